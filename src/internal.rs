@@ -1,0 +1,35 @@
+//! What the command and the C library share with this crate. None of it is a promise: they depend
+//! on one exact version.
+
+pub use crate::cpu_list::CpuList;
+
+pub mod energy {
+    pub use crate::energy::*;
+}
+
+pub mod event {
+    pub use crate::event::*;
+}
+
+pub mod events {
+    pub use crate::events::*;
+}
+
+pub use crate::formula::Formula;
+
+#[cfg(feature = "tables")]
+pub mod plan {
+    pub use crate::plan::*;
+}
+
+pub mod processor {
+    pub use crate::processor::*;
+}
+
+pub mod record {
+    pub use crate::record::*;
+}
+
+pub mod report {
+    pub use crate::report::*;
+}

@@ -1,0 +1,34 @@
+//! Hardware performance counters and energy for one region of code.
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("rawpmc runs on x86-64 Linux only");
+
+mod cpu_list;
+
+mod energy;
+
+mod error;
+
+mod event;
+
+mod events;
+
+mod formula;
+
+#[cfg(feature = "tables")]
+mod plan;
+
+mod processor;
+
+mod record;
+
+mod report;
+
+pub use error::{Error, ErrorKind};
+
+pub use event::Ring;
+
+pub use report::{Backend, Report, Verdict};
+
+#[doc(hidden)]
+pub mod internal;

@@ -1,0 +1,5 @@
+//! The result model, and its forms for people and programs.
+
+mod model;
+
+pub use model::*;

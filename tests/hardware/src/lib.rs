@@ -1,0 +1,20 @@
+//! What the hardware tests share. They change MSRs and kernel settings, so each is `#[ignore]`d,
+//! starts with [`Machine::take`], and runs only through `tests/hardware/run`.
+
+mod command;
+mod machine;
+mod workload;
+
+pub use command::{Outcome, Run, built, rawpmc};
+pub use machine::{Machine, NOBODY, rdmsr, signature, wrmsr};
+pub use workload::{spin, thousand_nops};
+
+/// Leaves a test that cannot run on this machine, and says so where libtest does not hide it.
+#[macro_export]
+macro_rules! skip {
+    ($($reason:tt)*) => {{
+        use std::io::Write;
+        let _ = write!(std::io::stdout(), "SKIPPED ({}) ", format_args!($($reason)*));
+        return;
+    }};
+}
