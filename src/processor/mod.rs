@@ -1,5 +1,14 @@
 //! What a processor is and which counters it has: plain data, from CPUID or from a table.
 
+mod cpuid;
+mod hybrid;
+mod sysfs;
+#[cfg(test)]
+mod tests;
+
+pub use cpuid::{Cpuid, Leaf};
+pub use sysfs::{KernelView, PmuDirectory};
+
 /// The maker, which decides the layout of the registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Vendor {
@@ -88,5 +97,30 @@ pub struct CoreGroup {
 
 /// One entry for each kind of core; none if the kernel found no PMU. Never moves the thread.
 pub fn core_groups() -> Vec<CoreGroup> {
-    Vec::new()
+    let kernel = KernelView::read(|path| std::fs::read_to_string(path).ok());
+    groups_of(&Cpuid::here(), &kernel)
+}
+
+fn groups_of(cpuid: &Cpuid<'_>, kernel: &KernelView) -> Vec<CoreGroup> {
+    let groups = kernel.pmus.iter().map(|pmu| {
+        let identity = Identity { kind: pmu.kind, pmu_name: pmu.name.clone(), ..cpuid.identity() };
+        // The thread may be on any kind of core, and may move between two leaves.
+        let counters = cpuid.deduced_pmu(&identity, kernel.smt);
+        CoreGroup {
+            processor: Processor { identity, pmu: counters },
+            directory: pmu.path.clone(),
+            perf_type: pmu.perf_type,
+        }
+    });
+    groups.collect()
+}
+
+/// The CPU that this thread is on, from CPUID alone: it reads no file, so `pmu_name` is `None`.
+pub fn identity() -> Identity {
+    Cpuid::here().identity()
+}
+
+/// The processor's name for itself; empty if it has none.
+pub fn brand() -> String {
+    Cpuid::here().brand()
 }
