@@ -4,6 +4,8 @@ mod commands;
 
 mod output;
 
+mod results;
+
 use std::io;
 use std::process::ExitCode;
 

@@ -1,5 +1,29 @@
 //! The result model, and its forms for people and programs.
 
+#[cfg(feature = "report")]
+mod csv;
+mod derived;
+#[cfg(feature = "report")]
+mod json;
+mod machine;
 mod model;
+#[cfg(feature = "report")]
+mod save;
+mod table;
+pub mod text;
+mod topdown;
+mod tree;
+mod value;
 
+#[cfg(feature = "report")]
+pub use self::csv::spreadsheet_safe;
+pub use derived::Metric;
+#[cfg(feature = "report")]
+pub use json::FORMAT;
+pub use machine::Machine;
 pub use model::*;
+#[cfg(feature = "report")]
+pub use save::{expand_path, replace_file};
+pub use topdown::{Share, TopDown};
+pub use tree::Node;
+pub use value::{Across, Percentiles, Value};

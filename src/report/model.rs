@@ -1,7 +1,12 @@
 //! The one result model, of which every output is a function.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
 
+use super::machine::Machine;
+use super::value::Value;
+use crate::error::{Error, Result};
 use crate::event::{Absent, Ring};
 use crate::formula::Formula;
 
@@ -22,6 +27,36 @@ pub enum Backend {
     Clock,
 }
 
+impl Backend {
+    /// `raw`, `perf` or `clock`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Raw => "raw",
+            Self::Perf => "perf",
+            Self::Clock => "clock",
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Backend {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        [Self::Raw, Self::Perf, Self::Clock]
+            .into_iter()
+            .find(|backend| backend.name().eq_ignore_ascii_case(text.trim()))
+            .ok_or_else(|| {
+                Error::invalid(format!("`{text}` is not a back end")).with_cure("raw, perf or clock")
+            })
+    }
+}
+
 /// Whether a sample can be trusted. Later variants are worse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -36,7 +71,28 @@ pub enum Verdict {
     Invalid,
 }
 
-/// Results, ready to print or save.
+impl Verdict {
+    #[doc(hidden)]
+    pub const ALL: [Self; 4] = [Self::Clean, Self::Switched, Self::Unchecked, Self::Invalid];
+
+    /// `clean`, `switched`, `unchecked` or `invalid`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Clean => "clean",
+            Self::Switched => "switched",
+            Self::Unchecked => "unchecked",
+            Self::Invalid => "invalid",
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// Results, ready to print or save. `Display` gives the table for people, with no final newline.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Report {
@@ -47,6 +103,9 @@ pub struct Report {
     /// `None` until it is needed: saving fills it in.
     #[doc(hidden)]
     pub machine: Option<Machine>,
+    /// The command line that was measured, if the results are a whole command's.
+    #[doc(hidden)]
+    pub command: Option<String>,
     /// Why a better back end was not used, errata, and the like.
     #[doc(hidden)]
     pub notes: Vec<String>,
@@ -60,19 +119,17 @@ pub struct Report {
 impl Report {
     #[doc(hidden)]
     pub fn new(backend: Backend, ring: Ring) -> Self {
-        Self { backend, ring, machine: None, notes: Vec::new(), formulas: Vec::new(), regions: Vec::new() }
+        Self {
+            backend,
+            ring,
+            machine: None,
+            command: None,
+            notes: Vec::new(),
+            formulas: Vec::new(),
+            regions: Vec::new(),
+        }
     }
 }
-
-impl std::fmt::Display for Report {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{self:#?}")
-    }
-}
-
-/// Where a result was measured.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Machine {}
 
 /// All calls of one region, on one thread or merged.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -99,47 +156,33 @@ pub struct Region {
     pub unavailable: Vec<Absent>,
 }
 
-/// One event's counts in one region, with the cost of reading removed.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Value {
-    /// The name that the user gave.
-    pub name: String,
-    /// The name for people.
-    pub label: String,
-    /// The sum over the calls that gave a count.
-    pub total: u64,
-    /// `total` with the cost of reading left in.
-    pub uncorrected: u64,
-    /// How many calls the minimum, median, percentile and maximum describe.
-    pub count: u64,
-    /// The smallest call.
-    pub min: u64,
-    /// The middle call.
-    pub median: u64,
-    /// The 99th percentile.
-    pub p99: u64,
-    /// The largest call.
-    pub max: u64,
-    /// Whether it was scaled up from the part of the time for which it had a counter.
-    pub estimated: bool,
-    /// Each call in order, if they were kept.
-    pub samples: Vec<u64>,
-}
+impl Region {
+    /// The value called `name`, in any letter case.
+    pub fn value(&self, name: &str) -> Option<&Value> {
+        self.values.iter().find(|value| value.name.eq_ignore_ascii_case(name))
+    }
 
-impl Value {
-    /// The value of a region that ran once.
-    pub fn single(name: &str, label: &str, count: u64, uncorrected: u64) -> Self {
-        Self {
-            name: name.into(),
-            label: label.into(),
-            total: count,
-            uncorrected,
-            count: 1,
-            min: count,
-            median: count,
-            p99: count,
-            max: count,
-            ..Self::default()
+    /// The values other than [`TIME`] and [`TSC`].
+    pub fn events(&self) -> impl Iterator<Item = &Value> {
+        self.values.iter().filter(|value| value.name != TIME && value.name != TSC)
+    }
+
+    /// How many calls had `verdict`.
+    pub fn calls_with(&self, verdict: Verdict) -> u64 {
+        self.verdicts.get(&verdict).copied().unwrap_or(0)
+    }
+
+    /// How many calls were not clean.
+    pub fn disturbed(&self) -> u64 {
+        self.calls.saturating_sub(self.calls_with(Verdict::Clean))
+    }
+
+    /// Its name after those of the regions around it, and its thread: `solve > sort [worker]`.
+    pub fn title(&self) -> String {
+        let path: String = self.parents.iter().flat_map(|parent| [parent, " > "]).collect();
+        match &self.thread {
+            Some(thread) => format!("{path}{} [{thread}]", self.name),
+            None => path + &self.name,
         }
     }
 }
@@ -157,4 +200,18 @@ pub struct Energy {
     pub idle_watts: Option<f64>,
     /// Why the figure may be wrong: below resolution, a possible wrap, filtering.
     pub mark: Option<String>,
+}
+
+impl Energy {
+    /// What the domain covers, which is always more than the measured thread.
+    pub fn scope(&self) -> &'static str {
+        match self.domain.split('-').next() {
+            Some("core") => "whole core",
+            Some("cores") => "cores of the whole package",
+            Some("graphics") => "graphics of the whole package",
+            Some("dram") => "memory of the whole package",
+            Some("platform") => "whole machine",
+            _ => "whole package",
+        }
+    }
 }

@@ -1,0 +1,85 @@
+//! What every format works out from a region in the same way.
+
+use std::cell::Cell;
+
+use super::model::{Backend, Region, Report, Verdict};
+use crate::event::Absent;
+use crate::formula::Formula;
+
+/// A formula's result for one region.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Metric<'a> {
+    /// Its name, label and unit.
+    pub formula: &'a Formula,
+    /// The figure, which is finite.
+    pub value: f64,
+    /// Whether it rests on an estimated count.
+    pub estimated: bool,
+}
+
+fn evaluate<'a>(formula: &'a Formula, region: &Region) -> Result<Metric<'a>, &'static str> {
+    let (estimated, missing) = (Cell::new(false), Cell::new(false));
+    let value = formula.evaluate(&|name| {
+        let value = region.value(name);
+        missing.set(missing.get() || value.is_none());
+        estimated.set(estimated.get() || value.is_some_and(|value| value.estimated));
+        value.map(|value| value.total as f64)
+    });
+    match value.filter(|value| value.is_finite()) {
+        Some(value) => Ok(Metric { formula, value, estimated: estimated.get() }),
+        None if missing.get() => Err("the formula needs a count that is absent"),
+        None => Err("the formula divides by zero"),
+    }
+}
+
+impl Report {
+    /// The formulas that have a result over the totals of `region`.
+    #[doc(hidden)]
+    pub fn metrics(&self, region: &Region) -> Vec<Metric<'_>> {
+        self.formulas.iter().filter_map(|formula| evaluate(formula, region).ok()).collect()
+    }
+
+    /// The events, domains and metrics that `region` lacks.
+    #[doc(hidden)]
+    pub fn absent(&self, region: &Region) -> Vec<Absent> {
+        let mut absent = region.unavailable.clone();
+        for formula in &self.formulas {
+            if let Err(reason) = evaluate(formula, region)
+                && !absent.iter().any(|known| known.name == formula.name)
+            {
+                absent.push(Absent { name: formula.name.clone(), reason: reason.into() });
+            }
+        }
+        absent
+    }
+
+    /// The verdicts of `region` with their reasons and what they mean for its counts, as one line.
+    #[doc(hidden)]
+    pub fn verdict_line(&self, region: &Region) -> String {
+        let mut line = region.verdict_counts();
+        if !region.reasons.is_empty() {
+            line += &format!(" ({})", region.reasons.join("; "));
+        }
+        if region.calls_with(Verdict::Switched) > 0 {
+            line += match self.backend {
+                Backend::Raw if region.calls == 1 => ": the counts include other tasks' work",
+                Backend::Raw => ": the counts of switched calls include other tasks' work",
+                Backend::Perf => ": switches leave the counts exact",
+                Backend::Clock => "",
+            };
+        }
+        line
+    }
+}
+
+impl Region {
+    /// `clean` for one call; `98 clean, 2 switched` for many.
+    pub fn verdict_counts(&self) -> String {
+        let seen = self.verdicts.iter().filter(|(_, calls)| **calls > 0);
+        let parts: Vec<String> = match self.calls {
+            1 => seen.map(|(verdict, _)| verdict.to_string()).collect(),
+            _ => seen.map(|(verdict, calls)| format!("{calls} {verdict}")).collect(),
+        };
+        if parts.is_empty() { "no verdict".into() } else { parts.join(", ") }
+    }
+}

@@ -1,0 +1,196 @@
+//! The table for people. It is linked into every program, so it uses nothing but `std`.
+
+mod statistics;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::derived::Metric;
+use super::model::{Energy, Region, Report, TIME, TSC};
+use super::text::{columns, duration, percent, plural, printable, quantity};
+use super::topdown::TopDown;
+use super::tree::Node;
+use crate::event::Absent;
+
+/// Lines that stand together. Empty lines separate paragraphs.
+type Paragraph = Vec<String>;
+
+/// With the two spaces after it, a label takes at least 29 columns.
+const LABEL_WIDTH: usize = 27;
+const BAR_WIDTH: u8 = 60;
+/// How many events the tree shows beside the time. Each region's own table has them all.
+const EVENTS_IN_TREE: usize = 2;
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut paragraphs = vec![self.command.iter().map(|command| format!("Command: {command}")).collect()];
+        paragraphs.extend(match &self.regions[..] {
+            [] => vec![vec!["No region was measured.".into(), format!("{}.", self.setting(None))]],
+            [region] => self.one_region(region),
+            _ => self.many_regions(),
+        });
+        paragraphs.push(self.notes.iter().map(|note| format!("Note: {note}")).collect());
+
+        let mut separator = "";
+        for paragraph in paragraphs.iter().filter(|paragraph| !paragraph.is_empty()) {
+            for line in paragraph {
+                write!(f, "{separator}{}", printable(line))?;
+                separator = "\n";
+            }
+            separator = "\n\n";
+        }
+        Ok(())
+    }
+}
+
+impl Report {
+    fn one_region(&self, region: &Region) -> Vec<Paragraph> {
+        let mut paragraphs = Vec::new();
+        if region.calls != 1 {
+            paragraphs.push(vec![heading(region)]);
+        }
+        paragraphs.extend(self.figures(region));
+        let mut footer: Paragraph = time_line(region).into_iter().collect();
+        footer.push(format!("{}, {}", self.setting(region.cpu), self.verdict_line(region)));
+        footer.extend(absent_lines(&self.absent(region)));
+        paragraphs.push(footer);
+        paragraphs
+    }
+
+    fn many_regions(&self) -> Vec<Paragraph> {
+        let nodes = self.tree();
+        let mut everywhere = self.absent(&self.regions[0]);
+        for region in &self.regions[1..] {
+            let absent = self.absent(region);
+            everywhere.retain(|entry| absent.contains(entry));
+        }
+        let mut paragraphs = vec![tree(&nodes)];
+        for Node { region, .. } in nodes {
+            let mut figures = self.figures(region).concat();
+            figures.extend(time_line(region));
+            let place = region.cpu.map_or("Verdict:".into(), |cpu| format!("CPU {cpu},"));
+            figures.push(format!("{place} {}", self.verdict_line(region)));
+            let mut absent = self.absent(region);
+            absent.retain(|entry| !everywhere.contains(entry));
+            figures.extend(absent_lines(&absent));
+            let indented = figures.iter().map(|line| format!("  {line}"));
+            paragraphs.push([heading(region)].into_iter().chain(indented).collect());
+        }
+        paragraphs.push([vec![self.setting(None)], absent_lines(&everywhere)].concat());
+        paragraphs
+    }
+
+    fn figures(&self, region: &Region) -> Vec<Paragraph> {
+        let metrics = self.metrics(region);
+        let derived = metrics.iter().map(metric_row).chain(region.energy.iter().map(energy_row));
+        let mut paragraphs = if region.calls == 1 {
+            let counts = count_rows(region);
+            let length = counts.len();
+            let mut lines = pairs(counts.into_iter().chain(derived));
+            let derived = lines.split_off(length);
+            vec![lines, derived]
+        } else {
+            vec![statistics::per_call(region), statistics::across(region), pairs(derived)]
+        };
+        if let Some(topdown) = TopDown::of(&metrics) {
+            paragraphs.push(vec![topdown.bar(BAR_WIDTH), topdown.legend(), topdown.sentence]);
+        }
+        paragraphs
+    }
+
+    fn setting(&self, cpu: Option<usize>) -> String {
+        let cpu = cpu.map(|cpu| format!(", CPU {cpu}")).unwrap_or_default();
+        format!("Back end {}{cpu}, ring {}", self.backend, self.ring)
+    }
+}
+
+fn heading(region: &Region) -> String {
+    let mut heading = format!("{}: {}", region.title(), plural(region.calls, "call"));
+    if region.calls > 1 && region.disturbed() > 0 {
+        heading += &format!(", {} disturbed", region.disturbed());
+    }
+    heading
+}
+
+/// The mark goes with the label, so that a row still ends in its count.
+fn marked(label: &str, estimated: bool) -> String {
+    if estimated { format!("{label} (estimated)") } else { label.into() }
+}
+
+fn pairs(rows: impl Iterator<Item = (String, String)>) -> Paragraph {
+    let rows: Vec<_> = rows.map(|(label, text)| vec![format!("{label:LABEL_WIDTH$}"), text]).collect();
+    columns(&rows, &[0, 1])
+}
+
+fn count_rows(region: &Region) -> Vec<(String, String)> {
+    let counts = region.events().map(|v| (marked(v.shown_name(), v.estimated), v.total.to_string()));
+    let mut rows: Vec<_> = counts.collect();
+    if !rows.is_empty() {
+        rows.insert(0, ("Performance Event".into(), "Count".into()));
+    }
+    rows
+}
+
+fn metric_row(metric: &Metric<'_>) -> (String, String) {
+    (marked(&metric.formula.label, metric.estimated), quantity(metric.value, &metric.formula.unit))
+}
+
+fn energy_row(energy: &Energy) -> (String, String) {
+    let mut text = format!("{}, {}", quantity(energy.joules, "J"), quantity(energy.watts, "W"));
+    if let Some(idle) = energy.idle_watts {
+        text += &format!(", idle {}", quantity(idle, "W"));
+    }
+    text += &format!(" ({})", energy.scope());
+    if let Some(mark) = &energy.mark {
+        text += &format!("; {mark}");
+    }
+    (format!("Energy: {}", energy.domain), text)
+}
+
+/// With more calls than one, the time is a row of the statistics.
+fn time_line(region: &Region) -> Option<String> {
+    let time = region.value(TIME).filter(|_| region.calls == 1)?;
+    let ticks = region.value(TSC).map(|tsc| format!(" ({} TSC ticks)", tsc.total));
+    Some(format!("Time: {}{}", duration(time.total), ticks.unwrap_or_default()))
+}
+
+/// One line for each reason, in the order of first appearance.
+fn absent_lines(absent: &[Absent]) -> Paragraph {
+    let mut places = BTreeMap::new();
+    let mut groups: Vec<(&str, Vec<&str>)> = Vec::new();
+    for Absent { name, reason } in absent {
+        let place = *places.entry(reason).or_insert(groups.len());
+        if place == groups.len() {
+            groups.push((reason, Vec::new()));
+        }
+        groups[place].1.push(name);
+    }
+    groups.iter().map(|(reason, names)| format!("Absent: {}: {reason}", names.join(", "))).collect()
+}
+
+fn tree(nodes: &[Node<'_>]) -> Paragraph {
+    let mut first_events =
+        nodes.iter().map(|node| node.region.events().take(EVENTS_IN_TREE).collect::<Vec<_>>());
+    let events = first_events.find(|events| !events.is_empty()).unwrap_or_default();
+    let mut headings = ["Region", "Calls", "Time", "Share"].map(String::from).to_vec();
+    headings.extend(events.iter().map(|event| event.shown_name().to_owned()));
+    headings.push("Verdicts".into());
+    let last = headings.len() - 1;
+
+    let mut rows = vec![headings];
+    for node in nodes {
+        let region = node.region;
+        let or_absent = |cell: Option<String>| cell.unwrap_or_else(|| "absent".into());
+        let mut row = vec![
+            "  ".repeat(node.depth) + &node.name(),
+            region.calls.to_string(),
+            or_absent(region.value(TIME).map(|time| duration(time.total))),
+            or_absent(node.share.map(percent)),
+        ];
+        let total = |name| region.value(name).map(|value| marked(&value.total.to_string(), value.estimated));
+        row.extend(events.iter().map(|event| or_absent(total(&event.name))));
+        row.push(region.verdict_counts());
+        rows.push(row);
+    }
+    columns(&rows, &[0, last])
+}

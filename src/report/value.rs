@@ -1,0 +1,143 @@
+//! One event's counts in one region, and their statistics.
+
+use serde::{Deserialize, Serialize};
+
+/// How far the median, quartiles and 99th percentile of a [`Value`] can be trusted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Percentiles {
+    /// Taken from the calls themselves.
+    #[default]
+    Exact,
+    /// Taken from a histogram: within 0.1 %.
+    Binned,
+    /// Estimated from the percentiles of several results. The minimum and maximum are still exact.
+    Merged,
+    /// A file gave the median and no more: the minimum, 99th percentile and maximum mean nothing.
+    MedianOnly,
+}
+
+/// How a total is spread over the results that were merged into it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Across {
+    /// How many results had the value.
+    pub results: u64,
+    /// The smallest of their totals.
+    pub min: u64,
+    /// Whose that is: `rank 2`, or a file's name.
+    pub min_in: String,
+    /// The largest of their totals.
+    pub max: u64,
+    /// Whose that is.
+    pub max_in: String,
+}
+
+/// One event's counts in one region, with the cost of reading removed.
+///
+/// Make one with [`Value::single`] or [`Value::from_samples`], or set the totals and call
+/// [`Value::summarise`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Value {
+    /// The name that the user gave.
+    pub name: String,
+    /// The name for people.
+    pub label: String,
+    /// The sum over the calls that gave a count.
+    pub total: u64,
+    /// `total` with the cost of reading left in.
+    pub uncorrected: u64,
+    /// How many calls the minimum, median, percentile and maximum describe.
+    pub count: u64,
+    /// The smallest call.
+    pub min: u64,
+    /// The middle call, or the mean of the middle two, rounded down.
+    pub median: u64,
+    /// The 99th percentile.
+    pub p99: u64,
+    /// The largest call.
+    pub max: u64,
+    /// The 25th and 75th percentiles.
+    pub quartiles: Option<(u64, u64)>,
+    /// The calls at [`Value::bound_rank`] from either end. They say how uncertain the median is, so
+    /// that two results can be compared without their samples.
+    pub median_bounds: Option<(u64, u64)>,
+    /// How exact the percentiles are.
+    pub percentiles: Percentiles,
+    /// Whether it was scaled up from the part of the time for which it had a counter.
+    pub estimated: bool,
+    /// Each call in order, if they were kept.
+    pub samples: Vec<u64>,
+    /// The spread of `total`, in a merged result.
+    pub across: Option<Across>,
+}
+
+impl Value {
+    /// The value of a region that ran once.
+    pub fn single(name: &str, label: &str, count: u64, uncorrected: u64) -> Self {
+        let mut value =
+            Self { name: name.into(), label: label.into(), total: count, uncorrected, ..Self::default() };
+        value.summarise(1, |_| count);
+        value
+    }
+
+    /// The value of a region whose calls gave `samples`, which it keeps. `uncorrected` starts equal
+    /// to `total`.
+    pub fn from_samples(name: &str, label: &str, samples: &[u64]) -> Self {
+        let total = samples.iter().fold(0, |sum: u64, &sample| sum.saturating_add(sample));
+        let mut value = Self { total, samples: samples.to_vec(), ..Self::single(name, label, 0, total) };
+        value.summarise_samples(samples);
+        value
+    }
+
+    /// Sets the statistics from `samples`, in any order: all calls, or only the undisturbed ones.
+    pub fn summarise_samples(&mut self, samples: &[u64]) {
+        let mut sorted = samples.to_vec();
+        sorted.sort_unstable();
+        let at = |rank: u64| usize::try_from(rank - 1).map_or(0, |index| sorted[index]);
+        self.summarise(sorted.len() as u64, at);
+    }
+
+    /// Sets the statistics of `count` calls. `at(1)` is the smallest and `at(count)` the largest. A
+    /// caller that answers from a histogram also sets `percentiles`.
+    pub fn summarise(&mut self, count: u64, at: impl Fn(u64) -> u64) {
+        let at = |rank: u64| if count == 0 { 0 } else { at(rank) };
+        let from_both_ends = |rank: u64| (at(rank), at(count + 1 - rank));
+        self.count = count;
+        self.min = at(1);
+        self.median = at(count.div_ceil(2)).midpoint(at(count / 2 + 1));
+        self.p99 = at(count - count / 100);
+        self.max = at(count);
+        self.quartiles = (count > 1).then(|| from_both_ends(count.div_ceil(4)));
+        self.median_bounds = (count > 1).then(|| from_both_ends(Self::bound_rank(count)));
+    }
+
+    /// About `count / 2 - sqrt(count)`: two standard deviations below the median's rank.
+    pub fn bound_rank(count: u64) -> u64 {
+        (count / 2).saturating_sub(count.isqrt()).max(1)
+    }
+
+    /// Whether `min`, `p99` and `max` are known.
+    pub fn has_range(&self) -> bool {
+        self.count > 0 && self.percentiles != Percentiles::MedianOnly
+    }
+
+    /// Half the distance between the quartiles, as a share of the median.
+    pub fn spread(&self) -> Option<f64> {
+        let (low, high) = self.quartiles.filter(|_| self.median > 0)?;
+        Some(high.saturating_sub(low) as f64 / 2.0 / self.median as f64)
+    }
+
+    /// How many samples lie beyond Tukey's fences, and also 1 % of the median beyond a quartile, so
+    /// that one more instruction in a million is no outlier. `None` with fewer than five samples.
+    pub fn outliers(&self) -> Option<usize> {
+        let (low, high) = self.quartiles.filter(|_| self.samples.len() >= 5)?;
+        let reach = (high.saturating_sub(low).saturating_mul(3) / 2).max(self.median / 100);
+        let fences = low.saturating_sub(reach)..=high.saturating_add(reach);
+        Some(self.samples.iter().filter(|sample| !fences.contains(sample)).count())
+    }
+
+    /// The label, or the name where there is none.
+    pub fn shown_name(&self) -> &str {
+        if self.label.is_empty() { &self.name } else { &self.label }
+    }
+}
