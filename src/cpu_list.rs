@@ -7,7 +7,7 @@ use std::str::FromStr;
 use crate::error::{Error, Result};
 
 /// Linux on x86-64 supports at most this many CPUs.
-const MOST_CPUS: usize = 8192;
+pub(crate) const MOST_CPUS: usize = 8192;
 
 /// A set of logical CPUs, in ascending order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

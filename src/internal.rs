@@ -1,6 +1,10 @@
 //! What the command and the C library share with this crate. None of it is a promise: they depend
 //! on one exact version.
 
+pub mod affinity {
+    pub use crate::affinity::*;
+}
+
 pub use crate::cpu_list::CpuList;
 
 pub mod energy {
@@ -32,4 +36,10 @@ pub mod record {
 
 pub mod report {
     pub use crate::report::*;
+}
+
+pub use crate::sys::tsc;
+
+pub mod sysfs {
+    pub use crate::sysfs::*;
 }

@@ -3,6 +3,8 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("rawpmc runs on x86-64 Linux only");
 
+mod affinity;
+
 mod cpu_list;
 
 mod energy;
@@ -23,6 +25,10 @@ mod processor;
 mod record;
 
 mod report;
+
+mod sys;
+
+mod sysfs;
 
 pub use error::{Error, ErrorKind};
 

@@ -1,0 +1,10 @@
+//! The one-value files of `/sys` and `/proc`.
+
+use std::fs;
+use std::path::Path;
+use std::str::FromStr;
+
+/// The value in `path`; `None` if the file is missing, forbidden or holds something else.
+pub fn read<T: FromStr>(path: impl AsRef<Path>) -> Option<T> {
+    fs::read_to_string(path).ok()?.trim().parse().ok()
+}
