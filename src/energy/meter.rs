@@ -1,0 +1,87 @@
+//! The energy of one region at a time.
+
+use std::time::Duration;
+
+use super::aligned::Aligner;
+use super::sensors::{Reading, Selection, Sensors};
+use super::totals::Totals;
+use crate::report::Region;
+
+/// How to measure.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// Wait for an update at both ends.
+    pub aligned: bool,
+    /// Measure the idle machine for this long on opening.
+    pub idle_baseline: Option<Duration>,
+}
+
+/// Reads every domain at both ends of a region. It is `Send`.
+#[derive(Debug)]
+pub struct Meter {
+    sensors: Sensors,
+    aligner: Option<Aligner>,
+    start: Reading,
+    end: Reading,
+    is_started: bool,
+    last: Totals,
+}
+
+impl Meter {
+    /// `package` means that of `cpu`. A domain that cannot be had is absent, with the reason.
+    pub fn open(cpu: usize, options: &Options) -> Self {
+        Self::new(Sensors::open(&Selection { cpu: Some(cpu), ..Selection::MACHINE }), options)
+    }
+
+    /// Measures with `sensors`.
+    pub fn new(mut sensors: Sensors, options: &Options) -> Self {
+        if let Some(time) = options.idle_baseline {
+            sensors.measure_idle(time);
+        }
+        Self {
+            aligner: options.aligned.then(|| Aligner::calibrate(&mut sensors)),
+            start: sensors.slot(),
+            end: sensors.slot(),
+            is_started: false,
+            last: sensors.totals(),
+            sensors,
+        }
+    }
+
+    /// Begins a region. Never fails or allocates.
+    pub fn start(&mut self) {
+        self.is_started = true;
+        match &mut self.aligner {
+            Some(aligner) => aligner.start(&mut self.sensors, &mut self.start),
+            None => self.sensors.read(&mut self.start),
+        }
+    }
+
+    /// Ends it. Never fails or allocates.
+    pub fn end(&mut self) {
+        self.last.clear();
+        match &mut self.aligner {
+            _ if !self.is_started => {}
+            Some(aligner) => aligner.end(&mut self.sensors, &self.start, &mut self.end, &mut self.last),
+            None => {
+                self.sensors.read(&mut self.end);
+                self.last.add(&self.start, &self.end);
+            }
+        }
+    }
+
+    /// The last region's energy, even if it is marked.
+    pub fn joules(&self, domain: &str) -> Option<f64> {
+        self.last.get(domain).map(|energy| energy.joules)
+    }
+
+    /// Why [`joules`](Self::joules) may be wrong.
+    pub fn mark(&self, domain: &str) -> Option<String> {
+        self.last.get(domain)?.mark
+    }
+
+    /// Adds the last region's energy, and the absent domains, to `region`.
+    pub fn describe(&self, region: &mut Region) {
+        self.last.describe(region);
+    }
+}
