@@ -2,6 +2,10 @@
 
 mod commands;
 
+mod compare;
+
+mod html;
+
 mod output;
 
 mod results;

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::model::{Backend, Region, Report, Verdict};
+use super::model::{Backend, Region, Report, TIME, Verdict};
 use crate::event::Absent;
 use crate::formula::Formula;
 
@@ -18,14 +18,18 @@ pub struct Metric<'a> {
 }
 
 fn evaluate<'a>(formula: &'a Formula, region: &Region) -> Result<Metric<'a>, &'static str> {
-    let (estimated, missing) = (Cell::new(false), Cell::new(false));
+    let (estimated, missing, timed) = (Cell::new(false), Cell::new(false), Cell::new(false));
     let value = formula.evaluate(&|name| {
         let value = region.value(name);
         missing.set(missing.get() || value.is_none());
+        timed.set(timed.get() || name == TIME);
         estimated.set(estimated.get() || value.is_some_and(|value| value.estimated));
         value.map(|value| value.total as f64)
     });
     match value.filter(|value| value.is_finite()) {
+        Some(_) if timed.get() && region.time_covers_invalid_calls() => {
+            Err("the time includes invalid calls, and the counts do not")
+        }
         Some(value) => Ok(Metric { formula, value, estimated: estimated.get() }),
         None if missing.get() => Err("the formula needs a count that is absent"),
         None => Err("the formula divides by zero"),
@@ -73,6 +77,11 @@ impl Report {
 }
 
 impl Region {
+    fn time_covers_invalid_calls(&self) -> bool {
+        let valid = self.calls.saturating_sub(self.calls_with(Verdict::Invalid));
+        self.value(TIME).is_some_and(|time| valid < self.calls && time.count > valid)
+    }
+
     /// `clean` for one call; `98 clean, 2 switched` for many.
     pub fn verdict_counts(&self) -> String {
         let seen = self.verdicts.iter().filter(|(_, calls)| **calls > 0);

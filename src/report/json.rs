@@ -11,14 +11,14 @@ use crate::formula::Formula;
 /// The version of the documents written.
 pub const FORMAT: u32 = 1;
 
-/// A JSON object in the order of its entries. Of two with one key, the first is written.
+/// A JSON object in the order of its entries. Of two with one key in any letter case, the first is written.
 struct Object<K, V>(Vec<(K, V)>);
 
 impl<K: AsRef<str>, V: Serialize> Serialize for Object<K, V> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut seen = BTreeSet::new();
         let entries = self.0.iter().map(|(key, value)| (key.as_ref(), value));
-        serializer.collect_map(entries.filter(|(key, _)| seen.insert(*key)))
+        serializer.collect_map(entries.filter(|(key, _)| seen.insert(key.to_ascii_lowercase())))
     }
 }
 

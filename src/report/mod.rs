@@ -24,6 +24,7 @@ pub use machine::Machine;
 pub use model::*;
 #[cfg(feature = "report")]
 pub use save::{expand_path, replace_file};
+pub use table::Grid;
 pub use topdown::{Share, TopDown};
 pub use tree::Node;
 pub use value::{Across, Percentiles, Value};

@@ -162,6 +162,23 @@ impl Region {
         self.values.iter().find(|value| value.name.eq_ignore_ascii_case(name))
     }
 
+    /// The energy of `domain`, in any letter case.
+    pub fn domain(&self, domain: &str) -> Option<&Energy> {
+        self.energy.iter().find(|energy| energy.domain.eq_ignore_ascii_case(domain))
+    }
+
+    /// The reason for which `name` has no value, if one was given.
+    pub fn why_absent(&self, name: &str) -> Option<&str> {
+        Some(&self.unavailable.iter().find(|absent| absent.name.eq_ignore_ascii_case(name))?.reason)
+    }
+
+    /// The names of its values, its energy domains, and those that are absent.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let values = self.values.iter().map(|value| &value.name[..]);
+        let domains = self.energy.iter().map(|energy| &energy.domain[..]);
+        values.chain(domains).chain(self.unavailable.iter().map(|absent| &absent.name[..]))
+    }
+
     /// The values other than [`TIME`] and [`TSC`].
     pub fn events(&self) -> impl Iterator<Item = &Value> {
         self.values.iter().filter(|value| value.name != TIME && value.name != TSC)

@@ -13,8 +13,6 @@ pub enum Percentiles {
     Binned,
     /// Estimated from the percentiles of several results. The minimum and maximum are still exact.
     Merged,
-    /// A file gave the median and no more: the minimum, 99th percentile and maximum mean nothing.
-    MedianOnly,
 }
 
 /// How a total is spread over the results that were merged into it.
@@ -63,6 +61,8 @@ pub struct Value {
     pub median_bounds: Option<(u64, u64)>,
     /// How exact the percentiles are.
     pub percentiles: Percentiles,
+    /// Set where a file gave the median and no more, so that `min`, `p99` and `max` mean nothing.
+    pub median_only: bool,
     /// Whether it was scaled up from the part of the time for which it had a counter.
     pub estimated: bool,
     /// Each call in order, if they were kept.
@@ -101,7 +101,7 @@ impl Value {
     /// caller that answers from a histogram also sets `percentiles`.
     pub fn summarise(&mut self, count: u64, at: impl Fn(u64) -> u64) {
         let at = |rank: u64| if count == 0 { 0 } else { at(rank) };
-        let from_both_ends = |rank: u64| (at(rank), at(count + 1 - rank));
+        let from_both_ends = |rank: u64| (at(rank), at(count.saturating_sub(rank) + 1));
         self.count = count;
         self.min = at(1);
         self.median = at(count.div_ceil(2)).midpoint(at(count / 2 + 1));
@@ -111,14 +111,14 @@ impl Value {
         self.median_bounds = (count > 1).then(|| from_both_ends(Self::bound_rank(count)));
     }
 
-    /// About `count / 2 - sqrt(count)`: two standard deviations below the median's rank.
+    /// Two standard deviations below the median's rank. Saved results rely on this formula.
     pub fn bound_rank(count: u64) -> u64 {
-        (count / 2).saturating_sub(count.isqrt()).max(1)
+        (count.saturating_add(1).saturating_sub(count.saturating_mul(4).isqrt()) / 2).max(1)
     }
 
     /// Whether `min`, `p99` and `max` are known.
     pub fn has_range(&self) -> bool {
-        self.count > 0 && self.percentiles != Percentiles::MedianOnly
+        self.count > 0 && !self.median_only
     }
 
     /// Half the distance between the quartiles, as a share of the median.

@@ -1,5 +1,8 @@
 //! The subcommands. Each file holds one's arguments and a `run` that calls the code behind it.
 
+mod compare;
+mod report;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -20,7 +23,8 @@ enum Command {
 
     // run
 
-    // report, compare
+    Report(report::Args),
+    Compare(compare::Args),
 
     // energy
 
@@ -38,7 +42,8 @@ impl Cli {
 
             // run
 
-            // report, compare
+            Command::Report(args) => report::run(&args),
+            Command::Compare(args) => compare::run(&args),
 
             // energy
 

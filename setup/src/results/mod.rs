@@ -1,15 +1,19 @@
 //! Saved results: reading, merging and printing them.
 
+mod document;
+mod load;
+mod merge;
+mod pool;
+
 use std::io::{self, Write};
+use std::path::Path;
 
-use rawpmc::Report;
+use rawpmc::internal::report::replace_file;
+use rawpmc::{Error, Report};
 
+pub(crate) use self::load::{Loaded, load};
+pub(crate) use self::merge::{Part, merge, merge_regions};
 use crate::output::Format;
-
-/// Writes `report` in `format`, ending in a newline.
-pub(crate) fn write(out: &mut impl Write, report: &Report, format: Format) -> io::Result<()> {
-    out.write_all(render(report, format).as_bytes())
-}
 
 /// `report` in `format`, ending in a newline.
 pub(crate) fn render(report: &Report, format: Format) -> String {
@@ -17,5 +21,42 @@ pub(crate) fn render(report: &Report, format: Format) -> String {
         Format::Table => format!("{report}\n"),
         Format::Csv => report.to_csv(),
         Format::Json => report.to_json(),
+    }
+}
+
+/// The extension of `path` in lower case.
+pub(crate) fn extension(path: &Path) -> Option<String> {
+    Some(path.extension()?.to_str()?.to_ascii_lowercase())
+}
+
+/// The format that the name of an output file asks for.
+pub(crate) fn format_for(output: Option<&Path>) -> Format {
+    match output.and_then(extension).as_deref() {
+        Some("json") => Format::Json,
+        Some("csv") => Format::Csv,
+        _ => Format::Table,
+    }
+}
+
+/// Refuses an `output` that would replace one of `inputs`.
+pub(crate) fn protect_inputs<'a>(
+    output: Option<&Path>,
+    inputs: impl IntoIterator<Item = &'a Path>,
+) -> Result<(), Error> {
+    let Some(target) = output.and_then(|output| output.canonicalize().ok()) else { return Ok(()) };
+    match inputs.into_iter().find(|input| input.canonicalize().is_ok_and(|input| input == target)) {
+        Some(input) => {
+            Err(Error::invalid(format!("the output would replace the result {}", input.display()))
+                .with_cure("another name after -o"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Saves `text` as `output`, or with no file prints it.
+pub(crate) fn deliver(output: Option<&Path>, text: &str) -> anyhow::Result<()> {
+    match output {
+        Some(path) => Ok(replace_file(path, text)?),
+        None => Ok(io::stdout().write_all(text.as_bytes())?),
     }
 }

@@ -5,6 +5,7 @@ mod statistics;
 use std::collections::BTreeMap;
 use std::fmt;
 
+pub use self::statistics::Grid;
 use super::derived::Metric;
 use super::model::{Energy, Region, Report, TIME, TSC};
 use super::text::{columns, duration, percent, plural, printable, quantity};
@@ -47,12 +48,12 @@ impl Report {
     fn one_region(&self, region: &Region) -> Vec<Paragraph> {
         let mut paragraphs = Vec::new();
         if region.calls != 1 {
-            paragraphs.push(vec![heading(region)]);
+            paragraphs.push(vec![region.heading()]);
         }
         paragraphs.extend(self.figures(region));
         let mut footer: Paragraph = time_line(region).into_iter().collect();
         footer.push(format!("{}, {}", self.setting(region.cpu), self.verdict_line(region)));
-        footer.extend(absent_lines(&self.absent(region)));
+        footer.extend(self.absent_lines(region));
         paragraphs.push(footer);
         paragraphs
     }
@@ -74,15 +75,14 @@ impl Report {
             absent.retain(|entry| !everywhere.contains(entry));
             figures.extend(absent_lines(&absent));
             let indented = figures.iter().map(|line| format!("  {line}"));
-            paragraphs.push([heading(region)].into_iter().chain(indented).collect());
+            paragraphs.push([region.heading()].into_iter().chain(indented).collect());
         }
         paragraphs.push([vec![self.setting(None)], absent_lines(&everywhere)].concat());
         paragraphs
     }
 
     fn figures(&self, region: &Region) -> Vec<Paragraph> {
-        let metrics = self.metrics(region);
-        let derived = metrics.iter().map(metric_row).chain(region.energy.iter().map(energy_row));
+        let derived = self.derived_rows(region).into_iter();
         let mut paragraphs = if region.calls == 1 {
             let counts = count_rows(region);
             let length = counts.len();
@@ -90,12 +90,24 @@ impl Report {
             let derived = lines.split_off(length);
             vec![lines, derived]
         } else {
-            vec![statistics::per_call(region), statistics::across(region), pairs(derived)]
+            vec![region.per_call().lines(), region.across().lines(), pairs(derived)]
         };
-        if let Some(topdown) = TopDown::of(&metrics) {
+        if let Some(topdown) = TopDown::of(&self.metrics(region)) {
             paragraphs.push(vec![topdown.bar(BAR_WIDTH), topdown.legend(), topdown.sentence]);
         }
         paragraphs
+    }
+
+    /// The label and text of each metric and energy domain of `region`.
+    #[doc(hidden)]
+    pub fn derived_rows(&self, region: &Region) -> Vec<(String, String)> {
+        self.metrics(region).iter().map(metric_row).chain(region.energy.iter().map(energy_row)).collect()
+    }
+
+    /// What `region` lacks, one line for each reason.
+    #[doc(hidden)]
+    pub fn absent_lines(&self, region: &Region) -> Vec<String> {
+        absent_lines(&self.absent(region))
     }
 
     fn setting(&self, cpu: Option<usize>) -> String {
@@ -104,12 +116,15 @@ impl Report {
     }
 }
 
-fn heading(region: &Region) -> String {
-    let mut heading = format!("{}: {}", region.title(), plural(region.calls, "call"));
-    if region.calls > 1 && region.disturbed() > 0 {
-        heading += &format!(", {} disturbed", region.disturbed());
+impl Region {
+    /// Its title, its calls and how many of them were disturbed.
+    pub fn heading(&self) -> String {
+        let mut heading = format!("{}: {}", self.title(), plural(self.calls, "call"));
+        if self.calls > 1 && self.disturbed() > 0 {
+            heading += &format!(", {} disturbed", self.disturbed());
+        }
+        heading
     }
-    heading
 }
 
 /// The mark goes with the label, so that a row still ends in its count.

@@ -1,0 +1,59 @@
+//! `rawpmc report`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use rawpmc::Error;
+
+use crate::compare::Comparison;
+use crate::html;
+use crate::output::Format;
+use crate::results::{self, Loaded};
+
+/// Print a saved result, or merge several and show their spread
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Results saved as JSON
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// The form of the output [default: by the extension of the output file, else table]
+    #[arg(long, ignore_case = true, conflicts_with = "html")]
+    format: Option<Format>,
+
+    /// Make one self-contained web page
+    #[arg(long)]
+    html: bool,
+
+    /// Show on the page what changed since this result. May be repeated, to merge several
+    #[arg(long, value_name = "FILE", requires = "html")]
+    baseline: Vec<PathBuf>,
+
+    /// Write to FILE instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let output = args.output.as_deref();
+    results::protect_inputs(output, args.files.iter().chain(&args.baseline).map(PathBuf::as_path))?;
+    let result = load_merged(&args.files)?;
+    let named_html = output.and_then(results::extension).is_some_and(|extension| extension == "html");
+    let text = if args.html || (named_html && args.format.is_none()) {
+        let compare = || Comparison::new(&load_merged(&args.baseline)?, &result, &[]);
+        html::page(&result, (!args.baseline.is_empty()).then(compare).transpose()?.as_ref())
+    } else {
+        results::render(&result.report, args.format.unwrap_or_else(|| results::format_for(output)))
+    };
+    results::deliver(output, &text)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn load_merged(files: &[PathBuf]) -> Result<Loaded, Error> {
+    let all = files.iter().map(|file| results::load(file)).collect::<Result<Vec<_>, _>>()?;
+    let name = match &all[..] {
+        [only] => only.name.clone(),
+        _ => format!("{} merged results", all.len()),
+    };
+    Ok(Loaded { name, report: results::merge(all)? })
+}

@@ -1,0 +1,161 @@
+//! How much a figure changed, and how sure that is.
+//!
+//! The interval is Price and Bonett's for a ratio of medians: each median's standard error comes from
+//! two order statistics, so it assumes no shape of distribution and needs no samples.
+
+use rawpmc::internal::report::{Percentiles, Value};
+
+/// The normal quantile of a two-sided 95 % interval.
+const Z_95: f64 = 1.96;
+/// With two samples the interval would hold the truth only nine times in ten.
+pub(super) const FEWEST_SAMPLES: u64 = 3;
+/// How far a median from a histogram may be from the true one.
+const BIN_ERROR: f64 = 0.001;
+
+/// The change from an old figure to a new one. It is infinite from an old figure of zero.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Change {
+    pub(crate) percent: f64,
+    /// The 95 % confidence interval of `percent`.
+    pub(crate) interval: Option<(f64, f64)>,
+}
+
+/// What a [`Change`] amounts to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Finding {
+    Higher,
+    Lower,
+    NoClearChange,
+    NoInterval,
+}
+
+impl Finding {
+    pub(crate) fn words(self) -> &'static str {
+        match self {
+            Self::Higher => "higher",
+            Self::Lower => "lower",
+            Self::NoClearChange => "no clear change",
+            Self::NoInterval => "no interval",
+        }
+    }
+}
+
+/// `difference` as a percentage of `old`.
+fn percent_of(difference: f64, old: f64) -> f64 {
+    if difference == 0.0 { 0.0 } else { difference * 100.0 / old.abs() }
+}
+
+impl Change {
+    pub(super) fn between(old: f64, new: f64) -> Self {
+        Self { percent: percent_of(new - old, old), interval: None }
+    }
+
+    pub(super) fn of_medians(old: &Value, new: &Value) -> Self {
+        Self { interval: interval(old, new), ..Self::between(old.median as f64, new.median as f64) }
+    }
+
+    pub(crate) fn finding(self) -> Finding {
+        match self.interval {
+            Some((low, _)) if low > 0.0 => Finding::Higher,
+            Some((_, high)) if high < 0.0 => Finding::Lower,
+            None if self.percent != 0.0 => Finding::NoInterval,
+            _ => Finding::NoClearChange,
+        }
+    }
+}
+
+/// The standard error of the median of `value`, on the scale that `scale` maps counts to.
+fn standard_error(value: &Value, scale: fn(f64) -> f64) -> Option<f64> {
+    let (low, high) = value.median_bounds.filter(|_| value.count >= FEWEST_SAMPLES)?;
+    let ranks_apart = value.count - 2 * Value::bound_rank(value.count) + 1;
+    // The median's rank has the deviation sqrt(count) / 2.
+    let deviations_apart = ranks_apart as f64 / ((value.count as f64).sqrt() / 2.0);
+    Some((scale(high as f64) - scale(low as f64)) / deviations_apart)
+}
+
+fn interval(old: &Value, new: &Value) -> Option<(f64, f64)> {
+    let margin = |scale| Some(Z_95 * standard_error(old, scale)?.hypot(standard_error(new, scale)?));
+    let binned = [old, new].iter().filter(|value| value.percentiles == Percentiles::Binned).count();
+    let bin_error = binned as f64 * BIN_ERROR;
+    let (from, to) = (old.median as f64, new.median as f64);
+    let (low, high) = if old.median_bounds?.0 > 0 && new.median_bounds?.0 > 0 {
+        let factor = (margin(f64::ln)? + bin_error).exp();
+        (to / factor, to * factor)
+    } else {
+        // Zero has no logarithm, so this is the interval of the difference.
+        let margin = margin(|count| count)? + bin_error * from.max(to);
+        ((to - margin).max(0.0), to + margin)
+    };
+    Some((percent_of(low - from, from), percent_of(high - from, from)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Draw = fn(&mut fastrand::Rng) -> f64;
+
+    fn bell(random: &mut fastrand::Rng) -> f64 {
+        (0..12).map(|_| random.f64()).sum::<f64>() - 6.0
+    }
+
+    const SHAPES: [(&str, Draw); 4] = [
+        ("normal", |random| 1.0 + 0.03 * bell(random)),
+        ("log-normal", |random| (0.3 * bell(random)).exp()),
+        ("exponential tail", |random| 1.0 - 0.05 * (1.0 - random.f64()).ln()),
+        ("outliers", |random| (1.0 + 0.01 * bell(random)) * if random.f64() < 0.1 { 3.0 } else { 1.0 }),
+    ];
+
+    /// How many intervals in 100 hold a true change of 5 %.
+    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "positive and small")]
+    fn coverage(draw: Draw, old_count: usize, new_count: usize) -> f64 {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut side = |count, scale: f64| {
+            let samples: Vec<u64> = (0..count).map(|_| (draw(&mut random) * scale) as u64).collect();
+            Value::from_samples("time", "", &samples)
+        };
+        let hits = (0..2000).filter(|_| {
+            let (low, high) = interval(&side(old_count, 1e6), &side(new_count, 1.05e6)).unwrap();
+            (low..=high).contains(&5.0)
+        });
+        hits.count() as f64 / 20.0
+    }
+
+    #[test]
+    fn the_interval_holds_the_true_change_about_95_times_in_100() {
+        for (shape, draw) in SHAPES {
+            for (old, new) in [(3, 3), (5, 5), (10, 10), (20, 20), (30, 30), (15, 60), (101, 101)] {
+                let coverage = coverage(draw, old, new);
+                println!("{shape}, {old} against {new} samples: {coverage}");
+                let expected = if old < 20 { 91.5..99.5 } else { 93.0..97.5 };
+                assert!(expected.contains(&coverage), "{shape}, {old} against {new}: {coverage}");
+            }
+        }
+    }
+
+    fn change(old: &[u64], new: &[u64]) -> Change {
+        Change::of_medians(&Value::from_samples("a", "", old), &Value::from_samples("a", "", new))
+    }
+
+    #[test]
+    fn fewer_than_three_samples_on_a_side_give_no_interval() {
+        assert_eq!(change(&[100], &[103]), Change { percent: 3.0, interval: None });
+        assert_eq!(change(&[100, 100], &[103; 9]).finding(), Finding::NoInterval);
+    }
+
+    #[test]
+    fn counts_of_zero_give_a_finding_and_never_nan() {
+        assert_eq!(change(&[0; 5], &[0; 5]), Change { percent: 0.0, interval: Some((0.0, 0.0)) });
+        assert_eq!(change(&[0; 5], &[7; 5]).finding(), Finding::Higher);
+        assert_eq!(change(&[7; 5], &[0; 5]).interval, Some((-100.0, -100.0)));
+        assert_eq!(change(&[0, 0, 0, 1, 2], &[0, 0, 1, 1, 2]).finding(), Finding::NoClearChange);
+    }
+
+    #[test]
+    fn a_change_within_a_histograms_error_is_not_clear() {
+        let binned =
+            |count| Value { percentiles: Percentiles::Binned, ..Value::from_samples("a", "", &[count; 9]) };
+        assert_eq!(Change::of_medians(&binned(100_000), &binned(100_100)).finding(), Finding::NoClearChange);
+        assert_eq!(Change::of_medians(&binned(100_000), &binned(100_300)).finding(), Finding::Higher);
+    }
+}

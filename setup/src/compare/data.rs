@@ -1,0 +1,77 @@
+//! A comparison for programs: JSON and CSV.
+
+use rawpmc::internal::report::{FORMAT, spreadsheet_safe};
+use serde::Serialize;
+
+use super::comparison::{Comparison, RegionChange};
+use super::gate::Ruling;
+
+/// One figure of one region. An absent one has only its note.
+#[derive(Default, Serialize)]
+struct Entry {
+    region: String,
+    name: String,
+    old: Option<f64>,
+    new: Option<f64>,
+    change_percent: Option<f64>,
+    low_percent: Option<f64>,
+    high_percent: Option<f64>,
+    finding: &'static str,
+    note: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    format: u32,
+    old: &'a str,
+    new: &'a str,
+    warnings: Vec<&'a String>,
+    changes: Vec<Entry>,
+    gates: &'a [Ruling],
+}
+
+fn entries(region: &RegionChange) -> impl Iterator<Item = Entry> {
+    let named = |name: &str| Entry { region: region.title.clone(), name: name.into(), ..Entry::default() };
+    let finite = |percent: f64| percent.is_finite().then_some(percent);
+    let rows = region.rows.iter().map(move |row| Entry {
+        old: Some(row.old.number),
+        new: Some(row.new.number),
+        change_percent: finite(row.change.percent),
+        low_percent: row.change.interval.and_then(|(low, _)| finite(low)),
+        high_percent: row.change.interval.and_then(|(_, high)| finite(high)),
+        finding: row.change.finding().words(),
+        note: row.old.mark.clone().or_else(|| row.new.mark.clone()),
+        ..named(&row.name)
+    });
+    let absent = region.absent.iter();
+    rows.chain(absent.map(move |(name, why)| Entry {
+        finding: "absent",
+        note: Some(why.clone()),
+        ..named(name)
+    }))
+}
+
+pub(super) fn json(comparison: &Comparison, gates: &[Ruling]) -> anyhow::Result<String> {
+    let document = Document {
+        format: FORMAT,
+        old: &comparison.old_name,
+        new: &comparison.new_name,
+        warnings: comparison.all_warnings().collect(),
+        changes: comparison.regions.iter().flat_map(entries).collect(),
+        gates,
+    };
+    Ok(serde_json::to_string_pretty(&document)? + "\n")
+}
+
+pub(super) fn csv(comparison: &Comparison) -> anyhow::Result<String> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for entry in comparison.regions.iter().flat_map(entries) {
+        writer.serialize(Entry {
+            region: spreadsheet_safe(&entry.region),
+            name: spreadsheet_safe(&entry.name),
+            note: entry.note.as_deref().map(spreadsheet_safe),
+            ..entry
+        })?;
+    }
+    Ok(String::from_utf8(writer.into_inner()?)?)
+}

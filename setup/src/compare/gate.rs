@@ -1,0 +1,111 @@
+//! `--fail-above`: whether a change is a regression.
+
+use std::str::FromStr;
+
+use serde::Serialize;
+
+use super::change::Finding;
+use super::comparison::{Comparison, RegionChange, Row};
+use super::words::signed;
+
+/// The most that a figure may rise.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Gate {
+    name: String,
+    percent: f64,
+}
+
+impl FromStr for Gate {
+    type Err = String;
+
+    /// An event's name may itself hold `=`, so the limit is what follows the last one.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let gate = text.rsplit_once('=').and_then(|(name, limit)| {
+            let percent: f64 = limit.trim().trim_end_matches('%').trim_end().parse().ok()?;
+            Some(Self { name: name.trim().into(), percent })
+        });
+        gate.filter(|gate| !gate.name.is_empty() && gate.percent.is_finite() && gate.percent >= 0.0)
+            .ok_or_else(|| "expected EVENT=PERCENT with a limit of 0 or more, such as instructions=1".into())
+    }
+}
+
+/// How a gate came out. Later variants decide the exit status over earlier ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Outcome {
+    Passed,
+    /// Passed, but with a doubt that the user must see.
+    Doubtful,
+    /// There was nothing to judge.
+    Unjudged,
+    Failed,
+}
+
+/// One gate's outcome, in one region or in all that passed.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Ruling {
+    pub(crate) event: String,
+    pub(crate) limit_percent: f64,
+    pub(crate) outcome: Outcome,
+    pub(crate) message: String,
+}
+
+impl Gate {
+    /// A ruling for each region that does not plainly pass, and one for all that do.
+    pub(super) fn judge(&self, comparison: &Comparison, ignore_unmatched: bool) -> Vec<Ruling> {
+        let verdicts = comparison.regions.iter().filter_map(|region| {
+            let (outcome, why) = self.objection(region)?;
+            Some(self.ruling(outcome, format!("in `{}` {why}", region.title)))
+        });
+        let mut rulings: Vec<Ruling> = verdicts.collect();
+        let passed = comparison.regions.len() - rulings.len();
+        let unmatched = if ignore_unmatched { Outcome::Doubtful } else { Outcome::Unjudged };
+        rulings.extend(
+            comparison.unmatched.iter().map(|why| self.ruling(unmatched, format!("is not judged: {why}"))),
+        );
+        if passed > 0 {
+            let regions = rawpmc::internal::report::text::plural(passed as u64, "region");
+            rulings.push(self.ruling(Outcome::Passed, format!("is within {} % in {regions}", self.percent)));
+        }
+        rulings
+    }
+
+    fn ruling(&self, outcome: Outcome, predicate: String) -> Ruling {
+        let message = format!("{} {predicate}", self.name);
+        Ruling { event: self.name.clone(), limit_percent: self.percent, outcome, message }
+    }
+
+    fn objection(&self, region: &RegionChange) -> Option<(Outcome, String)> {
+        let is_it = |name: &str| name.eq_ignore_ascii_case(&self.name);
+        if let Some(row) = region.rows.iter().find(|row| is_it(&row.name)) {
+            return self.objection_to(row);
+        }
+        let why = match region.absent.iter().find(|(name, _)| is_it(name)) {
+            Some((_, reason)) => format!("is {reason}"),
+            None => {
+                let names: Vec<&str> = region.rows.iter().map(|row| &row.name[..]).collect();
+                format!("is absent from both results, which have {}", names.join(", "))
+            }
+        };
+        Some((Outcome::Unjudged, why))
+    }
+
+    fn objection_to(&self, row: &Row) -> Option<(Outcome, String)> {
+        let rise =
+            format!("changed by {}, above the limit of {} %", signed(row.change.percent), self.percent);
+        if row.change.percent > self.percent {
+            return Some(match row.change.finding() {
+                Finding::NoClearChange => {
+                    (Outcome::Doubtful, format!("{rise} but within the noise; measure more runs"))
+                }
+                Finding::NoInterval => (Outcome::Failed, format!("{rise} (no interval)")),
+                Finding::Higher | Finding::Lower => (Outcome::Failed, rise),
+            });
+        }
+        let mean = row.mean_change.filter(|&mean| mean > self.percent);
+        let mark = row.old.mark.as_ref().or(row.new.mark.as_ref());
+        let doubt = (mean.map(|mean| format!("the mean per call changed by {}", signed(mean))))
+            .or_else(|| mark.map(|mark| format!("is marked: {mark}")))?;
+        Some((Outcome::Doubtful, format!("is within {} %, but {doubt}", self.percent)))
+    }
+}

@@ -1,0 +1,120 @@
+//! Judging the change from one result to another, wherever the two came from.
+
+mod change;
+mod comparison;
+mod data;
+mod gate;
+mod text;
+mod warnings;
+mod words;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use rawpmc::internal::report::text::printable;
+
+pub(crate) use self::change::{Change, Finding};
+pub(crate) use self::comparison::Comparison;
+use self::gate::{Gate, Outcome, Ruling};
+pub(crate) use self::words::HEADINGS;
+use crate::output::tell;
+use crate::results::{self, Loaded};
+
+const COMPARISON_FAILED: u8 = 3;
+
+/// The form of a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    /// Aligned columns, for people.
+    Table,
+    /// For a pull request.
+    #[value(alias = "md")]
+    Markdown,
+    /// Comma-separated values.
+    Csv,
+    /// One JSON document.
+    Json,
+}
+
+/// What to compare, what counts as a failure, and where the answer goes.
+#[derive(Debug, clap::Args)]
+#[group(id = "comparison")]
+pub(crate) struct Options {
+    /// Exit with status 3 if EVENT rose by more than PERCENT in any region. May be repeated
+    #[arg(long, value_name = "EVENT=PERCENT")]
+    fail_above: Vec<Gate>,
+
+    /// Compare only this region. May be repeated
+    #[arg(long, value_name = "NAME")]
+    region: Vec<String>,
+
+    /// Let a gate pass, with a warning, regions that only one result has
+    #[arg(long)]
+    ignore_unmatched: bool,
+
+    /// The form of the output [default: by the extension of FILE, else table]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+
+    /// Write to FILE instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+}
+
+impl Options {
+    fn format(&self) -> Format {
+        self.format.unwrap_or_else(|| match self.output.as_deref().and_then(results::extension).as_deref() {
+            Some("md") => Format::Markdown,
+            Some("csv") => Format::Csv,
+            Some("json") => Format::Json,
+            _ => Format::Table,
+        })
+    }
+}
+
+/// Prints the comparison, applies the gates, and gives the exit status.
+pub(crate) fn conclude(old: &Loaded, new: &Loaded, options: &Options) -> anyhow::Result<ExitCode> {
+    let comparison = Comparison::new(old, new, &options.region)?;
+    let judge = |gate: &Gate| gate.judge(&comparison, options.ignore_unmatched);
+    let rulings: Vec<Ruling> = options.fail_above.iter().flat_map(judge).collect();
+    let format = options.format();
+    let text = match format {
+        Format::Table => text::table(&comparison, &rulings),
+        Format::Markdown => text::markdown(&comparison, &rulings),
+        Format::Csv => data::csv(&comparison)?,
+        Format::Json => data::json(&comparison, &rulings)?,
+    };
+    let delivered = results::deliver(options.output.as_deref(), &text);
+    if options.output.is_some() || format != Format::Table {
+        let doubts = rulings.iter().filter(|ruling| ruling.outcome == Outcome::Doubtful);
+        for warning in comparison.all_warnings().chain(doubts.map(|ruling| &ruling.message)) {
+            tell(format_args!("warning: {}", printable(warning)));
+        }
+    }
+    // A closed pipe is a quiet success, but must not turn a failed gate into one.
+    match (refusal(&rulings), delivered) {
+        (None, delivered) => delivered.map(|()| ExitCode::SUCCESS),
+        (Some(_), Err(error)) if options.output.is_some() => Err(error),
+        (Some(status), _) => Ok(status),
+    }
+}
+
+/// Tells the worst ruling and gives its status, unless every gate passed.
+fn refusal(rulings: &[Ruling]) -> Option<ExitCode> {
+    let worst = rulings.iter().rev().max_by_key(|ruling| ruling.outcome)?;
+    let message = printable(&worst.message);
+    match worst.outcome {
+        Outcome::Passed | Outcome::Doubtful => None,
+        Outcome::Unjudged => {
+            tell(format_args!(
+                "error: {message}\n  try: gate on an event that both results have, and choose regions with \
+                 --region or --ignore-unmatched"
+            ));
+            Some(ExitCode::FAILURE)
+        }
+        Outcome::Failed => {
+            tell(format_args!("regression: {message}"));
+            Some(COMPARISON_FAILED.into())
+        }
+    }
+}

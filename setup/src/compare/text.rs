@@ -1,0 +1,63 @@
+//! A comparison for people: as a table, and as Markdown for a pull request.
+
+use rawpmc::internal::report::text::{columns, printable};
+
+use super::change::Finding;
+use super::comparison::{Comparison, RegionChange};
+use super::gate::Ruling;
+use super::words::HEADINGS;
+
+pub(super) fn table(comparison: &Comparison, rulings: &[Ruling]) -> String {
+    let mut lines = vec![comparison.heading()];
+    lines.extend(comparison.all_warnings().map(|warning| format!("warning: {warning}")));
+    for region in &comparison.regions {
+        let mut rows = vec![HEADINGS.map(String::from).to_vec()];
+        rows.extend(region.rows.iter().map(|row| row.cells().to_vec()));
+        let body = columns(&rows, &[0, 5]).into_iter().chain(region.remarks());
+        lines.extend([String::new(), region.heading()]);
+        lines.extend(body.map(|line| format!("  {line}")));
+    }
+    lines.extend([String::new(), comparison.legend()]);
+    lines.extend(rulings.iter().map(|ruling| format!("{}: {}", ruling.outcome.words(), ruling.message)));
+    lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+pub(super) fn markdown(comparison: &Comparison, rulings: &[Ruling]) -> String {
+    let mut blocks = vec![format!("### {}\n", escape(&comparison.heading()))];
+    let ruling = |ruling: &Ruling| format!("- **{}:** {}\n", ruling.outcome.words(), escape(&ruling.message));
+    blocks.push(rulings.iter().map(ruling).collect());
+    blocks
+        .push(comparison.all_warnings().map(|text| format!("> - **Warning:** {}\n", escape(text))).collect());
+    for region in &comparison.regions {
+        blocks.push(format!("#### {}\n", escape(&region.heading())));
+        blocks.push(markdown_table(region));
+        blocks.push(region.remarks().iter().map(|remark| format!("- {}\n", escape(remark))).collect());
+    }
+    blocks.push(comparison.legend() + "\n");
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}
+
+fn markdown_table(region: &RegionChange) -> String {
+    let mut table = format!("| {} |\n|:--|--:|--:|--:|--:|:--|\n", HEADINGS.join(" | "));
+    for row in &region.rows {
+        let mut cells = row.cells().map(|cell| escape(&cell));
+        if matches!(row.change.finding(), Finding::Higher | Finding::Lower) {
+            cells[3] = format!("**{}**", cells[3]);
+        }
+        table += &format!("| {} |\n", cells.join(" | "));
+    }
+    table
+}
+
+/// `text` on one line, with nothing that Markdown would take for markup.
+fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in printable(text).chars() {
+        if r"\`*_[]<>|~&#!$".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
+}

@@ -1,0 +1,93 @@
+//! The wording that the table, Markdown and HTML share.
+
+use indexmap::{IndexMap, IndexSet};
+use rawpmc::internal::report::text::plural;
+
+use super::change::FEWEST_SAMPLES;
+use super::comparison::{Comparison, Figure, RegionChange, Row};
+use super::gate::Outcome;
+
+pub(crate) const HEADINGS: [&str; 6] = ["Per Call", "Old", "New", "Change", "95 % Interval", "Finding"];
+
+/// A change in per cent, with its sign. Only no change at all is written as zero.
+pub(super) fn signed(percent: f64) -> String {
+    match percent.abs() {
+        0.0 => "0 %".into(),
+        f64::INFINITY => if percent > 0.0 { "+∞" } else { "-∞" }.into(),
+        ..0.0001 => format!("{percent:+.0e} %"),
+        ..0.01 => format!("{percent:+.4} %"),
+        _ => format!("{percent:+.2} %"),
+    }
+}
+
+impl Row {
+    /// One for each of [`HEADINGS`].
+    pub(crate) fn cells(&self) -> [String; 6] {
+        let figure =
+            |figure: &Figure| format!("{}{}", if figure.mark.is_some() { "~" } else { "" }, figure.text);
+        let interval = self.change.interval.map(|(low, high)| format!("{} to {}", signed(low), signed(high)));
+        [
+            self.label.clone(),
+            figure(&self.old),
+            figure(&self.new),
+            signed(self.change.percent),
+            interval.unwrap_or_else(|| "none".into()),
+            self.change.finding().words().into(),
+        ]
+    }
+}
+
+impl RegionChange {
+    pub(crate) fn heading(&self) -> String {
+        match self.calls {
+            (old, new) if old == new => format!("{}: {}", self.title, plural(new, "call")),
+            (old, new) => format!("{}: {} before, {new} after", self.title, plural(old, "call")),
+        }
+    }
+
+    /// What the marks mean, and what could not be compared.
+    pub(crate) fn remarks(&self) -> Vec<String> {
+        let figures = self.rows.iter().flat_map(|row| [&row.old, &row.new]);
+        let marks: IndexSet<_> = figures.filter_map(|figure| figure.mark.as_ref()).collect();
+        let mut absent: IndexMap<&str, Vec<&str>> = IndexMap::new();
+        for (name, reason) in &self.absent {
+            absent.entry(reason).or_default().push(name);
+        }
+        let absent = absent.iter().map(|(reason, names)| format!("{}: {reason}", names.join(", ")));
+        marks.iter().map(|mark| format!("~ {mark}")).chain(absent).collect()
+    }
+}
+
+impl Comparison {
+    pub(crate) fn heading(&self) -> String {
+        format!("From {} to {}", self.old_name, self.new_name)
+    }
+
+    pub(crate) fn all_warnings(&self) -> impl Iterator<Item = &String> {
+        self.warnings.iter().chain(&self.unmatched)
+    }
+
+    /// How to read the figures.
+    pub(crate) fn legend(&self) -> String {
+        let mut rows = self.regions.iter().flat_map(|region| &region.rows);
+        let mut legend = String::from("Counts and times are medians.");
+        if rows.any(|row| row.mean_change.is_some() && row.change.interval.is_none()) {
+            legend += &format!(
+                " There is no interval without the spread of {FEWEST_SAMPLES} or more calls on each side, \
+                 as `rawpmc run -r 10` saves it."
+            );
+        }
+        legend
+    }
+}
+
+impl Outcome {
+    pub(super) fn words(self) -> &'static str {
+        match self {
+            Self::Passed => "Passed",
+            Self::Doubtful => "Passed with a doubt",
+            Self::Unjudged => "Cannot judge",
+            Self::Failed => "FAILED",
+        }
+    }
+}

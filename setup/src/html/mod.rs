@@ -1,0 +1,142 @@
+//! A result as one web page that needs no script and no other file.
+
+mod charts;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use rawpmc::Report;
+use rawpmc::internal::report::text::{duration, percent, printable};
+use rawpmc::internal::report::{Grid, Machine, Node, Region, TIME, TopDown};
+
+use crate::compare::{Comparison, HEADINGS};
+use crate::results::Loaded;
+
+/// Of more regions than this, only the first starts unfolded.
+const UNFOLDED_REGIONS: usize = 12;
+
+/// The page for `result`, with what changed if there is a `comparison`.
+pub(crate) fn page(result: &Loaded, comparison: Option<&Comparison>) -> String {
+    let report = &result.report;
+    let title = printable(report.command.as_ref().unwrap_or(&result.name));
+    let nodes = report.tree();
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { "rawpmc: " (title) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                h1 { (title) }
+                p.quiet { (printable(&setting(report))) }
+                (remarks("notice", &report.notes))
+                h2 { "Regions" }
+                (tree(&nodes))
+                @for (index, node) in nodes.iter().enumerate() {
+                    details id={ "region-" (index) } open[index == 0 || nodes.len() <= UNFOLDED_REGIONS] {
+                        (region(report, node.region))
+                    }
+                }
+                @if let Some(comparison) = comparison { (changes(comparison)) }
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn setting(report: &Report) -> String {
+    let Machine { host, processor, model, kernel, hypervisor, .. } =
+        report.machine.clone().unwrap_or_default();
+    let parts = [
+        Some(format!("Back end {}", report.backend)),
+        Some(format!("ring {}", report.ring)),
+        host,
+        processor,
+        model,
+        kernel.map(|release| format!("Linux {release}")),
+        hypervisor.filter(|&is| is).map(|_| "virtual machine".into()),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}
+
+fn remarks<'a>(class: &str, lines: impl IntoIterator<Item = &'a String>) -> Markup {
+    html! { @for line in lines { p class=(class) { (printable(line)) } } }
+}
+
+fn tree(nodes: &[Node<'_>]) -> Markup {
+    html! {
+        table {
+            tr { th { "Region" } th { "Calls" } th { "Time" } th { "Share" } th {} th.words { "Verdicts" } }
+            @for (index, node) in nodes.iter().enumerate() {
+                tr {
+                    td style={ "padding-left:" (node.depth) ".5em" } {
+                        a href={ "#region-" (index) } { (printable(&node.name())) }
+                    }
+                    td { (node.region.calls) }
+                    td { (node.region.value(TIME).map_or("absent".into(), |time| duration(time.total))) }
+                    td { (node.share.map_or("absent".into(), percent)) }
+                    td { @if let Some(share) = node.share { (charts::share(share)) } }
+                    td.words { (node.region.verdict_counts()) }
+                }
+            }
+        }
+    }
+}
+
+fn region(report: &Report, region: &Region) -> Markup {
+    let per_call = region.per_call();
+    let chart = |row: usize| region.values.get(row).map(charts::distribution);
+    html! {
+        summary { (printable(&region.heading())) }
+        @if let Some(topdown) = TopDown::of(&report.metrics(region)) { (charts::topdown(&topdown)) }
+        (grid(&per_call, chart))
+        (grid(&region.across(), |_| None))
+        dl {
+            @for (label, text) in report.derived_rows(region) {
+                div { dt { (printable(&label)) } dd { (printable(&text)) } }
+            }
+        }
+        p.quiet {
+            @if let Some(cpu) = region.cpu { "CPU " (cpu) ", " }
+            (printable(&report.verdict_line(region)))
+        }
+        (remarks("quiet", &report.absent_lines(region)))
+    }
+}
+
+/// `chart` draws what follows each row.
+fn grid(grid: &Grid, chart: impl Fn(usize) -> Option<Markup>) -> Markup {
+    html! {
+        @if let Some((headings, rows)) = grid.rows.split_first() {
+            table {
+                tr { @for heading in headings { th { (heading) } } }
+                @for (index, row) in rows.iter().enumerate() {
+                    tr {
+                        @for cell in row { td { (printable(cell)) } }
+                        @if let Some(chart) = chart(index) { td { (chart) } }
+                    }
+                }
+            }
+        }
+        (remarks("quiet", &grid.footnotes))
+    }
+}
+
+fn changes(comparison: &Comparison) -> Markup {
+    html! {
+        h2 { (printable(&comparison.heading())) }
+        (remarks("notice", comparison.all_warnings()))
+        @for region in &comparison.regions {
+            @let reach = charts::reach(region.rows.iter().map(|row| row.change));
+            @let rows = region.rows.iter().map(|row| row.cells().to_vec());
+            @let rows = [HEADINGS.map(String::from).to_vec()].into_iter().chain(rows).collect();
+            h3 { (printable(&region.heading())) }
+            (grid(&Grid { rows, footnotes: region.remarks() }, |row| {
+                Some(charts::change(region.rows[row].change, reach))
+            }))
+        }
+        p.quiet { (comparison.legend()) }
+    }
+}

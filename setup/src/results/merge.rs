@@ -1,0 +1,227 @@
+//! Many results as one: totals add up, and each keeps its spread across the results.
+
+use std::collections::{BTreeMap, HashSet};
+
+use indexmap::{IndexMap, IndexSet};
+use rawpmc::internal::Formula;
+use rawpmc::internal::event::Absent;
+use rawpmc::internal::report::text::plural;
+use rawpmc::internal::report::{Across, Energy, Machine, Region, Value};
+use rawpmc::{Error, Report};
+
+use super::Loaded;
+use super::pool::pool;
+
+/// One region of one result.
+#[derive(Clone, Copy)]
+pub(crate) struct Part<'a> {
+    /// What the output calls the result: `rank 2`.
+    pub(crate) source: &'a str,
+    pub(crate) host: Option<&'a str>,
+    pub(crate) region: &'a Region,
+}
+
+/// Merges regions that have the same name, parents and thread. One result is returned as it is.
+pub(crate) fn merge(mut results: Vec<Loaded>) -> Result<Report, Error> {
+    if results.len() == 1 {
+        return Ok(results.remove(0).report);
+    }
+    let first = results.first().ok_or_else(|| Error::invalid("there is no result to merge"))?;
+    results.iter().try_for_each(|other| check_alike(first, other))?;
+    let reports = || results.iter().map(|result| &result.report);
+    let machines: Vec<Machine> = reports().map(|report| report.machine.clone().unwrap_or_default()).collect();
+    let sources = sources(&results, &machines);
+
+    let mut merged = Report::new(first.report.backend, first.report.ring);
+    merged.command = common(reports().map(|report| &report.command));
+    merged.machine = Some(common_machine(&machines));
+    merged.notes = notes(&results, &machines);
+    merged.formulas = formulas(&results, &mut merged.notes);
+
+    let mut groups: IndexMap<_, Vec<Part<'_>>> = IndexMap::new();
+    for ((report, machine), source) in reports().zip(&machines).zip(&sources) {
+        for region in &report.regions {
+            let part = Part { source, host: machine.host.as_deref(), region };
+            groups.entry((&region.parents, &region.name, &region.thread)).or_default().push(part);
+        }
+    }
+    merged.regions = groups.values().map(|parts| merge_regions(parts)).collect::<Result<_, _>>()?;
+    Ok(merged)
+}
+
+fn check_alike(first: &Loaded, other: &Loaded) -> Result<(), Error> {
+    let setting =
+        |result: &Loaded| format!("back end {}, ring {}", result.report.backend, result.report.ring);
+    let (ours, theirs) = (setting(first), setting(other));
+    if ours == theirs {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "{} ({ours}) and {} ({theirs}) count different things",
+        first.name, other.name
+    ))
+    .with_cure("report each on its own, or `rawpmc compare` them"))
+}
+
+/// Ranks where they tell the results apart, and else the files' names.
+fn sources(results: &[Loaded], machines: &[Machine]) -> Vec<String> {
+    let ranks: IndexSet<u32> = machines.iter().filter_map(|machine| machine.rank).collect();
+    if ranks.len() == results.len() {
+        ranks.iter().map(|rank| format!("rank {rank}")).collect()
+    } else {
+        results.iter().map(|result| result.name.clone()).collect()
+    }
+}
+
+/// The value that all have, if they agree.
+fn common<'a, T: Clone + PartialEq + 'a>(mut all: impl Iterator<Item = &'a Option<T>>) -> Option<T> {
+    let first = all.next()?;
+    all.all(|other| other == first).then(|| first.clone())?
+}
+
+fn common_machine(machines: &[Machine]) -> Machine {
+    macro_rules! common_fields {
+        ($($field:ident),*) => {
+            Machine { $($field: common(machines.iter().map(|machine| &machine.$field))),* }
+        };
+    }
+    common_fields!(
+        host, processor, model, cpus, smt, hypervisor, governor, kernel, rawpmc, pid, rank, unix_time
+    )
+}
+
+fn notes(results: &[Loaded], machines: &[Machine]) -> Vec<String> {
+    let distinct =
+        |field: fn(&Machine) -> Option<&str>| machines.iter().filter_map(field).collect::<IndexSet<_>>();
+    let hosts = match distinct(|machine| machine.host.as_deref()).len() {
+        0 => String::new(),
+        hosts => format!(" on {}", plural(hosts as u64, "host")),
+    };
+    let mut notes =
+        IndexSet::from([format!("merged from {} results{hosts}; times are summed too", results.len())]);
+    let models = Vec::from_iter(distinct(|machine| machine.model.as_deref()));
+    if models.len() > 1 {
+        notes.insert(format!("the results come from different processors: {}", models.join(", ")));
+    }
+    let mut seen = HashSet::new();
+    for result in results.iter().filter(|result| !seen.insert(&result.name)) {
+        notes.insert(format!("{} was given more than once, and counts each time", result.name));
+    }
+    notes.extend(results.iter().flat_map(|result| result.report.notes.iter().cloned()));
+    notes.into_iter().collect()
+}
+
+/// Kinds of core differ in their formulas, and neither is right for the sum.
+fn formulas(results: &[Loaded], notes: &mut Vec<String>) -> Vec<Formula> {
+    let mut named: IndexMap<&str, Option<&Formula>> = IndexMap::new();
+    for formula in results.iter().flat_map(|result| &result.report.formulas) {
+        let agreed = named.entry(&formula.name).or_insert(Some(formula));
+        if agreed.take_if(|agreed| agreed.expression != formula.expression).is_some() {
+            notes.push(format!("`{}` is left out: the results have different formulas for it", formula.name));
+        }
+    }
+    named.into_values().flatten().cloned().collect()
+}
+
+/// `parts`, of which there is at least one, as one region. What some lack is absent from it, since a
+/// partial sum would pass for a whole one.
+pub(crate) fn merge_regions(parts: &[Part<'_>]) -> Result<Region, Error> {
+    let regions = || parts.iter().map(|part| part.region);
+    let mut merged = Region {
+        name: parts[0].region.name.clone(),
+        parents: parts[0].region.parents.clone(),
+        thread: common(regions().map(|region| &region.thread)),
+        cpu: common(regions().map(|region| &region.cpu)),
+        calls: sum(regions().map(|region| region.calls))?,
+        reasons: regions()
+            .flat_map(|region| &region.reasons)
+            .collect::<IndexSet<_>>()
+            .into_iter()
+            .cloned()
+            .collect(),
+        ..Region::default()
+    };
+    for (&verdict, calls) in regions().flat_map(|region| &region.verdicts) {
+        *merged.verdicts.entry(verdict).or_default() += calls;
+    }
+    let names = regions().flat_map(Region::names).map(|name| (name.to_ascii_lowercase(), name));
+    for name in names.collect::<IndexMap<_, _>>().into_values() {
+        if let Some(values) = regions().map(|region| region.value(name)).collect::<Option<Vec<_>>>() {
+            merged.values.push(merge_values(parts, &values)?);
+        } else if let Some(energy) = regions().map(|region| region.domain(name)).collect::<Option<Vec<_>>>() {
+            merged.energy.push(merge_energy(parts, &energy));
+        } else {
+            merged.unavailable.push(Absent { name: name.into(), reason: why_absent(parts, name) });
+        }
+    }
+    Ok(merged)
+}
+
+fn sum(mut counts: impl Iterator<Item = u64>) -> Result<u64, Error> {
+    counts.try_fold(0, u64::checked_add).ok_or_else(|| {
+        Error::invalid("the results add up to more than 64 bits hold").with_cure("merge fewer at a time")
+    })
+}
+
+fn why_absent(parts: &[Part<'_>], name: &str) -> String {
+    let lacks = |part: &&Part<'_>| part.region.value(name).is_none() && part.region.domain(name).is_none();
+    let lacking: Vec<_> = parts.iter().filter(lacks).collect();
+    let reason = lacking.iter().find_map(|part| part.region.why_absent(name)).unwrap_or("it was not counted");
+    match lacking[..] {
+        [] => "it is an event in one result and an energy domain in another".into(),
+        _ if lacking.len() == parts.len() => reason.into(),
+        [only] => format!("{} lacks it: {reason}", only.source),
+        [first, ..] => format!("{} and {} more lack it: {reason}", first.source, lacking.len() - 1),
+    }
+}
+
+fn merge_values(parts: &[Part<'_>], values: &[&Value]) -> Result<Value, Error> {
+    let spreads: Vec<Across> = parts.iter().zip(values).map(|(part, value)| spread(part, value)).collect();
+    let least = spreads.iter().min_by_key(|spread| spread.min).cloned().unwrap_or_default();
+    let most = spreads.iter().max_by_key(|spread| spread.max).cloned().unwrap_or_default();
+    let results = sum(spreads.iter().map(|spread| spread.results))?;
+    let across = Some(Across { results, max: most.max, max_in: most.max_in, ..least });
+    if let [only] = *values {
+        return Ok(Value { across, ..only.clone() });
+    }
+    let mut merged = Value {
+        name: values[0].name.clone(),
+        label: values[0].label.clone(),
+        total: sum(values.iter().map(|value| value.total))?,
+        uncorrected: sum(values.iter().map(|value| value.uncorrected))?,
+        estimated: values.iter().any(|value| value.estimated),
+        across,
+        ..Value::default()
+    };
+    pool(&mut merged, values);
+    Ok(merged)
+}
+
+fn spread(part: &Part<'_>, value: &Value) -> Across {
+    let (total, source) = (value.total, part.source);
+    let alone =
+        || Across { results: 1, min: total, min_in: source.into(), max: total, max_in: source.into() };
+    value.across.clone().unwrap_or_else(alone)
+}
+
+/// Processes on one host read the same meter, so only hosts add up.
+fn merge_energy(parts: &[Part<'_>], readings: &[&Energy]) -> Energy {
+    let mut hosts = BTreeMap::new();
+    for (part, &reading) in parts.iter().zip(readings) {
+        let largest = hosts.entry(part.host).or_insert(reading);
+        if reading.joules > largest.joules {
+            *largest = reading;
+        }
+    }
+    let mut marks: IndexSet<&str> = readings.iter().filter_map(|reading| reading.mark.as_deref()).collect();
+    if hosts.len() < readings.len() {
+        marks.insert("a lower bound: results from one host may overlap, so only the largest of each counts");
+    }
+    Energy {
+        domain: readings[0].domain.clone(),
+        joules: hosts.values().map(|reading| reading.joules).sum(),
+        watts: hosts.values().map(|reading| reading.watts).sum(),
+        idle_watts: hosts.values().map(|reading| reading.idle_watts).sum(),
+        mark: (!marks.is_empty()).then(|| Vec::from_iter(marks).join("; ")),
+    }
+}
