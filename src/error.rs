@@ -57,6 +57,14 @@ impl Error {
         self
     }
 
+    /// Puts `context` and a colon before the cause.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn in_context(mut self, context: impl fmt::Display) -> Self {
+        self.cause = format!("{context}: {}", self.cause);
+        self
+    }
+
     /// The cause and the cure on one line, as a result gives the reason for an absent value.
     #[doc(hidden)]
     pub fn one_line(&self) -> String {

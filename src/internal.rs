@@ -21,6 +21,10 @@ pub mod events {
 
 pub use crate::formula::Formula;
 
+pub use crate::options::Options;
+
+pub use crate::perf::{Choice, no_pmu};
+
 #[cfg(feature = "tables")]
 pub mod plan {
     pub use crate::plan::*;

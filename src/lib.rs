@@ -5,6 +5,10 @@ compile_error!("rawpmc runs on x86-64 Linux only");
 
 mod affinity;
 
+mod builder;
+
+mod counters;
+
 mod cpu_list;
 
 mod energy;
@@ -16,6 +20,12 @@ mod event;
 mod events;
 
 mod formula;
+
+mod metrics;
+
+mod options;
+
+mod perf;
 
 #[cfg(feature = "tables")]
 mod plan;
@@ -30,9 +40,15 @@ mod sys;
 
 mod sysfs;
 
+pub use builder::Builder;
+
+pub use counters::{Counters, Target};
+
 pub use error::{Error, ErrorKind};
 
 pub use event::Ring;
+
+pub use metrics::{Metrics, metrics_end, metrics_start};
 
 pub use report::{Backend, Report, Verdict};
 

@@ -9,6 +9,7 @@ mod machine;
 mod model;
 #[cfg(feature = "report")]
 mod save;
+mod single;
 mod table;
 pub mod text;
 mod topdown;

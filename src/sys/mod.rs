@@ -4,6 +4,16 @@
 
 pub(crate) mod cpu_mask;
 
+mod pages;
+
 pub(crate) mod perf;
+
+pub(crate) mod rdpmc;
+
+pub(crate) mod reader;
+
+mod routines;
+
+pub(crate) mod rseq;
 
 pub mod tsc;

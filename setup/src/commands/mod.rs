@@ -22,10 +22,8 @@ enum Command {
     // list, import
 
     // run
-
     Report(report::Args),
     Compare(compare::Args),
-
     // energy
 
     // sensor
@@ -41,10 +39,8 @@ impl Cli {
             // list, import
 
             // run
-
             Command::Report(args) => report::run(&args),
             Command::Compare(args) => compare::run(&args),
-
             // energy
 
             // sensor

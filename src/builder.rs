@@ -1,0 +1,104 @@
+//! [`Builder`]: choosing what to count before opening the counters.
+
+use std::time::Duration;
+
+use crate::counters::{Counters, Target};
+use crate::error::Error;
+use crate::event::Ring;
+use crate::metrics::{Metrics, empty_region};
+use crate::options::Options;
+use crate::report::Backend;
+
+/// Chooses events, ring, back end and energy. Whatever is asked for by name is had, or is an error.
+///
+/// `RAWPMC_EVENTS`, `RAWPMC_GROUP`, `RAWPMC_RING` and `RAWPMC_BACKEND` override these choices, so a
+/// program can count other things with no rebuild.
+///
+/// ```no_run
+/// let metrics = rawpmc::Metrics::builder().events("cycles,L2_RQSTS.MISS").pin(1).open()?;
+/// # Ok::<(), rawpmc::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Builder {
+    pub(crate) options: Options,
+}
+
+impl Metrics {
+    /// A way to choose what is counted. It links the event tables into the program.
+    pub fn builder() -> Builder {
+        Builder { options: Options::with_tables() }
+    }
+}
+
+impl Builder {
+    /// Counts these events, separated by commas, in place of the default ones. Calls add up.
+    pub fn events(mut self, events: &str) -> Self {
+        self.options.request.events.push(events.into());
+        self
+    }
+
+    /// Counts the events of a group such as `cache`, and derives its metrics. Calls add up.
+    pub fn group(mut self, group: &str) -> Self {
+        self.options.request.groups.push(group.into());
+        self
+    }
+
+    /// Counts in this ring. The default is the set-up's for `raw`, and otherwise user mode.
+    pub fn ring(mut self, ring: Ring) -> Self {
+        self.options.ring = Some(ring);
+        self
+    }
+
+    /// Takes this back end or fails.
+    pub fn backend(mut self, backend: Backend) -> Self {
+        self.options.backend = Some(backend);
+        self
+    }
+
+    /// Keeps the thread on `cpu` until the counters are dropped. Threads that it starts meanwhile
+    /// inherit that.
+    pub fn pin(mut self, cpu: usize) -> Self {
+        self.options.pin = Some(cpu);
+        self
+    }
+
+    /// Also reads RAPL energy, at one system call per domain at each end. A domain that cannot be
+    /// read is absent, with the reason.
+    pub fn energy(mut self, energy: bool) -> Self {
+        self.options.energy = Some(energy);
+        self
+    }
+
+    /// Reads energy, and waits at both ends for RAPL's next update, which resolves regions of a few
+    /// milliseconds.
+    pub fn energy_aligned(mut self, aligned: bool) -> Self {
+        self.options.energy_options.aligned = aligned;
+        if aligned { self.energy(true) } else { self }
+    }
+
+    /// Reads energy, and on opening sleeps for `duration` to measure the idle power.
+    pub fn idle_baseline(mut self, duration: Duration) -> Self {
+        self.options.energy_options.idle_baseline = Some(duration);
+        self.energy(true)
+    }
+
+    /// Opens counters for the calling thread.
+    ///
+    /// # Errors
+    ///
+    /// If an event, group, back end or CPU that was named cannot be had.
+    #[inline]
+    pub fn open(self) -> Result<Metrics, Error> {
+        Metrics::open(&self.options.with_environment()?, &empty_region)
+    }
+
+    /// Opens counters that follow `target`, through `perf`.
+    ///
+    /// # Errors
+    ///
+    /// As [`open`](Self::open), and if the target does not exist or is another user's.
+    pub fn open_for(self, target: Target) -> Result<Counters, Error> {
+        Counters::open(&self.options.with_environment()?, target)
+    }
+}

@@ -1,0 +1,295 @@
+//! [`Counters`]: perf events that follow other threads and processes.
+
+use std::time::Duration;
+use std::{fmt, fs};
+
+use nix::sched::sched_getcpu;
+use nix::unistd::{Pid, gettid};
+
+use crate::affinity::{self, Confinement};
+use crate::cpu_list::CpuList;
+use crate::energy::Meter;
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::{Absent, Ring, Selection, Source};
+use crate::options::Options;
+use crate::perf::{Choice, Count, Event, Scheduling, Scope, Tallies, no_pmu};
+use crate::record;
+use crate::report::{Backend, Region, Report, TIME, Value, Verdict};
+use crate::sys::tsc;
+
+/// What [`Counters`] follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Target {
+    /// The calling thread, and every thread and process that it starts from now on.
+    ThreadAndChildren,
+    /// The calling thread, only while it is on this CPU. It is not pinned there.
+    ThreadOnCpu(usize),
+    /// The one thread with this id, in any process of the same user.
+    Thread(u32),
+    /// All threads of this process, and all that they start from now on.
+    Process(u32),
+    /// A child that has yet to call `exec`, from that call on, with all that it starts.
+    #[doc(hidden)]
+    Command(u32),
+}
+
+/// Counters that follow a [`Target`], opened by [`Builder::open_for`](crate::Builder::open_for).
+///
+/// Unlike [`Metrics`](crate::Metrics), they can be started and stopped from any thread. Each end
+/// costs a system call per event, and that cost is not subtracted.
+///
+/// ```
+/// use rawpmc::{Metrics, Target};
+///
+/// let mut counters = Metrics::builder().open_for(Target::ThreadAndChildren)?;
+/// counters.start();
+/// std::thread::scope(|scope| {
+///     scope.spawn(|| (0..1_000_000).map(std::hint::black_box).max());
+/// });
+/// counters.stop();
+/// println!("{counters}");
+/// # Ok::<(), rawpmc::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Counters {
+    ring: Ring,
+    selection: Selection,
+    /// For each event of the selection, one per thread.
+    events: Vec<Vec<Tallies>>,
+    energy: Option<Meter>,
+    started: u64,
+    /// `None` while a region is open.
+    ticks: Option<u64>,
+    _confinements: Vec<Confinement>,
+}
+
+impl Counters {
+    /// It does not look at the environment.
+    #[doc(hidden)]
+    pub fn open(options: &Options, target: Target) -> Result<Self> {
+        let pin = options.pin.map(affinity::pin).transpose()?;
+        let without_hardware = |why: &Error| Self::of(&Choice::without_counters(options, why)?, target);
+        let mut counters = match options.backend {
+            Some(Backend::Raw) => Err(Error::unavailable("raw counts a CPU, and cannot follow threads")
+                .with_cure("the perf back end")),
+            Some(Backend::Clock) => {
+                without_hardware(&Error::unavailable("the clock back end has no counters"))
+            }
+            _ => Self::of(&Choice::new(options, &target.cpus()?)?, target),
+        }?;
+        if options.backend == Some(Backend::Perf)
+            && !options.names_events()
+            && counters.backend() != Backend::Perf
+        {
+            let absent = counters.selection.absent.last().filter(|_| counters.events.is_empty());
+            return Err(absent.map_or_else(no_pmu, |absent| Error::unavailable(&absent.reason)));
+        }
+        counters._confinements.extend(pin);
+        if options.energy == Some(true) {
+            counters.energy = Some(Meter::open(sched_getcpu().unwrap_or(0), &options.energy_options));
+        }
+        Ok(counters)
+    }
+
+    /// Opens events that are already resolved, with no energy.
+    #[doc(hidden)]
+    pub fn of(choice: &Choice, target: Target) -> Result<Self> {
+        tsc::hertz();
+        let scopes = target.scopes()?;
+        let (confinements, trampling) = match keep_off_set_up_cpus(choice, &scopes) {
+            Ok(confinements) => (confinements, None),
+            Err(error) => (Vec::new(), Some(error)),
+        };
+        let mut selection = Selection { events: Vec::new(), ..choice.selection.clone() };
+        let mut events = Vec::new();
+        for event in &choice.selection.events {
+            let opened = match (&trampling, event.source) {
+                (Some(error), Source::Hardware(_)) => Err(error.clone()),
+                _ => open_for_each(&scopes, |scope| Event::open(choice, event, scope)),
+            };
+            match opened {
+                Ok(threads) => {
+                    selection.events.push(event.clone());
+                    events.push(threads);
+                }
+                Err(error) if choice.insists || error.kind() == ErrorKind::Io => return Err(error),
+                Err(error) => {
+                    selection.absent.push(Absent { name: event.name.clone(), reason: error.one_line() })
+                }
+            }
+        }
+        let started = tsc::now();
+        Ok(Self {
+            ring: choice.ring,
+            selection,
+            events,
+            energy: None,
+            started,
+            ticks: None,
+            _confinements: confinements,
+        })
+    }
+
+    /// Begins a region, and discards the last one.
+    pub fn start(&mut self) {
+        self.ticks = None;
+        self.energy.iter_mut().for_each(Meter::start);
+        self.events.iter_mut().flatten().for_each(Tallies::start);
+        self.started = tsc::now();
+    }
+
+    /// Ends the region. Threads that have finished meanwhile are included.
+    pub fn stop(&mut self) {
+        self.ticks = Some(tsc::now().saturating_sub(self.started));
+        self.events.iter_mut().flatten().for_each(Tallies::end);
+        self.energy.iter_mut().for_each(Meter::end);
+    }
+
+    /// The last region's count of an event, as [`Metrics::get`](crate::Metrics::get) gives it.
+    pub fn get(&self, name: &str) -> Option<u64> {
+        Some(self.region("").value(name)?.total)
+    }
+
+    /// The last region's wall time.
+    pub fn elapsed(&self) -> Option<Duration> {
+        self.get(TIME).map(Duration::from_nanos)
+    }
+
+    /// The last region's energy, as [`Metrics::joules`](crate::Metrics::joules) gives it.
+    pub fn joules(&self, domain: &str) -> Option<f64> {
+        self.ticks.and(self.energy.as_ref())?.joules(domain)
+    }
+
+    /// [`Clean`](Verdict::Clean) if every count is exact; switches do not disturb them.
+    pub fn verdict(&self) -> Verdict {
+        match self.ticks {
+            None => Verdict::Invalid,
+            Some(_) if self.counts().all(|count| matches!(count, Count::Exact(_))) => Verdict::Clean,
+            Some(_) => Verdict::Unchecked,
+        }
+    }
+
+    /// `Perf` if a hardware event is counted, and otherwise `Clock`.
+    pub fn backend(&self) -> Backend {
+        let has_hardware =
+            self.selection.events.iter().any(|event| matches!(event.source, Source::Hardware(_)));
+        if has_hardware { Backend::Perf } else { Backend::Clock }
+    }
+
+    /// The last region as a result named `name`, which can be printed or saved.
+    pub fn report(&self, name: &str) -> Report {
+        let mut report = Report::of_selection(self.backend(), self.ring, &self.selection);
+        report.regions.push(self.region(name));
+        report
+    }
+
+    fn counts(&self) -> impl Iterator<Item = Count> {
+        self.events
+            .iter()
+            .map(|threads| threads.iter().map(Tallies::count).fold(Count::Exact(0), Count::plus))
+    }
+
+    fn region(&self, name: &str) -> Region {
+        let verdict = self.verdict();
+        let reason = match verdict {
+            Verdict::Clean => None,
+            Verdict::Invalid => Some("no region has been measured; try: start, then stop"),
+            _ => Some("the events took turns at the counters; try: fewer events"),
+        };
+        let mut region = Region::single(name, verdict, reason.map(String::from));
+        region.unavailable.clone_from(&self.selection.absent);
+        let Some(ticks) = self.ticks else { return region };
+        for (event, count) in self.selection.events.iter().zip(self.counts()) {
+            match count {
+                Count::Exact(total) | Count::Estimated(total) => region.values.push(Value {
+                    estimated: matches!(count, Count::Estimated(_)),
+                    ..Value::single(&event.name, &event.label, total, total)
+                }),
+                Count::Missing => {
+                    region
+                        .unavailable
+                        .push(Absent { name: event.name.clone(), reason: "it never had a counter".into() });
+                }
+            }
+        }
+        region.push_times(ticks, ticks);
+        if let Some(meter) = &self.energy {
+            meter.describe(&mut region);
+        }
+        region
+    }
+}
+
+impl fmt::Display for Counters {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.report("region").fmt(f)
+    }
+}
+
+impl Target {
+    /// The CPUs on which it is counted.
+    fn cpus(self) -> Result<CpuList> {
+        match self {
+            Self::ThreadOnCpu(cpu) => Ok(CpuList::from_iter([cpu])),
+            Self::ThreadAndChildren => affinity::allowed(gettid()),
+            Self::Thread(id) | Self::Process(id) | Self::Command(id) => affinity::allowed(thread_id(id)?),
+        }
+    }
+
+    fn scopes(self) -> Result<Vec<Scope>> {
+        // An inherited copy that lost its pinned counter would stop without a sign.
+        let own = Scope::this_thread(Scheduling::Shared);
+        Ok(match self {
+            Self::ThreadAndChildren => vec![Scope { inherit: true, ..own }],
+            Self::ThreadOnCpu(cpu) => vec![Scope { cpu: Some(cpu), scheduling: Scheduling::Pinned, ..own }],
+            Self::Thread(id) => vec![Scope { thread: thread_id(id)?, ..own }],
+            Self::Command(id) => {
+                vec![Scope { thread: thread_id(id)?, inherit: true, from_exec: true, ..own }]
+            }
+            Self::Process(id) => {
+                let tasks =
+                    fs::read_dir(format!("/proc/{}/task", thread_id(id)?)).map_err(|_| no_such(id))?;
+                let threads = tasks.flatten().filter_map(|task| task.file_name().to_str()?.parse().ok());
+                threads.map(|thread| Scope { thread: Pid::from_raw(thread), inherit: true, ..own }).collect()
+            }
+        })
+    }
+}
+
+/// To the kernel, 0 means the caller.
+fn thread_id(id: u32) -> Result<Pid> {
+    let thread = i32::try_from(id).ok().filter(|&id| id > 0).map(Pid::from_raw);
+    thread.filter(|&thread| is_alive(thread)).ok_or_else(|| no_such(id))
+}
+
+fn is_alive(thread: Pid) -> bool {
+    affinity::allowed(thread).is_ok()
+}
+
+fn no_such(id: u32) -> Error {
+    Error::unavailable(format!("there is no process or thread {id}"))
+}
+
+/// Opens an event for each thread, but passes over those that have ended since they were listed.
+fn open_for_each(scopes: &[Scope], open: impl Fn(Scope) -> Result<Event>) -> Result<Vec<Tallies>> {
+    let attempts = scopes.iter().map(|&scope| (scope, open(scope)));
+    let kept =
+        attempts.filter(|(scope, opened)| opened.is_ok() || scopes.len() == 1 || is_alive(scope.thread));
+    kept.map(|(_, opened)| opened.map(Tallies::new)).collect()
+}
+
+fn keep_off_set_up_cpus(choice: &Choice, scopes: &[Scope]) -> Result<Vec<Confinement>> {
+    let set_up = if choice.has_hardware() { record::set_up_cpus() } else { CpuList::default() };
+    let mut confinements = Vec::new();
+    for scope in scopes.iter().filter(|_| !set_up.is_empty()) {
+        match scope.cpu {
+            Some(cpu) if set_up.contains(cpu) => {
+                return Err(affinity::would_trample(&CpuList::from_iter([cpu])));
+            }
+            Some(_) => {}
+            None => confinements.push(affinity::avoid(scope.thread, set_up.clone())?),
+        }
+    }
+    Ok(confinements)
+}

@@ -1,0 +1,121 @@
+//! A sample in words, and as a [`Report`].
+
+use std::fmt;
+
+use super::Metrics;
+use super::parts::Counters;
+use super::perf::no_counter_left;
+use super::raw::set_up_again;
+use super::sample::Condition;
+use crate::error::Error;
+use crate::event::Absent;
+use crate::report::{Backend, Region, Report, Value};
+
+impl Metrics {
+    /// The last region as a result named `name`, which can be printed or saved.
+    pub fn report(&self, name: &str) -> Report {
+        let sample = self.sample();
+        let mut region = Region::single(name, sample.condition.verdict(), self.reason_for(sample.condition));
+        region.cpu = self.cpu();
+        region.unavailable.clone_from(&self.details.selection.absent);
+        for (event, slot) in self.events() {
+            match sample.count(slot) {
+                Some(count) => region.values.push(Value {
+                    estimated: sample.is_estimated(slot),
+                    ..Value::single(&event.name, &event.label, self.corrected(slot, count), count)
+                }),
+                None => {
+                    let reason = if sample.is_valid() {
+                        no_counter_left().one_line()
+                    } else {
+                        "the sample is invalid".into()
+                    };
+                    region.unavailable.push(Absent { name: event.name.clone(), reason });
+                }
+            }
+        }
+        if sample.is_valid() {
+            region.push_times(self.corrected_ticks(&sample), sample.ticks);
+            if let Some(meter) = &self.reader.outside().energy {
+                meter.describe(&mut region);
+            }
+        }
+        let mut report = self.empty_report();
+        report.regions.push(region);
+        report
+    }
+
+    /// A report of how this counts, with no region yet.
+    pub(crate) fn empty_report(&self) -> Report {
+        Report::of_selection(self.details.backend, self.details.ring, &self.details.selection)
+    }
+
+    pub(crate) fn reason_for(&self, condition: Condition) -> Option<String> {
+        (condition != Condition::Clean).then(|| self.explain(condition).one_line())
+    }
+
+    pub(super) fn explain(&self, condition: Condition) -> Error {
+        let cpu = match &self.details.counters {
+            Counters::Raw(checks) => checks.cpu,
+            _ => 0,
+        };
+        let counter = |slot| match self.events().find(|&(_, own)| own == slot) {
+            Some((event, _)) => format!("the counter of `{}` on CPU {cpu}", event.name),
+            None => format!("a counter of CPU {cpu}"),
+        };
+        let because = Error::unavailable;
+        match condition {
+            Condition::Clean => because("nothing disturbed it"),
+            Condition::Switched if self.details.backend == Backend::Raw => {
+                because("the thread left its CPU for a while, so the counts include other tasks' work")
+            }
+            Condition::Switched => {
+                because("the thread left its CPU for a while; the time includes that, the counts do not")
+            }
+            Condition::Multiplexed => because("the events took turns at the counters")
+                .with_cure("fewer events, or rawpmc run, which makes several passes"),
+            Condition::Unconfirmed => {
+                because("a count is 0, and nothing shows that the counters were running")
+                    .with_cure("set up user-mode instructions too")
+            }
+            Condition::Overlong => because("the region was long enough for a counter to wrap twice"),
+            Condition::NotMeasured => {
+                because("no region has been measured").with_cure("metrics_start, then metrics_end")
+            }
+            Condition::Forked => {
+                because("these counters belong to the parent process").with_cure("open new ones after fork")
+            }
+            Condition::Moved(other) => Error::unavailable(format!(
+                "the thread ran on CPU {other}, but the counters are set up on CPU {cpu}"
+            ))
+            .with_cure(format!("keep it on CPU {cpu}")),
+            Condition::NewGeneration => Error::unavailable(format!("CPU {cpu} was set up again or reset"))
+                .with_cure("open the counters again"),
+            Condition::Stopped(slot) => {
+                set_up_again(cpu, &format!("{} was stopped, probably by perf", counter(slot)))
+            }
+            Condition::Overwritten(slot) => {
+                set_up_again(cpu, &format!("{} was overwritten, probably by perf", counter(slot)))
+            }
+            Condition::Unreadable => {
+                because("reading the counters was interrupted again and again, as by a debugger")
+            }
+            Condition::Evicted => {
+                because("perf took a counter away, or the thread ran on a kind of core that lacks the events")
+                    .with_cure("fewer events, or taskset; then open the counters again")
+            }
+        }
+    }
+}
+
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.report("region").fmt(f)
+    }
+}
+
+impl fmt::Debug for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Metrics").field(&self.report("region")).finish()
+    }
+}

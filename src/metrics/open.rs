@@ -1,0 +1,185 @@
+//! Choosing a back end, and measuring what an empty region costs on it.
+
+use nix::sched::sched_getcpu;
+
+use super::outside::SystemCalls;
+use super::parts::Parts;
+use super::sample::{MOST_EVENTS, Sample};
+use super::{Details, Metrics, metrics_end, metrics_start, perf, raw};
+use crate::affinity;
+use crate::energy::Meter;
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::Source;
+use crate::options::Options;
+use crate::perf::{Choice, no_pmu};
+use crate::processor::core_groups;
+use crate::report::Backend;
+use crate::sys::reader::Reader;
+use crate::sys::{rdpmc, tsc};
+
+/// Runs an empty region. The caller supplies it, so that it is compiled as the caller's regions are.
+pub type EmptyRegion<'a> = &'a dyn Fn(&mut Metrics);
+
+const WARM_UP_REGIONS: usize = 4;
+const CALIBRATION_REGIONS: usize = 31;
+
+impl Metrics {
+    /// Opens the best back end that `options` allow. It does not look at the environment.
+    #[doc(hidden)]
+    pub fn open(options: &Options, empty_region: EmptyRegion<'_>) -> Result<Self> {
+        let pin = options.pin.map(affinity::pin).transpose()?;
+        // Now, since it sleeps, and a getter may be called inside another region.
+        tsc::hertz();
+        let mut metrics = Opener { options, empty_region }.best()?;
+        metrics.details.holds.confinements.extend(pin);
+        if metrics.details.has_energy {
+            let meter = Meter::open(sched_getcpu().unwrap_or(0), &options.energy_options);
+            metrics.reader.outside_mut().energy = Some(meter);
+        }
+        metrics.reader.forget();
+        Ok(metrics)
+    }
+}
+
+struct Opener<'a> {
+    options: &'a Options,
+    empty_region: EmptyRegion<'a>,
+}
+
+impl Opener<'_> {
+    fn best(&self) -> Result<Metrics> {
+        match self.options.backend {
+            // Setting a CPU up is no cure on a machine with no PMU.
+            Some(Backend::Raw) => {
+                self.raw().map_err(|error| if core_groups().is_empty() { no_pmu() } else { error })
+            }
+            Some(Backend::Perf) => self.perf(),
+            Some(Backend::Clock) => self.clock(
+                &Error::unavailable("the clock back end has no counters").with_cure("another back end"),
+            ),
+            None => self.raw().or_else(|why_not_raw| self.second_best(why_not_raw)),
+        }
+    }
+
+    fn second_best(&self, why_not_raw: Error) -> Result<Metrics> {
+        let mut metrics = match self.perf() {
+            Ok(metrics) if metrics.details.hardware_slots > 0 => metrics,
+            Ok(_) => return self.clock(&no_pmu()),
+            Err(error) if error.kind() == ErrorKind::InvalidInput => return Err(error),
+            Err(error) if error == no_pmu() => return self.clock(&error),
+            Err(error) if self.options.insists() && error != why_not_raw => {
+                return Err(error.in_context(format_args!("{why_not_raw}\nand perf cannot stand in")));
+            }
+            Err(error) => self.clock(&error)?,
+        };
+        metrics.details.selection.notes.insert(0, why_not_raw.one_line());
+        Ok(metrics)
+    }
+
+    fn raw(&self) -> Result<Metrics> {
+        let (parts, instructions) = raw::open(self.options)?;
+        let mut metrics = self.finish(parts)?;
+        match (instructions, metrics.cpu()) {
+            (Some(slot), Some(cpu)) if !counts_a_known_loop(&mut metrics, slot) => Err(raw::set_up_again(
+                cpu,
+                &format!("CPU {cpu} miscounts a known loop: its counters were changed"),
+            )),
+            _ => Ok(metrics),
+        }
+    }
+
+    fn perf(&self) -> Result<Metrics> {
+        self.finish(perf::open(self.options)?)
+    }
+
+    fn clock(&self, why_no_counters: &Error) -> Result<Metrics> {
+        let choice = Choice::without_counters(self.options, why_no_counters)?;
+        self.finish(Parts::clock(choice.ring, choice.selection)?)
+    }
+
+    fn finish(&self, parts: Parts) -> Result<Metrics> {
+        let has_energy = self.options.energy.unwrap_or(parts.energy);
+        let mut metrics = assemble(parts, has_energy)?;
+        metrics.details.baseline = calibrate(&mut metrics, self.empty_region)?;
+        Ok(metrics)
+    }
+}
+
+fn assemble(parts: Parts, has_energy: bool) -> Result<Metrics> {
+    let (mut slots, mut software) = (Vec::new(), Vec::new());
+    let mut hardware = parts.slots.into_iter();
+    for event in &parts.selection.events {
+        match event.source {
+            Source::Hardware(_) => slots.extend(hardware.next()),
+            Source::Software(event) => {
+                slots.push(parts.hardware_slots + software.len());
+                software.push(event);
+            }
+        }
+    }
+    let slot_count = parts.hardware_slots + software.len();
+    if slot_count > MOST_EVENTS {
+        return Err(Error::invalid(format!("{slot_count} events are more than the limit of {MOST_EVENTS}"))
+            .with_cure("rawpmc run, which counts any number of events in several passes"));
+    }
+    let outside = SystemCalls::new(parts.reads, software, parts.hardware_slots, !parts.sees_switches);
+    let wrapped = has_energy || outside.has_counts();
+    Ok(Metrics {
+        reader: Reader::new(parts.program, outside, wrapped),
+        details: Box::new(Details {
+            backend: parts.backend,
+            ring: parts.ring,
+            selection: parts.selection,
+            counters: parts.counters,
+            slots,
+            hardware_slots: parts.hardware_slots,
+            slot_count,
+            baseline: Sample::EMPTY,
+            has_energy,
+            holds: parts.holds,
+        }),
+    })
+}
+
+/// The median of each slot over some empty regions; or, if none was valid, why not.
+fn calibrate(metrics: &mut Metrics, empty_region: EmptyRegion<'_>) -> Result<Sample> {
+    let mut samples = Vec::with_capacity(CALIBRATION_REGIONS);
+    for round in 0..WARM_UP_REGIONS + CALIBRATION_REGIONS {
+        empty_region(metrics);
+        let sample = metrics.sample();
+        if round >= WARM_UP_REGIONS && sample.is_valid() {
+            samples.push(sample);
+        }
+    }
+    let last = metrics.sample();
+    if !last.is_valid() {
+        return Err(metrics.explain(last.condition));
+    }
+    let median = |of: &dyn Fn(&Sample) -> Option<u64>| {
+        let mut values: Vec<u64> = samples.iter().filter_map(of).collect();
+        values.sort_unstable();
+        values.get(values.len() / 2).copied().unwrap_or(0)
+    };
+    let mut baseline = Sample { ticks: median(&|sample| Some(sample.ticks)), ..Sample::EMPTY };
+    for slot in 0..metrics.details.slot_count {
+        baseline.counts[slot] = median(&|sample| sample.count(slot).filter(|_| !sample.is_estimated(slot)));
+    }
+    Ok(baseline)
+}
+
+/// The NMI watchdog, switched on after the set-up, leaves a counter running, but on cycles.
+fn counts_a_known_loop(metrics: &mut Metrics, slot: usize) -> bool {
+    const ROUNDS: u32 = 500;
+    // Interrupts only ever add to a count.
+    let mut least = |rounds| {
+        let once = |_| {
+            metrics_start(metrics);
+            rdpmc::spin(rounds);
+            metrics_end(metrics);
+            metrics.sample().count(slot)
+        };
+        (0..5).filter_map(once).min()
+    };
+    let extra = least(2 * ROUNDS).zip(least(ROUNDS)).map(|(long, short)| long.saturating_sub(short));
+    extra.is_some_and(|extra| extra.abs_diff(u64::from(2 * ROUNDS)) <= u64::from(ROUNDS / 10))
+}

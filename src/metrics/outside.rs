@@ -1,0 +1,144 @@
+//! The readings that cost system calls. The dearest are outermost, so the others do not see them.
+
+use std::time::Duration;
+
+use nix::sched::sched_getcpu;
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::time::ClockId;
+
+use super::sample::{Condition, Sample};
+use crate::energy::Meter;
+use crate::event::Software;
+use crate::perf::{Count, Tallies};
+use crate::sys::reader::Outside;
+
+/// Software events of the calling thread. They come from the kernel's own accounting, which unlike
+/// perf is open to every user and sees context switches without the right to count kernel mode.
+#[derive(Clone, Copy, Debug, Default)]
+struct Usage {
+    cpu_time: u64,
+    faults: u64,
+    switches: u64,
+}
+
+impl Usage {
+    fn read(with_cpu_time: bool) -> Self {
+        let mut usage = Self::default();
+        if let Ok(thread) = getrusage(UsageWho::RUSAGE_THREAD) {
+            usage.faults = (thread.minor_page_faults() + thread.major_page_faults()).cast_unsigned();
+            usage.switches =
+                (thread.voluntary_context_switches() + thread.involuntary_context_switches()).cast_unsigned();
+        }
+        // `getrusage` has this too, but only as of the last timer tick.
+        if with_cpu_time && let Ok(time) = ClockId::CLOCK_THREAD_CPUTIME_ID.now() {
+            usage.cpu_time = u64::try_from(Duration::from(time).as_nanos()).unwrap_or(u64::MAX);
+        }
+        usage
+    }
+
+    fn of(&self, event: Software) -> u64 {
+        match event {
+            Software::TaskClock => self.cpu_time,
+            Software::PageFaults => self.faults,
+            Software::ContextSwitches => self.switches,
+        }
+    }
+}
+
+/// How often the calling thread has left its CPU.
+pub(super) fn switches_so_far() -> u64 {
+    Usage::read(false).switches
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct SystemCalls {
+    pub energy: Option<Meter>,
+    /// Hardware events that `rdpmc` cannot read. They take the first slots.
+    reads: Vec<Tallies>,
+    /// The software events, and the slot of the first.
+    software: Vec<Software>,
+    first_software_slot: usize,
+    reads_usage: bool,
+    reads_cpu_time: bool,
+    usage: [Usage; 2],
+    cpu: Option<usize>,
+}
+
+impl SystemCalls {
+    /// `watch_switches` is for back ends with no cheaper witness.
+    pub(super) fn new(
+        reads: Vec<Tallies>,
+        software: Vec<Software>,
+        hardware_slots: usize,
+        watch_switches: bool,
+    ) -> Self {
+        Self {
+            reads_usage: watch_switches || !software.is_empty(),
+            reads_cpu_time: software.contains(&Software::TaskClock),
+            first_software_slot: hardware_slots,
+            reads,
+            software,
+            ..Self::default()
+        }
+    }
+
+    /// Whether there is anything but energy to read.
+    #[inline]
+    pub(super) fn has_counts(&self) -> bool {
+        self.reads_usage
+    }
+
+    /// The CPU at the end of the region.
+    pub(super) fn cpu(&self) -> Option<usize> {
+        self.cpu
+    }
+
+    /// Adds its counts to a valid sample.
+    pub(super) fn complete(&self, sample: &mut Sample) {
+        let [start, end] = &self.usage;
+        for (count, &event) in sample.counts[self.first_software_slot..].iter_mut().zip(&self.software) {
+            *count = end.of(event).wrapping_sub(start.of(event));
+        }
+        for (slot, read) in self.reads.iter().enumerate() {
+            match read.count() {
+                Count::Exact(count) => sample.counts[slot] = count,
+                Count::Estimated(count) => {
+                    sample.counts[slot] = count;
+                    sample.estimated |= 1 << slot;
+                }
+                Count::Missing => sample.missing |= 1 << slot,
+            }
+        }
+        if sample.estimated | sample.missing != 0 {
+            sample.condition = Condition::Multiplexed;
+        } else if sample.condition == Condition::Clean {
+            sample.condition = Condition::of_switch(start.switches != end.switches);
+        }
+    }
+}
+
+// Never inlined, so that the wrapper saves few registers inside the counters' bracket.
+impl Outside for SystemCalls {
+    #[inline(never)]
+    fn before(&mut self) {
+        if let Some(energy) = &mut self.energy {
+            energy.start();
+        }
+        if self.reads_usage {
+            self.usage[0] = Usage::read(self.reads_cpu_time);
+        }
+        self.reads.iter_mut().for_each(Tallies::start);
+    }
+
+    #[inline(never)]
+    fn after(&mut self) {
+        self.reads.iter_mut().for_each(Tallies::end);
+        if self.reads_usage {
+            self.usage[1] = Usage::read(self.reads_cpu_time);
+            self.cpu = sched_getcpu().ok();
+        }
+        if let Some(energy) = &mut self.energy {
+            energy.end();
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! What a back end hands over to become a [`Metrics`](super::Metrics).
+
+use std::fs::File;
+
+use super::perf::MappedEvents;
+use super::raw_checks::RawChecks;
+use crate::affinity::Confinement;
+use crate::error::Error;
+use crate::event::{Ring, Selection};
+use crate::perf::Tallies;
+use crate::report::Backend;
+use crate::sys::reader::Program;
+
+/// How the routine's readings become counts.
+#[derive(Debug)]
+pub(super) enum Counters {
+    Raw(RawChecks),
+    Mapped(MappedEvents),
+    /// The routine reads only the TSC.
+    None,
+}
+
+/// What must stay alive while the counters are read.
+#[derive(Debug, Default)]
+pub(super) struct Holds {
+    pub _files: Vec<File>,
+    pub confinements: Vec<Confinement>,
+}
+
+pub(super) struct Parts {
+    pub backend: Backend,
+    pub ring: Ring,
+    pub selection: Selection,
+    pub program: Program,
+    pub counters: Counters,
+    /// Events to be read by system call.
+    pub reads: Vec<Tallies>,
+    /// The slot of each hardware event of the selection, in order.
+    pub slots: Vec<usize>,
+    /// How many hardware slots there are: `raw` may read a counter that was not asked for.
+    pub hardware_slots: usize,
+    /// Whether the routine's token shows context switches.
+    pub sees_switches: bool,
+    /// Whether the set-up asks for energy.
+    pub energy: bool,
+    pub holds: Holds,
+}
+
+impl Parts {
+    /// The `clock` back end, from which the others differ by what they add.
+    pub fn clock(ring: Ring, selection: Selection) -> Result<Self, Error> {
+        Ok(Self {
+            backend: Backend::Clock,
+            ring,
+            selection,
+            program: Program::clock().map_err(|errno| Error::io("map memory", errno.desc()))?,
+            counters: Counters::None,
+            reads: Vec::new(),
+            slots: Vec::new(),
+            hardware_slots: 0,
+            sees_switches: false,
+            energy: false,
+            holds: Holds::default(),
+        })
+    }
+}

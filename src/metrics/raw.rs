@@ -1,0 +1,206 @@
+//! Opening the `raw` back end: the counters that `rawpmc setup` programmed.
+
+use std::fs::{File, TryLockError};
+use std::hint::black_box;
+use std::io::Read;
+use std::path::Path;
+use std::sync::OnceLock;
+use std::thread;
+use std::time::Duration;
+
+use nix::unistd::gettid;
+
+use super::outside::switches_so_far;
+use super::parts::{Counters, Holds, Parts};
+use super::raw_checks::{RawChecks, Sentinel};
+use crate::cpu_list::CpuList;
+use crate::error::{Error, Result};
+use crate::event::{Event, Selection, Source};
+use crate::options::Options;
+use crate::processor::{core_groups, identity};
+use crate::record::{self, Programmed, Record};
+use crate::report::Backend;
+use crate::sys::reader::Program;
+use crate::sys::{rdpmc, rseq};
+use crate::{affinity, perf, sysfs};
+
+/// The back end's parts, and the slot that counts instructions, if one does.
+pub(super) fn open(options: &Options) -> Result<(Parts, Option<usize>)> {
+    let cpus = affinity::allowed(gettid())?;
+    let (cpu, lock, record) = find_set_up(&cpus)?;
+    let generation = open_generation(cpu, &record)?;
+    let (selection, mut counters) = choose(options, cpu, &record)?;
+    let slots = (0..counters.len()).collect();
+
+    let vendor = identity().vendor;
+    let sentinel = |counter: &Programmed| Sentinel::of(&record, counter, vendor);
+    if !counters.iter().any(|counter| sentinel(counter).is_some()) {
+        counters.extend(record.counters.iter().find(|counter| sentinel(counter).is_some()));
+    }
+    let selectors: Vec<u32> = counters.iter().map(|counter| counter.counter.rdpmc_index()).collect();
+    if !(1..=record::MOST_COUNTERS).contains(&selectors.len()) {
+        return Err(Error::unavailable(format!("raw reads from 1 to {} counters", record::MOST_COUNTERS)));
+    }
+    let place = rdpmc::place().filter(|&place| rdpmc::cpu_of(place.into()) == cpu % 4096);
+    let place = place.ok_or_else(|| Error::unavailable("rdtscp does not tell which CPU this is"))?;
+    if rdpmc::faults(&selectors) == Some(true) {
+        return Err(set_up_again(cpu, "rdpmc has been switched off since the set-up"));
+    }
+
+    let key = record.generation + u64::from(place);
+    let load = |witness| Program::raw(&selectors, &generation, key, witness);
+    let witness = (!rseq_is_a_witness()).then(perf::switch_witness).flatten();
+    let watched = witness.as_ref().and_then(|event| load(Some(event)).ok());
+    let sees_switches = watched.is_some() || rseq_is_a_witness();
+    let program =
+        watched.map_or_else(|| load(None), Ok).map_err(|errno| Error::io("map the set-up", errno.desc()))?;
+
+    let widths: Vec<u8> = counters.iter().map(|counter| counter.width).collect();
+    let sentinels = (0..counters.len()).filter(|&slot| sentinel(&counters[slot]).is_some()).collect();
+    let parts = Parts {
+        backend: Backend::Raw,
+        ring: options.ring.unwrap_or(record.ring),
+        selection,
+        program,
+        counters: Counters::Raw(RawChecks::new(cpu, record.generation, &widths, sentinels)),
+        reads: Vec::new(),
+        slots,
+        hardware_slots: counters.len(),
+        sees_switches,
+        energy: record.energy,
+        holds: Holds { _files: [lock].into_iter().chain(witness).collect(), ..Holds::default() },
+    };
+    Ok((parts, counters.iter().position(|counter| sentinel(counter) == Some(Sentinel::Instructions))))
+}
+
+pub(super) fn set_up_again(cpu: usize, cause: &str) -> Error {
+    Error::unavailable(cause)
+        .with_cure(format!("sudo rawpmc status -c {cpu}, then sudo rawpmc setup -c {cpu}"))
+}
+
+/// The one CPU in `cpus` and its record, with the lock that keeps `reset` from turning `rdpmc` off.
+fn find_set_up(cpus: &CpuList) -> Result<(usize, File, Record)> {
+    let set_up = record::set_up_cpus();
+    let only = cpus.iter().next().filter(|_| cpus.len() == 1);
+    if let Some(cpu) = only.filter(|&cpu| set_up.contains(cpu)) {
+        let lock = lock_shared()?;
+        if let Some(record) = Record::load(cpu)? {
+            return Ok((cpu, lock, record));
+        }
+    }
+    Err(match (set_up.iter().find(|&cpu| Some(cpu) != only), only) {
+        (Some(cpu), _) => Error::unavailable(format!(
+            "CPU {set_up} is set up for raw, but this thread may run on CPU {cpus}"
+        ))
+        .with_cure(format!("taskset -c {cpu}")),
+        (None, Some(cpu)) => Error::unavailable(format!("CPU {cpu} is not set up for raw"))
+            .with_cure(format!("sudo rawpmc setup -c {cpu}")),
+        (None, None) => Error::unavailable("no CPU is set up for raw")
+            .with_cure("sudo rawpmc setup -c 1, then taskset -c 1"),
+    })
+}
+
+/// `reset` holds the lock for moments, but any user could hold it for ever.
+fn lock_shared() -> Result<File> {
+    let failed = |cause| Error::io(format_args!("lock {}", record::READERS_LOCK), cause);
+    let file = File::open(record::READERS_LOCK).map_err(failed)?;
+    for _ in 0..200 {
+        match file.try_lock_shared() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(10)),
+            Err(TryLockError::Error(cause)) => return Err(failed(cause)),
+        }
+    }
+    Err(Error::unavailable(format!("another process keeps {} locked", record::READERS_LOCK))
+        .with_cure("lslocks"))
+}
+
+fn open_generation(cpu: usize, record: &Record) -> Result<File> {
+    let path = record::generation_path(cpu);
+    let mut word = [0; 8];
+    let file = File::open(&path).and_then(|mut file| file.read_exact(&mut word).map(|()| file));
+    let file = file.map_err(|cause| Error::io(format_args!("read {}", path.display()), cause))?;
+    if u64::from_le_bytes(word) != record.generation {
+        return Err(set_up_again(
+            cpu,
+            &format!("a setup or reset of CPU {cpu} is under way, or was cut short"),
+        ));
+    }
+    Ok(file)
+}
+
+/// The events to show, and the counter of each hardware event among them.
+fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Selection, Vec<Programmed>)> {
+    let ring = options.ring.unwrap_or(record.ring);
+    let lacks = |what: String, flags: String| {
+        Error::unavailable(format!("CPU {cpu} is not set up for {what}"))
+            .with_cure(format!("sudo rawpmc setup -c {cpu} {flags}"))
+    };
+    let selection = match options.names_events() {
+        false if ring == record.ring => return Ok((record.selection.clone(), record.counters.clone())),
+        false => return Err(lacks(format!("ring `{ring}`"), format!("--ring {ring}"))),
+        true => match by_name(options, record).filter(|_| ring == record.ring) {
+            Some(selection) => selection,
+            None => {
+                let is_ours = |directory: &Path| {
+                    sysfs::read::<CpuList>(directory.join("cpus")).is_none_or(|cpus| cpus.contains(cpu))
+                };
+                let group = core_groups().into_iter().find(|group| is_ours(&group.directory));
+                options.select(group.as_ref().map(|group| &group.processor), ring)?
+            }
+        },
+    };
+    let find = |event: &Event| {
+        let counts_it = |counter: &&Programmed| {
+            let programmed = &record.selection.events[counter.event];
+            (programmed.source, programmed.ring) == (event.source, event.ring)
+        };
+        let flags = || format!("--ring {ring} -e '{}'", event.name);
+        record
+            .counters
+            .iter()
+            .find(counts_it)
+            .copied()
+            .ok_or_else(|| lacks(format!("`{}`", event.name), flags()))
+    };
+    let hardware = selection.events.iter().filter(|event| matches!(event.source, Source::Hardware(_)));
+    let counters = hardware.map(find).collect::<Result<_>>()?;
+    Ok((selection, counters))
+}
+
+/// The record's own events, if it has every name asked for. This needs no table, and finds events
+/// from a table that only `setup` was given.
+fn by_name(options: &Options, record: &Record) -> Option<Selection> {
+    let find = |name: &str| {
+        let event = record.selection.events.iter().find(|event| event.name.eq_ignore_ascii_case(name))?;
+        let label = if event.label == event.name { name } else { &event.label };
+        Some(Event { name: name.into(), label: label.into(), ..event.clone() })
+    };
+    let mut events: Vec<Event> = Vec::new();
+    for name in options.request.events.iter().flat_map(|list| list.split(',')).map(str::trim) {
+        if !events.iter().any(|event| event.name.eq_ignore_ascii_case(name)) {
+            events.push(find(name)?);
+        }
+    }
+    let is_plain = options.request.groups.is_empty() && !options.request.with_fixed;
+    is_plain.then(|| Selection { events, notes: record.selection.notes.clone(), ..Selection::default() })
+}
+
+/// Whether rseq shows every switch and little else. Newer kernels skip it for a thread that sleeps
+/// in a system call, and some allocators use it themselves.
+fn rseq_is_a_witness() -> bool {
+    /// Whether `action` disturbs rseq, from a try in which the thread was or was not switched.
+    fn disturbs(action: fn(), switched: bool) -> Option<bool> {
+        (0..20).find_map(|_| {
+            let before = switches_so_far();
+            let disturbed = rseq::is_disturbed_by(action);
+            ((switches_so_far() != before) == switched).then_some(disturbed)
+        })?
+    }
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    *ANSWER.get_or_init(|| {
+        // Twice, because a preemption just before or after the sleep would clear the pointer too.
+        (0..2).all(|_| disturbs(|| thread::sleep(Duration::from_micros(20)), true) == Some(true))
+            && disturbs(|| drop(black_box(Box::new(0_u64))), false) == Some(false)
+    })
+}

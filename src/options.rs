@@ -1,0 +1,123 @@
+//! What a program asks to have counted, and how the environment overrides it.
+
+use std::env;
+use std::slice;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::{Absent, Request, Ring, Selection};
+use crate::processor::Processor;
+use crate::report::Backend;
+use crate::{energy, events};
+
+/// Turns names into events. It is passed as a pointer so that a program links the event tables only
+/// if it has a use for them.
+pub type Resolver = fn(Option<&Processor>, &Request) -> Result<Selection>;
+
+/// The choices behind a [`Builder`](crate::Builder).
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The events and groups; its ring is not used.
+    pub request: Request,
+    /// `None` takes the set-up's, or else user mode.
+    pub ring: Option<Ring>,
+    /// `None` takes the best that works.
+    pub backend: Option<Backend>,
+    /// The CPU to move the thread to.
+    pub pin: Option<usize>,
+    /// `None` does as the set-up says.
+    pub energy: Option<bool>,
+    /// How energy is measured.
+    pub energy_options: energy::Options,
+    /// Whether an entry of `request.events` that this machine cannot count is absent, not an error.
+    pub lenient: bool,
+    /// `None` where the tables are not linked.
+    pub resolver: Option<Resolver>,
+}
+
+impl Options {
+    /// No choices yet, with the event tables linked if the crate has them.
+    pub fn with_tables() -> Self {
+        Self {
+            #[cfg(feature = "tables")]
+            resolver: Some(events::select),
+            ..Self::default()
+        }
+    }
+
+    /// Applies `RAWPMC_BACKEND`, `RAWPMC_RING`, `RAWPMC_EVENTS` and `RAWPMC_GROUP`.
+    pub fn with_environment(mut self) -> Result<Self> {
+        let named = |name: &'static str| move |error: Error| error.in_context(name);
+        if let Some(backend) = variable("RAWPMC_BACKEND") {
+            self.backend = Some(backend.parse().map_err(named("RAWPMC_BACKEND"))?);
+        }
+        if let Some(ring) = variable("RAWPMC_RING") {
+            self.ring = Some(ring.parse().map_err(named("RAWPMC_RING"))?);
+        }
+        let (events, groups) = (variable("RAWPMC_EVENTS"), variable("RAWPMC_GROUP"));
+        if events.is_some() || groups.is_some() {
+            if self.resolver.is_none() {
+                let name = if events.is_some() { "RAWPMC_EVENTS" } else { "RAWPMC_GROUP" };
+                return Err(no_tables().in_context(name));
+            }
+            self.request.events = Vec::from_iter(events);
+            self.request.groups = Vec::from_iter(groups);
+        }
+        Ok(self)
+    }
+
+    /// Whether events or groups were asked for, in place of the default ones.
+    pub fn names_events(&self) -> bool {
+        !self.request.events.is_empty() || !self.request.groups.is_empty()
+    }
+
+    /// Whether an event that cannot be counted is an error.
+    pub(crate) fn insists(&self) -> bool {
+        self.names_events() && !self.lenient
+    }
+
+    /// The events for one kind of core, or for a machine with no PMU.
+    pub(crate) fn select(&self, processor: Option<&Processor>, ring: Ring) -> Result<Selection> {
+        if !self.names_events() {
+            return Ok(processor.map(|processor| events::defaults(processor, ring)).unwrap_or_default());
+        }
+        let resolve = self.resolver.ok_or_else(no_tables)?;
+        let request = |events: &[String], groups: &[String]| Request {
+            events: events.to_vec(),
+            groups: groups.to_vec(),
+            ring,
+            ..self.request.clone()
+        };
+        if !self.lenient {
+            return resolve(processor, &request(&self.request.events, &self.request.groups));
+        }
+        let mut absent = Vec::new();
+        let mut is_countable = |name: &String, alone: Request| match resolve(processor, &alone) {
+            Err(error) if error.kind() == ErrorKind::Unavailable => {
+                absent.push(Absent { name: name.clone(), reason: error.one_line() });
+                false
+            }
+            _ => true,
+        };
+        let (mut events, mut groups) = (self.request.events.clone(), self.request.groups.clone());
+        events.retain(|name| is_countable(name, request(slice::from_ref(name), &[])));
+        groups.retain(|name| is_countable(name, request(&[], slice::from_ref(name))));
+        let mut selection = match events.is_empty() && groups.is_empty() {
+            true => Selection::default(),
+            false => resolve(processor, &request(&events, &groups))?,
+        };
+        selection.absent.extend(absent);
+        Ok(selection)
+    }
+}
+
+/// A variable that is set to more than blanks.
+fn variable(name: &str) -> Option<String> {
+    Some(env::var_os(name)?.to_string_lossy().into_owned()).filter(|value| !value.trim().is_empty())
+}
+
+fn no_tables() -> Error {
+    Error::unavailable("this program links no event tables, so it cannot look events up").with_cure(
+        "choose the events with `sudo rawpmc setup -e`, or open the counters with \
+         `Metrics::builder().open()` and the crate's `tables` feature",
+    )
+}

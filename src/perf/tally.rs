@@ -1,0 +1,162 @@
+//! Reading events with `read`, and what two readings say about the time between them.
+
+use std::fs::File;
+use std::io::Read;
+
+use super::event::{Event, Scheduling};
+
+/// The descriptors of two kinds of core are read one after the other, so their times disagree a
+/// little. A turn at a counter lasts a millisecond or more.
+const READ_SKEW_NS: u64 = 200_000;
+
+/// One descriptor's totals so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Tally {
+    count: u64,
+    /// Nanoseconds for which its thread ran.
+    enabled: u64,
+    /// Of those, how many it had a counter for.
+    running: u64,
+}
+
+impl Tally {
+    /// `None` if the kernel has turned a pinned event off.
+    fn read(mut file: &File) -> Option<Self> {
+        let mut words = [[0; 8]; 3];
+        let bytes = file.read(words.as_flattened_mut()).ok()?;
+        let [count, enabled, running] = words.map(u64::from_ne_bytes);
+        (bytes == size_of_val(&words)).then_some(Self { count, enabled, running })
+    }
+
+    fn since(self, earlier: Self) -> Self {
+        Self {
+            count: self.count.wrapping_sub(earlier.count),
+            enabled: self.enabled.saturating_sub(earlier.enabled),
+            running: self.running.saturating_sub(earlier.running),
+        }
+    }
+}
+
+/// An event's increase.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Count {
+    Exact(u64),
+    /// Scaled up from the part of the time for which it had a counter.
+    Estimated(u64),
+    /// It had no counter.
+    Missing,
+}
+
+impl Count {
+    /// The count of two threads together.
+    pub fn plus(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Missing, _) | (_, Self::Missing) => Self::Missing,
+            (Self::Exact(a), Self::Exact(b)) => Self::Exact(a.saturating_add(b)),
+            (Self::Exact(a) | Self::Estimated(a), Self::Exact(b) | Self::Estimated(b)) => {
+                Self::Estimated(a.saturating_add(b))
+            }
+        }
+    }
+}
+
+impl Event {
+    /// Whether a pinned event has had a counter for all the time that its thread has run.
+    pub fn has_missed_nothing(&self) -> bool {
+        let is_whole =
+            |tally: Tally| !self.is_partial || self.scope.cpu.is_some() || tally.enabled == tally.running;
+        self.files.iter().all(|file| Tally::read(file).is_some_and(is_whole))
+    }
+}
+
+/// An event with its readings at both ends of a region.
+#[derive(Debug)]
+pub(crate) struct Tallies {
+    event: Event,
+    /// For each descriptor: at the start, at the end.
+    readings: Vec<[Option<Tally>; 2]>,
+}
+
+impl Tallies {
+    /// Until [`start`](Self::start) is called, the region begins when the event was opened.
+    pub fn new(event: Event) -> Self {
+        Self { readings: vec![[Some(Tally::default()), None]; event.files.len()], event }
+    }
+
+    pub fn start(&mut self) {
+        self.read(0);
+    }
+
+    pub fn end(&mut self) {
+        self.read(1);
+    }
+
+    fn read(&mut self, end: usize) {
+        for (file, readings) in self.event.files.iter().zip(&mut self.readings) {
+            readings[end] = Tally::read(file);
+        }
+    }
+
+    pub fn count(&self) -> Count {
+        if self.readings.iter().flatten().any(Option::is_none) {
+            return Count::Missing;
+        }
+        let increases = self.readings.iter().filter_map(|&[start, end]| Some(end?.since(start?)));
+        match (self.event.scope.scheduling, scale(increases.clone())) {
+            // Time that a pinned event misses is time on another CPU, so scaling would be wrong.
+            (Scheduling::Pinned, Count::Exact(count)) => Count::Exact(count),
+            (Scheduling::Pinned, _) if self.event.is_partial && self.event.scope.cpu.is_none() => {
+                Count::Missing
+            }
+            (Scheduling::Pinned, _) => Count::Exact(increases.map(|increase| increase.count).sum()),
+            (Scheduling::Shared, count) => count,
+        }
+    }
+}
+
+/// Adds up one increase for each kind of core, and makes up for time that had no counter.
+fn scale(increases: impl Iterator<Item = Tally> + Clone) -> Count {
+    let count: u64 = increases.clone().map(|increase| increase.count).sum();
+    let running: u64 = increases.clone().map(|increase| increase.running).sum();
+    let ran = increases.clone().filter(|increase| increase.running > 0);
+    let Some(enabled) = ran.clone().map(|increase| increase.enabled).min() else {
+        let thread_ran = increases.clone().all(|increase| increase.enabled > 0);
+        return if thread_ran { Count::Missing } else { Count::Exact(0) };
+    };
+    let skew = if ran.count() > 1 { READ_SKEW_NS + enabled / 1000 } else { 0 };
+    if enabled.saturating_sub(running) <= skew {
+        return Count::Exact(count);
+    }
+    let scaled = u128::from(count) * u128::from(enabled) / u128::from(running);
+    Count::Estimated(u64::try_from(scaled).unwrap_or(u64::MAX))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: u64 = 1_000_000;
+
+    fn scaled(increases: &[(u64, u64, u64)]) -> Count {
+        scale(increases.iter().map(|&(count, enabled, running)| Tally { count, enabled, running }))
+    }
+
+    #[test]
+    fn an_event_that_ran_a_quarter_of_the_time_is_an_estimate_of_four_times_its_count() {
+        assert_eq!(scaled(&[(100, 8 * MS, 8 * MS)]), Count::Exact(100));
+        assert_eq!(scaled(&[(100, 8 * MS, 2 * MS)]), Count::Estimated(400));
+    }
+
+    #[test]
+    fn an_event_that_never_ran_is_missing_unless_its_thread_never_did() {
+        assert_eq!(scaled(&[(0, MS, 0)]), Count::Missing);
+        assert_eq!(scaled(&[(0, 0, 0)]), Count::Exact(0));
+    }
+
+    #[test]
+    fn time_on_the_other_kind_of_core_is_not_multiplexing() {
+        assert_eq!(scaled(&[(30, 8 * MS, 3 * MS), (50, 8 * MS + 900, 5 * MS - 700)]), Count::Exact(80));
+        assert_eq!(scaled(&[(0, 8 * MS + 900, 0), (50, 8 * MS, 8 * MS)]), Count::Exact(50));
+        assert_eq!(scaled(&[(10, 8 * MS, MS), (30, 8 * MS, 3 * MS)]), Count::Estimated(80));
+    }
+}

@@ -1,0 +1,76 @@
+//! Finding out, without a signal, whether `rdpmc` works; and a loop to check a counter against.
+
+use std::arch::asm;
+use std::arch::x86_64::__rdtscp;
+use std::ffi::{c_int, c_void};
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signal, sigaction};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::Pid;
+use x86::cpuid::CpuId;
+
+/// Room for a signal frame with every vector register in it.
+const STACK_BYTES: usize = 64 * 1024;
+
+/// Whether `rdpmc` faults for one of `selectors` on this CPU; `None` if no child could be started.
+///
+/// The setting is readable by root only, so a child tries it. The child shares our memory, which
+/// makes it cheap, but has its own signal handlers and sends no `SIGCHLD`: the program sees nothing.
+pub(crate) fn faults(mut selectors: &[u32]) -> Option<bool> {
+    let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
+    let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
+    // The program's handlers must not run on the child's stack.
+    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK).ok()?;
+    // SAFETY: CLONE_VFORK suspends this thread until the child is gone, so the stack and the
+    // selectors outlive it. The child makes only async-signal-safe calls.
+    let child = unsafe {
+        libc::clone(try_each, top.cast(), libc::CLONE_VM | libc::CLONE_VFORK, (&raw mut selectors).cast())
+    };
+    let status =
+        Errno::result(child).and_then(|pid| waitpid(Pid::from_raw(pid), Some(WaitPidFlag::__WCLONE)));
+    mask.thread_set_mask().ok()?;
+    status.ok().map(|status| !matches!(status, WaitStatus::Exited(_, 0)))
+}
+
+extern "C" fn try_each(selectors: *mut c_void) -> c_int {
+    extern "C" fn leave(_: c_int) {
+        // SAFETY: it ends only the child, and runs nothing of the program's.
+        unsafe { libc::_exit(1) }
+    }
+    // A handler, so that a fault leaves no core dump and no line in the kernel's log.
+    let action = SigAction::new(SigHandler::Handler(leave), SaFlags::empty(), SigSet::empty());
+    // SAFETY: the handler is async-signal-safe, and the table of handlers is the child's own.
+    let _ = unsafe { sigaction(Signal::SIGSEGV, &action) };
+    let _ = SigSet::from(Signal::SIGSEGV).thread_unblock();
+    // SAFETY: `faults` passes a pointer to its slice.
+    for &selector in unsafe { *selectors.cast::<&[u32]>() } {
+        // SAFETY: it changes only these registers, and a fault ends the child.
+        unsafe { asm!("rdpmc", in("ecx") selector, out("eax") _, out("edx") _, options(nostack)) };
+    }
+    0
+}
+
+/// What `rdtscp` leaves in ECX here: the CPU's number in the low 12 bits, its node above them.
+/// `None` on a processor that lacks the instruction.
+pub(crate) fn place() -> Option<u32> {
+    CpuId::new().get_extended_processor_and_feature_identifiers()?.has_rdtscp().then(|| {
+        let mut place = 0;
+        // SAFETY: CPUID says that the instruction exists.
+        unsafe { __rdtscp(&raw mut place) };
+        place
+    })
+}
+
+/// The CPU's number in a [`place`].
+pub(crate) fn cpu_of(place: u64) -> usize {
+    (place & 0xfff) as usize
+}
+
+/// Executes two instructions for each of `rounds`, and a few more that do not depend on it.
+#[inline(never)]
+pub(crate) fn spin(rounds: u32) {
+    // SAFETY: it changes only the flags and its own register.
+    unsafe { asm!("2: sub {0:e}, 1", "ja 2b", inout(reg) rounds => _, options(nostack)) };
+}

@@ -1,0 +1,206 @@
+//! A safe handle on the routines: it owns their memory and calls them.
+
+use std::arch::asm;
+use std::fs::File;
+use std::marker::PhantomData;
+use std::mem::offset_of;
+use std::{array, ptr};
+
+use perf_event_open_sys::bindings::perf_event_mmap_page;
+
+use super::pages::Pages;
+pub(crate) use super::routines::Reading;
+use super::routines::{self, Family, Half, PAGE, Routine};
+use super::rseq::Claim;
+use crate::record::MOST_COUNTERS;
+
+/// Readings that take a system call, and so are made outside the counters' bracket.
+pub(crate) trait Outside {
+    /// Just before the routine at the start.
+    fn before(&mut self);
+    /// Just after the routine at the end.
+    fn after(&mut self);
+}
+
+/// Which routines a reader runs, and the pages that they need.
+pub(crate) struct Program {
+    pages: Pages,
+    start: Routine,
+    end: Routine,
+    selectors: [u32; MOST_COUNTERS],
+    witness: Option<*const u32>,
+}
+
+impl Program {
+    /// Reads the TSC only.
+    pub fn clock() -> nix::Result<Self> {
+        Ok(Self::new(Pages::new(1)?, routines::clock(), routines::clock()))
+    }
+
+    /// Reads `selectors` while `rdtscp`'s ECX plus the word in `generation` equals `key`. The caller
+    /// has seen that `rdpmc` takes them on that CPU, and that the file holds a word. The token is
+    /// the lock of the perf event `witness`, or else rseq's count.
+    pub fn raw(selectors: &[u32], generation: &File, key: u64, witness: Option<&File>) -> nix::Result<Self> {
+        let routine = |family| routines::reading(family, selectors.len());
+        let mut program = Self::new(Pages::new(2)?, routine(Family::RawStart), routine(Family::RawEnd));
+        program.selectors = array::from_fn(|at| selectors.get(at).copied().unwrap_or(0));
+        program.pages.set_key(key);
+        program.pages.map(0, generation)?;
+        if let Some(event) = witness {
+            program.pages.map(1, event)?;
+            let lock = program.pages.shared_page(1).wrapping_add(offset_of!(perf_event_mmap_page, lock));
+            program.witness = Some(lock.cast());
+        }
+        Ok(program)
+    }
+
+    /// Reads perf events of this thread through their pages, and gives their width. `sets` has the
+    /// same events once for each kind of core. `None` where that cannot be done.
+    pub fn perf(sets: &[Vec<&File>]) -> Option<(Self, u32)> {
+        let family = match sets {
+            [_] => Family::Perf,
+            [first, second] if first.len() == second.len() => Family::HybridPerf,
+            _ => return None,
+        };
+        let count = Some(sets[0].len()).filter(|count| (1..=MOST_COUNTERS).contains(count))?;
+        super::rdpmc::place()?;
+        let mut pages = Pages::new((sets.len() - 1) * MOST_COUNTERS + count).ok()?;
+        let mut width = 0;
+        for (set, events) in sets.iter().enumerate() {
+            for (index, event) in (set * MOST_COUNTERS..).zip(events) {
+                pages.map(index, event).ok()?;
+                width = pages.rdpmc_width(index)?;
+            }
+        }
+        let routine = routines::reading(family, count);
+        Some((Self::new(pages, routine, routine), width))
+    }
+
+    fn new(pages: Pages, start: Routine, end: Routine) -> Self {
+        Self { pages, start, end, selectors: [0; MOST_COUNTERS], witness: None }
+    }
+}
+
+#[repr(C)]
+struct Block<O> {
+    start: Half,
+    end: Half,
+    outside: O,
+}
+
+/// Takes readings at both ends of a region. Its pointers tie it to the thread that made it.
+pub(crate) struct Reader<O> {
+    // Two pointers, so that each call site needs exactly one instruction to load its own.
+    start: *mut Half,
+    end: *mut Half,
+    pages: Pages,
+    _rseq: Claim,
+    _owns: PhantomData<O>,
+}
+
+impl<O: Outside> Reader<O> {
+    /// `outside` is called only if `wrapped`.
+    pub fn new(program: Program, outside: O, wrapped: bool) -> Self {
+        const { assert!(size_of::<Block<O>>() <= PAGE) };
+        let rseq = Claim::new();
+        let half = |routine, wrapper: Routine| Half {
+            entry: if wrapped { wrapper } else { routine },
+            routine,
+            rseq_pointer: rseq.pointer,
+            switches: rseq.switches,
+            witness: program.witness.unwrap_or(rseq.switches),
+            pages: program.pages.shared_page(0),
+            selectors: program.selectors,
+            reading: Reading::default(),
+            aborted_at: 0,
+            aborts: 0,
+        };
+        let (start, end) = (half(program.start, wrapped_start::<O>), half(program.end, wrapped_end::<O>));
+        let block = program.pages.base().cast::<Block<O>>();
+        // SAFETY: the first page is ours, aligned, and large enough.
+        let (start, end) = unsafe {
+            block.write(Block { start, end, outside });
+            (&raw mut (*block).start, &raw mut (*block).end)
+        };
+        Self { start, end, pages: program.pages, _rseq: rseq, _owns: PhantomData }
+    }
+}
+
+// One block of assembly, so that the compiler can put nothing of its own between loading the
+// pointer and the reads. It may touch any memory, so no load or store is moved across it.
+macro_rules! enter {
+    ($half:expr) => {
+        // SAFETY: the half begins with its entry, a C function that takes the half, and `&mut self`
+        // shows that no reference into the block is alive.
+        unsafe { asm!("call qword ptr [rdi]", in("rdi") $half, clobber_abi("sysv64")) }
+    };
+}
+
+impl<O> Reader<O> {
+    #[inline(always)]
+    pub fn start(&mut self) {
+        enter!(self.start);
+    }
+
+    #[inline(always)]
+    pub fn end(&mut self) {
+        enter!(self.end);
+    }
+
+    /// The readings at the start and at the end.
+    #[inline]
+    pub fn readings(&self) -> (&Reading, &Reading) {
+        (&self.block().start.reading, &self.block().end.reading)
+    }
+
+    #[inline]
+    pub fn outside(&self) -> &O {
+        &self.block().outside
+    }
+
+    pub fn outside_mut(&mut self) -> &mut O {
+        // SAFETY: as in `block`, and the borrow is exclusive.
+        unsafe { &mut (*self.start.cast::<Block<O>>()).outside }
+    }
+
+    /// Discards the last region.
+    pub fn forget(&mut self) {
+        // SAFETY: as in `block`, and the borrow is exclusive.
+        unsafe { (*self.start).reading.tsc = 0 };
+    }
+
+    /// Whether this is a copy in a forked child.
+    #[inline]
+    pub fn is_orphaned(&self) -> bool {
+        self.pages.key() == 0
+    }
+
+    #[inline]
+    fn block(&self) -> &Block<O> {
+        // SAFETY: `new` wrote the block, and only calls that take `&mut self` change it.
+        unsafe { &*self.start.cast() }
+    }
+}
+
+impl<O> Drop for Reader<O> {
+    fn drop(&mut self) {
+        // SAFETY: the value is initialised, and its page is unmapped right after.
+        unsafe { ptr::drop_in_place(self.outside_mut()) };
+    }
+}
+
+unsafe extern "sysv64" fn wrapped_start<O: Outside>(half: *mut Half) {
+    // SAFETY: only `Reader::start` calls this, with the first field of its block.
+    unsafe {
+        (*half.cast::<Block<O>>()).outside.before();
+        ((*half).routine)(half);
+    }
+}
+
+unsafe extern "sysv64" fn wrapped_end<O: Outside>(half: *mut Half) {
+    // SAFETY: only `Reader::end` calls this, with the second field of its block.
+    unsafe {
+        ((*half).routine)(half);
+        (*half.sub(1).cast::<Block<O>>()).outside.after();
+    }
+}
