@@ -1,25 +1,51 @@
 //! From event names to encodings.
+//!
+//! A [`Table`] is a stack of TOML files for one kind of core. Against it, a name becomes an event
+//! and its [`Needs`], and a group becomes events and formulas.
 
-use crate::event::{Ring, Selection};
-use crate::processor::Processor;
+mod builtin;
+mod model;
+mod reason;
 
-/// The default events. Links no table and no TOML parser.
-pub fn defaults(_processor: &Processor, _ring: Ring) -> Selection {
-    Selection::default()
-}
+pub use builtin::defaults;
 
-/// Resolves `request`, whether or not its events fit the counters together. With no processor, as
-/// where there is no PMU, only software events resolve.
 #[cfg(feature = "tables")]
-pub fn select(
-    _processor: Option<&Processor>,
-    _request: &crate::event::Request,
-) -> crate::error::Result<Selection> {
-    Err(crate::Error::unavailable("no event table"))
-}
+pub use with_tables::*;
 
-/// The processor that `--model` names.
 #[cfg(feature = "tables")]
-pub fn processor_named(_model: &str, _tables: &[std::path::PathBuf]) -> crate::error::Result<Processor> {
-    Err(crate::Error::unavailable("no event table"))
+mod embedded;
+#[cfg(feature = "tables")]
+pub mod format;
+#[cfg(feature = "tables")]
+mod groups;
+#[cfg(feature = "tables")]
+mod named;
+#[cfg(feature = "tables")]
+mod needs;
+#[cfg(feature = "tables")]
+mod resolve;
+#[cfg(feature = "tables")]
+mod select;
+#[cfg(feature = "tables")]
+pub mod syntax;
+#[cfg(feature = "tables")]
+mod table;
+#[cfg(feature = "tables")]
+mod unknown;
+#[cfg(feature = "tables")]
+mod user;
+#[cfg(feature = "tables")]
+pub mod values;
+
+#[cfg(feature = "tables")]
+mod with_tables {
+    pub use super::builtin::table_names;
+    pub use super::groups::Expanded;
+    pub use super::model::Models;
+    pub use super::named::processor_named;
+    pub use super::needs::{Choice, Needs};
+    pub use super::resolve::Resolved;
+    pub(crate) use super::select::Wanted;
+    pub use super::select::select;
+    pub use super::table::Table;
 }

@@ -1,0 +1,117 @@
+//! Builds `events/` into the library: an index with each table's default events, which every
+//! program links, and the compressed files, which only programs that name events do.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use toml::{Table, Value};
+
+const DEFAULT_EVENTS: [&str; 6] =
+    ["instructions", "cycles", "ref-cycles", "llc-misses", "l2-misses", "l2-references"];
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> Result<()> {
+    println!("cargo::rerun-if-changed=events");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let index = parse("index")?;
+    let tables = index["tables"].as_table().ok_or("the index lists no tables")?;
+    fs::write(out.join("index.rs"), index_source(tables)?)?;
+    if env::var_os("CARGO_FEATURE_TABLES").is_some() {
+        fs::write(out.join("files.rs"), files_source(tables, &out)?)?;
+    }
+    Ok(())
+}
+
+fn read(file: &str) -> Result<String> {
+    fs::read_to_string(format!("events/{file}.toml")).map_err(|cause| format!("{file}: {cause}").into())
+}
+
+fn parse(file: &str) -> Result<Table> {
+    read(file)?.parse().map_err(|cause| format!("events/{file}.toml: {cause}").into())
+}
+
+fn strings(list: Option<&Value>) -> Vec<&str> {
+    list.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect()
+}
+
+/// The files that we wrote for one table, each after those that it includes.
+fn written_files(file: &str, parsed: &mut BTreeMap<String, Table>) -> Result<Vec<String>> {
+    if !parsed.contains_key(file) {
+        parsed.insert(file.into(), parse(file)?);
+    }
+    let includes = parsed[file].get("include").cloned();
+    let mut files = Vec::new();
+    for included in strings(includes.as_ref()) {
+        files.extend(written_files(included, parsed)?);
+    }
+    files.push(file.into());
+    Ok(files)
+}
+
+fn core_file(table: &Value) -> Result<String> {
+    Ok(format!("cores/{}", table.get("core").and_then(Value::as_str).ok_or("a table names no core")?))
+}
+
+fn index_source(tables: &Table) -> Result<String> {
+    let mut parsed = BTreeMap::new();
+    let mut source = String::from("&[\n");
+    for (name, table) in tables {
+        let files = written_files(&core_file(table)?, &mut parsed)?;
+        let layers: Vec<_> = files.iter().map(|file| &parsed[file]).collect();
+        let defaults = DEFAULT_EVENTS.map(|event| default_source(event, &layers)).join(", ");
+        let (models, pmu_names) = (strings(table.get("models")), strings(table.get("pmu_names")));
+        writeln!(
+            source,
+            "Builtin {{ name: {name:?}, models: {:?}, pmu_names: {:?}, defaults: &[{defaults}] }},",
+            models.join(" "),
+            pmu_names.join(" "),
+        )?;
+    }
+    Ok(source + "]")
+}
+
+/// Default events are plain: a code, a fixed counter, or both. A test holds this against the resolver.
+fn default_source(name: &str, layers: &[&Table]) -> String {
+    let find = |section: &str| layers.iter().rev().find_map(|layer| layer.get(section)?.get(name));
+    let text = |value: Option<&Value>| value.and_then(Value::as_str).map(str::to_owned);
+    let label = text(find("portable").and_then(|portable| portable.get("label"))).unwrap_or_default();
+    let field = |key: &str| find("events")?.get(key)?.as_integer();
+    let config = field("event").map(|event| {
+        let umasks = field("umask").unwrap_or(0) << 8 | field("umask2").unwrap_or(0) << 40;
+        event & 0xff | event >> 8 << 32 | umasks
+    });
+    format!(
+        "&DefaultEvent {{ name: {name:?}, label: {label:?}, config: {config:?}, fixed: {:?}, \
+         architectural: {:?}, reason: {:?} }}",
+        field("fixed"),
+        field("architectural"),
+        text(find("absent")),
+    )
+}
+
+fn files_source(tables: &Table, out: &Path) -> Result<String> {
+    let mut parsed = BTreeMap::new();
+    let mut generated = Vec::new();
+    let mut source = String::from("static LAYERS: &[(&str, &[&str])] = &[\n");
+    for (name, table) in tables {
+        let mut files = written_files(&core_file(table)?, &mut parsed)?;
+        if let Some(events) = table.get("events").and_then(Value::as_str) {
+            generated.push(format!("generated/{events}"));
+            files.insert(0, format!("generated/{events}"));
+        }
+        writeln!(source, "({name:?}, &{files:?}),")?;
+    }
+    generated.sort();
+    generated.dedup();
+    source += "];\nstatic FILES: &[(&str, &[u8])] = &[\n";
+    for file in parsed.keys().chain(&generated) {
+        let path = out.join(file.replace('/', "-"));
+        fs::write(&path, miniz_oxide::deflate::compress_to_vec(read(file)?.as_bytes(), 6))?;
+        writeln!(source, "({file:?}, include_bytes!({path:?})),")?;
+    }
+    Ok(source + "];")
+}

@@ -1,0 +1,100 @@
+//! The index of built-in tables, and the default events that the build script took from each.
+
+use super::model::Models;
+use super::reason;
+use crate::event::{Absent, Encoding, Event, Ring, Selection, Source};
+use crate::processor::{Identity, Pmu, Processor, Vendor};
+
+pub(super) static BUILTIN: &[Builtin] = include!(concat!(env!("OUT_DIR"), "/index.rs"));
+
+/// One line of `events/index.toml`. Lists are joined with spaces, which costs no relocations.
+pub(super) struct Builtin {
+    pub(super) name: &'static str,
+    models: &'static str,
+    pmu_names: &'static str,
+    pub(super) defaults: &'static [&'static DefaultEvent],
+}
+
+pub(super) struct DefaultEvent {
+    pub(super) name: &'static str,
+    label: &'static str,
+    config: Option<u64>,
+    fixed: Option<u8>,
+    architectural: Option<u8>,
+    reason: Option<&'static str>,
+}
+
+impl Builtin {
+    /// The table for `identity`; for an unknown model, its vendor's architectural one.
+    pub(super) fn of(identity: &Identity) -> &'static Self {
+        let fallback = match identity.vendor {
+            Vendor::Intel => "intel",
+            Vendor::Amd => "amd",
+            Vendor::Other => "other",
+        };
+        let known = BUILTIN.iter().find(|table| table.fits(identity));
+        known
+            .or_else(|| BUILTIN.iter().find(|table| table.name == fallback))
+            .expect("the index has fallbacks")
+    }
+
+    pub(super) fn models(&self) -> impl Iterator<Item = Models> {
+        self.models.split(' ').filter_map(Models::parse)
+    }
+
+    pub(super) fn has_pmu_name(&self, name: &str) -> bool {
+        self.pmu_names.split_terminator(' ').any(|known| known.eq_ignore_ascii_case(name))
+    }
+
+    pub(super) fn is_fallback(&self) -> bool {
+        self.models.is_empty()
+    }
+
+    /// The kernel's name and CPUID must agree. A name that no table has, as a generic one, says nothing.
+    fn fits(&self, identity: &Identity) -> bool {
+        let agrees = |name| self.has_pmu_name(name) || !BUILTIN.iter().any(|table| table.has_pmu_name(name));
+        self.models().any(|models| models.contains(identity))
+            && identity.pmu_name.as_deref().is_none_or(agrees)
+    }
+}
+
+impl DefaultEvent {
+    fn config(&self, pmu: Option<&Pmu>) -> Result<u64, String> {
+        let pmu = pmu.ok_or(reason::NO_PMU)?;
+        let config = self.config.or(self.fixed.map(pseudo_code));
+        let config = config.ok_or(self.reason.unwrap_or(reason::NO_SUCH_EVENT))?;
+        reason::unsupported(pmu, self.config.is_some(), self.fixed, self.architectural)
+            .map_or(Ok(config), Err)
+    }
+}
+
+/// What perf calls an event that only fixed counter `index` counts.
+pub(super) fn pseudo_code(index: u8) -> u64 {
+    (u64::from(index) + 1) << 8
+}
+
+/// The default events. Links no table and no TOML parser.
+pub fn defaults(processor: &Processor, ring: Ring) -> Selection {
+    let table = Builtin::of(&processor.identity);
+    let mut selection = Selection::default();
+    for event in table.defaults {
+        let name = event.name.into();
+        match event.config(processor.pmu.as_ref()) {
+            Ok(config) => {
+                let source = Source::Hardware(Encoding { config, extra: None });
+                selection.events.push(Event { name, label: event.label.into(), ring, source });
+            }
+            Err(reason) => selection.absent.push(Absent { name, reason }),
+        }
+    }
+    if table.is_fallback() && processor.pmu.is_some() {
+        selection.notes.push(reason::unknown_model(&processor.identity));
+    }
+    selection
+}
+
+/// The names of the built-in tables that belong to a model.
+#[cfg(feature = "tables")]
+pub fn table_names() -> impl Iterator<Item = &'static str> {
+    BUILTIN.iter().filter(|table| !table.is_fallback()).map(|table| table.name)
+}

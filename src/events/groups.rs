@@ -1,0 +1,164 @@
+//! From a group to its events, and formulas that name nothing but those events.
+
+use super::format::Group;
+use super::resolve::{Refusal, Resolved};
+use super::table::Table;
+use super::{syntax, unknown};
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::Ring;
+use crate::formula::{self, Formula};
+
+/// Bounds metrics that name each other, in a circle or ever more often.
+const MOST_SUBSTITUTIONS: usize = 64;
+
+/// A group, as far as this CPU has its events.
+#[derive(Clone, Debug, Default)]
+pub struct Expanded {
+    /// The events that it lists itself.
+    pub events: Vec<Resolved>,
+    /// Its metrics, each with the events that it needs.
+    pub metrics: Vec<(Formula, Vec<Resolved>)>,
+    /// Its own note, and the metrics left out.
+    pub notes: Vec<String>,
+}
+
+type Attempt<T> = std::result::Result<T, Refusal>;
+
+impl Table {
+    /// Expands `GROUP`, or `GROUP/METRIC` for one of its metrics.
+    pub fn group(&self, text: &str, ring: Ring) -> Result<Expanded> {
+        let (name, only) = text.split_once('/').map_or((text, None), |(name, only)| (name, Some(only)));
+        let (name, group) = self.groups.get(name).ok_or_else(|| unknown::group(self, name))?;
+        let events = group.events.iter().flat_map(|list| syntax::split(list)).filter(|_| only.is_none());
+        let events = events.map(|event| self.resolve(event, ring)).collect::<Result<_>>()?;
+        let notes = group.note.iter().map(|note| format!("{name}: {note}")).collect();
+        let mut expanded = Expanded { events, metrics: Vec::new(), notes };
+        let mut first_reason = None;
+        for metric in group.metrics.iter().filter(|it| only.is_none_or(|only| only.eq_ignore_ascii_case(it)))
+        {
+            match self.metric(group, metric, ring) {
+                Ok(metric) => expanded.metrics.push(metric),
+                Err(Refusal::Absent(reason)) => {
+                    expanded.notes.push(format!("{name}: no {metric}, as {reason}"));
+                    first_reason.get_or_insert(reason);
+                }
+                Err(Refusal::Error(error)) => return Err(within(name, metric, &error)),
+            }
+        }
+        match first_reason {
+            _ if !expanded.events.is_empty() || !expanded.metrics.is_empty() => Ok(expanded),
+            Some(reason) => Err(self.unavailable(text, &reason)),
+            None => {
+                Err(Error::invalid(format!("the group {name} has no metric `{}`", only.unwrap_or_default()))
+                    .with_cure(group.metrics.join(", ")))
+            }
+        }
+    }
+
+    fn metric(&self, group: &Group, name: &str, ring: Ring) -> Attempt<(Formula, Vec<Resolved>)> {
+        let Some((name, metric)) = self.metrics.get(name) else {
+            let undefined = || Refusal::Error(Error::invalid("no table defines it under [metrics]"));
+            return Err(self
+                .absent
+                .get(name)
+                .map_or_else(undefined, |(_, why)| Refusal::Absent(why.clone())));
+        };
+        let mut expansion = Expansion { table: self, group, ring, events: Vec::new(), substitutions: 0 };
+        let expression = expansion.expand(expansion.formula_of(name).unwrap_or_default())?;
+        self.check_room(&expansion.events)?;
+        let label = metric.label.clone().unwrap_or_else(|| name.into());
+        Ok((Formula { name: name.into(), label, unit: metric.unit.clone(), expression }, expansion.events))
+    }
+
+    /// A metric's events must run together, so no number of passes helps one that outgrows the core.
+    fn check_room(&self, events: &[Resolved]) -> Attempt<()> {
+        let Some(pmu) = self.pmu() else { return Ok(()) };
+        let general =
+            events.iter().filter_map(|event| event.needs.as_ref()).filter(|needs| needs.fixed.is_none());
+        let usable = pmu.general & !(u32::from(pmu.tsx_clobbers_counter_3) << 3);
+        let (wanted, present) = (general.count(), usable.count_ones() as usize);
+        if wanted > present {
+            return Err(Refusal::Absent(format!(
+                "it needs {wanted} general counters and this CPU has {present}"
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn within(group: &str, metric: &str, error: &Error) -> Error {
+    let cause = format!("in the metric {metric} of the group {group}: {error}");
+    if error.kind() == ErrorKind::Unavailable { Error::unavailable(cause) } else { Error::invalid(cause) }
+}
+
+struct Expansion<'a> {
+    table: &'a Table,
+    group: &'a Group,
+    ring: Ring,
+    events: Vec<Resolved>,
+    substitutions: usize,
+}
+
+impl<'a> Expansion<'a> {
+    fn formula_of(&self, name: &str) -> Option<&'a str> {
+        let replaced = self.group.with.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        let formula = replaced.map(|(_, formula)| formula);
+        Some(&formula.or_else(|| Some(&self.table.metrics.get(name)?.1.formula))?.0)
+    }
+
+    /// `expression`, with each metric in it replaced by its formula.
+    fn expand(&mut self, expression: &str) -> Attempt<String> {
+        rewrite(expression, |name| {
+            if name.eq_ignore_ascii_case("time") {
+                return Ok("time".into());
+            }
+            let Some(formula) = self.formula_of(name) else { return self.event(name) };
+            self.substitutions += 1;
+            if self.substitutions > MOST_SUBSTITUTIONS {
+                return Err(Refusal::Error(Error::invalid(format!("`{name}` is defined through itself"))));
+            }
+            let inner = self.expand(formula)?;
+            Ok(if inner.chars().all(formula::is_name_character) { inner } else { format!("({inner})") })
+        })
+    }
+
+    fn event(&mut self, name: &str) -> Attempt<String> {
+        let resolved = self.table.try_resolve(name, self.ring).map_err(|refusal| match refusal {
+            Refusal::Absent(reason) if self.table.portable(name).is_some() => {
+                Refusal::Absent(format!("{name} is missing: {reason}"))
+            }
+            other => other,
+        })?;
+        if !self.events.iter().any(|known| known.event.name.eq_ignore_ascii_case(name)) {
+            self.events.push(resolved);
+        }
+        Ok(as_operand(name))
+    }
+}
+
+/// `name`, as a formula must write it.
+pub(super) fn as_operand(name: &str) -> String {
+    let is_bare = name.starts_with(char::is_alphabetic) && name.chars().all(formula::is_name_character);
+    if is_bare { name.into() } else { format!("{{{name}}}") }
+}
+
+/// `expression`, with each name replaced by the text that `replace` gives.
+pub(super) fn rewrite<E>(
+    expression: &str,
+    mut replace: impl FnMut(&str) -> std::result::Result<String, E>,
+) -> std::result::Result<String, E> {
+    let mut names = Vec::new();
+    // The syntax was checked when the table was read.
+    let _ = formula::evaluate(expression, &mut |name, written| {
+        names.push((name, written));
+        1.0
+    });
+    let (mut text, mut copied) = (String::new(), 0);
+    for (name, written) in names {
+        let start = written.as_ptr().addr() - expression.as_ptr().addr();
+        text += &expression[copied..start];
+        text += &replace(name)?;
+        copied = start + written.len();
+    }
+    Ok(text + &expression[copied..])
+}

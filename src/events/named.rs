@@ -1,0 +1,102 @@
+//! Processors that are named, not present: `--model`.
+
+use std::path::PathBuf;
+
+use super::builtin::{BUILTIN, Builtin};
+use super::format::{ANY_THREAD, EQUAL, UMASK2};
+use super::model::Models;
+use super::table::Table;
+use super::unknown::suggestions;
+use super::user::UserFile;
+use crate::error::{Error, Result};
+use crate::processor::{CoreKind, Identity, Pmu, Processor};
+
+/// The processor that `--model` names: a model, a table or a `pmu_name`. SMT is taken to be on.
+pub fn processor_named(model: &str, tables: &[PathBuf]) -> Result<Processor> {
+    let (model, files) = (model.trim(), UserFile::all(tables)?);
+    let identity = match Models::parse(model) {
+        Some(models) => unambiguous(model, &models)?,
+        None => identity_of_table(model, &files)?,
+    };
+    let table = Table::merge(Processor { identity, pmu: None }, files)?;
+    Ok(Processor { pmu: Some(assumed_pmu(&table)), identity: table.processor.identity })
+}
+
+fn first_of(models: &Models) -> Identity {
+    let stepping = models.steppings.as_ref().map_or(0, |steppings| *steppings.start());
+    let Models { vendor, family, kind, .. } = *models;
+    Identity { vendor, family, model: *models.models.start(), stepping, kind, pmu_name: None }
+}
+
+/// Refuses a name that leaves open which of two tables is meant.
+fn unambiguous(text: &str, models: &Models) -> Result<Identity> {
+    let identity = first_of(models);
+    let differs = |other: Identity| Builtin::of(&other).name != Builtin::of(&identity).name;
+    if models.kind.is_none() && differs(Identity { kind: Some(CoreKind::Atom), ..identity.clone() }) {
+        return Err(hybrid(text));
+    }
+    if models.steppings.is_none() && differs(Identity { stepping: 0xf, ..identity.clone() }) {
+        return Err(Error::invalid(format!("the steppings of {text} have different events"))
+            .with_cure(format!("add the stepping, as in {text}-7")));
+    }
+    Ok(identity)
+}
+
+fn hybrid(text: &str) -> Error {
+    Error::invalid(format!("{text} has more than one kind of core"))
+        .with_cure(format!("{text}/core or {text}/atom"))
+}
+
+fn identity_of_table(name: &str, files: &[UserFile]) -> Result<Identity> {
+    if let Some(file) = files.iter().rfind(|file| file.name.eq_ignore_ascii_case(name)) {
+        let extended = file.extends.and_then(|table| table.models().next());
+        // With no model of its own, it is planned for an Intel core that no other table claims.
+        let models = file.content.models.first().cloned().or(extended).or(Models::parse("GenuineIntel-0-0"));
+        let pmu_name = file.content.pmu_names.first().cloned();
+        return models.map(|models| Identity { pmu_name, ..first_of(&models) }).ok_or_else(|| hybrid(name));
+    }
+    let builtin = |name: &str| {
+        let (family, kind) = name.split_once('/').unwrap_or((name, ""));
+        let has_kind =
+            |table: &Builtin| table.name.split('/').nth(1).unwrap_or("").eq_ignore_ascii_case(kind);
+        let by_name = BUILTIN.iter().find(|table| table.name.eq_ignore_ascii_case(name));
+        by_name.or_else(|| BUILTIN.iter().rfind(|table| table.has_pmu_name(family) && has_kind(table)))
+    };
+    match builtin(name).and_then(|table| table.models().next()) {
+        Some(models) => Ok(first_of(&models)),
+        None if builtin(&format!("{name}/core")).is_some() => Err(hybrid(name)),
+        None => {
+            let near = suggestions(name, super::table_names()).map(|near| near + "; ").unwrap_or_default();
+            Err(Error::invalid(format!("`{name}` is neither a table nor a model such as GenuineIntel-6-5E"))
+                .with_cure(near + "`rawpmc list --models` shows them all"))
+        }
+    }
+}
+
+/// The counters that the table declares, and whatever else its events show to exist.
+fn assumed_pmu(table: &Table) -> Pmu {
+    let counters = table.counters;
+    let is_amd = table.processor.identity.vendor == crate::processor::Vendor::Amd;
+    let (mut general, mut fixed, mut bits) = (counters.general.0, counters.fixed.0, 0);
+    if Builtin::of(&table.processor.identity).is_fallback() {
+        for (_, event) in table.events() {
+            general |= event.counters.unwrap_or_default().0;
+            fixed |= event.fixed.map_or(0, |index| 1 << index);
+            bits |= event.config(0).unwrap_or(0);
+        }
+    }
+    let width = counters.width.unwrap_or(48);
+    Pmu {
+        version: counters.version,
+        general,
+        fixed,
+        general_width: width,
+        fixed_width: if fixed == 0 { 0 } else { width },
+        architectural_events: if is_amd { 0 } else { 0x7f },
+        any_thread: counters.any_thread || bits & ANY_THREAD != 0,
+        umask2: counters.umask2 || bits & UMASK2 != 0,
+        equal: counters.equal || bits & EQUAL != 0,
+        tsx_clobbers_counter_3: false,
+        smt: counters.smt,
+    }
+}

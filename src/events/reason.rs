@@ -1,0 +1,32 @@
+//! The words for a missing event, shared by the resolver and the precomputed default events.
+
+use crate::processor::{Identity, Pmu};
+
+pub(super) const NO_PMU: &str = "this machine shows no performance counters";
+pub(super) const NO_SUCH_EVENT: &str = "this core has no event that counts it";
+
+/// Why a CPU cannot count an event that its table has.
+pub(super) fn unsupported(
+    pmu: &Pmu,
+    has_general_form: bool,
+    fixed: Option<u8>,
+    architectural: Option<u8>,
+) -> Option<String> {
+    let has = |mask: u32, bit: u8| mask.checked_shr(bit.into()).is_some_and(|mask| mask & 1 == 1);
+    match (fixed, architectural) {
+        (Some(fixed), _) if has(pmu.fixed, fixed) => None,
+        (Some(fixed), _) if !has_general_form => Some(format!("this CPU has no fixed counter {fixed}")),
+        (_, Some(bit)) if !has(pmu.architectural_events, bit) => {
+            Some("CPUID says that this CPU does not count it".into())
+        }
+        _ => None,
+    }
+}
+
+/// The hint for a processor that has no table.
+pub(super) fn unknown_model(identity: &Identity) -> String {
+    format!(
+        "no event table fits {}, so it has only the architectural events; `rawpmc import` makes one",
+        super::model::name_of(identity)
+    )
+}

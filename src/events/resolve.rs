@@ -1,0 +1,135 @@
+//! From the text of one event to what it counts.
+
+use super::format::{ANY_THREAD, Definition};
+use super::needs::Needs;
+use super::syntax::{self, Spec};
+use super::table::Table;
+use super::values::Numbers;
+use super::{reason, unknown};
+use crate::error::{Error, Result};
+use crate::event::{Event, Ring, Software, Source};
+use crate::processor::CoreKind;
+
+/// An event that this CPU can count.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resolved {
+    /// What it counts.
+    pub event: Event,
+    /// `None` for a software event.
+    pub needs: Option<Needs>,
+    /// Errata and other reasons for care.
+    pub notes: Vec<String>,
+}
+
+/// Why an event cannot be had.
+pub(super) enum Refusal {
+    /// It exists, but not on this CPU.
+    Absent(String),
+    /// Anything else.
+    Error(Error),
+}
+
+impl Table {
+    /// Resolves one event; `ring` holds unless it has a suffix.
+    pub fn resolve(&self, text: &str, ring: Ring) -> Result<Resolved> {
+        self.try_resolve(text, ring).map_err(|refusal| match refusal {
+            Refusal::Absent(reason) => self.unavailable(text, &reason),
+            Refusal::Error(error) => error,
+        })
+    }
+
+    pub(super) fn unavailable(&self, name: &str, reason: &str) -> Error {
+        match self.pmu() {
+            Some(_) => Error::unavailable(format!("`{name}` cannot be counted on {}: {reason}", self.name))
+                .with_cure("`rawpmc list` shows what can"),
+            None => Error::unavailable(format!("`{name}` cannot be counted: {}", reason::NO_PMU))
+                .with_cure("rawpmc doctor"),
+        }
+    }
+
+    pub(super) fn try_resolve(&self, text: &str, ring: Ring) -> std::result::Result<Resolved, Refusal> {
+        let spec = syntax::parse(text).map_err(Refusal::Error)?;
+        let name = spec.name.as_deref().map(|name| self.canonical(name));
+        let is_named =
+            |software: &Software| name.is_some_and(|name| name.eq_ignore_ascii_case(software.name()));
+        if let Some(software) = Software::ALL.into_iter().find(is_named) {
+            return software_event(software, text, &spec).map_err(Refusal::Error);
+        }
+        let raw = raw_definition(&spec);
+        let (name, definition) = name.map_or(Ok((text, &raw)), |name| self.definition(name))?;
+        let pmu = self.pmu().ok_or_else(|| Refusal::Absent(reason::NO_PMU.into()))?;
+        if spec.kind.is_some_and(|kind| kind != self.processor.identity.kind.unwrap_or(CoreKind::Core)) {
+            return Err(Refusal::Absent("it is for another kind of core".into()));
+        }
+        let needs = self.needs(pmu, definition, &spec).map_err(Refusal::Absent)?;
+        let event = Event {
+            name: text.into(),
+            label: self.label(text, name, definition, &spec),
+            ring: spec.ring.unwrap_or(ring),
+            source: Source::Hardware(needs.encoding()),
+        };
+        Ok(Resolved { event, notes: self.warnings(text, definition, &needs), needs: Some(needs) })
+    }
+
+    fn canonical<'a>(&'a self, name: &'a str) -> &'a str {
+        self.aliases.get(name).filter(|_| self.events.get(name).is_none()).map_or(name, |(_, target)| target)
+    }
+
+    fn definition<'a>(&'a self, name: &str) -> std::result::Result<(&'a str, &'a Definition), Refusal> {
+        // Linux respells Intel's `OFFCORE_RESPONSE:request=A:response=B` with dots.
+        let dotted = || name.to_ascii_lowercase().replace(":request=", ".").replace(":response=", ".");
+        let Some((name, event)) = self.events.get(name).or_else(|| self.events.get(&dotted())) else {
+            return Err(unknown::event(self, name));
+        };
+        let is_listed =
+            |other: &str| self.events.get(other).is_some_and(|(_, it)| it.config(0) == event.config(0));
+        match event.only_as.as_deref().filter(|other| !is_listed(other)) {
+            Some(other) => {
+                Err(Refusal::Absent(format!("its code means {other} elsewhere, but not on this core")))
+            }
+            None => Ok((name, event)),
+        }
+    }
+
+    /// A label says what the plain event counts, so a modified one goes by its own text.
+    fn label(&self, text: &str, name: &str, definition: &Definition, spec: &Spec) -> String {
+        let own = definition.label.as_ref().or(self.portable(name).map(|portable| &portable.label));
+        let is_plain = spec.mask == 0 && spec.extra.is_none();
+        match (spec.label.as_ref(), own.filter(|_| is_plain), spec.ring) {
+            (Some(label), ..) | (None, Some(label), None) => label.clone(),
+            (None, Some(label), Some(ring)) => format!("{label} ({ring})"),
+            (None, None, _) => text.into(),
+        }
+    }
+
+    fn warnings(&self, text: &str, definition: &Definition, needs: &Needs) -> Vec<String> {
+        let config = needs.encoding().config;
+        let is_vendors = definition.counters.is_some() || needs.fixed.is_some();
+        let listed = if is_vendors { Some(definition) } else { self.twin(config) };
+        let errata = definition.errata.as_ref().or(listed.and_then(|listed| listed.errata.as_ref()));
+        let errata = errata.map(|errata| format!("the vendor lists errata for it: {errata}"));
+        let leak = "with SMT on, it leaks into the sibling CPU's counter of the same number";
+        let ruled = self.rules_for(config).filter_map(|rule| rule.note.clone());
+        let notes = errata.into_iter().chain(needs.leaks.then(|| leak.into())).chain(ruled);
+        notes.map(|note| format!("{text}: {note}")).collect()
+    }
+}
+
+/// Event 0 with unit mask `n + 1` is perf's way to name fixed counter `n`.
+fn raw_definition(spec: &Spec) -> Definition {
+    let code = spec.bits & !ANY_THREAD;
+    match u8::try_from(code >> 8) {
+        Ok(umask @ 1..=16) if code & 0xff == 0 => {
+            Definition { fixed: Some(umask - 1), ..Definition::default() }
+        }
+        _ => Definition { event: Numbers(vec![0]), ..Definition::default() },
+    }
+}
+
+fn software_event(software: Software, text: &str, spec: &Spec) -> Result<Resolved> {
+    if spec.mask != 0 || spec.extra.is_some() || spec.ring.is_some() {
+        return Err(Error::invalid(format!("`{text}` is counted by the kernel, and takes no suffix"))
+            .with_cure(software.name()));
+    }
+    Ok(Resolved { event: Event { name: text.into(), ..software.event() }, needs: None, notes: Vec::new() })
+}

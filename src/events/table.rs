@@ -1,0 +1,167 @@
+//! The stack of files for one CPU, merged. A later file's entry replaces an earlier one's.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use toml::Spanned;
+
+use super::builtin::Builtin;
+use super::format::{Counters, Definition, Group, Metric, Portable, Rule, TableFile};
+use super::user::UserFile;
+use super::{embedded, model, reason};
+use crate::error::Result;
+use crate::processor::{Identity, Pmu, Processor, Vendor};
+
+/// Entries by name, in any letter case.
+#[derive(Debug)]
+pub(super) struct Named<T>(BTreeMap<String, (String, T)>);
+
+impl<T> Default for Named<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> Named<T> {
+    /// The entry, and its name as the table spells it.
+    pub(super) fn get(&self, name: &str) -> Option<(&str, &T)> {
+        self.0.get(&name.to_ascii_lowercase()).map(|(name, entry)| (name.as_str(), entry))
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &T)> + Clone {
+        self.0.values().map(|(name, entry)| (name.as_str(), entry))
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.iter().map(|(name, _)| name)
+    }
+
+    fn add(&mut self, section: BTreeMap<Spanned<String>, T>) {
+        let entries = section.into_iter().map(|(name, entry)| (name.into_inner(), entry));
+        self.0.extend(entries.map(|(name, entry)| (name.to_ascii_lowercase(), (name, entry))));
+    }
+}
+
+/// All that is known of one CPU's events.
+#[derive(Debug)]
+pub struct Table {
+    pub(super) name: String,
+    pub(super) processor: Processor,
+    pub(super) default_events: Vec<&'static str>,
+    pub(super) notes: Vec<String>,
+    pub(super) counters: Counters,
+    pub(super) rules: Vec<Rule>,
+    pub(super) portable: Named<Portable>,
+    pub(super) aliases: Named<String>,
+    pub(super) absent: Named<String>,
+    pub(super) events: Named<Definition>,
+    pub(super) metrics: Named<Metric>,
+    pub(super) groups: Named<Group>,
+}
+
+impl Table {
+    /// The built-in table of `processor`, with the installed files and `tables` that apply to it.
+    pub fn load(processor: Option<&Processor>, tables: &[PathBuf]) -> Result<Self> {
+        let unknown = || {
+            let identity = Identity {
+                vendor: Vendor::Other,
+                family: 0,
+                model: 0,
+                stepping: 0,
+                kind: None,
+                pmu_name: None,
+            };
+            Processor { identity, pmu: None }
+        };
+        Self::merge(processor.cloned().unwrap_or_else(unknown), UserFile::all(tables)?)
+    }
+
+    pub(super) fn merge(processor: Processor, files: Vec<UserFile>) -> Result<Self> {
+        let identity = processor.identity.clone();
+        let claimant = files.iter().rfind(|file| file.claims(&identity));
+        let extended = files.iter().rev().filter(|file| file.claims(&identity)).find_map(|file| file.extends);
+        let base = extended.unwrap_or_else(|| Builtin::of(&identity));
+        let mut table = Self::empty(claimant.map_or(base.name, |file| &file.name), processor, base);
+        if base.is_fallback() && claimant.is_none() && table.processor.pmu.is_some() {
+            table.notes.push(reason::unknown_model(&identity));
+        }
+        embedded::layers(base.name)?.into_iter().for_each(|layer| table.add(layer));
+        for file in files {
+            if file.applies_to(&identity, base) {
+                table.add(file.content);
+            } else if !file.is_installed {
+                let (path, model) = (file.path.display(), model::name_of(&identity));
+                table
+                    .notes
+                    .push(format!("{path} is for another processor than {model}, and was not used for it"));
+            }
+        }
+        Ok(table)
+    }
+
+    fn empty(name: &str, processor: Processor, base: &Builtin) -> Self {
+        Self {
+            name: name.into(),
+            processor,
+            default_events: base.defaults.iter().map(|event| event.name).collect(),
+            notes: Vec::new(),
+            counters: Counters::default(),
+            rules: Vec::new(),
+            portable: Named::default(),
+            aliases: Named::default(),
+            absent: Named::default(),
+            events: Named::default(),
+            metrics: Named::default(),
+            groups: Named::default(),
+        }
+    }
+
+    fn add(&mut self, file: TableFile) {
+        self.counters = file.counters.unwrap_or(self.counters);
+        self.rules.extend(file.rules.into_iter().map(Spanned::into_inner));
+        self.portable.add(file.portable);
+        self.aliases.add(file.aliases);
+        self.absent.add(file.absent);
+        self.events.add(file.events);
+        self.metrics.add(file.metrics);
+        self.groups.add(file.groups);
+    }
+
+    /// Its name, which `--model` takes.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What the user should know of the choice of table.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// The CPU's counters.
+    pub fn pmu(&self) -> Option<&Pmu> {
+        self.processor.pmu.as_ref()
+    }
+
+    /// Every event by name, whether or not this CPU can count it.
+    pub fn events(&self) -> impl Iterator<Item = (&str, &Definition)> {
+        self.events.iter()
+    }
+
+    /// Every group by name, whether or not this CPU has its events.
+    pub fn groups(&self) -> impl Iterator<Item = (&str, &Group)> {
+        self.groups.iter()
+    }
+
+    /// The words for `name`, if it means the same on every processor.
+    pub fn portable(&self, name: &str) -> Option<&Portable> {
+        self.portable.get(name).map(|(_, portable)| portable)
+    }
+
+    /// The other names of the event `name`.
+    pub fn aliases_of(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.aliases
+            .iter()
+            .filter(move |(_, target)| target.eq_ignore_ascii_case(name))
+            .map(|(alias, _)| alias)
+    }
+}

@@ -1,0 +1,158 @@
+//! Splits a request that is too large for the counters into the fewest that fit.
+//!
+//! This is bin packing. First fit gives an answer, and a search then looks for one with fewer
+//! passes, until it meets a lower bound or has tried [`MOST_TRIALS`] placings.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::placing::{add_where_room, collision, distinct, fits};
+use super::solver::Room;
+use crate::error::Result;
+use crate::event::{Counter, Request};
+use crate::events::{Needs, Table, Wanted};
+use crate::processor::Processor;
+
+const MOST_TRIALS: usize = 20_000;
+
+/// Events that must run together: those of one formula, or a single one.
+type Unit = Vec<usize>;
+
+/// Splits `request` into the fewest that each fit, leaving the counters in `taken` alone.
+pub fn passes(processor: &Processor, request: &Request, taken: &[Counter]) -> Result<Vec<Request>> {
+    let table = Table::load(Some(processor), &request.tables)?;
+    let (mut wanted, room) = (table.wanted(request)?, Room::of(&table, taken));
+    let all: Vec<_> = (0..wanted.needs.len()).collect();
+    if fits(&wanted, &all, &room) {
+        return Ok(vec![request.clone()]);
+    }
+    let units = units(&wanted, &room);
+    if let Some(unit) = units.iter().find(|unit| !fits(&wanted, unit, &room)) {
+        let cure = "leave these out; events of one formula must share a pass";
+        return Err(collision(&table, &wanted, unit, &room).with_cure(cure));
+    }
+    let mut packed = Packing { wanted: &wanted, room, units: &units, trials: 0 }.fewest();
+    packed.iter_mut().for_each(|pass| pass.sort_unstable());
+    packed.sort();
+    let in_every_pass = in_every_pass(&table, &mut wanted, request);
+    for pass in &mut packed {
+        add_where_room(&wanted, pass, &in_every_pass, &room);
+    }
+    Ok(requests(&wanted, &packed, request))
+}
+
+/// The hardest to place come first.
+fn units(wanted: &Wanted, room: &Room) -> Vec<Unit> {
+    let formulas = wanted.metrics.iter().map(|(_, events)| events.clone());
+    let is_single = |event: &usize| {
+        wanted.needs[*event].is_some()
+            && !wanted.implied.contains(event)
+            && !wanted.metrics.iter().any(|(_, events)| events.contains(event))
+    };
+    let singles = (0..wanted.needs.len()).filter(is_single).map(|event| vec![event]);
+    let mut units: Vec<Unit> = formulas.chain(singles).collect();
+    units.sort_by_cached_key(|unit| {
+        let needs = || unit.iter().filter_map(|&event| wanted.needs[event].as_ref());
+        let freedom = needs().map(|needs| room.general_for(needs).count_ones()).min();
+        let has_register = needs().any(|needs| needs.choices[0].extra.is_some());
+        (Reverse(unit.len()), Reverse(has_register), freedom)
+    });
+    units
+}
+
+/// Instructions, which show whether the passes did the same work, then the default and software events.
+fn in_every_pass(table: &Table, wanted: &mut Wanted, request: &Request) -> Vec<usize> {
+    let instructions = table.resolve("instructions", request.ring).ok().map(|resolved| wanted.add(resolved));
+    let is_free = |event: &usize| wanted.needs[*event].as_ref().is_none_or(|needs| needs.fixed.is_some());
+    let free = (0..wanted.needs.len())
+        .filter(|event| wanted.needs[*event].is_none() || request.with_fixed && is_free(event));
+    instructions.into_iter().chain(wanted.implied.iter().copied()).chain(free).collect()
+}
+
+/// Each formula goes to the first pass that has all its events.
+fn requests(wanted: &Wanted, packed: &[Vec<usize>], request: &Request) -> Vec<Request> {
+    let mut metrics: Vec<_> = wanted.metrics.iter().collect();
+    let request_for = |pass: &Vec<usize>| Request {
+        events: pass.iter().map(|&event| wanted.selection.events[event].name.clone()).collect(),
+        groups: metrics
+            .extract_if(.., |(_, events)| events.iter().all(|event| pass.contains(event)))
+            .map(|(text, _)| text.clone())
+            .collect(),
+        with_fixed: false,
+        ..request.clone()
+    };
+    packed.iter().map(request_for).collect()
+}
+
+struct Packing<'a> {
+    wanted: &'a Wanted,
+    room: Room,
+    units: &'a [Unit],
+    trials: usize,
+}
+
+impl Packing<'_> {
+    fn fewest(mut self) -> Vec<Vec<usize>> {
+        let mut best = self.first_fit();
+        let least = self.lower_bound();
+        while best.len() > least {
+            let mut fewer = vec![Vec::new(); best.len() - 1];
+            if !self.search(self.units, &mut fewer) {
+                break;
+            }
+            best = fewer;
+        }
+        best
+    }
+
+    fn joined(&self, pass: &[usize], unit: &Unit) -> Option<Vec<usize>> {
+        let joined: Vec<_> =
+            pass.iter().chain(unit.iter().filter(|event| !pass.contains(event))).copied().collect();
+        fits(self.wanted, &joined, &self.room).then_some(joined)
+    }
+
+    fn first_fit(&self) -> Vec<Vec<usize>> {
+        let mut passes = vec![Vec::new()];
+        for unit in self.units {
+            match passes.iter().enumerate().find_map(|(index, pass)| Some((index, self.joined(pass, unit)?)))
+            {
+                Some((index, joined)) => passes[index] = joined,
+                None => passes.push(unit.clone()),
+            }
+        }
+        passes
+    }
+
+    fn search(&mut self, units: &[Unit], passes: &mut [Vec<usize>]) -> bool {
+        let Some((unit, rest)) = units.split_first() else { return true };
+        // Empty passes are alike, so only the first is tried.
+        let open = passes.iter().position(Vec::is_empty).map_or(passes.len(), |first| first + 1);
+        for index in 0..open {
+            self.trials += 1;
+            if self.trials > MOST_TRIALS {
+                return false;
+            }
+            if let Some(joined) = self.joined(&passes[index], unit) {
+                let before = std::mem::replace(&mut passes[index], joined);
+                if self.search(rest, passes) {
+                    return true;
+                }
+                passes[index] = before;
+            }
+        }
+        false
+    }
+
+    /// Events that are confined to a set of `n` counters fill a pass with every `n`.
+    fn lower_bound(&self) -> usize {
+        let events: BTreeSet<_> = self.units.iter().flatten().copied().collect();
+        let (counted, _) = distinct(self.wanted, &Vec::from_iter(events));
+        let general = counted.iter().filter(|needs| self.room.fixed_for(needs).is_none());
+        let (alone, shared): (Vec<&Needs>, Vec<_>) = general.partition(|needs| needs.alone);
+        let masks: Vec<_> = shared.iter().map(|needs| self.room.general_for(needs)).collect();
+        let passes_for = |&set: &u32| {
+            masks.iter().filter(|&mask| mask & !set == 0).count().div_ceil(set.count_ones().max(1) as usize)
+        };
+        (alone.len() + BTreeSet::from_iter(&masks).into_iter().map(passes_for).max().unwrap_or(0)).max(1)
+    }
+}
