@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::model::{Backend, Region, Report, TIME, Verdict};
 use crate::event::Absent;
-use crate::formula::Formula;
+use crate::formula::{self, Formula};
 
 /// A formula's result for one region.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +31,9 @@ fn evaluate<'a>(formula: &'a Formula, region: &Region) -> Result<Metric<'a>, &'s
             Err("the time includes invalid calls, and the counts do not")
         }
         Some(value) => Ok(Metric { formula, value, estimated: estimated.get() }),
+        None if formula::evaluate(&formula.expression, &mut |_, _| 1.0).is_err() => {
+            Err("the formula is malformed")
+        }
         None if missing.get() => Err("the formula needs a count that is absent"),
         None => Err("the formula divides by zero"),
     }

@@ -1,7 +1,7 @@
 //! How much a figure changed, and how sure that is.
 //!
-//! The interval is Price and Bonett's for a ratio of medians: each median's standard error comes from
-//! two order statistics, so it assumes no shape of distribution and needs no samples.
+//! The interval follows Bonett and Price (2020) for a ratio of medians: each median's standard error
+//! comes from two order statistics, so it assumes no shape of distribution and needs no samples.
 
 use rawpmc::internal::report::{Percentiles, Value};
 

@@ -67,15 +67,15 @@ impl Report {
         }
         let mut paragraphs = vec![tree(&nodes)];
         for Node { region, .. } in nodes {
-            let mut figures = self.figures(region).concat();
-            figures.extend(time_line(region));
             let place = region.cpu.map_or("Verdict:".into(), |cpu| format!("CPU {cpu},"));
-            figures.push(format!("{place} {}", self.verdict_line(region)));
             let mut absent = self.absent(region);
             absent.retain(|entry| !everywhere.contains(entry));
-            figures.extend(absent_lines(&absent));
-            let indented = figures.iter().map(|line| format!("  {line}"));
-            paragraphs.push([region.heading()].into_iter().chain(indented).collect());
+            let mut footer: Paragraph = time_line(region).into_iter().collect();
+            footer.push(format!("{place} {}", self.verdict_line(region)));
+            footer.extend(absent_lines(&absent));
+            paragraphs.push(vec![region.heading()]);
+            let body = self.figures(region).into_iter().chain([footer]);
+            paragraphs.extend(body.map(|lines| lines.iter().map(|line| format!("  {line}")).collect()));
         }
         paragraphs.push([vec![self.setting(None)], absent_lines(&everywhere)].concat());
         paragraphs

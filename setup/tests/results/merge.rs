@@ -1,0 +1,84 @@
+use serde_json::{Value, json};
+
+use crate::{Scratch, once, repeated, result, with};
+
+fn on_host(host: &str, rank: u32, region: Value) -> Value {
+    with(result(&[region]), "machine", json!({"host": host, "rank": rank}))
+}
+
+fn merged(a: &Value, b: &Value) -> Value {
+    Scratch::with(&[("a", a), ("b", b)]).json("report a b")["regions"][0].take()
+}
+
+fn four_ranks() -> Scratch {
+    let [a, b, c, d] =
+        [(0, 100), (1, 400), (2, 200), (3, 100)].map(|(rank, n)| on_host("n", rank, once("solve", n)));
+    Scratch::with(&[("a", &a), ("b", &b), ("c", &c), ("d", &d)])
+}
+
+#[test]
+fn ranks_add_up_and_show_their_spread() {
+    four_ranks()
+        .run("report a b c d")
+        .expect(0, "solve: 4 calls")
+        .expect(0, "instructions 800 150")
+        .expect(0, "Results Mean Min In Max In Max/Mean instructions 4 200 100 rank 0 400 rank 1 2.00");
+}
+
+#[test]
+fn merging_in_steps_gives_what_merging_at_once_does() {
+    let scratch = four_ranks();
+    assert_eq!(scratch.run("report a b -o ab.json").status + scratch.run("report c d -o cd.json").status, 0);
+    assert_eq!(scratch.json("report ab.json cd.json")["regions"], scratch.json("report a b c d")["regions"]);
+}
+
+#[test]
+fn samples_give_an_exact_median() {
+    let region = merged(&result(&[repeated("r", &[1, 2, 90])]), &result(&[repeated("r", &[7, 50])]));
+    let value = &region["values"]["instructions"];
+    assert_eq!((&value["median"], &value["percentiles"]), (&json!(7), &json!("exact")));
+}
+
+#[test]
+fn a_median_merged_without_samples_is_marked_as_an_estimate() {
+    let uniform = |from: u64| {
+        let value = json!({"total": 0, "min": from, "quartiles": [from + 250, from + 750], "median": from + 500,
+            "p99": from + 990, "max": from + 1000});
+        result(&[json!({"name": "r", "calls": 1000, "values": {"cycles": value}})])
+    };
+    let value = &merged(&uniform(0), &uniform(500))["values"]["cycles"];
+    assert_eq!([&value["min"], &value["median"], &value["max"]], [0, 750, 1500]);
+    assert_eq!((&value["percentiles"], &value["median_bounds"]), (&json!("merged"), &Value::Null));
+    let scratch = Scratch::with(&[("a", &uniform(0)), ("b", &uniform(500))]);
+    scratch.run("report a b").expect(0, "~750").expect(0, "~ estimated from each result's own percentiles");
+}
+
+#[test]
+fn an_event_that_one_rank_lacks_is_absent_and_not_a_partial_sum() {
+    let lacking =
+        with(with(once("r", 0), "values", json!({})), "unavailable", json!({"instructions": "no PMU"}));
+    let region = merged(&on_host("n", 0, once("r", 5)), &on_host("n", 1, lacking));
+    assert_eq!(region["values"], json!({}));
+    assert_eq!(region["unavailable"], json!({"instructions": "rank 1 lacks it: no PMU"}));
+}
+
+#[test]
+fn energy_adds_up_across_hosts_and_never_within_one() {
+    let using =
+        |joules: f64| with(once("r", 1), "energy", json!({"package": {"joules": joules, "watts": 1}}));
+    let package = |host| {
+        merged(&on_host("n1", 0, using(10.0)), &on_host(host, 1, using(12.0)))["energy"]["package"].take()
+    };
+    assert_eq!((&package("n2")["joules"], &package("n2")["mark"]), (&json!(22.0), &Value::Null));
+    assert_eq!(package("n1")["joules"], 12.0);
+    assert!(package("n1")["mark"].as_str().unwrap().starts_with("a lower bound"));
+}
+
+#[test]
+fn results_that_cannot_be_added_are_refused() {
+    let user = result(&[once("r", u64::MAX)]);
+    let scratch =
+        Scratch::with(&[("a", &user), ("b", &user), ("all", &with(user.clone(), "ring", json!("all")))]);
+    scratch.run("report a all").expect(1, "a (back end perf, ring user) and all (back end perf, ring all)");
+    scratch.run("report a b").expect(1, "more than 64 bits");
+}
