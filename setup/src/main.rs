@@ -4,6 +4,8 @@ mod commands;
 
 mod compare;
 
+mod energy;
+
 mod html;
 
 mod output;

@@ -1,6 +1,7 @@
 //! The subcommands. Each file holds one's arguments and a `run` that calls the code behind it.
 
 mod compare;
+mod energy;
 mod report;
 
 use std::process::ExitCode;
@@ -24,8 +25,8 @@ enum Command {
     // run
     Report(report::Args),
     Compare(compare::Args),
-    // energy
 
+    Energy(energy::Args),
     // sensor
 
     // manual
@@ -41,8 +42,8 @@ impl Cli {
             // run
             Command::Report(args) => report::run(&args),
             Command::Compare(args) => compare::run(&args),
-            // energy
 
+            Command::Energy(args) => energy::run(&args),
             // sensor
 
             // manual

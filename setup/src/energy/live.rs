@@ -1,0 +1,43 @@
+//! A row of watts for each interval, for people.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use rawpmc::internal::energy::RESOLUTION;
+
+use super::watch::{Sample, Sink};
+use crate::output;
+
+#[derive(Default)]
+pub(crate) struct Live {
+    has_heading: bool,
+    explained: BTreeSet<String>,
+}
+
+impl Sink for Live {
+    fn take(&mut self, sample: &Sample) -> anyhow::Result<()> {
+        let mut out = io::stdout().lock();
+        let width = sample.domains.iter().map(|domain| domain.len() + " W".len()).fold(9, usize::max);
+        if !std::mem::replace(&mut self.has_heading, true) {
+            let headings = sample.domains.iter().map(|domain| format!("  {:>width$}", format!("{domain} W")));
+            writeln!(out, "{:>9}{}", "seconds", headings.collect::<String>())?;
+        }
+        // What is left between the last row and the end may be next to nothing.
+        if sample.length < RESOLUTION / 2 {
+            return Ok(());
+        }
+        let cells = sample.energy.iter().map(|energy| {
+            let cell = energy.as_ref().map_or("absent".into(), |energy| {
+                format!("{}{:.2}", if energy.mark.is_some() { "*" } else { "" }, energy.watts)
+            });
+            format!("  {cell:>width$}")
+        });
+        writeln!(out, "{:9.2}{}", sample.elapsed.as_secs_f64(), cells.collect::<String>())?;
+        for mark in sample.energy.iter().flatten().filter_map(|energy| energy.mark.as_ref()) {
+            if self.explained.insert(mark.clone()) {
+                output::tell(format_args!("* {mark}"));
+            }
+        }
+        Ok(())
+    }
+}

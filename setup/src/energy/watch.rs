@@ -1,0 +1,147 @@
+//! One long region, polled often enough to see every wrap, and sampled for those who want a series.
+
+use std::time::Duration;
+
+use rawpmc::internal::energy::{Reading, Sensors};
+use rawpmc::internal::report::{Energy, Region, TIME, Value};
+use rawpmc::{Backend, Report, Ring, Verdict};
+
+/// What each domain drew since the sample before.
+pub(crate) struct Sample<'a> {
+    /// Since the watch began.
+    pub elapsed: Duration,
+    pub length: Duration,
+    pub domains: &'a [String],
+    /// One for each of `domains`.
+    pub energy: Vec<Option<Energy>>,
+}
+
+/// Takes a series of samples.
+pub(crate) trait Sink {
+    fn take(&mut self, sample: &Sample) -> anyhow::Result<()>;
+
+    fn finish(&mut self) -> anyhow::Result<()> {
+        Ok(())
+    }
+}
+
+struct Series {
+    period: Duration,
+    last_time: Duration,
+    last: Reading,
+    sink: Box<dyn Sink>,
+}
+
+impl Series {
+    /// Samples keep to a grid, so a late one neither shifts the rest nor is followed by a burst.
+    fn due(&self) -> Duration {
+        let periods = (self.last_time + self.period / 2).div_duration_f64(self.period).floor();
+        self.period.mul_f64(periods + 1.0)
+    }
+}
+
+pub(crate) struct Watch {
+    sensors: Sensors,
+    domains: Vec<String>,
+    began: Duration,
+    first: Reading,
+    series: Vec<Series>,
+    /// The first failure of a sink. That sink is dropped, and the measurement is not.
+    failure: Option<anyhow::Error>,
+}
+
+impl Watch {
+    pub fn begin(mut sensors: Sensors) -> Self {
+        let present = sensors.availability().into_iter().filter(|(_, source)| source.is_ok());
+        let domains = present.map(|(name, _)| name.to_owned()).collect();
+        let mut first = sensors.slot();
+        sensors.read(&mut first);
+        Self { began: sensors.now(), sensors, domains, first, series: Vec::new(), failure: None }
+    }
+
+    pub fn every(&mut self, period: Duration, sink: impl Sink + 'static) {
+        let last = self.first.clone();
+        self.series.push(Series { period, last_time: Duration::ZERO, last, sink: Box::new(sink) });
+    }
+
+    /// Watches until `limit`, or until `wait` returns false. That is given the longest time to wait, and
+    /// whether a sink has failed.
+    pub fn run(
+        &mut self,
+        limit: Option<Duration>,
+        mut wait: impl FnMut(Duration, bool) -> anyhow::Result<bool>,
+    ) -> anyhow::Result<Report> {
+        let limit = limit.unwrap_or(Duration::MAX);
+        let mut latest = self.sensors.slot();
+        loop {
+            let next = self.series.iter().map(Series::due).fold(limit, Duration::min);
+            let pause = next.saturating_sub(self.elapsed()).min(self.sensors.poll_interval());
+            let goes_on = wait(pause, self.failure.is_some())?;
+            self.sensors.read(&mut latest);
+            let elapsed = self.elapsed();
+            let is_over = !goes_on || elapsed >= limit;
+            self.sample(&latest, elapsed, is_over);
+            if is_over {
+                return Ok(self.report(&latest, elapsed));
+            }
+        }
+    }
+
+    /// Fails if a sink did.
+    pub fn finish(self) -> anyhow::Result<()> {
+        self.failure.map_or(Ok(()), Err)
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.sensors.now() - self.began
+    }
+
+    fn sample(&mut self, latest: &Reading, elapsed: Duration, is_last: bool) {
+        self.series.retain_mut(|series| {
+            if !is_last && elapsed < series.due() {
+                return true;
+            }
+            let mut totals = self.sensors.totals();
+            totals.add(&series.last, latest);
+            let energy = self.domains.iter().map(|domain| totals.get(domain)).collect();
+            let length = elapsed - series.last_time;
+            series.last.clone_from(latest);
+            series.last_time = elapsed;
+            let taken = series.sink.take(&Sample { elapsed, length, domains: &self.domains, energy });
+            let taken = taken.and_then(|()| if is_last { series.sink.finish() } else { Ok(()) });
+            taken.map_err(|error| self.failure.get_or_insert(error)).is_ok()
+        });
+    }
+
+    fn report(&self, last: &Reading, elapsed: Duration) -> Report {
+        let nanoseconds = u64::try_from(elapsed.as_nanos()).unwrap_or(u64::MAX);
+        let mut region = Region {
+            name: "total".into(),
+            calls: 1,
+            verdicts: [(Verdict::Clean, 1)].into(),
+            values: vec![Value::single(TIME, "Time", nanoseconds, nanoseconds)],
+            ..Region::default()
+        };
+        let mut totals = self.sensors.totals();
+        totals.add(&self.first, last);
+        totals.describe(&mut region);
+
+        let mut report = Report::new(Backend::Clock, Ring::All);
+        report.regions.push(region);
+        let available = self.sensors.availability().into_iter();
+        let mut sources: Vec<_> = available.filter_map(|(_, source)| Some(source.ok()?.name())).collect();
+        sources.sort_unstable();
+        sources.dedup();
+        report.notes.push(format!(
+            "energy was read through {}; domains overlap, so do not add them",
+            sources.join(" and ")
+        ));
+        if self.domains.iter().any(|domain| domain == "core") {
+            report.notes.push("core is the machine's first core alone".into());
+        }
+        report
+    }
+}
+
+#[cfg(test)]
+mod tests;
