@@ -2,13 +2,21 @@
 
 mod commands;
 
+mod control;
+
+mod doctor;
+
 mod compare;
 
 mod energy;
 
 mod html;
 
+mod machine;
+
 mod output;
+
+mod registers;
 
 mod results;
 

@@ -4,6 +4,11 @@ mod compare;
 mod energy;
 mod report;
 
+mod doctor;
+mod reset;
+mod setup;
+mod status;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -18,7 +23,14 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    // setup, status, reset, doctor
+    /// Program the counters of some CPUs, for programs to read with rdpmc
+    Setup(setup::Args),
+    /// Show how CPUs are set up, and compare their registers with that
+    Status(status::Args),
+    /// Put back every register and setting that `setup` changed
+    Reset(reset::Args),
+    /// Say what works on this machine, what does not, and the cure
+    Doctor(doctor::Args),
 
     // list, import
 
@@ -35,7 +47,10 @@ enum Command {
 impl Cli {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         match self.command {
-            // setup, status, reset, doctor
+            Command::Setup(args) => args.run(),
+            Command::Status(args) => args.run(),
+            Command::Reset(args) => args.run(),
+            Command::Doctor(args) => args.run(),
 
             // list, import
 

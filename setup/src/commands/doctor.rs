@@ -1,0 +1,52 @@
+//! `rawpmc doctor`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use rawpmc::internal::report::text::printable;
+use serde_json::json;
+
+use crate::control::{Cpus, listing};
+use crate::doctor::{self, Finding};
+use crate::machine::Host;
+use crate::output::Format;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The CPUs to measure on: 1, 0,2-5 or all [default: those that are set up, or 1]
+    #[arg(short, long)]
+    cpus: Option<Cpus>,
+    /// The form of the output
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    format: Format,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        let cpus = self.cpus.map(|cpus| cpus.resolve(&Host)).transpose()?;
+        print(&doctor::examine(&Host, cpus)?, self.format)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn print(findings: &[(&str, Finding)], format: Format) -> io::Result<()> {
+    let out = &mut io::stdout().lock();
+    match format {
+        Format::Table => findings.iter().try_for_each(|(check, Finding { level, text, cure })| {
+            writeln!(out, "{:<9}{check:<13}{}", level.word(), printable(text))?;
+            cure.iter().try_for_each(|cure| writeln!(out, "{:22}try: {}", "", printable(cure)))
+        }),
+        Format::Csv => {
+            let rows = findings.iter().map(|(check, Finding { level, text, cure })| {
+                [*check, level.word(), text, cure.as_deref().unwrap_or_default()].map(String::from)
+            });
+            listing::write_csv(out, ["check", "level", "finding", "cure"], rows)
+        }
+        Format::Json => {
+            let checks = findings.iter().map(|(check, Finding { level, text, cure })| {
+                json!({ "check": check, "level": level.word(), "finding": text, "cure": cure })
+            });
+            listing::write_json(out, json!({ "checks": checks.collect::<Vec<_>>() }))
+        }
+    }
+}

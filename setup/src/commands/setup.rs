@@ -1,0 +1,128 @@
+//! `rawpmc setup`.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use nix::unistd::Group;
+use rawpmc::internal::event::Request;
+use rawpmc::internal::report::text::printable;
+use rawpmc::{Error, Ring};
+use serde_json::{Value, json};
+
+use crate::control::listing::{self, Entry};
+use crate::control::{self, Blueprints, Config, Cpus, Grant};
+use crate::machine::{Host, Machine, kernel};
+use crate::output::Format;
+
+#[derive(Debug, clap::Args)]
+#[command(args_override_self = true)]
+pub(crate) struct Args {
+    /// The CPUs to set up: 1, 0,2-5 or all [default: 1]
+    #[arg(short, long)]
+    cpus: Option<Cpus>,
+    /// Events to count, separated by commas; see `rawpmc list`
+    #[arg(short, long)]
+    events: Vec<String>,
+    /// Groups of events with their derived metrics: ipc, cache, topdown...
+    #[arg(short, long = "group", value_name = "GROUP")]
+    groups: Vec<String>,
+    /// Where to count: user, kernel or all [default: user]
+    #[arg(long)]
+    ring: Option<Ring>,
+    /// Leave out instructions, cycles and reference cycles
+    #[arg(long)]
+    no_fixed: bool,
+    /// Make a plain `Metrics::new()` measure energy too
+    #[arg(long)]
+    energy: bool,
+    /// Let this group of users read the energy counters until `reset`
+    #[arg(long, value_name = "GROUP", value_parser = group_id)]
+    energy_group: Option<u32>,
+    /// Load another event table
+    #[arg(long = "table", value_name = "FILE")]
+    tables: Vec<PathBuf>,
+    /// Take the selection from a TOML file; options add to its lists and override the rest
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Take counters that someone else is using
+    #[arg(long)]
+    force: bool,
+    /// Show what would be written; needs neither root nor a PMU
+    #[arg(long)]
+    dry_run: bool,
+    /// Plan for another processor: GenuineIntel-6-5E, AuthenticAMD-25-11 or a table's name
+    #[arg(long, requires = "dry_run")]
+    model: Option<String>,
+    /// The form of the output
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    format: Format,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        let config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        let cpus = self.cpus.clone().or(config.cpus).unwrap_or_default().resolve(&Host)?;
+        let energy = self.energy || config.energy;
+        let request = Request {
+            events: [config.events, self.events.clone()].concat(),
+            groups: [config.groups, self.groups.clone()].concat(),
+            ring: self.ring.or(config.ring).unwrap_or_default(),
+            with_fixed: !self.no_fixed && config.fixed.unwrap_or(true),
+            tables: [config.tables, self.tables.clone()].concat(),
+        };
+        let blueprints = if self.dry_run {
+            control::preview(&Host, &cpus, &request, energy, self.model.as_deref())?
+        } else {
+            kernel::require_root(&Host, "setup")?;
+            let blueprints = control::for_this_machine(&Host, &cpus, &request, energy)?;
+            self.apply(&blueprints)?;
+            blueprints
+        };
+        let notes: BTreeSet<_> =
+            blueprints.values().flat_map(|blueprint| &blueprint.selection.notes).collect();
+        notes.into_iter().for_each(|note| Host.note(&printable(note)));
+        self.print(&blueprints)?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn apply(&self, blueprints: &Blueprints) -> Result<(), Error> {
+        let grant = self.energy_group.map(|group| Grant::to_group(&Host, group)).transpose()?;
+        control::setup(&Host, blueprints, grant.as_ref(), self.force)?;
+        Host.note(
+            "rdpmc is allowed until `reset`, which lets every local user read the counters of every CPU",
+        );
+        if let Some(group) = self.energy_group {
+            Host.note(&format!(
+                "group {group} can read the energy counters until `reset`; their readings can reveal what \
+                 other users and the kernel compute, keys included (CVE-2020-8694)"
+            ));
+        }
+        Ok(())
+    }
+
+    fn print(&self, blueprints: &Blueprints) -> io::Result<()> {
+        let state = if self.dry_run { "planned" } else { "set-up" };
+        let entry = |(&cpu, blueprint)| Entry { cpu, state, blueprint: Some(blueprint) };
+        let entries: Vec<_> = blueprints.iter().map(entry).collect();
+        let out = &mut io::stdout().lock();
+        match self.format {
+            Format::Table => listing::write_table(out, &entries, self.dry_run),
+            Format::Csv => listing::write_counters_csv(out, &entries),
+            Format::Json => listing::write_json(
+                out,
+                json!({ "cpus": entries.into_iter().map(Entry::json).collect::<Value>() }),
+            ),
+        }
+    }
+}
+
+fn group_id(name: &str) -> Result<u32, Error> {
+    let named = Group::from_name(name).ok().flatten().map(|group| group.gid.as_raw());
+    // To `chown`, the last number means "leave the group as it is".
+    let numbered = || name.parse().ok().filter(|&id| id != u32::MAX);
+    named
+        .or_else(numbered)
+        .ok_or_else(|| Error::invalid("there is no such group").with_cure("one that `getent group` lists"))
+}

@@ -1,0 +1,54 @@
+//! The argument of `-c`.
+
+use std::str::FromStr;
+
+use rawpmc::Error;
+use rawpmc::internal::CpuList;
+
+use super::Result;
+use crate::machine::{Machine, kernel};
+
+/// CPU 0 takes more than its share of interrupts and housekeeping.
+pub(crate) const DEFAULT_CPU: usize = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Cpus {
+    All,
+    These(CpuList),
+}
+
+impl Cpus {
+    /// `All` is those that are online.
+    pub(crate) fn resolve(&self, machine: &dyn Machine) -> Result<CpuList> {
+        self.listed().map_or_else(|| kernel::online_cpus(machine), |cpus| Ok(cpus.clone()))
+    }
+
+    pub(crate) fn listed(&self) -> Option<&CpuList> {
+        match self {
+            Self::All => None,
+            Self::These(cpus) => Some(cpus),
+        }
+    }
+}
+
+impl Default for Cpus {
+    fn default() -> Self {
+        Self::These(CpuList::from_iter([DEFAULT_CPU]))
+    }
+}
+
+impl FromStr for Cpus {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.trim().eq_ignore_ascii_case("all") {
+            return Ok(Self::All);
+        }
+        match text.parse::<CpuList>()? {
+            cpus if cpus.is_empty() => {
+                Err(Error::invalid("the list of CPUs is empty").with_cure("1, 0,2-5 or all"))
+            }
+            cpus => Ok(Self::These(cpus)),
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! Setting CPUs up, all or nothing.
+
+use std::path::Path;
+
+use rawpmc::Error;
+use rawpmc::internal::CpuList;
+use rawpmc::internal::record::record_path;
+
+use super::energy_access::Grant;
+use super::journal::{self, Claim, Owner, Value};
+use super::session::Session;
+use super::{Blueprint, Blueprints, Result};
+use crate::machine::{Machine, kernel};
+use crate::registers::{Bank, Image, Register};
+
+/// How to set up, apart from what to count.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Terms<'a> {
+    /// Whether to take counters that someone else is using.
+    pub(super) force: bool,
+    pub(super) owner: Option<Owner>,
+    pub(super) grant: Option<&'a Grant>,
+}
+
+/// Sets the CPUs of `blueprints` up until `reset`.
+pub(crate) fn setup(
+    machine: &dyn Machine,
+    blueprints: &Blueprints,
+    grant: Option<&Grant>,
+    force: bool,
+) -> Result<()> {
+    require_access(machine, blueprints)?;
+    Session::open(machine)?.install(blueprints, Terms { force, owner: None, grant })
+}
+
+pub(super) fn require_access(machine: &dyn Machine, blueprints: &Blueprints) -> Result<()> {
+    blueprints.keys().next().map_or(Ok(()), |&cpu| kernel::require_msr_writes(machine, cpu))
+}
+
+impl Session<'_> {
+    /// After a failure each CPU is set up as it was before, or failing that not at all.
+    pub(super) fn install(&mut self, blueprints: &Blueprints, terms: Terms<'_>) -> Result<()> {
+        let cpus: CpuList = blueprints.keys().copied().collect();
+        if !terms.force {
+            cpus.iter().try_for_each(|cpu| self.require_no_other_owner(cpu, terms.owner))?;
+        }
+        self.clear_leftovers(&cpus, terms.owner)?;
+        self.require_no_leak(blueprints)?;
+        let earlier = self.lasting_blueprints(&cpus);
+        let mut replaced = Vec::new();
+        let outcome = match self.prepare(blueprints, terms, &mut replaced) {
+            Err(error) => Err((error, self.undo_settings(&replaced))),
+            Ok(saved) => self.program(blueprints, saved, terms.owner).map_err(|error| {
+                (error, self.give_back(&cpus, earlier).and_then(|()| self.undo_settings(&replaced)))
+            }),
+        };
+        outcome.map_err(|(error, undone)| {
+            if let Err(cause) = undone {
+                let cause = cause.one_line();
+                self.machine.note(&format!("not all was undone, so run `sudo rawpmc reset`: {cause}"));
+            }
+            error
+        })
+    }
+
+    /// Releases CPUs of an owner that was killed, or that `--force` overrides.
+    fn clear_leftovers(&mut self, cpus: &CpuList, caller: Option<Owner>) -> Result<()> {
+        let is_left_over = |(cpu, claim): &(&usize, &Claim)| {
+            let is_void = |owner: Owner| cpus.contains(**cpu) || !owner.is_alive(self.machine);
+            claim.owner != caller && claim.owner.is_some_and(is_void)
+        };
+        let left: CpuList = self.journal.cpus.iter().filter(is_left_over).map(|(&cpu, _)| cpu).collect();
+        if left.is_empty() {
+            return Ok(());
+        }
+        self.machine.note(&format!("undoing what an unfinished `rawpmc run` changed on CPU {left}"));
+        self.release_cpus(&left, true)
+    }
+
+    /// Siblings in one `setup` were planned around each other; one that is already set up was not.
+    fn require_no_leak(&self, blueprints: &Blueprints) -> Result<()> {
+        for (&cpu, blueprint) in blueprints {
+            for sibling in kernel::siblings(self.machine, cpu).iter() {
+                let theirs =
+                    blueprints.get(&sibling).or_else(|| self.journal.cpus.get(&sibling)?.blueprint.as_ref());
+                if let Some(counter) = theirs.and_then(|theirs| blueprint.leak_with(theirs)) {
+                    return Err(Error::unavailable(format!(
+                        "CPUs {cpu} and {sibling} share a core, and on this processor events 0xd0 to 0xd3 \
+                         leak from {counter} of one into {counter} of the other"
+                    ))
+                    .with_cure(format!(
+                        "sudo rawpmc reset -c {sibling}, or set both up at once: -c {cpu},{sibling}"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// How those of `cpus` are set up that no process owns.
+    pub(super) fn lasting_blueprints(&self, cpus: &CpuList) -> Blueprints {
+        let claims =
+            self.journal.cpus.iter().filter(|(cpu, claim)| cpus.contains(**cpu) && claim.owner.is_none());
+        claims.filter_map(|(&cpu, claim)| Some((cpu, claim.blueprint.clone()?))).collect()
+    }
+
+    /// Releases `cpus`, except those that can be set up as `earlier` again.
+    pub(super) fn give_back(&mut self, cpus: &CpuList, mut earlier: Blueprints) -> Result<()> {
+        // Nobody else can have these counters by right, and the machine-wide settings still stand.
+        let reinstalled = self.save_registers(&earlier).and_then(|saved| self.program(&earlier, saved, None));
+        if let Err(cause) = reinstalled {
+            let lost: CpuList = earlier.keys().copied().collect();
+            if !lost.is_empty() {
+                self.machine.note(&format!("CPU {lost} is no longer set up: {}", cause.one_line()));
+            }
+            earlier.clear();
+        }
+        self.release(&cpus.iter().filter(|cpu| !earlier.contains_key(cpu)).collect(), false)
+    }
+
+    /// Changes the machine-wide settings, noting in `replaced` what they were, and reads the
+    /// registers. It writes none, so a refusal leaves every earlier set-up running.
+    fn prepare(
+        &mut self,
+        blueprints: &Blueprints,
+        terms: Terms<'_>,
+        replaced: &mut Vec<Value>,
+    ) -> Result<Vec<Image>> {
+        let machine = self.machine;
+        let mut notes = Vec::new();
+        let has_watchdog = machine.read(Path::new(kernel::NMI_WATCHDOG)).is_ok();
+        if has_watchdog && let Some(old) = self.change(None, &Value::setting(kernel::NMI_WATCHDOG, "0"))? {
+            replaced.push(old);
+            notes.push("the NMI watchdog is off until `reset`, to free its counter".into());
+        }
+        for (&cpu, blueprint) in blueprints {
+            notes.extend(self.check_other_users(cpu, blueprint, terms.force)?);
+        }
+        let rdpmc =
+            kernel::rdpmc_file(machine).ok_or_else(|| Error::unavailable("the kernel found no PMU"))?;
+        replaced.extend(self.change(None, &Value::setting(rdpmc, kernel::RDPMC_FOR_ALL))?);
+        for value in terms.grant.iter().flat_map(|grant| &grant.values) {
+            // Noted first, since the group may change and then the mode fail to.
+            replaced.push(value.present(machine)?);
+            self.change(None, value)?;
+        }
+        // A measurement that cleans up after itself need not explain what it borrows.
+        if terms.owner.is_none() {
+            notes.iter().for_each(|note| machine.note(note));
+        }
+        self.save_registers(blueprints)
+    }
+
+    fn check_other_users(&self, cpu: usize, blueprint: &Blueprint, force: bool) -> Result<Option<String>> {
+        let bank = Bank { machine: self.machine, cpu, layout: blueprint.layout };
+        let ours = self.journal.cpus.get(&cpu).map(|claim| claim.registers.clone()).unwrap_or_default();
+        let busy = bank.used_by_others(&ours)?;
+        let mut contested = Vec::new();
+        for (register, wanted) in blueprint.image.iter().rev() {
+            let is_contested = match register {
+                Register::Control(counter) => busy.contains(&counter),
+                // Which counter a second register serves depends on the model, so any may need it.
+                Register::Extra(_) if !busy.is_empty() && ours.get(register).is_none() => {
+                    ![0, wanted].contains(&bank.read(register)?)
+                }
+                _ => false,
+            };
+            if is_contested {
+                let (name, msr) = (bank.layout.name(register), bank.layout.address(register));
+                contested.push(format!("{name} ({msr}) holds {:#x}", bank.read(register)?));
+            }
+        }
+        let names = busy.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+        let in_use = format!("counters of CPU {cpu} are in use by someone else ({names})");
+        match (contested.is_empty(), force) {
+            (true, _) => Ok((!busy.is_empty()).then(|| format!("{in_use}; they were left alone"))),
+            (false, true) => Ok(Some(format!("{in_use}; --force took those that it needs"))),
+            (false, false) => Err(Error::unavailable(format!("{in_use}: {}", contested.join(", ")))
+                .with_cure("stop perf, LIKWID or whatever uses them; or take them with --force")),
+        }
+    }
+
+    fn save_registers(&self, blueprints: &Blueprints) -> Result<Vec<Image>> {
+        let save = |(&cpu, blueprint): (&usize, &Blueprint)| {
+            Bank { machine: self.machine, cpu, layout: blueprint.layout }.save(&blueprint.image)
+        };
+        blueprints.iter().map(save).collect()
+    }
+
+    /// `saved` has the present registers of each blueprint, in order.
+    fn program(&mut self, blueprints: &Blueprints, saved: Vec<Image>, owner: Option<Owner>) -> Result<()> {
+        for ((&cpu, blueprint), saved) in blueprints.iter().zip(saved) {
+            self.withdraw(cpu)?;
+            let claim = self.journal.cpus.entry(cpu).or_insert_with(|| Claim {
+                layout: blueprint.layout,
+                registers: Image::default(),
+                others: Vec::new(),
+                blueprint: None,
+                owner,
+            });
+            claim.registers.fill_from(&saved);
+            claim.owner = owner;
+        }
+        self.save()?;
+        let mut records = Vec::new();
+        for (&cpu, blueprint) in blueprints {
+            self.program_cpu(cpu, blueprint)?;
+            records.push((cpu, blueprint.record(&self.journal.boot_id, self.advance_generation(cpu)?)));
+        }
+        self.save()?;
+        records
+            .iter()
+            .try_for_each(|(cpu, record)| journal::publish(self.machine, &record_path(*cpu), record))
+    }
+
+    fn program_cpu(&mut self, cpu: usize, blueprint: &Blueprint) -> Result<()> {
+        let bank = Bank { machine: self.machine, cpu, layout: blueprint.layout };
+        let claim = self.journal.cpus.get_mut(&cpu).expect("the claim was just made");
+        let is_needed = |register| blueprint.image.get(register).is_some();
+        let mut spare = claim.registers.clone();
+        spare.retain(|register| !is_needed(register));
+        bank.restore(&spare)?;
+        bank.program(&blueprint.image)?;
+        claim.registers.retain(is_needed);
+        claim.blueprint = Some(blueprint.clone());
+        Ok(())
+    }
+
+    /// Takes back what [`prepare`](Self::prepare) changed.
+    fn undo_settings(&mut self, replaced: &[Value]) -> Result<()> {
+        if !self.journal.has_a_set_up_cpu() {
+            return self.restore_shared(false);
+        }
+        // The other CPUs' readers need rdpmc, whoever had switched it off.
+        let mut values = replaced.iter().rev().filter(|value| !value.is_rdpmc_setting());
+        values.try_for_each(|value| value.write_back(self.machine))
+    }
+}

@@ -1,0 +1,197 @@
+//! What was changed, and what it was before. It is on disk before the change is made.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use rawpmc::Error;
+use rawpmc::internal::record::{BOOT_ID, DIRECTORY};
+use serde::{Deserialize, Serialize};
+
+use super::{Blueprint, Result};
+use crate::machine::{Access, Machine, kernel};
+use crate::registers::{Image, Layout, Msr};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Journal {
+    format: u32,
+    pub(super) boot_id: String,
+    /// Machine-wide, oldest first. They are put back once no CPU is set up.
+    pub(super) shared: Vec<Value>,
+    pub(super) cpus: BTreeMap<usize, Claim>,
+}
+
+/// A CPU whose registers may differ from what they were.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Claim {
+    pub(super) layout: Layout,
+    /// As they were before the first set-up that used them.
+    pub(super) registers: Image,
+    /// Whatever else was changed for this CPU's sake, oldest first.
+    pub(super) others: Vec<Value>,
+    /// `None` while the registers are being written. A CPU has a record only while this is `Some`.
+    pub(super) blueprint: Option<Blueprint>,
+    /// The process that will release it, if it is not meant to outlive one.
+    pub(super) owner: Option<Owner>,
+}
+
+/// Something outside the PMU, and a value for it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Value {
+    /// A file of sysfs or procfs.
+    Setting {
+        path: PathBuf,
+        text: String,
+    },
+    Access {
+        path: PathBuf,
+        access: Access,
+    },
+    /// The bits `mask` of a register.
+    Msr {
+        cpu: usize,
+        msr: Msr,
+        mask: u64,
+        bits: u64,
+    },
+}
+
+/// A process. Its start time tells it from a later one with the same number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Owner {
+    pub(crate) pid: u32,
+    started: u64,
+}
+
+impl Journal {
+    pub(super) fn path() -> PathBuf {
+        Path::new(DIRECTORY).join("journal.json")
+    }
+
+    pub(super) fn empty(machine: &dyn Machine) -> Result<Self> {
+        let boot_id = machine
+            .read(Path::new(BOOT_ID))
+            .map_err(|cause| Error::io(format_args!("read {BOOT_ID}"), cause))?;
+        Ok(Self { format: FORMAT, boot_id: boot_id.trim().into(), shared: Vec::new(), cpus: BTreeMap::new() })
+    }
+
+    /// One from an earlier boot is void: the restart undid all that it lists.
+    pub(super) fn load(machine: &dyn Machine) -> Result<Self> {
+        let (path, empty) = (Self::path(), Self::empty(machine)?);
+        let text = match machine.read(&path) {
+            Ok(text) => text,
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(empty),
+            Err(cause) => return Err(Error::io(format_args!("read {}", path.display()), cause)),
+        };
+        let unusable = |cause: &dyn fmt::Display| {
+            Error::invalid(format!("cannot use {}: {cause}", path.display())).with_cure(
+                "`reset` from the rawpmc that wrote it; or `sudo rawpmc reset --force`, which gives up \
+                 what it saved",
+            )
+        };
+        let journal: Self = serde_json::from_str(&text).map_err(|cause| unusable(&cause))?;
+        if journal.format != FORMAT {
+            return Err(unusable(&format_args!("it has format {}", journal.format)));
+        }
+        Ok(if journal.boot_id == empty.boot_id { journal } else { empty })
+    }
+
+    pub(super) fn save(&self, machine: &dyn Machine) -> Result<()> {
+        if self.shared.is_empty() && self.cpus.is_empty() {
+            return remove(machine, &Self::path());
+        }
+        publish(machine, &Self::path(), self)
+    }
+
+    pub(super) fn has_a_set_up_cpu(&self) -> bool {
+        self.cpus.values().any(|claim| claim.blueprint.is_some())
+    }
+}
+
+pub(super) fn publish(machine: &dyn Machine, path: &Path, content: &impl Serialize) -> Result<()> {
+    let written =
+        serde_json::to_string(content).map_err(io::Error::from).and_then(|text| machine.publish(path, &text));
+    written.map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))
+}
+
+pub(super) fn remove(machine: &dyn Machine, path: &Path) -> Result<()> {
+    machine.remove(path).map_err(|cause| Error::io(format_args!("remove {}", path.display()), cause))
+}
+
+impl Value {
+    pub(crate) fn setting(path: impl Into<PathBuf>, text: &str) -> Self {
+        Self::Setting { path: path.into(), text: text.into() }
+    }
+
+    /// The value that the same thing has now.
+    pub(super) fn present(&self, machine: &dyn Machine) -> Result<Self> {
+        let present = match self.clone() {
+            Self::Setting { path, .. } => machine.read(&path).map(|text| Self::setting(path, text.trim())),
+            Self::Access { path, .. } => machine.access(&path).map(|access| Self::Access { path, access }),
+            Self::Msr { cpu, msr, mask, .. } => {
+                machine.read_msr(cpu, msr.0).map(|whole| Self::Msr { cpu, msr, mask, bits: whole & mask })
+            }
+        };
+        present.map_err(|cause| Error::io(format_args!("read {self}"), cause))
+    }
+
+    pub(super) fn write(&self, machine: &dyn Machine) -> Result<()> {
+        self.try_write(machine).map_err(|cause| Error::io(format_args!("change {self}"), cause))
+    }
+
+    /// A file that has gone, with its driver, has nothing left to restore.
+    pub(super) fn write_back(&self, machine: &dyn Machine) -> Result<()> {
+        let is_file = !matches!(self, Self::Msr { .. });
+        match self.try_write(machine) {
+            Err(cause) if is_file && cause.kind() == io::ErrorKind::NotFound => Ok(()),
+            written => written.map_err(|cause| Error::io(format_args!("restore {self}"), cause)),
+        }
+    }
+
+    fn try_write(&self, machine: &dyn Machine) -> io::Result<()> {
+        match self {
+            Self::Setting { path, text } => machine.write_setting(path, text),
+            Self::Access { path, access } => machine.set_access(path, *access),
+            Self::Msr { cpu, msr, mask, bits } => {
+                machine.write_msr(*cpu, msr.0, machine.read_msr(*cpu, msr.0)? & !mask | bits)
+            }
+        }
+    }
+
+    pub(super) fn is_of_the_same_thing(&self, other: &Self) -> bool {
+        self.to_string() == other.to_string()
+    }
+
+    pub(super) fn is_rdpmc_setting(&self) -> bool {
+        matches!(self, Self::Setting { path, .. } if path.ends_with("rdpmc"))
+    }
+}
+
+/// Names the thing, not its value.
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Setting { path, .. } => write!(f, "{}", path.display()),
+            Self::Access { path, .. } => write!(f, "the group and mode of {}", path.display()),
+            Self::Msr { cpu, msr, mask, .. } => write!(f, "bits {mask:#x} of MSR {msr} of CPU {cpu}"),
+        }
+    }
+}
+
+impl Owner {
+    /// `None` if there is no such process, or it has ended.
+    pub(super) fn of(machine: &dyn Machine, pid: u32) -> Option<Self> {
+        let stat = kernel::setting(machine, format!("/proc/{pid}/stat"))?;
+        // The name, in brackets, may hold anything. After it come fields 3 (state) to 22 (start time).
+        let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+        fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
+        Some(Self { pid, started: fields.nth(18)?.parse().ok()? })
+    }
+
+    pub(super) fn is_alive(self, machine: &dyn Machine) -> bool {
+        Self::of(machine, self.pid) == Some(self)
+    }
+}

@@ -1,0 +1,108 @@
+//! CPUs that are set up for as long as one process measures on them.
+
+use rawpmc::Error;
+use rawpmc::internal::CpuList;
+
+pub(crate) use super::journal::Value;
+
+use super::install::{Terms, require_access};
+use super::journal::Owner;
+use super::session::Session;
+use super::{Blueprints, Result};
+use crate::machine::Machine;
+use crate::registers::{Bank, Difference, Register};
+
+/// Dropping it puts the CPUs back as they were, an earlier `setup` included. If the process is killed
+/// first, the next `setup`, lease or `reset` releases them. The lock is held only inside each call.
+pub(crate) struct Lease<'m> {
+    machine: &'m dyn Machine,
+    owner: Owner,
+    force: bool,
+    blueprints: Blueprints,
+    earlier: Blueprints,
+}
+
+impl<'m> Lease<'m> {
+    /// `force` takes counters that someone else is using.
+    pub(crate) fn take(machine: &'m dyn Machine, blueprints: Blueprints, force: bool) -> Result<Self> {
+        require_access(machine, &blueprints)?;
+        let owner = Owner::of(machine, std::process::id())
+            .ok_or_else(|| Error::unavailable("this process is not in /proc").with_cure("mount /proc"))?;
+        let mut session = Session::open(machine)?;
+        let earlier = session.lasting_blueprints(&blueprints.keys().copied().collect());
+        session.install(&blueprints, Terms { force, owner: Some(owner), grant: None })?;
+        Ok(Self { machine, owner, force, blueprints, earlier })
+    }
+
+    pub(crate) fn blueprints(&self) -> &Blueprints {
+        &self.blueprints
+    }
+
+    /// Counts other events on the same CPUs, or repairs the registers with the same ones.
+    pub(crate) fn reprogram(&mut self, blueprints: Blueprints) -> Result<()> {
+        assert!(blueprints.keys().eq(self.blueprints.keys()), "a lease keeps its CPUs");
+        let terms = Terms { force: self.force, owner: Some(self.owner), grant: None };
+        self.session()?.install(&blueprints, terms)?;
+        self.blueprints = blueprints;
+        Ok(())
+    }
+
+    /// Changes something else, such as a prefetcher or a sibling, until the lease ends.
+    pub(crate) fn change(&self, wanted: &Value) -> Result<()> {
+        self.session()?.change(self.blueprints.keys().next().copied(), wanted).map(drop)
+    }
+
+    /// The registers of `cpu` that no longer hold what was written. With any, its counts are void.
+    pub(crate) fn differences(&self, cpu: usize) -> Result<Vec<Difference>> {
+        self.bank(cpu).differences(&self.blueprints[&cpu].image)
+    }
+
+    /// The counts of `cpu`, in the order of its blueprint's counters. Each read interrupts it.
+    pub(crate) fn counts(&self, cpu: usize) -> Result<Vec<u64>> {
+        let counters = self.blueprints[&cpu].counters.iter();
+        counters.map(|placed| self.bank(cpu).read(Register::Count(placed.programmed.counter))).collect()
+    }
+
+    /// Like dropping it, but gives the error.
+    pub(crate) fn release(mut self) -> Result<()> {
+        self.end()
+    }
+
+    fn end(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.blueprints).is_empty() {
+            return Ok(());
+        }
+        let mut session = Session::open(self.machine)?;
+        let cpus = self.still_owned(&session);
+        let mut earlier = std::mem::take(&mut self.earlier);
+        earlier.retain(|&cpu, _| cpus.contains(cpu));
+        let others = cpus.iter().map(|cpu| session.restore_others(cpu)).fold(Ok(()), Result::and);
+        others.and(session.give_back(&cpus, earlier))
+    }
+
+    fn session(&self) -> Result<Session<'m>> {
+        let session = Session::open(self.machine)?;
+        if self.still_owned(&session).len() < self.blueprints.len() {
+            return Err(Error::unavailable("a forced `setup` or `reset` took the CPUs away"));
+        }
+        Ok(session)
+    }
+
+    fn still_owned(&self, session: &Session<'_>) -> CpuList {
+        let claims = session.journal.cpus.iter();
+        claims.filter(|(_, claim)| claim.owner == Some(self.owner)).map(|(&cpu, _)| cpu).collect()
+    }
+
+    fn bank(&self, cpu: usize) -> Bank<'m> {
+        Bank { machine: self.machine, cpu, layout: self.blueprints[&cpu].layout }
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        if let Err(cause) = self.end() {
+            self.machine
+                .note(&format!("not all was undone, so run `sudo rawpmc reset`: {}", cause.one_line()));
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Comparing the machine with what was set up.
+
+use std::path::Path;
+
+use rawpmc::internal::CpuList;
+use rawpmc::internal::record::{DIRECTORY, record_path};
+
+use super::journal::{Claim, Journal, Owner};
+use super::release::recorded_cpus;
+use super::session::Session;
+use super::{Blueprint, Result};
+use crate::machine::{Machine, kernel};
+use crate::registers::{Bank, Difference};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    NotSetUp,
+    /// The registers hold what was written.
+    Intact,
+    /// Only root can read the registers.
+    Unchecked,
+    Changed(Vec<Difference>),
+    /// The registers are right, but no program may read them.
+    RdpmcOff,
+    Offline,
+    /// A `setup` or `reset` did not finish.
+    Interrupted,
+    /// Its owner was killed before it could release the CPU.
+    Abandoned,
+}
+
+pub(crate) struct CpuStatus {
+    pub(crate) cpu: usize,
+    pub(crate) state: State,
+    pub(crate) blueprint: Option<Blueprint>,
+    pub(crate) owner: Option<Owner>,
+}
+
+pub(crate) struct Status {
+    pub(crate) cpus: Vec<CpuStatus>,
+    /// What else `reset` would restore.
+    pub(crate) settings: Vec<String>,
+}
+
+/// Examines `cpus`, or each CPU that was changed.
+pub(crate) fn status(machine: &dyn Machine, cpus: Option<&CpuList>) -> Result<Status> {
+    // With the lock, a `setup` under way is not taken for one that was killed.
+    let can_lock = machine.is_root() && !machine.list(Path::new(DIRECTORY)).is_empty();
+    let session = can_lock.then(|| Session::open(machine)).transpose()?;
+    let journal = session.as_ref().map_or_else(|| Journal::load(machine), |open| Ok(open.journal.clone()))?;
+    let changed: CpuList = journal.cpus.keys().copied().chain(recorded_cpus(machine)).collect();
+    let cpus = cpus.unwrap_or(&changed).iter().map(|cpu| {
+        let claim = journal.cpus.get(&cpu);
+        let state = match claim {
+            Some(claim) => examine(machine, cpu, claim)?,
+            None if changed.contains(cpu) => State::Interrupted,
+            None => State::NotSetUp,
+        };
+        let (blueprint, owner) =
+            claim.map(|claim| (claim.blueprint.clone(), claim.owner)).unwrap_or_default();
+        Ok(CpuStatus { cpu, state, blueprint, owner })
+    });
+    let others = journal.cpus.values().flat_map(|claim| &claim.others);
+    let settings = journal.shared.iter().chain(others).map(ToString::to_string).collect();
+    Ok(Status { cpus: cpus.collect::<Result<_>>()?, settings })
+}
+
+fn examine(machine: &dyn Machine, cpu: usize, claim: &Claim) -> Result<State> {
+    if claim.owner.is_some_and(|owner| !owner.is_alive(machine)) {
+        return Ok(State::Abandoned);
+    }
+    if !kernel::online_cpus(machine)?.contains(cpu) {
+        return Ok(State::Offline);
+    }
+    let Some(blueprint) = claim.blueprint.as_ref().filter(|_| machine.read(&record_path(cpu)).is_ok()) else {
+        return Ok(State::Interrupted);
+    };
+    if !machine.is_root() {
+        return Ok(State::Unchecked);
+    }
+    kernel::require_msr_driver(machine)?;
+    let differences = Bank { machine, cpu, layout: claim.layout }.differences(&blueprint.image)?;
+    let rdpmc = kernel::rdpmc_file(machine).and_then(|path| kernel::setting(machine, path));
+    Ok(if !differences.is_empty() {
+        State::Changed(differences)
+    } else if rdpmc.as_deref() == Some(kernel::RDPMC_FOR_ALL) {
+        State::Intact
+    } else {
+        State::RdpmcOff
+    })
+}
+
+impl CpuStatus {
+    /// What is wrong, and the cure.
+    pub(crate) fn fault(&self) -> Option<(String, String)> {
+        let cpu = self.cpu;
+        let (again, reset) = (format!("set CPU {cpu} up again"), format!("sudo rawpmc reset -c {cpu}"));
+        Some(match &self.state {
+            State::NotSetUp | State::Intact | State::Unchecked => return None,
+            State::Changed(differences) => {
+                let list = differences.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
+                let cure =
+                    format!("keep perf, the NMI watchdog and other counting tools off it, and {again}");
+                (format!("the registers of CPU {cpu} have changed: {list}"), cure)
+            }
+            State::RdpmcOff => (format!("rdpmc was switched off, so no program can read CPU {cpu}"), again),
+            State::Offline => {
+                (format!("CPU {cpu} has gone offline"), format!("bring it online, then {reset}"))
+            }
+            State::Interrupted => (format!("a change to CPU {cpu} did not finish"), reset),
+            State::Abandoned => (format!("a `rawpmc run` was killed before it released CPU {cpu}"), reset),
+        })
+    }
+}
+
+impl State {
+    pub(crate) fn word(&self) -> &'static str {
+        match self {
+            Self::NotSetUp => "not-set-up",
+            Self::Intact => "intact",
+            Self::Unchecked => "unchecked",
+            Self::Changed(_) => "changed",
+            Self::RdpmcOff => "rdpmc-off",
+            Self::Offline => "offline",
+            Self::Interrupted => "interrupted",
+            Self::Abandoned => "abandoned",
+        }
+    }
+
+    pub(crate) fn differences(&self) -> &[Difference] {
+        match self {
+            Self::Changed(differences) => differences,
+            _ => &[],
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! What works on this machine, what does not, and the cure. It changes no register and no setting.
+
+mod access;
+mod noise;
+#[cfg(test)]
+mod tests;
+
+use rawpmc::Error;
+use rawpmc::internal::CpuList;
+use rawpmc::internal::processor::{KernelView, Processor};
+
+use crate::control::{self, DEFAULT_CPU, Status};
+use crate::machine::{Machine, kernel};
+
+/// Gives `None` where it has nothing to say.
+type Check = fn(&Patient<'_>) -> Option<Finding>;
+
+const CHECKS: &[(&str, Check)] = &[
+    ("pmu", access::pmu),
+    ("lockdown", access::lockdown),
+    ("msr-module", access::msr_module),
+    ("msr-writes", access::msr_writes),
+    ("watchdog", access::watchdog),
+    ("rdpmc", access::rdpmc),
+    ("paranoid", access::paranoid),
+    ("set-up", access::set_up),
+    ("smt", noise::busy_sibling),
+    ("governor", noise::governor),
+];
+
+/// What the checks look at.
+struct Patient<'m> {
+    machine: &'m dyn Machine,
+    /// Those that the user will measure on.
+    cpus: CpuList,
+    kernel: KernelView,
+    /// The first of `cpus`.
+    processor: Result<Processor, Error>,
+    status: Result<Status, Error>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Level {
+    Ok,
+    /// It works, but mind this.
+    Warning,
+    /// A back end cannot work.
+    Obstacle,
+    /// This user cannot find out.
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Finding {
+    pub(crate) level: Level,
+    pub(crate) text: String,
+    pub(crate) cure: Option<String>,
+}
+
+/// Runs each check. With no `cpus`, for those that are set up, or would be by default.
+pub(crate) fn examine(
+    machine: &dyn Machine,
+    cpus: Option<CpuList>,
+) -> Result<Vec<(&'static str, Finding)>, Error> {
+    let status = control::status(machine, None);
+    let online = kernel::online_cpus(machine)?;
+    let cpus = cpus.unwrap_or_else(|| {
+        let set_up = status.iter().flat_map(|status| &status.cpus).map(|status| status.cpu);
+        let set_up: CpuList = set_up.filter(|&cpu| online.contains(cpu)).collect();
+        let default = online.iter().find(|&cpu| cpu >= DEFAULT_CPU).or(online.iter().next());
+        if set_up.is_empty() { default.into_iter().collect() } else { set_up }
+    });
+    kernel::require_online(machine, &cpus)?;
+    let kernel = kernel::view(machine);
+    let processor = machine.processor(cpus.iter().next().unwrap_or(DEFAULT_CPU), &kernel);
+    let patient = Patient { machine, cpus, kernel, processor, status };
+    Ok(CHECKS.iter().filter_map(|(name, check)| Some((*name, check(&patient)?))).collect())
+}
+
+impl Level {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Warning => "warning",
+            Self::Obstacle => "obstacle",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    fn because(self, text: impl Into<String>, cure: impl Into<String>) -> Finding {
+        Finding { level: self, text: text.into(), cure: Some(cure.into()) }
+    }
+}
+
+impl Finding {
+    fn ok(text: impl Into<String>) -> Self {
+        Self { level: Level::Ok, text: text.into(), cure: None }
+    }
+
+    /// In the words with which a command would refuse.
+    fn obstacle(error: &Error) -> Self {
+        let message = error.to_string();
+        let mut parts = message.splitn(2, "\n  try: ").map(String::from);
+        Self { level: Level::Obstacle, text: parts.next().unwrap_or_default(), cure: parts.next() }
+    }
+}

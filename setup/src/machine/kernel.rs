@@ -1,0 +1,170 @@
+//! What the kernel's files say, and the refusals that follow from it. `setup` fails with these, and
+//! `doctor` lists them.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use nix::errno::Errno;
+use rawpmc::Error;
+use rawpmc::internal::CpuList;
+use rawpmc::internal::processor::{KernelView, Processor, Vendor};
+
+use super::Machine;
+
+pub(crate) const NMI_WATCHDOG: &str = "/proc/sys/kernel/nmi_watchdog";
+pub(crate) const CPUS: &str = "/sys/devices/system/cpu";
+pub(crate) const LOCKDOWN: &str = "/sys/kernel/security/lockdown";
+pub(crate) const ALLOW_WRITES: &str = "/sys/module/msr/parameters/allow_writes";
+/// Has an entry for each online CPU once the driver is loaded.
+pub(crate) const MSR_CLASS: &str = "/sys/class/msr";
+/// The value of the `rdpmc` file that opens the instruction to every process.
+pub(crate) const RDPMC_FOR_ALL: &str = "2";
+
+const WITHOUT_MSRS: &str = "skip `setup`: the library and `rawpmc run` then count through perf";
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// The content of a file, trimmed; `None` if it cannot be read.
+pub(crate) fn setting(machine: &dyn Machine, path: impl AsRef<Path>) -> Option<String> {
+    machine.read(path.as_ref()).ok().map(|text| text.trim().into())
+}
+
+pub(crate) fn view(machine: &dyn Machine) -> KernelView {
+    KernelView::read(|path| machine.read(path).ok())
+}
+
+/// A hybrid has one such file for each kind of core, and all are the same variable.
+pub(crate) fn rdpmc_file(machine: &dyn Machine) -> Option<PathBuf> {
+    view(machine).pmus.first().map(|pmu| pmu.path.join("rdpmc"))
+}
+
+pub(crate) fn online_cpus(machine: &dyn Machine) -> Result<CpuList> {
+    let path = Path::new(CPUS).join("online");
+    machine.read(&path).map_err(|cause| Error::io(format_args!("read {}", path.display()), cause))?.parse()
+}
+
+/// The other online threads of the core that `cpu` is on.
+pub(crate) fn siblings(machine: &dyn Machine, cpu: usize) -> CpuList {
+    let threads = setting(machine, format!("{CPUS}/cpu{cpu}/topology/thread_siblings_list"));
+    let threads: CpuList = threads.and_then(|list| list.parse().ok()).unwrap_or_default();
+    threads.iter().filter(|&thread| thread != cpu).collect()
+}
+
+/// `command` is the subcommand that needs it.
+pub(crate) fn require_root(machine: &dyn Machine, command: &str) -> Result<()> {
+    if machine.is_root() {
+        return Ok(());
+    }
+    // sudo searches its own PATH, which lacks ~/.cargo/bin.
+    let program = std::env::current_exe().unwrap_or_else(|_| "rawpmc".into());
+    Err(Error::unavailable(format!("`{command}` writes processor registers, which only root may do"))
+        .with_cure(format!("the same with sudo: sudo {} {command} ...", program.display())))
+}
+
+/// Each of `cpus` exists, online or not.
+pub(crate) fn require_present(machine: &dyn Machine, cpus: &CpuList) -> Result<()> {
+    let online = online_cpus(machine)?;
+    let is_missing = |&cpu: &usize| !online.contains(cpu) && setting(machine, online_switch(cpu)).is_none();
+    cpus.iter().find(is_missing).map_or(Ok(()), |cpu| {
+        Err(Error::unavailable(format!("there is no CPU {cpu}"))
+            .with_cure(format!("-c with CPUs among {online}")))
+    })
+}
+
+pub(crate) fn require_online(machine: &dyn Machine, cpus: &CpuList) -> Result<()> {
+    require_present(machine, cpus)?;
+    let online = online_cpus(machine)?;
+    cpus.iter().find(|&cpu| !online.contains(cpu)).map_or(Ok(()), |cpu| {
+        let cure = format!("echo 1 | sudo tee {}", online_switch(cpu));
+        Err(Error::unavailable(format!("CPU {cpu} is offline")).with_cure(cure))
+    })
+}
+
+pub(crate) fn online_switch(cpu: usize) -> String {
+    format!("{CPUS}/cpu{cpu}/online")
+}
+
+pub(crate) fn require_pmu(machine: &dyn Machine, processor: &Processor, kernel: &KernelView) -> Result<()> {
+    if processor.pmu.is_some() && !kernel.pmus.is_empty() {
+        return Ok(());
+    }
+    let cpuinfo = setting(machine, "/proc/cpuinfo").unwrap_or_default();
+    let (cause, cure) = if processor.identity.vendor == Vendor::Other {
+        ("there is no PMU that rawpmc knows: it programs Intel's and AMD Zen's", WITHOUT_MSRS)
+    } else if cpuinfo.split_whitespace().any(|flag| flag == "hypervisor") {
+        (
+            "there is no PMU in this virtual machine",
+            "bare metal, or have the hypervisor pass the PMU through (QEMU: -cpu host); \
+             until then programs still get time and software events",
+        )
+    } else if processor.pmu.is_none() {
+        ("there is no PMU that rawpmc knows: CPUID shows neither Intel's nor AMD Zen's", WITHOUT_MSRS)
+    } else {
+        ("the kernel found no PMU, so it cannot allow rdpmc", "sudo dmesg | grep 'Performance Events'")
+    };
+    Err(Error::unavailable(cause).with_cure(cure))
+}
+
+/// Sees nothing where securityfs is not mounted; [`require_msr_writes`] then finds out.
+pub(crate) fn require_no_lockdown(machine: &dyn Machine) -> Result<()> {
+    match setting(machine, LOCKDOWN) {
+        Some(levels) if !levels.contains("[none]") => Err(locked_down()),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn require_writes_switched_on(machine: &dyn Machine) -> Result<()> {
+    // Until the driver is loaded, only the command line shows its parameter.
+    let is_off = match setting(machine, ALLOW_WRITES) {
+        Some(value) => value == "off",
+        None => {
+            let line = setting(machine, "/proc/cmdline").unwrap_or_default();
+            !has_msr_driver(machine) && line.split(' ').any(|word| word == "msr.allow_writes=off")
+        }
+    };
+    if !is_off {
+        return Ok(());
+    }
+    Err(Error::unavailable("writes to MSRs are switched off by msr.allow_writes=off")
+        .with_cure(format!("sudo modprobe msr; echo on | sudo tee {ALLOW_WRITES}")))
+}
+
+pub(crate) fn has_msr_driver(machine: &dyn Machine) -> bool {
+    !machine.list(Path::new(MSR_CLASS)).is_empty()
+}
+
+pub(crate) fn require_msr_driver(machine: &dyn Machine) -> Result<()> {
+    if has_msr_driver(machine) {
+        return Ok(());
+    }
+    machine.load_msr_driver().map_err(|cause| {
+        Error::io("load the kernel's msr module", cause)
+            .with_cure("sudo modprobe msr, on the host if this is a container")
+    })
+}
+
+/// Loads the driver if need be, and checks that it would let this process write to `cpu`.
+pub(crate) fn require_msr_writes(machine: &dyn Machine, cpu: usize) -> Result<()> {
+    require_no_lockdown(machine)?;
+    require_writes_switched_on(machine)?;
+    require_msr_driver(machine)?;
+    require_writes_switched_on(machine)?;
+    machine.probe_msr_writes(cpu).map_err(|cause| {
+        // Opening and writing both fail with EPERM, but lockdown leaves reading alone.
+        let can_open = machine.read_msr(cpu, x86::msr::TSC).is_ok();
+        if can_open && is(&cause, Errno::EPERM) {
+            return locked_down();
+        }
+        Error::io(format_args!("open /dev/cpu/{cpu}/msr"), cause)
+            .with_cure("run this on the host: a container needs that device and CAP_SYS_RAWIO")
+    })
+}
+
+fn locked_down() -> Error {
+    Error::unavailable("kernel lockdown forbids writing MSRs; Secure Boot turns it on")
+        .with_cure(format!("boot without Secure Boot and `lockdown=`, or {WITHOUT_MSRS}"))
+}
+
+fn is(cause: &io::Error, errno: Errno) -> bool {
+    cause.raw_os_error() == Some(errno as i32)
+}

@@ -1,0 +1,69 @@
+//! The one seam between the code that sets counters up and the machine that it changes.
+//!
+//! [`Host`] is the real machine. Tests put vpmu's register model here instead.
+
+mod host;
+pub(crate) mod kernel;
+#[cfg(test)]
+pub(crate) mod model;
+mod sys;
+
+use std::any::Any;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rawpmc::Error;
+use rawpmc::internal::processor::{KernelView, Processor};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use host::Host;
+
+/// Holds a lock until it is dropped.
+pub(crate) type Lock = Box<dyn Any>;
+
+/// Who may use a file, its owner apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Access {
+    pub(crate) group: u32,
+    pub(crate) mode: u32,
+}
+
+pub(crate) trait Machine {
+    fn is_root(&self) -> bool;
+    /// Tells the user something that is not an error.
+    fn note(&self, text: &str);
+    fn sleep(&self, time: Duration);
+
+    /// Decodes CPUID on `cpu`.
+    fn processor(&self, cpu: usize, kernel: &KernelView) -> Result<Processor, Error>;
+    /// Executes at least `instructions` on `cpu`.
+    fn spin(&self, cpu: usize, instructions: u64) -> Result<(), Error>;
+    /// Makes `cpu` switch to another address space and back.
+    fn switch_address_space(&self, cpu: usize) -> Result<(), Error>;
+
+    fn load_msr_driver(&self) -> io::Result<()>;
+    /// Fails as a write to `cpu` would for lack of permission, and writes nothing.
+    fn probe_msr_writes(&self, cpu: usize) -> io::Result<()>;
+    fn read_msr(&self, cpu: usize, address: u32) -> io::Result<u64>;
+    fn write_msr(&self, cpu: usize, address: u32, value: u64) -> io::Result<()>;
+
+    fn read(&self, path: &Path) -> io::Result<String>;
+    /// The entries of a directory; none if it cannot be read.
+    fn list(&self, directory: &Path) -> Vec<PathBuf>;
+    /// Writes an existing file of sysfs or procfs.
+    fn write_setting(&self, path: &Path, value: &str) -> io::Result<()>;
+    fn access(&self, path: &Path) -> io::Result<Access>;
+    fn set_access(&self, path: &Path, access: Access) -> io::Result<()>;
+
+    /// Waits for the sole right to call the methods below. Only root can hold it.
+    fn lock(&self) -> io::Result<Lock>;
+    /// Keeps new readers out, or gives `None` at once if there is one.
+    fn exclude_readers(&self) -> io::Result<Option<Lock>>;
+    /// Replaces a file atomically with one that all can read.
+    fn publish(&self, path: &Path, text: &str) -> io::Result<()>;
+    /// Succeeds too if there is no such file.
+    fn remove(&self, path: &Path) -> io::Result<()>;
+    /// Moves the generation of `cpu` one step on, and gives the new value.
+    fn advance_generation(&self, cpu: usize) -> io::Result<u64>;
+}
