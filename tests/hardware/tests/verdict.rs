@@ -1,0 +1,260 @@
+//! Whatever disturbs a `raw` region shows in its verdict, and never ends in a signal.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+use std::{fs, thread};
+
+use hardware_tests::*;
+use nix::unistd::{Pid, gettid};
+use rawpmc::{Backend, Metrics, Verdict, metrics_end, metrics_start};
+
+fn open_on(cpu: usize) -> Metrics {
+    move_to(cpu);
+    let metrics = Metrics::new().unwrap();
+    assert_eq!(metrics.backend(), Backend::Raw, "{metrics}");
+    metrics
+}
+
+#[track_caller]
+fn assert_invalid(metrics: &Metrics, words: &str) {
+    assert_eq!((metrics.verdict(), metrics.get("instructions")), (Verdict::Invalid, None), "{metrics}");
+    assert!(metrics.reason().unwrap().contains(words), "{metrics}");
+}
+
+fn command(line: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", line]);
+    command
+}
+
+/// Counts regions of a thousand nops until `stop`. Each is exact, or is marked.
+fn count_until(metrics: &mut Metrics, stop: &AtomicBool) {
+    while !stop.load(Relaxed) {
+        measure(metrics, thousand_nops);
+        // On silicon, an interrupt adds about one instruction.
+        assert!(!metrics.is_clean() || metrics.get("instructions").unwrap().abs_diff(1000) < 5, "{metrics}");
+    }
+}
+
+/// Does `disturb` while nobody's regions run in a tight loop on CPU 1, and gives the last verdict.
+fn against_a_tight_loop(disturb: impl FnOnce(Pid)) -> Verdict {
+    let stop = AtomicBool::new(false);
+    let (tell, told) = std::sync::mpsc::channel();
+    thread::scope(|scope| {
+        let reader = scope.spawn(|| {
+            as_nobody(|_| {
+                let mut metrics = open_on(1);
+                tell.send(gettid()).unwrap();
+                count_until(&mut metrics, &stop);
+                measure(&mut metrics, thousand_nops);
+                metrics.verdict()
+            })
+        });
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            disturb(told.recv_timeout(Duration::from_secs(60)).unwrap());
+        }));
+        stop.store(true, Relaxed);
+        outcome.unwrap();
+        reader.join().unwrap()
+    })
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_sleep_marks_its_region_and_those_around_it_but_not_the_next() {
+    let mut machine = Machine::take();
+    rawpmc("setup -c 1").succeeds();
+    for paranoid in [2, 3] {
+        machine.set_paranoid(paranoid);
+        as_nobody(|_| {
+            let (mut outer, mut inner) = (open_on(1), open_on(1));
+            let sleep = || thread::sleep(Duration::from_millis(20));
+            measure(&mut outer, || measure(&mut inner, sleep));
+            assert_eq!((outer.verdict(), inner.verdict()), (Verdict::Switched, Verdict::Switched));
+            measure(&mut outer, || {
+                sleep();
+                measure_clean(&mut inner, thousand_nops);
+            });
+            assert_eq!(outer.verdict(), Verdict::Switched);
+            measure_clean(&mut outer, || measure(&mut inner, thousand_nops));
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn without_rseq_a_switch_is_still_seen() {
+    let mut machine = Machine::take();
+    rawpmc("setup -c 1").succeeds();
+    for paranoid in [2, 3] {
+        machine.set_paranoid(paranoid);
+        let mut napper = Command::new(built("napper"));
+        let verdicts = napper.env("GLIBC_TUNABLES", "glibc.pthread.rseq=0").as_nobody().succeeds().stdout;
+        assert_eq!(verdicts, "raw switched clean 1000\n");
+    }
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn sharing_the_cpu_with_a_busy_task_is_not_clean() {
+    let _machine = Machine::take();
+    rawpmc("setup -c 1").succeeds();
+    as_nobody(|_| {
+        let mut metrics = open_on(1);
+        let (started, rival_ran) = (AtomicBool::new(false), AtomicBool::new(false));
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                while !started.load(Relaxed) {}
+                rival_ran.store(true, Relaxed);
+            });
+            measure(&mut metrics, || {
+                started.store(true, Relaxed);
+                while !rival_ran.load(Relaxed) {}
+            });
+        });
+        assert_eq!(metrics.verdict(), Verdict::Switched, "{metrics}");
+    });
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_region_on_another_cpu_has_no_counts() {
+    let machine = Machine::take();
+    let other = machine.cpu_of_each_kind().into_iter().max().filter(|&cpu| cpu != 1).unwrap_or(0);
+    rawpmc("setup -c 1").succeeds();
+    as_nobody(|_| {
+        let mut metrics = open_on(1);
+        measure(&mut metrics, || move_to(other));
+        assert_invalid(&metrics, &format!("ran on CPU {other}"));
+        measure(&mut metrics, || move_to(1));
+        assert_invalid(&metrics, &format!("ran on CPU {other}"));
+        measure(&mut metrics, || [other, 1].into_iter().for_each(move_to));
+        assert_eq!(metrics.verdict(), Verdict::Switched);
+        measure_clean(&mut metrics, || {});
+    });
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn being_moved_in_mid_read_to_a_core_that_lacks_the_counter_raises_no_signal() {
+    let machine = Machine::take();
+    let [_, atom] = machine.cpu_of_each_kind()[..] else { skip!("not a hybrid") };
+    rawpmc("setup -c 1 -e r0148,r0151,r0111,r0112,r0113,r01a6,r01ae,r01b1").succeeds();
+    against_a_tight_loop(|reader| {
+        for cpu in [atom, 1].repeat(100) {
+            move_thread(reader, cpu);
+            thread::sleep(Duration::from_micros(300));
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_region_across_a_second_setup_or_a_reset_has_no_counts() {
+    let _machine = Machine::take();
+    for change in ["setup -c 1 -e branches", "reset"] {
+        rawpmc("setup -c 1").succeeds();
+        as_nobody(|root| {
+            let (mut before, mut outer, mut inner) = (open_on(1), open_on(1), open_on(1));
+            measure_clean(&mut before, thousand_nops);
+            measure(&mut outer, || measure(&mut inner, || root.run(rawpmc(change))));
+            assert_invalid(&inner, "set up again or reset");
+            assert_invalid(&outer, "set up again or reset");
+            assert!(before.is_clean(), "a finished region keeps its result");
+            measure(&mut before, || {});
+            assert_invalid(&before, "set up again or reset");
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn reset_against_a_tight_loop_raises_no_signal() {
+    let _machine = Machine::take();
+    for reset in ["reset", "reset --force"] {
+        rawpmc("setup -c 1").succeeds();
+        assert_eq!(against_a_tight_loop(|_| drop(rawpmc(reset).succeeds())), Verdict::Invalid);
+    }
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_cpu_that_goes_offline_under_a_tight_loop_gives_no_wrong_count() {
+    let mut machine = Machine::take();
+    rawpmc("setup -c 1").succeeds();
+    let verdict = against_a_tight_loop(|_| machine.set("/sys/devices/system/cpu/cpu1/online", "0"));
+    fs::write("/sys/devices/system/cpu/cpu1/online", "1").unwrap();
+    assert_eq!(verdict, Verdict::Invalid);
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn another_users_perf_is_noticed_by_open_regions_and_by_the_next_open() {
+    let mut machine = Machine::take();
+    machine.set_paranoid(2);
+    for event in ["instructions:u", "branches:u"] {
+        rawpmc("setup -c 1 --force").succeeds();
+        as_nobody(|root| {
+            let mut metrics = open_on(1);
+            let mut visitor = Command::new("taskset");
+            visitor.args(["-c", "1", "perf", "stat", "-e", event, "true"]).as_nobody();
+            root.run(visitor);
+            measure(&mut metrics, thousand_nops);
+            assert_invalid(&metrics, "probably by perf");
+            let next = Metrics::new().unwrap();
+            assert!(
+                next.backend() == Backend::Clock && next.to_string().contains("probably by perf"),
+                "{next}"
+            );
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_counter_that_perf_is_still_using_is_not_taken_for_ours() {
+    let _machine = Machine::take();
+    rawpmc("setup -c 1").succeeds();
+    let mut watched = Command::new("taskset");
+    watched.args(["-c", "1", "perf", "stat", "-e", "branches:u"]).arg(built("examples/sort")).arg("1000");
+    let table = watched.succeeds().stdout;
+    assert!(table.contains("probably by perf") && !table.contains("Instructions Retired"), "{table}");
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_watchdog_or_rdpmc_setting_changed_after_the_set_up_is_noticed_on_opening() {
+    let _machine = Machine::take();
+    for change in
+        ["echo 1 >/proc/sys/kernel/nmi_watchdog", "echo 1 | tee /sys/bus/event_source/devices/cpu*/rdpmc"]
+    {
+        rawpmc("setup -c 1").succeeds();
+        command(change).succeeds();
+        let error = as_nobody(|_| Metrics::builder().backend(Backend::Raw).pin(1).open().unwrap_err());
+        assert!(error.to_string().contains("sudo rawpmc setup -c 1"), "{error}");
+        rawpmc("reset --force").succeeds();
+    }
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_forked_child_gets_no_value_from_old_counters_and_can_open_new_ones() {
+    let _machine = Machine::take();
+    rawpmc("setup -c 1").succeeds();
+    as_nobody(|_| {
+        let mut metrics = open_on(1);
+        metrics_start(&mut metrics);
+        in_forked_child(|| {
+            metrics_end(&mut metrics);
+            assert_invalid(&metrics, "parent");
+            measure(&mut metrics, || {});
+            assert_invalid(&metrics, "parent");
+            metrics = open_on(1);
+            assert_eq!(median_of(&mut metrics, "instructions", thousand_nops), 1000);
+        });
+        metrics_end(&mut metrics);
+        assert_eq!(metrics.verdict(), Verdict::Switched);
+    });
+}
