@@ -12,6 +12,10 @@ mod energy;
 
 mod html;
 
+mod import;
+
+mod list;
+
 mod machine;
 
 mod output;

@@ -95,6 +95,12 @@ pub fn defaults(processor: &Processor, ring: Ring) -> Selection {
 
 /// The names of the built-in tables that belong to a model.
 #[cfg(feature = "tables")]
-pub fn table_names() -> impl Iterator<Item = &'static str> {
+pub fn table_names() -> impl Iterator<Item = &'static str> + Clone {
     BUILTIN.iter().filter(|table| !table.is_fallback()).map(|table| table.name)
+}
+
+/// The models of the built-in table `name`, separated by spaces.
+#[cfg(feature = "tables")]
+pub fn table_models(name: &str) -> &'static str {
+    BUILTIN.iter().find(|table| table.name == name).map_or("", |table| table.models)
 }

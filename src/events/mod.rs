@@ -39,9 +39,9 @@ pub mod values;
 
 #[cfg(feature = "tables")]
 mod with_tables {
-    pub use super::builtin::table_names;
+    pub use super::builtin::{table_models, table_names};
     pub use super::groups::Expanded;
-    pub use super::model::Models;
+    pub use super::model::{Models, model_name};
     pub use super::named::processor_named;
     pub use super::needs::{Choice, Needs};
     pub use super::resolve::Resolved;

@@ -47,7 +47,7 @@ impl Models {
 }
 
 /// The text that names `identity` after `--model`.
-pub(super) fn name_of(identity: &Identity) -> String {
+pub fn model_name(identity: &Identity) -> String {
     let Identity { family, model, stepping, .. } = identity;
     let vendor =
         VENDORS.iter().find(|(vendor, _)| *vendor == identity.vendor).map_or("Other", |known| known.1);

@@ -87,7 +87,8 @@ fn assumed_pmu(table: &Table) -> Pmu {
     }
     let width = counters.width.unwrap_or(48);
     Pmu {
-        version: counters.version,
+        // Only the registers of version 6 are known to reach past the eighth counter.
+        version: if general > 0xff { counters.version.max(6) } else { counters.version },
         general,
         fixed,
         general_width: width,

@@ -27,6 +27,6 @@ pub(super) fn unsupported(
 pub(super) fn unknown_model(identity: &Identity) -> String {
     format!(
         "no event table fits {}, so it has only the architectural events; `rawpmc import` makes one",
-        super::model::name_of(identity)
+        super::model::model_name(identity)
     )
 }

@@ -17,7 +17,9 @@ pub struct Resolved {
     pub event: Event,
     /// `None` for a software event.
     pub needs: Option<Needs>,
-    /// Errata and other reasons for care.
+    /// The vendor's names for its errata.
+    pub errata: Option<String>,
+    /// Errata and other reasons for care, as sentences.
     pub notes: Vec<String>,
 }
 
@@ -35,6 +37,14 @@ impl Table {
         self.try_resolve(text, ring).map_err(|refusal| match refusal {
             Refusal::Absent(reason) => self.unavailable(text, &reason),
             Refusal::Error(error) => error,
+        })
+    }
+
+    /// The event `name`, or the bare reason why it cannot be counted.
+    pub fn availability(&self, name: &str) -> std::result::Result<Resolved, String> {
+        self.try_resolve(name, Ring::default()).map_err(|refusal| match refusal {
+            Refusal::Absent(reason) => reason,
+            Refusal::Error(error) => error.one_line(),
         })
     }
 
@@ -68,7 +78,9 @@ impl Table {
             ring: spec.ring.unwrap_or(ring),
             source: Source::Hardware(needs.encoding()),
         };
-        Ok(Resolved { event, notes: self.warnings(text, definition, &needs), needs: Some(needs) })
+        let errata = self.errata(definition, &needs);
+        let notes = self.warnings(text, errata.as_deref(), &needs);
+        Ok(Resolved { event, needs: Some(needs), errata, notes })
     }
 
     fn canonical<'a>(&'a self, name: &'a str) -> &'a str {
@@ -102,11 +114,14 @@ impl Table {
         }
     }
 
-    fn warnings(&self, text: &str, definition: &Definition, needs: &Needs) -> Vec<String> {
-        let config = needs.encoding().config;
+    fn errata(&self, definition: &Definition, needs: &Needs) -> Option<String> {
         let is_vendors = definition.counters.is_some() || needs.fixed.is_some();
-        let listed = if is_vendors { Some(definition) } else { self.twin(config) };
-        let errata = definition.errata.as_ref().or(listed.and_then(|listed| listed.errata.as_ref()));
+        let twin = || self.twin(needs.encoding().config)?.errata.clone();
+        if is_vendors { definition.errata.clone() } else { definition.errata.clone().or_else(twin) }
+    }
+
+    fn warnings(&self, text: &str, errata: Option<&str>, needs: &Needs) -> Vec<String> {
+        let config = needs.encoding().config;
         let errata = errata.map(|errata| format!("the vendor lists errata for it: {errata}"));
         let leak = "with SMT on, it leaks into the sibling CPU's counter of the same number";
         let ruled = self.rules_for(config).filter_map(|rule| rule.note.clone());
@@ -131,5 +146,10 @@ fn software_event(software: Software, text: &str, spec: &Spec) -> Result<Resolve
         return Err(Error::invalid(format!("`{text}` is counted by the kernel, and takes no suffix"))
             .with_cure(software.name()));
     }
-    Ok(Resolved { event: Event { name: text.into(), ..software.event() }, needs: None, notes: Vec::new() })
+    Ok(Resolved {
+        event: Event { name: text.into(), ..software.event() },
+        needs: None,
+        errata: None,
+        notes: Vec::new(),
+    })
 }

@@ -90,7 +90,7 @@ impl Table {
             if file.applies_to(&identity, base) {
                 table.add(file.content);
             } else if !file.is_installed {
-                let (path, model) = (file.path.display(), model::name_of(&identity));
+                let (path, model) = (file.path.display(), model::model_name(&identity));
                 table
                     .notes
                     .push(format!("{path} is for another processor than {model}, and was not used for it"));

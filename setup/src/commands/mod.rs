@@ -1,6 +1,8 @@
 //! The subcommands. Each file holds one's arguments and a `run` that calls the code behind it.
 
 mod compare;
+mod import;
+mod list;
 mod energy;
 mod report;
 
@@ -32,8 +34,8 @@ enum Command {
     /// Say what works on this machine, what does not, and the cure
     Doctor(doctor::Args),
 
-    // list, import
-
+    List(list::Args),
+    Import(import::Args),
     // run
     Report(report::Args),
     Compare(compare::Args),
@@ -52,8 +54,8 @@ impl Cli {
             Command::Reset(args) => args.run(),
             Command::Doctor(args) => args.run(),
 
-            // list, import
-
+            Command::List(args) => list::run(&args),
+            Command::Import(args) => import::run(&args),
             // run
             Command::Report(args) => report::run(&args),
             Command::Compare(args) => compare::run(&args),

@@ -1,0 +1,48 @@
+//! `rawpmc list`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::ensure;
+
+use crate::list::{self, Listing};
+use crate::output::{Format, tell};
+
+/// Show the events and groups of a processor
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Words that must all occur in the name or description, in any letter case
+    pattern: Vec<String>,
+    /// Another processor: a table's name, or a model such as GenuineIntel-6-5E
+    #[arg(long)]
+    model: Option<String>,
+    /// Show the built-in tables and their models instead
+    #[arg(long, conflicts_with_all = ["model", "table"])]
+    models: bool,
+    /// A table file to load beside the built-in and installed ones
+    #[arg(long, value_name = "FILE")]
+    table: Vec<PathBuf>,
+    /// The form of the output
+    #[arg(long, default_value = "table", ignore_case = true)]
+    format: Format,
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let pattern = list::Pattern::new(&args.pattern);
+    let text = if args.models {
+        list::models(&pattern, args.format)?
+    } else {
+        let tables = list::tables(args.model.as_deref(), &args.table)?;
+        tables.iter().flat_map(|table| table.notes()).for_each(|note| tell(format_args!("note: {note}")));
+        let listings: Vec<_> = tables.iter().map(|table| Listing::of(table, &pattern)).collect();
+        ensure!(
+            listings.iter().any(|listing| !listing.is_empty()),
+            "no event or group matches `{}`\n  try: a shorter pattern, or none",
+            args.pattern.join(" ")
+        );
+        list::render(&listings, args.format)?
+    };
+    io::stdout().write_all(text.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}
