@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::counter::Point;
 use super::sensors::{Reading, Sensors};
-use super::totals::{Correction, Totals, UPDATE};
+use super::totals::{Totals, UPDATE};
 
 /// For how long the spin's own power is measured.
 const CALIBRATION: Duration = Duration::from_millis(50);
@@ -41,7 +41,7 @@ impl Aligner {
         let quickest = (0..16).map(|_| time_of_round(sensors, &mut end)).min().unwrap_or_default();
         let mut aligner = Self {
             tracks: vec![Track { spin_watts: Some(0.0), ..Track::default() }; start.points.len()],
-            sharpness: (quickest * 3).clamp(UPDATE / 20, UPDATE / 2),
+            sharpness: (quickest * 4).clamp(UPDATE / 20, UPDATE / 2),
             began: Duration::ZERO,
         };
         aligner.start(sensors, &mut start);
@@ -77,8 +77,8 @@ impl Aligner {
             let Some(watts) = track.spin_watts else { continue };
             let waits = sum.time.as_secs_f64() - length.as_secs_f64();
             let interruption = sum.time.saturating_sub(length + LONGEST_WAIT);
-            let doubt = track.blur_at_start + track.blur + interruption;
-            sum.correction = Some(Correction { joules: watts * waits, doubt });
+            sum.doubt = track.blur_at_start + track.blur + interruption;
+            sum.joules_of_waits = Some(watts * waits);
             sum.time = length;
         }
     }
@@ -103,7 +103,7 @@ impl Aligner {
             let round = sensors.now();
             for (index, track) in self.tracks.iter_mut().enumerate().filter(|(_, track)| track.is_awaited) {
                 let (before, after) = (reading.points[index], poll(sensors, index));
-                let window = after.time.saturating_sub(before.time);
+                let window = after.time.saturating_sub(before.asked);
                 reading.points[index] = after;
                 if before.energy != after.energy && window <= self.sharpness {
                     (track.is_awaited, track.blur) = (false, window / 2);

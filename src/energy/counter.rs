@@ -17,6 +17,8 @@ pub(super) const REGISTER_RANGE: u128 = 1 << 32;
 pub(super) struct Point {
     /// Since the counter was opened.
     pub energy: Quantity,
+    /// The value was taken between these two moments.
+    pub asked: Duration,
     pub time: Duration,
     pub is_read: bool,
     /// How often, since then, the counter jumped.
@@ -81,13 +83,12 @@ impl Counter {
         (self.gauge)()
     }
 
-    /// Makes one system call. `about_now` chooses which.
-    pub fn read(&mut self, host: &dyn Host, about_now: Duration) -> Point {
-        let backup =
-            self.backup.as_ref().filter(|_| about_now.saturating_sub(self.last.time) > self.patience);
+    /// Makes one system call. `asked`, the present time, chooses which.
+    pub fn read(&mut self, host: &dyn Host, asked: Duration) -> Point {
+        let backup = self.backup.as_ref().filter(|_| asked.saturating_sub(self.last.time) > self.patience);
         let value = backup.map_or(&self.gauge, |backup| &backup.gauge)();
         let time = host.now();
-        let Some(value) = value else { return Point { time, is_read: false, ..self.last } };
+        let Some(value) = value else { return Point { asked, time, is_read: false, ..self.last } };
         let gap = time.saturating_sub(self.last.time);
         let (rise, is_certain) = match backup {
             None => (
@@ -112,6 +113,7 @@ impl Counter {
         }
         self.last = Point {
             energy: Quantity(self.steps * self.unit.0),
+            asked,
             time,
             is_read: true,
             jumps: self.last.jumps + u64::from(is_absurd),

@@ -38,6 +38,14 @@ pub struct Reading {
     pub(super) cpu: Option<usize>,
 }
 
+impl Reading {
+    /// How long it took. For that time, it is unknown on which side of it the energy was drawn.
+    pub fn span(&self) -> Duration {
+        let ends = self.points.first().zip(self.points.last());
+        ends.map_or(Duration::ZERO, |(first, last)| last.time.saturating_sub(first.asked))
+    }
+}
+
 /// What the counters are, which outlives them in every [`Totals`].
 #[derive(Clone, Debug, Default)]
 pub(super) struct Catalog {

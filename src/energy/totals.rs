@@ -32,23 +32,17 @@ pub(super) struct Sum {
     /// The calls that gave a difference.
     pub calls: u64,
     /// Set for an aligned region.
-    pub correction: Option<Correction>,
+    pub joules_of_waits: Option<f64>,
+    /// For how much of the time it is unknown whose energy was counted.
+    pub doubt: Duration,
     may_have_wrapped: bool,
     strayed: bool,
     has_ever_moved: bool,
 }
 
-/// What aligning added to a region.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Correction {
-    pub joules: f64,
-    /// For how much of the time it is unknown what was drawn.
-    pub doubt: Duration,
-}
-
 impl Sum {
     fn joules(&self) -> f64 {
-        (self.energy.joules() - self.correction.map_or(0.0, |spin| spin.joules)).max(0.0)
+        (self.energy.joules() - self.joules_of_waits.unwrap_or(0.0)).max(0.0)
     }
 
     fn watts(&self) -> f64 {
@@ -56,7 +50,7 @@ impl Sum {
     }
 
     fn is_too_short(&self) -> bool {
-        let shortest = if self.correction.is_some() { UPDATE } else { RESOLUTION };
+        let shortest = if self.joules_of_waits.is_some() { UPDATE } else { RESOLUTION };
         self.time.as_nanos() < shortest.as_nanos() * u128::from(self.calls)
     }
 }
@@ -85,6 +79,7 @@ impl Totals {
             };
             sum.energy.0 += last.energy.0.saturating_sub(first.energy.0);
             sum.time += last.time - first.time;
+            sum.doubt += start.span() + end.span();
             sum.calls += 1;
             sum.may_have_wrapped |= first.lapses != last.lapses;
             sum.strayed |= is_outside(start.cpu) || is_outside(end.cpu);
@@ -190,14 +185,14 @@ impl Totals {
 
 fn resolution_mark(label: &Label, sum: &Sum) -> Option<&'static str> {
     let steps_per_call = sum.joules() / label.step.joules() / sum.calls as f64;
-    match sum.correction {
+    let is_doubtful = sum.doubt > sum.time / TOLERANCE;
+    match sum.joules_of_waits {
         None if sum.is_too_short() => {
             Some("below resolution: RAPL updates once a millisecond, so a region needs 10 ms")
         }
         Some(_) if sum.is_too_short() => Some("below resolution: even an aligned region needs 1 ms"),
-        Some(spin) if spin.doubt > sum.time / TOLERANCE => {
-            Some("not aligned: the wait for an update was disturbed")
-        }
+        None if is_doubtful => Some("disturbed: reading the counters took over a tenth of the time"),
+        Some(_) if is_doubtful => Some("not aligned: the wait for an update was disturbed"),
         _ if steps_per_call < TOLERANCE.into() => {
             Some("below resolution: the counter rose by fewer than 10 steps")
         }

@@ -40,6 +40,16 @@ impl Series {
     }
 }
 
+/// A reading that was held up would put energy in the wrong sample, so it is taken again.
+fn read_promptly(sensors: &mut Sensors, slot: &mut Reading) {
+    for _ in 0..4 {
+        sensors.read(slot);
+        if slot.span() < Duration::from_micros(500) {
+            return;
+        }
+    }
+}
+
 pub(crate) struct Watch {
     sensors: Sensors,
     domains: Vec<String>,
@@ -55,7 +65,7 @@ impl Watch {
         let present = sensors.availability().into_iter().filter(|(_, source)| source.is_ok());
         let domains = present.map(|(name, _)| name.to_owned()).collect();
         let mut first = sensors.slot();
-        sensors.read(&mut first);
+        read_promptly(&mut sensors, &mut first);
         Self { began: sensors.now(), sensors, domains, first, series: Vec::new(), failure: None }
     }
 
@@ -77,7 +87,7 @@ impl Watch {
             let next = self.series.iter().map(Series::due).fold(limit, Duration::min);
             let pause = next.saturating_sub(self.elapsed()).min(self.sensors.poll_interval());
             let goes_on = wait(pause, self.failure.is_some())?;
-            self.sensors.read(&mut latest);
+            read_promptly(&mut self.sensors, &mut latest);
             let elapsed = self.elapsed();
             let is_over = !goes_on || elapsed >= limit;
             self.sample(&latest, elapsed, is_over);

@@ -102,6 +102,16 @@ fn a_region_too_short_for_the_updates_or_the_unit_is_marked() {
 }
 
 #[test]
+fn a_reading_that_was_held_up_is_marked() {
+    let host = skylake();
+    let region = measure(&mut meter(&host), || {
+        host.sleep(20 * MILLISECOND);
+        host.state().latency = 4 * MILLISECOND;
+    });
+    assert_marked(&region.energy[4], "disturbed");
+}
+
+#[test]
 fn the_idle_baseline_stands_beside_the_result() {
     let host = skylake();
     let mut meter =

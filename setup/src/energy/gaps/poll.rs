@@ -63,7 +63,7 @@ impl<R: Fn() -> Option<u64>, C: Fn() -> u64> Poller<R, C> {
 
     fn batch(&self, run: &mut Run, goal: usize, held_up: u64) -> Result<(), Error> {
         let (mut value, mut time) = self.poll()?;
-        let (mut last_update, mut has_moved, mut waited) = (None, false, 0);
+        let (mut last_update, mut has_moved, mut waited, mut was_prompt) = (None, false, 0, false);
         while run.updates.len() < goal {
             let (new_value, now) = self.poll()?;
             let delay = now.wrapping_sub(time);
@@ -74,7 +74,8 @@ impl<R: Fn() -> Option<u64>, C: Fn() -> u64> Poller<R, C> {
             }
             waited += delay.min(held_up);
             if new_value != value {
-                let update = is_prompt.then_some(now);
+                // A stall after the old value was read, but before its time was, shows in that poll's delay.
+                let update = (is_prompt && was_prompt).then_some(now);
                 if let Some((tsc, last)) = update.zip(last_update) {
                     run.updates.push(Update { tsc, gap: tsc - last });
                     waited = 0;
@@ -86,7 +87,7 @@ impl<R: Fn() -> Option<u64>, C: Fn() -> u64> Poller<R, C> {
             if waited > PATIENCE * self.hertz {
                 return Err(if run.dropped > 0 && last_update.is_none() { too_slow() } else { stuck() });
             }
-            (value, time) = (new_value, now);
+            (value, time, was_prompt) = (new_value, now, is_prompt);
         }
         Ok(())
     }
@@ -108,22 +109,22 @@ mod tests {
 
     use super::*;
 
-    /// Ticks are microseconds. `delay` is given the number of the read, and `counter` the time.
+    /// Ticks are microseconds. `delay` is given the number of the read or look at the clock, `counter` the time.
     fn run(delay: impl Fn(u64) -> u64, counter: impl Fn(u64) -> u64) -> Result<Run, Error> {
-        let (reads, now) = (Cell::new(0), Cell::new(300));
-        let read = || {
-            reads.set(reads.get() + 1);
-            now.set(now.get() + delay(reads.get()));
-            Some(counter(now.get()))
+        let (steps, now) = (Cell::new(0), Cell::new(300));
+        let clock = || {
+            steps.set(steps.get() + 1);
+            now.set(now.get() + delay(steps.get()));
+            now.get()
         };
-        Poller { read, clock: || now.get(), hertz: 1_000_000 }.run(250, |_| ())
+        Poller { read: || Some(counter(clock())), clock, hertz: 1_000_000 }.run(250, |_| ())
     }
 
     #[test]
     fn no_gap_is_partial_or_stretched_by_a_stall() {
-        let run = run(|read| if read % 5003 == 0 { 4321 } else { 1 }, |now| now / 977).unwrap();
-        assert_eq!(run.updates.iter().filter(|update| update.gap == 977).count(), 250);
-        assert!(run.dropped > 50 && run.polls == run.ticks, "{} dropped", run.dropped);
+        let run = run(|step| if step % 5003 == 0 { 4321 } else { 1 }, |now| now / 977).unwrap();
+        assert_eq!(run.updates.iter().filter(|update| update.gap.abs_diff(977) <= 1).count(), 250);
+        assert!(run.dropped > 50 && 2 * run.polls == run.ticks, "{} dropped", run.dropped);
     }
 
     #[test]
