@@ -24,6 +24,9 @@ mod registers;
 
 mod results;
 
+#[allow(dead_code, reason = "for `run` and `sensor`")]
+mod user;
+
 use std::io;
 use std::process::ExitCode;
 
