@@ -136,8 +136,12 @@ impl Value {
         Some(self.samples.iter().filter(|sample| !fences.contains(sample)).count())
     }
 
-    /// The label, or the name where there is none.
+    /// The label, or the name where there is none. The time's has no unit, as each figure has its own.
     pub fn shown_name(&self) -> &str {
-        if self.label.is_empty() { &self.name } else { &self.label }
+        match &self.label[..] {
+            _ if self.name == super::TIME => "Time",
+            "" => &self.name,
+            label => label,
+        }
     }
 }
