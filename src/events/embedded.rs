@@ -17,11 +17,13 @@ pub(super) fn layers(name: &str) -> Result<Vec<TableFile>> {
     files.map(|(name, bytes)| TableFile::parse(&inflate(bytes), &format!("events/{name}.toml"))).collect()
 }
 
-/// A built-in table that has an entry called `name`. Each entry is one line, so nothing is parsed.
+/// A built-in table that has an event called `name`. Each event is one line, so nothing is parsed.
 pub(super) fn table_with(name: &str) -> Option<&'static str> {
     let defines = |line: &str| {
-        line.split_once(" = {").is_some_and(|(key, _)| key.trim_matches('"').eq_ignore_ascii_case(name))
+        let key = line.split_once(" = { event").or_else(|| line.split_once(" = { fixed"));
+        key.is_some_and(|(key, _)| key.trim_matches('"').eq_ignore_ascii_case(name))
     };
     let (file, _) = FILES.iter().rev().find(|(_, bytes)| inflate(bytes).lines().any(defines))?;
-    LAYERS.iter().rev().find(|(_, files)| files.contains(file)).map(|&(table, _)| table)
+    let tables = LAYERS.iter().filter(|(_, files)| files.contains(file));
+    tables.min_by_key(|(_, files)| files.len()).map(|&(table, _)| table)
 }

@@ -8,8 +8,10 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::model::Models;
+use super::syntax;
 use super::values::{Codes, CounterSet, Expression, Numbers};
 use crate::error::{Error, Result};
+use crate::event::Software;
 
 /// The version of the format.
 pub const FORMAT: u32 = 1;
@@ -159,6 +161,10 @@ impl Definition {
             (count(&self.event) == 0 && count(&self.umask) + count(&self.msr) > 0, "it needs `event`"),
             (self.event.0.iter().any(|&event| event > 0xfff), "`event` has at most 12 bits"),
             (self.umask.0.iter().any(|&umask| umask > 0xff), "`umask` has 8 bits; the rest is `umask2`"),
+            (
+                self.fixed.is_some() && (self.modifiers() & !ANY_THREAD != 0 || count(&self.msr) > 0),
+                "a fixed counter takes no modifier but `any_thread`",
+            ),
             (self.fixed.is_some_and(|fixed| fixed > 15), "`fixed` is at most 15"),
             (count(&self.msr_value) != count(&self.msr).min(1), "`msr` goes with one `msr_value`"),
             (unpaired(&self.event) || unpaired(&self.umask), "a list of codes needs one `msr` for each"),
@@ -196,7 +202,9 @@ impl TableFile {
         check_names(self.metrics.keys())?;
         check_names(self.groups.keys())?;
         for (name, event) in &self.events {
-            event.check().map_err(|cause| (name.span().start, format!("event `{name}`: {cause}")))?;
+            check_event_name(name.get_ref())
+                .and_then(|()| event.check())
+                .map_err(|cause| (name.span().start, format!("event `{name}`: {cause}")))?;
         }
         for rule in &self.rules {
             let Rule { msr, codes, .. } = rule.get_ref();
@@ -215,8 +223,22 @@ impl TableFile {
 }
 
 /// Whether a user can type `name` in a list of events.
-pub fn is_valid_name(name: &str) -> bool {
+pub(super) fn is_valid_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(crate::formula::is_name_character)
+}
+
+/// Refuses a name that would never reach its event.
+pub fn check_event_name(name: &str) -> std::result::Result<(), String> {
+    let is_taken =
+        Software::ALL.map(Software::name).iter().chain(&["time"]).any(|it| it.eq_ignore_ascii_case(name));
+    match syntax::parse(name) {
+        _ if is_taken => Err("that name is taken".into()),
+        Ok(spec) if spec.name.as_deref() == Some(name) => Ok(()),
+        _ => {
+            Err("that name reads as a raw code or a suffix, or holds more than letters, digits and _.-"
+                .into())
+        }
+    }
 }
 
 fn check_names<'a>(names: impl Iterator<Item = &'a Spanned<String>>) -> std::result::Result<(), Fault> {

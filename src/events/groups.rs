@@ -4,7 +4,7 @@ use super::format::Group;
 use super::resolve::{Refusal, Resolved};
 use super::table::Table;
 use super::{syntax, unknown};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::event::Ring;
 use crate::formula::{self, Formula};
 
@@ -42,7 +42,9 @@ impl Table {
                     expanded.notes.push(format!("{name}: no {metric}, as {reason}"));
                     first_reason.get_or_insert(reason);
                 }
-                Err(Refusal::Error(error)) => return Err(within(name, metric, &error)),
+                Err(Refusal::Error(error)) => {
+                    return Err(error.in_context(&format!("metric {metric} of group {name}")));
+                }
             }
         }
         match first_reason {
@@ -84,11 +86,6 @@ impl Table {
         }
         Ok(())
     }
-}
-
-fn within(group: &str, metric: &str, error: &Error) -> Error {
-    let cause = format!("in the metric {metric} of the group {group}: {error}");
-    if error.kind() == ErrorKind::Unavailable { Error::unavailable(cause) } else { Error::invalid(cause) }
 }
 
 struct Expansion<'a> {

@@ -9,7 +9,11 @@ use super::table::Table;
 use super::unknown::suggestions;
 use super::user::UserFile;
 use crate::error::{Error, Result};
-use crate::processor::{CoreKind, Identity, Pmu, Processor};
+use crate::processor::{CoreKind, Identity, Pmu, Processor, Vendor};
+
+/// Stands in for the model of a table that names none. No other table claims it.
+const NO_MODEL: Models =
+    Models { vendor: Vendor::Intel, family: 0, models: 0..=0, steppings: None, kind: None };
 
 /// The processor that `--model` names: a model, a table or a `pmu_name`. SMT is taken to be on.
 pub fn processor_named(model: &str, tables: &[PathBuf]) -> Result<Processor> {
@@ -50,10 +54,10 @@ fn hybrid(text: &str) -> Error {
 fn identity_of_table(name: &str, files: &[UserFile]) -> Result<Identity> {
     if let Some(file) = files.iter().rfind(|file| file.name.eq_ignore_ascii_case(name)) {
         let extended = file.extends.and_then(|table| table.models().next());
-        // With no model of its own, it is planned for an Intel core that no other table claims.
-        let models = file.content.models.first().cloned().or(extended).or(Models::parse("GenuineIntel-0-0"));
+
+        let models = file.content.models.first().cloned().or(extended);
         let pmu_name = file.content.pmu_names.first().cloned();
-        return models.map(|models| Identity { pmu_name, ..first_of(&models) }).ok_or_else(|| hybrid(name));
+        return Ok(Identity { pmu_name, ..first_of(&models.unwrap_or(NO_MODEL)) });
     }
     let builtin = |name: &str| {
         let (family, kind) = name.split_once('/').unwrap_or((name, ""));
@@ -76,7 +80,7 @@ fn identity_of_table(name: &str, files: &[UserFile]) -> Result<Identity> {
 /// The counters that the table declares, and whatever else its events show to exist.
 fn assumed_pmu(table: &Table) -> Pmu {
     let counters = table.counters;
-    let is_amd = table.processor.identity.vendor == crate::processor::Vendor::Amd;
+    let is_amd = table.processor.identity.vendor == Vendor::Amd;
     let (mut general, mut fixed, mut bits) = (counters.general.0, counters.fixed.0, 0);
     if Builtin::of(&table.processor.identity).is_fallback() {
         for (_, event) in table.events() {

@@ -51,15 +51,17 @@ type Result<T> = std::result::Result<T, String>;
 impl Table {
     /// The needs of `event` as `spec` modifies it.
     pub(super) fn needs(&self, pmu: &Pmu, event: &Definition, spec: &Spec) -> Result<Needs> {
-        let modify = |config: u64| config & !spec.mask | spec.bits;
         let Some(plain) = event.config(0).or_else(|| self.general_form(event)) else {
             let config = event.fixed.map_or(0, pseudo_code) | event.modifiers();
-            return self.fixed_only(pmu, event, config, modify(config));
+            return self.fixed_only(pmu, event, config, spec);
         };
-        let config = modify(plain);
+        let config = spec.modify(plain);
         let fixed = event.fixed.filter(|_| (config ^ plain) & !ANY_THREAD == 0);
         if fixed.is_some() && event.event.0.is_empty() && spec.extra.is_none() {
-            return self.fixed_only(pmu, event, plain, config);
+            return self.fixed_only(pmu, event, plain, spec);
+        }
+        if config & 0xff == 0 && self.processor.identity.vendor == Vendor::Intel {
+            return Err("event code 0 counts nothing".into());
         }
         self.check_bits(pmu, config)?;
         reason::unsupported(pmu, true, fixed, event.architectural).map_or(Ok(()), Err)?;
@@ -101,9 +103,10 @@ impl Table {
         Some(rule.codes.config(0)? | event.modifiers())
     }
 
-    fn fixed_only(&self, pmu: &Pmu, event: &Definition, plain: u64, config: u64) -> Result<Needs> {
-        if (config ^ plain) & !ANY_THREAD != 0 || config & MODIFIERS & !ANY_THREAD != 0 {
-            return Err("only a fixed counter counts it, which has no counter mask, edge or invert".into());
+    fn fixed_only(&self, pmu: &Pmu, event: &Definition, plain: u64, spec: &Spec) -> Result<Needs> {
+        let config = spec.modify(plain);
+        if (config ^ plain) & !ANY_THREAD != 0 || spec.extra.is_some() {
+            return Err("only a fixed counter counts it, which takes no modifier".into());
         }
         self.check_bits(pmu, config)?;
         reason::unsupported(pmu, false, event.fixed, None).map_or(Ok(()), Err)?;

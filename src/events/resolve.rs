@@ -8,7 +8,7 @@ use super::values::Numbers;
 use super::{reason, unknown};
 use crate::error::{Error, Result};
 use crate::event::{Event, Ring, Software, Source};
-use crate::processor::CoreKind;
+use crate::processor::{CoreKind, Vendor};
 
 /// An event that this CPU can count.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,14 +58,15 @@ impl Table {
     }
 
     pub(super) fn try_resolve(&self, text: &str, ring: Ring) -> std::result::Result<Resolved, Refusal> {
-        let spec = syntax::parse(text).map_err(Refusal::Error)?;
+        let mut spec = syntax::parse(text).map_err(Refusal::Error)?;
+        let raw = self.raw_definition(&mut spec);
         let name = spec.name.as_deref().map(|name| self.canonical(name));
         let is_named =
             |software: &Software| name.is_some_and(|name| name.eq_ignore_ascii_case(software.name()));
         if let Some(software) = Software::ALL.into_iter().find(is_named) {
             return software_event(software, text, &spec).map_err(Refusal::Error);
         }
-        let raw = raw_definition(&spec);
+
         let (name, definition) = name.map_or(Ok((text, &raw)), |name| self.definition(name))?;
         let pmu = self.pmu().ok_or_else(|| Refusal::Absent(reason::NO_PMU.into()))?;
         if spec.kind.is_some_and(|kind| kind != self.processor.identity.kind.unwrap_or(CoreKind::Core)) {
@@ -81,6 +82,20 @@ impl Table {
         let errata = self.errata(definition, &needs);
         let notes = self.warnings(text, errata.as_deref(), &needs);
         Ok(Resolved { event, needs: Some(needs), errata, notes })
+    }
+
+    /// What a raw form modifies. On Intel, event 0 with unit mask `n + 1` is perf's name for fixed counter `n`.
+    fn raw_definition(&self, spec: &mut Spec) -> Definition {
+        let code = spec.bits & !ANY_THREAD;
+        let is_pseudo =
+            spec.name.is_none() && self.processor.identity.vendor == Vendor::Intel && code & 0xff == 0;
+        match u8::try_from(code >> 8) {
+            Ok(umask @ 1..=16) if is_pseudo => {
+                (spec.mask, spec.bits) = (spec.mask & ANY_THREAD, spec.bits & ANY_THREAD);
+                Definition { fixed: Some(umask - 1), ..Definition::default() }
+            }
+            _ => Definition { event: Numbers(vec![0]), ..Definition::default() },
+        }
     }
 
     fn canonical<'a>(&'a self, name: &'a str) -> &'a str {
@@ -127,17 +142,6 @@ impl Table {
         let ruled = self.rules_for(config).filter_map(|rule| rule.note.clone());
         let notes = errata.into_iter().chain(needs.leaks.then(|| leak.into())).chain(ruled);
         notes.map(|note| format!("{text}: {note}")).collect()
-    }
-}
-
-/// Event 0 with unit mask `n + 1` is perf's way to name fixed counter `n`.
-fn raw_definition(spec: &Spec) -> Definition {
-    let code = spec.bits & !ANY_THREAD;
-    match u8::try_from(code >> 8) {
-        Ok(umask @ 1..=16) if code & 0xff == 0 => {
-            Definition { fixed: Some(umask - 1), ..Definition::default() }
-        }
-        _ => Definition { event: Numbers(vec![0]), ..Definition::default() },
     }
 }
 

@@ -56,6 +56,11 @@ fn fault(cause: impl Into<String>, cure: impl Into<String>) -> Step {
 }
 
 impl Spec {
+    /// `config`, with the fields that were given replaced.
+    pub(super) fn modify(&self, config: u64) -> u64 {
+        config & !self.mask | self.bits
+    }
+
     fn read(&mut self, text: &str) -> Step {
         let Some((pmu, rest)) = text.split_once('/') else {
             // Some of Intel's names hold colons themselves.
@@ -123,7 +128,7 @@ impl Spec {
             "event" => self.set(&key, 0xff | HIGH_EVENT, selector(value(0xfff)?, 0)),
             "umask" => self.set(&key, 0xff00 | UMASK2, selector(0, value(0xffff)?)),
             "config" => self.config(value(u64::MAX)?),
-            "offcore_rsp" | "frontend" | "snoop_rsp" | "ldlat" | "config1" => {
+            "offcore_rsp" | "frontend" | "ldlat" | "config1" => {
                 let before = self.extra.replace(value(u64::MAX)?);
                 before.map_or(Ok(()), |_| fault("the second register is given twice", "give it once"))
             }

@@ -10,9 +10,8 @@ use super::model::Models;
 use crate::cpu_list::CpuList;
 
 /// The only registers that a table may name: offcore response, Nova Lake's off-module response,
-/// Crestmont's snoop response, load latency and front end.
-const SECOND_REGISTERS: [RangeInclusive<u32>; 4] =
-    [0x1a6..=0x1a7, 0x3e0..=0x3e3, 0x1328..=0x1329, 0x3f6..=0x3f7];
+/// load latency and front end.
+const SECOND_REGISTERS: [RangeInclusive<u32>; 3] = [0x1a6..=0x1a7, 0x3e0..=0x3e3, 0x3f6..=0x3f7];
 
 /// Reads a number in decimal, or in hex after `0x`.
 pub fn number(text: &str) -> Option<u64> {

@@ -3,6 +3,8 @@
 mod passes;
 mod placing;
 mod solver;
+#[cfg(test)]
+mod tests;
 
 pub use passes::passes;
 

@@ -26,6 +26,11 @@ pub fn passes(processor: &Processor, request: &Request, taken: &[Counter]) -> Re
     if fits(&wanted, &all, &room) {
         return Ok(vec![request.clone()]);
     }
+    if wanted.implied.len() == all.len() {
+        // The default events are all that was asked for, so each that has a counter gets a pass.
+        let has_no_counter = |event: &usize| !fits(&wanted, &[*event], &room);
+        wanted.implied = all.into_iter().filter(has_no_counter).collect();
+    }
     let units = units(&wanted, &room);
     if let Some(unit) = units.iter().find(|unit| !fits(&wanted, unit, &room)) {
         let cure = "leave these out; events of one formula must share a pass";

@@ -9,7 +9,7 @@ use super::vendor::Entry;
 /// Linux writes some fixed counters as their bit in the global control register.
 const FIRST_FIXED_BIT: u64 = 32;
 /// The first of each run of registers whose n-th goes with an event's n-th code.
-const FIRST_REGISTERS: [u64; 3] = [0x1328, 0x3e0, 0x1a6];
+const FIRST_REGISTERS: [u64; 2] = [0x3e0, 0x1a6];
 
 pub(super) fn definition(entry: &Entry, with_description: bool) -> Result<Definition> {
     let description = entry.field("BriefDescription")?.or(entry.field("PublicDescription")?);

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use rawpmc::internal::events::format::is_valid_name;
+use rawpmc::internal::events::format::check_event_name;
 
 use target::Target;
 use vendor::Entry;
@@ -50,7 +50,7 @@ pub(crate) fn import(path: &Path, options: &Options<'_>) -> Result<Imported> {
     for entry in core_events(&list.entries, options.kind, path)? {
         let name = entry.name();
         let place = || format!("{}: event `{name}`", entry.file.display());
-        ensure!(is_valid_name(name), "{}: a name may hold only letters, digits and _.:=-", place());
+        check_event_name(name).map_err(anyhow::Error::msg).with_context(place)?;
         let event = convert::definition(entry, options.with_descriptions).with_context(place)?;
         let earlier = events.insert(name.to_ascii_lowercase(), (name, event));
         ensure!(earlier.is_none(), "{}: it is listed twice", place());
