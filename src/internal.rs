@@ -38,6 +38,11 @@ pub mod record {
     pub use crate::record::*;
 }
 
+#[cfg(feature = "regions")]
+pub mod regions {
+    pub use crate::regions::{calibrate_with, start_named, stop_named};
+}
+
 pub mod report {
     pub use crate::report::*;
 }

@@ -34,6 +34,9 @@ mod processor;
 
 mod record;
 
+#[cfg(feature = "regions")]
+mod regions;
+
 mod report;
 
 mod sys;
@@ -49,6 +52,11 @@ pub use error::{Error, ErrorKind};
 pub use event::Ring;
 
 pub use metrics::{Metrics, metrics_end, metrics_start};
+
+#[cfg(feature = "regions")]
+pub use regions::{
+    Region, RegionsBuilder, measure, region, region_start, region_stop, regions_report, regions_reset,
+};
 
 pub use report::{Backend, Report, Verdict};
 

@@ -5,6 +5,8 @@ mod open;
 mod outside;
 mod parts;
 mod perf;
+#[cfg(feature = "regions")]
+pub(crate) mod quick;
 mod raw;
 mod raw_checks;
 mod sample;
@@ -13,6 +15,8 @@ use std::time::Duration;
 
 use self::outside::SystemCalls;
 use self::parts::{Counters, Holds};
+#[cfg(feature = "regions")]
+pub(crate) use self::sample::MOST_EVENTS;
 pub(crate) use self::sample::{Condition, Sample};
 use crate::error::Error;
 use crate::event::{Event, Ring, Selection};

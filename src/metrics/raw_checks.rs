@@ -11,16 +11,16 @@ use crate::sys::rdpmc::cpu_of;
 use crate::sys::reader::Reading;
 
 /// perf loads a counter that it takes with -(2^47 - 1), and counts up from there.
-const PERF_START: Range<u64> = 1 << 47..(1 << 47) + (1 << 36);
+pub(super) const PERF_START: Range<u64> = 1 << 47..(1 << 47) + (1 << 36);
 /// A counter that gets there honestly comes through here first.
-const APPROACH: Range<u64> = (1 << 47) - (1 << 40)..1 << 47;
+pub(super) const APPROACH: Range<u64> = (1 << 47) - (1 << 40)..1 << 47;
 /// While some counter is still below this, the set-up is too young for another to be at 2^47.
 const YOUNG: u64 = PRELOAD + (1 << 40);
 
 // A reload moves a counter by about 2^47, so these bounds can be very loose, as they must be under
 // an emulator: 2^10 instructions or cycles per tick of the TSC, and 2^20 of anything else.
-const SENTINEL_RATE_BITS: u32 = 10;
-const ANY_RATE_BITS: u32 = 20;
+pub(super) const SENTINEL_RATE_BITS: u32 = 10;
+pub(super) const ANY_RATE_BITS: u32 = 20;
 /// Up to 2^4 real events fit in a tick: 8 slots a cycle, at twice the TSC's frequency.
 const REAL_RATE_BITS: u32 = 4;
 
@@ -47,12 +47,12 @@ impl Sentinel {
 #[derive(Debug)]
 pub(super) struct RawChecks {
     pub cpu: usize,
-    generation: u64,
+    pub generation: u64,
     /// By slot.
-    masks: Vec<u64>,
-    sentinels: Vec<usize>,
+    pub masks: Vec<u64>,
+    pub sentinels: Vec<usize>,
     /// A region this long may hide a second wrap.
-    overlong: u64,
+    pub overlong: u64,
     /// Bit `n` is set once slot `n` has been seen on its way to [`PERF_START`].
     approached: Cell<u32>,
 }

@@ -4,7 +4,13 @@
 
 pub(crate) mod cpu_mask;
 
+#[cfg(feature = "regions")]
+pub(crate) mod hooks;
+
 mod pages;
+
+#[cfg(feature = "regions")]
+pub(crate) mod pair;
 
 pub(crate) mod perf;
 
@@ -17,3 +23,6 @@ mod routines;
 pub(crate) mod rseq;
 
 pub mod tsc;
+
+#[cfg(feature = "regions")]
+pub(crate) mod words;

@@ -136,7 +136,46 @@ macro_rules! enter {
     };
 }
 
+/// One end of a reader, for code that must read the counters without a way to the reader itself.
+#[cfg(feature = "regions")]
+#[derive(Clone, Copy)]
+pub(crate) struct Door(*mut Half);
+
+#[cfg(feature = "regions")]
+impl Door {
+    /// Passing it does nothing.
+    pub const NOWHERE: Self = {
+        extern "sysv64" fn nothing(_: *mut Half) {}
+        static ENTRY: Routine = nothing;
+        Self((&raw const ENTRY).cast_mut().cast())
+    };
+
+    /// As [`Reader::start`] or [`Reader::end`].
+    ///
+    /// # Safety
+    ///
+    /// The reader must be alive, and not borrowed.
+    #[inline(always)]
+    pub unsafe fn pass(self) {
+        enter!(self.0);
+    }
+
+    /// As [`pass`](Self::pass), with the same demands, in a form that can be a tail call.
+    #[inline(always)]
+    pub unsafe fn jump(self) {
+        // SAFETY: as in `enter`.
+        unsafe { self.0.cast::<Routine>().read()(self.0) }
+    }
+}
+
 impl<O> Reader<O> {
+    /// The start and the end.
+    #[cfg(feature = "regions")]
+    #[inline(always)]
+    pub fn doors(&self) -> (Door, Door) {
+        (Door(self.start), Door(self.end))
+    }
+
     #[inline(always)]
     pub fn start(&mut self) {
         enter!(self.start);

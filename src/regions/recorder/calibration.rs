@@ -1,0 +1,47 @@
+//! Measuring what an empty region counts, through the very code that the program's regions run.
+
+use std::hint::black_box;
+
+use super::{Recorder, Row, ZEROS};
+use crate::regions::gate;
+use crate::regions::registry::EmptyRegion;
+use crate::report::Value;
+use crate::sys::pair::Pair;
+
+const CALLS: usize = 35;
+
+/// A recorder with the same counters as `recorder`, and its corrections set.
+pub fn calibrate(recorder: Box<Recorder>, empty_region: EmptyRegion) -> Box<Recorder> {
+    let (empty, recorder) = medians(recorder, empty_region, false);
+    let (nested, mut recorder) = medians(recorder, empty_region, true);
+    recorder.baseline = empty;
+    recorder.intrusion = std::array::from_fn(|pair| nested[pair].wrapping_sub(empty[pair]));
+    recorder
+}
+
+/// Those of the outer region, and a recorder that has seen none.
+fn medians(recorder: Box<Recorder>, empty_region: EmptyRegion, nested: bool) -> (Row, Box<Recorder>) {
+    gate::replace(Some(recorder));
+    (0..CALLS).for_each(|_| black_box(empty_region)(nested));
+    let mut recorder = gate::replace(None).expect("the recorder is not lent");
+    let summary = recorder.frames[1].node.tally.summary_in_any_epoch(recorder.baseline(), &[]);
+    let mut row = ZEROS;
+    for (pair, lanes) in row.iter_mut().zip(summary.lanes.as_chunks::<2>().0) {
+        *pair = Pair::new(lanes.each_ref().map(|lane| {
+            let mut value = Value::default();
+            if lane.undisturbed.count > 0 { &lane.undisturbed } else { &lane.switched }.describe(&mut value);
+            value.median
+        }));
+    }
+    recorder.forget_regions();
+    (row, recorder)
+}
+
+impl Recorder {
+    fn forget_regions(&mut self) {
+        let top = self.frames[0].node.clone();
+        self.frames.iter_mut().for_each(|frame| frame.node = top.clone());
+        self.names = crate::regions::names::Names::new();
+        self.ledger.forget_regions();
+    }
+}

@@ -1,0 +1,53 @@
+//! Why calls are not clean, as bits that a tally can keep without a lock.
+
+use std::mem::{Discriminant, discriminant};
+use std::sync::Arc;
+
+use crate::metrics::{Condition, Metrics};
+use crate::regions::registry::Ledger;
+use crate::regions::tally::Flaws;
+use crate::report::Verdict;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Cause {
+    Sample(Condition),
+    TooLarge,
+    NoMemory,
+    OutOfOrder,
+}
+
+/// The kinds of cause that a thread has met, of which there are fewer than 64. Its ledger has the
+/// words for each, at the same index.
+pub(super) struct Causes(Vec<(Discriminant<Cause>, Option<Discriminant<Condition>>)>);
+
+impl Causes {
+    /// The everyday causes are put into words now, so that meeting one allocates nothing.
+    pub fn new(metrics: &Metrics, ledger: &Arc<Ledger>) -> Self {
+        let mut causes = Self(Vec::new());
+        for condition in [Condition::Switched, Condition::Multiplexed, Condition::Unconfirmed] {
+            causes.flaws(Cause::Sample(condition), metrics, ledger);
+        }
+        causes
+    }
+
+    pub fn flaws(&mut self, cause: Cause, metrics: &Metrics, ledger: &Ledger) -> Flaws {
+        let condition = if let Cause::Sample(condition) = cause { Some(condition) } else { None };
+        let kind = (discriminant(&cause), condition.as_ref().map(discriminant));
+        let index = self.0.iter().position(|known| *known == kind).unwrap_or_else(|| {
+            ledger.add_reason(match cause {
+                Cause::Sample(condition) => metrics.reason_for(condition).unwrap_or_default(),
+                Cause::TooLarge => {
+                    "a count of one call reached the limit of 2^52; try: shorter regions".into()
+                }
+                Cause::NoMemory => "there was no address space for its statistics; try: ulimit -v".into(),
+                Cause::OutOfOrder => {
+                    "the region around it ended first; try: drop guards innermost first".into()
+                }
+            });
+            self.0.push(kind);
+            self.0.len() - 1
+        });
+        let verdict = condition.map_or(Verdict::Invalid, Condition::verdict);
+        Flaws { verdict, reasons: 1 << index, ..Flaws::NONE }
+    }
+}

@@ -1,0 +1,86 @@
+//! The results of all threads as one [`Report`].
+
+use std::collections::BTreeSet;
+
+use super::registry::{Layout, Thread};
+use super::summary::add_new;
+use crate::event::Ring;
+use crate::report::{Backend, Region, Report};
+
+pub(super) fn report((threads, failures): &(Vec<Thread>, Vec<String>)) -> Report {
+    let active: Vec<&Thread> = threads.iter().filter(|thread| !thread.regions.is_empty()).collect();
+    let rank = |thread: &&Thread| thread.layout.report.backend as u8;
+    let mut report = match active.iter().copied().min_by_key(rank).or(threads.first()) {
+        Some(chief) => of_threads(&chief.layout, &active),
+        None => Report::new(Backend::Clock, Ring::User),
+    };
+    add_new(&mut report.notes, failures);
+    for thread in threads {
+        add_new(&mut report.notes, &thread.notes);
+        add_new(&mut report.notes, &thread.layout.report.notes);
+    }
+    report
+}
+
+/// `chief` is what the report says was counted. Threads that differ from it are in no sum.
+fn of_threads(chief: &Layout, threads: &[&Thread]) -> Report {
+    let mut report = chief.report.clone();
+    if let [only] = threads {
+        report.regions.extend(regions(only, None));
+        return report;
+    }
+    let (alike, unlike): (Vec<&Thread>, Vec<_>) =
+        threads.iter().partition(|thread| thread.layout.is_like(chief));
+    if let Some((&first, others)) = alike.split_first() {
+        let mut sum = first.clone();
+        others.iter().for_each(|other| sum.add(other));
+        let partial: BTreeSet<_> =
+            unlike.iter().flat_map(|thread| &thread.regions).map(|(path, _)| path).collect();
+        sum.regions.retain(|(path, _)| !partial.contains(path));
+        report.regions.extend(regions(&sum, None));
+    }
+    let mut labels = BTreeSet::new();
+    for thread in threads {
+        let mut label = thread.name.clone();
+        if !thread.layout.is_like(chief) {
+            let Report { backend, ring, .. } = thread.layout.report;
+            label += &format!(", {backend}");
+            let note = format!(
+                "threads marked `{backend}` count differently from the others (back end {backend}, ring {ring}, \
+                 or other events), so their regions have no sum"
+            );
+            add_new(&mut report.notes, &[note]);
+        }
+        while !labels.insert(label.clone()) {
+            label += &format!(" #{}", thread.number);
+        }
+        report.regions.extend(regions(thread, Some(label)));
+        keep_common_formulas(&mut report, &thread.layout);
+    }
+    report
+}
+
+fn regions(thread: &Thread, label: Option<String>) -> impl Iterator<Item = Region> {
+    thread.regions.iter().filter_map(move |(path, summary)| {
+        let (name, parents) = path.split_last()?;
+        Some(Region {
+            name: name.clone(),
+            parents: parents.to_vec(),
+            thread: label.clone(),
+            cpu: thread.cpu,
+            ..summary.region(&thread.layout)
+        })
+    })
+}
+
+/// Kinds of core may derive one metric in different ways.
+fn keep_common_formulas(report: &mut Report, layout: &Layout) {
+    let theirs = &layout.report.formulas;
+    for formula in
+        report.formulas.extract_if(.., |ours| theirs.iter().any(|it| it.name == ours.name && it != ours))
+    {
+        report
+            .notes
+            .push(format!("`{}` is left out: the threads have different formulas for it", formula.name));
+    }
+}

@@ -1,0 +1,220 @@
+//! Any number of rows of counts in bounded memory. One thread adds rows, and any may read.
+//!
+//! A row is only stored. When the store is full, its rows are folded into sums and histograms two
+//! lanes at a time, which takes far fewer instructions than doing so row by row. The memory is
+//!
+//! | Part | Holds |
+//! |---|---|
+//! | blocks | 64 rows each: the first pair of lanes of all of them, then the second, and so on |
+//! | folds | a [`Fold`] for each pair of lanes |
+//! | histograms | one for each lane, with a page for each power of two |
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
+use std::thread;
+
+use super::distribution::{BUCKETS, Distribution, MANTISSA_DROPPED, OFFSET, middle_of};
+use crate::sys::pair::Pair;
+use crate::sys::words::Words;
+
+/// Counts must be below 2^this.
+pub(super) const COUNT_BITS: u32 = 52;
+/// The bits of 2^52 as an `f64`. With a count in its low bits, it is 2^52 plus the count.
+const BIAS: u64 = 0x4330_0000_0000_0000;
+
+const BLOCK_ROWS: usize = 64;
+/// The words that one pair of lanes takes in a block.
+const STRIDE: usize = 2 * BLOCK_ROWS;
+/// The blocks that fill before the first fold. From then on only one is used, to spare the cache.
+const EXACT_BLOCKS: usize = 16;
+/// A histogram is indexed with 16 bits and no check, so this much must follow its start.
+const REACH: usize = 1 << 16;
+/// How often a reader tries to get between two folds.
+const READ_ATTEMPTS: usize = 10_000;
+
+type Cell = [AtomicU64; 2];
+/// The sums without and with correction, the least and the most. All but the first are of counts
+/// that are raised to the baseline and have [`BIAS`] added.
+type Fold = [Cell; 4];
+
+pub(super) struct Series {
+    words: Words,
+    pairs: usize,
+    /// The word at which the next row starts.
+    cursor: AtomicUsize,
+    /// How many rows are in the folds.
+    folded: AtomicU64,
+    /// Odd while rows are being folded or discarded.
+    version: AtomicU64,
+}
+
+impl Series {
+    pub fn new(pairs: usize) -> Self {
+        let words = if pairs == 0 { 0 } else { histogram_at(pairs, 2 * pairs - 1) + REACH };
+        Self { words: Words::reserve(words), pairs, cursor: 0.into(), folded: 0.into(), version: 0.into() }
+    }
+
+    /// Adds a row of as many pairs as the series has, unless it got no memory. `baseline` is the
+    /// same in every call, and is what correction subtracts.
+    #[inline(always)]
+    #[must_use]
+    pub fn push(&self, row: &[Pair], baseline: &[Pair]) -> bool {
+        let cursor = self.cursor.load(Relaxed);
+        let Some(words) = self.words.get(cursor..cursor + row.len() * STRIDE) else { return false };
+        for (pair, column) in row.iter().zip(words.as_chunks::<STRIDE>().0) {
+            pair.store(&column.as_chunks().0[0]);
+        }
+        if (cursor + 2).is_multiple_of(STRIDE) {
+            self.end_block(cursor / (self.pairs * STRIDE) + 1, baseline);
+        } else {
+            self.cursor.store(cursor + 2, Release);
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn end_block(&self, blocks: usize, baseline: &[Pair]) {
+        let folded = self.folded.load(Relaxed);
+        if folded == 0 && blocks < EXACT_BLOCKS {
+            return self.cursor.store(blocks * self.pairs * STRIDE, Release);
+        }
+        self.rewrite(|| {
+            for (pair, &baseline) in baseline.iter().enumerate() {
+                if folded == 0 {
+                    Pair::new([f64::INFINITY.to_bits(); 2]).store(&self.fold_of(pair)[2]);
+                }
+                (0..blocks).for_each(|block| self.fold(block, pair, baseline));
+            }
+            self.folded.store(folded + (blocks * BLOCK_ROWS) as u64, Relaxed);
+        });
+    }
+
+    #[inline(always)]
+    fn fold(&self, block: usize, pair: usize, baseline: Pair) {
+        let bias = Pair::new([BIAS; 2]);
+        let floor = baseline.or(bias);
+        let origin = floor.float_sub(Pair::new([(OFFSET as f64).to_bits(); 2]));
+        let histograms = [self.histogram(2 * pair), self.histogram(2 * pair + 1)];
+        let fold = self.fold_of(pair);
+        let [mut uncorrected, mut sum, mut least, mut most] = fold.each_ref().map(Pair::load);
+        for cells in self.column(block, pair).as_chunks::<8>().0 {
+            for cell in cells {
+                let counts = Pair::load(cell);
+                uncorrected = uncorrected.wrapping_add(counts);
+                let biased = counts.or(bias).float_max(floor);
+                sum = sum.wrapping_add(biased);
+                (least, most) = (least.float_min(biased), most.float_max(biased));
+                for (histogram, bucket) in
+                    histograms.iter().zip(biased.float_sub(origin).field::<MANTISSA_DROPPED>())
+                {
+                    add_one(&histogram[bucket]);
+                }
+            }
+        }
+        for (value, cell) in [uncorrected, sum, least, most].into_iter().zip(fold) {
+            value.store(cell);
+        }
+    }
+
+    pub fn clear(&self) {
+        self.rewrite(|| {
+            self.words.clear();
+            self.folded.store(0, Relaxed);
+        });
+    }
+
+    /// Empties the blocks, inside a sequence lock.
+    #[inline(always)]
+    fn rewrite(&self, change: impl FnOnce()) {
+        add_one(&self.version);
+        fence(Release);
+        change();
+        self.cursor.store(0, Relaxed);
+        fence(Release);
+        add_one(&self.version);
+    }
+
+    /// Each lane's corrected counts. `None` if the rows never stood still.
+    ///
+    /// The histograms are too large to copy between two folds, so the percentiles of a thread that
+    /// is running may rest on a few more rows than its totals.
+    pub fn read(&self, baseline: &[Pair]) -> Option<Vec<Distribution>> {
+        let (folded, folds, rows) = (0..READ_ATTEMPTS).find_map(|_| self.copy())?;
+        let lanes = baseline.iter().flat_map(|pair| pair.lanes()).enumerate();
+        let distributions = lanes.map(|(lane, baseline)| {
+            let counts = rows[lane / 2].iter().map(|pair| pair.lanes()[lane % 2]);
+            let mut distribution = Distribution::of(counts, baseline);
+            if let Some(fold) = folds.get(lane / 2) {
+                let fold = fold.map(|pair| pair.lanes()[lane % 2]);
+                distribution.add(&self.unfold(lane, folded, fold, BIAS + baseline));
+            }
+            distribution
+        });
+        Some(distributions.collect())
+    }
+
+    /// The number of folded rows, the folds, and each pair's stored rows.
+    #[allow(clippy::type_complexity)]
+    fn copy(&self) -> Option<(u64, Vec<[Pair; 4]>, Vec<Vec<Pair>>)> {
+        let version = self.version.load(Acquire);
+        let (folded, cursor) = (self.folded.load(Relaxed), self.cursor.load(Acquire));
+        let stored = cursor / (self.pairs * STRIDE) * BLOCK_ROWS + cursor % STRIDE / 2;
+        let folds = (0..self.pairs).filter(|_| folded > 0);
+        let folds = folds.map(|pair| self.fold_of(pair).each_ref().map(Pair::load)).collect();
+        let cell = |pair, row| Pair::load(&self.column(row / BLOCK_ROWS, pair)[row % BLOCK_ROWS]);
+        let rows = (0..self.pairs).map(|pair| (0..stored).map(|row| cell(pair, row)).collect()).collect();
+        fence(Acquire);
+        if version % 2 == 1 || self.version.load(Relaxed) != version {
+            thread::yield_now();
+            return None;
+        }
+        Some((folded, folds, rows))
+    }
+
+    fn unfold(&self, lane: usize, count: u64, fold: [u64; 4], floor: u64) -> Distribution {
+        let [uncorrected, sum, least, most] = fold;
+        let mut distribution = Distribution {
+            count,
+            uncorrected,
+            total: sum.wrapping_sub(floor.wrapping_mul(count)),
+            range: Some((least - floor, most - floor)),
+            is_binned: true,
+            weights: Vec::new(),
+        };
+        let weights = distribution
+            .buckets()
+            .map(|bucket| (middle_of(bucket), self.histogram(lane)[bucket].load(Relaxed)));
+        distribution.weights = weights.filter(|&(_, weight)| weight > 0).collect();
+        distribution
+    }
+
+    #[inline(always)]
+    fn column(&self, block: usize, pair: usize) -> &[Cell; BLOCK_ROWS] {
+        self.cells((block * self.pairs + pair) * STRIDE)
+    }
+
+    #[inline(always)]
+    fn fold_of(&self, pair: usize) -> &Fold {
+        self.cells(EXACT_BLOCKS * self.pairs * STRIDE + pair * 8)
+    }
+
+    #[inline(always)]
+    fn cells<const N: usize>(&self, word: usize) -> &[Cell; N] {
+        self.words[word..].as_chunks().0.first_chunk().expect("the layout has room")
+    }
+
+    #[inline(always)]
+    fn histogram(&self, lane: usize) -> &[AtomicU64; REACH] {
+        self.words[histogram_at(self.pairs, lane)..].first_chunk().expect("the layout has room")
+    }
+}
+
+const fn histogram_at(pairs: usize, lane: usize) -> usize {
+    (EXACT_BLOCKS + 1) * pairs * STRIDE + lane * BUCKETS
+}
+
+/// For a word that only this thread writes, and so needs no locked instruction.
+#[inline(always)]
+pub(super) fn add_one(word: &AtomicU64) {
+    word.store(word.load(Relaxed).wrapping_add(1), Relaxed);
+}

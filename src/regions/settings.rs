@@ -1,0 +1,80 @@
+//! What named regions count.
+
+use super::registry;
+use crate::builder::Builder;
+use crate::error::{Error, ErrorKind};
+use crate::options::Options;
+use crate::perf::Choice;
+use crate::{affinity, record};
+
+#[derive(Clone, Debug)]
+pub(super) struct Settings {
+    /// Before the environment is applied.
+    pub options: Options,
+    pub keeps_samples: bool,
+    pub cpus: Vec<usize>,
+}
+
+impl Settings {
+    pub fn new(mut options: Options) -> Self {
+        Self { cpus: Vec::from_iter(options.pin.take()), keeps_samples: false, options }
+    }
+}
+
+/// Chooses what named regions count, on every thread. [`Builder::regions`] makes one.
+///
+/// ```
+/// rawpmc::Metrics::builder().events("page-faults").regions().keep_samples(true).install()?;
+/// # Ok::<(), rawpmc::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "nothing changes before `install`"]
+pub struct RegionsBuilder(Settings);
+
+impl Builder {
+    /// Goes on to apply these choices to named regions. [`pin`](Self::pin) is taken as
+    /// [`cpus`](RegionsBuilder::cpus) with one CPU.
+    pub fn regions(self) -> RegionsBuilder {
+        RegionsBuilder(Settings::new(self.options))
+    }
+}
+
+impl RegionsBuilder {
+    /// Keeps the counts of every call, which takes memory and a lock for each.
+    pub fn keep_samples(mut self, keep: bool) -> Self {
+        self.0.keeps_samples = keep;
+        self
+    }
+
+    /// Pins each thread, from its first region to its end, to one of `cpus` that no other has.
+    pub fn cpus(mut self, cpus: impl IntoIterator<Item = usize>) -> Self {
+        self.0.cpus = cpus.into_iter().collect();
+        self
+    }
+
+    /// Makes these the choices of the whole process.
+    ///
+    /// # Errors
+    ///
+    /// If a region has been entered already, or a name is misspelt. What a thread then finds that it
+    /// cannot have is told on standard error and in the report.
+    pub fn install(self) -> Result<(), Error> {
+        let options = self.0.options.clone().with_environment()?;
+        if options.energy_options.aligned {
+            return Err(Error::invalid("named regions cannot wait for RAPL's updates")
+                .with_cure("`energy(true)`, or a `Metrics` for the aligned region"));
+        }
+        // A set-up may know names that the tables do not.
+        if options.names_events() && record::set_up_cpus().is_empty() {
+            let choice = Choice::new(&options, &affinity::allowed(nix::unistd::gettid())?);
+            choice.err().filter(|error| error.kind() == ErrorKind::InvalidInput).map_or(Ok(()), Err)?;
+        }
+        let mut registry = registry::lock();
+        if registry.process.is_some() {
+            return Err(Error::invalid("what named regions count cannot change once one has been entered")
+                .with_cure("make the choices before the first region"));
+        }
+        registry.settings = Some(self.0);
+        Ok(())
+    }
+}

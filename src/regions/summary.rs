@@ -1,0 +1,174 @@
+//! A copy of one region's calls, which can be added to others and turned into a result.
+
+use std::collections::BTreeMap;
+
+use super::distribution::Distribution;
+use super::registry::Layout;
+use crate::event::Absent;
+use crate::report::{Backend, Energy, Region, TIME, TSC, Value, Verdict};
+use crate::sys::tsc::nanoseconds;
+
+/// Switched calls are left out of statistics only if this many others remain, and half of all.
+const ENOUGH_CALLS: u64 = 10;
+const SHARED_METER: &str =
+    "a lower bound: threads share a meter, so only the largest of their figures counts";
+
+/// One slot of the samples, or the ticks of the TSC.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Lane {
+    pub undisturbed: Distribution,
+    pub switched: Distribution,
+    pub estimated: bool,
+    /// Whether some call has no count.
+    pub missing: bool,
+    pub samples: Vec<u64>,
+}
+
+impl Lane {
+    fn add(&mut self, other: &Self) {
+        self.undisturbed.add(&other.undisturbed);
+        self.switched.add(&other.switched);
+        self.estimated |= other.estimated;
+        self.missing |= other.missing;
+        self.samples.extend(&other.samples);
+    }
+
+    /// `is_polluted` says that a switch adds other tasks' work to it.
+    fn value(&self, name: &str, label: &str, is_polluted: bool) -> Value {
+        let mut all = self.undisturbed.clone();
+        all.add(&self.switched);
+        let mut value = Value {
+            name: name.into(),
+            label: label.into(),
+            total: all.total,
+            uncorrected: all.uncorrected,
+            estimated: self.estimated,
+            ..Value::default()
+        };
+        let has_enough = self.undisturbed.count >= self.switched.count.max(ENOUGH_CALLS);
+        let leaves_out = is_polluted && has_enough && self.switched.count > 0;
+        if leaves_out { &self.undisturbed } else { &all }.describe(&mut value);
+        if self.samples.len() as u64 == all.count {
+            value.samples.clone_from(&self.samples);
+            if !leaves_out {
+                value.percentiles = Default::default();
+                value.summarise_samples(&self.samples);
+            }
+        }
+        value
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Summary {
+    pub verdicts: BTreeMap<Verdict, u64>,
+    pub reasons: Vec<String>,
+    pub lanes: Vec<Lane>,
+    pub energy: Vec<Energy>,
+    /// The energy domains that have no figure.
+    pub unavailable: Vec<Absent>,
+}
+
+impl Summary {
+    pub fn unreadable() -> Self {
+        Self {
+            verdicts: [(Verdict::Invalid, 1)].into(),
+            reasons: vec![
+                "its thread stopped while it was recording a call, so its calls are unknown".into(),
+            ],
+            ..Self::default()
+        }
+    }
+
+    pub fn calls(&self) -> u64 {
+        self.verdicts.values().sum()
+    }
+
+    /// Adds the calls of a thread that counts alike.
+    pub fn add(&mut self, other: &Self) {
+        if self.calls() == 0 {
+            return self.clone_from(other);
+        }
+        for (&verdict, calls) in &other.verdicts {
+            *self.verdicts.entry(verdict).or_default() += calls;
+        }
+        add_new(&mut self.reasons, &other.reasons);
+        add_new(&mut self.unavailable, &other.unavailable);
+        self.lanes.resize(self.lanes.len().max(other.lanes.len()), Lane::default());
+        self.lanes.iter_mut().zip(&other.lanes).for_each(|(ours, theirs)| ours.add(theirs));
+        self.energy.retain_mut(|ours| {
+            let Some(theirs) = other.energy.iter().find(|theirs| theirs.domain == ours.domain) else {
+                return false;
+            };
+            if theirs.joules > ours.joules {
+                ours.clone_from(theirs);
+            }
+            ours.mark = Some(match ours.mark.take() {
+                Some(mark) if mark.contains(SHARED_METER) => mark,
+                Some(mark) => format!("{mark}; {SHARED_METER}"),
+                None => SHARED_METER.into(),
+            });
+            true
+        });
+    }
+
+    /// The result, as yet with no name or place.
+    pub fn region(&self, layout: &Layout) -> Region {
+        let mut region = Region {
+            calls: self.calls(),
+            verdicts: self.verdicts.clone(),
+            reasons: self.reasons.clone(),
+            energy: self.energy.clone(),
+            unavailable: [&layout.absent[..], &self.unavailable].concat(),
+            ..Region::default()
+        };
+        let valid = region.calls - region.calls_with(Verdict::Invalid);
+        if (1..region.calls).contains(&valid) {
+            region.reasons.push(format!("the totals cover only the {valid} calls that are not invalid"));
+        }
+        for (event, slot) in &layout.events {
+            let absent = |reason: &str| Absent { name: event.name.clone(), reason: reason.into() };
+            match self.lanes.get(*slot).filter(|_| valid > 0) {
+                None => region.unavailable.push(absent("every call is invalid")),
+                Some(lane) if lane.missing => {
+                    region.unavailable.push(absent("it had no counter in some calls; try: fewer events"));
+                }
+                Some(lane) => {
+                    let is_polluted = layout.report.backend == Backend::Raw && *slot < layout.hardware_slots;
+                    region.values.push(lane.value(&event.name, &event.label, is_polluted));
+                }
+            }
+        }
+        if let Some(lane) = self.lanes.get(layout.slots).filter(|_| valid > 0) {
+            let ticks = lane.value(TSC, "TSC Ticks", false);
+            region.values.extend([in_nanoseconds(&ticks), ticks]);
+        }
+        region
+    }
+}
+
+pub(super) fn add_new<T: Clone + PartialEq>(known: &mut Vec<T>, more: &[T]) {
+    for item in more {
+        if !known.contains(item) {
+            known.push(item.clone());
+        }
+    }
+}
+
+fn in_nanoseconds(ticks: &Value) -> Value {
+    let both = |(low, high)| (nanoseconds(low), nanoseconds(high));
+    Value {
+        name: TIME.into(),
+        label: "Time (ns)".into(),
+        total: nanoseconds(ticks.total),
+        uncorrected: nanoseconds(ticks.uncorrected),
+        min: nanoseconds(ticks.min),
+        median: nanoseconds(ticks.median),
+        p99: nanoseconds(ticks.p99),
+        max: nanoseconds(ticks.max),
+        quartiles: ticks.quartiles.map(both),
+        median_bounds: ticks.median_bounds.map(both),
+        samples: ticks.samples.iter().copied().map(nanoseconds).collect(),
+        ..ticks.clone()
+    }
+}
