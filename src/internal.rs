@@ -47,6 +47,8 @@ pub mod report {
     pub use crate::report::*;
 }
 
+pub use crate::shared_counters::{Count, SharedCounters, Span};
+
 pub use crate::sys::tsc;
 
 pub mod sysfs {

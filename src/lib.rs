@@ -39,6 +39,8 @@ mod regions;
 
 mod report;
 
+mod shared_counters;
+
 mod sys;
 
 mod sysfs;

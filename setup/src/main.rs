@@ -24,6 +24,8 @@ mod registers;
 
 mod results;
 
+mod sensor;
+
 #[allow(dead_code, reason = "for `run` and `sensor`")]
 mod user;
 

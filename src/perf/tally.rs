@@ -39,7 +39,8 @@ impl Tally {
 
 /// An event's increase.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Count {
+pub enum Count {
+    /// It had a counter throughout.
     Exact(u64),
     /// Scaled up from the part of the time for which it had a counter.
     Estimated(u64),
@@ -81,6 +82,11 @@ impl Tallies {
     /// Until [`start`](Self::start) is called, the region begins when the event was opened.
     pub fn new(event: Event) -> Self {
         Self { readings: vec![[Some(Tally::default()), None]; event.files.len()], event }
+    }
+
+    /// Readings of its own from the descriptors of `event`.
+    pub fn sharing(event: &Event) -> Self {
+        Self::new(Event { files: event.files.clone(), ..*event })
     }
 
     pub fn start(&mut self) {

@@ -8,6 +8,7 @@ mod report;
 
 mod doctor;
 mod reset;
+mod sensor;
 mod setup;
 mod status;
 
@@ -41,7 +42,7 @@ enum Command {
     Compare(compare::Args),
 
     Energy(energy::Args),
-    // sensor
+    Sensor(sensor::Args),
 
     // manual
 }
@@ -61,7 +62,7 @@ impl Cli {
             Command::Compare(args) => compare::run(&args),
 
             Command::Energy(args) => energy::run(&args),
-            // sensor
+            Command::Sensor(args) => sensor::run(&args),
 
             // manual
         }

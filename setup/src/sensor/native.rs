@@ -1,0 +1,60 @@
+//! Reports as rawpmc's own results, in which the records of one name are the calls of one region.
+
+use indexmap::IndexMap;
+use rawpmc::internal::event::{Absent, Event};
+use rawpmc::internal::report::{Region, TIME, TSC, Value};
+use rawpmc::internal::{Count, tsc};
+use rawpmc::{Backend, Report, Verdict};
+
+use super::instrument::{Figures, Instrument, Record};
+
+pub(super) fn report(records: &[Record], instrument: &Instrument) -> Report {
+    let choice = &instrument.choice;
+    let mut calls: IndexMap<&str, Vec<&Figures>> = IndexMap::new();
+    records.iter().for_each(|record| calls.entry(&record.name).or_default().push(&record.figures));
+    let mut report =
+        Report::new(if choice.has_hardware() { Backend::Perf } else { Backend::Clock }, choice.ring);
+    report.notes.clone_from(&choice.selection.notes);
+    report.formulas.clone_from(&choice.selection.formulas);
+    report.regions = calls.iter().map(|(name, calls)| region(name, calls, instrument)).collect();
+    report
+}
+
+fn region(name: &str, calls: &[&Figures], instrument: &Instrument) -> Region {
+    let selection = &instrument.choice.selection;
+    let mut region = Region { name: name.into(), calls: calls.len() as u64, ..Region::default() };
+    for call in calls {
+        let is_exact = call.counts.iter().all(|count| matches!(count, Count::Exact(_)));
+        *region.verdicts.entry(if is_exact { Verdict::Clean } else { Verdict::Unchecked }).or_default() += 1;
+    }
+    if region.disturbed() > 0 {
+        region.reasons.push("the events took turns at the counters; try: fewer events".into());
+    }
+    region.unavailable.clone_from(&selection.absent);
+    for (index, event) in selection.events.iter().enumerate() {
+        match value(event, calls.iter().map(|call| call.counts[index])) {
+            Ok(value) => region.values.push(value),
+            Err(absent) => region.unavailable.push(absent),
+        }
+    }
+    let ticks: Vec<_> = calls.iter().map(|call| call.ticks).collect();
+    let times: Vec<_> = ticks.iter().copied().map(tsc::nanoseconds).collect();
+    region.values.push(Value::from_samples(TIME, "Time (ns)", &times));
+    region.values.push(Value::from_samples(TSC, "TSC Ticks", &ticks));
+    instrument.meter.totals(calls.iter().copied()).describe(&mut region);
+    region
+}
+
+/// A total without one of its calls would pass for a whole one, so then there is none.
+fn value(event: &Event, counts: impl Iterator<Item = Count>) -> Result<Value, Absent> {
+    let (mut samples, mut estimated) = (Vec::new(), false);
+    for count in counts {
+        let (Count::Exact(sample) | Count::Estimated(sample)) = count else {
+            let reason = "in some call it never had a counter; try: fewer events".into();
+            return Err(Absent { name: event.name.clone(), reason });
+        };
+        samples.push(sample);
+        estimated |= matches!(count, Count::Estimated(_));
+    }
+    Ok(Value { estimated, ..Value::from_samples(&event.name, &event.label, &samples) })
+}

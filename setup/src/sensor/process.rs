@@ -1,0 +1,106 @@
+//! A client's process or thread, with counters open on it.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use nix::fcntl::AtFlags;
+use nix::sys::stat::fstatat;
+use nix::unistd::{Pid, Uid, getpid};
+use rawpmc::Error;
+use rawpmc::internal::{Choice, SharedCounters};
+
+/// Fields of `/proc/PID/stat`, as `proc(5)` numbers them.
+const PARENT: usize = 4;
+const FLAGS: usize = 9;
+
+pub(super) struct Process {
+    /// Its directory in `/proc`, which stays with it when its id goes to another.
+    directory: File,
+    user: Uid,
+    pub counters: SharedCounters,
+}
+
+impl Process {
+    /// Opens counters for `user`'s thread `pid`, or for the whole family of that process.
+    pub fn open(pid: Pid, user: Uid, choice: &Choice, with_family: bool) -> Result<Self, Error> {
+        let gone = || Error::unavailable(format!("there is no process or thread {pid}"));
+        let directory = File::open(format!("/proc/{pid}")).map_err(|cause| match cause.kind() {
+            std::io::ErrorKind::NotFound => gone(),
+            _ => Error::io(format_args!("look at process {pid}"), cause),
+        })?;
+        let mut process = Self { directory, user, counters: SharedCounters::new(choice) };
+        // The kernel checks this too, but not for root, and not where only energy is measured.
+        if process.owner_of("task").ok_or_else(gone)? != user {
+            return Err(Error::unavailable(format!("process {pid} belongs to another user")));
+        }
+        // Listed first: a thread born of one that is already counted would be counted twice.
+        let threads = if with_family { family(pid, user) } else { vec![pid] };
+        let (mut counted, mut refusal) = (false, None);
+        for thread in threads {
+            match process.counters.add(choice, thread, with_family) {
+                Ok(()) => counted = true,
+                Err(error) if has_ended(thread) => refusal = Some(error),
+                Err(error) => return Err(error),
+            }
+        }
+        if !counted || process.owner_of("task") != Some(user) {
+            return Err(refusal.unwrap_or_else(gone));
+        }
+        Ok(process)
+    }
+
+    /// Whether its counters still count. Root owns the files of a process that has exited or has run a
+    /// set-id program, and both detach the counters.
+    pub fn is_counted(&self) -> bool {
+        self.owner_of("stat") == Some(self.user)
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.owner_of("stat").is_none()
+    }
+
+    fn owner_of(&self, entry: &str) -> Option<Uid> {
+        Some(fstatat(&self.directory, entry, AtFlags::empty()).ok()?.st_uid.into())
+    }
+}
+
+/// All threads of `pid` and of its descendants, except the sensor and other users' processes.
+fn family(pid: Pid, user: Uid) -> Vec<Pid> {
+    let is_users = |pid: &Pid| fs::metadata(format!("/proc/{pid}")).is_ok_and(|it| it.uid() == user.as_raw());
+    let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
+    for child in ids_in("/proc").filter(|&child| child != getpid()).filter(is_users) {
+        if let Some(parent) = stat_field(child, PARENT) {
+            children.entry(Pid::from_raw(parent.cast_signed())).or_default().push(child);
+        }
+    }
+    let (mut threads, mut unvisited) = (Vec::new(), vec![pid]);
+    while let Some(process) = unvisited.pop() {
+        // `pid` may name any thread of its process, and children name the first.
+        for thread in ids_in(format!("/proc/{process}/task")) {
+            threads.push(thread);
+            unvisited.extend(children.remove(&thread).unwrap_or_default());
+        }
+    }
+    threads
+}
+
+fn ids_in(directory: impl AsRef<Path>) -> impl Iterator<Item = Pid> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw)
+}
+
+/// The kernel refuses counters from the moment that a thread begins to exit.
+fn has_ended(thread: Pid) -> bool {
+    const PF_EXITING: u32 = 0x4;
+    !Path::new(&format!("/proc/{thread}")).exists()
+        || stat_field(thread, FLAGS).is_some_and(|flags| flags & PF_EXITING != 0)
+}
+
+/// The second field is the program's name, which is in brackets and may hold any byte.
+fn stat_field(pid: Pid, number: usize) -> Option<u32> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    after_name.split_whitespace().nth(number - 3)?.parse().ok()
+}

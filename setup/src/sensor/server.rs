@@ -1,0 +1,83 @@
+//! The loop: one message at a time, until a signal ends it.
+
+use std::fs;
+use std::iter;
+use std::os::fd::AsFd;
+use std::time::Instant;
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+
+use super::service::Service;
+use super::sockets::Socket;
+
+/// More than a socket's queue holds, so a client that never pauses cannot put off the end.
+const MOST_LAST_MESSAGES: usize = 20_000;
+
+/// From now on, the signals that end the sensor wait in the descriptor.
+pub(crate) fn block_signals() -> nix::Result<SignalFd> {
+    // Blocking would make an ignored signal count again, and undo `nohup`.
+    let from_terminal = [Signal::SIGINT, Signal::SIGHUP].into_iter().filter(|&signal| !is_ignored(signal));
+    let signals = SigSet::from_iter(from_terminal.chain([Signal::SIGTERM]));
+    signals.thread_block()?;
+    SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC)
+}
+
+fn is_ignored(signal: Signal) -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal as u32 - 1) & 1 == 1)
+}
+
+pub(crate) struct Server {
+    pub sockets: Vec<Box<dyn Socket>>,
+    pub signals: SignalFd,
+    pub service: Service,
+}
+
+impl Server {
+    /// Serves until a signal comes, then carries out what is queued and saves what is pending.
+    pub fn run(mut self) -> anyhow::Result<()> {
+        let served = self.serve();
+        for socket in &self.sockets {
+            let served = iter::repeat_with(|| serve_one(&**socket, &mut self.service));
+            served.take(MOST_LAST_MESSAGES).take_while(|&was_waiting| was_waiting).for_each(drop);
+        }
+        self.service.finish()?;
+        Ok(served?)
+    }
+
+    fn serve(&mut self) -> nix::Result<()> {
+        let descriptors =
+            iter::once(self.signals.as_fd()).chain(self.sockets.iter().map(|it| it.descriptor()));
+        let mut waits: Vec<_> = descriptors.map(|it| PollFd::new(it, PollFlags::POLLIN)).collect();
+        let is_ready = |wait: &PollFd<'_>| wait.any() != Some(false);
+        let mut tidied = Instant::now();
+        loop {
+            let time_left =
+                self.service.instrument.tidy_interval().map(|all| all.saturating_sub(tidied.elapsed()));
+            if time_left.is_some_and(|left| left.is_zero()) {
+                self.service.instrument.tidy();
+                tidied = Instant::now();
+                continue;
+            }
+            match ppoll(&mut waits, time_left.map(Into::into), None) {
+                Err(Errno::EINTR) => continue,
+                outcome => outcome?,
+            };
+            if is_ready(&waits[0]) {
+                return Ok(());
+            }
+            for (socket, _) in self.sockets.iter().zip(&waits[1..]).filter(|(_, wait)| is_ready(wait)) {
+                serve_one(&**socket, &mut self.service);
+            }
+        }
+    }
+}
+
+fn serve_one(socket: &dyn Socket, service: &mut Service) -> bool {
+    socket.serve_one(&mut |datagram, sender| service.answer(datagram, sender))
+}

@@ -1,0 +1,97 @@
+//! Reports in TLPC-sensor's layout.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Write};
+
+use indexmap::IndexMap;
+use rawpmc::internal::Count;
+use rawpmc::internal::report::text::plural;
+
+use super::instrument::{Figures, Instrument, Record};
+
+pub(super) const ENERGY_KEY: &str = "RAPL_ENERGY_PKG";
+const UNITS_PER_JOULE: f64 = (1_u64 << 32) as f64;
+
+/// One line of a record, and what the layout has no room to say of it.
+struct Entry<'a> {
+    key: &'a str,
+    value: Option<u64>,
+    doubt: Option<String>,
+}
+
+/// Writes `records`, and returns the warnings that go with them.
+pub(super) fn write(
+    out: &mut dyn Write,
+    records: &[Record],
+    instrument: &Instrument,
+) -> io::Result<Vec<String>> {
+    let mut doubts: IndexMap<(&str, String), u64> = IndexMap::new();
+    let names = distinct(records.iter().map(|record| &record.name[..]));
+    out.write_all(b"{")?;
+    for (index, (record, name)) in records.iter().zip(names).enumerate() {
+        write!(out, "{}\n\t{}: {{", comma(index), serde_json::to_string(&name)?)?;
+        for (index, Entry { key, value, doubt }) in entries(&record.figures, instrument).enumerate() {
+            write!(out, "{}\n\t\t{}:", comma(index), serde_json::to_string(key)?)?;
+            serde_json::to_writer(&mut *out, &value)?;
+            doubt.into_iter().for_each(|doubt| *doubts.entry((key, doubt)).or_default() += 1);
+        }
+        out.write_all(b"\n\t}")?;
+    }
+    out.write_all(b"\n}")?;
+    let warning = |((key, doubt), count)| format!("{key} in {}: {doubt}", plural(count, "record"));
+    Ok(doubts.into_iter().map(warning).collect())
+}
+
+fn comma(index: usize) -> &'static str {
+    if index == 0 { "" } else { "," }
+}
+
+fn entries<'a>(figures: &'a Figures, instrument: &'a Instrument) -> impl Iterator<Item = Entry<'a>> {
+    let events = instrument.columns.iter().map(|column| {
+        let (value, doubt) = match column.event.as_ref().map(|&event| figures.counts[event]) {
+            Ok(Count::Exact(count)) => (Some(count), None),
+            Ok(_) => (None, Some("null, since events took turns at the counters; try: fewer events".into())),
+            Err(_) => (None, None),
+        };
+        Entry { key: &column.key, value, doubt }
+    });
+    [energy(figures, instrument)].into_iter().chain(events)
+}
+
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the range is checked")]
+fn energy(figures: &Figures, instrument: &Instrument) -> Entry<'static> {
+    let units = |joules: f64| (joules * UNITS_PER_JOULE).round();
+    let (value, doubt) = match instrument.meter.first_package(figures) {
+        Some(energy) if units(energy.joules) < u64::MAX as f64 => {
+            (Some(units(energy.joules) as u64), energy.mark)
+        }
+        _ if instrument.meter.is_absent() => (None, None),
+        _ => (None, Some("null, since its counter stood still, was reset or may have wrapped".into())),
+    };
+    Entry { key: ENERGY_KEY, value, doubt }
+}
+
+/// Parsers keep one member of each name, so a repeat becomes `name#2`, or the next number that is free.
+fn distinct<'a>(names: impl Iterator<Item = &'a str> + Clone) -> impl Iterator<Item = String> {
+    let given: HashSet<&str> = names.clone().collect();
+    let mut last_numbers: HashMap<&str, u64> = HashMap::new();
+    names.map(move |name| {
+        let number = last_numbers.entry(name).or_default();
+        loop {
+            *number += 1;
+            let key = if *number == 1 { name.into() } else { format!("{name}#{number}") };
+            if *number == 1 || !given.contains(&key[..]) {
+                return key;
+            }
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_repeated_name_takes_no_key_that_a_client_chose() {
+        let keys: Vec<_> = super::distinct(["a", "a", "a#2", "a#2", "a"].into_iter()).collect();
+        assert_eq!(keys, ["a", "a#3", "a#2", "a#2#2", "a#4"]);
+    }
+}

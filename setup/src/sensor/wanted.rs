@@ -1,0 +1,93 @@
+//! The events that were asked for, and which of them this user may count.
+
+use nix::unistd::gettid;
+use rawpmc::internal::event::{Absent, Request, Selection, Software};
+use rawpmc::internal::events::syntax;
+use rawpmc::internal::{Choice, CpuList, Options, SharedCounters, sysfs};
+use rawpmc::{Error, Ring};
+
+/// TLPC-sensor's keys, and the event behind each.
+const DEFAULT_EVENTS: [(&str, &str); 3] =
+    [("INSTRUCTIONS_RETIRED", "instructions"), ("LLC_MISSES", "llc-misses"), ("CYCLES", "cycles")];
+const DURATION: &str = "duration";
+
+/// What the command line asks for.
+pub(crate) struct Wanted<'a> {
+    pub events: &'a [String],
+    pub groups: &'a [String],
+    /// `None` takes both modes if this user may count them, and else user mode.
+    pub ring: Option<Ring>,
+}
+
+/// One key of a TLPC report.
+pub(super) struct Column {
+    pub key: String,
+    /// The event's place in the choice, or why it has none.
+    pub event: Result<usize, String>,
+}
+
+impl Wanted<'_> {
+    /// The events that this process could open on itself, and the keys of all that were asked for.
+    pub(super) fn resolve(&self) -> Result<(Choice, Vec<Column>), Error> {
+        let events: Vec<_> = self.events.iter().flat_map(|list| syntax::split(list)).collect();
+        let groups: Vec<_> = self.groups.iter().flat_map(|list| syntax::split(list)).collect();
+        let is_default = events.is_empty() && groups.is_empty();
+        let events = if is_default { DEFAULT_EVENTS.map(|(_, event)| event).into() } else { events };
+        let clock = Software::TaskClock.name();
+
+        let ring = self.ring.map_or_else(widest_ring, Ok)?;
+        let choice = countable(&[&events[..], &[clock]].concat(), &groups, ring)?;
+        let column =
+            |(key, event): (&str, &str)| Column { key: key.into(), event: find(&choice.selection, event) };
+        let mut columns: Vec<_> = match is_default {
+            true => DEFAULT_EVENTS.map(column).into(),
+            false => keys(&events, &choice.selection).into_iter().map(|key| column((key, key))).collect(),
+        };
+        columns.push(column((DURATION, clock)));
+        Ok((choice, columns))
+    }
+}
+
+/// The events that were `named`, in their order, and then those that the groups brought.
+fn keys<'a>(named: &[&'a str], selection: &'a Selection) -> Vec<&'a str> {
+    let counted = selection.events.iter().map(|event| &event.name[..]);
+    let others = counted.chain(selection.absent.iter().map(|absent| &absent.name[..]));
+    let mut keys: Vec<&str> = Vec::new();
+    for name in named.iter().copied().chain(others.filter(|&name| name != Software::TaskClock.name())) {
+        if !keys.iter().any(|key| key.eq_ignore_ascii_case(name)) {
+            keys.push(name);
+        }
+    }
+    keys
+}
+
+fn find(selection: &Selection, name: &str) -> Result<usize, String> {
+    selection.events.iter().position(|event| event.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+        let absent = selection.absent.iter().find(|absent| absent.name.eq_ignore_ascii_case(name));
+        absent.map_or_else(|| "it cannot be counted here".into(), |absent| absent.reason.clone())
+    })
+}
+
+/// Context switches are counted in kernel mode or not at all, and need no PMU.
+fn widest_ring() -> Result<Ring, Error> {
+    let switches = countable(&[Software::ContextSwitches.name()], &[], Ring::All)?;
+    Ok(if switches.selection.events.is_empty() { Ring::User } else { Ring::All })
+}
+
+fn countable(events: &[&str], groups: &[&str], ring: Ring) -> Result<Choice, Error> {
+    let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
+    let request = Request { events: owned(events), groups: owned(groups), ..Request::default() };
+    let options = Options { request, ring: Some(ring), lenient: true, ..Options::with_tables() };
+    // A client may run on any kind of core, wherever the sensor does.
+    let cpus = sysfs::read("/sys/devices/system/cpu/online").unwrap_or_else(|| CpuList::from_iter([0]));
+    let mut choice = Choice::new(&options, &cpus)?;
+    let mut alone = choice.clone();
+    for event in std::mem::take(&mut choice.selection.events) {
+        alone.selection.events = vec![event.clone()];
+        match SharedCounters::new(&alone).add(&alone, gettid(), false) {
+            Ok(()) => choice.selection.events.push(event),
+            Err(error) => choice.selection.absent.push(Absent { name: event.name, reason: error.one_line() }),
+        }
+    }
+    Ok(choice)
+}

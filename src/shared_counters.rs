@@ -1,0 +1,67 @@
+//! [`SharedCounters`]: one set of perf events that any number of regions read.
+//!
+//! Regions that nest or overlap would soon take turns at the counters if each had events of its own.
+
+use nix::unistd::Pid;
+
+use crate::affinity::{self, Confinement};
+use crate::cpu_list::CpuList;
+use crate::error::Result;
+use crate::perf::{self, Choice, Event, Scheduling, Scope, Tallies};
+use crate::record;
+
+/// An event's increase, and whether it is exact.
+pub type Count = perf::Count;
+
+/// Events that count some threads until they are dropped.
+#[derive(Debug)]
+pub struct SharedCounters {
+    /// For each event of the choice, one per thread.
+    events: Vec<Vec<Event>>,
+    _confinements: Vec<Confinement>,
+}
+
+/// A region that has begun.
+#[derive(Debug)]
+pub struct Span(Vec<Vec<Tallies>>);
+
+impl SharedCounters {
+    /// Counts nothing yet.
+    pub fn new(choice: &Choice) -> Self {
+        Self {
+            events: choice.selection.events.iter().map(|_| Vec::new()).collect(),
+            _confinements: Vec::new(),
+        }
+    }
+
+    /// Counts `thread` as well, and with `inherit` all that it starts from now on. It opens every event of
+    /// `choice`, or none.
+    pub fn add(&mut self, choice: &Choice, thread: Pid, inherit: bool) -> Result<()> {
+        let set_up = if choice.has_hardware() { record::set_up_cpus() } else { CpuList::default() };
+        let confinement = (!set_up.is_empty()).then(|| affinity::avoid(thread, set_up)).transpose()?;
+        let scope = Scope { thread, inherit, ..Scope::this_thread(Scheduling::Shared) };
+        let opened = choice.selection.events.iter().map(|event| Event::open(choice, event, scope));
+        let opened = opened.collect::<Result<Vec<_>>>()?;
+        self.events.iter_mut().zip(opened).for_each(|(threads, event)| threads.push(event));
+        self._confinements.extend(confinement);
+        Ok(())
+    }
+
+    /// Begins a region.
+    pub fn begin(&self) -> Span {
+        let tallies = |threads: &Vec<Event>| threads.iter().map(Tallies::sharing).collect();
+        let mut span = Span(self.events.iter().map(tallies).collect());
+        span.0.iter_mut().flatten().for_each(Tallies::start);
+        span
+    }
+}
+
+impl Span {
+    /// Each event's increase so far, in the order of the choice.
+    pub fn counts(&mut self) -> Vec<Count> {
+        self.0.iter_mut().flatten().for_each(Tallies::end);
+        let sum =
+            |threads: &Vec<Tallies>| threads.iter().map(Tallies::count).fold(Count::Exact(0), Count::plus);
+        self.0.iter().map(sum).collect()
+    }
+}
