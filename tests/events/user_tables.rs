@@ -41,6 +41,13 @@ fn a_new_event_is_three_lines_and_obeys_the_rules_of_its_code() {
 }
 
 #[test]
+fn the_nth_unit_mask_goes_with_the_nth_register() {
+    let text = "events.a = { event = 0xd6, umask = [1, 2, 4], msr = [0x3e0, 0x3e1, 0x3e2], msr_value = 5 }";
+    let plan = plan_on("GenuineIntel-18-1", text, events("a,cpu/a,config1=6/,cpu/a,config1=7/")).unwrap();
+    assert_eq!(layout(&plan), "gp0=1d6@3e0 gp1=2d6@3e1 gp2=4d6@3e2");
+}
+
+#[test]
 fn a_table_for_another_processor_is_not_used() {
     let text = "extends = 'haswell'\nevents.mine.event = 0x48";
     assert_eq!(plan_on("haswell", text, events("mine")).unwrap().table, "haswell");

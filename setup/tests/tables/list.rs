@@ -1,0 +1,53 @@
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::{json, rawpmc};
+
+#[test]
+fn an_event_is_shown_with_its_encoding_and_constraints() {
+    let listing = json(Path::new("."), "list --model skylake frontend_retired*dsb_miss");
+    let events = listing["tables"][0]["events"].as_array().unwrap();
+    let event = events.iter().find(|event| event["name"] == "FRONTEND_RETIRED.DSB_MISS").unwrap();
+    let shown = ["config", "msr", "msr_value", "counters", "constraints"].map(|key| &event[key]);
+    assert_eq!(json!(shown), json!(["0x1c6", ["0x3f7"], "0x11", "gp0-3", ["alone"]]));
+}
+
+#[test]
+fn a_pattern_finds_descriptions_aliases_and_groups() {
+    for (pattern, expected) in
+        [("nominal FREQUENCY", "ref-cycles"), ("cpu-cycles", "0x76"), ("smt-contention", "topdown")]
+    {
+        let text = rawpmc(Path::new("."), &format!("list --model AuthenticAMD-25-11 {pattern}")).unwrap();
+        assert!(text.contains(expected) && !text.contains("l2-misses"), "{text}");
+    }
+    assert!(rawpmc(Path::new("."), "list --model skylake zzz").unwrap_err().contains("matches `zzz`"));
+}
+
+#[test]
+fn an_event_that_cannot_be_counted_says_why() {
+    assert!(rawpmc(Path::new("."), "list --model skylake load_latency_gt_4").unwrap().contains("PEBS"));
+}
+
+#[test]
+fn the_models_are_listed_by_table() {
+    let expected = json!([{"table": "sapphirerapids", "models": ["GenuineIntel-6-8F"]}]);
+    assert_eq!(json(Path::new("."), "list --models 6-8f")["tables"], expected);
+}
+
+#[test]
+fn a_users_description_stays_text() {
+    let directory = tempfile::tempdir().unwrap();
+    fs::write(
+        directory.path().join("t.toml"),
+        r#"events.mine = { event = 1, description = "=a,\u001b[2J" }"#,
+    )
+    .unwrap();
+    let list = |format| {
+        rawpmc(directory.path(), &format!("list mine --model skylake --table t.toml --format {format}"))
+            .unwrap()
+    };
+    assert!(list("csv").contains("\"'=a,"), "{}", list("csv"));
+    assert!(!list("table").contains('\u{1b}'));
+}
