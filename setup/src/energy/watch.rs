@@ -42,10 +42,15 @@ impl Series {
 
 /// A reading that was held up would put energy in the wrong sample, so it is taken again.
 fn read_promptly(sensors: &mut Sensors, slot: &mut Reading) {
-    for _ in 0..4 {
-        sensors.read(slot);
+    sensors.read(slot);
+    let mut again = Reading::default();
+    for _ in 0..5 {
         if slot.span() < Duration::from_micros(500) {
             return;
+        }
+        sensors.read(&mut again);
+        if again.span() < slot.span() {
+            std::mem::swap(slot, &mut again);
         }
     }
 }
