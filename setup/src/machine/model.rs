@@ -59,6 +59,16 @@ pub(crate) struct Model {
 impl Model {
     /// As just booted: the watchdog has its counter, and the msr module is not loaded.
     pub(crate) fn boot(profile: &'static Profile) -> Self {
+        let model = Self::boot_without_watchdog(profile);
+        if !matches!(profile.pmu, Pmu::Absent) {
+            model.set(kernel::NMI_WATCHDOG, "1");
+            model.switch_watchdog(true);
+        }
+        model
+    }
+
+    /// perf has never touched its registers.
+    pub(crate) fn boot_without_watchdog(profile: &'static Profile) -> Self {
         let cpu = |index| Cpu::new(profile, Place { index, cpus: CPUS, packages: 1 });
         let model = Self {
             profile,
@@ -91,8 +101,7 @@ impl Model {
             _ => model.set(format!("{DEVICES}/cpu/type"), "4"),
         }
         model.set(model.rdpmc_file(), "1");
-        model.set(kernel::NMI_WATCHDOG, "1");
-        model.switch_watchdog(true);
+        model.set(kernel::NMI_WATCHDOG, "0");
         model
     }
 
@@ -164,16 +173,22 @@ impl Model {
                 Vendor::Amd => (msr::AMD_PERF_CTL0, msr::AMD_PERF_CNTR_GLOBAL_CTL, 0x53_0076, 0x13_0076),
             };
             cpu.wrmsr(control, if on { running } else { released }).unwrap();
-            let existing = (0..48).map(|bit| 1 << bit).filter(|&bit| cpu.clone().wrmsr(global, bit).is_ok());
-            let _absent_before_zen_4 = cpu.wrmsr(global, existing.sum());
+            if on {
+                cpu.wrmsr(self.watchdog_count(), 0xFFFA_0000_0000).unwrap();
+            }
+            let existing = (0..48).map(|bit| 1 << bit).filter(|&bit| cpu.wrmsr(global, bit).is_ok()).sum();
+            let _absent_before_zen_4 = cpu.wrmsr(global, existing);
             self.dirty.borrow_mut()[index] = !on;
         }
     }
 
+    fn watchdog_count(&self) -> u32 {
+        if self.profile.vendor == Vendor::Intel { msr::FIXED_CTR0 + 1 } else { msr::AMD_PERF_CTL0 + 1 }
+    }
+
     fn clear_dirty(&self, cpu: usize) {
         if self.get(self.rdpmc_file()).unwrap() == "2" && std::mem::take(&mut self.dirty.borrow_mut()[cpu]) {
-            let is_intel = self.profile.vendor == Vendor::Intel;
-            self.wrmsr(cpu, if is_intel { msr::FIXED_CTR0 + 1 } else { msr::AMD_PERF_CTL0 + 1 }, 0);
+            self.wrmsr(cpu, self.watchdog_count(), 0);
         }
     }
 
