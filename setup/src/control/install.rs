@@ -152,6 +152,7 @@ impl Session<'_> {
     }
 
     fn check_other_users(&self, cpu: usize, blueprint: &Blueprint, force: bool) -> Result<Option<String>> {
+        let _there = self.machine.visit(cpu);
         let bank = Bank { machine: self.machine, cpu, layout: blueprint.layout };
         let ours = self.journal.cpus.get(&cpu).map(|claim| claim.registers.clone()).unwrap_or_default();
         let busy = bank.used_by_others(&ours)?;
@@ -182,6 +183,7 @@ impl Session<'_> {
 
     fn save_registers(&self, blueprints: &Blueprints) -> Result<Vec<Image>> {
         let save = |(&cpu, blueprint): (&usize, &Blueprint)| {
+            let _there = self.machine.visit(cpu);
             Bank { machine: self.machine, cpu, layout: blueprint.layout }.save(&blueprint.image)
         };
         blueprints.iter().map(save).collect()
@@ -214,6 +216,7 @@ impl Session<'_> {
     }
 
     fn program_cpu(&mut self, cpu: usize, blueprint: &Blueprint) -> Result<()> {
+        let _there = self.machine.visit(cpu);
         let bank = Bank { machine: self.machine, cpu, layout: blueprint.layout };
         let claim = self.journal.cpus.get_mut(&cpu).expect("the claim was just made");
         let is_needed = |register| blueprint.image.get(register).is_some();

@@ -73,6 +73,7 @@ impl Session<'_> {
         let others = self.restore_others(cpu);
         match self.journal.cpus.get(&cpu) {
             Some(claim) if is_online => {
+                let _there = machine.visit(cpu);
                 Bank { machine, cpu, layout: claim.layout }.restore(&claim.registers)?;
                 others?;
             }

@@ -5,12 +5,12 @@ use rawpmc::internal::record::{DIRECTORY, record_path};
 
 use super::Result;
 use super::journal::{self, Journal, Owner, Value};
-use crate::machine::{Lock, Machine};
+use crate::machine::{Guard, Machine};
 
 pub(super) struct Session<'m> {
     pub(super) machine: &'m dyn Machine,
     pub(super) journal: Journal,
-    _lock: Lock,
+    _lock: Guard,
 }
 
 impl<'m> Session<'m> {

@@ -18,7 +18,7 @@ use rawpmc::internal::affinity::pin;
 use rawpmc::internal::processor::{Cpuid, KernelView, Processor};
 use rawpmc::internal::record::{DIRECTORY, GENERATION_STEP, READERS_LOCK, generation_path};
 
-use super::{Access, Lock, Machine, sys};
+use super::{Access, Guard, Machine, sys};
 use crate::output::tell;
 
 const READABLE_BY_ALL: u32 = 0o644;
@@ -39,6 +39,10 @@ impl Machine for Host {
 
     fn sleep(&self, time: Duration) {
         thread::sleep(time);
+    }
+
+    fn visit(&self, cpu: usize) -> Guard {
+        Box::new(pin(cpu))
     }
 
     fn processor(&self, cpu: usize, kernel: &KernelView) -> Result<Processor, Error> {
@@ -101,7 +105,7 @@ impl Machine for Host {
         fs::set_permissions(path, Permissions::from_mode(access.mode))
     }
 
-    fn lock(&self) -> io::Result<Lock> {
+    fn lock(&self) -> io::Result<Guard> {
         fs::create_dir_all(DIRECTORY)?;
         fs::set_permissions(DIRECTORY, Permissions::from_mode(0o755))?;
         create(Path::new(READERS_LOCK), READABLE_BY_ALL)?;
@@ -110,7 +114,7 @@ impl Machine for Host {
         Ok(Box::new((lock, DeferredSignals::new()?)))
     }
 
-    fn exclude_readers(&self) -> io::Result<Option<Lock>> {
+    fn exclude_readers(&self) -> io::Result<Option<Guard>> {
         match Flock::lock(File::open(READERS_LOCK)?, FlockArg::LockExclusiveNonblock) {
             Ok(lock) => Ok(Some(Box::new(lock))),
             Err((_, Errno::EWOULDBLOCK)) => Ok(None),

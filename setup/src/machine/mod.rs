@@ -19,8 +19,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use host::Host;
 
-/// Holds a lock until it is dropped.
-pub(crate) type Lock = Box<dyn Any>;
+/// Holds a lock or a CPU until it is dropped.
+pub(crate) type Guard = Box<dyn Any>;
 
 /// Who may use a file, its owner apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +35,8 @@ pub(crate) trait Machine {
     fn note(&self, text: &str);
     fn sleep(&self, time: Duration);
 
+    /// Stays on `cpu` if it can, where reaching its registers takes no interrupt from another CPU.
+    fn visit(&self, cpu: usize) -> Guard;
     /// Decodes CPUID on `cpu`.
     fn processor(&self, cpu: usize, kernel: &KernelView) -> Result<Processor, Error>;
     /// Executes at least `instructions` on `cpu`.
@@ -57,9 +59,9 @@ pub(crate) trait Machine {
     fn set_access(&self, path: &Path, access: Access) -> io::Result<()>;
 
     /// Waits for the sole right to call the methods below. Only root can hold it.
-    fn lock(&self) -> io::Result<Lock>;
+    fn lock(&self) -> io::Result<Guard>;
     /// Keeps new readers out, or gives `None` at once if there is one.
-    fn exclude_readers(&self) -> io::Result<Option<Lock>>;
+    fn exclude_readers(&self) -> io::Result<Option<Guard>>;
     /// Replaces a file atomically with one that all can read.
     fn publish(&self, path: &Path, text: &str) -> io::Result<()>;
     /// Succeeds too if there is no such file.

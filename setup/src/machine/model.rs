@@ -12,7 +12,7 @@ use rawpmc::internal::processor::{Cpuid, KernelView, Processor};
 use rawpmc::internal::record::{BOOT_ID, DIRECTORY, GENERATION_STEP, Record, record_path};
 use vpmu_model::{Cpu, CpuidLeaf, Place, Pmu, Profile, Ring, Vendor, Work, msr};
 
-use super::{Access, Lock, Machine, kernel};
+use super::{Access, Guard, Machine, kernel};
 
 pub(crate) const CPUS: usize = 4;
 pub(crate) const ENERGY_FILE: &str = "/sys/class/powercap/intel-rapl:0/energy_uj";
@@ -222,6 +222,10 @@ impl Machine for Model {
         }
     }
 
+    fn visit(&self, _: usize) -> Guard {
+        Box::new(())
+    }
+
     fn processor(&self, cpu: usize, kernel: &KernelView) -> Result<Processor, Error> {
         let execute = |leaf, subleaf| {
             let base =
@@ -303,13 +307,13 @@ impl Machine for Model {
         self.step().map(|()| self.access.set(access))
     }
 
-    fn lock(&self) -> io::Result<Lock> {
+    fn lock(&self) -> io::Result<Guard> {
         self.step().map(|()| self.set(Path::new(DIRECTORY).join("setup.lock"), ""))?;
         Ok(Box::new(()))
     }
 
-    fn exclude_readers(&self) -> io::Result<Option<Lock>> {
-        Ok((!self.has_reader.get()).then(|| Box::new(()) as Lock))
+    fn exclude_readers(&self) -> io::Result<Option<Guard>> {
+        Ok((!self.has_reader.get()).then(|| Box::new(()) as Guard))
     }
 
     fn publish(&self, path: &Path, text: &str) -> io::Result<()> {
