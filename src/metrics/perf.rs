@@ -3,7 +3,7 @@
 use nix::unistd::gettid;
 
 use super::parts::{Counters, Parts};
-use super::sample::{Condition, Sample};
+use super::sample::{Condition, Sample, longest_region};
 use crate::error::{Error, Result};
 use crate::event::{Absent, Source};
 use crate::options::Options;
@@ -34,7 +34,7 @@ pub(super) fn open(options: &Options) -> Result<Parts> {
         Some((program, width)) => {
             parts.program = program;
             parts.sees_switches = true;
-            parts.counters = Counters::Mapped(MappedEvents { events, unused_bits: 64 - width });
+            parts.counters = Counters::Mapped(MappedEvents { events, mask: u64::MAX >> (64 - width) });
         }
         None => parts.reads = events.into_iter().map(Tallies::new).collect(),
     }
@@ -84,7 +84,8 @@ pub(super) fn no_counter_left() -> Error {
 #[derive(Debug)]
 pub(super) struct MappedEvents {
     events: Vec<Event>,
-    unused_bits: u32,
+    /// The counters' width.
+    mask: u64,
 }
 
 impl MappedEvents {
@@ -96,12 +97,14 @@ impl MappedEvents {
             Some(_) => return Condition::Evicted,
             None => {}
         }
-        let total = |reading: &Reading, slot: usize| {
-            let extended = (reading.counts[slot] << self.unused_bits).cast_signed() >> self.unused_bits;
-            reading.offsets[slot].wrapping_add_signed(extended)
-        };
+        // Not sign extension, as the header has it: after a `read`, the kernel computes `offset` from
+        // a value that it did not extend, so a total is right only modulo the width.
+        let total = |reading: &Reading, slot: usize| reading.offsets[slot].wrapping_add(reading.counts[slot]);
         for slot in 0..self.events.len() {
-            sample.counts[slot] = total(end, slot).wrapping_sub(total(start, slot));
+            sample.counts[slot] = total(end, slot).wrapping_sub(total(start, slot)) & self.mask;
+        }
+        if sample.ticks > longest_region(self.mask) {
+            return Condition::Overlong;
         }
         if (start.token, start.place) == (end.token, end.place) {
             Condition::Clean

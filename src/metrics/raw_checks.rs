@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::sample::{Condition, Sample};
+use super::sample::{Condition, Sample, longest_region};
 use crate::event::{Counter, Source};
 use crate::processor::Vendor;
 use crate::record::{GENERATION_STEP, PRELOAD, Programmed, Record};
@@ -21,8 +21,6 @@ const YOUNG: u64 = PRELOAD + (1 << 40);
 // an emulator: 2^10 instructions or cycles per tick of the TSC, and 2^20 of anything else.
 pub(super) const SENTINEL_RATE_BITS: u32 = 10;
 pub(super) const ANY_RATE_BITS: u32 = 20;
-/// Up to 2^4 real events fit in a tick: 8 slots a cycle, at twice the TSC's frequency.
-const REAL_RATE_BITS: u32 = 4;
 
 /// What a counter of user-mode instructions or cycles shows: that the counters ran at all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +59,7 @@ impl RawChecks {
     /// `sentinels` are slots.
     pub fn new(cpu: usize, generation: u64, widths: &[u8], sentinels: Vec<usize>) -> Self {
         let masks: Vec<u64> = widths.iter().map(|&width| u64::MAX >> (64 - width)).collect();
-        let overlong = masks.iter().min().map_or(u64::MAX, |mask| mask >> REAL_RATE_BITS);
+        let overlong = masks.iter().min().map_or(u64::MAX, |&mask| longest_region(mask));
         Self { cpu, generation, masks, sentinels, overlong, approached: Cell::new(0) }
     }
 

@@ -5,6 +5,13 @@ use crate::report::Verdict;
 /// The most events that one [`Metrics`](super::Metrics) counts.
 pub(crate) const MOST_EVENTS: usize = 64;
 
+/// The most ticks of the TSC in which a counter with this mask cannot go all the way round: up to 16
+/// events fit in a tick, at 8 slots a cycle and twice the TSC's frequency.
+#[inline]
+pub(super) fn longest_region(mask: u64) -> u64 {
+    mask / 16
+}
+
 /// What happened during a region. Each is the reason for one [`Verdict`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Condition {

@@ -1,9 +1,9 @@
 //! The subcommands. Each file holds one's arguments and a `run` that calls the code behind it.
 
 mod compare;
+mod energy;
 mod import;
 mod list;
-mod energy;
 mod report;
 
 mod doctor;

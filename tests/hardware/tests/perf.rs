@@ -80,19 +80,23 @@ fn counts_are_exact_on_each_kind_of_core_and_across_switches() {
 #[ignore = "needs root and a PMU"]
 fn a_known_loop_agrees_with_raw_and_with_perf_stat() {
     let machine = machine_at(2);
-    let on = |cpu: &str, wrapper: &[&str]| {
+    let on_cpu_1 = |program: &[&str], argument: &[&str]| {
         let mut command = Command::new("taskset");
-        command.args(["-c", cpu]).args(wrapper).arg(built("known-loop")).as_nobody();
-        command
+        command.args(["-c", "1"]).args(program).arg(built("known-loop")).args(argument).as_nobody().succeeds()
     };
-    let stat = on("1", &["perf", "stat", "-x,", "-e", "instructions:u"]).arg("alone").succeeds().stderr;
-    let by_stat = stat.lines().find_map(|line| line.split(',').next()?.parse::<u64>().ok());
-    // On a hybrid, perf stat scales by the other kind's time too; the loop dwarfs start-up either way.
-    assert!(by_stat.is_some_and(|count| count.abs_diff(200_000_001) < 400_000), "{stat}");
+    let by_stat = |argument| {
+        let stat =
+            on_cpu_1(&["perf", "stat", "-x,", "--no-scale", "-e", "instructions:u"], &[argument]).stderr;
+        stat.lines().find_map(|line| line.split(',').next()?.parse::<u64>().ok()).expect(&stat)
+    };
+    assert!((by_stat("alone") - by_stat("idle")).abs_diff(50_000_001) < 50_000);
     if machine.profile().is_none() {
         skip!("on silicon, each interrupt adds to the count");
     }
-    assert_eq!(on("1", &[]).succeeds().stdout, "perf Some(200000001)\n");
+    assert_eq!(on_cpu_1(&[], &[]).stdout, "perf Some(50000001)\n");
+    rawpmc("setup -c 1").succeeds();
+    // Unlike perf, raw would count a task that came between.
+    assert!((0..5).any(|_| on_cpu_1(&[], &[]).stdout == "raw Some(50000001)\n"));
 }
 
 #[test]
@@ -271,5 +275,5 @@ fn another_process_is_counted_only_if_it_is_the_same_users() {
     writeln!(child.stdin.take().unwrap()).unwrap();
     assert!(child.wait().unwrap().success());
     counters.stop();
-    assert_near(counters.get("instructions"), 200_000_000, 1);
+    assert_near(counters.get("instructions"), 50_000_000, 3);
 }
