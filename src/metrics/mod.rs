@@ -118,9 +118,16 @@ impl Metrics {
     }
 
     /// The last region's energy in a RAPL domain: `package`, `package-N`, `cores`, `core`, `graphics`,
-    /// `dram` or `platform`. It covers the whole domain, not just this thread.
+    /// `dram` or `platform`. It covers the whole domain, not just this thread, and
+    /// [`energy_caveat`](Self::energy_caveat) says whether it can be trusted.
     pub fn joules(&self, domain: &str) -> Option<f64> {
         self.reader.outside().energy.as_ref().filter(|_| self.sample().is_valid())?.joules(domain)
+    }
+
+    /// Why [`joules`](Self::joules) may be wrong for this domain: chiefly, that the region was too
+    /// short for RAPL to resolve. The verdict speaks of the counts only.
+    pub fn energy_caveat(&self, domain: &str) -> Option<String> {
+        self.reader.outside().energy.as_ref()?.mark(domain)
     }
 
     /// Whether nothing disturbed the last region.

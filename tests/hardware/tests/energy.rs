@@ -155,7 +155,7 @@ fn each_source_gives_each_domains_wattage_and_agrees_with_perf_stat() {
 
 #[test]
 #[ignore = "needs root and a PMU"]
-fn a_region_across_a_wrap_is_right() {
+fn energy_wrap_inside_a_region_gives_the_right_joules() {
     let machine = one_machine!();
     let to_go = || (1 << 32) - rdmsr(1, 0x611);
     let Some(wait) =

@@ -95,8 +95,11 @@ fn a_known_loop_agrees_with_raw_and_with_perf_stat() {
     }
     assert_eq!(on_cpu_1(&[], &[]).stdout, "perf Some(50000001)\n");
     rawpmc("setup -c 1").succeeds();
-    // Unlike perf, raw would count a task that came between.
-    assert!((0..5).any(|_| on_cpu_1(&[], &[]).stdout == "raw Some(50000001)\n"));
+    for (backend, cpu) in [(Backend::Raw, 1), (Backend::Perf, 0)] {
+        let mut metrics = Metrics::builder().backend(backend).pin(cpu).open().unwrap();
+        measure_clean(&mut metrics, spin::<100_000>);
+        assert_eq!(metrics.get("instructions"), Some(200_001), "{backend}");
+    }
 }
 
 #[test]
