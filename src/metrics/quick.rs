@@ -1,6 +1,6 @@
-//! What named regions need of a [`Metrics`], chiefly a shortcut through `raw`'s checks.
+//! What named regions need of a [`Metrics`], chiefly a shortcut through its checks.
 //!
-//! The shortcut passes only samples that [`RawChecks::judge`] calls clean, and leaves all others to it.
+//! The shortcut passes only samples that [`Metrics::take_sample`] calls clean, and leaves all others to it.
 
 use std::array;
 
@@ -13,6 +13,8 @@ use crate::sys::reader::{Door, Reading};
 
 /// The most counters for which there is a shortcut.
 pub(crate) const MOST_QUICK: usize = 12;
+/// Less than half the range of the narrowest counter, so that no sign is in doubt.
+const PERF_BITS: u32 = 31;
 const WINDOW_BITS: u32 = 36;
 /// No counter is in the window that starts here.
 const NO_WINDOW: u64 = 1 << 63;
@@ -28,8 +30,9 @@ pub(crate) struct Shortcut {
     generation: u64,
     overlong: u64,
     sentinels: [u8; 2],
-    /// 0 where there is no shortcut.
-    pub counters: usize,
+    counters: usize,
+    /// The number of counters, plus [`MOST_QUICK`] for `perf`; 0 where there is no shortcut.
+    pub shape: usize,
 }
 
 impl Shortcut {
@@ -39,20 +42,23 @@ impl Shortcut {
         overlong: 0,
         sentinels: [0; 2],
         counters: 0,
+        shape: 0,
     };
 
-    fn new(checks: &RawChecks) -> Option<Self> {
+    fn raw(checks: &RawChecks) -> Option<Self> {
         let (first, last) = match checks.sentinels[..] {
             [only] => (only, only),
             [first, last] => (first, last),
             _ => return None,
         };
+        let counters = Some(checks.masks.len()).filter(|&counters| counters <= MOST_QUICK)?;
         Some(Self {
             generation: checks.generation,
             // Low enough that no difference which has wrapped below 0 passes for a fast one.
             overlong: checks.overlong.min(u64::MAX >> ANY_RATE_BITS >> 1),
             sentinels: [first.try_into().ok()?, last.try_into().ok()?],
-            counters: Some(checks.masks.len()).filter(|&counters| counters <= MOST_QUICK)?,
+            counters,
+            shape: counters,
             ..Self::NONE
         })
     }
@@ -61,41 +67,60 @@ impl Shortcut {
     fn follow(&mut self, end: &Reading) {
         let window = |slot: usize| {
             let first = end.counts[slot];
-            let is_odd = first == 0 || (APPROACH.start - (1 << WINDOW_BITS)..PERF_START.end).contains(&first);
+            let is_odd = first == 0 || first >> 51 != 0 || (APPROACH.start - (1 << WINDOW_BITS)..PERF_START.end).contains(&first);
             if is_odd { NO_WINDOW } else { first }
         };
         let window = |slot| if slot < self.counters { window(slot) } else { 0 };
         self.windows = array::from_fn(|pair| Pair::new([window(2 * pair), window(2 * pair + 1)]));
     }
 
-    /// The differences, if they are plainly clean. `N` is `self.counters`.
+    /// `raw`'s differences, if they are plainly clean. `N` is the number of counters.
     #[inline(always)]
-    fn row<const N: usize>(&self, start: &Reading, end: &Reading) -> Option<Row> {
+    fn raw_row<const N: usize>(&self, start: &Reading, end: &Reading) -> Option<Row> {
         let ticks = end.tsc.wrapping_sub(start.tsc);
-        if start.refusal().is_some()
-            || end.refusal().is_some()
-            || end.token != self.generation.wrapping_add(start.token)
-            || ticks > self.overlong
-        {
+        if end.token != self.generation.wrapping_add(start.token) || ticks > self.overlong {
             return None;
         }
         for slot in self.sentinels.map(|slot| usize::from(slot) % MOST_COUNTERS) {
-            if end.counts[slot].wrapping_sub(start.counts[slot]).wrapping_sub(1) >> SENTINEL_RATE_BITS > ticks
-            {
+            let count = end.counts[slot].wrapping_sub(start.counts[slot]);
+            if count.wrapping_sub(1) >> SENTINEL_RATE_BITS > ticks {
                 return None;
             }
         }
-        let mut row = [Pair::ZERO; MOST_QUICK / 2 + 1];
-        let (mut beyond, mut all) = (Pair::ZERO, Pair::ZERO);
-        for (pair, counts) in row.iter_mut().enumerate().take(N.div_ceil(2)) {
-            let of = |reading: &Reading| Pair::new(reading.counts.as_chunks().0[pair]);
-            *counts = of(end).wrapping_sub(of(start));
-            beyond = beyond.or(of(end).wrapping_sub(self.windows[pair]));
-            all = all.or(*counts);
-        }
-        row[N / 2] = Pair::new(if N.is_multiple_of(2) { [ticks, 0] } else { [row[N / 2].lanes()[0], ticks] });
-        (beyond.bits() >> WINDOW_BITS == 0 && all.bits() >> ANY_RATE_BITS <= ticks).then_some(row)
+        let offsets = (0..N.div_ceil(2)).map(|at| pair(end, at).wrapping_sub(self.windows[at]));
+        let beyond = offsets.fold(Pair::ZERO, Pair::or).bits() >> WINDOW_BITS;
+        let (row, all) = differences::<N>(start, end);
+        (beyond == 0 && all >> ANY_RATE_BITS <= ticks).then_some(row)
     }
+}
+
+/// `perf`'s differences, if its pages did not change, and with them their offsets.
+#[inline(always)]
+fn perf_row<const N: usize>(start: &Reading, end: &Reading) -> Option<Row> {
+    if start.token != end.token || start.place != end.place {
+        return None;
+    }
+    let (row, all) = differences::<N>(start, end);
+    ((all | end.tsc.wrapping_sub(start.tsc)) >> PERF_BITS == 0).then_some(row)
+}
+
+/// The row, and the bits that are set in any counter's difference. A wrap sets the highest.
+#[inline(always)]
+fn differences<const N: usize>(start: &Reading, end: &Reading) -> (Row, u64) {
+    let (mut row, mut all) = ([Pair::ZERO; MOST_QUICK / 2 + 1], Pair::ZERO);
+    for (at, counts) in row.iter_mut().enumerate().take(N.div_ceil(2)) {
+        *counts = pair(end, at).wrapping_sub(pair(start, at));
+        all = all.or(*counts);
+    }
+    let ticks = end.tsc.wrapping_sub(start.tsc);
+    row[N / 2] = Pair::new(if N.is_multiple_of(2) { [ticks, 0] } else { [row[N / 2].lanes()[0], ticks] });
+    (row, all.bits())
+}
+
+/// Slots that no routine writes are 0.
+#[inline(always)]
+fn pair(reading: &Reading, at: usize) -> Pair {
+    Pair::new(reading.counts.as_chunks().0[at])
 }
 
 impl Metrics {
@@ -120,17 +145,24 @@ impl Metrics {
 
     pub(crate) fn shortcut(&self) -> Shortcut {
         match &self.details.counters {
-            Counters::Raw(checks) if !self.reader.outside().has_counts() => Shortcut::new(checks),
+            _ if self.reader.outside().has_counts() => None,
+            Counters::Raw(checks) => Shortcut::raw(checks),
+            Counters::Mapped(_) if self.slot_count() <= MOST_QUICK => {
+                Some(Shortcut { shape: MOST_QUICK + self.slot_count(), ..Shortcut::NONE })
+            }
             _ => None,
         }
         .unwrap_or(Shortcut::NONE)
     }
 
-    /// The last region by way of `shortcut`, which has `N` counters.
+    /// The last region by way of `shortcut`, whose shape `N` and `PERF` give. All are below 2^52.
     #[inline(always)]
-    pub(crate) fn quick_row<const N: usize>(&self, shortcut: &Shortcut) -> Option<Row> {
+    pub(crate) fn quick_row<const N: usize, const PERF: bool>(&self, shortcut: &Shortcut) -> Option<Row> {
         let (start, end) = self.reader.readings();
-        shortcut.row::<N>(start, end)
+        if start.refusal().is_some() || end.refusal().is_some() {
+            return None;
+        }
+        if PERF { perf_row::<N>(start, end) } else { shortcut.raw_row::<N>(start, end) }
     }
 
     /// Prepares `shortcut` for the regions after one that it did not pass.
@@ -138,6 +170,61 @@ impl Metrics {
     pub(crate) fn renew(&self, shortcut: &mut Shortcut) {
         if shortcut.counters > 0 {
             shortcut.follow(self.reader.readings().1);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::metrics::{Condition, Sample};
+
+    const GENERATION: u64 = 2 << 32;
+
+    /// Near each value at which a check changes its mind.
+    fn near_an_edge() -> impl Strategy<Value = u64> {
+        let edges = vec![0, 1 << 30, APPROACH.start - (1 << 36), APPROACH.start, 1 << 47, PERF_START.end];
+        let nudge = |(edge, by): (u64, i64)| edge.wrapping_add_signed(by) % (1 << 48);
+        (proptest::sample::select(edges), -3..3_i64).prop_map(nudge)
+    }
+
+    fn reading(tsc: u64, token: u64, counts: [u64; 3]) -> Reading {
+        let mut reading = Reading::default();
+        (reading.tsc, reading.token) = (tsc, token);
+        reading.counts[..3].copy_from_slice(&counts);
+        reading
+    }
+
+    #[test]
+    fn the_shortcut_passes_an_ordinary_sample() {
+        let mut shortcut = Shortcut::raw(&RawChecks::new(1, GENERATION, &[48; 3], vec![0])).unwrap();
+        let (start, end) = (reading(1, 7, [50, 60, 70]), reading(91, GENERATION + 7, [55, 60, 79]));
+        shortcut.follow(&start);
+        let row = shortcut.raw_row::<3>(&start, &end).unwrap();
+        assert_eq!([row[0].lanes(), row[1].lanes()], [[5, 0], [9, 90]]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(5000))]
+        #[test]
+        fn what_the_shortcut_passes_the_full_checks_call_clean(
+            first in proptest::array::uniform3(near_an_edge()),
+            steps in proptest::array::uniform3(prop_oneof![4 => 0..4_u64, 1 => near_an_edge()]),
+            ticks in prop_oneof![0..100_u64, near_an_edge()],
+            switches in 0..2_u64,
+        ) {
+            let checks = RawChecks::new(1, GENERATION, &[48; 3], vec![1]);
+            let last = array::from_fn(|slot| (first[slot] + steps[slot]) % (1 << 48));
+            let (start, end) = (reading(1, 7, first), reading(1 + ticks, GENERATION + 7 + switches, last));
+            let mut shortcut = Shortcut::raw(&checks).unwrap();
+            shortcut.follow(&start);
+            if let Some(row) = shortcut.raw_row::<3>(&start, &end) {
+                let mut sample = Sample { ticks, ..Sample::EMPTY };
+                prop_assert_eq!(checks.judge(&start, &end, &mut sample), Condition::Clean);
+                prop_assert_eq!([row[0].lanes(), row[1].lanes()], [[steps[0], steps[1]], [steps[2], ticks]]);
+            }
         }
     }
 }

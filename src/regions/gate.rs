@@ -51,20 +51,25 @@ impl Resume {
 /// Lends the thread's recorder, if it has one, between a [`pause`] and the next stretch.
 #[inline(always)]
 pub(super) fn with<T>(keep_books: impl FnOnce(&mut Recorder) -> T) -> Option<(T, Resume)> {
+    attempt(|recorder| Some(keep_books(recorder)))
+}
+
+/// As [`with`]. If `keep_books` gives up, another call must finish the work.
+#[inline(always)]
+pub(super) fn attempt<T>(keep_books: impl FnOnce(&mut Recorder) -> Option<T>) -> Option<(T, Resume)> {
     // SAFETY: it has no destructor, so it lasts as long as the thread, which this call cannot outlive.
     let gate = unsafe { &*GATE.with(std::ptr::from_ref) };
     let mut pointer = gate.recorder.take()?;
     gate.pause.set(Door::NOWHERE);
     // SAFETY: taking the pointer has made this the only way to the recorder and its reader.
     let recorder = unsafe { pointer.as_mut() };
-    let result = keep_books(recorder);
-    let mut resume = Resume::NOTHING;
-    if let Some((start, end)) = recorder.doors() {
-        resume = Resume(start);
+    let outcome = keep_books(recorder).map(|result| {
+        let (start, end) = recorder.doors().unwrap_or((Door::NOWHERE, Door::NOWHERE));
         gate.pause.set(end);
-    }
+        (result, Resume(start))
+    });
     gate.recorder.set(Some(pointer));
-    Some((result, resume))
+    outcome
 }
 
 /// Gives the thread another recorder, in which no region is open, and returns the one that it had.

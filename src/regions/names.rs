@@ -1,6 +1,5 @@
 //! One thread's regions, found by parent and name.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use super::tally::Tally;
@@ -10,7 +9,8 @@ const SHORT: usize = 16;
 /// 2^64 divided by the golden ratio.
 const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// A name with two words of its text, which the compiler works out for a literal.
+/// A name with two words made from its text, which the compiler works out for a literal. `head` is
+/// mixed so that it serves as a hash too.
 #[derive(Clone, Copy)]
 pub(super) struct Name<'a> {
     pub bytes: &'a [u8],
@@ -24,31 +24,34 @@ impl<'a> Name<'a> {
         let word = |chunk: &[u8; 8]| u64::from_le_bytes(*chunk);
         let half = |chunk: &[u8; 4]| u64::from(u32::from_le_bytes(*chunk));
         let (head, tail) = if let Some((first, last)) = bytes.first_chunk().zip(bytes.last_chunk()) {
-            let middle = if bytes.len() > SHORT { bytes[8..].as_chunks().0 } else { &[] };
-            let mix = |hash: u64, chunk| hash.wrapping_mul(MIXER).rotate_left(32) ^ word(chunk);
-            (middle.iter().fold(word(first), mix), word(last))
+            (middle(bytes).iter().fold(word(first), |hash, chunk| mix(hash) ^ word(chunk)), word(last))
         } else if let Some((first, last)) = bytes.first_chunk().zip(bytes.last_chunk()) {
             (half(first), half(last))
         } else {
             (bytes.iter().fold(0, |text, &byte| text << 8 | u64::from(byte)), 0)
         };
-        Self { bytes, head, tail }
-    }
-
-    #[inline(always)]
-    fn hash(self, parent: usize) -> usize {
-        let mixed = (self.head.wrapping_mul(MIXER) ^ self.tail).wrapping_add(parent as u64);
-        ((mixed ^ mixed >> 32).wrapping_mul(MIXER) >> 32) as usize
+        Self { bytes, head: mix(head ^ mix(tail)), tail }
     }
 }
 
-/// The parent of the outermost regions.
+/// No two words give the same result.
+#[inline(always)]
+fn mix(word: u64) -> u64 {
+    (word ^ word >> 32).wrapping_mul(MIXER)
+}
+
+/// The words that cover what the first and the last do not.
+#[inline(always)]
+fn middle(bytes: &[u8]) -> &[[u8; 8]] {
+    if bytes.len() > SHORT { bytes[8..bytes.len() - 1].as_chunks().0 } else { &[] }
+}
+
+/// The node that stands for no region, and is the parent of the outermost ones.
 pub(super) const TOP: usize = 0;
 
 /// A region in one place of the tree.
+#[repr(align(64))]
 pub(super) struct Node {
-    /// From 1, in the order of first calls.
-    pub id: usize,
     parent: usize,
     head: u64,
     tail: u64,
@@ -57,73 +60,88 @@ pub(super) struct Node {
 }
 
 impl Node {
-    pub fn new(id: usize, parent: usize, name: Name<'_>, tally: Arc<Tally>) -> Self {
-        Self { id, parent, head: name.head, tail: name.tail, name: name.bytes.into(), tally }
-    }
-
-    /// Stands for no region. No name matches it, as no empty name has a head.
-    pub fn top(tally: Arc<Tally>) -> Self {
-        Self::new(TOP, TOP, Name { bytes: &[], head: 1, tail: 1 }, tally)
-    }
-
     #[inline(always)]
     pub fn is_named(&self, name: Name<'_>) -> bool {
         self.head == name.head
             && self.tail == name.tail
             && self.name.len() == name.bytes.len()
-            && (name.bytes.len() <= SHORT || *self.name == *name.bytes)
-    }
-
-    #[inline(always)]
-    pub fn is(&self, parent: usize, name: Name<'_>) -> bool {
-        self.parent == parent && self.is_named(name)
+            && middle(name.bytes).iter().zip(middle(&self.name)).all(|(theirs, ours)| theirs == ours)
     }
 }
 
-/// A hash table with linear probing, at most a quarter full. A look-up in the standard one would
-/// cost more than all the rest of a region's bookkeeping.
+/// The nodes, and a hash table of them with linear probing, at most a quarter full. A look-up in the
+/// standard one would cost more than all the rest of a region's bookkeeping.
 pub(super) struct Names {
-    /// A power of two of them.
-    slots: Vec<Option<Rc<Node>>>,
-    count: usize,
+    /// In the order of their first calls.
+    pub nodes: Vec<Node>,
+    /// A power of two of them. [`TOP`] marks a free one.
+    slots: Vec<usize>,
 }
 
 impl Names {
     pub fn new() -> Self {
-        Self { slots: vec![None; 64], count: 0 }
-    }
-
-    pub fn next_id(&self) -> usize {
-        self.count + 1
+        // No name matches it, as the empty name has no tail.
+        let top = Node { parent: TOP, head: 0, tail: 1, name: Box::default(), tally: Arc::new(Tally::new(0, None)) };
+        Self { nodes: vec![top], slots: vec![TOP; 256] }
     }
 
     #[inline(always)]
-    pub fn find(&self, parent: usize, name: Name<'_>) -> Option<&Rc<Node>> {
-        self.slots[self.place(parent, name)].as_ref()
-    }
-
-    /// `node` is not in the table yet.
-    pub fn insert(&mut self, node: Rc<Node>) {
-        self.count += 1;
-        let mut nodes = vec![node];
-        if self.count * 4 > self.slots.len() {
-            nodes.extend(self.slots.iter_mut().filter_map(Option::take));
-            self.slots.resize(self.slots.len() * 2, None);
-        }
-        for node in nodes {
-            let place = self.place(node.parent, Name::new(&node.name));
-            self.slots[place] = Some(node);
+    pub fn find(&self, parent: usize, name: Name<'_>) -> Option<usize> {
+        let mut place = hash(parent, name.head);
+        loop {
+            let index = *self.slots.get(place & self.slots.len().wrapping_sub(1))?;
+            let node = self.nodes.get(index)?;
+            if node.parent == parent && node.is_named(name) {
+                return Some(index);
+            } else if index == TOP {
+                return None;
+            }
+            place += 1;
         }
     }
 
-    /// The slot that has the region, or the free one that would.
-    #[inline(always)]
-    fn place(&self, parent: usize, name: Name<'_>) -> usize {
-        let mask = self.slots.len() - 1;
-        let mut place = name.hash(parent) & mask;
-        while self.slots[place].as_ref().is_some_and(|node| !node.is(parent, name)) {
-            place = (place + 1) & mask;
+    /// Adds a region that is not there yet, and gives its node.
+    pub fn insert(&mut self, parent: usize, name: Name<'_>, tally: Arc<Tally>) -> usize {
+        let new = self.nodes.len();
+        self.nodes.push(Node { parent, head: name.head, tail: name.tail, name: name.bytes.into(), tally });
+        let is_crowded = self.nodes.len() * 4 > self.slots.len();
+        if is_crowded {
+            self.slots = vec![TOP; self.slots.len() * 2];
         }
-        place
+        for (index, node) in self.nodes.iter().enumerate().skip(if is_crowded { 1 } else { new }) {
+            let mut places = (hash(node.parent, node.head)..).map(|place| place % self.slots.len());
+            let free = places.find(|&place| self.slots[place] == TOP).expect("most slots are free");
+            self.slots[free] = index;
+        }
+        new
+    }
+}
+
+/// One name under successive parents is spread out, so that it forms no run of full slots.
+#[inline(always)]
+fn hash(parent: usize, head: u64) -> usize {
+    (head >> 32) as usize + parent * 9
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_that_differ_in_any_one_byte_are_told_apart_even_if_their_words_agree() {
+        for length in 0..50 {
+            let (mut names, text) = (Names::new(), vec![b'a'; length]);
+            let name = Name::new(&text);
+            let node = names.insert(TOP, name, Arc::new(Tally::new(0, None)));
+            assert_eq!((names.find(TOP, name), names.find(node, name)), (Some(node), None));
+            for at in 0..length {
+                let mut other = text.clone();
+                other[at] = b'b';
+                assert_eq!(names.find(TOP, Name::new(&other)), None, "byte {at} of {length}");
+                if length > SHORT && (8..length - 8).contains(&at) {
+                    assert_eq!(names.find(TOP, Name { bytes: &other, ..name }), None, "byte {at} of {length}");
+                }
+            }
+        }
     }
 }

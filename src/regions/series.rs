@@ -56,18 +56,35 @@ impl Series {
 
     /// Adds a row of as many pairs as the series has, unless it got no memory. `baseline` is the
     /// same in every call, and is what correction subtracts.
-    #[inline(always)]
     #[must_use]
     pub fn push(&self, row: &[Pair], baseline: &[Pair]) -> bool {
         let cursor = self.cursor.load(Relaxed);
+        self.push_within_block(row) || {
+            let is_stored = self.store(cursor, row);
+            if is_stored {
+                self.end_block(cursor / (self.pairs * STRIDE) + 1, baseline);
+            }
+            is_stored
+        }
+    }
+
+    /// As [`push`](Self::push), but it also declines the last row of a block.
+    #[inline(always)]
+    #[must_use]
+    pub fn push_within_block(&self, row: &[Pair]) -> bool {
+        let cursor = self.cursor.load(Relaxed);
+        let fits = !(cursor + 2).is_multiple_of(STRIDE) && self.store(cursor, row);
+        if fits {
+            self.cursor.store(cursor + 2, Release);
+        }
+        fits
+    }
+
+    #[inline(always)]
+    fn store(&self, cursor: usize, row: &[Pair]) -> bool {
         let Some(words) = self.words.get(cursor..cursor + row.len() * STRIDE) else { return false };
         for (pair, column) in row.iter().zip(words.as_chunks::<STRIDE>().0) {
             pair.store(&column.as_chunks().0[0]);
-        }
-        if (cursor + 2).is_multiple_of(STRIDE) {
-            self.end_block(cursor / (self.pairs * STRIDE) + 1, baseline);
-        } else {
-            self.cursor.store(cursor + 2, Release);
         }
         true
     }

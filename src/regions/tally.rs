@@ -77,8 +77,8 @@ impl Tally {
     /// Adds a clean call, unless that takes more than storing its row.
     #[inline(always)]
     #[must_use]
-    pub fn add_clean(&self, row: &[Pair], baseline: &[Pair]) -> bool {
-        self.is_current() && self.undisturbed.push(row, baseline)
+    pub fn add_clean(&self, row: &[Pair]) -> bool {
+        self.is_current() && self.undisturbed.push_within_block(row)
     }
 
     /// Adds a call, unless there is no memory for its row.

@@ -31,21 +31,44 @@ thread_local! {
     static HELD_FOR_FORK: RefCell<Option<MutexGuard<'static, Registry>>> = const { RefCell::new(None) };
 }
 
-// These four are the bookkeeping. Names come in parts, which fit in registers.
+// The bookkeeping. Each quick way calls nothing, so that it need save no registers, and names come
+// in parts, which fit in registers.
 
 #[inline(never)]
 pub(super) fn enter(bytes: &[u8], head: u64, tail: u64) -> (Ticket, Resume) {
-    gate::with(|recorder| recorder.enter(Name { bytes, head, tail })).unwrap_or_else(|| enter_first(bytes))
+    gate::attempt(|recorder| recorder.enter_quickly(Name { bytes, head, tail }))
+        .unwrap_or_else(|| enter_slowly(bytes, head, tail))
 }
 
 #[inline(never)]
 pub(super) fn leave(ticket: Ticket) -> Resume {
-    gate::with(|recorder| recorder.leave(ticket)).map_or(Resume::NOTHING, |((), resume)| resume)
+    match gate::attempt(|recorder| recorder.leave_quickly(ticket)) {
+        Some(((), resume)) => resume,
+        None => leave_slowly(ticket),
+    }
 }
 
 /// `None` if that is not the innermost region's name: [`refuse_to_leave`] must follow.
 #[inline(never)]
 pub(super) fn leave_named(bytes: &[u8], head: u64, tail: u64) -> Option<Resume> {
+    match gate::attempt(|recorder| recorder.leave_named_quickly(Name { bytes, head, tail })) {
+        Some(((), resume)) => Some(resume),
+        None => leave_named_slowly(bytes, head, tail),
+    }
+}
+
+#[inline(never)]
+fn enter_slowly(bytes: &[u8], head: u64, tail: u64) -> (Ticket, Resume) {
+    gate::with(|recorder| recorder.enter(Name { bytes, head, tail })).unwrap_or_else(|| enter_first(bytes))
+}
+
+#[inline(never)]
+fn leave_slowly(ticket: Ticket) -> Resume {
+    gate::with(|recorder| recorder.leave(ticket)).map_or(Resume::NOTHING, |((), resume)| resume)
+}
+
+#[inline(never)]
+fn leave_named_slowly(bytes: &[u8], head: u64, tail: u64) -> Option<Resume> {
     let (has_left, resume) = gate::with(|recorder| recorder.leave_named(Name { bytes, head, tail }))?;
     has_left.then_some(resume)
 }

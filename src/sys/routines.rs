@@ -26,7 +26,7 @@ pub(super) type Routine = unsafe extern "sysv64" fn(*mut Half);
 
 /// What a routine stored at one end of a region.
 #[derive(Debug, Default)]
-#[repr(C)]
+#[repr(C, align(16))]
 pub(crate) struct Reading {
     /// 0 until the first reading.
     pub tsc: u64,

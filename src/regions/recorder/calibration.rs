@@ -4,13 +4,14 @@ use std::hint::black_box;
 
 use super::{Recorder, Row, ZEROS};
 use crate::regions::gate;
+use crate::regions::names::Names;
 use crate::regions::registry::EmptyRegion;
 use crate::report::Value;
 use crate::sys::pair::Pair;
 
 const CALLS: usize = 35;
 
-/// A recorder with the same counters as `recorder`, and its corrections set.
+/// Sets the corrections of a recorder that has seen no region.
 pub fn calibrate(recorder: Box<Recorder>, empty_region: EmptyRegion) -> Box<Recorder> {
     let (empty, recorder) = medians(recorder, empty_region, false);
     let (nested, mut recorder) = medians(recorder, empty_region, true);
@@ -19,12 +20,12 @@ pub fn calibrate(recorder: Box<Recorder>, empty_region: EmptyRegion) -> Box<Reco
     recorder
 }
 
-/// Those of the outer region, and a recorder that has seen none.
+/// Those of the outer region. The recorder forgets the regions again.
 fn medians(recorder: Box<Recorder>, empty_region: EmptyRegion, nested: bool) -> (Row, Box<Recorder>) {
     gate::replace(Some(recorder));
     (0..CALLS).for_each(|_| black_box(empty_region)(nested));
     let mut recorder = gate::replace(None).expect("the recorder is not lent");
-    let summary = recorder.frames[1].node.tally.summary_in_any_epoch(recorder.baseline(), &[]);
+    let summary = recorder.names.nodes[recorder.frames[1].node].tally.summary_in_any_epoch(recorder.baseline(), &[]);
     let mut row = ZEROS;
     for (pair, lanes) in row.iter_mut().zip(summary.lanes.as_chunks::<2>().0) {
         *pair = Pair::new(lanes.each_ref().map(|lane| {
@@ -33,15 +34,7 @@ fn medians(recorder: Box<Recorder>, empty_region: EmptyRegion, nested: bool) -> 
             value.median
         }));
     }
-    recorder.forget_regions();
+    recorder.names = Names::new();
+    recorder.ledger.forget_regions();
     (row, recorder)
-}
-
-impl Recorder {
-    fn forget_regions(&mut self) {
-        let top = self.frames[0].node.clone();
-        self.frames.iter_mut().for_each(|frame| frame.node = top.clone());
-        self.names = crate::regions::names::Names::new();
-        self.ledger.forget_regions();
-    }
 }

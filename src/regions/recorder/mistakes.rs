@@ -9,9 +9,9 @@ use crate::sys::pair::Pair;
 impl Recorder {
     #[cold]
     pub(super) fn enter_too_deep(&mut self) -> Ticket {
-        if self.too_deep == 0 {
+        const { assert!(DEEPEST == 64) };
+        if !std::mem::replace(&mut self.has_been_too_deep, true) {
             self.ledger.add_note("regions nest more than 64 deep; the deeper ones count as part of the 64th");
-            const { assert!(DEEPEST == 64) };
         }
         self.last_ticket.0 += 1;
         self.too_deep += 1;
@@ -100,7 +100,7 @@ impl Recorder {
 
     /// Outermost first.
     pub fn open_names(&self) -> impl Iterator<Item = &[u8]> {
-        self.frames[1..=self.depth.min(DEEPEST)].iter().map(|frame| &*frame.node.name)
+        self.frames[1..=self.depth.min(DEEPEST)].iter().map(|frame| &*self.names.nodes[frame.node].name)
     }
 }
 

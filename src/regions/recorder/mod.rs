@@ -5,20 +5,20 @@
 mod calibration;
 mod flaws;
 mod mistakes;
+mod quickly;
 
 use std::array;
-use std::rc::Rc;
 use std::sync::Arc;
 
 pub(super) use self::calibration::calibrate;
 use self::flaws::{Cause, Causes};
 pub(super) use self::mistakes::not_open;
-use super::names::{Name, Names, Node};
+use super::names::{Name, Names, TOP};
 use super::registry::Ledger;
 use super::series::COUNT_BITS;
 use super::tally::{Flaws, Tally};
 use crate::energy::{Reading, Sensors};
-use crate::metrics::quick::{MOST_QUICK, Shortcut};
+use crate::metrics::quick::Shortcut;
 use crate::metrics::{Condition, MOST_EVENTS, Metrics, Sample};
 use crate::report::Verdict;
 use crate::sys::pair::Pair;
@@ -44,10 +44,9 @@ impl Ticket {
     pub const BEFORE_THE_FIRST: Self = Self(4);
 }
 
-/// An open region. Once it has closed, all but `node` is as new.
+/// An open region. Once it has closed, its flaws and sum are as new.
 struct Frame {
-    /// The last region at this depth, which is the likeliest next one.
-    node: Rc<Node>,
+    node: usize,
     ticket: Ticket,
     /// Those of its finished stretches, and their sum.
     flaws: Flaws,
@@ -58,10 +57,13 @@ struct Frame {
 pub(super) struct Recorder {
     pub metrics: Metrics,
     shortcut: Shortcut,
+    /// Regions are entered quickly only inside fewer than this many.
+    quick_depths: usize,
     /// How many regions are open. Frame 0 is the top, and the last stands for all that are too deep.
     depth: usize,
     frames: [Frame; DEEPEST + 2],
     too_deep: u64,
+    has_been_too_deep: bool,
     pub last_ticket: Ticket,
     names: Names,
     /// How many pairs of a row are in use.
@@ -76,25 +78,10 @@ pub(super) struct Recorder {
     pub ledger: Arc<Ledger>,
 }
 
-/// Calls `$method::<N>` with the shortcut's number of counters; `false` where there is no shortcut.
-macro_rules! by_shortcut {
-    ($recorder:ident.$method:ident) => {
-        by_shortcut!($recorder.$method, 1 2 3 4 5 6 7 8 9 10 11 12)
-    };
-    ($recorder:ident.$method:ident, $($n:literal)*) => {
-        match $recorder.shortcut.counters {
-            $($n => $recorder.$method::<$n>(),)*
-            _ => false,
-        }
-    };
-}
-const _: () = assert!(MOST_QUICK == 12, "`by_shortcut` lists the counts");
-
 impl Recorder {
     pub fn new(metrics: Metrics, last_ticket: Ticket) -> Box<Self> {
-        let top = Rc::new(Node::top(Arc::new(Tally::new(0, None))));
         let frame = |_| Frame {
-            node: Rc::clone(&top),
+            node: TOP,
             ticket: Ticket::NONE,
             flaws: Flaws::NONE,
             sum: ZEROS,
@@ -103,9 +90,11 @@ impl Recorder {
         let ledger = Arc::default();
         Box::new(Self {
             shortcut: metrics.shortcut(),
+            quick_depths: DEEPEST,
             depth: 0,
             frames: array::from_fn(frame),
             too_deep: 0,
+            has_been_too_deep: false,
             last_ticket,
             names: Names::new(),
             pairs: metrics.slot_count() / 2 + 1,
@@ -123,7 +112,7 @@ impl Recorder {
     /// Before the first region.
     pub fn keep_extras(&mut self, sensors: Option<Sensors>, keeps_samples: bool) {
         if sensors.is_some() || keeps_samples {
-            self.shortcut = Shortcut::NONE;
+            (self.shortcut, self.quick_depths) = (Shortcut::NONE, 0);
         }
         self.keeps_samples = keeps_samples;
         self.sensors = sensors.map(|sensors| {
@@ -143,117 +132,58 @@ impl Recorder {
         (self.depth > 0).then(|| self.metrics.doors())
     }
 
-    #[inline(always)]
     pub fn enter(&mut self, name: Name<'_>) -> Ticket {
-        if self.depth > 0 && !by_shortcut!(self.add_clean_stretch) {
+        if self.depth > 0 {
             self.add_stretch();
         }
-        let depth = self.depth;
-        if depth >= DEEPEST {
+        if self.depth >= DEEPEST {
             return self.enter_too_deep();
         }
-        let parent = self.frames[depth].node.id;
-        if !self.frames[depth + 1].node.is(parent, name) {
-            self.look_up(name.bytes, name.head, name.tail);
-        }
-        self.depth = depth + 1;
-        self.last_ticket.0 += 1;
-        self.frames[depth + 1].ticket = self.last_ticket;
-        if self.sensors.is_some() {
-            self.start_energy();
-        }
-        self.last_ticket
-    }
-
-    /// Puts the region in the next frame. The name comes in parts, which fit in registers.
-    #[inline(never)]
-    fn look_up(&mut self, bytes: &[u8], head: u64, tail: u64) {
-        let (parent, name) = (self.frames[self.depth].node.id, Name { bytes, head, tail });
-        let node = self.names.find(parent, name).cloned();
-        self.frames[self.depth + 1].node = node.unwrap_or_else(|| self.meet(parent, bytes));
-    }
-
-    #[cold]
-    fn meet(&mut self, parent: usize, name: &[u8]) -> Rc<Node> {
-        let energy = self.sensors.as_ref().map(|(sensors, _)| sensors.totals());
-        let tally = Arc::new(Tally::new(self.pairs, energy));
-        self.ledger.add_region(parent, name, Arc::clone(&tally));
-        let node = Rc::new(Node::new(self.names.next_id(), parent, Name::new(name), tally));
-        self.names.insert(Rc::clone(&node));
-        node
-    }
-
-    #[cold]
-    fn start_energy(&mut self) {
+        let parent = self.frames[self.depth].node;
+        let node = self.names.find(parent, name).unwrap_or_else(|| self.meet(parent, name));
+        let ticket = self.open(self.depth + 1, node);
         if let Some((sensors, _)) = &mut self.sensors {
             sensors.read(&mut self.frames[self.depth].energy);
         }
+        ticket
+    }
+
+    #[cold]
+    fn meet(&mut self, parent: usize, name: Name<'_>) -> usize {
+        let energy = self.sensors.as_ref().map(|(sensors, _)| sensors.totals());
+        let tally = Arc::new(Tally::new(self.pairs, energy));
+        self.ledger.add_region(parent, name.bytes, Arc::clone(&tally));
+        self.names.insert(parent, name, tally)
     }
 
     #[inline(always)]
+    fn open(&mut self, depth: usize, node: usize) -> Ticket {
+        let ticket = Ticket(self.last_ticket.0 + 1);
+        (self.frames[depth].node, self.frames[depth].ticket) = (node, ticket);
+        (self.depth, self.last_ticket) = (depth, ticket);
+        ticket
+    }
+
     pub fn leave(&mut self, ticket: Ticket) {
         if self.frames[self.depth].ticket == ticket {
-            self.leave_innermost();
+            self.add_stretch();
+            self.close();
         } else {
             self.leave_out_of_order(ticket);
         }
     }
 
     /// Leaves the innermost region, if `name` is its name.
-    #[inline(always)]
     pub fn leave_named(&mut self, name: Name<'_>) -> bool {
-        let is_innermost = self.frames[self.depth].node.is_named(name);
+        let Frame { node, ticket, .. } = self.frames[self.depth];
+        let is_innermost = self.names.nodes[node].is_named(name);
         if is_innermost {
-            self.leave_innermost();
+            self.leave(ticket);
         }
         is_innermost
     }
 
-    #[inline(always)]
-    fn leave_innermost(&mut self) {
-        if !by_shortcut!(self.close_clean) {
-            self.add_stretch();
-            self.close();
-        }
-    }
-
-    /// [`add_stretch`](Self::add_stretch), if the shortcut passes it.
-    #[inline(always)]
-    fn add_clean_stretch<const N: usize>(&mut self) -> bool {
-        let Some(row) = self.metrics.quick_row::<N>(&self.shortcut) else { return false };
-        add(&mut self.frames[self.depth].sum, &row[..=N / 2]);
-        true
-    }
-
-    /// [`add_stretch`](Self::add_stretch) and [`close`](Self::close), if the call is plainly clean.
-    #[inline(always)]
-    fn close_clean<const N: usize>(&mut self) -> bool {
-        let Some(mut row) = self.metrics.quick_row::<N>(&self.shortcut) else { return false };
-        let row = &mut row[..=N / 2];
-        let depth = self.depth;
-        let frame = &mut self.frames[depth];
-        let has_inner = frame.ticket != self.last_ticket;
-        if has_inner {
-            add(row, &frame.sum);
-        }
-        if has_inner && frame.flaws.verdict != Verdict::Clean
-            || !is_in_range(row)
-            || !frame.node.tally.add_clean(row, &self.baseline[..self.pairs])
-        {
-            return false;
-        }
-        if has_inner {
-            frame.sum[..=N / 2].fill(Pair::ZERO);
-        }
-        self.depth = depth - 1;
-        if depth > 1 {
-            add_inner(&mut self.frames[depth - 1].sum, row, &self.intrusion);
-        }
-        true
-    }
-
     /// Adds the stretch that has just ended to the innermost region.
-    #[inline(never)]
     fn add_stretch(&mut self) {
         let (sample, frame) = (&mut self.sample, &mut self.frames[self.depth]);
         self.metrics.take_sample(sample);
@@ -271,11 +201,10 @@ impl Recorder {
     }
 
     /// Records the innermost region's call, and adds it to the region around it.
-    #[inline(never)]
     fn close(&mut self) {
         let (around, frame) = self.frames.split_at_mut(self.depth);
         let (frame, baseline) = (&mut frame[0], &self.baseline[..self.pairs]);
-        let (row, tally) = (&mut frame.sum[..self.pairs], &frame.node.tally);
+        let (row, tally) = (&mut frame.sum[..self.pairs], &self.names.nodes[frame.node].tally);
         if self.depth > 1 {
             add_inner(&mut around[self.depth - 1].sum, row, &self.intrusion);
             around[self.depth - 1].flaws.add(frame.flaws);
