@@ -5,6 +5,9 @@ compile_error!("rawpmc runs on x86-64 Linux only");
 
 mod affinity;
 
+#[cfg(any(feature = "regions", feature = "criterion"))]
+mod bench;
+
 mod builder;
 
 mod counters;
@@ -44,6 +47,12 @@ mod shared_counters;
 mod sys;
 
 mod sysfs;
+
+#[cfg(feature = "criterion")]
+pub use bench::EventCount;
+
+#[cfg(feature = "regions")]
+pub use bench::{Benchmark, Row, Rows, benchmark};
 
 pub use builder::Builder;
 

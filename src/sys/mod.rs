@@ -7,6 +7,9 @@ pub(crate) mod cpu_mask;
 #[cfg(feature = "regions")]
 pub(crate) mod hooks;
 
+#[cfg(feature = "regions")]
+pub(crate) mod opaque;
+
 mod pages;
 
 #[cfg(feature = "regions")]

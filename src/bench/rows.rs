@@ -1,0 +1,202 @@
+//! [`Rows`]: a table with one row for each block of a benchmark.
+
+use std::borrow::BorrowMut;
+use std::collections::BTreeSet;
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+
+use crate::counters::{Counters, Target};
+use crate::error::Result;
+use crate::options::Options;
+use crate::report::text::{figure, printable};
+use crate::report::{Region, Report, TIME};
+
+const EVENTS: [&str; 5] = ["cycles", "instructions", "l1d-misses", "llc-misses", "branch-misses"];
+const CPU_TIME: &str = "task-clock";
+/// Columns are at least this wide, since later rows must fit under the first one's heading.
+const WIDTH: usize = 10;
+
+/// A heading and the text under it.
+type Cell = (String, String);
+
+/// Prints one row for each block of a benchmark: its parameters, its time, its counts per operation,
+/// and IPC, CPUs used and GHz. Threads started after the counters were opened are included.
+///
+/// ```
+/// let mut rows = rawpmc::Rows::new()?;
+/// for size in [1_000, 100_000] {
+///     let data: Vec<u64> = (0..size).collect();
+///     let _row = rows.row(size, &[("name", &"sum"), ("size", &size)]);
+///     std::hint::black_box(data.iter().sum::<u64>());
+/// }
+/// # Ok::<(), rawpmc::Error>(())
+/// ```
+pub struct Rows<'a> {
+    counters: Box<dyn BorrowMut<Counters> + 'a>,
+    output: Box<dyn Write + 'a>,
+    /// Of the last heading, each with its width.
+    columns: Vec<(String, usize)>,
+    /// Each is printed once.
+    remarks: BTreeSet<String>,
+}
+
+impl<'a> Rows<'a> {
+    /// Counts cycles, instructions, cache and branch misses, as far as the machine can, for this thread
+    /// and all that it starts from now on.
+    ///
+    /// # Errors
+    ///
+    /// If the environment asks for events or a back end that cannot be had.
+    pub fn new() -> Result<Self> {
+        let mut options = Options::with_tables().with_environment()?;
+        if !options.names_events() {
+            (options.request.events, options.lenient) = (EVENTS.map(String::from).into(), true);
+        }
+        options.request.events.push(CPU_TIME.into());
+        Ok(Self::with(Counters::open(&options, Target::ThreadAndChildren)?))
+    }
+
+    /// Uses `counters`, owned or borrowed, which may have been opened before a pool's threads were
+    /// started. IPC, CPUs and GHz need `instructions`, `cycles` and `task-clock`.
+    pub fn with(counters: impl BorrowMut<Counters> + 'a) -> Self {
+        Self {
+            counters: Box::new(counters),
+            output: Box::new(io::stdout()),
+            columns: Vec::new(),
+            remarks: BTreeSet::new(),
+        }
+    }
+
+    /// Prints to `output` in place of standard output.
+    #[must_use]
+    pub fn to(self, output: impl Write + 'a) -> Self {
+        Self { output: Box::new(output), ..self }
+    }
+
+    /// Begins a block of `scale` operations. Its row is printed when the guard is dropped, under a new
+    /// heading only if the columns have changed.
+    pub fn row(&mut self, scale: u64, parameters: &[(&str, &dyn Display)]) -> Row<'_, 'a> {
+        let parameters =
+            parameters.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        self.counters().start();
+        Row { rows: self, scale, parameters }
+    }
+
+    fn counters(&mut self) -> &mut Counters {
+        (*self.counters).borrow_mut()
+    }
+
+    fn print(&mut self, report: &Report, cells: &[Cell]) -> io::Result<()> {
+        let mut text = String::new();
+        for remark in remarks(report).into_iter().filter(|remark| self.remarks.insert(remark.clone())) {
+            text += &format!("# {}\n", printable(&remark));
+        }
+        let cells: Vec<Cell> =
+            cells.iter().map(|(name, value)| (printable(name), printable(value))).collect();
+        if !self.columns.iter().map(|column| &column.0).eq(cells.iter().map(|cell| &cell.0)) {
+            let width = |(name, value): &Cell| name.chars().count().max(value.chars().count()).max(WIDTH);
+            self.columns = cells.iter().map(|cell| (cell.0.clone(), width(cell))).collect();
+            text += &self.line(cells.iter().map(|cell| &cell.0));
+        }
+        text += &self.line(cells.iter().map(|cell| &cell.1));
+        self.output.write_all(text.as_bytes())?;
+        self.output.flush()
+    }
+
+    fn line<'c>(&self, cells: impl Iterator<Item = &'c String>) -> String {
+        let padded = cells.zip(&self.columns).map(|(cell, &(_, width))| format!("{cell:>width$}"));
+        padded.collect::<Vec<_>>().join("  ") + "\n"
+    }
+}
+
+impl fmt::Debug for Rows<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rows").field("columns", &self.columns).finish_non_exhaustive()
+    }
+}
+
+/// A block that is being measured. Dropping it prints its row.
+#[derive(Debug)]
+#[must_use = "the block ends when this is dropped"]
+pub struct Row<'r, 'a> {
+    rows: &'r mut Rows<'a>,
+    scale: u64,
+    parameters: Vec<Cell>,
+}
+
+impl Row<'_, '_> {
+    /// For a block that learns only as it runs how many operations it has.
+    pub fn set_scale(&mut self, scale: u64) {
+        self.scale = scale;
+    }
+}
+
+impl Drop for Row<'_, '_> {
+    fn drop(&mut self) {
+        self.rows.counters().stop();
+        // A block that was cut short has not done its operations.
+        if std::thread::panicking() {
+            return;
+        }
+        let report = self.rows.counters().report("row");
+        self.parameters.extend(figures(&report, self.scale));
+        if let Err(cause) = self.rows.print(&report, &self.parameters)
+            && cause.kind() != io::ErrorKind::BrokenPipe
+        {
+            let _ = writeln!(io::stderr(), "rawpmc: error: cannot print a benchmark's row: {cause}");
+        }
+    }
+}
+
+/// A figure, and whether it is in doubt.
+type Amount = Option<(f64, bool)>;
+
+fn figures(report: &Report, scale: u64) -> Vec<Cell> {
+    let region = &report.regions[0];
+    let count = |name: &str| region.value(name).map(|value| (value.total as f64, value.estimated));
+    let each = |amount| ratio(amount, Some((scale as f64, false)));
+    let mut figures = vec![("seconds".into(), ratio(count(TIME), Some((1e9, false))))];
+    let events = region.events().filter(|value| value.name != CPU_TIME);
+    figures.extend(events.map(|value| (value.name.clone(), each(count(&value.name)))));
+    for energy in &region.energy {
+        figures
+            .push((format!("{}-joules", energy.domain), each(Some((energy.joules, energy.mark.is_some())))));
+    }
+    figures.extend([
+        ("IPC".into(), ratio(count("instructions"), count("cycles"))),
+        ("CPUs".into(), ratio(count(CPU_TIME), count(TIME))),
+        ("GHz".into(), ratio(count("cycles"), count(CPU_TIME))),
+    ]);
+    let metrics =
+        report.metrics(region).into_iter().filter(|it| !it.formula.name.eq_ignore_ascii_case("ipc"));
+    figures.extend(metrics.map(|it| (it.formula.name.clone(), Some((it.value, it.estimated)))));
+    let text = |amount: Amount| match amount {
+        Some((value, is_doubtful)) => format!("{}{}", if is_doubtful { "~" } else { "" }, figure(value)),
+        None => "-".into(),
+    };
+    let cells = figures.into_iter().map(|(name, amount)| (name, text(amount)));
+    [("scale".into(), scale.to_string())].into_iter().chain(cells).collect()
+}
+
+fn ratio(dividend: Amount, divisor: Amount) -> Amount {
+    let (dividend, divisor) = dividend.zip(divisor.filter(|divisor| divisor.0 > 0.0))?;
+    Some((dividend.0 / divisor.0, dividend.1 || divisor.1))
+}
+
+/// What the reader must know about the figures.
+fn remarks(report: &Report) -> Vec<String> {
+    let region: &Region = &report.regions[0];
+    let mut remarks =
+        vec![format!("Back end {}, ring {}; counts are per operation", report.backend, report.ring)];
+    remarks.extend(report.absent_lines(region));
+    let is_unasked = |name: &&str| !region.names().any(|known| known.eq_ignore_ascii_case(name));
+    let unasked: Vec<_> = ["instructions", "cycles", CPU_TIME].into_iter().filter(is_unasked).collect();
+    if !unasked.is_empty() {
+        remarks.push(format!("For all of IPC, CPUs and GHz, also count {}", unasked.join(", ")));
+    }
+    remarks.extend(region.reasons.iter().map(|reason| format!("~ marks an estimate: {reason}")));
+    let marks = region.energy.iter().filter_map(|energy| energy.mark.as_ref());
+    remarks.extend(marks.map(|mark| format!("~ marks energy in doubt: {mark}")));
+    remarks.extend(report.notes.iter().map(|note| format!("Note: {note}")));
+    remarks
+}
