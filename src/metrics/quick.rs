@@ -29,10 +29,10 @@ pub(crate) struct Shortcut {
     windows: [Pair; MOST_QUICK / 2],
     generation: u64,
     overlong: u64,
-    sentinels: [u8; 2],
-    counters: usize,
-    /// The number of counters, plus [`MOST_QUICK`] for `perf`; 0 where there is no shortcut.
-    pub shape: usize,
+    sentinels: [usize; 2],
+    /// 0 where there is no shortcut.
+    pub counters: usize,
+    pub is_perf: bool,
 }
 
 impl Shortcut {
@@ -42,7 +42,7 @@ impl Shortcut {
         overlong: 0,
         sentinels: [0; 2],
         counters: 0,
-        shape: 0,
+        is_perf: false,
     };
 
     fn raw(checks: &RawChecks) -> Option<Self> {
@@ -56,9 +56,8 @@ impl Shortcut {
             generation: checks.generation,
             // Low enough that no difference which has wrapped below 0 passes for a fast one.
             overlong: checks.overlong.min(u64::MAX >> ANY_RATE_BITS >> 1),
-            sentinels: [first.try_into().ok()?, last.try_into().ok()?],
+            sentinels: [first, last],
             counters,
-            shape: counters,
             ..Self::NONE
         })
     }
@@ -67,7 +66,9 @@ impl Shortcut {
     fn follow(&mut self, end: &Reading) {
         let window = |slot: usize| {
             let first = end.counts[slot];
-            let is_odd = first == 0 || first >> 51 != 0 || (APPROACH.start - (1 << WINDOW_BITS)..PERF_START.end).contains(&first);
+            let is_odd = first == 0
+                || first >> 51 != 0
+                || (APPROACH.start - (1 << WINDOW_BITS)..PERF_START.end).contains(&first);
             if is_odd { NO_WINDOW } else { first }
         };
         let window = |slot| if slot < self.counters { window(slot) } else { 0 };
@@ -81,16 +82,19 @@ impl Shortcut {
         if end.token != self.generation.wrapping_add(start.token) || ticks > self.overlong {
             return None;
         }
-        for slot in self.sentinels.map(|slot| usize::from(slot) % MOST_COUNTERS) {
+        for slot in &self.sentinels {
+            let slot = slot % MOST_COUNTERS;
             let count = end.counts[slot].wrapping_sub(start.counts[slot]);
             if count.wrapping_sub(1) >> SENTINEL_RATE_BITS > ticks {
                 return None;
             }
         }
-        let offsets = (0..N.div_ceil(2)).map(|at| pair(end, at).wrapping_sub(self.windows[at]));
-        let beyond = offsets.fold(Pair::ZERO, Pair::or).bits() >> WINDOW_BITS;
+        let mut offsets = Pair::ZERO;
+        for at in 0..N.div_ceil(2) {
+            offsets = offsets.or(pair(end, at).wrapping_sub(self.windows[at]));
+        }
         let (row, all) = differences::<N>(start, end);
-        (beyond == 0 && all >> ANY_RATE_BITS <= ticks).then_some(row)
+        (offsets.bits() >> WINDOW_BITS == 0 && all >> ANY_RATE_BITS <= ticks).then_some(row)
     }
 }
 
@@ -148,14 +152,14 @@ impl Metrics {
             _ if self.reader.outside().has_counts() => None,
             Counters::Raw(checks) => Shortcut::raw(checks),
             Counters::Mapped(_) if self.slot_count() <= MOST_QUICK => {
-                Some(Shortcut { shape: MOST_QUICK + self.slot_count(), ..Shortcut::NONE })
+                Some(Shortcut { counters: self.slot_count(), is_perf: true, ..Shortcut::NONE })
             }
             _ => None,
         }
         .unwrap_or(Shortcut::NONE)
     }
 
-    /// The last region by way of `shortcut`, whose shape `N` and `PERF` give. All are below 2^52.
+    /// The last region by way of `shortcut`, with its `counters` and `is_perf` as constants. All are below 2^52.
     #[inline(always)]
     pub(crate) fn quick_row<const N: usize, const PERF: bool>(&self, shortcut: &Shortcut) -> Option<Row> {
         let (start, end) = self.reader.readings();
@@ -168,7 +172,7 @@ impl Metrics {
     /// Prepares `shortcut` for the regions after one that it did not pass.
     #[inline]
     pub(crate) fn renew(&self, shortcut: &mut Shortcut) {
-        if shortcut.counters > 0 {
+        if shortcut.counters > 0 && !shortcut.is_perf {
             shortcut.follow(self.reader.readings().1);
         }
     }

@@ -28,7 +28,7 @@ mod thread;
 
 use std::marker::PhantomData;
 
-use self::names::Name;
+use self::names::{Name, SHORT};
 use self::recorder::Ticket;
 pub use self::settings::RegionsBuilder;
 use crate::error::Error;
@@ -115,8 +115,9 @@ pub fn start_named<'a>(name: impl FnOnce() -> &'a [u8]) {
 #[inline(always)]
 pub fn stop_named<'a>(name: impl FnOnce() -> &'a [u8]) -> Result<(), Error> {
     gate::pause();
-    let Name { bytes, head, tail } = Name::new(name());
-    if let Some(door) = thread::leave_named(bytes, head, tail) {
+    let Name { bytes, head, tail, .. } = Name::new(name());
+    let leave = if bytes.len() > SHORT { thread::leave_named::<true> } else { thread::leave_named::<false> };
+    if let Some(door) = leave(bytes, head, tail) {
         door.pass();
         return Ok(());
     }
@@ -135,8 +136,9 @@ pub fn calibrate_with(empty_region: extern "C" fn(nested: bool)) {
 #[inline(always)]
 fn enter<'a>(name: impl FnOnce() -> &'a [u8]) -> Ticket {
     gate::pause();
-    let Name { bytes, head, tail } = Name::new(name());
-    let (ticket, door) = thread::enter(bytes, head, tail);
+    let Name { bytes, head, tail, .. } = Name::new(name());
+    let enter = if bytes.len() > SHORT { thread::enter::<true> } else { thread::enter::<false> };
+    let (ticket, door) = enter(bytes, head, tail);
     door.pass();
     ticket
 }

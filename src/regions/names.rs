@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::tally::Tally;
 
 /// Up to this length, two words hold all of a name.
-const SHORT: usize = 16;
+pub(super) const SHORT: usize = 16;
 /// 2^64 divided by the golden ratio.
 const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
 
@@ -16,6 +16,8 @@ pub(super) struct Name<'a> {
     pub bytes: &'a [u8],
     pub head: u64,
     pub tail: u64,
+    /// If it is known to be false, comparing takes no loop.
+    pub may_be_long: bool,
 }
 
 impl<'a> Name<'a> {
@@ -30,7 +32,7 @@ impl<'a> Name<'a> {
         } else {
             (bytes.iter().fold(0, |text, &byte| text << 8 | u64::from(byte)), 0)
         };
-        Self { bytes, head: mix(head ^ mix(tail)), tail }
+        Self { bytes, head: mix(head ^ mix(tail)), tail, may_be_long: true }
     }
 }
 
@@ -65,7 +67,7 @@ impl Node {
         self.head == name.head
             && self.tail == name.tail
             && self.name.len() == name.bytes.len()
-            && middle(name.bytes).iter().zip(middle(&self.name)).all(|(theirs, ours)| theirs == ours)
+            && (!name.may_be_long || middle(name.bytes).iter().zip(middle(&self.name)).all(|(a, b)| a == b))
     }
 }
 
@@ -81,7 +83,13 @@ pub(super) struct Names {
 impl Names {
     pub fn new() -> Self {
         // No name matches it, as the empty name has no tail.
-        let top = Node { parent: TOP, head: 0, tail: 1, name: Box::default(), tally: Arc::new(Tally::new(0, None)) };
+        let top = Node {
+            parent: TOP,
+            head: 0,
+            tail: 1,
+            name: Box::default(),
+            tally: Arc::new(Tally::new(0, None)),
+        };
         Self { nodes: vec![top], slots: vec![TOP; 256] }
     }
 
@@ -139,7 +147,11 @@ mod tests {
                 other[at] = b'b';
                 assert_eq!(names.find(TOP, Name::new(&other)), None, "byte {at} of {length}");
                 if length > SHORT && (8..length - 8).contains(&at) {
-                    assert_eq!(names.find(TOP, Name { bytes: &other, ..name }), None, "byte {at} of {length}");
+                    assert_eq!(
+                        names.find(TOP, Name { bytes: &other, ..name }),
+                        None,
+                        "byte {at} of {length}"
+                    );
                 }
             }
         }

@@ -31,18 +31,24 @@ thread_local! {
     static HELD_FOR_FORK: RefCell<Option<MutexGuard<'static, Registry>>> = const { RefCell::new(None) };
 }
 
-// The bookkeeping. Each quick way calls nothing, so that it need save no registers, and names come
+// The bookkeeping. The slow ways stand apart, so that the quick ones save few registers, and names come
 // in parts, which fit in registers.
 
 #[inline(never)]
-pub(super) fn enter(bytes: &[u8], head: u64, tail: u64) -> (Ticket, Resume) {
-    gate::attempt(|recorder| recorder.enter_quickly(Name { bytes, head, tail }))
-        .unwrap_or_else(|| enter_slowly(bytes, head, tail))
+pub(super) fn enter<const LONG: bool>(bytes: &[u8], head: u64, tail: u64) -> (Ticket, Resume) {
+    gate::attempt(
+        #[inline(always)]
+        |recorder| recorder.enter_quickly(Name { bytes, head, tail, may_be_long: LONG }),
+    )
+    .unwrap_or_else(|| enter_slowly(bytes, head, tail))
 }
 
 #[inline(never)]
 pub(super) fn leave(ticket: Ticket) -> Resume {
-    match gate::attempt(|recorder| recorder.leave_quickly(ticket)) {
+    match gate::attempt(
+        #[inline(always)]
+        |recorder| recorder.leave_quickly(ticket),
+    ) {
         Some(((), resume)) => resume,
         None => leave_slowly(ticket),
     }
@@ -50,8 +56,11 @@ pub(super) fn leave(ticket: Ticket) -> Resume {
 
 /// `None` if that is not the innermost region's name: [`refuse_to_leave`] must follow.
 #[inline(never)]
-pub(super) fn leave_named(bytes: &[u8], head: u64, tail: u64) -> Option<Resume> {
-    match gate::attempt(|recorder| recorder.leave_named_quickly(Name { bytes, head, tail })) {
+pub(super) fn leave_named<const LONG: bool>(bytes: &[u8], head: u64, tail: u64) -> Option<Resume> {
+    match gate::attempt(
+        #[inline(always)]
+        |recorder| recorder.leave_named_quickly(Name { bytes, head, tail, may_be_long: LONG }),
+    ) {
         Some(((), resume)) => Some(resume),
         None => leave_named_slowly(bytes, head, tail),
     }
@@ -59,7 +68,8 @@ pub(super) fn leave_named(bytes: &[u8], head: u64, tail: u64) -> Option<Resume> 
 
 #[inline(never)]
 fn enter_slowly(bytes: &[u8], head: u64, tail: u64) -> (Ticket, Resume) {
-    gate::with(|recorder| recorder.enter(Name { bytes, head, tail })).unwrap_or_else(|| enter_first(bytes))
+    gate::with(|recorder| recorder.enter(Name { bytes, head, tail, may_be_long: true }))
+        .unwrap_or_else(|| enter_first(bytes))
 }
 
 #[inline(never)]
@@ -69,7 +79,8 @@ fn leave_slowly(ticket: Ticket) -> Resume {
 
 #[inline(never)]
 fn leave_named_slowly(bytes: &[u8], head: u64, tail: u64) -> Option<Resume> {
-    let (has_left, resume) = gate::with(|recorder| recorder.leave_named(Name { bytes, head, tail }))?;
+    let (has_left, resume) =
+        gate::with(|recorder| recorder.leave_named(Name { bytes, head, tail, may_be_long: true }))?;
     has_left.then_some(resume)
 }
 
@@ -84,8 +95,8 @@ fn enter_first(name: &[u8]) -> (Ticket, Resume) {
     if HAS_BEGUN.replace(true) || ENDING.try_with(begin).is_err() {
         return (Ticket::UNRECORDED, Resume::NOTHING);
     }
-    let Name { bytes, head, tail } = Name::new(name);
-    enter(bytes, head, tail)
+    let name = Name::new(name);
+    enter_slowly(name.bytes, name.head, name.tail)
 }
 
 fn begin(ending: &Ending) {

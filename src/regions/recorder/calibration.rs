@@ -25,7 +25,8 @@ fn medians(recorder: Box<Recorder>, empty_region: EmptyRegion, nested: bool) -> 
     gate::replace(Some(recorder));
     (0..CALLS).for_each(|_| black_box(empty_region)(nested));
     let mut recorder = gate::replace(None).expect("the recorder is not lent");
-    let summary = recorder.names.nodes[recorder.frames[1].node].tally.summary_in_any_epoch(recorder.baseline(), &[]);
+    let summary =
+        recorder.names.nodes[recorder.frames[1].node].tally.summary_in_any_epoch(recorder.baseline(), &[]);
     let mut row = ZEROS;
     for (pair, lanes) in row.iter_mut().zip(summary.lanes.as_chunks::<2>().0) {
         *pair = Pair::new(lanes.each_ref().map(|lane| {

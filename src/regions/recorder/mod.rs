@@ -13,6 +13,7 @@ use std::sync::Arc;
 pub(super) use self::calibration::calibrate;
 use self::flaws::{Cause, Causes};
 pub(super) use self::mistakes::not_open;
+use self::quickly::QuickWays;
 use super::names::{Name, Names, TOP};
 use super::registry::Ledger;
 use super::series::COUNT_BITS;
@@ -57,8 +58,7 @@ struct Frame {
 pub(super) struct Recorder {
     pub metrics: Metrics,
     shortcut: Shortcut,
-    /// Regions are entered quickly only inside fewer than this many.
-    quick_depths: usize,
+    quick: QuickWays,
     /// How many regions are open. Frame 0 is the top, and the last stands for all that are too deep.
     depth: usize,
     frames: [Frame; DEEPEST + 2],
@@ -90,7 +90,7 @@ impl Recorder {
         let ledger = Arc::default();
         Box::new(Self {
             shortcut: metrics.shortcut(),
-            quick_depths: DEEPEST,
+            quick: QuickWays::of(&metrics.shortcut()),
             depth: 0,
             frames: array::from_fn(frame),
             too_deep: 0,
@@ -112,7 +112,7 @@ impl Recorder {
     /// Before the first region.
     pub fn keep_extras(&mut self, sensors: Option<Sensors>, keeps_samples: bool) {
         if sensors.is_some() || keeps_samples {
-            (self.shortcut, self.quick_depths) = (Shortcut::NONE, 0);
+            (self.shortcut, self.quick) = (Shortcut::NONE, QuickWays::NONE);
         }
         self.keeps_samples = keeps_samples;
         self.sensors = sensors.map(|sensors| {
@@ -237,7 +237,9 @@ impl Recorder {
 
 #[inline(always)]
 fn add(sum: &mut [Pair], more: &[Pair]) {
-    sum.iter_mut().zip(more).for_each(|(sum, &more)| *sum = sum.wrapping_add(more));
+    for (sum, &more) in sum.iter_mut().zip(more) {
+        *sum = sum.wrapping_add(more);
+    }
 }
 
 #[inline(always)]
@@ -249,7 +251,11 @@ fn add_inner(outer: &mut [Pair], inner: &[Pair], intrusion: &[Pair]) {
 
 #[inline(always)]
 fn is_in_range(row: &[Pair]) -> bool {
-    row.iter().fold(Pair::ZERO, |all, &pair| all.or(pair)).bits() >> COUNT_BITS == 0
+    let mut all = Pair::ZERO;
+    for &pair in row {
+        all = all.or(pair);
+    }
+    all.bits() >> COUNT_BITS == 0
 }
 
 fn at_least_zero(count: u64) -> u64 {

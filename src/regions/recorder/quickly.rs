@@ -2,69 +2,86 @@
 //! counters. Each method does what its namesake does, or else gives `None` and changes nothing.
 
 use super::{DEEPEST, Recorder, Ticket, add, add_inner, is_in_range};
-use crate::metrics::quick::MOST_QUICK;
+use crate::metrics::quick::{MOST_QUICK, Shortcut};
 use crate::regions::names::Name;
 use crate::report::Verdict;
 use crate::sys::pair::Pair;
 
-/// Calls the form of `$method` that suits the recorder's shortcut.
-macro_rules! by_shape {
-    ($recorder:ident.$method:ident($depth:ident)) => {
-        by_shape!($recorder.$method($depth), 1 13, 2 14, 3 15, 4 16, 5 17, 6 18, 7 19, 8 20, 9 21, 10 22, 11 23, 12 24)
-    };
-    ($recorder:ident.$method:ident($depth:ident), $($raw:literal $perf:literal),*) => {
-        match $recorder.shortcut.shape {
-            $($raw => $recorder.$method::<$raw, false>($depth),)*
-            $($perf => $recorder.$method::<$raw, true>($depth),)*
-            _ => None,
-        }
-    };
+/// The methods that suit one shortcut.
+#[derive(Clone, Copy)]
+pub(super) struct QuickWays {
+    add_stretch: fn(&mut Recorder) -> Option<()>,
+    close: fn(&mut Recorder) -> Option<()>,
+    /// Regions are entered quickly only inside fewer than this many.
+    depths: usize,
 }
-const _: () = assert!(MOST_QUICK == 12, "`by_shape` lists the shapes");
+
+impl QuickWays {
+    pub const NONE: Self = Self { add_stretch: |_| None, close: |_| None, depths: 0 };
+
+    pub fn of(shortcut: &Shortcut) -> Self {
+        macro_rules! for_each_number {
+            ($($counters:literal)*) => {
+                [$([Self::new::<$counters, false>(), Self::new::<$counters, true>()]),*]
+            };
+        }
+        let all: [[Self; 2]; MOST_QUICK] = for_each_number!(1 2 3 4 5 6 7 8 9 10 11 12);
+        match shortcut.counters {
+            0 => Self { depths: 1, ..Self::NONE },
+            counters => all[counters - 1][usize::from(shortcut.is_perf)],
+        }
+    }
+
+    fn new<const N: usize, const PERF: bool>() -> Self {
+        Self {
+            add_stretch: Recorder::add_stretch_quickly::<N, PERF>,
+            close: Recorder::close_quickly::<N, PERF>,
+            depths: DEEPEST,
+        }
+    }
+}
 
 impl Recorder {
     #[inline(always)]
     pub fn enter_quickly(&mut self, name: Name<'_>) -> Option<Ticket> {
-        let depth = Some(self.depth).filter(|&depth| depth < self.quick_depths)? % DEEPEST;
+        let depth = Some(self.depth).filter(|&depth| depth < self.quick.depths)? % DEEPEST;
         let node = self.names.find(self.frames[depth].node, name)?;
         if depth > 0 {
-            by_shape!(self.add_stretch_quickly(depth))?;
+            (self.quick.add_stretch)(self)?;
         }
         Some(self.open(depth + 1, node))
     }
 
     #[inline(always)]
     pub fn leave_quickly(&mut self, ticket: Ticket) -> Option<()> {
-        let depth = self.depth;
-        self.frames.get(depth).filter(|frame| frame.ticket == ticket)?;
-        by_shape!(self.close_quickly(depth))
+        self.frames.get(self.depth).filter(|frame| frame.ticket == ticket)?;
+        (self.quick.close)(self)
     }
 
     #[inline(always)]
     pub fn leave_named_quickly(&mut self, name: Name<'_>) -> Option<()> {
-        let depth = self.depth;
-        self.names.nodes.get(self.frames.get(depth)?.node).filter(|node| node.is_named(name))?;
-        by_shape!(self.close_quickly(depth))
+        self.names.nodes.get(self.frames.get(self.depth)?.node).filter(|node| node.is_named(name))?;
+        (self.quick.close)(self)
     }
 
-    #[inline(always)]
-    fn add_stretch_quickly<const N: usize, const PERF: bool>(&mut self, depth: usize) -> Option<()> {
+    fn add_stretch_quickly<const N: usize, const PERF: bool>(&mut self) -> Option<()> {
         let row = self.metrics.quick_row::<N, PERF>(&self.shortcut)?;
-        add(&mut self.frames[depth].sum, &row[..=N / 2]);
+        add(&mut self.frames.get_mut(self.depth)?.sum, &row[..=N / 2]);
         Some(())
     }
 
     /// With the last stretch added first.
-    #[inline(always)]
-    fn close_quickly<const N: usize, const PERF: bool>(&mut self, depth: usize) -> Option<()> {
+    fn close_quickly<const N: usize, const PERF: bool>(&mut self) -> Option<()> {
         let mut row = self.metrics.quick_row::<N, PERF>(&self.shortcut)?;
-        let (row, frame) = (&mut row[..=N / 2], &mut self.frames[depth]);
+        let depth = self.depth;
+        let (row, frame) = (&mut row[..=N / 2], self.frames.get_mut(depth)?);
         let tally = &self.names.nodes.get(frame.node)?.tally;
         if frame.ticket == self.last_ticket {
             tally.add_clean(row).then_some(())?;
         } else {
             add(row, &frame.sum);
-            (frame.flaws.verdict == Verdict::Clean && is_in_range(row) && tally.add_clean(row)).then_some(())?;
+            (frame.flaws.verdict == Verdict::Clean && is_in_range(row) && tally.add_clean(row))
+                .then_some(())?;
             frame.sum[..=N / 2].fill(Pair::ZERO);
         }
         self.depth = depth - 1;
