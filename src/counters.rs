@@ -1,5 +1,7 @@
 //! [`Counters`]: perf events that follow other threads and processes.
 
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::time::Duration;
 use std::{fmt, fs};
 
@@ -12,10 +14,10 @@ use crate::energy::Meter;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Absent, Ring, Selection, Source};
 use crate::options::Options;
-use crate::perf::{Choice, Count, Event, Scheduling, Scope, Tallies, no_pmu};
+use crate::perf::{Choice, Count, Event, LentEvent, Loan, Scheduling, Scope, Tallies, no_pmu, time_enabled};
 use crate::record;
 use crate::report::{Backend, Region, Report, TIME, Value, Verdict};
-use crate::sys::tsc;
+use crate::sys::{self, tsc};
 
 /// What [`Counters`] follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,9 +31,10 @@ pub enum Target {
     Thread(u32),
     /// All threads of this process, and all that they start from now on.
     Process(u32),
-    /// A child that has yet to call `exec`, from that call on, with all that it starts.
+    /// The children that the calling thread starts from now on, from their `exec`, with all that
+    /// they start.
     #[doc(hidden)]
-    Command(u32),
+    Commands,
 }
 
 /// Counters that follow a [`Target`], opened by [`Builder::open_for`](crate::Builder::open_for).
@@ -184,6 +187,38 @@ impl Counters {
         report
     }
 
+    /// A loan of the hardware events to a command, and the descriptors that the command must inherit.
+    #[doc(hidden)]
+    pub fn lend(&self) -> Result<(Loan, Vec<File>)> {
+        let (mut events, mut files) = (Vec::new(), Vec::new());
+        let failed = |errno: nix::Error| Error::io("lend the counters to the command", errno.desc());
+        for event in self.hardware() {
+            let mut descriptors = Vec::new();
+            for file in &event.files {
+                let copy = sys::perf::inheritable(file).map_err(failed)?;
+                descriptors.push((copy.as_raw_fd(), sys::perf::id(file).map_err(failed)?));
+                files.push(copy);
+            }
+            events.push(LentEvent { descriptors, is_partial: event.is_partial });
+        }
+        let mut loan = Loan::without_descriptors(self.ring, self.selection.clone());
+        loan.events = Some(events);
+        Ok((loan, files))
+    }
+
+    /// The CPU time for which the hardware events have followed their target.
+    #[doc(hidden)]
+    pub fn time_followed(&self) -> Option<Duration> {
+        time_enabled(self.hardware().next()?.files.first()?).map(Duration::from_nanos)
+    }
+
+    /// The hardware events of the first thread.
+    fn hardware(&self) -> impl Iterator<Item = &Event> {
+        let all = self.selection.events.iter().zip(&self.events);
+        let hardware = all.filter(|(event, _)| matches!(event.source, Source::Hardware(_)));
+        hardware.filter_map(|(_, threads)| threads.first()).map(Tallies::event)
+    }
+
     fn counts(&self) -> impl Iterator<Item = Count> {
         self.events
             .iter()
@@ -232,8 +267,8 @@ impl Target {
     fn cpus(self) -> Result<CpuList> {
         match self {
             Self::ThreadOnCpu(cpu) => Ok(CpuList::from_iter([cpu])),
-            Self::ThreadAndChildren => affinity::allowed(gettid()),
-            Self::Thread(id) | Self::Process(id) | Self::Command(id) => affinity::allowed(thread_id(id)?),
+            Self::ThreadAndChildren | Self::Commands => affinity::allowed(gettid()),
+            Self::Thread(id) | Self::Process(id) => affinity::allowed(thread_id(id)?),
         }
     }
 
@@ -244,9 +279,7 @@ impl Target {
             Self::ThreadAndChildren => vec![Scope { inherit: true, ..own }],
             Self::ThreadOnCpu(cpu) => vec![Scope { cpu: Some(cpu), scheduling: Scheduling::Pinned, ..own }],
             Self::Thread(id) => vec![Scope { thread: thread_id(id)?, ..own }],
-            Self::Command(id) => {
-                vec![Scope { thread: thread_id(id)?, inherit: true, from_exec: true, ..own }]
-            }
+            Self::Commands => vec![Scope { inherit: true, from_exec: true, ..own }],
             Self::Process(id) => {
                 let tasks =
                     fs::read_dir(format!("/proc/{}/task", thread_id(id)?)).map_err(|_| no_such(id))?;

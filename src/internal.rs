@@ -23,7 +23,9 @@ pub use crate::formula::Formula;
 
 pub use crate::options::Options;
 
-pub use crate::perf::{Choice, no_pmu};
+pub use crate::perf::{Choice, Loan, no_pmu};
+
+pub use crate::sys::perf::open as perf_event_open;
 
 #[cfg(feature = "tables")]
 pub mod plan {

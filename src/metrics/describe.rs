@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Metrics;
+use super::borrowed::unusable;
 use super::parts::Counters;
 use super::perf::no_counter_left;
 use super::raw::set_up_again;
@@ -100,6 +101,7 @@ impl Metrics {
             Condition::Unreadable => {
                 because("reading the counters was interrupted again and again, as by a debugger")
             }
+            Condition::Crowded => unusable("they counted other threads of the command too"),
             Condition::Evicted => {
                 because("perf took a counter away, or the thread ran on a kind of core that lacks the events")
                     .with_cure("fewer events, or taskset; then open the counters again")

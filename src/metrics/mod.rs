@@ -1,5 +1,6 @@
 //! [`Metrics`]: one thread's counters, read at both ends of a region.
 
+mod borrowed;
 mod describe;
 mod open;
 mod outside;

@@ -5,13 +5,13 @@ use nix::sched::sched_getcpu;
 use super::outside::SystemCalls;
 use super::parts::Parts;
 use super::sample::{MOST_EVENTS, Sample};
-use super::{Details, Metrics, metrics_end, metrics_start, perf, raw};
+use super::{Details, Metrics, borrowed, metrics_end, metrics_start, perf, raw};
 use crate::affinity;
 use crate::energy::Meter;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Source;
 use crate::options::Options;
-use crate::perf::{Choice, no_pmu};
+use crate::perf::{Choice, Loan, no_pmu};
 use crate::processor::core_groups;
 use crate::report::Backend;
 use crate::sys::reader::Reader;
@@ -48,6 +48,9 @@ struct Opener<'a> {
 
 impl Opener<'_> {
     fn best(&self) -> Result<Metrics> {
+        if let Some(loan) = borrowed::loan_for(self.options) {
+            return self.borrowed(&loan);
+        }
         match self.options.backend {
             // Setting a CPU up is no cure on a machine with no PMU.
             Some(Backend::Raw) => {
@@ -74,6 +77,15 @@ impl Opener<'_> {
         };
         metrics.details.selection.notes.insert(0, why_not_raw.one_line());
         Ok(metrics)
+    }
+
+    fn borrowed(&self, loan: &Loan) -> Result<Metrics> {
+        match borrowed::open(loan, self.options).and_then(|parts| self.finish(parts)) {
+            Ok(metrics) if metrics.details.hardware_slots > 0 => Ok(metrics),
+            _ if self.options.backend.is_some() => self.perf(),
+            Err(reason) => self.finish(borrowed::without_counters(loan, &reason)?),
+            software_only => software_only,
+        }
     }
 
     fn raw(&self) -> Result<Metrics> {
@@ -122,7 +134,7 @@ fn assemble(parts: Parts, has_energy: bool) -> Result<Metrics> {
         return Err(Error::invalid(format!("{slot_count} events are more than the limit of {MOST_EVENTS}"))
             .with_cure("rawpmc run, which counts any number of events in several passes"));
     }
-    let outside = SystemCalls::new(parts.reads, software, parts.hardware_slots, !parts.sees_switches);
+    let outside = SystemCalls::new(parts.reads, parts.company, software, parts.hardware_slots, !parts.sees_switches);
     let wrapped = has_energy || outside.has_counts();
     Ok(Metrics {
         reader: Reader::new(parts.program, outside, wrapped),

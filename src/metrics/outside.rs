@@ -6,6 +6,7 @@ use nix::sched::sched_getcpu;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::time::ClockId;
 
+use super::borrowed::Company;
 use super::sample::{Condition, Sample};
 use crate::energy::Meter;
 use crate::event::Software;
@@ -30,8 +31,8 @@ impl Usage {
                 (thread.voluntary_context_switches() + thread.involuntary_context_switches()).cast_unsigned();
         }
         // `getrusage` has this too, but only as of the last timer tick.
-        if with_cpu_time && let Ok(time) = ClockId::CLOCK_THREAD_CPUTIME_ID.now() {
-            usage.cpu_time = u64::try_from(Duration::from(time).as_nanos()).unwrap_or(u64::MAX);
+        if with_cpu_time && let Some(time) = cpu_time_so_far() {
+            usage.cpu_time = time;
         }
         usage
     }
@@ -45,6 +46,11 @@ impl Usage {
     }
 }
 
+/// For how many nanoseconds the calling thread has run.
+pub(super) fn cpu_time_so_far() -> Option<u64> {
+    Duration::from(ClockId::CLOCK_THREAD_CPUTIME_ID.now().ok()?).as_nanos().try_into().ok()
+}
+
 /// How often the calling thread has left its CPU.
 pub(super) fn switches_so_far() -> u64 {
     Usage::read(false).switches
@@ -55,6 +61,7 @@ pub(crate) struct SystemCalls {
     pub energy: Option<Meter>,
     /// Hardware events that `rdpmc` cannot read. They take the first slots.
     reads: Vec<Tallies>,
+    company: Option<Company>,
     /// The software events, and the slot of the first.
     software: Vec<Software>,
     first_software_slot: usize,
@@ -68,6 +75,7 @@ impl SystemCalls {
     /// `watch_switches` is for back ends with no cheaper witness.
     pub(super) fn new(
         reads: Vec<Tallies>,
+        company: Option<Company>,
         software: Vec<Software>,
         hardware_slots: usize,
         watch_switches: bool,
@@ -77,6 +85,7 @@ impl SystemCalls {
             reads_cpu_time: software.contains(&Software::TaskClock),
             first_software_slot: hardware_slots,
             reads,
+            company,
             software,
             ..Self::default()
         }
@@ -109,7 +118,9 @@ impl SystemCalls {
                 Count::Missing => sample.missing |= 1 << slot,
             }
         }
-        if sample.estimated | sample.missing != 0 {
+        if self.company.as_ref().is_some_and(|company| !company.was_alone()) {
+            sample.condition = Condition::Crowded;
+        } else if sample.estimated | sample.missing != 0 {
             sample.condition = Condition::Multiplexed;
         } else if sample.condition == Condition::Clean {
             sample.condition = Condition::of_switch(start.switches != end.switches);
@@ -127,12 +138,14 @@ impl Outside for SystemCalls {
         if self.reads_usage {
             self.usage[0] = Usage::read(self.reads_cpu_time);
         }
+        self.company.iter_mut().for_each(Company::start);
         self.reads.iter_mut().for_each(Tallies::start);
     }
 
     #[inline(never)]
     fn after(&mut self) {
         self.reads.iter_mut().for_each(Tallies::end);
+        self.company.iter_mut().for_each(Company::end);
         if self.reads_usage {
             self.usage[1] = Usage::read(self.reads_cpu_time);
             self.cpu = sched_getcpu().ok();

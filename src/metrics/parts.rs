@@ -2,6 +2,7 @@
 
 use std::fs::File;
 
+use super::borrowed::Company;
 use super::perf::MappedEvents;
 use super::raw_checks::RawChecks;
 use crate::affinity::Confinement;
@@ -35,6 +36,8 @@ pub(super) struct Parts {
     pub counters: Counters,
     /// Events to be read by system call.
     pub reads: Vec<Tallies>,
+    /// Set if those events count other threads too.
+    pub company: Option<Company>,
     /// The slot of each hardware event of the selection, in order.
     pub slots: Vec<usize>,
     /// How many hardware slots there are: `raw` may read a counter that was not asked for.
@@ -56,6 +59,7 @@ impl Parts {
             program: Program::clock().map_err(|errno| Error::io("map memory", errno.desc()))?,
             counters: Counters::None,
             reads: Vec::new(),
+            company: None,
             slots: Vec::new(),
             hardware_slots: 0,
             sees_switches: false,

@@ -64,6 +64,7 @@ pub(super) fn open(options: &Options) -> Result<(Parts, Option<usize>)> {
         program,
         counters: Counters::Raw(RawChecks::new(cpu, record.generation, &widths, sentinels)),
         reads: Vec::new(),
+        company: None,
         slots,
         hardware_slots: counters.len(),
         sees_switches,

@@ -37,6 +37,8 @@ pub(crate) enum Condition {
     Unreadable,
     /// perf took a counter away.
     Evicted,
+    /// Borrowed counters counted other threads too.
+    Crowded,
 }
 
 impl Condition {

@@ -2,10 +2,13 @@
 
 mod choice;
 mod event;
+mod loan;
 mod refusal;
 mod tally;
 
 pub use choice::Choice;
 pub(crate) use event::{Event, Scheduling, Scope, switch_witness};
+pub(crate) use loan::LentEvent;
+pub use loan::Loan;
 pub use refusal::no_pmu;
-pub(crate) use tally::{Count, Tallies};
+pub(crate) use tally::{Count, Tallies, time_enabled};

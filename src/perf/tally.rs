@@ -37,6 +37,11 @@ impl Tally {
     }
 }
 
+/// For how many nanoseconds the threads that an event follows have run.
+pub(crate) fn time_enabled(file: &File) -> Option<u64> {
+    Tally::read(file).map(|tally| tally.enabled)
+}
+
 /// An event's increase.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Count {
@@ -87,6 +92,10 @@ impl Tallies {
     /// Readings of its own from the descriptors of `event`.
     pub fn sharing(event: &Event) -> Self {
         Self::new(Event { files: event.files.clone(), ..*event })
+    }
+
+    pub fn event(&self) -> &Event {
+        &self.event
     }
 
     pub fn start(&mut self) {

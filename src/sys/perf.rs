@@ -1,14 +1,15 @@
-//! `perf_event_open`, which `nix` lacks.
+//! `perf_event_open` and its descriptors, which `nix` lacks.
 
 use std::fs::File;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 
 use nix::errno::Errno;
+use nix::libc;
 use perf_event_open_sys::bindings::{PERF_FLAG_FD_CLOEXEC, perf_event_attr};
-use perf_event_open_sys::perf_event_open;
+use perf_event_open_sys::{ioctls, perf_event_open};
 
 /// Opens an event, close-on-exec. `pid` and `cpu` are as in `perf_event_open(2)`.
-pub(crate) fn open(
+pub fn open(
     attr: &mut perf_event_attr,
     pid: i32,
     cpu: i32,
@@ -20,4 +21,28 @@ pub(crate) fn open(
     let fd = Errno::result(unsafe { perf_event_open(attr, pid, cpu, group, PERF_FLAG_FD_CLOEXEC.into()) })?;
     // SAFETY: the descriptor is new, so nothing else owns it.
     Ok(unsafe { File::from_raw_fd(fd) })
+}
+
+/// The kernel's number for an event, which no other event of this boot has.
+pub(crate) fn id(event: &File) -> nix::Result<u64> {
+    let mut id = 0;
+    // SAFETY: the request writes one `u64`, and only perf's descriptors know it.
+    Errno::result(unsafe { ioctls::ID(event.as_raw_fd(), &raw mut id) }).map(|_| id)
+}
+
+/// A close-on-exec copy of whatever `fd` is, if it is open.
+pub(crate) fn duplicate(fd: RawFd) -> nix::Result<File> {
+    copy(fd, libc::F_DUPFD_CLOEXEC, 0)
+}
+
+/// A copy that survives `exec`, at a number that shells and programs are unlikely to take over.
+pub(crate) fn inheritable(event: &File) -> nix::Result<File> {
+    copy(event.as_raw_fd(), libc::F_DUPFD, 64).or_else(|_| copy(event.as_raw_fd(), libc::F_DUPFD, 0))
+}
+
+fn copy(fd: RawFd, how: libc::c_int, lowest: RawFd) -> nix::Result<File> {
+    // SAFETY: both ways of copying take a number, and leave `fd` as it is.
+    let copy = Errno::result(unsafe { libc::fcntl(fd, how, lowest) })?;
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    Ok(unsafe { File::from_raw_fd(copy) })
 }

@@ -1,0 +1,100 @@
+//! Counting inside a command that `rawpmc run` measures through perf: see [`Loan`].
+
+use std::fs::File;
+use std::sync::Arc;
+
+use super::outside::cpu_time_so_far;
+use super::parts::Parts;
+use super::perf;
+use crate::error::{Error, Result};
+use crate::event::{Absent, Request, Source};
+use crate::options::Options;
+use crate::perf::{LentEvent, Loan, Tallies, switch_witness, time_enabled};
+use crate::report::Backend;
+
+/// The loan, unless `options` ask for something else.
+pub(super) fn loan_for(options: &Options) -> Option<Loan> {
+    if options.names_events() || !matches!(options.backend, None | Some(Backend::Perf)) {
+        return None;
+    }
+    Loan::from_environment().filter(|loan| {
+        options.ring.is_none_or(|ring| ring == loan.ring)
+            && (loan.events.is_some() || options.resolver.is_some())
+    })
+}
+
+pub(super) fn open(loan: &Loan, options: &Options) -> Result<Parts> {
+    let Some(lent) = &loan.events else { return open_own(loan, options) };
+    let events: Option<Vec<_>> = lent.iter().map(LentEvent::borrow).collect();
+    let events = events.ok_or_else(|| unusable("its descriptors did not reach this process"))?;
+    let mut parts = Parts::clock(loan.ring, loan.selection.clone())?;
+    if let Some(first) = events.iter().flat_map(|event| &event.files).next() {
+        parts.backend = Backend::Perf;
+        parts.company = Some(Company::new(Arc::clone(first)));
+    }
+    parts.slots = (0..events.len()).collect();
+    parts.hardware_slots = events.len();
+    parts.reads = events.into_iter().map(Tallies::new).collect();
+    Ok(Parts { energy: loan.energy, ..parts })
+}
+
+fn open_own(loan: &Loan, options: &Options) -> Result<Parts> {
+    let events = loan.selection.events.iter().map(|event| event.name.clone()).collect();
+    let request = Request { events, tables: loan.tables.clone(), ..Request::default() };
+    let parts = perf::open(&Options { request, ring: Some(loan.ring), ..options.clone() })?;
+    Ok(Parts { energy: loan.energy, ..parts })
+}
+
+/// The loan's software events, with the others absent for `reason`.
+pub(super) fn without_counters(loan: &Loan, reason: &Error) -> Result<Parts> {
+    let mut selection = loan.selection.clone();
+    let hardware = selection.events.extract_if(.., |event| matches!(event.source, Source::Hardware(_)));
+    selection.absent.extend(hardware.map(|event| Absent { name: event.name, reason: reason.one_line() }));
+    Ok(Parts { energy: loan.energy, ..Parts::clock(loan.ring, selection)? })
+}
+
+pub(super) fn unusable(why: &str) -> Error {
+    Error::unavailable(format!("{}, and {why}", Loan::UNUSABLE))
+        .with_cure("named regions, for which it makes passes of their own; or rawpmc run -c")
+}
+
+/// Tells whether other threads of the command ran during a region. A lent event sums them all, and
+/// so does its time, which then grows by more than this thread's own.
+#[derive(Debug)]
+pub(super) struct Company {
+    lent: Arc<File>,
+    /// An event of this thread alone, which keeps time by the same clock as the lent one. Where
+    /// perf is forbidden, the scheduler's account of the thread stands in.
+    own: Option<File>,
+    /// In nanoseconds, at the start and at the end.
+    everyones_time: [Option<u64>; 2],
+    own_time: [Option<u64>; 2],
+}
+
+impl Company {
+    fn new(lent: Arc<File>) -> Self {
+        Self { lent, own: switch_witness(), everyones_time: [None; 2], own_time: [None; 2] }
+    }
+
+    /// The thread's own time is read outermost, so that alone it always has the larger increase.
+    pub fn start(&mut self) {
+        self.own_time[0] = self.read_own_time();
+        self.everyones_time[0] = time_enabled(&self.lent);
+    }
+
+    pub fn end(&mut self) {
+        self.everyones_time[1] = time_enabled(&self.lent);
+        self.own_time[1] = self.read_own_time();
+    }
+
+    fn read_own_time(&self) -> Option<u64> {
+        self.own.as_ref().map_or_else(cpu_time_so_far, time_enabled)
+    }
+
+    /// No time at all means that the event does not follow this thread.
+    pub fn was_alone(&self) -> bool {
+        let increase = |[start, end]: [Option<u64>; 2]| end?.checked_sub(start?);
+        let increases = increase(self.everyones_time).zip(increase(self.own_time));
+        increases.is_some_and(|(everyones, own)| (1..=own).contains(&everyones))
+    }
+}
