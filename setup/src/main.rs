@@ -1,5 +1,7 @@
 //! The `rawpmc` command.
 
+mod child;
+
 mod commands;
 
 mod control;
@@ -24,9 +26,10 @@ mod registers;
 
 mod results;
 
+mod run;
+
 mod sensor;
 
-#[allow(dead_code, reason = "for `run` and `sensor`")]
 mod user;
 
 use std::io;

@@ -84,6 +84,14 @@ impl User {
     }
 }
 
+/// Does `action` as `user`, or with none as the present one.
+pub(crate) fn act_as<T>(user: Option<&User>, action: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    match user {
+        Some(user) => user.act(action),
+        None => action(),
+    }
+}
+
 /// To the kernel, the last number means "leave it as it is", which would leave root.
 fn parse_id(text: &str) -> Option<u32> {
     text.trim().parse().ok().filter(|&id| id != u32::MAX)

@@ -11,7 +11,8 @@ use rawpmc::internal::affinity;
 use rawpmc::internal::energy::{Selection, Sensors, Source};
 use rawpmc::internal::report::{expand_path, replace_file};
 
-use crate::energy::{Live, Plot, Trace, Waiter, Watch, check_outputs, gaps};
+use crate::child::{Launch, Waiter};
+use crate::energy::{Live, Plot, Trace, Watch, check_outputs, gaps};
 use crate::output::Format;
 use crate::results;
 
@@ -129,7 +130,10 @@ fn run_watch(args: &Args) -> anyhow::Result<ExitCode> {
     let command = (!args.command.is_empty()).then(|| args.command.join(" ".as_ref()).display().to_string());
     let mut watch = Watch::begin(sensors);
     add_series(&mut watch, args, command.as_deref());
-    let mut waiter = Waiter::start(&args.command)?;
+    let mut waiter = Waiter::new()?;
+    if command.is_some() {
+        waiter.start(&Launch { words: &args.command, ..Launch::default() })?;
+    }
     let mut report = watch.run(args.duration, |time, has_failed| {
         if has_failed && command.is_none() { Ok(false) } else { waiter.wait(time) }
     })?;
@@ -144,7 +148,7 @@ fn run_watch(args: &Args) -> anyhow::Result<ExitCode> {
     let printed = io::stdout().write_all(totals.as_bytes());
     saved?;
     watch.finish()?;
-    let status = waiter.status()?;
+    let status = waiter.finish()?.0.status();
     // A closed pipe is a quiet success, which must not hide the command's failure.
     if status == ExitCode::SUCCESS
         || printed.as_ref().is_err_and(|cause| cause.kind() != io::ErrorKind::BrokenPipe)

@@ -5,6 +5,7 @@ mod energy;
 mod import;
 mod list;
 mod report;
+mod run;
 
 mod doctor;
 mod reset;
@@ -37,7 +38,7 @@ enum Command {
 
     List(list::Args),
     Import(import::Args),
-    // run
+    Run(run::Args),
     Report(report::Args),
     Compare(compare::Args),
 
@@ -57,7 +58,7 @@ impl Cli {
 
             Command::List(args) => list::run(&args),
             Command::Import(args) => import::run(&args),
-            // run
+            Command::Run(args) => run::run(&args),
             Command::Report(args) => report::run(&args),
             Command::Compare(args) => compare::run(&args),
 

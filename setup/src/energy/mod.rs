@@ -4,7 +4,6 @@ pub(crate) mod gaps;
 mod live;
 mod plot;
 mod trace;
-mod waiter;
 mod watch;
 
 use std::fs::{self, OpenOptions};
@@ -16,7 +15,6 @@ use rawpmc::Error;
 pub(crate) use live::Live;
 pub(crate) use plot::Plot;
 pub(crate) use trace::Trace;
-pub(crate) use waiter::Waiter;
 pub(crate) use watch::Watch;
 
 /// Fails before a measurement, not after it, if its results could not be kept. Changes no file.

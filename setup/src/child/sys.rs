@@ -1,0 +1,64 @@
+//! What starting a command needs that is not safe Rust.
+
+#![allow(unsafe_code)]
+
+use std::io::{PipeWriter, Write};
+use std::mem::MaybeUninit;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::{io, ptr};
+
+use nix::libc;
+use nix::sched::{CpuSet, sched_setaffinity};
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::resource::UsageWho;
+use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
+use nix::unistd::Pid;
+
+use super::usage::Usage;
+use crate::user::User;
+
+/// What the child does between `fork` and `exec`.
+pub(super) struct LastSteps {
+    pub(super) user: Option<User>,
+    pub(super) cpus: Option<CpuSet>,
+    pub(super) signal_mask: SigSet,
+    /// Takes the [`Usage`] so far, which is not the command's.
+    pub(super) report: PipeWriter,
+}
+
+impl LastSteps {
+    pub(super) fn add_to(self, command: &mut Command) {
+        // SAFETY: `take` makes system calls, and neither allocates nor locks.
+        unsafe { command.pre_exec(move || self.take()) };
+    }
+
+    fn take(&self) -> io::Result<()> {
+        self.user.as_ref().map(User::assume).transpose()?;
+        self.signal_mask.thread_set_mask()?;
+        if let Some(cpus) = &self.cpus {
+            // An orphan would hold up the `reset` that its CPUs then need. A change of user clears this.
+            set_pdeathsig(Signal::SIGKILL)?;
+            // As late as can be, since those CPUs count whatever runs on them.
+            sched_setaffinity(Pid::from_raw(0), cpus)?;
+        }
+        (&self.report).write_all(Usage::read(UsageWho::RUSAGE_SELF)?.to_words().as_flattened())
+    }
+}
+
+/// Whether the parent has asked for `signal` to be ignored, as `nohup` does.
+pub(super) fn is_ignored(signal: Signal) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action the call only fills in `action`, for which zeroes are valid too.
+    let action = unsafe {
+        libc::sigaction(signal as libc::c_int, ptr::null(), action.as_mut_ptr());
+        action.assume_init()
+    };
+    action.sa_sigaction == libc::SIG_IGN
+}
+
+/// With `SIGCHLD` ignored, the kernel would discard a child's status and usage.
+pub(super) fn keep_ended_children() -> nix::Result<()> {
+    // SAFETY: the default action runs no code of ours.
+    unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }.map(drop)
+}

@@ -1,0 +1,82 @@
+//! `rawpmc run`.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use rawpmc::internal::report::text::printable;
+use rawpmc::internal::report::{expand_path, replace_file};
+use rawpmc::{Report, Verdict};
+
+use crate::child::{Ending, NotStarted};
+use crate::energy::check_outputs;
+use crate::html;
+use crate::output::{Format, tell};
+use crate::results::{self, Loaded};
+use crate::run::{self, Measured};
+use crate::user::{User, act_as};
+
+/// Measure a command, with any number of events
+#[derive(Debug, clap::Args)]
+#[command(args_override_self = true)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    options: run::Options,
+    /// The form of the report [default: by the extension of FILE, else table]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    /// Write the report to FILE instead of standard error
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The command to measure
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let user = args.options.user()?;
+    let output = args.output.as_deref().map(expand_path).transpose()?;
+    act_as(user.as_ref(), || check_outputs(&output))?;
+    let Measured { report, ending, .. } = match run::measure(&[&args.command], &args.options, user.as_ref()) {
+        Ok(mut measured) => measured.remove(0),
+        Err(error) => {
+            let not_started = error.downcast::<NotStarted>()?;
+            tell(format_args!("error: {not_started}"));
+            return Ok(not_started.status());
+        }
+    };
+    let is_delivered = match (report, output) {
+        (Some(report), Some(path)) => save(report, &path, args.format, user.as_ref()),
+        (Some(report), None) => {
+            let text = results::render(&report, args.format.unwrap_or_default());
+            io::stderr().write_all(text.as_bytes()).err().is_none_or(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+        }
+        (None, _) => true,
+    };
+    Ok(if is_delivered || ending != Ending::SUCCESS { ending.status() } else { ExitCode::FAILURE })
+}
+
+/// If that fails, the report goes to standard error, so that the runs are not lost.
+fn save(report: Report, path: &Path, format: Option<Format>, user: Option<&User>) -> bool {
+    let result = Loaded { name: path.display().to_string(), report };
+    let text = match (format, results::extension(path).as_deref()) {
+        (None, Some("html")) => html::page(&result, None),
+        _ => results::render(&result.report, format.unwrap_or_else(|| results::format_for(Some(path)))),
+    };
+    let saved = act_as(user, || replace_file(path, &text));
+    match &saved {
+        Ok(()) => warn_of_doubts(&result.report),
+        Err(error) => tell(format_args!("{}\nerror: {error}", result.report)),
+    }
+    saved.is_ok()
+}
+
+/// Nobody may look into the file before relying on it.
+fn warn_of_doubts(report: &Report) {
+    for region in &report.regions {
+        if region.calls_with(Verdict::Unchecked) + region.calls_with(Verdict::Invalid) > 0 {
+            tell(printable(&format!("warning: `{}`: {}", region.title(), report.verdict_line(region))));
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! What the two ways of counting a command have in common.
+
+use rawpmc::internal::event::Selection;
+use rawpmc::internal::report::Region;
+use rawpmc::internal::{CpuList, Loan};
+use rawpmc::{Backend, Error};
+
+use crate::child::Usage;
+
+/// The name of the region that is the whole command.
+pub(super) const TOTAL: &str = "total";
+
+/// Counts the hardware events of a whole command. For each execution the calls are `prepare`, `start`,
+/// `poll` about once a second, and `stop`.
+pub(super) trait Counting {
+    fn backend(&self) -> Backend;
+    /// The events, formulas and notes of all passes together.
+    fn whole(&self) -> &Selection;
+    fn passes(&self) -> usize;
+    /// The CPUs that the command must be pinned to.
+    fn cpus(&self) -> Option<&CpuList>;
+    /// Gets ready for `pass`, and gives what the command's regions need in order to count it too.
+    fn prepare(&mut self, pass: usize) -> Result<Option<Loan>, Error>;
+    /// What the regions need in order to count `pass` alone, if they ever have to.
+    fn for_regions_alone(&self, pass: usize) -> Option<Loan>;
+    fn start(&mut self) -> Result<(), Error>;
+    fn poll(&mut self) -> Result<(), Error>;
+    /// The region [`TOTAL`] with its hardware events and verdict.
+    fn stop(&mut self, usage: &Usage) -> Result<Region, Error>;
+    /// Puts the machine back.
+    fn release(self: Box<Self>) -> Result<(), Error>;
+}

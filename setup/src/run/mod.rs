@@ -1,0 +1,130 @@
+//! Measuring whole commands.
+//!
+//! An *execution* starts the command once. A *pass* is a set of events that fit the counters together,
+//! and a *run* is one execution for each pass.
+
+mod bench;
+mod combine;
+mod counting;
+mod exchange;
+mod input;
+mod options;
+mod passes;
+mod perf;
+mod quiet;
+mod raw;
+mod subject;
+
+use std::ffi::OsString;
+
+use rawpmc::internal::event::{Event, Software, Source};
+use rawpmc::internal::{self, CpuList, tsc};
+use rawpmc::{Error, Report};
+
+use self::bench::Bench;
+use self::counting::Counting;
+use self::exchange::Exchange;
+use self::input::Replay;
+pub(crate) use self::options::Options;
+use self::subject::Subject;
+use crate::child::{Ending, Waiter};
+use crate::control::{self, State};
+use crate::machine::{Host, Machine, kernel};
+use crate::user::User;
+
+/// What came of one command.
+pub(crate) struct Measured {
+    /// `None` if it never ran.
+    pub(crate) report: Option<Report>,
+    pub(crate) ending: Ending,
+    /// Whether `ending` cut the measurement short, for all commands.
+    pub(crate) is_stopped: bool,
+}
+
+/// Measures `commands` with their runs interleaved. Of several, the standard output is discarded.
+pub(crate) fn measure(commands: &[&[OsString]], options: &Options, user: Option<&User>) -> anyhow::Result<Vec<Measured>> {
+    let wanted = options.counting()?;
+    let (warm_up, repeat) = (options.warm_up.unwrap_or(0), options.repeat.unwrap_or(1));
+    // From here on a signal waits until the machine has been put back.
+    let waiter = Waiter::new()?;
+    let exchange = Exchange::new(user)?;
+    let counting = open_counting(options, &wanted)?;
+    // Now, since it sleeps.
+    tsc::hertz();
+    let executions = (u64::from(warm_up) + u64::from(repeat) * counting.passes() as u64) * commands.len() as u64;
+    let mut bench = Bench {
+        software: software_events(&*counting, &wanted),
+        sensors: options.energy.then(|| bench::open_sensors(&*counting)),
+        tables: wanted.request.tables,
+        discards_output: commands.len() > 1,
+        progress: bench::progress_bar(executions),
+        input: None,
+        replay: Replay::Same,
+        counting,
+        waiter,
+        exchange,
+        user,
+    };
+    let subject = |words| Subject::new(words, options.ignore_failure, &bench.counting.whole().formulas);
+    let mut subjects: Vec<_> = commands.iter().copied().map(subject).collect();
+    let outcome = take_turns(&mut bench, &mut subjects, warm_up, repeat);
+    bench.progress.finish_and_clear();
+    outcome?;
+
+    let measured = |subject: Subject<'_>| {
+        let (ending, is_stopped) = (subject.ending, subject.is_stopped);
+        Ok(Measured { report: subject.report(&bench, wanted.request.ring, repeat)?, ending, is_stopped })
+    };
+    let measured = subjects.into_iter().map(measured).collect();
+    if let Err(cause) = bench.counting.release() {
+        Host.note(&format!("not all was undone, so run `sudo rawpmc reset`: {}", cause.one_line()));
+    }
+    measured
+}
+
+/// Every other round goes backwards, so that neither a drift nor going first favours one command.
+fn take_turns(bench: &mut Bench<'_>, subjects: &mut [Subject<'_>], warm_up: u32, repeat: u32) -> anyhow::Result<()> {
+    for round in 0..warm_up + repeat {
+        bench.progress.set_message(if round < warm_up { "Warming up" } else { "Measuring" });
+        for turn in 0..subjects.len() {
+            let subject = &mut subjects[if round % 2 == 0 { turn } else { subjects.len() - 1 - turn }];
+            if round < warm_up { subject.warm_up(bench)? } else { subject.run(bench)? }
+            if subject.is_stopped {
+                return Ok(());
+            }
+        }
+    }
+    Ok(())
+}
+
+fn open_counting(options: &Options, wanted: &internal::Options) -> Result<Box<dyn Counting>, Error> {
+    if let Err(cause) = clear_leftovers() {
+        Host.note(&cause.one_line());
+    }
+    let Some(cpus) = &options.cpus else { return Ok(Box::new(perf::Perf::new(wanted)?)) };
+    kernel::require_root(&Host, "run -c")?;
+    Ok(Box::new(raw::Raw::new(cpus.resolve(&Host)?, &wanted.request, options)?))
+}
+
+/// Releases the CPUs of a `run` that was killed.
+fn clear_leftovers() -> Result<(), Error> {
+    let all = control::status(&Host, None)?.cpus.into_iter();
+    let left: CpuList = all.filter(|status| status.state == State::Abandoned).map(|status| status.cpu).collect();
+    if left.is_empty() {
+        return Ok(());
+    }
+    if !Host.is_root() {
+        let cause = format!("a `rawpmc run` was killed before it released CPU {left}");
+        return Err(Error::unavailable(cause).with_cure("sudo rawpmc reset"));
+    }
+    Host.note(&format!("undoing what an unfinished `rawpmc run` changed on CPU {left}"));
+    control::reset(&Host, Some(&left), false).map(drop)
+}
+
+/// Those that were named, or all of them: they cost nothing.
+fn software_events(counting: &dyn Counting, wanted: &internal::Options) -> Vec<Event> {
+    if !wanted.names_events() {
+        return Software::ALL.map(Software::event).into();
+    }
+    counting.whole().events.iter().filter(|event| matches!(event.source, Source::Software(_))).cloned().collect()
+}

@@ -1,0 +1,95 @@
+//! How a command is to be measured. `run` and `compare --commands` take the same options.
+
+use std::path::{self, PathBuf};
+
+use nix::unistd::Uid;
+use rawpmc::internal::Options as Counting;
+use rawpmc::internal::event::Request;
+use rawpmc::{Error, Ring};
+
+use crate::control::Cpus;
+use crate::user::User;
+
+const MOST_RUNS: i64 = 1_000_000;
+
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "measuring")]
+pub(crate) struct Options {
+    /// Set these CPUs up, pin the command to them and read their registers; needs root
+    #[arg(short, long)]
+    pub(super) cpus: Option<Cpus>,
+    /// Events to count, separated by commas; any number of them
+    #[arg(short, long)]
+    events: Vec<String>,
+    /// Groups of events with their derived metrics: ipc, cache, topdown...
+    #[arg(short, long = "group", value_name = "GROUP")]
+    groups: Vec<String>,
+    /// Where to count: user, kernel or all [default: user]
+    #[arg(long)]
+    ring: Option<Ring>,
+    /// Leave out instructions, cycles and reference cycles
+    #[arg(long)]
+    no_fixed: bool,
+    /// Load another event table
+    #[arg(long = "table", value_name = "FILE")]
+    tables: Vec<PathBuf>,
+    /// Measure energy too
+    #[arg(long)]
+    pub(super) energy: bool,
+    /// Measure N runs [default: 1; in a comparison, 10]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_RUNS))]
+    pub(crate) repeat: Option<u32>,
+    /// First run the command N times unmeasured [default: 0; in a comparison, 1]
+    #[arg(short, long, alias = "warmup", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(..=MOST_RUNS))]
+    pub(crate) warm_up: Option<u32>,
+    /// Go on although the command exits with a status other than 0
+    #[arg(short, long)]
+    pub(super) ignore_failure: bool,
+    /// Run the command and write files as this user [default: the one who called sudo]
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+    /// Switch the hardware prefetchers of the CPUs off meanwhile
+    #[arg(long, requires = "cpus")]
+    pub(super) no_prefetch: bool,
+    /// Take the SMT siblings of the CPUs offline meanwhile
+    #[arg(long, requires = "cpus")]
+    pub(super) no_smt: bool,
+    /// Keep other users of perf off the CPUs, at the price of one counter
+    #[arg(long, requires = "cpus")]
+    pub(super) exclusive: bool,
+    /// Take counters that someone else is using
+    #[arg(long, requires = "cpus")]
+    pub(super) force: bool,
+}
+
+impl Options {
+    /// The variables that stand in for `-e`, `-g` and `--ring`. The command does not get them, or its
+    /// regions would count other events than each pass has.
+    pub(super) const VARIABLES: [&str; 3] = ["RAWPMC_EVENTS", "RAWPMC_GROUP", "RAWPMC_RING"];
+
+    /// What to count.
+    pub(super) fn counting(&self) -> Result<Counting, Error> {
+        let defaults = Counting::with_tables().with_environment()?;
+        let (events, groups) = match self.events.is_empty() && self.groups.is_empty() {
+            true => (defaults.request.events, defaults.request.groups),
+            false => (self.events.clone(), self.groups.clone()),
+        };
+        let ring = self.ring.or(defaults.ring).unwrap_or_default();
+        // The command reads them too, from wherever it has gone.
+        let tables = self.tables.iter().map(|table| path::absolute(table).unwrap_or_else(|_| table.clone()));
+        let request = Request { events, groups, ring, with_fixed: !self.no_fixed, tables: tables.collect() };
+        Ok(Counting { request, ring: Some(ring), ..Counting::with_tables() })
+    }
+
+    /// The user to act for, unless that is the present one.
+    pub(crate) fn user(&self) -> Result<Option<User>, Error> {
+        let Some(name) = &self.user else { return User::sudo_caller() };
+        match User::named(name)? {
+            user if user.uid() == Uid::effective() => Ok(None),
+            user if Uid::effective().is_root() => Ok(Some(user)),
+            _ => Err(Error::unavailable(format!("only root can run a command as `{name}`"))
+                .with_cure("the same with sudo")),
+        }
+    }
+}

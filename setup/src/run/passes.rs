@@ -1,0 +1,89 @@
+//! Splitting the events into passes that fit every kind of core that the command may run on.
+
+use rawpmc::internal::event::{Counter, Request, Selection};
+use rawpmc::internal::plan;
+use rawpmc::internal::processor::Processor;
+use rawpmc::{Error, ErrorKind};
+
+/// A kind of core, and the counters that someone else holds on it.
+pub(super) struct Core {
+    pub(super) processor: Processor,
+    pub(super) taken: Vec<Counter>,
+}
+
+/// The fewest passes for `request`. `whole` is what it stands for on all of `cores`, and gets a note
+/// if a metric has to be put together from several passes.
+pub(super) fn split(request: &Request, whole: &mut Selection, cores: &[Core]) -> Result<Vec<Request>, Error> {
+    match split_for_each(request, whole, cores) {
+        Err(error) if error.kind() == ErrorKind::Unavailable && !whole.formulas.is_empty() => {
+            let events = whole.events.iter().map(|event| event.name.clone()).collect();
+            let apart = Request { events, groups: Vec::new(), with_fixed: false, ..request.clone() };
+            whole.notes.push(
+                "a metric needs more counters than are free, so its counts come from different passes".into(),
+            );
+            split_for_each(&apart, whole, cores)
+        }
+        passes => passes,
+    }
+}
+
+/// What fits the poorest core nearly always fits the others, so that one goes first.
+fn split_for_each(request: &Request, whole: &Selection, cores: &[Core]) -> Result<Vec<Request>, Error> {
+    let mut cores: Vec<&Core> = cores.iter().collect();
+    cores.sort_by_key(|core| core.processor.pmu.as_ref().map(|pmu| pmu.general.count_ones()));
+    let mut passes = vec![request.clone()];
+    for core in cores {
+        let split = passes.iter().map(|pass| plan::passes(&core.processor, pass, &core.taken));
+        passes = split.collect::<Result<Vec<_>, _>>()?.concat();
+        // A default event that this kind has and another lacks.
+        for pass in &mut passes {
+            pass.events.retain(|name| whole.absent.iter().all(|absent| absent.name != *name));
+        }
+    }
+    Ok(passes)
+}
+
+#[cfg(test)]
+mod tests {
+    use rawpmc::internal::events::{processor_named, select};
+
+    use super::*;
+
+    fn core(model: &str, taken: &[Counter]) -> Core {
+        Core { processor: processor_named(model, &[]).unwrap(), taken: taken.to_vec() }
+    }
+
+    fn passes_of(request: &Request, cores: &[Core]) -> (Vec<Request>, Selection) {
+        let mut whole = select(Some(&cores[0].processor), request).unwrap();
+        (split(request, &mut whole, cores).unwrap(), whole)
+    }
+
+    fn general_events(count: u32) -> Request {
+        let events = (1..=count).map(|umask| format!("r{umask:02x}24")).collect();
+        Request { events, with_fixed: true, ..Request::default() }
+    }
+
+    #[test]
+    fn the_passes_are_the_fewest_that_the_free_counters_allow() {
+        let cases = [
+            (12, vec![core("skylake", &[Counter::Fixed(1)])], 3),
+            (12, vec![core("amdzen4", &[])], 2),
+            (12, vec![core("amdzen4", &[Counter::General(0)])], 3),
+            (16, vec![core("alderlake/core", &[])], 2),
+            (16, vec![core("alderlake/core", &[]), core("alderlake/atom", &[])], 3),
+        ];
+        for (events, cores, expected) in cases {
+            assert_eq!(passes_of(&general_events(events), &cores).0.len(), expected, "{events} events");
+        }
+    }
+
+    #[test]
+    fn a_metric_that_outgrows_the_free_counters_is_split_with_a_note() {
+        let request = Request { groups: vec!["topdown".into()], with_fixed: true, ..Request::default() };
+        let is_noted = |whole: &Selection| whole.notes.iter().any(|note| note.contains("different passes"));
+        let (passes, whole) = passes_of(&request, &[core("skylake", &[])]);
+        assert_eq!((passes.len(), is_noted(&whole)), (1, false));
+        let (passes, whole) = passes_of(&request, &[core("skylake", &[Counter::Fixed(1)])]);
+        assert_eq!((passes.len(), is_noted(&whole)), (2, true));
+    }
+}

@@ -1,0 +1,235 @@
+//! One command: its runs, and the report that they make.
+
+use std::ffi::OsString;
+
+use indexmap::{IndexMap, IndexSet};
+use rawpmc::internal::event::Absent;
+use rawpmc::internal::report::text::plural;
+use rawpmc::internal::report::{Machine, Region, TIME, TSC};
+use rawpmc::internal::{Formula, Loan};
+use rawpmc::{Backend, Report, Ring, Verdict};
+
+use super::bench::Bench;
+use super::combine::{self, INSTRUCTIONS, is_void, set_verdict, void};
+use super::input::Replay;
+use crate::child::Ending;
+
+const PIPE: &str = "standard input is a pipe, so what one execution read the next did not get; try: < FILE";
+
+pub(super) struct Subject<'a> {
+    words: &'a [OsString],
+    ignores_failure: bool,
+    /// The last ending that was no success.
+    pub(super) ending: Ending,
+    /// Whether that ending, or the user, has cut the measurement short.
+    pub(super) is_stopped: bool,
+    runs: Vec<Vec<Region>>,
+    /// Whether the regions have shown that they cannot share the counters of the total.
+    needs_own_passes: bool,
+    passes_with_instructions: usize,
+    /// What the processes that saved regions had to say.
+    settings: Vec<(Backend, Ring)>,
+    formulas: IndexMap<String, Formula>,
+    notes: IndexSet<String>,
+}
+
+impl<'a> Subject<'a> {
+    pub(super) fn new(words: &'a [OsString], ignores_failure: bool, formulas: &[Formula]) -> Self {
+        Self {
+            words,
+            ignores_failure,
+            ending: Ending::SUCCESS,
+            is_stopped: false,
+            runs: Vec::new(),
+            needs_own_passes: false,
+            passes_with_instructions: 0,
+            settings: Vec::new(),
+            formulas: formulas.iter().map(|formula| (formula.name.clone(), formula.clone())).collect(),
+            notes: IndexSet::new(),
+        }
+    }
+
+    /// Executes the command once. That is kept only if it is all that there will be.
+    pub(super) fn warm_up(&mut self, bench: &mut Bench<'_>) -> anyhow::Result<()> {
+        let (totals, regions) = self.count(bench, 1)?;
+        if self.is_stopped {
+            self.keep(&totals, &regions);
+        }
+        Ok(())
+    }
+
+    /// Makes every pass. A run that is cut short is kept only if it is the first.
+    pub(super) fn run(&mut self, bench: &mut Bench<'_>) -> anyhow::Result<()> {
+        let (totals, mut regions) = self.count(bench, bench.counting.passes())?;
+        if self.needs_own_passes && !self.is_stopped {
+            regions = self.count_regions(bench)?.unwrap_or(regions);
+        }
+        if !self.is_stopped || self.runs.is_empty() {
+            self.keep(&totals, &regions);
+        }
+        Ok(())
+    }
+
+    /// For each pass, the total, and the regions.
+    fn count(&mut self, bench: &mut Bench<'_>, passes: usize) -> anyhow::Result<(Passes, Passes)> {
+        let (mut totals, mut regions) = (Vec::new(), Vec::new());
+        while totals.len() < passes && self.may_go_on(bench)? {
+            let (total, ending) = bench.count(self.words, totals.len())?;
+            let mut own = self.after_execution(bench, ending)?;
+            if is_void(&total) {
+                // A counter that someone else has taken can look plausible from inside.
+                own.iter_mut().for_each(|region| void(region, &total.reasons[0]));
+            }
+            self.needs_own_passes |= own.iter().any(could_not_borrow);
+            totals.push(vec![total]);
+            regions.push(own);
+        }
+        Ok((totals, regions))
+    }
+
+    fn count_regions(&mut self, bench: &mut Bench<'_>) -> anyhow::Result<Option<Passes>> {
+        let mut regions = Vec::new();
+        self.settings.clear();
+        bench.progress.inc_length(bench.counting.passes() as u64);
+        while regions.len() < bench.counting.passes() && self.may_go_on(bench)? {
+            let Some(loan) = bench.counting.for_regions_alone(regions.len()) else { break };
+            let ending = bench.count_regions(self.words, loan)?;
+            regions.push(self.after_execution(bench, ending)?);
+        }
+        Ok((regions.len() == bench.counting.passes()).then_some(regions))
+    }
+
+    fn may_go_on(&mut self, bench: &mut Bench<'_>) -> anyhow::Result<bool> {
+        if let Some(signal) = bench.waiter.interruption()?.filter(|_| !self.is_stopped) {
+            (self.ending, self.is_stopped) = (Ending::Signalled(signal as i32), true);
+        }
+        Ok(!self.is_stopped)
+    }
+
+    /// Notes how it ended, and gives the regions that it saved.
+    fn after_execution(&mut self, bench: &Bench<'_>, ending: Ending) -> anyhow::Result<Vec<Region>> {
+        bench.progress.inc(1);
+        if ending != Ending::SUCCESS {
+            self.ending = ending;
+            self.is_stopped = !self.ignores_failure || matches!(ending, Ending::Signalled(_));
+        }
+        let mut saved = Vec::new();
+        for file in bench.exchange.collect()? {
+            match file {
+                Ok(file) => saved.push(file),
+                Err(error) => _ = self.notes.insert(format!("the regions of a process are missing: {}", error.one_line())),
+            }
+        }
+        for Report { backend, ring, notes, formulas, .. } in saved.iter().map(|file| &file.report) {
+            if !self.settings.contains(&(*backend, *ring)) {
+                self.settings.push((*backend, *ring));
+            }
+            self.notes.extend(notes.iter().cloned());
+            for formula in formulas {
+                self.formulas.entry(formula.name.clone()).or_insert_with(|| formula.clone());
+            }
+        }
+        Ok(combine::processes(&saved)?)
+    }
+
+    fn keep(&mut self, totals: &Passes, regions: &Passes) {
+        if !totals.is_empty() {
+            let formulas: Vec<Formula> = self.formulas.values().cloned().collect();
+            let with_instructions = totals.iter().filter(|pass| pass[0].names().any(|name| name.eq_ignore_ascii_case(INSTRUCTIONS)));
+            self.passes_with_instructions = with_instructions.count();
+            self.runs.push([totals, regions].map(|passes| combine::passes(passes, &formulas)).concat());
+        }
+    }
+
+    /// `None` if the command never ran.
+    pub(super) fn report(self, bench: &Bench<'_>, ring: Ring, repeat: u32) -> anyhow::Result<Option<Report>> {
+        if self.runs.is_empty() {
+            return Ok(None);
+        }
+        let mut report = Report::new(bench.counting.backend(), ring);
+        report.machine = Some(Machine::current());
+        report.command = Some(command_line(self.words));
+        report.regions = combine::runs(&self.runs)?;
+        self.explain_gaps(&mut report.regions[0], bench);
+        for region in &mut report.regions {
+            sort_values(region, bench);
+            if bench.replay == Replay::Differs {
+                set_verdict(region, Verdict::Unchecked, PIPE);
+            }
+        }
+        report.notes = self.notes(bench, ring, repeat).into_iter().collect();
+        report.formulas = self.formulas.into_values().collect();
+        Ok(Some(report))
+    }
+
+    /// Gives a reason for each event that no pass has counted.
+    fn explain_gaps(&self, total: &mut Region, bench: &Bench<'_>) {
+        let reason = match (self.is_stopped, is_void(total)) {
+            (true, _) => "the command did not get as far as its pass",
+            (_, true) => "the run is invalid",
+            _ => "other events need its counter; try: name it with -e",
+        };
+        let whole = bench.counting.whole();
+        let wanted = whole.events.iter().map(|event| Absent { name: event.name.clone(), reason: reason.into() });
+        for absent in wanted.chain(whole.absent.iter().cloned()) {
+            if !total.names().any(|name| name.eq_ignore_ascii_case(&absent.name)) {
+                total.unavailable.push(absent);
+            }
+        }
+    }
+
+    fn notes(&self, bench: &Bench<'_>, ring: Ring, repeat: u32) -> IndexSet<String> {
+        let mut notes = IndexSet::new();
+        let passes = bench.counting.passes();
+        if self.ending != Ending::SUCCESS {
+            let is_whole = !self.is_stopped || (repeat, passes) == (1, 1);
+            notes.insert(match self.ending {
+                ending if is_whole => format!("the command {ending}"),
+                ending @ Ending::Exited(_) => format!("the command {ending}, so no more runs were made; try: --ignore-failure"),
+                ending => format!("the command {ending}, with {} of {repeat} to report", plural(self.runs.len() as u64, "run")),
+            });
+        }
+        if passes > 1 {
+            let unchecked = match passes - self.passes_with_instructions {
+                without if without > 0 && !self.is_stopped => {
+                    format!("; {without} had no counter for instructions, by which passes are compared")
+                }
+                _ => String::new(),
+            };
+            notes.insert(format!("the events took {passes} passes of the command{unchecked}"));
+        }
+        if self.needs_own_passes && !self.is_stopped {
+            notes.insert("the regions could not share the counters of the total, so each pass was made again for them".into());
+        }
+        if bench.replay == Replay::Unknown {
+            notes.insert("standard input is a pipe, which cannot be replayed: if the command reads it, use < FILE".into());
+        }
+        for (backend, ring) in self.settings.iter().filter(|own| **own != (bench.counting.backend(), ring)) {
+            notes.insert(format!("regions were counted with back end {backend}, ring {ring}"));
+        }
+        notes.extend(bench.counting.whole().notes.iter().chain(&self.notes).cloned());
+        notes
+    }
+}
+
+/// The regions of each pass.
+type Passes = Vec<Vec<Region>>;
+
+fn could_not_borrow(region: &Region) -> bool {
+    let mut reasons = region.reasons.iter().chain(region.unavailable.iter().map(|absent| &absent.reason));
+    reasons.any(|reason| reason.contains(Loan::UNUSABLE))
+}
+
+/// Into the order in which they were asked for.
+fn sort_values(region: &mut Region, bench: &Bench<'_>) {
+    let events = &bench.counting.whole().events;
+    region.values.sort_by_cached_key(|value| {
+        let place = events.iter().position(|event| event.name.eq_ignore_ascii_case(&value.name));
+        (value.name == TSC, value.name == TIME, place.unwrap_or(usize::MAX))
+    });
+}
+
+/// As a shell would take it.
+fn command_line(words: &[OsString]) -> String {
+    shell_words::join(words.iter().map(|word| word.to_string_lossy()))
+}
