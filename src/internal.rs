@@ -51,6 +51,7 @@ pub mod report {
 
 pub use crate::shared_counters::{Count, SharedCounters, Span};
 
+pub use crate::sys::rdpmc::spin;
 pub use crate::sys::tsc;
 
 pub mod sysfs {

@@ -8,6 +8,7 @@ mod model;
 mod reason;
 
 pub use builtin::defaults;
+pub use model::model_name;
 
 #[cfg(feature = "tables")]
 pub use with_tables::*;
@@ -41,7 +42,7 @@ pub mod values;
 mod with_tables {
     pub use super::builtin::{table_models, table_names};
     pub use super::groups::Expanded;
-    pub use super::model::{Models, model_name};
+    pub use super::model::Models;
     pub use super::named::processor_named;
     pub use super::needs::{Choice, Needs};
     pub use super::resolve::Resolved;

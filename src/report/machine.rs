@@ -36,20 +36,18 @@ pub struct Machine {
 impl Machine {
     /// This machine and this process, now.
     pub fn current() -> Self {
-        let cpuid = x86::cpuid::CpuId::new();
-        let features = cpuid.get_feature_info();
-        let model = cpuid.get_vendor_info().zip(features.as_ref()).map(|(vendor, leaf)| {
-            format!("{vendor}-{}-{:X}-{:X}", leaf.family_id(), leaf.model_id(), leaf.stepping_id())
-        });
-        let read = |path: &str| std::fs::read_to_string(path).ok().map(|text| text.trim().to_owned());
+        use crate::processor::{Cpuid, Identity, brand, identity};
+        use crate::sysfs::read;
+
         let uname = nix::sys::utsname::uname().ok();
         Self {
             host: uname.map(|names| names.nodename().to_string_lossy().into_owned()),
-            processor: cpuid.get_processor_brand_string().map(|brand| brand.as_str().trim().to_owned()),
-            model,
+            processor: Some(brand()).filter(|brand| !brand.is_empty()),
+            // A thread on a hybrid may have run on both kinds of core.
+            model: Some(crate::events::model_name(&Identity { kind: None, ..identity() })),
             cpus: read("/sys/devices/system/cpu/online"),
-            smt: read("/sys/devices/system/cpu/smt/active").map(|active| active == "1"),
-            hypervisor: features.map(|leaf| leaf.has_hypervisor()),
+            smt: read("/sys/devices/system/cpu/smt/active").map(|active: u8| active == 1),
+            hypervisor: Some(Cpuid::here().has_hypervisor()),
             governor: read("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"),
             kernel: uname.map(|names| names.release().to_string_lossy().into_owned()),
             rawpmc: Some(env!("CARGO_PKG_VERSION").into()),

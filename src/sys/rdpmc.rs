@@ -70,7 +70,7 @@ pub(crate) fn cpu_of(place: u64) -> usize {
 
 /// Executes two instructions for each of `rounds`, and a few more that do not depend on it.
 #[inline(never)]
-pub(crate) fn spin(rounds: u32) {
+pub fn spin(rounds: u32) {
     // SAFETY: it changes only the flags and its own register.
     unsafe { asm!("2: sub {0:e}, 1", "ja 2b", inout(reg) rounds => _, options(nostack)) };
 }

@@ -7,7 +7,7 @@ use rawpmc::internal::report::text::printable;
 use serde_json::json;
 
 use crate::control::{Cpus, listing};
-use crate::doctor::{self, Finding};
+use crate::doctor::{self, Finding, Level, self_test};
 use crate::machine::Host;
 use crate::output::Format;
 
@@ -16,6 +16,10 @@ pub(crate) struct Args {
     /// The CPUs to measure on: 1, 0,2-5 or all [default: those that are set up, or 1]
     #[arg(short, long)]
     cpus: Option<Cpus>,
+    /// Also check every back end, counter and energy domain against known work. As root, this sets a
+    /// CPU of each kind up for a moment
+    #[arg(long)]
+    self_test: bool,
     /// The form of the output
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     format: Format,
@@ -24,21 +28,28 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let cpus = self.cpus.map(|cpus| cpus.resolve(&Host)).transpose()?;
-        print(&doctor::examine(&Host, cpus)?, self.format)?;
-        Ok(ExitCode::SUCCESS)
+        let mut findings = if self.self_test { self_test::describe_machine() } else { Vec::new() };
+        let checks = doctor::examine(&Host, cpus.clone())?.into_iter().chain([("energy", doctor::energy())]);
+        findings.extend(checks.map(|(check, finding)| (check.into(), finding)));
+        if self.self_test {
+            findings.extend(self_test::run(&Host, cpus)?);
+        }
+        print(&findings, self.format)?;
+        let failed = findings.iter().any(|(_, finding)| finding.level == Level::Failed);
+        Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
 
-fn print(findings: &[(&str, Finding)], format: Format) -> io::Result<()> {
+fn print(findings: &[(String, Finding)], format: Format) -> io::Result<()> {
     let out = &mut io::stdout().lock();
     match format {
         Format::Table => findings.iter().try_for_each(|(check, Finding { level, text, cure })| {
-            writeln!(out, "{:<9}{check:<13}{}", level.word(), printable(text))?;
-            cure.iter().try_for_each(|cure| writeln!(out, "{:22}try: {}", "", printable(cure)))
+            writeln!(out, "{:<9}{check:<17}{}", level.word(), printable(text))?;
+            cure.iter().try_for_each(|cure| writeln!(out, "{:26}try: {}", "", printable(cure)))
         }),
         Format::Csv => {
             let rows = findings.iter().map(|(check, Finding { level, text, cure })| {
-                [*check, level.word(), text, cure.as_deref().unwrap_or_default()].map(String::from)
+                [check.as_str(), level.word(), text, cure.as_deref().unwrap_or_default()].map(String::from)
             });
             listing::write_csv(out, ["check", "level", "finding", "cure"], rows)
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rawpmc::internal::event::{Counter, Request, Selection};
 use rawpmc::internal::plan::{Plan, plan, plan_beside};
-use rawpmc::internal::processor::{CoreKind, Identity, Processor, Vendor};
+use rawpmc::internal::processor::Processor;
 use rawpmc::internal::record::{self, Programmed, Record};
 use rawpmc::internal::{CpuList, events};
 use rawpmc::{Error, Ring};
@@ -106,7 +106,9 @@ pub(crate) fn preview(
     }
     let view = kernel::view(machine);
     plan_each(machine, cpus, request, energy, |cpu| match machine.processor(cpu, &view)? {
-        Processor { identity, pmu: None } => events::processor_named(&model_name(&identity), &request.tables),
+        Processor { identity, pmu: None } => {
+            events::processor_named(&events::model_name(&identity), &request.tables)
+        }
         processor => Ok(processor),
     })
 }
@@ -133,20 +135,4 @@ fn plan_each(
         blueprints.insert(cpu, Blueprint::new(&processor, plan, request.ring, energy)?);
     }
     Ok(blueprints)
-}
-
-/// As `--model` takes it.
-fn model_name(identity: &Identity) -> String {
-    let Identity { family, model, stepping, .. } = identity;
-    let kind = match identity.kind {
-        None => "",
-        Some(CoreKind::Core) => "/core",
-        Some(CoreKind::Atom | CoreKind::LowPower) => "/atom",
-    };
-    let vendor = match identity.vendor {
-        Vendor::Intel => "GenuineIntel",
-        Vendor::Amd => "AuthenticAMD",
-        Vendor::Other => "Unknown",
-    };
-    format!("{vendor}-{family}-{model:X}-{stepping:X}{kind}")
 }

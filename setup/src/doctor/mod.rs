@@ -1,12 +1,14 @@
-//! What works on this machine, what does not, and the cure. It changes no register and no setting.
+//! What works on this machine, what does not, and the cure. Only the self-test changes anything.
 
 mod access;
 mod noise;
+pub(crate) mod self_test;
 #[cfg(test)]
 mod tests;
 
 use rawpmc::Error;
 use rawpmc::internal::CpuList;
+use rawpmc::internal::energy::{Selection, Sensors};
 use rawpmc::internal::processor::{KernelView, Processor};
 
 use crate::control::{self, DEFAULT_CPU, Status};
@@ -48,6 +50,10 @@ pub(crate) enum Level {
     Obstacle,
     /// This user cannot find out.
     Unknown,
+    /// A self-test that this machine or user cannot run.
+    Skipped,
+    /// A self-test gave a wrong figure.
+    Failed,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,6 +83,18 @@ pub(crate) fn examine(
     Ok(CHECKS.iter().filter_map(|(name, check)| Some((*name, check(&patient)?))).collect())
 }
 
+/// Which energy domains this user can read. It looks at the real machine, past the seam.
+pub(crate) fn energy() -> Finding {
+    match Sensors::open(&Selection::MACHINE).required() {
+        Err(error) => Finding { level: Level::Warning, ..Finding::obstacle(&error) },
+        Ok(sensors) => {
+            let domains = sensors.availability().into_iter();
+            let present = domains.filter_map(|(domain, source)| Some(format!("{domain} ({})", source.ok()?)));
+            Finding::ok(present.collect::<Vec<_>>().join(", "))
+        }
+    }
+}
+
 impl Level {
     pub(crate) fn word(self) -> &'static str {
         match self {
@@ -84,6 +102,8 @@ impl Level {
             Self::Warning => "warning",
             Self::Obstacle => "obstacle",
             Self::Unknown => "unknown",
+            Self::Skipped => "skipped",
+            Self::Failed => "FAILED",
         }
     }
 

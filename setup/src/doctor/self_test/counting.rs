@@ -1,0 +1,175 @@
+//! The back ends and the counters.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rawpmc::internal::event::{Counter, Encoding, Event, Request, Selection, Source};
+use rawpmc::internal::plan::{Assignment, Plan};
+use rawpmc::internal::processor::{Pmu, Vendor};
+use rawpmc::internal::{CpuList, Options, spin};
+use rawpmc::{Backend, Error, Metrics, Ring, Verdict, metrics_end, metrics_start};
+
+use super::{Finding, Findings, passes_if};
+use crate::control::lease::Lease;
+use crate::control::{Blueprint, for_this_machine};
+use crate::machine::{Machine, kernel};
+
+/// Each is two instructions, one of them a branch.
+const ROUNDS: u32 = 100_000;
+
+type Result<T> = std::result::Result<T, Error>;
+
+fn measure(metrics: &mut Metrics, work: impl FnOnce()) {
+    metrics_start(metrics);
+    work();
+    metrics_end(metrics);
+}
+
+/// Past the builder, so that no `RAWPMC_` variable changes the test.
+fn open(backend: Backend, cpu: Option<usize>) -> Result<Metrics> {
+    let options = Options { backend: Some(backend), pin: cpu, energy: Some(false), ..Options::default() };
+    Metrics::open(&options, &|metrics| measure(metrics, || {}))
+}
+
+/// What [`ROUNDS`] more rounds add to `event`. Interrupts only ever add, so it takes the least of several.
+fn of_the_loop(metrics: &mut Metrics, event: &str) -> Option<u64> {
+    let mut least = |rounds| {
+        let once = |_| {
+            measure(metrics, || spin(rounds));
+            metrics.get(event)
+        };
+        (0..9).filter_map(once).min()
+    };
+    Some(least(2 * ROUNDS)?.saturating_sub(least(ROUNDS)?))
+}
+
+fn is_near(count: Option<u64>, expected: u32) -> bool {
+    count.is_some_and(|count| count.abs_diff(expected.into()) <= u64::from(expected / 1000))
+}
+
+fn shown(count: Option<u64>) -> String {
+    count.map_or_else(|| "no".into(), |count| count.to_string())
+}
+
+pub(super) fn clock() -> Result<Finding> {
+    let mut metrics = open(Backend::Clock, None)?;
+    let (outer, mut inner) = (Instant::now(), Duration::ZERO);
+    measure(&mut metrics, || {
+        let start = Instant::now();
+        thread::sleep(Duration::from_millis(50));
+        inner = start.elapsed();
+    });
+    let (time, verdict) = (metrics.elapsed().unwrap_or_default(), metrics.verdict());
+    let agrees = (inner.mul_f64(0.99)..outer.elapsed().mul_f64(1.01)).contains(&time);
+    Ok(passes_if(
+        agrees && verdict == Verdict::Switched,
+        format!("a sleep of {inner:.2?} took {time:.2?}, {verdict}"),
+    ))
+}
+
+pub(super) fn perf(cpu: usize) -> Result<Finding> {
+    open(Backend::Perf, Some(cpu)).map(back_end)
+}
+
+/// Root tests a fresh set-up, and other users whatever is there.
+pub(super) fn raw(machine: &dyn Machine, cpu: usize) -> Result<Finding> {
+    let request = Request { with_fixed: true, ..Request::default() };
+    let lease = || {
+        Lease::take(machine, for_this_machine(machine, &CpuList::from_iter([cpu]), &request, false)?, false)
+    };
+    let lease = machine.is_root().then(lease).transpose()?;
+    let opened = open(Backend::Raw, Some(cpu)).map(back_end);
+    lease.map_or(opened.clone(), |lease| lease.release().and(opened.or_else(|error| Ok(failure(&error)))))
+}
+
+/// Once our own set-up has succeeded, nothing excuses a refusal.
+fn failure(error: &Error) -> Finding {
+    passes_if(false, error.one_line())
+}
+
+fn back_end(mut metrics: Metrics) -> Finding {
+    let instructions = of_the_loop(&mut metrics, "instructions");
+    let cycles = of_the_loop(&mut metrics, "cycles");
+    let empty = (0..9).filter_map(|_| {
+        measure(&mut metrics, || {});
+        metrics.uncorrected("cycles")
+    });
+    let overhead = empty.min();
+    measure(&mut metrics, || thread::sleep(Duration::from_millis(5)));
+    let asleep = metrics.verdict();
+    passes_if(
+        is_near(instructions, 2 * ROUNDS) && cycles > Some(0) && asleep == Verdict::Switched,
+        format!(
+            "a loop of {} instructions counts {}, in {} cycles; an empty region holds {} cycles; a sleep is {asleep}",
+            2 * ROUNDS,
+            shown(instructions),
+            shown(cycles),
+            shown(overhead),
+        ),
+    )
+}
+
+/// Counts branches on every general counter, and on each fixed one what it counts.
+pub(super) fn each_counter(machine: &dyn Machine, cpu: usize) -> Result<Findings> {
+    let view = kernel::view(machine);
+    let processor = machine.processor(cpu, &view)?;
+    kernel::require_pmu(machine, &processor, &view)?;
+    let plan = on_every_counter(processor.identity.vendor, &processor.pmu.clone().unwrap_or_default());
+    let counters: Vec<Counter> = plan.assignments.iter().map(|assignment| assignment.counter).collect();
+    let lease =
+        Lease::take(machine, [(cpu, Blueprint::new(&processor, plan, Ring::User, false)?)].into(), false)?;
+    let findings = match open(Backend::Raw, Some(cpu)) {
+        Err(error) => vec![(format!("counters/{cpu}"), failure(&error))],
+        Ok(mut metrics) => {
+            let check = |counter: Counter| {
+                let count = of_the_loop(&mut metrics, &counter.to_string());
+                (format!("{counter}/{cpu}"), judge_counter(counter, count))
+            };
+            counters.into_iter().map(check).collect()
+        }
+    };
+    lease.release().map(|()| findings)
+}
+
+fn judge_counter(counter: Counter, count: Option<u64>) -> Finding {
+    let exactly = |expected, what| {
+        passes_if(is_near(count, expected), format!("{} {what} of {expected}", shown(count)))
+    };
+    match counter {
+        Counter::General(_) => exactly(ROUNDS, "branches"),
+        Counter::Fixed(0) => exactly(2 * ROUNDS, "instructions"),
+        // Cycles and slots must advance. Lost slots, from counter 4 on, may be none in so plain a loop.
+        Counter::Fixed(index) => {
+            passes_if(count >= Some((index < 4).into()), format!("{} counts", shown(count)))
+        }
+    }
+}
+
+fn on_every_counter(vendor: Vendor, pmu: &Pmu) -> Plan {
+    let branches = if vendor == Vendor::Intel { 0xc4 } else { 0xc2 };
+    let bits = |mask: u32| (0..32).filter(move |bit| mask >> bit & 1 != 0);
+    let general = bits(pmu.general).filter(|&index| !(index == 3 && pmu.tsx_clobbers_counter_3));
+    let counters = bits(pmu.fixed).map(Counter::Fixed).chain(general.map(Counter::General));
+    let place = |(event, counter): (usize, Counter)| {
+        let config = match counter {
+            Counter::General(_) => branches,
+            Counter::Fixed(index) => (u64::from(index) + 1) << 8,
+        };
+        let (name, source) = (counter.to_string(), Source::Hardware(Encoding { config, extra: None }));
+        let config = matches!(counter, Counter::General(_)).then_some(config);
+        (
+            Event { label: name.clone(), name, ring: Ring::User, source },
+            Assignment {
+                event,
+                counter,
+                config,
+                extra: None,
+                fixed_any_thread: false,
+                merged: false,
+                leaks: false,
+            },
+        )
+    };
+    let (events, assignments) = counters.enumerate().map(place).unzip();
+    Plan { table: "self-test".into(), selection: Selection { events, ..Selection::default() }, assignments }
+}

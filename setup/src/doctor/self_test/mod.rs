@@ -1,0 +1,66 @@
+//! `doctor --self-test`: every back end, counter and energy domain, against work of a known size.
+
+mod counting;
+mod energy;
+
+use rawpmc::internal::events::model_name;
+use rawpmc::internal::processor::{brand, identity};
+use rawpmc::internal::{CpuList, sysfs};
+use rawpmc::{Error, ErrorKind};
+
+use super::{Finding, Level};
+use crate::machine::{Machine, kernel};
+
+type Findings = Vec<(String, Finding)>;
+
+/// What a bug report needs to say about the machine.
+pub(crate) fn describe_machine() -> Findings {
+    let release: String = sysfs::read("/proc/sys/kernel/osrelease").unwrap_or_default();
+    [
+        ("rawpmc", env!("CARGO_PKG_VERSION").into()),
+        ("kernel", release),
+        ("processor", format!("{} ({})", brand(), model_name(&identity()))),
+    ]
+    .map(|(name, text)| (name.into(), Finding::ok(text)))
+    .into()
+}
+
+/// Tests `cpus`, or else one CPU of each kind. As root it sets each up for a moment, and restores it.
+pub(crate) fn run(machine: &dyn Machine, cpus: Option<CpuList>) -> Result<Findings, Error> {
+    let mut findings = vec![("clock".into(), judged(counting::clock()))];
+    for cpu in cpus.map_or_else(|| one_of_each_kind(machine), Ok)?.iter() {
+        findings.push((format!("perf/{cpu}"), judged(counting::perf(cpu))));
+        findings.push((format!("raw/{cpu}"), judged(counting::raw(machine, cpu))));
+        match counting::each_counter(machine, cpu) {
+            Ok(counters) => findings.extend(counters),
+            Err(error) => findings.push((format!("counters/{cpu}"), judged(Err(error)))),
+        }
+    }
+    findings.extend(energy::each_domain());
+    Ok(findings)
+}
+
+fn one_of_each_kind(machine: &dyn Machine) -> Result<CpuList, Error> {
+    let (view, online) = (kernel::view(machine), kernel::online_cpus(machine)?);
+    let mut cpus: Vec<usize> = online.iter().collect();
+    // CPU 0 last, since it takes the most interrupts.
+    cpus.rotate_left(1);
+    let kind = |cpu| view.pmu_of(cpu).map(|pmu| pmu.perf_type);
+    Ok(cpus
+        .iter()
+        .copied()
+        .filter(|&cpu| cpus.iter().find(|&&first| kind(first) == kind(cpu)) == Some(&cpu))
+        .collect())
+}
+
+/// What this machine or user cannot have is skipped; anything else that goes wrong has failed.
+fn judged(outcome: Result<Finding, Error>) -> Finding {
+    outcome.unwrap_or_else(|error| {
+        let level = if error.kind() == ErrorKind::Unavailable { Level::Skipped } else { Level::Failed };
+        Finding { level, ..Finding::obstacle(&error) }
+    })
+}
+
+fn passes_if(holds: bool, text: String) -> Finding {
+    if holds { Finding::ok(text) } else { Level::Failed.because(text, "report this output as a bug") }
+}
