@@ -44,7 +44,6 @@ enum Command {
 
     Energy(energy::Args),
     Sensor(sensor::Args),
-
     // manual
 }
 
@@ -64,7 +63,6 @@ impl Cli {
 
             Command::Energy(args) => energy::run(&args),
             Command::Sensor(args) => sensor::run(&args),
-
             // manual
         }
     }

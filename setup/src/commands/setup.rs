@@ -76,6 +76,19 @@ impl Args {
             control::preview(&Host, &cpus, &request, energy, self.model.as_deref())?
         } else {
             kernel::require_root(&Host, "setup")?;
+            // Under Secure Boot no counter can be set up, but energy can still be shared.
+            let asks_for_counters = self.cpus.is_some()
+                || self.config.is_some()
+                || !request.events.is_empty()
+                || !request.groups.is_empty();
+            if let Some(group) = self.energy_group.filter(|_| !asks_for_counters)
+                && let Err(why) = kernel::require_msr_writes(&Host, control::DEFAULT_CPU)
+            {
+                control::share_energy(&Host, &Grant::to_group(&Host, group)?)?;
+                Host.note(&format!("no CPU was set up: {}", why.one_line()));
+                warn_of_sharing(group);
+                return Ok(ExitCode::SUCCESS);
+            }
             let blueprints = control::for_this_machine(&Host, &cpus, &request, energy)?;
             self.apply(&blueprints)?;
             blueprints
@@ -93,12 +106,7 @@ impl Args {
         Host.note(
             "rdpmc is allowed until `reset`, which lets every local user read the counters of every CPU",
         );
-        if let Some(group) = self.energy_group {
-            Host.note(&format!(
-                "group {group} can read the energy counters until `reset`; their readings can reveal what \
-                 other users and the kernel compute, keys included (CVE-2020-8694)"
-            ));
-        }
+        self.energy_group.into_iter().for_each(warn_of_sharing);
         Ok(())
     }
 
@@ -116,6 +124,13 @@ impl Args {
             ),
         }
     }
+}
+
+fn warn_of_sharing(group: u32) {
+    Host.note(&format!(
+        "group {group} can read the energy counters until `reset`; their readings can reveal what \
+         other users and the kernel compute, keys included (CVE-2020-8694)"
+    ));
 }
 
 fn group_id(name: &str) -> Result<u32, Error> {

@@ -33,6 +33,13 @@ pub(crate) fn setup(
     Session::open(machine)?.install(blueprints, Terms { force, owner: None, grant })
 }
 
+/// Makes `grant` until `reset`, and sets no CPU up.
+pub(crate) fn share_energy(machine: &dyn Machine, grant: &Grant) -> Result<()> {
+    let (mut session, mut replaced) = (Session::open(machine)?, Vec::new());
+    let outcome = session.grant(grant, &mut replaced);
+    outcome.or_else(|error| session.undo_settings(&replaced).and(Err(error)))
+}
+
 pub(super) fn require_access(machine: &dyn Machine, blueprints: &Blueprints) -> Result<()> {
     blueprints.keys().next().map_or(Ok(()), |&cpu| kernel::require_msr_writes(machine, cpu))
 }
@@ -139,16 +146,21 @@ impl Session<'_> {
         let rdpmc =
             kernel::rdpmc_file(machine).ok_or_else(|| Error::unavailable("the kernel found no PMU"))?;
         replaced.extend(self.change(None, &Value::setting(rdpmc, kernel::RDPMC_FOR_ALL))?);
-        for value in terms.grant.iter().flat_map(|grant| &grant.values) {
-            // Noted first, since the group may change and then the mode fail to.
-            replaced.push(value.present(machine)?);
-            self.change(None, value)?;
-        }
+        terms.grant.map_or(Ok(()), |grant| self.grant(grant, replaced))?;
         // A measurement that cleans up after itself need not explain what it borrows.
         if terms.owner.is_none() {
             notes.iter().for_each(|note| machine.note(note));
         }
         self.save_registers(blueprints)
+    }
+
+    fn grant(&mut self, grant: &Grant, replaced: &mut Vec<Value>) -> Result<()> {
+        for value in &grant.values {
+            // Noted first, since the group may change and then the mode fail to.
+            replaced.push(value.present(self.machine)?);
+            self.change(None, value)?;
+        }
+        Ok(())
     }
 
     fn check_other_users(&self, cpu: usize, blueprint: &Blueprint, force: bool) -> Result<Option<String>> {

@@ -22,7 +22,7 @@ pub(crate) use blueprint::{Blueprint, Blueprints, for_this_machine, preview};
 pub(crate) use config::Config;
 pub(crate) use cpus::{Cpus, DEFAULT_CPU};
 pub(crate) use energy_access::Grant;
-pub(crate) use install::setup;
+pub(crate) use install::{setup, share_energy};
 pub(crate) use release::reset;
 pub(crate) use status::{CpuStatus, State, Status, status};
 

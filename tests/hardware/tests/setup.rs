@@ -248,6 +248,21 @@ fn locked_down_setup_is_refused_and_doctor_says_why() {
 
 #[test]
 #[ignore = "needs root and a PMU"]
+fn locked_down_kernels_can_still_share_energy() {
+    let _machine = Machine::take();
+    let energy = || rawpmc("energy -- true").as_nobody().outcome().status;
+    rawpmc(&format!("setup -c 1 --energy-group {NOBODY}")).fails_saying("lockdown");
+    assert_eq!(energy(), Some(1));
+    assert!(
+        rawpmc(&format!("setup --energy-group {NOBODY}")).succeeds().stderr.contains("no CPU was set up")
+    );
+    assert_eq!(energy(), Some(0));
+    rawpmc("reset").succeeds();
+    assert_eq!(energy(), Some(1));
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
 fn no_pmu_setup_is_refused_but_a_dry_run_and_doctor_work() {
     let _machine = Machine::take();
     rawpmc("setup").fails_saying("no PMU in this virtual machine");

@@ -106,12 +106,16 @@ fn sharing_the_cpu_with_a_busy_task_is_not_clean() {
         let (started, rival_ran) = (AtomicBool::new(false), AtomicBool::new(false));
         thread::scope(|scope| {
             scope.spawn(|| {
-                while !started.load(Relaxed) {}
+                while !started.load(Relaxed) {
+                    std::hint::spin_loop()
+                }
                 rival_ran.store(true, Relaxed);
             });
             measure(&mut metrics, || {
                 started.store(true, Relaxed);
-                while !rival_ran.load(Relaxed) {}
+                while !rival_ran.load(Relaxed) {
+                    std::hint::spin_loop()
+                }
             });
         });
         assert_eq!(metrics.verdict(), Verdict::Switched, "{metrics}");
