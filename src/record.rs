@@ -141,7 +141,7 @@ mod tests {
 
     use super::*;
 
-    const FORMAT_1: &str = include_str!("../../tests/samples/record-1.json");
+    const FORMAT_1: &str = include_str!("../tests/samples/record-1.json");
 
     #[test]
     fn format_1_says_which_event_is_on_which_counter() {
