@@ -1,0 +1,5 @@
+//! A program that only prints.
+
+fn main() {
+    println!("{}", std::process::id());
+}

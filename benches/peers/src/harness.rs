@@ -1,0 +1,56 @@
+//! How a Rust contender is measured. `c/harness.h` does the same for C.
+//!
+//! The ruler is standard input: a descriptor from which each `read` gives a running total.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+
+use anyhow::Result;
+
+const ROUNDS: usize = 15;
+
+pub struct Ruler(File);
+
+impl Ruler {
+    pub fn new() -> Result<Self> {
+        Ok(Self(io::stdin().as_fd().try_clone_to_owned()?.into()))
+    }
+
+    #[inline(never)]
+    pub fn now(&self) -> Result<u64> {
+        let mut total = [0; 8];
+        (&self.0).read_exact(&mut total)?;
+        Ok(u64::from_ne_bytes(total))
+    }
+}
+
+/// Prints the least that `regions` and twice as many regions took. Interrupts only ever add, and the
+/// ruler's own cost drops out of the difference.
+#[inline(always)]
+pub fn time(regions: u64, mut region: impl FnMut()) -> Result<()> {
+    let ruler = Ruler::new()?;
+    let mut least = [u64::MAX; 2];
+    for round in 0..2 * ROUNDS {
+        let count = std::hint::black_box(regions << (round % 2));
+        let before = ruler.now()?;
+        let mut left = count;
+        while left != 0 {
+            region();
+            // Opaque, so that the loop is not unrolled and costs the same in every contender.
+            left = std::hint::black_box(left - 1);
+        }
+        least[round % 2] = least[round % 2].min(ruler.now()?.wrapping_sub(before));
+    }
+    println!("ruler {} {}", least[0], least[1]);
+    Ok(())
+}
+
+/// Prints the median of the instructions that an empty region reports.
+pub fn report_empty(mut empty: impl FnMut() -> Option<u64>) {
+    let mut counts: Vec<u64> = (0..101).filter_map(|_| empty()).collect();
+    counts.sort_unstable();
+    if let Some(median) = counts.get(counts.len() / 2) {
+        println!("empty {median}");
+    }
+}
