@@ -94,24 +94,35 @@ fn default_source(name: &str, layers: &[&Table]) -> String {
 }
 
 fn files_source(tables: &Table, out: &Path) -> Result<String> {
-    let mut parsed = BTreeMap::new();
-    let mut generated = Vec::new();
+    let (mut parsed, mut lists) = (BTreeMap::new(), Vec::new());
     let mut source = String::from("static LAYERS: &[(&str, &[&str])] = &[\n");
     for (name, table) in tables {
-        let mut files = written_files(&core_file(table)?, &mut parsed)?;
-        if let Some(events) = table.get("events").and_then(Value::as_str) {
-            generated.push(format!("generated/{events}"));
-            files.insert(0, format!("generated/{events}"));
-        }
-        writeln!(source, "({name:?}, &{files:?}),")?;
+        writeln!(source, "({name:?}, &{:?}),", written_files(&core_file(table)?, &mut parsed)?)?;
+        lists.extend(table.get("events").and_then(Value::as_str).map(|file| (name, file)));
     }
-    generated.sort();
-    generated.dedup();
     source += "];\nstatic FILES: &[(&str, &[u8])] = &[\n";
-    for file in parsed.keys().chain(&generated) {
-        let path = out.join(file.replace('/', "-"));
-        fs::write(&path, miniz_oxide::deflate::compress_to_vec(read(file)?.as_bytes(), 6))?;
-        writeln!(source, "({file:?}, include_bytes!({path:?})),")?;
+    for file in parsed.keys() {
+        source += &embed(file, &read(file)?, out)?;
+    }
+    source += "];\nstatic VENDOR_LISTS: &[(&str, &[u8])] = &[\n";
+    for (name, file) in lists {
+        source += &embed(name, &events_as_json(&parse(&format!("generated/{file}"))?)?, out)?;
     }
     Ok(source + "];")
+}
+
+fn embed(name: &str, text: &str, out: &Path) -> Result<String> {
+    let path = out.join(name.replace('/', "-") + ".deflated");
+    fs::write(&path, miniz_oxide::deflate::compress_to_vec(text.as_bytes(), 6))?;
+    Ok(format!("({name:?}, include_bytes!({path:?})),\n"))
+}
+
+/// JSON reads several times faster than TOML. The importer's plain values print the same in both.
+fn events_as_json(file: &Table) -> Result<String> {
+    let events = file.get("events").and_then(Value::as_table).ok_or("a generated file has no events")?;
+    let line = |(name, event): (&String, &Value)| {
+        let fields = event.as_table().into_iter().flatten().map(|(key, value)| format!("{key:?}:{value}"));
+        format!("{name:?}:{{{}}}", fields.collect::<Vec<_>>().join(","))
+    };
+    Ok(format!("{{\n{}\n}}", events.iter().map(line).collect::<Vec<_>>().join(",\n")))
 }

@@ -1,6 +1,8 @@
 //! The files of `events/`, compressed. Only those of the table in use are parsed.
 
-use super::format::TableFile;
+use std::collections::BTreeMap;
+
+use super::format::{Definition, TableFile};
 use crate::error::Result;
 
 include!(concat!(env!("OUT_DIR"), "/files.rs"));
@@ -10,20 +12,32 @@ fn inflate(compressed: &[u8]) -> String {
     String::from_utf8(bytes).expect("the build script read it as text")
 }
 
-/// The files of the built-in table `name`, the most general first.
+/// The files that we wrote for the built-in table `name`, the most general first.
 pub(super) fn layers(name: &str) -> Result<Vec<TableFile>> {
     let names = LAYERS.iter().filter(|(table, _)| *table == name).flat_map(|(_, files)| *files);
     let files = names.filter_map(|name| FILES.iter().find(|(file, _)| file == name));
     files.map(|(name, bytes)| TableFile::parse(&inflate(bytes), &format!("events/{name}.toml"))).collect()
 }
 
+/// The generated events of the built-in table `name`.
+pub(super) fn vendor_events(name: &str) -> BTreeMap<String, Definition> {
+    let list = VENDOR_LISTS.iter().find(|(table, _)| *table == name);
+    let parse =
+        |(_, bytes): &(_, &[u8])| serde_json::from_str(&inflate(bytes)).expect("the importer wrote it");
+    list.map(parse).unwrap_or_default()
+}
+
 /// A built-in table that has an event called `name`. Each event is one line, so nothing is parsed.
 pub(super) fn table_with(name: &str) -> Option<&'static str> {
-    let defines = |line: &str| {
-        let key = line.split_once(" = { event").or_else(|| line.split_once(" = { fixed"));
-        key.is_some_and(|(key, _)| key.trim_matches('"').eq_ignore_ascii_case(name))
+    let defines = |bytes: &[u8], separators: &[&str]| {
+        let text = inflate(bytes);
+        let mut keys = text.lines().filter_map(|line| separators.iter().find_map(|it| line.split_once(it)));
+        keys.any(|(key, _)| key.trim_matches('"').eq_ignore_ascii_case(name))
     };
-    let (file, _) = FILES.iter().rev().find(|(_, bytes)| inflate(bytes).lines().any(defines))?;
+    if let Some((table, _)) = VENDOR_LISTS.iter().rfind(|(_, bytes)| defines(bytes, &[":{"])) {
+        return Some(table);
+    }
+    let (file, _) = FILES.iter().find(|(_, bytes)| defines(bytes, &[" = { event", " = { fixed"]))?;
     let tables = LAYERS.iter().filter(|(_, files)| files.contains(file));
     tables.min_by_key(|(_, files)| files.len()).map(|&(table, _)| table)
 }

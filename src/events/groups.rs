@@ -43,7 +43,7 @@ impl Table {
                     first_reason.get_or_insert(reason);
                 }
                 Err(Refusal::Error(error)) => {
-                    return Err(error.in_context(&format!("metric {metric} of group {name}")));
+                    return Err(error.in_context(format!("metric {metric} of group {name}")));
                 }
             }
         }

@@ -133,7 +133,7 @@ impl Table {
     fn allowed_counters(&self, event: &Definition, config: u64) -> u32 {
         let widens = self.counters.general_smt_off.is_some() && event.counters == Some(self.counters.general);
         let own = event.counters_smt_off.or(event.counters.filter(|_| !widens));
-        let ruled = || self.rules_for(config).find_map(|rule| rule.counters);
+        let ruled = || self.rules_for(config).filter_map(|rule| rule.counters).last();
         own.or_else(ruled).map_or(u32::MAX, |set| set.0)
     }
 

@@ -36,6 +36,12 @@ impl<T> Named<T> {
         self.iter().map(|(name, _)| name)
     }
 
+    fn add_beneath(&mut self, section: BTreeMap<String, T>) {
+        let entries = section.into_iter().map(|(name, entry)| (name.to_ascii_lowercase(), (name, entry)));
+        let mut above = std::mem::replace(&mut self.0, entries.collect());
+        self.0.append(&mut above);
+    }
+
     fn add(&mut self, section: BTreeMap<Spanned<String>, T>) {
         let entries = section.into_iter().map(|(name, entry)| (name.into_inner(), entry));
         self.0.extend(entries.map(|(name, entry)| (name.to_ascii_lowercase(), (name, entry))));
@@ -46,6 +52,8 @@ impl<T> Named<T> {
 #[derive(Debug)]
 pub struct Table {
     pub(super) name: String,
+    /// The built-in table that it starts from.
+    base: &'static str,
     pub(super) processor: Processor,
     pub(super) default_events: Vec<&'static str>,
     pub(super) notes: Vec<String>,
@@ -73,9 +81,12 @@ impl Table {
             };
             Processor { identity, pmu: None }
         };
-        Self::merge(processor.cloned().unwrap_or_else(unknown), UserFile::all(tables)?)
+        let mut table = Self::merge(processor.cloned().unwrap_or_else(unknown), UserFile::all(tables)?)?;
+        table.events.add_beneath(embedded::vendor_events(table.base));
+        Ok(table)
     }
 
+    /// All but the generated events, which take longest to read.
     pub(super) fn merge(processor: Processor, files: Vec<UserFile>) -> Result<Self> {
         let identity = processor.identity.clone();
         let claimant = files.iter().rfind(|file| file.claims(&identity));
@@ -102,6 +113,7 @@ impl Table {
     fn empty(name: &str, processor: Processor, base: &Builtin) -> Self {
         Self {
             name: name.into(),
+            base: base.name,
             processor,
             default_events: base.defaults.iter().map(|event| event.name).collect(),
             notes: Vec::new(),

@@ -36,7 +36,7 @@ fn model(text: &str) -> Result<String, String> {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    results::protect_inputs(args.output.as_deref(), [args.path.as_path()].into_iter())?;
+    results::protect_inputs(args.output.as_deref(), [args.path.as_path()])?;
     let options = Options {
         kind: args.kind,
         models: &args.model,
