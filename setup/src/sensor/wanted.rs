@@ -3,7 +3,7 @@
 use nix::unistd::gettid;
 use rawpmc::internal::event::{Absent, Request, Selection, Software};
 use rawpmc::internal::events::syntax;
-use rawpmc::internal::{Choice, CpuList, Options, SharedCounters, sysfs};
+use rawpmc::internal::{Choice, CpuList, Options, SharedCounters, no_pmu, sysfs};
 use rawpmc::{Error, Ring};
 
 /// TLPC-sensor's keys, and the event behind each.
@@ -32,11 +32,14 @@ impl Wanted<'_> {
         let events: Vec<_> = self.events.iter().flat_map(|list| syntax::split(list)).collect();
         let groups: Vec<_> = self.groups.iter().flat_map(|list| syntax::split(list)).collect();
         let is_default = events.is_empty() && groups.is_empty();
-        let events = if is_default { DEFAULT_EVENTS.map(|(_, event)| event).into() } else { events };
         let clock = Software::TaskClock.name();
 
         let ring = self.ring.map_or_else(widest_ring, Ok)?;
-        let choice = countable(&[&events[..], &[clock]].concat(), &groups, ring)?;
+        let mut choice = if is_default { default_events(ring)? } else { named(&events, &groups, ring)? };
+        if find(&choice.selection, clock).is_err() {
+            choice.selection.events.push(Software::TaskClock.event());
+        }
+        keep_countable(&mut choice);
         let column =
             |(key, event): (&str, &str)| Column { key: key.into(), event: find(&choice.selection, event) };
         let mut columns: Vec<_> = match is_default {
@@ -70,17 +73,38 @@ fn find(selection: &Selection, name: &str) -> Result<usize, String> {
 
 /// Context switches are counted in kernel mode or not at all, and need no PMU.
 fn widest_ring() -> Result<Ring, Error> {
-    let switches = countable(&[Software::ContextSwitches.name()], &[], Ring::All)?;
+    let mut switches = Choice::without_counters(&Options::default(), &no_pmu())?;
+    switches.selection.events = vec![Software::ContextSwitches.event()];
+    keep_countable(&mut switches);
     Ok(if switches.selection.events.is_empty() { Ring::User } else { Ring::All })
 }
 
-fn countable(events: &[&str], groups: &[&str], ring: Ring) -> Result<Choice, Error> {
+/// They are among the library's defaults, which need no table to be loaded.
+fn default_events(ring: Ring) -> Result<Choice, Error> {
+    let mut choice = for_every_cpu(&Options { ring: Some(ring), ..Options::default() })?;
+    let is_wanted = |name: &str| DEFAULT_EVENTS.iter().any(|&(_, event)| event == name);
+    choice.selection.events.retain(|event| is_wanted(&event.name));
+    choice.selection.absent.retain(|absent| is_wanted(&absent.name));
+    choice.selection.formulas.clear();
+    Ok(choice)
+}
+
+fn named(events: &[&str], groups: &[&str], ring: Ring) -> Result<Choice, Error> {
     let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
     let request = Request { events: owned(events), groups: owned(groups), ..Request::default() };
-    let options = Options { request, ring: Some(ring), lenient: true, ..Options::with_tables() };
-    // A client may run on any kind of core, wherever the sensor does.
+    let options = Options { request, ring: Some(ring), ..Options::with_tables() };
+    // Leniency loads the tables once for each name.
+    for_every_cpu(&options).or_else(|_| for_every_cpu(&Options { lenient: true, ..options }))
+}
+
+/// A client may run on any kind of core, wherever the sensor does.
+fn for_every_cpu(options: &Options) -> Result<Choice, Error> {
     let cpus = sysfs::read("/sys/devices/system/cpu/online").unwrap_or_else(|| CpuList::from_iter([0]));
-    let mut choice = Choice::new(&options, &cpus)?;
+    Choice::new(options, &cpus)
+}
+
+/// Makes absent each event that this process cannot open on itself.
+fn keep_countable(choice: &mut Choice) {
     let mut alone = choice.clone();
     for event in std::mem::take(&mut choice.selection.events) {
         alone.selection.events = vec![event.clone()];
@@ -89,5 +113,4 @@ fn countable(events: &[&str], groups: &[&str], ring: Ring) -> Result<Choice, Err
             Err(error) => choice.selection.absent.push(Absent { name: event.name, reason: error.one_line() }),
         }
     }
-    Ok(choice)
 }
