@@ -5,6 +5,11 @@ pub mod affinity {
     pub use crate::affinity::*;
 }
 
+/// A builder that has made these choices.
+pub fn builder(options: Options) -> crate::Builder {
+    crate::Builder { options }
+}
+
 pub use crate::cpu_list::CpuList;
 
 pub mod energy {

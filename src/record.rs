@@ -85,7 +85,7 @@ pub struct Record {
 
 impl Record {
     /// Reads the record of `cpu`, if it is set up in this boot.
-    pub(crate) fn load(cpu: usize) -> Result<Option<Self>> {
+    pub fn load(cpu: usize) -> Result<Option<Self>> {
         let read = |path: &Path| match fs::read_to_string(path) {
             Ok(text) => Ok(Some(text)),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),

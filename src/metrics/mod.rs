@@ -2,6 +2,7 @@
 
 mod borrowed;
 mod describe;
+mod foreign;
 mod open;
 mod outside;
 mod parts;

@@ -1,6 +1,7 @@
 //! A safe handle on the routines: it owns their memory and calls them.
 
 use std::arch::asm;
+use std::ffi::c_void;
 use std::fs::File;
 use std::marker::PhantomData;
 use std::mem::offset_of;
@@ -184,6 +185,11 @@ impl<O> Reader<O> {
     #[inline(always)]
     pub fn end(&mut self) {
         enter!(self.end);
+    }
+
+    /// The arguments of the two entries, for a caller that is not Rust.
+    pub fn halves(&self) -> [*mut c_void; 2] {
+        [self.start.cast(), self.end.cast()]
     }
 
     /// The readings at the start and at the end.

@@ -9,6 +9,7 @@ mod run;
 
 mod doctor;
 mod reset;
+mod manual;
 mod sensor;
 mod setup;
 mod status;
@@ -44,7 +45,8 @@ enum Command {
 
     Energy(energy::Args),
     Sensor(sensor::Args),
-    // manual
+
+    Manual(manual::Args),
 }
 
 impl Cli {
@@ -63,7 +65,8 @@ impl Cli {
 
             Command::Energy(args) => energy::run(&args),
             Command::Sensor(args) => sensor::run(&args),
-            // manual
+
+            Command::Manual(args) => manual::run(&args),
         }
     }
 }

@@ -1,0 +1,2 @@
+// One of the spellings under which programs include it.
+#include "../PerfEvent.hpp"

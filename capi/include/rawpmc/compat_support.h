@@ -1,0 +1,83 @@
+// What the headers in compat/ need from librawpmc. It is not for programs.
+//
+// These calls never fail: they say on standard error, once, what is absent or doubtful, and why. A handle
+// may be null, and then counts nothing.
+
+#ifndef RAWPMC_COMPAT_SUPPORT_H
+#define RAWPMC_COMPAT_SUPPORT_H
+
+#include "../rawpmc.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// One event that `rawpmc setup` programmed, or one of the default ones.
+typedef struct rawpmc_compat_row {
+    const char *label; // null past the last
+    uint64_t code;
+    uint64_t selector; // for rdpmc
+} rawpmc_compat_row;
+
+// An event as perf_event_open takes it.
+typedef struct rawpmc_compat_event {
+    uint64_t type;
+    uint64_t config;
+    unsigned rings; // 1 for user mode, 2 for kernel mode, 3 for the default
+} rawpmc_compat_event;
+
+RAWPMC_API rawpmc_compat_row rawpmc_compat_set_up_row(size_t index);
+
+// A handle from this thread's pool, for the named events or else for those rows.
+RAWPMC_API rawpmc_metrics *rawpmc_compat_borrow(const char *const *events, size_t count,
+                                                void (*empty_region)(rawpmc_metrics *));
+RAWPMC_API void rawpmc_compat_give_back(rawpmc_metrics *metrics);
+
+// By default, it counts both modes if it may, and else user mode.
+RAWPMC_API rawpmc_metrics *rawpmc_compat_open_with_children(const rawpmc_compat_event *events, size_t count);
+
+// SIZE_MAX is any CPU.
+RAWPMC_API rawpmc_metrics *rawpmc_compat_open_on_cpu(const rawpmc_compat_event *events, size_t count,
+                                                     size_t cpu);
+
+// Whether the event at `index` could be opened.
+RAWPMC_API bool rawpmc_compat_is_open(const rawpmc_metrics *metrics, size_t index);
+
+// Its count in the last region, or RAWPMC_NO_COUNT.
+RAWPMC_API uint64_t rawpmc_compat_count(const rawpmc_metrics *metrics, size_t index);
+
+// Says so if the last region is not to be trusted.
+RAWPMC_API void rawpmc_compat_judge(const rawpmc_metrics *metrics);
+
+#ifdef RAWPMC_DISABLE
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+RAWPMC_API rawpmc_compat_row rawpmc_compat_set_up_row(size_t index) {
+    const rawpmc_compat_row none = {NULL, RAWPMC_NO_COUNT, RAWPMC_NO_COUNT};
+    return none;
+}
+RAWPMC_API rawpmc_metrics *rawpmc_compat_borrow(const char *const *events, size_t count,
+                                                void (*empty_region)(rawpmc_metrics *)) {
+    return NULL;
+}
+RAWPMC_API void rawpmc_compat_give_back(rawpmc_metrics *metrics) {}
+RAWPMC_API rawpmc_metrics *rawpmc_compat_open_with_children(const rawpmc_compat_event *events, size_t count) {
+    return NULL;
+}
+RAWPMC_API rawpmc_metrics *rawpmc_compat_open_on_cpu(const rawpmc_compat_event *events, size_t count,
+                                                     size_t cpu) {
+    return NULL;
+}
+RAWPMC_API bool rawpmc_compat_is_open(const rawpmc_metrics *metrics, size_t index) { return false; }
+RAWPMC_API uint64_t rawpmc_compat_count(const rawpmc_metrics *metrics, size_t index) {
+    return RAWPMC_NO_COUNT;
+}
+RAWPMC_API void rawpmc_compat_judge(const rawpmc_metrics *metrics) {}
+#pragma GCC diagnostic pop
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,169 @@
+//! What crosses between C and Rust: strings, results and errors, but never a panic.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, CString, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread::LocalKey;
+
+use rawpmc::{Error, ErrorKind};
+
+/// `rawpmc_status`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub enum Status {
+    Ok = 0,
+    Absent = 1,
+    InvalidInput = 2,
+    Unavailable = 3,
+    IoError = 4,
+    WrongThread = 5,
+    InternalError = 6,
+}
+
+/// `RAWPMC_NO_COUNT`.
+pub const NO_COUNT: u64 = u64::MAX;
+
+/// A status other than `Ok`, and its message.
+#[derive(Debug)]
+pub struct Failure {
+    pub status: Status,
+    pub message: String,
+}
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+impl Failure {
+    pub fn new(status: Status, message: impl Into<String>) -> Self {
+        Self { status, message: message.into() }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Status::InvalidInput, message)
+    }
+
+    #[cold]
+    fn null(what: &str) -> Self {
+        Self::invalid(format!("the {what} is a null pointer"))
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let status = match error.kind() {
+            ErrorKind::InvalidInput => Status::InvalidInput,
+            ErrorKind::Io => Status::IoError,
+            _ => Status::Unavailable,
+        };
+        Self::new(status, error.to_string())
+    }
+}
+
+/// Holds a string for C until the thread's next one.
+pub type Shelf = LocalKey<RefCell<CString>>;
+
+thread_local! {
+    static MESSAGE: RefCell<CString> = RefCell::default();
+}
+
+/// In `atexit` handlers and static destructors, thread-local values are gone.
+const NO_SHELF: &CStr = c"(no message: the thread is ending)";
+
+pub fn shelve(shelf: &'static Shelf, text: &str) -> *const c_char {
+    let keep = |kept: &RefCell<CString>| {
+        kept.replace(c_string(text));
+        kept.borrow().as_ptr()
+    };
+    shelf.try_with(keep).unwrap_or(NO_SHELF.as_ptr())
+}
+
+pub fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default()
+}
+
+/// Runs the body of an exported function. If it fails or panics, the thread's message says why.
+pub fn guarded<T>(body: impl FnOnce() -> Result<T>) -> std::result::Result<T, Status> {
+    let bug = |_| Err(Failure::new(Status::InternalError, "rawpmc has a bug: see standard error"));
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(bug).map_err(|failure| {
+        shelve(&MESSAGE, &failure.message);
+        failure.status
+    })
+}
+
+pub fn status_of(body: impl FnOnce() -> Result<()>) -> Status {
+    guarded(body).err().unwrap_or(Status::Ok)
+}
+
+/// Stores the result of `body` in `out`; or `none`, so that an unchecked failure leaves no stale value.
+///
+/// # Safety
+///
+/// `out` is null or can be written.
+pub unsafe fn answer<T>(out: *mut T, none: T, body: impl FnOnce() -> Result<T>) -> Status {
+    status_of(|| {
+        if out.is_null() {
+            return Err(Failure::null("place for the result"));
+        }
+        // SAFETY: the caller's promise.
+        let store = |value| unsafe { out.write(value) };
+        store(none);
+        body().map(store)
+    })
+}
+
+/// A pointer argument that C promises to be null or valid for the call.
+pub type In<'a, T> = Option<&'a T>;
+
+pub fn required<'a, T>(pointer: In<'a, T>, what: &str) -> Result<&'a T> {
+    pointer.ok_or_else(|| Failure::null(what))
+}
+
+/// # Safety
+///
+/// `items` is null or points to `count` of them.
+pub unsafe fn array<'a, T>(items: *const T, count: usize) -> &'a [T] {
+    // SAFETY: the caller's promise.
+    if items.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(items, count) } }
+}
+
+/// A `const char *` argument. C promises that it is null or a string.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Text(*const c_char);
+
+impl Text {
+    pub const NULL: Self = Self(std::ptr::null());
+
+    pub fn of(text: &'static CStr) -> Self {
+        Self(text.as_ptr())
+    }
+
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+
+    #[inline]
+    pub fn require(self, what: &str) -> Result<()> {
+        if self.is_null() { Err(Failure::null(what)) } else { Ok(()) }
+    }
+
+    #[inline]
+    pub fn bytes(&self, what: &str) -> Result<&[u8]> {
+        self.require(what)?;
+        // SAFETY: the promise of the type.
+        Ok(unsafe { CStr::from_ptr(self.0) }.to_bytes())
+    }
+
+    pub fn get(&self, what: &str) -> Result<&str> {
+        str::from_utf8(self.bytes(what)?).map_err(|_| Failure::invalid(format!("the {what} is not UTF-8")))
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_error_message() -> *const c_char {
+    MESSAGE.try_with(|message| message.borrow().as_ptr()).unwrap_or(NO_SHELF.as_ptr())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}

@@ -1,0 +1,180 @@
+//! For `metrics.h`: the events that `rawpmc setup` programmed, and handles that are cheap to get.
+//!
+//! That header's `Metrics` may be made by the million, before the thread is pinned, or for another
+//! thread. So it borrows a handle for each region, from a pool of the thread that runs it.
+
+use std::cell::RefCell;
+use std::ffi::{CString, c_char};
+use std::ptr;
+use std::sync::LazyLock;
+
+use nix::unistd::gettid;
+use rawpmc::internal::affinity;
+use rawpmc::internal::event::{Counter, Source};
+use rawpmc::internal::record::{self, Record};
+use rawpmc::{Backend, Ring, Verdict};
+
+use super::{announce, options_for, say_once};
+use crate::boundary::{NO_COUNT, Text, array, c_string, guarded};
+use crate::gate::EmptyRegion;
+use crate::handle::{Handle, View};
+
+const HEADER: &str = "metrics.h";
+/// Opened together, so that a region does not count the opening of those nested in it.
+const SPARE_HANDLES: usize = 4;
+/// What the header calls reference cycles, and what perf does.
+const REF_CYCLES: (u64, u64) = (0x013c, 0x0300);
+
+/// The rows where no CPU is set up: name, label, code, counter.
+const DEFAULT_ROWS: [(&str, &str, u64, Counter); 6] = [
+    ("instructions", "Instructions Retired", 0x00c0, Counter::Fixed(0)),
+    ("cycles", "Core Cycles", 0x003c, Counter::Fixed(1)),
+    ("ref-cycles", "TSC Reference Cycles", REF_CYCLES.0, Counter::Fixed(2)),
+    ("llc-misses", "LLC (L3) Misses", 0x412e, Counter::General(0)),
+    ("l2-misses", "L2 Misses", 0x3f24, Counter::General(1)),
+    ("l2-references", "L1 Misses (L2 References)", 0xff24, Counter::General(2)),
+];
+
+struct Row {
+    name: String,
+    label: CString,
+    code: u64,
+    selector: u64,
+}
+
+/// The rows stay the same for the life of the process, since programs index them.
+struct Table {
+    rows: Vec<Row>,
+    ring: Option<Ring>,
+}
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| nearest_record().map_or_else(Table::default, Table::of));
+
+thread_local! {
+    #[expect(clippy::vec_box, reason = "C holds their addresses")]
+    static IDLE: RefCell<Vec<Box<Handle>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The record of a CPU that this thread may run on, or else of any.
+fn nearest_record() -> Option<Record> {
+    let allowed = affinity::allowed(gettid()).unwrap_or_default();
+    let cpu = record::set_up_cpus().iter().min_by_key(|&cpu| !allowed.contains(cpu))?;
+    Record::load(cpu).ok()?
+}
+
+impl Default for Table {
+    fn default() -> Self {
+        let row = |(name, label, code, counter): (&str, &str, u64, Counter)| Row {
+            name: name.into(),
+            label: c_string(label),
+            code,
+            selector: counter.rdpmc_index().into(),
+        };
+        Self { rows: DEFAULT_ROWS.map(row).into(), ring: None }
+    }
+}
+
+impl Table {
+    fn of(record: Record) -> Self {
+        let rows = record.selection.events.iter().enumerate().map(|(index, event)| {
+            let programmed = record.counters.iter().find(|counter| counter.event == index);
+            Row {
+                name: event.name.clone(),
+                label: c_string(&event.label),
+                code: match event.source {
+                    Source::Hardware(encoding) if encoding.config == REF_CYCLES.1 => REF_CYCLES.0,
+                    Source::Hardware(encoding) => encoding.config,
+                    Source::Software(_) => NO_COUNT,
+                },
+                selector: programmed.map_or(NO_COUNT, |programmed| programmed.counter.rdpmc_index().into()),
+            }
+        });
+        Self { rows: rows.collect(), ring: Some(record.ring) }
+    }
+}
+
+fn open(names: &[&str], empty_region: EmptyRegion) -> Option<Box<Handle>> {
+    let names: Vec<String> = names.iter().map(|&name| name.into()).collect();
+    let options = options_for(names.clone());
+    let is_free_to_choose = options.as_ref().is_ok_and(|options| options.backend.is_none());
+    let opened = options.and_then(|mut options| {
+        options.ring = options.ring.or(TABLE.ring);
+        Handle::open(&options, empty_region)
+    });
+    let handle = announce(HEADER, names, None, opened)?;
+    let report = handle.view().ok()?.report("");
+    // The first note says why `raw` was not used. The others are errata, which `rawpmc list` has.
+    if let Some(note) = report.notes.first().filter(|_| is_free_to_choose && report.backend != Backend::Raw) {
+        say_once(HEADER, note);
+    }
+    if report.backend != Backend::Clock && report.ring != Ring::All {
+        let cure = "sudo rawpmc setup --ring all";
+        say_once(HEADER, &format!("only {} mode is counted; for both modes, try: {cure}", report.ring));
+    }
+    Some(handle)
+}
+
+fn borrow(names: &[&str], empty_region: EmptyRegion) -> Option<Box<Handle>> {
+    let fits = |handle: &Handle| handle.columns.as_ref().is_some_and(|columns| columns.names == names);
+    let from_pool = IDLE.try_with(|idle| {
+        let mut idle = idle.borrow_mut();
+        idle.retain(|handle| matches!(handle.view(), Ok(View::Own(metrics)) if !metrics.is_orphaned()));
+        match idle.iter().rposition(|handle| fits(handle)) {
+            Some(index) => Some(idle.remove(index)),
+            None => {
+                let handle = open(names, empty_region)?;
+                idle.extend((1..SPARE_HANDLES).map_while(|_| open(names, empty_region)));
+                Some(handle)
+            }
+        }
+    });
+    from_pool.unwrap_or_else(|_| open(names, empty_region))
+}
+
+/// `rawpmc_compat_row`.
+#[repr(C)]
+pub struct CRow {
+    label: *const c_char,
+    code: u64,
+    selector: u64,
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_compat_set_up_row(index: usize) -> CRow {
+    match guarded(|| Ok(TABLE.rows.get(index))) {
+        Ok(Some(row)) => CRow { label: row.label.as_ptr(), code: row.code, selector: row.selector },
+        _ => CRow { label: ptr::null(), code: NO_COUNT, selector: NO_COUNT },
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rawpmc_compat_borrow(
+    events: *const Text,
+    count: usize,
+    empty_region: EmptyRegion,
+) -> Option<Box<Handle>> {
+    let take = || {
+        // SAFETY: the header's promise.
+        let names: Vec<&str> = match unsafe { array(events, count) } {
+            [] => TABLE.rows.iter().map(|row| &row.name[..]).collect(),
+            events => events.iter().map(|event| event.get("event").unwrap_or("?").trim()).collect(),
+        };
+        Ok(borrow(&names, empty_region))
+    };
+    guarded(take).ok()?
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_compat_give_back(handle: Option<Box<Handle>>) {
+    let Some(handle) = handle else { return };
+    let _ = guarded(|| {
+        let verdict = handle.view().map(|view| view.verdict()).ok();
+        // After a move or a new set-up, the idle handles are as stale as this one.
+        let _ = IDLE.try_with(|idle| match verdict {
+            Some(Verdict::Invalid) => idle.borrow_mut().clear(),
+            Some(_) => idle.borrow_mut().push(handle),
+            None => {}
+        });
+        Ok(())
+    });
+}

@@ -1,0 +1,13 @@
+//! `librawpmc`. The headers in `include/` document each function, and what its pointers must be.
+
+// Every exported function takes pointers from C.
+#![allow(unsafe_code)]
+
+mod boundary;
+mod compat;
+mod gate;
+mod handle;
+mod metrics;
+mod options;
+mod regions;
+mod report;

@@ -1,0 +1,211 @@
+//! `rawpmc_report`: results that no longer change, and that any thread may read.
+
+use std::ffi::{CString, OsStr, c_char, c_uint};
+use std::os::unix::ffi::OsStrExt;
+use std::sync::OnceLock;
+use std::{io, ptr};
+
+use nix::libc::{FILE, fflush, fwrite};
+use rawpmc::internal::report::{Region, Value};
+use rawpmc::{Error, Report, Verdict};
+
+use crate::boundary::{
+    Failure, In, NO_COUNT, Result, Status, Text, answer, c_string, guarded, required, status_of,
+};
+use crate::options::variant;
+
+/// A report, and the strings that C has been lent.
+pub struct Snapshot {
+    report: Report,
+    titles: Vec<CString>,
+    /// For each region, the names of its values.
+    events: Vec<Vec<CString>>,
+    texts: [OnceLock<CString>; FORMATS.len()],
+}
+
+/// By their values in C.
+const FORMATS: [fn(&Report) -> String; 3] = [|report| format!("{report}\n"), Report::to_csv, Report::to_json];
+const STATISTICS: [fn(&Value) -> u64; 5] =
+    [|value| value.total, |value| value.min, |value| value.median, |value| value.p99, |value| value.max];
+
+impl Snapshot {
+    /// `rawpmc_report_free` takes it back.
+    pub fn leak(report: Report) -> *mut Self {
+        let titles = report.regions.iter().map(|region| c_string(&region.title())).collect();
+        let names = |region: &Region| region.values.iter().map(|value| c_string(&value.name)).collect();
+        let events = report.regions.iter().map(names).collect();
+        Box::into_raw(Box::new(Self { report, titles, events, texts: Default::default() }))
+    }
+
+    fn text(&self, format: c_uint) -> Result<&CString> {
+        let render = variant(&FORMATS, format, "format")?;
+        Ok(self.texts[format as usize].get_or_init(|| c_string(&render(&self.report))))
+    }
+
+    fn index(&self, title: Text) -> Result<usize> {
+        let wanted = title.get("name of the region")?;
+        let index = self.titles.iter().position(|known| known.as_bytes() == wanted.as_bytes());
+        index.ok_or_else(|| Failure::new(Status::Absent, format!("the report has no region `{wanted}`")))
+    }
+}
+
+fn find(snapshot: In<'_, Snapshot>, title: Text) -> Result<(&Report, &Region)> {
+    let snapshot = required(snapshot, "report")?;
+    Ok((&snapshot.report, &snapshot.report.regions[snapshot.index(title)?]))
+}
+
+pub fn why_absent(report: &Report, region: &Region, name: &str) -> Failure {
+    let listed = report.absent(region).into_iter().find(|absent| absent.name.eq_ignore_ascii_case(name));
+    let reason = match listed {
+        _ if region.calls_with(Verdict::Invalid) == region.calls => region.reasons.join("; "),
+        Some(absent) => absent.reason,
+        None => {
+            let counted: Vec<_> = region.values.iter().map(|value| &value.name[..]).collect();
+            format!(
+                "it was not asked for, or is another kind of value; the counts are {}",
+                counted.join(", ")
+            )
+        }
+    };
+    Failure::new(Status::Absent, format!("`{name}` has no value: {reason}"))
+}
+
+pub fn value<'a>(report: &Report, region: &'a Region, name: &str) -> Result<&'a Value> {
+    region.value(name).ok_or_else(|| why_absent(report, region, name))
+}
+
+pub fn metric(report: &Report, region: &Region, name: &str) -> Result<f64> {
+    let metrics = report.metrics(region);
+    let metric = metrics.iter().find(|metric| metric.formula.name.eq_ignore_ascii_case(name));
+    metric.map(|metric| metric.value).ok_or_else(|| why_absent(report, region, name))
+}
+
+pub fn save(report: &Report, path: Text) -> Result<()> {
+    report.save(OsStr::from_bytes(path.bytes("path")?))?;
+    Ok(())
+}
+
+/// Through the program's own stream, so that it keeps its place among the program's output.
+///
+/// # Safety
+///
+/// `stream` is null or open.
+pub unsafe fn write(text: &str, stream: *mut FILE) -> Result<()> {
+    if stream.is_null() {
+        return Err(Failure::invalid("the stream is a null pointer"));
+    }
+    // SAFETY: the caller's promise.
+    if unsafe { fwrite(text.as_ptr().cast(), 1, text.len(), stream) == text.len() && fflush(stream) == 0 } {
+        return Ok(());
+    }
+    Err(Error::io("print the results", io::Error::last_os_error()).into())
+}
+
+fn lend(text: impl FnOnce() -> Result<*const c_char>) -> *const c_char {
+    guarded(text).unwrap_or(ptr::null())
+}
+
+fn nth(texts: &[CString], index: usize) -> *const c_char {
+    texts.get(index).map_or(ptr::null(), |text| text.as_ptr())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_report_free(report: Option<Box<Snapshot>>) {
+    drop(report);
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_report_text(report: In<'_, Snapshot>, format: c_uint) -> *const c_char {
+    lend(|| Ok(required(report, "report")?.text(format)?.as_ptr()))
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rawpmc_report_print(
+    report: In<'_, Snapshot>,
+    format: c_uint,
+    stream: *mut FILE,
+) -> Status {
+    // SAFETY: the header's promise.
+    status_of(|| unsafe { write(&required(report, "report")?.text(format)?.to_string_lossy(), stream) })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_report_save(report: In<'_, Snapshot>, path: Text) -> Status {
+    status_of(|| save(&required(report, "report")?.report, path))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_report_region(report: In<'_, Snapshot>, index: usize) -> *const c_char {
+    lend(|| Ok(nth(&required(report, "report")?.titles, index)))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_report_event(report: In<'_, Snapshot>, region: Text, index: usize) -> *const c_char {
+    lend(|| {
+        let snapshot = required(report, "report")?;
+        Ok(nth(&snapshot.events[snapshot.index(region)?], index))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rawpmc_report_calls(
+    report: In<'_, Snapshot>,
+    region: Text,
+    at_least: c_uint,
+    calls: *mut u64,
+) -> Status {
+    let get = || {
+        let mut worst_first = Verdict::ALL;
+        worst_first.reverse();
+        let worst = variant(&worst_first, at_least, "verdict")?;
+        Ok(find(report, region)?.1.verdicts.range(..=worst).map(|(_, calls)| calls).sum())
+    };
+    // SAFETY: the header's promise.
+    unsafe { answer(calls, NO_COUNT, get) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rawpmc_report_get(
+    report: In<'_, Snapshot>,
+    region: Text,
+    name: Text,
+    statistic: c_uint,
+    count: *mut u64,
+) -> Status {
+    let get = || {
+        let (report, region) = find(report, region)?;
+        Ok(variant(&STATISTICS, statistic, "statistic")?(value(report, region, name.get("name")?)?))
+    };
+    // SAFETY: the header's promise.
+    unsafe { answer(count, NO_COUNT, get) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rawpmc_report_metric(
+    report: In<'_, Snapshot>,
+    region: Text,
+    name: Text,
+    value: *mut f64,
+) -> Status {
+    let get = || {
+        let (report, region) = find(report, region)?;
+        metric(report, region, name.get("name")?)
+    };
+    // SAFETY: the header's promise.
+    unsafe { answer(value, f64::NAN, get) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rawpmc_report_joules(
+    report: In<'_, Snapshot>,
+    region: Text,
+    domain: Text,
+    joules: *mut f64,
+) -> Status {
+    let get = || {
+        let ((report, region), domain) = (find(report, region)?, domain.get("domain")?);
+        region.domain(domain).map(|energy| energy.joules).ok_or_else(|| why_absent(report, region, domain))
+    };
+    // SAFETY: the header's promise.
+    unsafe { answer(joules, f64::NAN, get) }
+}

@@ -1,0 +1,52 @@
+// Stands in for librawpmc, with counts that never change.
+
+#include <linux/perf_event.h>
+#include <vector>
+
+#include <rawpmc/compat_support.h>
+
+struct rawpmc_metrics {
+    std::vector<uint64_t> counts;
+};
+
+static uint64_t count_of(const rawpmc_compat_event &event) {
+    if (event.type != PERF_TYPE_HARDWARE)
+        return event.type == PERF_TYPE_SOFTWARE ? 50000000 : 2500000;
+    switch (event.config) {
+    case PERF_COUNT_HW_CPU_CYCLES:
+        return event.rings == 2 ? 1500000 : 150000000;
+    case PERF_COUNT_HW_INSTRUCTIONS:
+        return 300000000;
+    case PERF_COUNT_HW_CACHE_MISSES:
+        return 40000;
+    case PERF_COUNT_HW_BRANCH_MISSES:
+        return 120000;
+    default:
+        return RAWPMC_NO_COUNT;
+    }
+}
+
+rawpmc_metrics *rawpmc_compat_open_with_children(const rawpmc_compat_event *events, size_t count) {
+    auto *metrics = new rawpmc_metrics;
+    for (size_t i = 0; i < count; i++)
+        metrics->counts.push_back(count_of(events[i]));
+    return metrics;
+}
+
+rawpmc_compat_row rawpmc_compat_set_up_row(size_t index) {
+    const char *labels[] = {"Instructions Retired", "A label that is longer than the forty columns",
+                            "Never counted", nullptr};
+    return {labels[index], 0x1000 + index, index};
+}
+
+rawpmc_metrics *rawpmc_compat_borrow(const char *const *, size_t, void (*)(rawpmc_metrics *)) {
+    return new rawpmc_metrics{{150000000, 1500000, RAWPMC_NO_COUNT}};
+}
+
+uint64_t rawpmc_compat_count(const rawpmc_metrics *metrics, size_t index) { return metrics->counts[index]; }
+rawpmc_backend rawpmc_metrics_backend(const rawpmc_metrics *) { return RAWPMC_BACKEND_PERF; }
+void rawpmc_compat_give_back(rawpmc_metrics *metrics) { delete metrics; }
+void rawpmc_metrics_close(rawpmc_metrics *metrics) { delete metrics; }
+void rawpmc_compat_judge(const rawpmc_metrics *) {}
+void(rawpmc_metrics_start)(rawpmc_metrics *) {}
+void(rawpmc_metrics_end)(rawpmc_metrics *) {}

@@ -1,0 +1,15 @@
+# Builds the examples against an installed rawpmc:
+#   cmake -S examples/c -B build -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build
+cmake_minimum_required(VERSION 3.16)
+project(rawpmc-examples LANGUAGES C CXX)
+
+if(NOT TARGET rawpmc::rawpmc)
+    find_package(rawpmc 0.1 REQUIRED)
+endif()
+find_package(Threads REQUIRED)
+
+foreach(source sort.c regions.c scopes.cpp metrics_sort.cpp perfevent_threads.cpp perf_recorder.c)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE rawpmc::rawpmc Threads::Threads)
+endforeach()

@@ -1,0 +1,26 @@
+//! What only the C library needs of a [`Metrics`].
+
+use std::ffi::c_void;
+
+use super::Metrics;
+
+impl Metrics {
+    /// What [`metrics_start`](super::metrics_start) and [`metrics_end`](super::metrics_end) use. Each
+    /// points to a C function that takes that same pointer, and that only this thread may call.
+    #[doc(hidden)]
+    pub fn entries(&self) -> [*mut c_void; 2] {
+        self.reader.halves()
+    }
+
+    /// Whether the event `name` was opened, whatever became of the last region.
+    #[doc(hidden)]
+    pub fn is_counting(&self, name: &str) -> bool {
+        self.events().any(|(event, _)| event.name.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether this is a copy in a forked child, and so will never count again.
+    #[doc(hidden)]
+    pub fn is_orphaned(&self) -> bool {
+        self.reader.is_orphaned()
+    }
+}

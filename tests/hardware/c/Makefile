@@ -1,0 +1,32 @@
+# The programs of tests/c.rs. They are compiled before the machine boots, where that is quick.
+
+root := ../../..
+out := $(or $(CARGO_TARGET_DIR),$(root)/target)/release/c
+headers := $(shell find $(root)/capi/include -type f) nops.h
+library := $(out)/librawpmc.so.0
+flags = -Wall -Wextra -Werror -pthread -I$(root)/capi/include -I$(root)/capi/include/rawpmc/compat \
+	$< -o $@ $(library) '-Wl,-rpath,$$ORIGIN'
+
+builds := $(foreach compiler,gcc $(if $(shell command -v clang),clang),$(compiler)-O0 $(compiler)-O2)
+programs := $(builds:%=nops-c-%) $(builds:%=nops-cpp-%) recorder metrics_sort perfevent_threads wandering
+
+all: $(programs:%=$(out)/%)
+
+$(library):
+	mkdir -p $(out)
+	ln -sf ../librawpmc_c.so $@
+
+$(out)/nops-c-%: nops.c $(headers) | $(library)
+	$(subst -O, -O,$*) $(flags)
+
+$(out)/nops-cpp-%: nops.cpp $(headers) | $(library)
+	$(subst -O, -O,$(subst clang,clang++,$(subst gcc,g++,$*))) $(flags)
+
+$(out)/%: %.c $(headers) | $(library)
+	gcc -O2 $(flags)
+
+$(out)/%: %.cpp $(headers) | $(library)
+	g++ -O2 $(flags)
+
+$(out)/%: $(root)/examples/c/%.cpp $(headers) | $(library)
+	g++ -O2 $(flags)
