@@ -134,7 +134,8 @@ fn assemble(parts: Parts, has_energy: bool) -> Result<Metrics> {
         return Err(Error::invalid(format!("{slot_count} events are more than the limit of {MOST_EVENTS}"))
             .with_cure("rawpmc run, which counts any number of events in several passes"));
     }
-    let outside = SystemCalls::new(parts.reads, parts.company, software, parts.hardware_slots, !parts.sees_switches);
+    let outside =
+        SystemCalls::new(parts.reads, parts.company, software, parts.hardware_slots, !parts.sees_switches);
     let wrapped = has_energy || outside.has_counts();
     Ok(Metrics {
         reader: Reader::new(parts.program, outside, wrapped),

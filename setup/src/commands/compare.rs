@@ -1,25 +1,88 @@
 //! `rawpmc compare`.
 
-use std::path::PathBuf;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::process::ExitCode;
 
-use crate::compare::{Options, conclude};
-use crate::results::{load, protect_inputs};
+use rawpmc::Error;
+use rawpmc::internal::report::text::printable;
 
-/// Show how each region and event changed between two saved results
+use crate::child::Ending;
+use crate::compare::{Options, conclude};
+use crate::energy::check_outputs;
+use crate::output::tell;
+use crate::results::{Loaded, load, protect_inputs};
+use crate::run;
+use crate::user::act_as;
+
+/// Enough for a confidence interval that is of some use.
+const RUNS: u32 = 10;
+/// Or the command that goes first would pay for filling the caches.
+const WARM_UPS: u32 = 1;
+
+/// Show how each region and event changed between two saved results, or two commands
 #[derive(Debug, clap::Args)]
+#[command(mut_group("measuring", |group| group.requires("commands")))]
 pub(crate) struct Args {
     /// The result before the change, as JSON
-    old: PathBuf,
+    old: OsString,
 
     /// The result after it
-    new: PathBuf,
+    new: OsString,
 
     #[command(flatten)]
     options: Options,
+
+    /// Take OLD and NEW as command lines, and measure them with their runs interleaved
+    #[arg(long)]
+    commands: bool,
+
+    #[command(flatten, next_help_heading = "With --commands")]
+    measuring: run::Options,
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    protect_inputs(args.options.output.as_deref(), [&*args.old, &*args.new])?;
-    conclude(&load(&args.old)?, &load(&args.new)?, &args.options)
+    if args.commands {
+        return compare_commands(args);
+    }
+    let (old, new) = (Path::new(&args.old), Path::new(&args.new));
+    protect_inputs(args.options.output.as_deref(), [old, new])?;
+    conclude(&load(old)?, &load(new)?, &args.options)
+}
+
+fn compare_commands(args: &Args) -> anyhow::Result<ExitCode> {
+    let lines = [&args.old, &args.new];
+    let mut measuring = args.measuring.clone();
+    measuring.repeat.get_or_insert(RUNS);
+    measuring.warm_up.get_or_insert(WARM_UPS);
+    let user = measuring.user()?;
+    act_as(user.as_ref(), || check_outputs(&args.options.output))?;
+    let measured = run::measure(&[&words(lines[0])?, &words(lines[1])?], &measuring, user.as_ref())?;
+
+    let names = lines.map(|line| format!("`{}`", printable(&line.to_string_lossy())));
+    // Its status could be taken for that of a failed gate.
+    if let Some((name, stopped)) = names.iter().zip(&measured).find(|(_, measured)| measured.is_stopped) {
+        let error = Error::unavailable(format!("{name} {}, so nothing was compared", stopped.ending));
+        if let Ending::Exited(_) = stopped.ending {
+            return Err(error.with_cure("--ignore-failure, if that status is expected").into());
+        }
+        tell(format_args!("error: {error}"));
+        return Ok(stopped.ending.status());
+    }
+    let sides = ["old", "new"].into_iter().zip(measured);
+    let results: Vec<Loaded> = sides
+        .filter_map(|(side, measured)| {
+            Some(Loaded { name: format!("the {side} command"), report: measured.report? })
+        })
+        .collect();
+    act_as(user.as_ref(), || Ok(conclude(&results[0], &results[1], &args.options)))?
+}
+
+/// Splits as a shell does. No shell runs it, since that would be counted too.
+fn words(line: &OsStr) -> Result<Vec<OsString>, Error> {
+    match line.to_str().map(shell_words::split) {
+        Some(Ok(words)) if !words.is_empty() => Ok(words.into_iter().map(OsString::from).collect()),
+        _ => Err(Error::invalid(format!("`{}` is not a command line", printable(&line.to_string_lossy())))
+            .with_cure("a program and its arguments in UTF-8, with every quote closed")),
+    }
 }

@@ -50,7 +50,10 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         (Some(report), Some(path)) => save(report, &path, args.format, user.as_ref()),
         (Some(report), None) => {
             let text = results::render(&report, args.format.unwrap_or_default());
-            io::stderr().write_all(text.as_bytes()).err().is_none_or(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+            io::stderr()
+                .write_all(text.as_bytes())
+                .err()
+                .is_none_or(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
         }
         (None, _) => true,
     };

@@ -9,7 +9,6 @@ mod cpus;
 mod energy_access;
 mod install;
 mod journal;
-#[allow(dead_code, reason = "for `run -c`")]
 pub(crate) mod lease;
 pub(crate) mod listing;
 mod release;

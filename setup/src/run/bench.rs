@@ -46,20 +46,23 @@ impl Bench<'_> {
         let environment = self.environment(loan)?;
         let mut energy = self.sensors.as_ref().map(|sensors| [sensors.slot(), sensors.slot()]);
         let mut read_energy = |sensors: &mut Option<Sensors>, end: usize| {
-            sensors.iter_mut().zip(&mut energy).for_each(|(sensors, readings)| sensors.read(&mut readings[end]));
+            sensors
+                .iter_mut()
+                .zip(&mut energy)
+                .for_each(|(sensors, readings)| sensors.read(&mut readings[end]));
         };
         let pause = self.sensors.iter().map(Sensors::poll_interval).fold(POLL, Duration::min);
 
-        read_energy(&mut self.sensors, 0);
         self.counting.start()?;
+        read_energy(&mut self.sensors, 0);
         self.start(words, environment)?;
         while self.waiter.wait(pause)? {
             self.counting.poll()?;
             read_energy(&mut self.sensors, 1);
         }
         let (ending, usage) = self.waiter.finish()?;
-        let mut total = self.counting.stop(&usage)?;
         read_energy(&mut self.sensors, 1);
+        let mut total = self.counting.stop(&usage)?;
 
         if let Some((sensors, [first, last])) = self.sensors.as_ref().zip(energy) {
             let mut totals = sensors.totals();
@@ -89,7 +92,11 @@ impl Bench<'_> {
         Ok(self.exchange.offer(loan.as_ref())?.into_iter().chain(removed).collect())
     }
 
-    fn start(&mut self, words: &[OsString], environment: Vec<(&'static str, Option<OsString>)>) -> anyhow::Result<()> {
+    fn start(
+        &mut self,
+        words: &[OsString],
+        environment: Vec<(&'static str, Option<OsString>)>,
+    ) -> anyhow::Result<()> {
         match &self.input {
             Some(input) => self.replay = self.replay.max(input.rewind()),
             None => self.input = Some(Input::new()),

@@ -36,7 +36,9 @@ pub(super) fn void(region: &mut Region, reason: &str) {
     region.reasons.clear();
     set_verdict(region, Verdict::Invalid, reason);
     let lost = region.values.drain(..).filter(|value| ![TIME, TSC].contains(&&*value.name));
-    region.unavailable.extend(lost.map(|value| Absent { name: value.name, reason: "the run is invalid".into() }));
+    region
+        .unavailable
+        .extend(lost.map(|value| Absent { name: value.name, reason: "the run is invalid".into() }));
 }
 
 pub(super) fn is_void(region: &Region) -> bool {
@@ -44,7 +46,9 @@ pub(super) fn is_void(region: &Region) -> bool {
 }
 
 /// Each region of `lists` with its like from the others, and the index of the list that each is from.
-fn alike<'a>(lists: impl IntoIterator<Item = &'a Vec<Region>>) -> impl Iterator<Item = Vec<(usize, &'a Region)>> {
+fn alike<'a>(
+    lists: impl IntoIterator<Item = &'a Vec<Region>>,
+) -> impl Iterator<Item = Vec<(usize, &'a Region)>> {
     let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
     for (index, list) in lists.into_iter().enumerate() {
         for region in list {
@@ -74,7 +78,8 @@ pub(super) fn passes(passes: &[Vec<Region>], formulas: &[Formula]) -> Vec<Region
         let parts: Vec<&Region> = group.into_iter().map(|(_, region)| region).collect();
         let mut joined = join(&parts, formulas);
         if let Some(how) = disagreement(&parts, passes.len()) {
-            let reason = format!("the passes disagree: {how}; try: a command that does the same work each time");
+            let reason =
+                format!("the passes disagree: {how}; try: a command that does the same work each time");
             set_verdict(&mut joined, Verdict::Unchecked, &reason);
         }
         joined
@@ -83,11 +88,14 @@ pub(super) fn passes(passes: &[Vec<Region>], formulas: &[Formula]) -> Vec<Region
 }
 
 fn join(parts: &[&Region], formulas: &[Formula]) -> Region {
-    let badness = |part: &&&Region| [Verdict::Invalid, Verdict::Unchecked, Verdict::Switched].map(|verdict| part.calls_with(verdict));
+    let badness = |part: &&&Region| {
+        [Verdict::Invalid, Verdict::Unchecked, Verdict::Switched].map(|verdict| part.calls_with(verdict))
+    };
     let valid: Vec<&Region> = parts.iter().copied().filter(|part| !is_void(part)).collect();
     let worst = valid.iter().max_by_key(badness).unwrap_or(&parts[0]);
     let mut joined = Region { values: Vec::new(), unavailable: Vec::new(), ..(*worst).clone() };
-    joined.reasons = parts.iter().flat_map(|part| part.reasons.clone()).collect::<IndexSet<_>>().into_iter().collect();
+    joined.reasons =
+        parts.iter().flat_map(|part| part.reasons.clone()).collect::<IndexSet<_>>().into_iter().collect();
     if !valid.is_empty() && valid.len() < parts.len() {
         set_verdict(&mut joined, Verdict::Unchecked, "a pass was invalid");
     }
@@ -96,7 +104,9 @@ fn join(parts: &[&Region], formulas: &[Formula]) -> Region {
         let mut sources = homes.get(name).into_iter().chain(parts);
         if let Some(value) = sources.find_map(|part| part.value(name)) {
             joined.values.push(value.clone());
-        } else if let Some(reason) = parts.iter().find_map(|part| part.why_absent(name)).filter(|_| joined.domain(name).is_none()) {
+        } else if let Some(reason) =
+            parts.iter().find_map(|part| part.why_absent(name)).filter(|_| joined.domain(name).is_none())
+        {
             joined.unavailable.push(Absent { name: name.into(), reason: reason.into() });
         }
     }
@@ -139,7 +149,8 @@ pub(super) fn runs(runs: &[Vec<Region>]) -> Result<Vec<Region>, Error> {
     let names: Vec<String> = (1..=runs.len()).map(|number| format!("run {number}")).collect();
     let merge = |group: Vec<(usize, &Region)>| {
         // Runs do not overlap, so their energy adds up like that of different hosts.
-        let part = |&(run, region): &(usize, _)| Part { source: &names[run], host: Some(&names[run]), region };
+        let part =
+            |&(run, region): &(usize, _)| Part { source: &names[run], host: Some(&names[run]), region };
         let all: Vec<Part<'_>> = group.iter().map(part).collect();
         let valid: Vec<Part<'_>> = all.iter().copied().filter(|part| !is_void(part.region)).collect();
         let mut merged = merge_regions(&all)?;
@@ -187,7 +198,8 @@ mod tests {
     #[test]
     fn passes_whose_instructions_differ_by_more_than_a_hundredth_are_unchecked() {
         for (second, verdict) in [(101_000, "clean"), (101_001, "unchecked"), (98_000, "unchecked")] {
-            let both = [counted(&[(INSTRUCTIONS, 100_000), ("a", 1)]), counted(&[(INSTRUCTIONS, second), ("b", 2)])];
+            let both =
+                [counted(&[(INSTRUCTIONS, 100_000), ("a", 1)]), counted(&[(INSTRUCTIONS, second), ("b", 2)])];
             let joined = &passes(&both, &[])[0];
             assert_eq!(joined.verdict_counts(), verdict);
             assert_eq!(["a", "b"].map(|name| total(joined, name)), [Some(1), Some(2)]);

@@ -41,11 +41,17 @@ impl<'a> Exchange<'a> {
         let path = self.directory.join(LOAN);
         if let Some(loan) = loan {
             let write = || fs::write(&path, serde_json::to_string(loan)?);
-            act_as(self.user, || write().map_err(|cause| Error::io(format_args!("write {}", path.display()), cause)))?;
+            act_as(self.user, || {
+                write().map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))
+            })?;
         }
-        let parts: Vec<_> = self.directory.as_os_str().as_encoded_bytes().split(|&byte| byte == b'%').collect();
+        let parts: Vec<_> =
+            self.directory.as_os_str().as_encoded_bytes().split(|&byte| byte == b'%').collect();
         let pattern = [&parts.join(&b"%%"[..]), &b"/%p.json"[..]].concat();
-        Ok([(OUTPUT_VARIABLE, Some(OsString::from_vec(pattern))), (Loan::VARIABLE, loan.map(|_| path.into()))])
+        Ok([
+            (OUTPUT_VARIABLE, Some(OsString::from_vec(pattern))),
+            (Loan::VARIABLE, loan.map(|_| path.into())),
+        ])
     }
 
     /// Takes what each process of the command has saved, in the order of their ids.
@@ -56,11 +62,13 @@ impl<'a> Exchange<'a> {
         };
         let take = |(process, path): (u32, PathBuf)| {
             let loaded = load(&path);
-            fs::remove_file(&path).map_err(|cause| Error::io(format_args!("remove {}", path.display()), cause))?;
+            fs::remove_file(&path)
+                .map_err(|cause| Error::io(format_args!("remove {}", path.display()), cause))?;
             Ok(Loaded { name: format!("process {process}"), ..loaded? })
         };
         act_as(self.user, || {
-            let mut files: Vec<_> = fs::read_dir(&self.directory).into_iter().flatten().flatten().filter_map(saved).collect();
+            let mut files: Vec<_> =
+                fs::read_dir(&self.directory).into_iter().flatten().flatten().filter_map(saved).collect();
             files.sort();
             Ok(files.into_iter().map(take).collect())
         })

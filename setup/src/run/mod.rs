@@ -42,7 +42,11 @@ pub(crate) struct Measured {
 }
 
 /// Measures `commands` with their runs interleaved. Of several, the standard output is discarded.
-pub(crate) fn measure(commands: &[&[OsString]], options: &Options, user: Option<&User>) -> anyhow::Result<Vec<Measured>> {
+pub(crate) fn measure(
+    commands: &[&[OsString]],
+    options: &Options,
+    user: Option<&User>,
+) -> anyhow::Result<Vec<Measured>> {
     let wanted = options.counting()?;
     let (warm_up, repeat) = (options.warm_up.unwrap_or(0), options.repeat.unwrap_or(1));
     // From here on a signal waits until the machine has been put back.
@@ -51,7 +55,8 @@ pub(crate) fn measure(commands: &[&[OsString]], options: &Options, user: Option<
     let counting = open_counting(options, &wanted)?;
     // Now, since it sleeps.
     tsc::hertz();
-    let executions = (u64::from(warm_up) + u64::from(repeat) * counting.passes() as u64) * commands.len() as u64;
+    let executions =
+        (u64::from(warm_up) + u64::from(repeat) * counting.passes() as u64) * commands.len() as u64;
     let mut bench = Bench {
         software: software_events(&*counting, &wanted),
         sensors: options.energy.then(|| bench::open_sensors(&*counting)),
@@ -83,12 +88,21 @@ pub(crate) fn measure(commands: &[&[OsString]], options: &Options, user: Option<
 }
 
 /// Every other round goes backwards, so that neither a drift nor going first favours one command.
-fn take_turns(bench: &mut Bench<'_>, subjects: &mut [Subject<'_>], warm_up: u32, repeat: u32) -> anyhow::Result<()> {
+fn take_turns(
+    bench: &mut Bench<'_>,
+    subjects: &mut [Subject<'_>],
+    warm_up: u32,
+    repeat: u32,
+) -> anyhow::Result<()> {
     for round in 0..warm_up + repeat {
         bench.progress.set_message(if round < warm_up { "Warming up" } else { "Measuring" });
         for turn in 0..subjects.len() {
             let subject = &mut subjects[if round % 2 == 0 { turn } else { subjects.len() - 1 - turn }];
-            if round < warm_up { subject.warm_up(bench)? } else { subject.run(bench)? }
+            if round < warm_up {
+                subject.warm_up(bench)?
+            } else {
+                subject.run(bench)?
+            }
             if subject.is_stopped {
                 return Ok(());
             }
@@ -109,7 +123,8 @@ fn open_counting(options: &Options, wanted: &internal::Options) -> Result<Box<dy
 /// Releases the CPUs of a `run` that was killed.
 fn clear_leftovers() -> Result<(), Error> {
     let all = control::status(&Host, None)?.cpus.into_iter();
-    let left: CpuList = all.filter(|status| status.state == State::Abandoned).map(|status| status.cpu).collect();
+    let left: CpuList =
+        all.filter(|status| status.state == State::Abandoned).map(|status| status.cpu).collect();
     if left.is_empty() {
         return Ok(());
     }
@@ -126,5 +141,11 @@ fn software_events(counting: &dyn Counting, wanted: &internal::Options) -> Vec<E
     if !wanted.names_events() {
         return Software::ALL.map(Software::event).into();
     }
-    counting.whole().events.iter().filter(|event| matches!(event.source, Source::Software(_))).cloned().collect()
+    counting
+        .whole()
+        .events
+        .iter()
+        .filter(|event| matches!(event.source, Source::Software(_)))
+        .cloned()
+        .collect()
 }

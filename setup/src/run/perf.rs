@@ -35,10 +35,9 @@ impl Perf {
         let requests = split(&options.request, &mut whole, &cores_of(&cpus))?;
         let choose = |request| Choice::new(&Options { request, ..options.clone() }, &cpus);
         let passes = requests.into_iter().map(choose).collect::<Result<Vec<_>, _>>()?;
-        let backends: Result<Vec<_>, _> = passes.iter().map(|pass| Ok(open(pass)?.backend())).collect();
-        match backends {
+        match passes.iter().map(try_out).collect::<Result<Vec<_>, _>>() {
             Ok(backends) => Ok(Self { backend: backends[0], whole, passes, open: None }),
-            Err(error) if Error::kind(&error) == ErrorKind::Unavailable => {
+            Err(error) if error.kind() == ErrorKind::Unavailable => {
                 let choice = Choice::without_counters(options, &error)?;
                 let whole = choice.selection.clone();
                 Ok(Self { backend: Backend::Clock, whole, passes: vec![choice], open: None })
@@ -79,6 +78,17 @@ fn open(pass: &Choice) -> Result<Counters, Error> {
     let mut hardware = pass.clone();
     hardware.selection.events.retain(is_hardware);
     Counters::of(&hardware, Target::Commands)
+}
+
+/// Finds out before the first execution what the kernel refuses.
+fn try_out(pass: &Choice) -> Result<Backend, Error> {
+    let counters = open(pass)?;
+    match counters.report(TOTAL).regions[0].unavailable.last() {
+        Some(refused) if pass.has_hardware() && counters.backend() == Backend::Clock => {
+            Err(Error::unavailable(&refused.reason))
+        }
+        _ => Ok(counters.backend()),
+    }
 }
 
 impl Counting for Perf {
@@ -147,11 +157,16 @@ fn judge(total: &mut Region, counters: &Counters, usage: &Usage) {
     }
     match counters.time_followed() {
         Some(Duration::ZERO) => {
-            let lost = total.values.drain(..).map(|value| Absent { name: value.name, reason: PRIVILEGED.into() });
+            let lost =
+                total.values.drain(..).map(|value| Absent { name: value.name, reason: PRIVILEGED.into() });
             total.unavailable.extend(lost);
         }
         Some(followed) if usage.user_time() > followed + followed / 10 + USER_TIME_ERROR => {
-            set_verdict(total, Verdict::Unchecked, &format!("part of the command was not counted: {PRIVILEGED}"));
+            set_verdict(
+                total,
+                Verdict::Unchecked,
+                &format!("part of the command was not counted: {PRIVILEGED}"),
+            );
         }
         _ if counters.verdict() != Verdict::Clean => set_verdict(
             total,

@@ -20,23 +20,45 @@ const AMD_PREFETCH_CONTROL: Msr = Msr(0xC000_0108);
 /// The bits that switch prefetchers off, by how the name of the event table begins: Intel's SDM vol. 4
 /// and "Hardware Prefetch Controls for Intel Atom Cores", and AMD's APM vol. 2.
 const PREFETCHERS: [(Msr, u64, &[&str]); 6] = [
-    (INTEL_PREFETCH_CONTROL, 0x0F, &[
-        "nehalem", "westmere", "sandybridge", "jaketown", "ivy", "haswell", "broadwell", "skylake",
-        "cascadelake", "icelake", "tigerlake", "rocketlake",
-    ]),
-    (INTEL_PREFETCH_CONTROL, 0x2F, &[
-        "sapphirerapids", "emeraldrapids", "graniterapids", "alderlake/core", "meteorlake/core",
-    ]),
-    (INTEL_PREFETCH_CONTROL, 0x3D, &[
-        "alderlake/atom", "alderlaken", "meteorlake/atom", "sierraforest", "grandridge",
-    ]),
+    (
+        INTEL_PREFETCH_CONTROL,
+        0x0F,
+        &[
+            "nehalem",
+            "westmere",
+            "sandybridge",
+            "jaketown",
+            "ivy",
+            "haswell",
+            "broadwell",
+            "skylake",
+            "cascadelake",
+            "icelake",
+            "tigerlake",
+            "rocketlake",
+        ],
+    ),
+    (
+        INTEL_PREFETCH_CONTROL,
+        0x2F,
+        &["sapphirerapids", "emeraldrapids", "graniterapids", "alderlake/core", "meteorlake/core"],
+    ),
+    (
+        INTEL_PREFETCH_CONTROL,
+        0x3D,
+        &["alderlake/atom", "alderlaken", "meteorlake/atom", "sierraforest", "grandridge"],
+    ),
     (INTEL_PREFETCH_CONTROL, 0x05, &["silvermont", "goldmont", "snowridge", "elkhartlake"]),
     (INTEL_PREFETCH_CONTROL, 0x03, &["knightslanding"]),
     (AMD_PREFETCH_CONTROL, 0x2F, &["amdzen3", "amdzen4", "amdzen5"]),
 ];
 
 /// What `options` want changed for the CPUs of `blueprints`.
-pub(super) fn changes(machine: &dyn Machine, blueprints: &Blueprints, options: &Options) -> Result<Vec<Value>, Error> {
+pub(super) fn changes(
+    machine: &dyn Machine,
+    blueprints: &Blueprints,
+    options: &Options,
+) -> Result<Vec<Value>, Error> {
     let mut changes = Vec::new();
     for (&cpu, blueprint) in blueprints {
         if options.no_prefetch {
@@ -59,16 +81,25 @@ pub(super) fn notes(options: &Options) -> impl Iterator<Item = String> {
 }
 
 fn prefetchers_off(machine: &dyn Machine, cpu: usize, table: &str) -> Result<Value, Error> {
-    let lacking = |cause: String| Error::unavailable(cause).with_cure("leave out --no-prefetch; the firmware may have a switch");
+    let lacking = |cause: String| {
+        Error::unavailable(cause).with_cure("leave out --no-prefetch; the firmware may have a switch")
+    };
     let known = PREFETCHERS.iter().find(|(.., tables)| tables.iter().any(|start| table.starts_with(start)));
     let &(msr, mask, _) =
         known.ok_or_else(|| lacking(format!("rawpmc knows no switch for the prefetchers of {table}")))?;
     kernel::require_msr_writes(machine, cpu)?;
-    machine.read_msr(cpu, msr.0).map_err(|_| lacking(format!("CPU {cpu} lacks the prefetchers' register, {msr}")))?;
+    machine
+        .read_msr(cpu, msr.0)
+        .map_err(|_| lacking(format!("CPU {cpu} lacks the prefetchers' register, {msr}")))?;
     Ok(Value::Msr { cpu, msr, mask, bits: mask })
 }
 
-fn sibling_offline(machine: &dyn Machine, cpu: usize, sibling: usize, measured: &Blueprints) -> Result<Value, Error> {
+fn sibling_offline(
+    machine: &dyn Machine,
+    cpu: usize,
+    sibling: usize,
+    measured: &Blueprints,
+) -> Result<Value, Error> {
     let switch = kernel::online_switch(sibling);
     let why_not = if measured.contains_key(&sibling) {
         "it is to be measured"
@@ -109,7 +140,8 @@ impl Reservation {
         attr.set_exclude_user(1);
         attr.set_exclude_kernel(1);
         let number = i32::try_from(cpu).map_err(|_| refused("there is no such CPU"))?;
-        let mut event = perf_event_open(&mut attr, -1, number, None).map_err(|errno| refused(errno.desc()))?;
+        let mut event =
+            perf_event_open(&mut attr, -1, number, None).map_err(|errno| refused(errno.desc()))?;
         // Opening succeeds even if the event did not get its way; then it has nothing to read.
         event.read_exact(&mut [0; 8]).map_err(|_| refused("another pinned event is there"))?;
         Ok(Self { _event: event })

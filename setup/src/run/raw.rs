@@ -73,7 +73,10 @@ impl Raw {
     fn sees_another_task(&self) -> Result<bool, Error> {
         for tally in self.tallies.iter().filter(|_| self.keeping_off.is_some()) {
             let blueprint = &self.lease.blueprints()[&tally.cpu];
-            let rings = blueprint.counters.iter().map(|placed| blueprint.selection.events[placed.programmed.event].ring);
+            let rings = blueprint
+                .counters
+                .iter()
+                .map(|placed| blueprint.selection.events[placed.programmed.event].ring);
             let readings = self.lease.counts(tally.cpu)?.into_iter().zip(&tally.last);
             if rings.zip(readings).any(|(ring, (now, last))| ring == Ring::User && now != *last) {
                 return Ok(true);
@@ -103,7 +106,8 @@ impl Raw {
     fn values(&self) -> Vec<Value> {
         let counts_of = |tally: &'_ Tally| {
             let blueprint = &self.lease.blueprints()[&tally.cpu];
-            let events = blueprint.counters.iter().map(|placed| &blueprint.selection.events[placed.programmed.event]);
+            let events =
+                blueprint.counters.iter().map(|placed| &blueprint.selection.events[placed.programmed.event]);
             events.zip(tally.sums.clone()).collect::<Vec<_>>()
         };
         let all: Vec<_> = self.tallies.iter().map(counts_of).collect();
@@ -141,13 +145,19 @@ fn common_selection(request: &Request, cores: &[Core]) -> Result<Selection, Erro
         if common.formulas != other.formulas {
             return Err(differs);
         }
-        let lacking = common.events.extract_if(.., |event| other.events.iter().all(|own| own.name != event.name));
+        let lacking =
+            common.events.extract_if(.., |event| other.events.iter().all(|own| own.name != event.name));
         common.absent.extend(lacking.map(|event| Absent { name: event.name, reason: differs.one_line() }));
     }
     Ok(common)
 }
 
-fn blueprints(cpus: &CpuList, cores: &[Core], request: &Request, options: &Options) -> Result<Blueprints, Error> {
+fn blueprints(
+    cpus: &CpuList,
+    cores: &[Core],
+    request: &Request,
+    options: &Options,
+) -> Result<Blueprints, Error> {
     if !options.exclusive {
         return control::for_this_machine(&Host, cpus, request, options.energy);
     }

@@ -89,7 +89,9 @@ impl<'a> Subject<'a> {
 
     fn count_regions(&mut self, bench: &mut Bench<'_>) -> anyhow::Result<Option<Passes>> {
         let mut regions = Vec::new();
+        // What was said of the regions so far is about figures that will not be shown.
         self.settings.clear();
+        self.notes.clear();
         bench.progress.inc_length(bench.counting.passes() as u64);
         while regions.len() < bench.counting.passes() && self.may_go_on(bench)? {
             let Some(loan) = bench.counting.for_regions_alone(regions.len()) else { break };
@@ -117,7 +119,11 @@ impl<'a> Subject<'a> {
         for file in bench.exchange.collect()? {
             match file {
                 Ok(file) => saved.push(file),
-                Err(error) => _ = self.notes.insert(format!("the regions of a process are missing: {}", error.one_line())),
+                Err(error) => {
+                    _ = self
+                        .notes
+                        .insert(format!("the regions of a process are missing: {}", error.one_line()))
+                }
             }
         }
         for Report { backend, ring, notes, formulas, .. } in saved.iter().map(|file| &file.report) {
@@ -135,7 +141,9 @@ impl<'a> Subject<'a> {
     fn keep(&mut self, totals: &Passes, regions: &Passes) {
         if !totals.is_empty() {
             let formulas: Vec<Formula> = self.formulas.values().cloned().collect();
-            let with_instructions = totals.iter().filter(|pass| pass[0].names().any(|name| name.eq_ignore_ascii_case(INSTRUCTIONS)));
+            let with_instructions = totals
+                .iter()
+                .filter(|pass| pass[0].names().any(|name| name.eq_ignore_ascii_case(INSTRUCTIONS)));
             self.passes_with_instructions = with_instructions.count();
             self.runs.push([totals, regions].map(|passes| combine::passes(passes, &formulas)).concat());
         }
@@ -170,7 +178,8 @@ impl<'a> Subject<'a> {
             _ => "other events need its counter; try: name it with -e",
         };
         let whole = bench.counting.whole();
-        let wanted = whole.events.iter().map(|event| Absent { name: event.name.clone(), reason: reason.into() });
+        let wanted =
+            whole.events.iter().map(|event| Absent { name: event.name.clone(), reason: reason.into() });
         for absent in wanted.chain(whole.absent.iter().cloned()) {
             if !total.names().any(|name| name.eq_ignore_ascii_case(&absent.name)) {
                 total.unavailable.push(absent);
@@ -185,8 +194,13 @@ impl<'a> Subject<'a> {
             let is_whole = !self.is_stopped || (repeat, passes) == (1, 1);
             notes.insert(match self.ending {
                 ending if is_whole => format!("the command {ending}"),
-                ending @ Ending::Exited(_) => format!("the command {ending}, so no more runs were made; try: --ignore-failure"),
-                ending => format!("the command {ending}, with {} of {repeat} to report", plural(self.runs.len() as u64, "run")),
+                ending @ Ending::Exited(_) => {
+                    format!("the command {ending}, so no more runs were made; try: --ignore-failure")
+                }
+                ending => format!(
+                    "the command {ending}, with {} of {repeat} to report",
+                    plural(self.runs.len() as u64, "run")
+                ),
             });
         }
         if passes > 1 {
@@ -199,10 +213,16 @@ impl<'a> Subject<'a> {
             notes.insert(format!("the events took {passes} passes of the command{unchecked}"));
         }
         if self.needs_own_passes && !self.is_stopped {
-            notes.insert("the regions could not share the counters of the total, so each pass was made again for them".into());
+            notes.insert(
+                "the regions could not share the counters of the total, so each pass was made again for them"
+                    .into(),
+            );
         }
         if bench.replay == Replay::Unknown {
-            notes.insert("standard input is a pipe, which cannot be replayed: if the command reads it, use < FILE".into());
+            notes.insert(
+                "standard input is a pipe, which cannot be replayed: if the command reads it, use < FILE"
+                    .into(),
+            );
         }
         for (backend, ring) in self.settings.iter().filter(|own| **own != (bench.counting.backend(), ring)) {
             notes.insert(format!("regions were counted with back end {backend}, ring {ring}"));
