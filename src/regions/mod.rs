@@ -45,7 +45,7 @@ pub struct Region {
 /// Enters the region `name`, inside whichever is open on this thread, until the guard is dropped.
 ///
 /// A thread opens its counters at its first region. After a region's first call, entering and
-/// leaving it takes no lock, allocation or system call of its own.
+/// leaving it takes no lock or allocation, and no system call but for software events and energy.
 ///
 /// ```
 /// let mut data = vec![3, 1, 2];
@@ -121,9 +121,7 @@ pub fn stop_named<'a>(name: impl FnOnce() -> &'a [u8]) -> Result<(), Error> {
         door.pass();
         return Ok(());
     }
-    let (outcome, door) = thread::refuse_to_leave(bytes);
-    door.pass();
-    outcome
+    thread::refuse_to_leave(bytes)
 }
 
 /// For another language's wrappers, which cost more than [`region`] does. `empty_region` must enter

@@ -67,8 +67,30 @@ impl Node {
         self.head == name.head
             && self.tail == name.tail
             && self.name.len() == name.bytes.len()
-            && (!name.may_be_long || middle(name.bytes).iter().zip(middle(&self.name)).all(|(a, b)| a == b))
+            && (!name.may_be_long || self.has_middle_of(name))
     }
+
+    /// For a name of the same length, which [`middle`] covers with the same words.
+    #[inline(always)]
+    fn has_middle_of(&self, name: Name<'_>) -> bool {
+        let mut end = 16;
+        while end < name.bytes.len() {
+            if name.bytes.get(end - 8..end) != self.name.get(end - 8..end) {
+                return false;
+            }
+            end += 8;
+        }
+        true
+    }
+}
+
+/// An outermost region that was entered lately.
+#[derive(Clone, Copy)]
+struct Recent {
+    head: u64,
+    tail: u64,
+    length: usize,
+    node: usize,
 }
 
 /// The nodes, and a hash table of them with linear probing, at most a quarter full. A look-up in the
@@ -78,6 +100,8 @@ pub(super) struct Names {
     pub nodes: Vec<Node>,
     /// A power of two of them. [`TOP`] marks a free one.
     slots: Vec<usize>,
+    /// By the highest byte of the head. A hit here takes a third of the table's instructions.
+    recent: [Recent; 256],
 }
 
 impl Names {
@@ -90,7 +114,23 @@ impl Names {
             name: Box::default(),
             tally: Arc::new(Tally::new(0, None)),
         };
-        Self { nodes: vec![top], slots: vec![TOP; 256] }
+        let recent = [Recent { head: 0, tail: 0, length: usize::MAX, node: TOP }; 256];
+        Self { nodes: vec![top], slots: vec![TOP; 256], recent }
+    }
+
+    #[inline(always)]
+    pub fn find_recent(&self, name: Name<'_>) -> Option<usize> {
+        let recent = &self.recent[(name.head >> 56) as usize];
+        let is_hit =
+            recent.head == name.head && recent.tail == name.tail && recent.length == name.bytes.len();
+        (is_hit && (!name.may_be_long || self.nodes.get(recent.node)?.has_middle_of(name)))
+            .then_some(recent.node)
+    }
+
+    #[inline(always)]
+    pub fn set_recent(&mut self, name: Name<'_>, node: usize) {
+        let Name { head, tail, .. } = name;
+        self.recent[(head >> 56) as usize] = Recent { head, tail, length: name.bytes.len(), node };
     }
 
     #[inline(always)]

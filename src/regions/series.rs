@@ -235,3 +235,38 @@ const fn histogram_at(pairs: usize, lane: usize) -> usize {
 pub(super) fn add_one(word: &AtomicU64) {
     word.store(word.load(Relaxed).wrapping_add(1), Relaxed);
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::report::{Percentiles, Value};
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(48))]
+        #[test]
+        fn statistics_agree_with_sorting_every_count(
+            counts in prop::collection::vec((0..1_u64 << COUNT_BITS, 0..52_u32), 1..2500),
+            least_shift in 0..52_u32,
+            baseline in 0..100_u64,
+        ) {
+            let counts: Vec<u64> = counts.iter().map(|&(count, shift)| count >> shift.max(least_shift)).collect();
+            let (series, baselines) = (Series::new(2), [Pair::ZERO, Pair::new([0, baseline])]);
+            for &count in &counts {
+                prop_assert!(series.push(&[Pair::ZERO, Pair::new([1, count])], &baselines));
+            }
+            let (lane, mut got) = (series.read(&baselines).unwrap().remove(3), Value::default());
+            lane.describe(&mut got);
+            let corrected: Vec<u64> = counts.iter().map(|count| count.saturating_sub(baseline)).collect();
+            let exact = Value::from_samples("", "", &corrected);
+            prop_assert_eq!((lane.total, lane.uncorrected), (exact.total, counts.iter().sum()));
+            prop_assert_eq!((got.count, got.min, got.max), (exact.count, exact.min, exact.max));
+            prop_assert!(counts.len() > 1000 || got.percentiles == Percentiles::Exact);
+            for (ours, right) in [(got.median, exact.median), (got.p99, exact.p99)] {
+                let slack = if got.percentiles == Percentiles::Exact { 0 } else { right / 1000 };
+                prop_assert!(ours.abs_diff(right) <= slack, "{ours}, not {right}");
+            }
+        }
+    }
+}

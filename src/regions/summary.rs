@@ -172,3 +172,23 @@ fn in_nanoseconds(ticks: &Value) -> Value {
         ..ticks.clone()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn value(clean: usize, switched: usize, is_polluted: bool) -> (u64, u64, u64) {
+        let of = |count, calls| Distribution::of(std::iter::repeat_n(count, calls), 0);
+        let lane = Lane { undisturbed: of(1, clean), switched: of(100, switched), ..Lane::default() };
+        let value = lane.value("", "", is_polluted);
+        (value.count, value.max, value.total)
+    }
+
+    #[test]
+    fn switched_calls_leave_the_statistics_only_if_polluted_and_enough_remain_and_never_the_total() {
+        assert_eq!(value(10, 2, true), (10, 1, 210));
+        assert_eq!(value(10, 2, false), (12, 100, 210));
+        assert_eq!(value(9, 2, true), (11, 100, 209));
+        assert_eq!(value(10, 11, true), (21, 100, 1110));
+    }
+}

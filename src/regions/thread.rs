@@ -36,58 +36,77 @@ thread_local! {
 
 #[inline(never)]
 pub(super) fn enter<const LONG: bool>(bytes: &[u8], head: u64, tail: u64) -> (Ticket, Resume) {
-    gate::attempt(
+    let name = Name { bytes, head, tail, may_be_long: LONG };
+    match gate::attempt(
         #[inline(always)]
-        |recorder| recorder.enter_quickly(Name { bytes, head, tail, may_be_long: LONG }),
-    )
-    .unwrap_or_else(|| enter_slowly(bytes, head, tail))
+        move |recorder| recorder.enter_recent(name),
+    ) {
+        Some(entered) => entered,
+        None => enter_quickly::<LONG>(bytes, head, tail),
+    }
+}
+
+#[inline(never)]
+fn enter_quickly<const LONG: bool>(bytes: &[u8], head: u64, tail: u64) -> (Ticket, Resume) {
+    let name = Name { bytes, head, tail, may_be_long: LONG };
+    match gate::attempt(
+        #[inline(always)]
+        move |recorder| recorder.enter_quickly(name),
+    ) {
+        Some(entered) => entered,
+        None => enter_slowly(bytes, head, tail),
+    }
+}
+
+#[inline(never)]
+fn enter_slowly(bytes: &[u8], head: u64, tail: u64) -> (Ticket, Resume) {
+    let name = Name { bytes, head, tail, may_be_long: true };
+    gate::with(|recorder| recorder.enter(name)).unwrap_or_else(|| enter_first(bytes))
 }
 
 #[inline(never)]
 pub(super) fn leave(ticket: Ticket) -> Resume {
     match gate::attempt(
         #[inline(always)]
-        |recorder| recorder.leave_quickly(ticket),
+        move |recorder| recorder.leave_quickly(ticket),
     ) {
         Some(((), resume)) => resume,
-        None => leave_slowly(ticket),
+        None => leave_slowly(Some(ticket)),
     }
 }
 
 /// `None` if that is not the innermost region's name: [`refuse_to_leave`] must follow.
 #[inline(never)]
 pub(super) fn leave_named<const LONG: bool>(bytes: &[u8], head: u64, tail: u64) -> Option<Resume> {
-    match gate::attempt(
+    let name = Name { bytes, head, tail, may_be_long: LONG };
+    let (left, resume) = gate::attempt(
         #[inline(always)]
-        |recorder| recorder.leave_named_quickly(Name { bytes, head, tail, may_be_long: LONG }),
-    ) {
-        Some(((), resume)) => Some(resume),
-        None => leave_named_slowly(bytes, head, tail),
-    }
+        move |recorder| {
+            if recorder.is_innermost(name) { Some(recorder.leave_innermost_quickly()) } else { None }
+        },
+    )?;
+    Some(if left.is_some() { resume } else { leave_slowly(None) })
 }
 
+/// With no ticket, the innermost region.
 #[inline(never)]
-fn enter_slowly(bytes: &[u8], head: u64, tail: u64) -> (Ticket, Resume) {
-    gate::with(|recorder| recorder.enter(Name { bytes, head, tail, may_be_long: true }))
-        .unwrap_or_else(|| enter_first(bytes))
+fn leave_slowly(ticket: Option<Ticket>) -> Resume {
+    let leave = |recorder: &mut Recorder| match ticket {
+        Some(ticket) => recorder.leave(ticket),
+        None => recorder.leave_innermost(),
+    };
+    gate::with(leave).map_or(Resume::NOTHING, |((), resume)| resume)
 }
 
-#[inline(never)]
-fn leave_slowly(ticket: Ticket) -> Resume {
-    gate::with(|recorder| recorder.leave(ticket)).map_or(Resume::NOTHING, |((), resume)| resume)
-}
-
-#[inline(never)]
-fn leave_named_slowly(bytes: &[u8], head: u64, tail: u64) -> Option<Resume> {
-    let (has_left, resume) =
-        gate::with(|recorder| recorder.leave_named(Name { bytes, head, tail, may_be_long: true }))?;
-    has_left.then_some(resume)
-}
-
+/// It begins the next stretch itself, so that the caller tests no result where the name was right.
 #[cold]
-pub(super) fn refuse_to_leave(name: &[u8]) -> (Result<()>, Resume) {
-    gate::with(|recorder| recorder.refuse_to_leave(name))
-        .unwrap_or_else(|| (if HAS_BEGUN.get() { Ok(()) } else { Err(not_open(name)) }, Resume::NOTHING))
+#[inline(never)]
+pub(super) fn refuse_to_leave(name: &[u8]) -> Result<()> {
+    let Some((outcome, resume)) = gate::with(|recorder| recorder.refuse_to_leave(name)) else {
+        return if HAS_BEGUN.get() { Ok(()) } else { Err(not_open(name)) };
+    };
+    resume.pass();
+    outcome
 }
 
 #[cold]

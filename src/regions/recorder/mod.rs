@@ -166,21 +166,21 @@ impl Recorder {
 
     pub fn leave(&mut self, ticket: Ticket) {
         if self.frames[self.depth].ticket == ticket {
-            self.add_stretch();
-            self.close();
+            self.leave_innermost();
         } else {
             self.leave_out_of_order(ticket);
         }
     }
 
-    /// Leaves the innermost region, if `name` is its name.
-    pub fn leave_named(&mut self, name: Name<'_>) -> bool {
-        let Frame { node, ticket, .. } = self.frames[self.depth];
-        let is_innermost = self.names.nodes[node].is_named(name);
-        if is_innermost {
-            self.leave(ticket);
-        }
-        is_innermost
+    pub fn leave_innermost(&mut self) {
+        self.add_stretch();
+        self.close();
+    }
+
+    #[inline(always)]
+    pub fn is_innermost(&self, name: Name<'_>) -> bool {
+        let node = self.frames.get(self.depth).and_then(|frame| self.names.nodes.get(frame.node));
+        node.is_some_and(|node| node.is_named(name))
     }
 
     /// Adds the stretch that has just ended to the innermost region.

@@ -42,12 +42,24 @@ impl QuickWays {
 }
 
 impl Recorder {
+    /// The commonest case, and one that needs no stretch.
+    #[inline(always)]
+    pub fn enter_recent(&mut self, name: Name<'_>) -> Option<Ticket> {
+        if self.depth > 0 {
+            return None;
+        }
+        let node = self.names.find_recent(name)?;
+        Some(self.open(1, node))
+    }
+
     #[inline(always)]
     pub fn enter_quickly(&mut self, name: Name<'_>) -> Option<Ticket> {
         let depth = Some(self.depth).filter(|&depth| depth < self.quick.depths)? % DEEPEST;
         let node = self.names.find(self.frames[depth].node, name)?;
         if depth > 0 {
             (self.quick.add_stretch)(self)?;
+        } else {
+            self.names.set_recent(name, node);
         }
         Some(self.open(depth + 1, node))
     }
@@ -59,8 +71,7 @@ impl Recorder {
     }
 
     #[inline(always)]
-    pub fn leave_named_quickly(&mut self, name: Name<'_>) -> Option<()> {
-        self.names.nodes.get(self.frames.get(self.depth)?.node).filter(|node| node.is_named(name))?;
+    pub fn leave_innermost_quickly(&mut self) -> Option<()> {
         (self.quick.close)(self)
     }
 
