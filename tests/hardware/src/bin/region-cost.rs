@@ -1,8 +1,6 @@
 //! Prints, as JSON, the instructions that entering and leaving a named region executes in each form.
 //! The ruler is a `Metrics` around a loop.
 
-use std::hint::black_box;
-
 use rawpmc::{Metrics, measure, metrics_end, metrics_start, region, region_start, region_stop};
 
 /// A whole number of the batches in which calls are folded, after enough for the first, larger one.
@@ -10,7 +8,6 @@ const CALLS: u64 = 1024;
 
 fn main() -> Result<(), rawpmc::Error> {
     let ruler = &mut Metrics::builder().open()?;
-    let name = black_box(String::from("a name of more than sixteen bytes"));
     let costs = serde_json::json!({
         "backend": ruler.backend().name(),
         "guard": cost(ruler, || drop(region("guard"))),
@@ -19,13 +16,12 @@ fn main() -> Result<(), rawpmc::Error> {
             region_start("by name");
             region_stop("by name").expect("it is open");
         }),
-        "long-name": cost(ruler, || drop(region(&name))),
+        "long-name": cost(ruler, || drop(region("a name of 24 characters."))),
         "alternating": cost(ruler, || {
             drop(region("one"));
             drop(region("another"));
         }) / 2,
         "nested": measure("outer", || cost(ruler, || drop(region("inner")))),
-        "with-one-inside": cost(ruler, || measure("around", || drop(region("inside")))),
     });
     println!("{costs}");
     Ok(())
@@ -39,7 +35,7 @@ fn cost(ruler: &mut Metrics, call: impl Fn()) -> u64 {
         metrics_end(ruler);
         ruler.get("instructions").expect("instructions are counted").div_ceil(CALLS)
     };
-    // The first round fills the store and folds nothing more. Interrupts only ever add.
-    let costs: Vec<u64> = (0..3).map(once).collect();
-    costs[1].min(costs[2])
+    // The first round meets the region. Disturbed calls only ever add.
+    let costs: Vec<u64> = (0..4).map(once).collect();
+    costs[1..].iter().copied().fold(u64::MAX, u64::min)
 }
