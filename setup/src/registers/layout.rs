@@ -18,8 +18,16 @@ const AMD_PERF_CTR0: u32 = 0xC001_0201;
 const AMD_PERF_CNTR_GLOBAL_CTL: u32 = 0xC000_0301;
 
 /// The second registers of Intel's events. No event table can reach another.
-const EXTRA_REGISTERS: [(u32, &str); 4] =
-    [(0x1A6, "OFFCORE_RSP_0"), (0x1A7, "OFFCORE_RSP_1"), (0x3F6, "PEBS_LD_LAT"), (0x3F7, "PEBS_FRONTEND")];
+const EXTRA_REGISTERS: [(u32, &str); 8] = [
+    (0x1A6, "OFFCORE_RSP_0"),
+    (0x1A7, "OFFCORE_RSP_1"),
+    (0x3E0, "OMR_0"),
+    (0x3E1, "OMR_1"),
+    (0x3E2, "OMR_2"),
+    (0x3E3, "OMR_3"),
+    (0x3F6, "PEBS_LD_LAT"),
+    (0x3F7, "PEBS_FRONTEND"),
+];
 
 /// Bits of an event selector, the same for both vendors.
 mod select {
