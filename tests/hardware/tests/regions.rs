@@ -168,13 +168,7 @@ fn a_benchmark_counts_more_events_than_counters_exactly() {
     let configs = (1..=9).map(|umask| umask << 8 | 0x24);
     let names: Vec<String> = configs.clone().map(|config| format!("r{config:x}")).collect();
     let builder = rawpmc::Metrics::builder().events("instructions").events(&names.join(","));
-    let result = as_nobody(|_| {
-        builder.benchmark(
-            #[inline(always)]
-            || thousand_nops(),
-        )
-    })
-    .unwrap();
+    let result = as_nobody(|_| builder.benchmark(thousand_nops)).unwrap();
     assert!(result.passes() >= 2 && !result.to_string().contains("estimated"), "{result}");
     assert!((result.get("instructions").unwrap() - 1000.0).abs() <= 2.0, "{result}");
     if let Some(profile) = machine.profile() {

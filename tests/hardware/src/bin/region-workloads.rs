@@ -39,11 +39,7 @@ fn forms() -> Result<(), Error> {
         let _region = region("guard, nops");
         thousand_nops();
     }
-    measure(
-        "closure, nops",
-        #[inline(always)]
-        || thousand_nops(),
-    );
+    measure("closure, nops", thousand_nops);
     region_start("by name, nops");
     thousand_nops();
     region_stop("by name, nops")?;
@@ -110,11 +106,7 @@ fn energy() -> Result<(), Error> {
     Metrics::builder().energy(true).regions().install()?;
     for _ in 0..2 {
         measure("sleep", || thread::sleep(Duration::from_millis(100)));
-        measure(
-            "nops",
-            #[inline(always)]
-            || thousand_nops(),
-        );
+        measure("nops", thousand_nops);
     }
     Ok(())
 }
