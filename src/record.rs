@@ -2,8 +2,10 @@
 //!
 //! All files are under [`DIRECTORY`], owned by root and readable by all.
 
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::time::Duration;
+use std::{io, thread};
 
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +51,21 @@ pub fn set_up_cpus() -> CpuList {
             entry.file_name().to_str()?.strip_prefix("cpu")?.strip_suffix(".json")?.parse().ok()
         })
         .collect()
+}
+
+/// Keeps `reset` from turning `rdpmc` off, until the file is closed. It waits only so long: `reset`
+/// holds the lock for moments, but any user could hold it for ever.
+pub(crate) fn lock_for_reading() -> Result<File> {
+    let failed = |cause| Error::io(format_args!("lock {}", READERS_LOCK), cause);
+    let file = File::open(READERS_LOCK).map_err(failed)?;
+    for _ in 0..200 {
+        match file.try_lock_shared() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(10)),
+            Err(TryLockError::Error(cause)) => return Err(failed(cause)),
+        }
+    }
+    Err(Error::unavailable(format!("another process keeps {} locked", READERS_LOCK)).with_cure("lslocks"))
 }
 
 /// One programmed counter.

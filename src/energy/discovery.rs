@@ -201,6 +201,10 @@ impl Search<'_> {
     }
 
     fn through_powercap(&self, domain: Domain, place: Place) -> Result<(Counter, Quantity), Refusal> {
+        // Linux's powercap driver, unlike its perf driver, misses Broadwell-DE's own unit for DRAM.
+        if (domain, self.identity.family, self.identity.model) == (Domain::Dram, 6, 0x56) {
+            return Err(Refusal::Failed("powercap gives four times too much on this processor".into()));
+        }
         let (gauge, largest) = self.host.powercap(domain, place)?;
         let step = Quantity(u128::from(largest) * Quantity::MICROJOULE.0 / (REGISTER_RANGE - 1));
         let range = u128::from(largest) + (step.0 / Quantity::MICROJOULE.0).max(1);

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use nix::time::ClockId;
 use perf_event_open_sys::bindings::perf_event_attr;
 
 use super::domain::Domain;
@@ -72,6 +73,8 @@ pub trait Host: Send + Sync {
     fn current_cpu(&self) -> Option<usize>;
     /// The time since some fixed moment.
     fn now(&self) -> Duration;
+    /// For how long the machine has been suspended since it started.
+    fn time_suspended(&self) -> Duration;
     /// Lets `time` pass.
     fn sleep(&self, time: Duration);
     /// Opens a register of `cpu` for reading.
@@ -110,6 +113,12 @@ impl Host for Linux {
     fn now(&self) -> Duration {
         static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
         ORIGIN.elapsed()
+    }
+
+    fn time_suspended(&self) -> Duration {
+        let read = |clock: ClockId| clock.now().map(Duration::from).unwrap_or_default();
+        // In this order a delay between the two can only shrink the figure.
+        read(ClockId::CLOCK_BOOTTIME).saturating_sub(read(ClockId::CLOCK_MONOTONIC))
     }
 
     fn sleep(&self, time: Duration) {

@@ -36,6 +36,8 @@ impl Selection<'_> {
 pub struct Reading {
     pub(super) points: Vec<Point>,
     pub(super) cpu: Option<usize>,
+    /// Suspending the machine may reset the registers, and stops the clock.
+    pub(super) suspended: Duration,
 }
 
 impl Reading {
@@ -61,6 +63,8 @@ pub struct Sensors {
     cpu: Option<usize>,
     /// Whether it is the reading thread that is measured, so that it matters where that runs.
     follows_thread: bool,
+    /// The largest figure seen, since each may be too small.
+    suspended: Duration,
 }
 
 impl Sensors {
@@ -77,6 +81,7 @@ impl Sensors {
             catalog: Arc::new(Catalog { labels: found.labels, absent: found.absent }),
             cpu: selection.cpu,
             follows_thread: selection.cpu.is_some() && host.current_cpu() == selection.cpu,
+            suspended: host.time_suspended(),
             host,
         }
     }
@@ -116,7 +121,7 @@ impl Sensors {
 
     /// Room for one reading.
     pub fn slot(&self) -> Reading {
-        Reading { points: vec![Point::default(); self.counters.len()], cpu: None }
+        Reading { points: vec![Point::default(); self.counters.len()], ..Reading::default() }
     }
 
     /// The totals of a region that has not run yet.
@@ -129,6 +134,8 @@ impl Sensors {
     pub fn read(&mut self, slot: &mut Reading) {
         slot.points.resize(self.counters.len(), Point::default());
         slot.cpu = self.measured_cpu();
+        self.suspended = self.suspended.max(self.host.time_suspended());
+        slot.suspended = self.suspended;
         let mut time = self.host.now();
         for (counter, point) in self.counters.iter_mut().zip(&mut slot.points) {
             *point = counter.read(&*self.host, time);

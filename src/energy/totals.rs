@@ -16,6 +16,8 @@ const TOLERANCE: u32 = 10;
 /// The shortest region that is not marked, unless it is aligned.
 pub const RESOLUTION: Duration = UPDATE.saturating_mul(TOLERANCE);
 
+const SHORTEST_SUSPEND: Duration = Duration::from_millis(100);
+
 /// The energy of any number of calls of one region.
 #[derive(Clone, Debug)]
 pub struct Totals {
@@ -69,6 +71,9 @@ impl Totals {
     /// Adds one call. Never allocates.
     pub fn add(&mut self, start: &Reading, end: &Reading) {
         self.calls += 1;
+        if end.suspended > start.suspended + SHORTEST_SUSPEND {
+            return;
+        }
         let ends = start.points.iter().zip(&end.points);
         for ((sum, label), (first, last)) in self.sums.iter_mut().zip(&self.catalog.labels).zip(ends) {
             if !first.is_read || !last.is_read || first.jumps != last.jumps || last.time < first.time {

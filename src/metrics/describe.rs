@@ -75,10 +75,11 @@ impl Metrics {
             }
             Condition::Multiplexed => because("the events took turns at the counters")
                 .with_cure("fewer events, or rawpmc run, which makes several passes"),
-            Condition::Unconfirmed => {
-                because("a count is 0, and nothing shows that the counters were running")
-                    .with_cure("set up user-mode instructions too")
-            }
+            Condition::Unconfirmed => Error::unavailable(format!(
+                "the counts do not show that CPU {cpu} is still as it was set up: one is 0 and user-mode \
+                 instructions are not counted, or a counter stands where perf starts its own"
+            ))
+            .with_cure(format!("sudo rawpmc status -c {cpu}")),
             Condition::Overlong => because("the region was long enough for a counter to wrap twice"),
             Condition::NotMeasured => {
                 because("no region has been measured").with_cure("metrics_start, then metrics_end")

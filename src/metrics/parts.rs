@@ -24,7 +24,7 @@ pub(super) enum Counters {
 /// What must stay alive while the counters are read.
 #[derive(Debug, Default)]
 pub(super) struct Holds {
-    pub _files: Vec<File>,
+    pub files: Vec<File>,
     pub confinements: Vec<Confinement>,
 }
 

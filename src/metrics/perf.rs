@@ -19,6 +19,8 @@ pub(super) fn open(options: &Options) -> Result<Parts> {
     }
     let set_up = record::set_up_cpus();
     let keeps_off = choice.has_hardware() && !set_up.is_empty();
+    // `rdpmc` may be on only because of the set-up.
+    let lock = keeps_off.then(record::lock_for_reading).transpose()?;
     let confinement = keeps_off.then(|| affinity::avoid(gettid(), set_up)).transpose()?;
     let events = open_hardware(&mut choice)?;
 
@@ -27,10 +29,11 @@ pub(super) fn open(options: &Options) -> Result<Parts> {
     parts.slots = (0..events.len()).collect();
     parts.hardware_slots = events.len();
     parts.holds.confinements.extend(confinement);
+    parts.holds.files.extend(lock);
     let pinned = events.iter().all(|event| event.scope.scheduling == Scheduling::Pinned);
     let files_of = |kind: usize| events.iter().map(|event| &*event.files[kind]).collect();
-    match pinned.then(|| Program::perf(&(0..choice.kinds.len()).map(files_of).collect::<Vec<_>>())).flatten()
-    {
+    let sets: Vec<Vec<_>> = (0..choice.kinds.len()).map(files_of).collect();
+    match pinned.then(|| Program::perf(&sets, choice.is_partial || sets.len() > 1)).flatten() {
         Some((program, width)) => {
             parts.program = program;
             parts.sees_switches = true;

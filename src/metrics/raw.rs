@@ -1,9 +1,8 @@
 //! Opening the `raw` back end: the counters that `rawpmc setup` programmed.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::hint::black_box;
 use std::io::Read;
-use std::path::Path;
 use std::sync::OnceLock;
 use std::thread;
 use std::time::Duration;
@@ -17,12 +16,12 @@ use crate::cpu_list::CpuList;
 use crate::error::{Error, Result};
 use crate::event::{Event, Selection, Source};
 use crate::options::Options;
-use crate::processor::{core_groups, identity};
+use crate::processor::{Cpuid, KernelView, identity};
 use crate::record::{self, Programmed, Record};
 use crate::report::Backend;
 use crate::sys::reader::Program;
 use crate::sys::{rdpmc, rseq};
-use crate::{affinity, perf, sysfs};
+use crate::{affinity, perf};
 
 /// The back end's parts, and the slot that counts instructions, if one does.
 pub(super) fn open(options: &Options) -> Result<(Parts, Option<usize>)> {
@@ -34,8 +33,12 @@ pub(super) fn open(options: &Options) -> Result<(Parts, Option<usize>)> {
 
     let vendor = identity().vendor;
     let sentinel = |counter: &Programmed| Sentinel::of(&record, counter, vendor);
-    if !counters.iter().any(|counter| sentinel(counter).is_some()) {
-        counters.extend(record.counters.iter().find(|counter| sentinel(counter).is_some()));
+    // Instructions are best: only they can be held against a known loop.
+    let of_kind = |kind| record.counters.iter().find(|counter| sentinel(counter) == Some(kind));
+    if let Some(best) = of_kind(Sentinel::Instructions).or(of_kind(Sentinel::Cycles))
+        && !counters.iter().any(|counter| sentinel(counter) == sentinel(best))
+    {
+        counters.push(*best);
     }
     let selectors: Vec<u32> = counters.iter().map(|counter| counter.counter.rdpmc_index()).collect();
     if !(1..=record::MOST_COUNTERS).contains(&selectors.len()) {
@@ -69,7 +72,7 @@ pub(super) fn open(options: &Options) -> Result<(Parts, Option<usize>)> {
         hardware_slots: counters.len(),
         sees_switches,
         energy: record.energy,
-        holds: Holds { _files: [lock].into_iter().chain(witness).collect(), ..Holds::default() },
+        holds: Holds { files: [lock].into_iter().chain(witness).collect(), ..Holds::default() },
     };
     Ok((parts, counters.iter().position(|counter| sentinel(counter) == Some(Sentinel::Instructions))))
 }
@@ -84,7 +87,7 @@ fn find_set_up(cpus: &CpuList) -> Result<(usize, File, Record)> {
     let set_up = record::set_up_cpus();
     let only = cpus.iter().next().filter(|_| cpus.len() == 1);
     if let Some(cpu) = only.filter(|&cpu| set_up.contains(cpu)) {
-        let lock = lock_shared()?;
+        let lock = record::lock_for_reading()?;
         if let Some(record) = Record::load(cpu)? {
             return Ok((cpu, lock, record));
         }
@@ -99,21 +102,6 @@ fn find_set_up(cpus: &CpuList) -> Result<(usize, File, Record)> {
         (None, None) => Error::unavailable("no CPU is set up for raw")
             .with_cure("sudo rawpmc setup -c 1, then taskset -c 1"),
     })
-}
-
-/// `reset` holds the lock for moments, but any user could hold it for ever.
-fn lock_shared() -> Result<File> {
-    let failed = |cause| Error::io(format_args!("lock {}", record::READERS_LOCK), cause);
-    let file = File::open(record::READERS_LOCK).map_err(failed)?;
-    for _ in 0..200 {
-        match file.try_lock_shared() {
-            Ok(()) => return Ok(file),
-            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(10)),
-            Err(TryLockError::Error(cause)) => return Err(failed(cause)),
-        }
-    }
-    Err(Error::unavailable(format!("another process keeps {} locked", record::READERS_LOCK))
-        .with_cure("lslocks"))
 }
 
 fn open_generation(cpu: usize, record: &Record) -> Result<File> {
@@ -142,13 +130,7 @@ fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Selection, 
         false => return Err(lacks(format!("ring `{ring}`"), format!("--ring {ring}"))),
         true => match by_name(options, record).filter(|_| ring == record.ring) {
             Some(selection) => selection,
-            None => {
-                let is_ours = |directory: &Path| {
-                    sysfs::read::<CpuList>(directory.join("cpus")).is_none_or(|cpus| cpus.contains(cpu))
-                };
-                let group = core_groups().into_iter().find(|group| is_ours(&group.directory));
-                options.select(group.as_ref().map(|group| &group.processor), ring)?
-            }
+            None => options.select(Some(&Cpuid::here().processor(cpu, &KernelView::here())), ring)?,
         },
     };
     let find = |event: &Event| {

@@ -106,26 +106,28 @@ impl RawChecks {
         }
         let slots = 0..self.masks.len();
         let is_young = end.counts[slots.clone()].iter().any(|&value| value < YOUNG);
-        for slot in slots.clone() {
+        let mut is_doubtful = self.sentinels.is_empty() && sample.counts[slots.clone()].contains(&0);
+        for slot in slots {
             let (first, last, count) = (start.counts[slot], end.counts[slot], sample.counts[slot]);
             let is_sentinel = self.sentinels.contains(&slot);
             if APPROACH.contains(&first) || APPROACH.contains(&last) {
                 self.approached.set(self.approached.get() | 1 << slot);
             }
-            let leapt = is_young && PERF_START.contains(&last) && self.approached.get() >> slot & 1 == 0;
+            let leapt = PERF_START.contains(&last) && self.approached.get() >> slot & 1 == 0;
             let too_fast =
                 count >> if is_sentinel { SENTINEL_RATE_BITS } else { ANY_RATE_BITS } > sample.ticks;
             // perf zeroes a counter once it has finished with it.
-            if last == 0 || leapt || too_fast {
+            if last == 0 || (leapt && is_young) || too_fast {
                 return Condition::Overwritten(slot);
             }
             if is_sentinel && count == 0 {
                 return Condition::Stopped(slot);
             }
+            is_doubtful |= leapt;
         }
         if sample.ticks > self.overlong {
             Condition::Overlong
-        } else if self.sentinels.is_empty() && sample.counts[slots].contains(&0) {
+        } else if is_doubtful {
             Condition::Unconfirmed
         } else {
             Condition::of_switch(witness != start.token)
@@ -164,8 +166,8 @@ mod tests {
     }
 
     #[test]
-    fn a_day_old_set_up_is_clean_wherever_its_counters_stand() {
-        for other in [DAY_OF_CYCLES / 7, PERF_VALUE, (1 << 48) - 9] {
+    fn a_day_old_set_up_is_clean() {
+        for other in [DAY_OF_CYCLES / 7, 0x9000_0000_0000, (1 << 48) - 9] {
             let (condition, _) = judge(&checks(), [DAY_OF_CYCLES, other], [DAY_OF_CYCLES + 100, other], 90);
             assert_eq!(condition, Condition::Clean, "{other:#x}");
         }
@@ -179,6 +181,12 @@ mod tests {
             let (condition, _) = judge(&checks(), [PRELOAD, first], [PRELOAD + 100, last], 9000);
             assert_eq!(condition, Condition::Overwritten(1), "{first:#x} to {last:#x}");
         }
+    }
+
+    #[test]
+    fn counters_that_all_stand_where_perf_starts_its_own_are_unchecked() {
+        let (condition, _) = judge(&checks(), [PERF_VALUE; 2], [PERF_VALUE + 100; 2], 90);
+        assert_eq!(condition, Condition::Unconfirmed);
     }
 
     #[test]

@@ -19,7 +19,7 @@ pub(crate) enum Condition {
     Switched,
     /// Some counts are estimates or missing.
     Multiplexed,
-    /// A count is 0, and nothing shows that the counters were running.
+    /// A count is 0 with nothing to show that the counters ran, or a counter may be perf's.
     Unconfirmed,
     /// So long that a counter may have wrapped twice.
     Overlong,

@@ -7,7 +7,7 @@ use crate::cpu_list::CpuList;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Absent, Encoding, Event, Ring, Selection, Software, Source};
 use crate::options::Options;
-use crate::processor::{CoreGroup, core_groups};
+use crate::processor::{CoreGroup, Processor, core_groups};
 use crate::sysfs;
 
 /// The names of the default events, for saying that they are missing where there is no PMU.
@@ -101,10 +101,13 @@ fn is_hardware(event: &Event) -> bool {
 
 impl Kind {
     fn new(options: &Options, ring: Ring, group: CoreGroup, cpus: Option<CpuList>) -> Result<Self> {
-        let selection = options.select(Some(&group.processor), ring).map_err(|error| match &cpus {
-            Some(cpus) => error.in_context(format_args!("on CPUs {cpus}")),
-            None => error,
-        })?;
+        let selection = match &cpus {
+            _ if group.is_mixed => select_for_mixed(options, ring, &group.processor)?,
+            Some(cpus) => options
+                .select(Some(&group.processor), ring)
+                .map_err(|error| error.in_context(format_args!("on CPUs {cpus}")))?,
+            None => options.select(Some(&group.processor), ring)?,
+        };
         let kind = Self { group, cpus, selection };
         kind.selection.events.iter().try_for_each(|event| kind.check_kernel_knows(event))?;
         Ok(kind)
@@ -146,6 +149,16 @@ impl Kind {
     }
 }
 
+/// One encoding would reach every kind of core, so only the architectural events are safe.
+fn select_for_mixed(options: &Options, ring: Ring, processor: &Processor) -> Result<Selection> {
+    const WHY: &str =
+        "this kernel does not tell the kinds of core apart, so perf has only the architectural events";
+    let mut any_model = processor.clone();
+    any_model.identity.model = 0;
+    let selection = options.select(Some(&any_model), ring).map_err(|error| error.in_context(WHY))?;
+    Ok(Selection { notes: vec![format!("{WHY}; try: a newer kernel, or sudo rawpmc setup")], ..selection })
+}
+
 /// The bits that a file of a PMU's `format` directory claims: `config:8-15,40-47`.
 fn config_bits(field: &str) -> u64 {
     let bits: CpuList = field.strip_prefix("config:").and_then(|bits| bits.parse().ok()).unwrap_or_default();
@@ -173,6 +186,36 @@ fn common_selection(kinds: &[Kind], insists: bool) -> Result<Selection> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[cfg(feature = "tables")]
+    fn kind(model: &str, events: &str, is_mixed: bool, umask_format: &str) -> Result<Kind> {
+        let directory = tempfile::tempdir().unwrap();
+        fs::create_dir(directory.path().join("format")).unwrap();
+        for (field, bits) in [("event", "config:0-7"), ("umask", umask_format)] {
+            fs::write(directory.path().join("format").join(field), bits).unwrap();
+        }
+        let processor = crate::events::processor_named(model, &[]).unwrap();
+        let group = CoreGroup { processor, directory: directory.path().into(), perf_type: 4, is_mixed };
+        let mut options = Options::with_tables();
+        options.request.events.push(events.into());
+        Kind::new(&options, Ring::User, group, None)
+    }
+
+    #[test]
+    #[cfg(feature = "tables")]
+    fn bits_that_the_kernel_would_drop_are_refused() {
+        let with_umask2 = |format| kind("GenuineIntel-6-BD/core", "r100000000c4", false, format);
+        assert!(with_umask2("config:8-15").unwrap_err().to_string().contains("cannot encode"));
+        assert!(with_umask2("config:8-15,40-47").is_ok());
+    }
+
+    #[test]
+    #[cfg(feature = "tables")]
+    fn one_pmu_for_two_kinds_of_core_gets_only_the_architectural_events() {
+        let mixed = |event| kind("GenuineIntel-6-CC/core", event, true, "config:8-15");
+        assert_eq!(mixed("branches").unwrap().encoding("branches").unwrap().config, 0xc4);
+        assert!(mixed("l2-misses").unwrap_err().to_string().contains("kinds of core"));
+    }
 
     #[test]
     fn format_files_give_their_bits_of_config_only() {

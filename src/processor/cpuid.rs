@@ -149,7 +149,7 @@ impl<'a> Cpuid<'a> {
         })
     }
 
-    fn has_two_kinds(&self) -> bool {
+    pub(super) fn has_two_kinds(&self) -> bool {
         bit(self.leaf(7, 0)[EDX], 15)
     }
 

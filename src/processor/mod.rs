@@ -93,12 +93,13 @@ pub struct CoreGroup {
     pub directory: std::path::PathBuf,
     /// The `type` for `perf_event_open`.
     pub perf_type: u32,
+    /// Whether it has cores of several kinds, because the kernel is older than the processor.
+    pub is_mixed: bool,
 }
 
 /// One entry for each kind of core; none if the kernel found no PMU. Never moves the thread.
 pub fn core_groups() -> Vec<CoreGroup> {
-    let kernel = KernelView::read(|path| std::fs::read_to_string(path).ok());
-    groups_of(&Cpuid::here(), &kernel)
+    groups_of(&Cpuid::here(), &KernelView::here())
 }
 
 fn groups_of(cpuid: &Cpuid<'_>, kernel: &KernelView) -> Vec<CoreGroup> {
@@ -110,6 +111,7 @@ fn groups_of(cpuid: &Cpuid<'_>, kernel: &KernelView) -> Vec<CoreGroup> {
             processor: Processor { identity, pmu: counters },
             directory: pmu.path.clone(),
             perf_type: pmu.perf_type,
+            is_mixed: pmu.kind.is_none() && cpuid.has_two_kinds(),
         }
     });
     groups.collect()

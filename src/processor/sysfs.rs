@@ -39,6 +39,11 @@ pub struct KernelView {
 }
 
 impl KernelView {
+    /// This machine's.
+    pub fn here() -> Self {
+        Self::read(|path| std::fs::read_to_string(path).ok())
+    }
+
     /// `read` gives the content of a file of sysfs.
     pub fn read(read: impl Fn(&Path) -> Option<String>) -> Self {
         let pmus = DIRECTORIES.iter().filter_map(|&(name, kind)| {

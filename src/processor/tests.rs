@@ -196,6 +196,13 @@ fn groups_do_not_depend_on_the_core_that_asks() {
 }
 
 #[test]
+fn a_hybrid_that_the_kernel_does_not_know_is_one_mixed_group() {
+    let kernel = kernel(&[("cpu/type", "4\n"), ("cpu/caps/pmu_name", "generic_arch_v5+\n")]);
+    assert!(alder_lake(P_CORE).ask(|cpuid| groups_of(cpuid, &kernel))[0].is_mixed);
+    assert!(!skylake().ask(|cpuid| groups_of(cpuid, &kernel))[0].is_mixed);
+}
+
+#[test]
 fn a_pmu_with_no_cpu_is_no_group() {
     let kernel = kernel(&[("cpu_atom/type", "10\n"), ("cpu_atom/cpus", "\n"), ("smt/control", "forceoff\n")]);
     assert_eq!(kernel, KernelView { pmus: Vec::new(), smt: false });

@@ -12,7 +12,7 @@ use perf_event_open_sys::bindings::perf_event_mmap_page;
 use super::pages::Pages;
 pub(crate) use super::routines::Reading;
 use super::routines::{self, Family, Half, PAGE, Routine};
-use super::rseq::Claim;
+use super::rseq::{self, Claim};
 use crate::record::MOST_COUNTERS;
 
 /// Readings that take a system call, and so are made outside the counters' bracket.
@@ -57,15 +57,19 @@ impl Program {
 
     /// Reads perf events of this thread through their pages, and gives their width. `sets` has the
     /// same events once for each kind of core. `None` where that cannot be done.
-    pub fn perf(sets: &[Vec<&File>]) -> Option<(Self, u32)> {
-        let family = match sets {
-            [_] => Family::Perf,
-            [first, second] if first.len() == second.len() => Family::HybridPerf,
+    pub fn perf(sets: &[Vec<&File>], is_hybrid: bool) -> Option<(Self, u32)> {
+        // Only a restartable sequence is safe from a move to a core that lacks the counter. A set
+        // that is left out reads as zeros, like events that have no counter.
+        let (family, room) = match sets {
+            [_] if !is_hybrid => (Family::Perf, 0),
+            _ if !rseq::is_registered() => return None,
+            [_] => (Family::HybridPerf, MOST_COUNTERS),
+            [first, second] if first.len() == second.len() => (Family::HybridPerf, MOST_COUNTERS),
             _ => return None,
         };
         let count = Some(sets[0].len()).filter(|count| (1..=MOST_COUNTERS).contains(count))?;
         super::rdpmc::place()?;
-        let mut pages = Pages::new((sets.len() - 1) * MOST_COUNTERS + count).ok()?;
+        let mut pages = Pages::new(room + count).ok()?;
         let mut width = 0;
         for (set, events) in sets.iter().enumerate() {
             for (index, event) in (set * MOST_COUNTERS..).zip(events) {

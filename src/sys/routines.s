@@ -68,7 +68,7 @@
 
 // `perf`, by the protocol of linux/perf_event.h, with one sum of the pages' locks for all of them.
 // A hybrid has a second set of pages; rsi becomes the set of the core we are on, r11 the other.
-// No branch depends on a switch before the counters are read, so a switch changes no count.
+// No branch depends on a switch between the readings, so a switch changes no count.
 .macro perf_routine count, is_hybrid
 .p2align 4
 .Lrawpmc_perf_\is_hybrid\()_\count:
@@ -114,8 +114,11 @@
     locks_again \count, \is_hybrid
     jnz 2f
 .if \is_hybrid
-    cmp r10, r9
-    jne .Lrawpmc_count_switch
+    // Counts a switch if the pointer was not ours: neg sets the carry unless r10 is 0.
+    xor r10, r9
+    neg r10
+    mov rax, qword ptr [rdi + {SWITCHES}]
+    adc dword ptr [rax], 0
 .endif
     ret
 3:  // The event has no counter, unless the pages changed under us.
@@ -170,10 +173,6 @@
     rdtsc
     store_pair {TSC}
     lfence
-    ret
-
-.Lrawpmc_count_switch:
-    count_switch
     ret
 
 // The kernel wants this signature just before the abort label.

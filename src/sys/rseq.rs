@@ -39,6 +39,10 @@ fn registered() -> Option<*mut usize> {
     (size != 0).then(|| thread.wrapping_offset(offset + RSEQ_CS).cast())
 }
 
+pub(super) fn is_registered() -> bool {
+    registered().is_some()
+}
+
 /// A claim on this thread's `rseq_cs`. The last to go clears it, because the kernel kills a thread
 /// whose pointer leads into a library that has been unloaded.
 pub(super) struct Claim {

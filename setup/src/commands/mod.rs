@@ -8,8 +8,8 @@ mod report;
 mod run;
 
 mod doctor;
-mod reset;
 mod manual;
+mod reset;
 mod sensor;
 mod setup;
 mod status;

@@ -11,6 +11,7 @@ use super::{CpuList, Cpuid, Domain, Gauge, Host, Identity, Place, Refusal};
 #[derive(Default)]
 pub struct State {
     pub now: Duration,
+    pub suspended: Duration,
     pub cpu: usize,
     pub reads: u64,
     /// How long a read takes.
@@ -77,6 +78,10 @@ impl Host for ModelHost {
 
     fn now(&self) -> Duration {
         self.state().now
+    }
+
+    fn time_suspended(&self) -> Duration {
+        self.state().suspended
     }
 
     fn sleep(&self, time: Duration) {

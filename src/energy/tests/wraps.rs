@@ -61,6 +61,16 @@ fn a_counter_that_is_reset_or_fails_gives_no_value() {
 }
 
 #[test]
+fn a_long_region_across_a_suspend_gives_no_value() {
+    let host = skylake();
+    let region = measure(&mut meter(&host), || {
+        host.sleep(60 * SECOND);
+        host.state().suspended += 10 * SECOND;
+    });
+    assert!(reason(&region, "package").contains("was reset"));
+}
+
+#[test]
 fn nested_regions_sum_their_calls_and_keep_the_outer_one_right() {
     let host = skylake();
     let mut sensors = sensors(&host, &[Source::Msr]);

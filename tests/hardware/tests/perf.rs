@@ -167,6 +167,23 @@ fn more_events_than_counters_are_estimates_or_absent() {
 
 #[test]
 #[ignore = "needs root and a PMU"]
+fn a_visit_to_a_kind_of_core_that_lacks_the_event_gives_no_count_and_no_signal() {
+    let machine = machine_at(2);
+    let [core, atom] = machine.cpu_of_each_kind()[..] else { skip!("not a hybrid") };
+    as_nobody(|_| {
+        assert!(Metrics::builder().events("TOPDOWN.SLOTS").open().is_err());
+        move_to(core);
+        let mut metrics = open("TOPDOWN.SLOTS");
+        measure_clean(&mut metrics, thousand_nops);
+        for tour in [[atom, core], [atom, atom]] {
+            measure(&mut metrics, || tour.into_iter().for_each(move_to));
+            assert_eq!(metrics.verdict(), Verdict::Invalid, "{metrics}");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
 fn it_keeps_off_a_cpu_that_is_set_up() {
     let _machine = machine_at(2);
     rawpmc("setup -c 1").succeeds();

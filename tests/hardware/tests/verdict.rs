@@ -229,6 +229,29 @@ fn a_counter_that_perf_is_still_using_is_not_taken_for_ours() {
 
 #[test]
 #[ignore = "needs root and a PMU"]
+fn perf_on_every_counter_that_is_read_is_not_clean() {
+    let _machine = Machine::take();
+    rawpmc("setup -c 1 -e branch-misses").succeeds();
+    let mut watched = Command::new("taskset");
+    watched.args(["-c", "1", "perf", "stat", "-e", "instructions:u,cycles:u,branches:u,branches:u"]);
+    let verdicts = watched.arg(built("napper")).env("RAWPMC_EVENTS", "branch-misses").outcome();
+    assert!(!verdicts.stdout.contains("clean") && verdicts.stderr.contains("rawpmc status"), "{verdicts:?}");
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_record_from_another_boot_is_not_believed() {
+    let _machine = Machine::take();
+    rawpmc("setup -c 1").succeeds();
+    let (path, boot) =
+        ("/run/rawpmc/cpu1.json", fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap());
+    fs::write(path, fs::read_to_string(path).unwrap().replace(boot.trim(), "another")).unwrap();
+    let error = Metrics::builder().backend(Backend::Raw).pin(1).open().unwrap_err();
+    assert!(error.to_string().contains("not set up"), "{error}");
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
 fn a_watchdog_or_rdpmc_setting_changed_after_the_set_up_is_noticed_on_opening() {
     let _machine = Machine::take();
     for change in
@@ -236,7 +259,7 @@ fn a_watchdog_or_rdpmc_setting_changed_after_the_set_up_is_noticed_on_opening() 
     {
         rawpmc("setup -c 1").succeeds();
         command(change).succeeds();
-        let error = as_nobody(|_| Metrics::builder().backend(Backend::Raw).pin(1).open().unwrap_err());
+        let error = as_nobody(|_| Metrics::builder().events("cycles").pin(1).open().unwrap_err());
         assert!(error.to_string().contains("sudo rawpmc setup -c 1"), "{error}");
         rawpmc("reset --force").succeeds();
     }
