@@ -138,14 +138,15 @@ impl Counters {
     pub fn start(&mut self) {
         self.ticks = None;
         self.energy.iter_mut().for_each(Meter::start);
-        self.events.iter_mut().flatten().for_each(Tallies::start);
+        // The time encloses the counts, or CPU time could exceed it.
         self.started = tsc::now();
+        self.events.iter_mut().flatten().for_each(Tallies::start);
     }
 
     /// Ends the region. Threads that have finished meanwhile are included.
     pub fn stop(&mut self) {
-        self.ticks = Some(tsc::now().saturating_sub(self.started));
         self.events.iter_mut().flatten().for_each(Tallies::end);
+        self.ticks = Some(tsc::now().saturating_sub(self.started));
         self.energy.iter_mut().for_each(Meter::end);
     }
 

@@ -4,12 +4,12 @@ use nix::unistd::gettid;
 
 use crate::cpu_list::CpuList;
 use crate::error::Result;
-use crate::event::{Counter, Request};
+use crate::event::Request;
 use crate::metrics::{Metrics, empty_region};
 use crate::options::Options;
-use crate::processor::{Processor, Vendor, core_groups, identity};
+use crate::processor::{CoreGroup, core_groups};
 use crate::report::Backend;
-use crate::{affinity, plan, sysfs};
+use crate::{affinity, plan};
 
 /// The options of each pass.
 pub(super) fn split(options: &Options) -> Result<Vec<Options>> {
@@ -23,8 +23,9 @@ pub(super) fn split(options: &Options) -> Result<Vec<Options>> {
         return Ok(vec![options.clone()]);
     }
     let mut passes = vec![Request { ring: options.ring.unwrap_or_default(), ..options.request.clone() }];
-    for processor in &cores {
-        let split = passes.iter().map(|pass| plan::passes(processor, pass, watchdog().as_slice()));
+    for core in &cores {
+        let split =
+            passes.iter().map(|pass| plan::passes(&core.processor, pass, core.watchdog_counter().as_slice()));
         passes = split.collect::<Result<Vec<_>>>()?.concat();
     }
     // Every pass counts alike, even if the set-up has the events of one.
@@ -33,20 +34,11 @@ pub(super) fn split(options: &Options) -> Result<Vec<Options>> {
 }
 
 /// The kinds of core that the thread may run on. The poorest is first: what fits it fits the others.
-fn cores(options: &Options) -> Result<Vec<Processor>> {
+fn cores(options: &Options) -> Result<Vec<CoreGroup>> {
     let cpus =
         options.pin.map_or_else(|| affinity::allowed(gettid()), |cpu| Ok(CpuList::from_iter([cpu])))?;
     let mut groups = core_groups();
-    groups.retain(|group| {
-        let own = sysfs::read::<CpuList>(group.directory.join("cpus"));
-        own.is_none_or(|own| cpus.iter().any(|cpu| own.contains(cpu)))
-    });
+    groups.retain(|group| group.has_any_of(&cpus));
     groups.sort_by_key(|group| group.processor.pmu.as_ref().map(|pmu| pmu.general.count_ones()));
-    Ok(groups.into_iter().map(|group| group.processor).collect())
-}
-
-/// The counter on which the NMI watchdog counts cycles, if it is on.
-fn watchdog() -> Option<Counter> {
-    let counter = if identity().vendor == Vendor::Intel { Counter::Fixed(1) } else { Counter::General(0) };
-    (sysfs::read::<u8>("/proc/sys/kernel/nmi_watchdog") == Some(1)).then_some(counter)
+    Ok(groups)
 }

@@ -84,7 +84,7 @@ impl Aligner {
     }
 
     fn read_the_rest(&self, sensors: &mut Sensors, reading: &mut Reading) {
-        reading.cpu = sensors.measured_cpu();
+        sensors.note_circumstances(reading);
         for (index, _) in self.tracks.iter().enumerate().filter(|(_, track)| track.spin_watts.is_none()) {
             reading.points[index] = poll(sensors, index);
         }

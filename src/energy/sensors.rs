@@ -133,9 +133,7 @@ impl Sensors {
     /// `Reading::default()`, and never for a [`slot`](Self::slot).
     pub fn read(&mut self, slot: &mut Reading) {
         slot.points.resize(self.counters.len(), Point::default());
-        slot.cpu = self.measured_cpu();
-        self.suspended = self.suspended.max(self.host.time_suspended());
-        slot.suspended = self.suspended;
+        self.note_circumstances(slot);
         let mut time = self.host.now();
         for (counter, point) in self.counters.iter_mut().zip(&mut slot.points) {
             *point = counter.read(&*self.host, time);
@@ -161,8 +159,10 @@ impl Sensors {
         self.host.now()
     }
 
-    pub(super) fn measured_cpu(&self) -> Option<usize> {
-        if self.follows_thread { self.host.current_cpu() } else { self.cpu }
+    pub(super) fn note_circumstances(&mut self, slot: &mut Reading) {
+        slot.cpu = if self.follows_thread { self.host.current_cpu() } else { self.cpu };
+        self.suspended = self.suspended.max(self.host.time_suspended());
+        slot.suspended = self.suspended;
     }
 }
 

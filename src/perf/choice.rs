@@ -32,8 +32,6 @@ pub struct Choice {
 #[derive(Clone, Debug)]
 pub(crate) struct Kind {
     pub group: CoreGroup,
-    /// `None` if it is the only kind.
-    pub cpus: Option<CpuList>,
     selection: Selection,
 }
 
@@ -43,9 +41,8 @@ impl Choice {
         let ring = options.ring.unwrap_or_default();
         let (mut needed, mut optional) = (Vec::new(), Vec::new());
         for group in core_groups() {
-            let own_cpus: Option<CpuList> = sysfs::read(group.directory.join("cpus"));
-            let is_needed = own_cpus.as_ref().is_none_or(|own| cpus.iter().any(|cpu| own.contains(cpu)));
-            let kind = Kind::new(options, ring, group, own_cpus);
+            let is_needed = group.has_any_of(cpus);
+            let kind = Kind::new(options, ring, group);
             if is_needed { needed.push(kind?) } else { optional.push(kind.ok()) }
         }
         if needed.is_empty() {
@@ -100,15 +97,15 @@ fn is_hardware(event: &Event) -> bool {
 }
 
 impl Kind {
-    fn new(options: &Options, ring: Ring, group: CoreGroup, cpus: Option<CpuList>) -> Result<Self> {
-        let selection = match &cpus {
+    fn new(options: &Options, ring: Ring, group: CoreGroup) -> Result<Self> {
+        let selection = match &group.cpus {
             _ if group.is_mixed => select_for_mixed(options, ring, &group.processor)?,
             Some(cpus) => options
                 .select(Some(&group.processor), ring)
                 .map_err(|error| error.in_context(format_args!("on CPUs {cpus}")))?,
             None => options.select(Some(&group.processor), ring)?,
         };
-        let kind = Self { group, cpus, selection };
+        let kind = Self { group, selection };
         kind.selection.events.iter().try_for_each(|event| kind.check_kernel_knows(event))?;
         Ok(kind)
     }
@@ -172,7 +169,7 @@ fn common_selection(kinds: &[Kind], insists: bool) -> Result<Selection> {
         let differs = Error::unavailable(
             "the kinds of core that this thread may run on count these events differently",
         )
-        .with_cure(format!("keep to one kind: taskset -c {}", kind.cpus.clone().unwrap_or_default()));
+        .with_cure(format!("keep to one kind: taskset -c {}", kind.group.cpus.clone().unwrap_or_default()));
         if insists && !kind.has_all(&common) {
             return Err(differs);
         }
@@ -195,10 +192,11 @@ mod tests {
             fs::write(directory.path().join("format").join(field), bits).unwrap();
         }
         let processor = crate::events::processor_named(model, &[]).unwrap();
-        let group = CoreGroup { processor, directory: directory.path().into(), perf_type: 4, is_mixed };
+        let group =
+            CoreGroup { processor, directory: directory.path().into(), cpus: None, perf_type: 4, is_mixed };
         let mut options = Options::with_tables();
         options.request.events.push(events.into());
-        Kind::new(&options, Ring::User, group, None)
+        Kind::new(&options, Ring::User, group)
     }
 
     #[test]

@@ -70,17 +70,15 @@ impl Event {
             let file = open_software(software, scope).map_err(refused(Ring::All))?;
             return Ok(Self { files: vec![file], scope, is_partial: false });
         }
-        let has_cpu = |cpus: &Option<CpuList>| {
-            scope.cpu.zip(cpus.as_ref()).is_none_or(|(cpu, cpus)| cpus.contains(cpu))
-        };
+        let is_wanted =
+            |kind: &&Kind| scope.cpu.is_none_or(|cpu| kind.group.has_any_of(&CpuList::from_iter([cpu])));
         let open = |kind: &Kind| {
             let encoding = kind.encoding(&event.name).ok_or(Errno::ENOENT)?;
             let (perf_type, config1) = (kind.group.perf_type, encoding.extra.unwrap_or(0));
             Attributes { perf_type, config: encoding.config, config1, ring: event.ring, scope }
                 .open_or_share()
         };
-        let files =
-            choice.kinds.iter().filter(|kind| has_cpu(&kind.cpus)).map(open).collect::<nix::Result<_>>();
+        let files = choice.kinds.iter().filter(is_wanted).map(open).collect::<nix::Result<_>>();
         Ok(Self { files: files.map_err(refused(event.ring))?, scope, is_partial: choice.is_partial })
     }
 }

@@ -9,6 +9,9 @@ mod tests;
 pub use cpuid::{Cpuid, Leaf};
 pub use sysfs::{KernelView, PmuDirectory};
 
+use crate::cpu_list::CpuList;
+use crate::event::Counter;
+
 /// The maker, which decides the layout of the registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Vendor {
@@ -91,10 +94,26 @@ pub struct CoreGroup {
     pub processor: Processor,
     /// The PMU's directory in sysfs.
     pub directory: std::path::PathBuf,
+    /// Its CPUs; `None` if it has them all.
+    pub cpus: Option<CpuList>,
     /// The `type` for `perf_event_open`.
     pub perf_type: u32,
     /// Whether it has cores of several kinds, because the kernel is older than the processor.
     pub is_mixed: bool,
+}
+
+impl CoreGroup {
+    /// Whether one of `cpus` is in it.
+    pub fn has_any_of(&self, cpus: &CpuList) -> bool {
+        self.cpus.as_ref().is_none_or(|own| cpus.iter().any(|cpu| own.contains(cpu)))
+    }
+
+    /// The counter on which the NMI watchdog counts cycles, if it is on.
+    pub fn watchdog_counter(&self) -> Option<Counter> {
+        let is_intel = self.processor.identity.vendor == Vendor::Intel;
+        let is_on = crate::sysfs::read::<u8>("/proc/sys/kernel/nmi_watchdog") == Some(1);
+        is_on.then_some(if is_intel { Counter::Fixed(1) } else { Counter::General(0) })
+    }
 }
 
 /// One entry for each kind of core; none if the kernel found no PMU. Never moves the thread.
@@ -110,6 +129,7 @@ fn groups_of(cpuid: &Cpuid<'_>, kernel: &KernelView) -> Vec<CoreGroup> {
         CoreGroup {
             processor: Processor { identity, pmu: counters },
             directory: pmu.path.clone(),
+            cpus: pmu.cpus.clone(),
             perf_type: pmu.perf_type,
             is_mixed: pmu.kind.is_none() && cpuid.has_two_kinds(),
         }
