@@ -1,5 +1,7 @@
 //! Splitting the events into passes that fit every kind of core that the command may run on.
 
+use std::cmp;
+
 use rawpmc::internal::event::{Counter, Request, Selection};
 use rawpmc::internal::plan;
 use rawpmc::internal::processor::Processor;
@@ -27,10 +29,24 @@ pub(super) fn split(request: &Request, whole: &mut Selection, cores: &[Core]) ->
     }
 }
 
-/// What fits the poorest core nearly always fits the others, so that one goes first.
+/// Which kind is the hardest to fit depends on the events, so each has a turn at going first.
 fn split_for_each(request: &Request, whole: &Selection, cores: &[Core]) -> Result<Vec<Request>, Error> {
-    let mut cores: Vec<&Core> = cores.iter().collect();
-    cores.sort_by_key(|core| core.processor.pmu.as_ref().map(|pmu| pmu.general.count_ones()));
+    let mut kinds: Vec<&Core> = Vec::new();
+    for core in cores {
+        if kinds.iter().all(|kind| kind.processor != core.processor) {
+            kinds.push(core);
+        }
+    }
+    let mut fewest = split_in_order(request, whole, &kinds)?;
+    for _ in 1..kinds.len() {
+        kinds.rotate_left(1);
+        fewest = cmp::min_by_key(fewest, split_in_order(request, whole, &kinds)?, Vec::len);
+    }
+    Ok(fewest)
+}
+
+/// Each core splits further those passes that do not fit it.
+fn split_in_order(request: &Request, whole: &Selection, cores: &[&Core]) -> Result<Vec<Request>, Error> {
     let mut passes = vec![request.clone()];
     for core in cores {
         let split = passes.iter().map(|pass| plan::passes(&core.processor, pass, &core.taken));
@@ -69,8 +85,9 @@ mod tests {
             (12, vec![core("skylake", &[Counter::Fixed(1)])], 3),
             (12, vec![core("amdzen4", &[])], 2),
             (12, vec![core("amdzen4", &[Counter::General(0)])], 3),
-            (16, vec![core("alderlake/core", &[])], 2),
-            (16, vec![core("alderlake/core", &[]), core("alderlake/atom", &[])], 3),
+            (12, vec![core("alderlake/atom", &[])], 2),
+            // The larger core counts event 0x24 on only four of its eight counters.
+            (12, vec![core("alderlake/atom", &[]), core("alderlake/core", &[])], 3),
         ];
         for (events, cores, expected) in cases {
             assert_eq!(passes_of(&general_events(events), &cores).0.len(), expected, "{events} events");

@@ -1,6 +1,7 @@
 //! One command: its runs, and the report that they make.
 
 use std::ffi::OsString;
+use std::mem;
 
 use indexmap::{IndexMap, IndexSet};
 use rawpmc::internal::event::Absent;
@@ -16,6 +17,9 @@ use crate::child::Ending;
 
 const PIPE: &str = "standard input is a pipe, so what one execution read the next did not get; try: < FILE";
 
+const DENIED: &str = "the command may not use perf, so calls that could not share the counters of the total \
+                      have no counts; try: sudo sysctl kernel.perf_event_paranoid=2, or -c";
+
 pub(super) struct Subject<'a> {
     words: &'a [OsString],
     ignores_failure: bool,
@@ -26,6 +30,8 @@ pub(super) struct Subject<'a> {
     runs: Vec<Vec<Region>>,
     /// Whether the regions have shown that they cannot share the counters of the total.
     needs_own_passes: bool,
+    /// Whether such passes have shown that the command may not use perf.
+    is_denied_perf: bool,
     passes_with_instructions: usize,
     /// What the processes that saved regions had to say.
     settings: Vec<(Backend, Ring)>,
@@ -42,6 +48,7 @@ impl<'a> Subject<'a> {
             is_stopped: false,
             runs: Vec::new(),
             needs_own_passes: false,
+            is_denied_perf: false,
             passes_with_instructions: 0,
             settings: Vec::new(),
             formulas: formulas.iter().map(|formula| (formula.name.clone(), formula.clone())).collect(),
@@ -61,7 +68,7 @@ impl<'a> Subject<'a> {
     /// Makes every pass. A run that is cut short is kept only if it is the first.
     pub(super) fn run(&mut self, bench: &mut Bench<'_>) -> anyhow::Result<()> {
         let (totals, mut regions) = self.count(bench, bench.counting.passes())?;
-        if self.needs_own_passes && !self.is_stopped {
+        if self.needs_own_passes && !self.is_denied_perf && !self.is_stopped {
             regions = self.count_regions(bench)?.unwrap_or(regions);
         }
         if !self.is_stopped || self.runs.is_empty() {
@@ -89,16 +96,20 @@ impl<'a> Subject<'a> {
 
     fn count_regions(&mut self, bench: &mut Bench<'_>) -> anyhow::Result<Option<Passes>> {
         let mut regions = Vec::new();
-        // What was said of the regions so far is about figures that will not be shown.
-        self.settings.clear();
-        self.notes.clear();
+        // What was said of the regions so far is about figures that these passes replace.
+        let said = (mem::take(&mut self.settings), mem::take(&mut self.notes));
         bench.progress.inc_length(bench.counting.passes() as u64);
         while regions.len() < bench.counting.passes() && self.may_go_on(bench)? {
             let Some(loan) = bench.counting.for_regions_alone(regions.len()) else { break };
             let ending = bench.count_regions(self.words, loan)?;
             regions.push(self.after_execution(bench, ending)?);
         }
-        Ok((regions.len() == bench.counting.passes()).then_some(regions))
+        self.is_denied_perf = matches!(self.settings[..], [(Backend::Clock, _)]);
+        if self.is_denied_perf || regions.len() < bench.counting.passes() {
+            (self.settings, self.notes) = said;
+            return Ok(None);
+        }
+        Ok(Some(regions))
     }
 
     fn may_go_on(&mut self, bench: &mut Bench<'_>) -> anyhow::Result<bool> {
@@ -212,7 +223,9 @@ impl<'a> Subject<'a> {
             };
             notes.insert(format!("the events took {passes} passes of the command{unchecked}"));
         }
-        if self.needs_own_passes && !self.is_stopped {
+        if self.is_denied_perf {
+            notes.insert(DENIED.into());
+        } else if self.needs_own_passes && !self.is_stopped {
             notes.insert(
                 "the regions could not share the counters of the total, so each pass was made again for them"
                     .into(),

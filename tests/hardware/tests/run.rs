@@ -93,10 +93,9 @@ fn begin_sleeping(options: &str) -> Child {
 #[ignore = "needs root and a PMU"]
 fn twelve_events_take_the_fewest_passes_and_are_exact_for_the_total_and_a_region() {
     let machine = Machine::take();
-    // Through perf the watchdog has one of AMD's six counters, and a hybrid's smaller cores have six.
+    // Through perf the watchdog has one of AMD's six counters. Golden Cove has four for these events.
     let fewest = match machine.profile().as_deref() {
-        Some("skylake") => [3, 3],
-        Some("alder-lake") => [2, 2],
+        Some("skylake" | "alder-lake") => [3, 3],
         Some("zen4") => [3, 2],
         _ => skip!("it needs the emulator's rule, and one processor of each sort"),
     };
