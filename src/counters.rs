@@ -15,7 +15,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Absent, Ring, Selection, Source};
 use crate::options::Options;
 use crate::perf::{Choice, Count, Event, LentEvent, Loan, Scheduling, Scope, Tallies, no_pmu, time_enabled};
-use crate::record;
 use crate::report::{Backend, Region, Report, TIME, Value, Verdict};
 use crate::sys::{self, tsc};
 
@@ -163,6 +162,11 @@ impl Counters {
     /// The last region's energy, as [`Metrics::joules`](crate::Metrics::joules) gives it.
     pub fn joules(&self, domain: &str) -> Option<f64> {
         self.ticks.and(self.energy.as_ref())?.joules(domain)
+    }
+
+    /// Why [`joules`](Self::joules) may be wrong for this domain.
+    pub fn energy_caveat(&self, domain: &str) -> Option<String> {
+        self.energy.as_ref()?.mark(domain)
     }
 
     /// [`Clean`](Verdict::Clean) if every count is exact; switches do not disturb them.
@@ -314,9 +318,9 @@ fn open_for_each(scopes: &[Scope], open: impl Fn(Scope) -> Result<Event>) -> Res
 }
 
 fn keep_off_set_up_cpus(choice: &Choice, scopes: &[Scope]) -> Result<Vec<Confinement>> {
-    let set_up = if choice.has_hardware() { record::set_up_cpus() } else { CpuList::default() };
+    let Some(set_up) = choice.cpus_to_avoid() else { return Ok(Vec::new()) };
     let mut confinements = Vec::new();
-    for scope in scopes.iter().filter(|_| !set_up.is_empty()) {
+    for scope in scopes {
         match scope.cpu {
             Some(cpu) if set_up.contains(cpu) => {
                 return Err(affinity::would_trample(&CpuList::from_iter([cpu])));

@@ -1,6 +1,15 @@
 //! What the command and the C library share with this crate. None of it is a promise: they depend
 //! on one exact version.
 
+pub use crate::cpu_list::CpuList;
+pub use crate::formula::Formula;
+pub use crate::options::Options;
+pub use crate::perf::{Choice, Loan, no_pmu};
+pub use crate::shared_counters::{Count, SharedCounters, Span};
+pub use crate::sys::perf::open as perf_event_open;
+pub use crate::sys::rdpmc::spin;
+pub use crate::sys::tsc;
+
 pub mod affinity {
     pub use crate::affinity::*;
 }
@@ -9,8 +18,6 @@ pub mod affinity {
 pub fn builder(options: Options) -> crate::Builder {
     crate::Builder { options }
 }
-
-pub use crate::cpu_list::CpuList;
 
 pub mod energy {
     pub use crate::energy::*;
@@ -23,14 +30,6 @@ pub mod event {
 pub mod events {
     pub use crate::events::*;
 }
-
-pub use crate::formula::Formula;
-
-pub use crate::options::Options;
-
-pub use crate::perf::{Choice, Loan, no_pmu};
-
-pub use crate::sys::perf::open as perf_event_open;
 
 #[cfg(feature = "tables")]
 pub mod plan {
@@ -53,11 +52,6 @@ pub mod regions {
 pub mod report {
     pub use crate::report::*;
 }
-
-pub use crate::shared_counters::{Count, SharedCounters, Span};
-
-pub use crate::sys::rdpmc::spin;
-pub use crate::sys::tsc;
 
 pub mod sysfs {
     pub use crate::sysfs::*;

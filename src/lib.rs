@@ -1,74 +1,88 @@
-//! Hardware performance counters and energy for one region of code.
+//! What the processor did inside one region of code: instructions, cycles, cache misses, any event
+//! of the PMU, and joules.
+//!
+//! ```
+//! use rawpmc::{Metrics, metrics_end, metrics_start};
+//!
+//! let mut data: Vec<u32> = (0..100_000).rev().collect();
+//! let mut m = Metrics::new()?;
+//! metrics_start(&mut m);
+//! std::hint::black_box(&mut data).sort();
+//! metrics_end(&mut m);
+//! println!("{m}");
+//! let misses: Option<u64> = m.get("llc-misses");
+//! # Ok::<(), rawpmc::Error>(())
+//! ```
+//!
+//! A region costs a few dozen instructions and no system call. A value is right, or its
+//! [`Verdict`] says why it may not be; one that could not be measured is absent, never 0.
+//!
+//! # Where counts come from
+//!
+//! | [`Backend`] | Needs | A count covers |
+//! |---|---|---|
+//! | `raw` | `sudo rawpmc setup -c 1`, then `taskset -c 1` | everything that ran on that CPU |
+//! | `perf` | `perf_event_paranoid` of 2 or less | the calling thread, on any CPU |
+//! | `clock` | nothing | time, page faults and context switches |
+//!
+//! [`Metrics::new`] takes the first that works. For `raw`, the command has written the event
+//! selectors (`IA32_PERFEVTSELx` and the fixed and global controls, or AMD's `PERF_CTL`), and this
+//! crate reads the counters with `rdpmc`. It never writes a register and needs no privilege.
+//!
+//! Counts are of user mode unless a [`Ring`] says otherwise. No verdict sees interrupts, which add
+//! about one instruction each, or the SMT sibling, which shares the core's caches.
+//!
+//! # What to use
+//!
+//! | To measure | Use |
+//! |---|---|
+//! | one region on this thread | [`Metrics`], or [`Metrics::builder`] to choose events and energy |
+//! | many regions, calls and threads | `region`, `measure`, `regions_report` |
+//! | a thread with all that it starts, or another process | [`Counters`] |
+//! | a closure, per iteration | `benchmark` |
+//! | a table with a row per configuration | `Rows` |
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("rawpmc runs on x86-64 Linux only");
 
 mod affinity;
-
 #[cfg(any(feature = "regions", feature = "criterion"))]
 mod bench;
-
 mod builder;
-
 mod counters;
-
 mod cpu_list;
-
 mod energy;
-
 mod error;
-
 mod event;
-
 mod events;
-
 mod formula;
-
 mod metrics;
-
 mod options;
-
 mod perf;
-
 #[cfg(feature = "tables")]
 mod plan;
-
 mod processor;
-
 mod record;
-
 #[cfg(feature = "regions")]
 mod regions;
-
 mod report;
-
 mod shared_counters;
-
 mod sys;
-
 mod sysfs;
 
 #[cfg(feature = "criterion")]
 pub use bench::EventCount;
-
 #[cfg(feature = "regions")]
 pub use bench::{Benchmark, Row, Rows, benchmark};
-
 pub use builder::Builder;
-
 pub use counters::{Counters, Target};
-
 pub use error::{Error, ErrorKind};
-
 pub use event::Ring;
-
 pub use metrics::{Metrics, metrics_end, metrics_start};
-
 #[cfg(feature = "regions")]
 pub use regions::{
     Region, RegionsBuilder, measure, region, region_start, region_stop, regions_report, regions_reset,
 };
-
 pub use report::{Backend, Report, Verdict};
 
 #[doc(hidden)]

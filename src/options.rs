@@ -87,8 +87,9 @@ impl Options {
             ring,
             ..self.request.clone()
         };
-        if !self.lenient {
-            return resolve(processor, &request(&self.request.events, &self.request.groups));
+        let all = resolve(processor, &request(&self.request.events, &self.request.groups));
+        if all.is_ok() || !self.lenient {
+            return all;
         }
         let mut absent = Vec::new();
         let mut is_countable = |name: &String, alone: Request| match resolve(processor, &alone) {

@@ -5,10 +5,8 @@
 use nix::unistd::Pid;
 
 use crate::affinity::{self, Confinement};
-use crate::cpu_list::CpuList;
 use crate::error::Result;
 use crate::perf::{self, Choice, Event, Scheduling, Scope, Tallies};
-use crate::record;
 
 /// An event's increase, and whether it is exact.
 pub type Count = perf::Count;
@@ -37,8 +35,7 @@ impl SharedCounters {
     /// Counts `thread` as well, and with `inherit` all that it starts from now on. It opens every event of
     /// `choice`, or none.
     pub fn add(&mut self, choice: &Choice, thread: Pid, inherit: bool) -> Result<()> {
-        let set_up = if choice.has_hardware() { record::set_up_cpus() } else { CpuList::default() };
-        let confinement = (!set_up.is_empty()).then(|| affinity::avoid(thread, set_up)).transpose()?;
+        let confinement = choice.cpus_to_avoid().map(|set_up| affinity::avoid(thread, set_up)).transpose()?;
         let scope = Scope { thread, inherit, ..Scope::this_thread(Scheduling::Shared) };
         let opened = choice.selection.events.iter().map(|event| Event::open(choice, event, scope));
         let opened = opened.collect::<Result<Vec<_>>>()?;

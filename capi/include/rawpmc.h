@@ -145,6 +145,10 @@ RAWPMC_API rawpmc_status rawpmc_metrics_metric(const rawpmc_metrics *metrics, co
 RAWPMC_API rawpmc_status rawpmc_metrics_joules(const rawpmc_metrics *metrics, const char *domain,
                                                double *joules);
 
+// Why that figure may be wrong, as in a region too short for RAPL, or "". Valid until this thread's next
+// call.
+RAWPMC_API const char *rawpmc_metrics_energy_caveat(const rawpmc_metrics *metrics, const char *domain);
+
 // RAWPMC_INVALID if the handle is refused.
 RAWPMC_API rawpmc_verdict rawpmc_metrics_verdict(const rawpmc_metrics *metrics);
 

@@ -231,6 +231,10 @@ public:
         return Value<double>::from([&](double *out) { return rawpmc_metrics_joules(handle_, domain, out); });
     }
 
+    std::string energy_caveat(const char *domain) const {
+        return rawpmc_metrics_energy_caveat(handle_, domain);
+    }
+
     rawpmc_verdict verdict() const noexcept { return rawpmc_metrics_verdict(handle_); }
     bool is_clean() const noexcept { return verdict() == RAWPMC_CLEAN; }
     std::string reason() const { return rawpmc_metrics_reason(handle_); }

@@ -132,6 +132,22 @@ pub extern "C" fn rawpmc_metrics_reason(handle: In<'_, Handle>) -> *const c_char
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_metrics_energy_caveat(handle: In<'_, Handle>, domain: Text) -> *const c_char {
+    thread_local! {
+        static CAVEAT: RefCell<CString> = RefCell::default();
+    }
+    let caveat = || -> Result<_> {
+        let domain = domain.get("domain")?;
+        Ok(match view(handle)? {
+            View::Own(metrics) => metrics.energy_caveat(domain),
+            View::Following(counters) => counters.energy_caveat(domain),
+        })
+    };
+    let text = || Ok(caveat().map_or_else(|why| why.message, Option::unwrap_or_default));
+    shelve(&CAVEAT, &guarded(text).unwrap_or_default())
+}
+
+#[unsafe(no_mangle)]
 pub extern "C" fn rawpmc_metrics_backend(handle: In<'_, Handle>) -> c_uint {
     let backend = guarded(|| Ok(view(handle)?.backend())).ok();
     (0..).zip(BACKENDS).find(|&(_, known)| known == backend).map_or(0, |(value, _)| value)

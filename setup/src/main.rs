@@ -1,35 +1,21 @@
 //! The `rawpmc` command.
 
 mod child;
-
 mod commands;
-
-mod control;
-
-mod doctor;
-
 mod compare;
-
+mod control;
+mod doctor;
 mod energy;
-
+mod event_options;
 mod html;
-
 mod import;
-
 mod list;
-
 mod machine;
-
 mod output;
-
 mod registers;
-
 mod results;
-
 mod run;
-
 mod sensor;
-
 mod user;
 
 use std::io;

@@ -1,7 +1,11 @@
-//! What all subcommands share in how they print.
+//! What all subcommands share in how they print and save.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::fs::{self, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use rawpmc::Error;
 
 /// The form of a subcommand's output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -18,4 +22,50 @@ pub(crate) enum Format {
 /// Prints a line on standard error. Unlike `eprintln!`, it survives a closed pipe.
 pub(crate) fn tell(message: impl Display) {
     let _ = writeln!(io::stderr(), "{message}");
+}
+
+/// Fails before a measurement, not after it, if its results could not be kept. Changes no file.
+pub(crate) fn check_outputs<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Error> {
+    let mut files = Vec::new();
+    for path in paths {
+        let before = fs::metadata(path);
+        // Opening a pipe would wait for its reader, and closing it would end that reader.
+        if before.as_ref().is_ok_and(|kind| !kind.is_file() && !kind.is_dir()) {
+            continue;
+        }
+        let opened = OpenOptions::new().append(true).create(true).open(path);
+        let file =
+            opened.and_then(|_| path.canonicalize()).map_err(|cause| unwritable(path, cause.kind()))?;
+        if before.is_err() {
+            fs::remove_file(&file).map_err(|cause| unwritable(path, cause.kind()))?;
+        }
+        if files.contains(&file) {
+            let cause = format!("two outputs would go to {}", path.display());
+            return Err(Error::invalid(cause).with_cure("a file for each"));
+        }
+        files.push(file);
+    }
+    Ok(())
+}
+
+pub(crate) fn unwritable(path: &Path, cause: ErrorKind) -> Error {
+    Error::io(format_args!("write {}", path.display()), cause)
+        .with_cure("a file in a directory that exists, has room and that you may write to")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn checking_outputs_changes_no_file_and_refuses_a_bad_or_repeated_one() {
+        let directory = tempfile::tempdir().unwrap();
+        let [old, new, again, bad] =
+            ["old", "new", "./new", "no/such"].map(|name| directory.path().join(name));
+        fs::write(&old, "kept").unwrap();
+        check_outputs([&old, &new]).unwrap();
+        assert!(check_outputs([&new, &again]).unwrap_err().to_string().contains("two outputs"));
+        assert!(check_outputs([&bad]).unwrap_err().to_string().contains("cannot write"));
+        assert_eq!((fs::read_to_string(old).unwrap().as_str(), new.exists()), ("kept", false));
+    }
 }

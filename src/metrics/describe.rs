@@ -10,7 +10,7 @@ use super::raw::set_up_again;
 use super::sample::Condition;
 use crate::error::Error;
 use crate::event::Absent;
-use crate::report::{Backend, Region, Report, Value};
+use crate::report::{Region, Report, Value};
 
 impl Metrics {
     /// The last region as a result named `name`, which can be printed or saved.
@@ -67,12 +67,7 @@ impl Metrics {
         let because = Error::unavailable;
         match condition {
             Condition::Clean => because("nothing disturbed it"),
-            Condition::Switched if self.details.backend == Backend::Raw => {
-                because("the thread left its CPU for a while, so the counts include other tasks' work")
-            }
-            Condition::Switched => {
-                because("the thread left its CPU for a while; the time includes that, the counts do not")
-            }
+            Condition::Switched => because("the thread left its CPU for a while"),
             Condition::Multiplexed => because("the events took turns at the counters")
                 .with_cure("fewer events, or rawpmc run, which makes several passes"),
             Condition::Unconfirmed => Error::unavailable(format!(

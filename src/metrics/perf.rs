@@ -17,11 +17,10 @@ pub(super) fn open(options: &Options) -> Result<Parts> {
     if choice.kinds.is_empty() && !options.names_events() {
         return Err(no_pmu());
     }
-    let set_up = record::set_up_cpus();
-    let keeps_off = choice.has_hardware() && !set_up.is_empty();
+    let set_up = choice.cpus_to_avoid();
     // `rdpmc` may be on only because of the set-up.
-    let lock = keeps_off.then(record::lock_for_reading).transpose()?;
-    let confinement = keeps_off.then(|| affinity::avoid(gettid(), set_up)).transpose()?;
+    let lock = set_up.is_some().then(record::lock_for_reading).transpose()?;
+    let confinement = set_up.map(|set_up| affinity::avoid(gettid(), set_up)).transpose()?;
     let events = open_hardware(&mut choice)?;
 
     let mut parts = Parts::clock(choice.ring, choice.selection)?;

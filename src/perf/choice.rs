@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Absent, Encoding, Event, Ring, Selection, Software, Source};
 use crate::options::Options;
 use crate::processor::{CoreGroup, Processor, core_groups};
-use crate::sysfs;
+use crate::{record, sysfs};
 
 /// The names of the default events, for saying that they are missing where there is no PMU.
 const DEFAULT_EVENTS: [&str; 6] =
@@ -78,6 +78,11 @@ impl Choice {
     /// Whether any event needs a counter.
     pub fn has_hardware(&self) -> bool {
         self.selection.events.iter().any(is_hardware)
+    }
+
+    /// The CPUs on which counting these events would overwrite a set-up.
+    pub(crate) fn cpus_to_avoid(&self) -> Option<CpuList> {
+        self.has_hardware().then(record::set_up_cpus).filter(|set_up| !set_up.is_empty())
     }
 
     /// Whether the events leave each kind of core a general counter to spare for the NMI watchdog.

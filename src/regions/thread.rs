@@ -18,6 +18,7 @@ use crate::energy::{Selection, Sensors};
 use crate::error::{Error, Result};
 use crate::metrics::{self, Metrics};
 use crate::options::Options;
+use crate::perf::Loan;
 use crate::record::Record;
 use crate::report::Backend;
 use crate::sys::hooks;
@@ -169,7 +170,8 @@ fn complain(consequence: &str, error: &Error) {
 
 fn sensors(options: &Options, raw_cpu: Option<usize>) -> Option<Sensors> {
     let set_up_asks = || raw_cpu.and_then(|cpu| Record::load(cpu).ok()?).is_some_and(|record| record.energy);
-    options.energy.unwrap_or_else(set_up_asks).then(|| {
+    let run_asks = || Loan::from_environment().is_some_and(|loan| loan.energy);
+    options.energy.unwrap_or_else(|| set_up_asks() || run_asks()).then(|| {
         let mut sensors = Sensors::open(&Selection { cpu: sched_getcpu().ok(), ..Selection::MACHINE });
         options.energy_options.idle_baseline.into_iter().for_each(|time| sensors.measure_idle(time));
         sensors

@@ -3,29 +3,18 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod cpu_mask;
-
 #[cfg(feature = "regions")]
 pub(crate) mod hooks;
-
 #[cfg(feature = "regions")]
 pub(crate) mod opaque;
-
 mod pages;
-
 #[cfg(feature = "regions")]
 pub(crate) mod pair;
-
 pub(crate) mod perf;
-
 pub(crate) mod rdpmc;
-
 pub(crate) mod reader;
-
 mod routines;
-
 pub(crate) mod rseq;
-
 pub mod tsc;
-
 #[cfg(feature = "regions")]
 pub(crate) mod words;

@@ -47,6 +47,9 @@ RAWPMC_API rawpmc_status rawpmc_metrics_joules(const rawpmc_metrics *metrics, co
                                                double *joules) {
     return rawpmc_no_value(joules);
 }
+RAWPMC_API const char *rawpmc_metrics_energy_caveat(const rawpmc_metrics *metrics, const char *domain) {
+    return rawpmc_error_message();
+}
 RAWPMC_API rawpmc_verdict rawpmc_metrics_verdict(const rawpmc_metrics *metrics) { return RAWPMC_INVALID; }
 RAWPMC_API const char *rawpmc_metrics_reason(const rawpmc_metrics *metrics) { return rawpmc_error_message(); }
 RAWPMC_API rawpmc_backend rawpmc_metrics_backend(const rawpmc_metrics *metrics) { return RAWPMC_BACKEND_ANY; }

@@ -73,6 +73,7 @@ static void null_handles_are_refused(void) {
     FAILS(rawpmc_report_save(NULL, "none.json"), RAWPMC_INVALID_INPUT, "null");
     FAILS(rawpmc_region_start(NULL), RAWPMC_INVALID_INPUT, "null");
     FAILS(rawpmc_region_stop(NULL), RAWPMC_INVALID_INPUT, "null");
+    CHECK(strstr(rawpmc_metrics_energy_caveat(NULL, "package"), "null"));
     CHECK(rawpmc_metrics_verdict(NULL) == RAWPMC_INVALID && strstr(rawpmc_metrics_reason(NULL), "null"));
     CHECK(rawpmc_metrics_backend(NULL) == RAWPMC_BACKEND_ANY && !rawpmc_report_text(NULL, RAWPMC_TABLE));
     rawpmc_metrics_close(NULL);

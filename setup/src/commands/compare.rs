@@ -9,8 +9,7 @@ use rawpmc::internal::report::text::printable;
 
 use crate::child::Ending;
 use crate::compare::{Options, conclude};
-use crate::energy::check_outputs;
-use crate::output::tell;
+use crate::output::{check_outputs, tell};
 use crate::results::{Loaded, load, protect_inputs};
 use crate::run;
 use crate::user::act_as;

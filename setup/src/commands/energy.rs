@@ -12,9 +12,10 @@ use rawpmc::internal::energy::{Selection, Sensors, Source};
 use rawpmc::internal::report::{expand_path, replace_file};
 
 use crate::child::{Launch, Waiter};
-use crate::energy::{Live, Plot, Trace, Watch, check_outputs, gaps};
-use crate::output::Format;
+use crate::energy::{Live, Plot, Trace, Watch, gaps};
+use crate::output::{Format, check_outputs};
 use crate::results;
+use crate::user::{User, act_as};
 
 /// Show power live, or the energy of a command
 #[derive(Debug, clap::Args)]
@@ -122,7 +123,9 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
 fn run_watch(args: &Args) -> anyhow::Result<ExitCode> {
     let mut sensors = args.shared.open(Selection::MACHINE)?;
     let saved = args.output.as_deref().map(expand_path).transpose()?;
-    check_outputs([&args.trace, &args.plot, &saved].into_iter().flatten())?;
+    let caller = User::sudo_caller()?;
+    let user = caller.as_ref();
+    act_as(user, || check_outputs([&args.trace, &args.plot, &saved].into_iter().flatten()))?;
     args.idle.into_iter().for_each(|time| sensors.measure_idle(time));
 
     let format = args.shared.format;
@@ -132,14 +135,13 @@ fn run_watch(args: &Args) -> anyhow::Result<ExitCode> {
     add_series(&mut watch, args, command.as_deref());
     let mut waiter = Waiter::new()?;
     if command.is_some() {
-        waiter.start(&Launch { words: &args.command, ..Launch::default() })?;
+        waiter.start(&Launch { words: &args.command, user, ..Launch::default() })?;
     }
-    let mut report = watch.run(args.duration, |time, has_failed| {
-        if has_failed && command.is_none() { Ok(false) } else { waiter.wait(time) }
-    })?;
+    let wait = |time, has_failed| if has_failed && command.is_none() { Ok(false) } else { waiter.wait(time) };
+    let mut report = act_as(user, || Ok(watch.run(args.duration, wait)))??;
     report.command = command;
 
-    let saved = args.output.iter().try_for_each(|path| report.save(path).map(drop));
+    let saved = act_as(user, || args.output.iter().try_for_each(|path| report.save(path).map(drop)));
     let totals = match format {
         Format::Csv if is_live => String::new(),
         _ if is_live => format!("\n{}", results::render(&report, format)),
@@ -147,7 +149,7 @@ fn run_watch(args: &Args) -> anyhow::Result<ExitCode> {
     };
     let printed = io::stdout().write_all(totals.as_bytes());
     saved?;
-    watch.finish()?;
+    act_as(user, || Ok(watch.finish()))??;
     let status = waiter.finish()?.0.status();
     // A closed pipe is a quiet success, which must not hide the command's failure.
     if status == ExitCode::SUCCESS
@@ -178,8 +180,9 @@ fn run_gaps(args: &Gaps) -> anyhow::Result<()> {
     let _pinned = affinity::pin(cpu)?;
     let sensors =
         args.shared.open(Selection { cpu: Some(cpu), packages_only: true, ..Selection::MACHINE })?;
-    check_outputs([&args.output])?;
+    let user = User::sudo_caller()?;
+    act_as(user.as_ref(), || check_outputs([&args.output]))?;
     let findings = gaps::measure(&sensors, cpu, args.count)?;
-    replace_file(&args.output, &findings.gaps_file())?;
+    act_as(user.as_ref(), || replace_file(&args.output, &findings.gaps_file()))?;
     Ok(io::stdout().write_all(findings.render(args.shared.format, args.updates).as_bytes())?)
 }

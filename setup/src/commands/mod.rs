@@ -1,15 +1,14 @@
 //! The subcommands. Each file holds one's arguments and a `run` that calls the code behind it.
 
 mod compare;
+mod doctor;
 mod energy;
 mod import;
 mod list;
-mod report;
-mod run;
-
-mod doctor;
 mod manual;
+mod report;
 mod reset;
+mod run;
 mod sensor;
 mod setup;
 mod status;
@@ -36,16 +35,13 @@ enum Command {
     Reset(reset::Args),
     /// Say what works on this machine, what does not, and the cure
     Doctor(doctor::Args),
-
     List(list::Args),
     Import(import::Args),
     Run(run::Args),
     Report(report::Args),
     Compare(compare::Args),
-
     Energy(energy::Args),
     Sensor(sensor::Args),
-
     Manual(manual::Args),
 }
 
@@ -56,16 +52,13 @@ impl Cli {
             Command::Status(args) => args.run(),
             Command::Reset(args) => args.run(),
             Command::Doctor(args) => args.run(),
-
             Command::List(args) => list::run(&args),
             Command::Import(args) => import::run(&args),
             Command::Run(args) => run::run(&args),
             Command::Report(args) => report::run(&args),
             Command::Compare(args) => compare::run(&args),
-
             Command::Energy(args) => energy::run(&args),
             Command::Sensor(args) => sensor::run(&args),
-
             Command::Manual(args) => manual::run(&args),
         }
     }

@@ -10,9 +10,8 @@ use rawpmc::internal::report::{expand_path, replace_file};
 use rawpmc::{Report, Verdict};
 
 use crate::child::{Ending, NotStarted};
-use crate::energy::check_outputs;
 use crate::html;
-use crate::output::{Format, tell};
+use crate::output::{Format, check_outputs, tell};
 use crate::results::{self, Loaded};
 use crate::run::{self, Measured};
 use crate::user::{User, act_as};

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use nix::unistd::Group;
+use rawpmc::Error;
 use rawpmc::internal::event::Request;
 use rawpmc::internal::report::text::printable;
-use rawpmc::{Error, Ring};
 use serde_json::{Value, json};
 
 use crate::control::listing::{self, Entry};
 use crate::control::{self, Blueprints, Config, Cpus, Grant};
+use crate::event_options::EventOptions;
 use crate::machine::{Host, Machine, kernel};
 use crate::output::Format;
 
@@ -22,27 +23,14 @@ pub(crate) struct Args {
     /// The CPUs to set up: 1, 0,2-5 or all [default: 1]
     #[arg(short, long)]
     cpus: Option<Cpus>,
-    /// Events to count, separated by commas; see `rawpmc list`
-    #[arg(short, long)]
-    events: Vec<String>,
-    /// Groups of events with their derived metrics: ipc, cache, topdown...
-    #[arg(short, long = "group", value_name = "GROUP")]
-    groups: Vec<String>,
-    /// Where to count: user, kernel or all [default: user]
-    #[arg(long)]
-    ring: Option<Ring>,
-    /// Leave out instructions, cycles and reference cycles
-    #[arg(long)]
-    no_fixed: bool,
+    #[command(flatten)]
+    counted: EventOptions,
     /// Make a plain `Metrics::new()` measure energy too
     #[arg(long)]
     energy: bool,
     /// Let this group of users read the energy counters until `reset`
     #[arg(long, value_name = "GROUP", value_parser = group_id)]
     energy_group: Option<u32>,
-    /// Load another event table
-    #[arg(long = "table", value_name = "FILE")]
-    tables: Vec<PathBuf>,
     /// Take the selection from a TOML file; options add to its lists and override the rest
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -66,11 +54,11 @@ impl Args {
         let cpus = self.cpus.clone().or(config.cpus).unwrap_or_default().resolve(&Host)?;
         let energy = self.energy || config.energy;
         let request = Request {
-            events: [config.events, self.events.clone()].concat(),
-            groups: [config.groups, self.groups.clone()].concat(),
-            ring: self.ring.or(config.ring).unwrap_or_default(),
-            with_fixed: !self.no_fixed && config.fixed.unwrap_or(true),
-            tables: [config.tables, self.tables.clone()].concat(),
+            events: [config.events, self.counted.events.clone()].concat(),
+            groups: [config.groups, self.counted.groups.clone()].concat(),
+            ring: self.counted.ring.or(config.ring).unwrap_or_default(),
+            with_fixed: !self.counted.no_fixed && config.fixed.unwrap_or(true),
+            tables: [config.tables, self.counted.tables.clone()].concat(),
         };
         let blueprints = if self.dry_run {
             control::preview(&Host, &cpus, &request, energy, self.model.as_deref())?

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::unwritable;
 use super::watch::{Sample, Sink};
+use crate::output::unwritable;
 
 pub(crate) struct Trace {
     /// `None` for standard output.

@@ -1,13 +1,14 @@
 //! How a command is to be measured. `run` and `compare --commands` take the same options.
 
-use std::path::{self, PathBuf};
+use std::path;
 
 use nix::unistd::Uid;
+use rawpmc::Error;
 use rawpmc::internal::Options as Counting;
 use rawpmc::internal::event::Request;
-use rawpmc::{Error, Ring};
 
 use crate::control::Cpus;
+use crate::event_options::EventOptions;
 use crate::user::User;
 
 const MOST_RUNS: i64 = 1_000_000;
@@ -18,21 +19,8 @@ pub(crate) struct Options {
     /// Set these CPUs up, pin the command to them and read their registers; needs root
     #[arg(short, long)]
     pub(super) cpus: Option<Cpus>,
-    /// Events to count, separated by commas; any number of them
-    #[arg(short, long)]
-    events: Vec<String>,
-    /// Groups of events with their derived metrics: ipc, cache, topdown...
-    #[arg(short, long = "group", value_name = "GROUP")]
-    groups: Vec<String>,
-    /// Where to count: user, kernel or all [default: user]
-    #[arg(long)]
-    ring: Option<Ring>,
-    /// Leave out instructions, cycles and reference cycles
-    #[arg(long)]
-    no_fixed: bool,
-    /// Load another event table
-    #[arg(long = "table", value_name = "FILE")]
-    tables: Vec<PathBuf>,
+    #[command(flatten)]
+    counted: EventOptions,
     /// Measure energy too
     #[arg(long)]
     pub(super) energy: bool,
@@ -71,14 +59,16 @@ impl Options {
     /// What to count.
     pub(super) fn counting(&self) -> Result<Counting, Error> {
         let defaults = Counting::with_tables().with_environment()?;
-        let (events, groups) = match self.events.is_empty() && self.groups.is_empty() {
+        let (events, groups) = match self.counted.events.is_empty() && self.counted.groups.is_empty() {
             true => (defaults.request.events, defaults.request.groups),
-            false => (self.events.clone(), self.groups.clone()),
+            false => (self.counted.events.clone(), self.counted.groups.clone()),
         };
-        let ring = self.ring.or(defaults.ring).unwrap_or_default();
+        let ring = self.counted.ring.or(defaults.ring).unwrap_or_default();
         // The command reads them too, from wherever it has gone.
-        let tables = self.tables.iter().map(|table| path::absolute(table).unwrap_or_else(|_| table.clone()));
-        let request = Request { events, groups, ring, with_fixed: !self.no_fixed, tables: tables.collect() };
+        let tables =
+            self.counted.tables.iter().map(|table| path::absolute(table).unwrap_or_else(|_| table.clone()));
+        let request =
+            Request { events, groups, ring, with_fixed: !self.counted.no_fixed, tables: tables.collect() };
         Ok(Counting { request, ring: Some(ring), ..Counting::with_tables() })
     }
 

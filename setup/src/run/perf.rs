@@ -4,17 +4,16 @@ use std::fs::File;
 use std::time::Duration;
 
 use nix::unistd::gettid;
-use rawpmc::internal::event::{Absent, Counter, Event, Selection, Source};
-use rawpmc::internal::processor::{CoreGroup, Vendor, core_groups};
+use rawpmc::internal::event::{Absent, Event, Selection, Source};
+use rawpmc::internal::processor::{CoreGroup, core_groups};
 use rawpmc::internal::report::Region;
-use rawpmc::internal::{Choice, CpuList, Loan, Options, affinity, record, sysfs};
+use rawpmc::internal::{Choice, CpuList, Loan, Options, affinity, record};
 use rawpmc::{Backend, Counters, Error, ErrorKind, Target, Verdict};
 
 use super::combine::set_verdict;
 use super::counting::{Counting, TOTAL};
 use super::passes::{Core, split};
 use crate::child::Usage;
-use crate::machine::kernel::NMI_WATCHDOG;
 
 /// The kernel splits CPU time into user and system time by sampling, so it may be this far off.
 const USER_TIME_ERROR: Duration = Duration::from_millis(50);
@@ -55,18 +54,11 @@ fn usable_cpus() -> Result<CpuList, Error> {
 }
 
 fn cores_of(cpus: &CpuList) -> Vec<Core> {
-    let has_watchdog = sysfs::read::<u8>(NMI_WATCHDOG) == Some(1);
-    let is_used = |group: &CoreGroup| {
-        sysfs::read::<CpuList>(group.directory.join("cpus"))
-            .is_none_or(|own| cpus.iter().any(|cpu| own.contains(cpu)))
+    let core = |group: CoreGroup| Core {
+        taken: Vec::from_iter(group.watchdog_counter()),
+        processor: group.processor,
     };
-    let core = |CoreGroup { processor, .. }| {
-        // The watchdog counts cycles.
-        let is_intel = processor.identity.vendor == Vendor::Intel;
-        let counter = if is_intel { Counter::Fixed(1) } else { Counter::General(0) };
-        Core { processor, taken: Vec::from_iter(has_watchdog.then_some(counter)) }
-    };
-    core_groups().into_iter().filter(is_used).map(core).collect()
+    core_groups().into_iter().filter(|group| group.has_any_of(cpus)).map(core).collect()
 }
 
 fn is_hardware(event: &Event) -> bool {

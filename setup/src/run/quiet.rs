@@ -17,8 +17,7 @@ use crate::registers::Msr;
 const INTEL_PREFETCH_CONTROL: Msr = Msr(0x1A4);
 const AMD_PREFETCH_CONTROL: Msr = Msr(0xC000_0108);
 
-/// The bits that switch prefetchers off, by how the name of the event table begins: Intel's SDM vol. 4
-/// and "Hardware Prefetch Controls for Intel Atom Cores", and AMD's APM vol. 2.
+/// The bits that switch prefetchers off, by how the name of the event table begins.
 const PREFETCHERS: [(Msr, u64, &[&str]); 6] = [
     (
         INTEL_PREFETCH_CONTROL,

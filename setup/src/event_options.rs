@@ -1,0 +1,24 @@
+//! The options by which `setup` and `run` choose events.
+
+use std::path::PathBuf;
+
+use rawpmc::Ring;
+
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct EventOptions {
+    /// Events to count, separated by commas; see `rawpmc list`
+    #[arg(short, long)]
+    pub(crate) events: Vec<String>,
+    /// Groups of events with their derived metrics: ipc, cache, topdown...
+    #[arg(short, long = "group", value_name = "GROUP")]
+    pub(crate) groups: Vec<String>,
+    /// Where to count: user, kernel or all [default: user]
+    #[arg(long)]
+    pub(crate) ring: Option<Ring>,
+    /// Leave out instructions, cycles and reference cycles
+    #[arg(long)]
+    pub(crate) no_fixed: bool,
+    /// Load another event table
+    #[arg(long = "table", value_name = "FILE")]
+    pub(crate) tables: Vec<PathBuf>,
+}
