@@ -129,8 +129,8 @@ impl Drop for Confinement {
 
 /// The refusal to let perf count on CPUs that are set up.
 pub(crate) fn would_trample(cpus: &CpuList) -> Error {
-    Error::unavailable(format!("perf would overwrite the counters that are set up on CPU {cpus}"))
-        .with_cure(format!("count on another CPU, or sudo rawpmc reset -c {cpus}"))
+    Error::unavailable(format_args!("perf would overwrite the counters that are set up on CPU {cpus}"))
+        .with_cure(format_args!("count on another CPU, or sudo rawpmc reset -c {cpus}"))
 }
 
 fn cannot_run_on(cpus: &CpuList) -> Error {
@@ -140,11 +140,11 @@ fn cannot_run_on(cpus: &CpuList) -> Error {
     let online = listed("online");
     let one_online = format!("one of the CPUs {online}");
     if none_in(&listed("present")) {
-        Error::unavailable(format!("there is no CPU {cpus}")).with_cure(one_online)
+        Error::unavailable(format_args!("there is no CPU {cpus}")).with_cure(one_online)
     } else if none_in(&online) {
-        Error::unavailable(format!("CPU {cpus} is offline")).with_cure(one_online)
+        Error::unavailable(format_args!("CPU {cpus} is offline")).with_cure(one_online)
     } else {
-        Error::unavailable(format!("CPU {cpus} is outside this process's cpuset"))
+        Error::unavailable(format_args!("CPU {cpus} is outside this process's cpuset"))
             .with_cure("a CPU that `grep Cpus_allowed_list /proc/self/status` lists")
     }
 }

@@ -1,6 +1,5 @@
 //! Sets of CPUs, written as the kernel and `taskset -c` write them: `0,2-5`.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -11,7 +10,7 @@ pub(crate) const MOST_CPUS: usize = 8192;
 
 /// A set of logical CPUs, in ascending order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct CpuList(BTreeSet<usize>);
+pub struct CpuList(Vec<usize>);
 
 impl CpuList {
     /// The CPUs, lowest first.
@@ -21,7 +20,7 @@ impl CpuList {
 
     /// Whether `cpu` is one of them.
     pub fn contains(&self, cpu: usize) -> bool {
-        self.0.contains(&cpu)
+        self.0.binary_search(&cpu).is_ok()
     }
 
     /// How many there are.
@@ -33,11 +32,23 @@ impl CpuList {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+
+    /// Adds `cpu`. A sorted vector, since a tree's code would be a tenth of the library's size.
+    #[inline(never)]
+    fn insert(&mut self, cpu: usize) {
+        if let Err(at) = self.0.binary_search(&cpu) {
+            self.0.insert(at, cpu);
+        }
+    }
 }
 
 impl FromIterator<usize> for CpuList {
     fn from_iter<I: IntoIterator<Item = usize>>(cpus: I) -> Self {
-        Self(cpus.into_iter().collect())
+        let mut list = Self::default();
+        for cpu in cpus {
+            list.insert(cpu);
+        }
+        list
     }
 }
 
@@ -52,23 +63,22 @@ impl FromStr for CpuList {
             Ok(cpu) => Err(refuse(format!("there is no CPU {cpu}: Linux stops at {}", MOST_CPUS - 1))),
             Err(_) => Err(refuse(format!("`{}` is not a list of CPUs", text.trim()))),
         };
-        let mut cpus = BTreeSet::new();
+        let mut cpus = Self::default();
         for part in text.split(',').filter(|part| !part.trim().is_empty()) {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
             let (first, last) = (number(first)?, number(last)?);
             if first > last {
                 return Err(refuse(format!("the CPU range {first}-{last} runs backwards")));
             }
-            cpus.extend(first..=last);
+            (first..=last).for_each(|cpu| cpus.insert(cpu));
         }
-        Ok(Self(cpus))
+        Ok(cpus)
     }
 }
 
 impl fmt::Display for CpuList {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let cpus: Vec<usize> = self.iter().collect();
-        for (index, run) in cpus.chunk_by(|a, b| a + 1 == *b).enumerate() {
+        for (index, run) in self.0.chunk_by(|a, b| a + 1 == *b).enumerate() {
             write!(f, "{}{}", if index == 0 { "" } else { "," }, run[0])?;
             if let [_, .., last] = run {
                 write!(f, "-{last}")?;

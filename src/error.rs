@@ -1,6 +1,7 @@
 //! The library's one error type: what went wrong, and the cure.
 
-use std::fmt;
+use std::fmt::{self, Display};
+use std::sync::Arc;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -18,7 +19,11 @@ pub enum ErrorKind {
 
 /// Why something could not be done. Prints as the cause, then a `try:` line with the cure.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Error {
+pub struct Error(Arc<Details>);
+
+/// Behind one pointer, and built out of line, so that the many places that can fail stay small.
+#[derive(PartialEq, Eq)]
+struct Details {
     kind: ErrorKind,
     cause: String,
     cure: Option<String>,
@@ -27,65 +32,75 @@ pub struct Error {
 impl Error {
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        self.0.kind
     }
 
-    fn new(kind: ErrorKind, cause: String) -> Self {
-        Self { kind, cause, cure: None }
-    }
-
-    #[doc(hidden)]
-    pub fn invalid(cause: impl Into<String>) -> Self {
-        Self::new(ErrorKind::InvalidInput, cause.into())
+    #[cold]
+    #[inline(never)]
+    fn new(kind: ErrorKind, cause: &dyn Display, cure: Option<&dyn Display>) -> Self {
+        Self(Arc::new(Details { kind, cause: cause.to_string(), cure: cure.map(ToString::to_string) }))
     }
 
     #[doc(hidden)]
-    pub fn unavailable(cause: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Unavailable, cause.into())
+    pub fn invalid(cause: impl Display) -> Self {
+        Self::new(ErrorKind::InvalidInput, &cause, None)
+    }
+
+    #[doc(hidden)]
+    pub fn unavailable(cause: impl Display) -> Self {
+        Self::new(ErrorKind::Unavailable, &cause, None)
     }
 
     /// `action` completes "cannot ...".
     #[doc(hidden)]
-    pub fn io(action: impl fmt::Display, cause: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Io, format!("cannot {action}: {cause}"))
+    pub fn io(action: impl Display, cause: impl Display) -> Self {
+        Self::new(ErrorKind::Io, &format_args!("cannot {action}: {cause}"), None)
     }
 
     #[doc(hidden)]
     #[must_use]
-    pub fn with_cure(mut self, cure: impl Into<String>) -> Self {
-        self.cure = Some(cure.into());
-        self
+    pub fn with_cure(self, cure: impl Display) -> Self {
+        self.reworded(None, Some(&cure))
     }
 
     /// Puts `context` and a colon before the cause.
     #[doc(hidden)]
     #[must_use]
-    pub fn in_context(mut self, context: impl fmt::Display) -> Self {
-        self.cause = format!("{context}: {}", self.cause);
-        self
+    pub fn in_context(self, context: impl Display) -> Self {
+        self.reworded(Some(&context), None)
+    }
+
+    #[inline(never)]
+    fn reworded(self, context: Option<&dyn Display>, cure: Option<&dyn Display>) -> Self {
+        let Details { kind, cause, cure: old_cure } = &*self.0;
+        let cure = cure.or(old_cure.as_ref().map(|cure| cure as &dyn Display));
+        match context {
+            Some(context) => Self::new(*kind, &format_args!("{context}: {cause}"), cure),
+            None => Self::new(*kind, cause, cure),
+        }
     }
 
     /// The cause and the cure on one line, as a result gives the reason for an absent value.
     #[doc(hidden)]
     pub fn one_line(&self) -> String {
-        match &self.cure {
-            Some(cure) => format!("{}; try: {cure}", self.cause),
-            None => self.cause.clone(),
+        match &self.0.cure {
+            Some(cure) => format!("{}; try: {cure}", self.0.cause),
+            None => self.0.cause.clone(),
         }
     }
 }
 
-impl fmt::Display for Error {
+impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.cause)?;
-        self.cure.iter().try_for_each(|cure| write!(f, "\n  try: {cure}"))
+        f.write_str(&self.0.cause)?;
+        self.0.cure.iter().try_for_each(|cure| write!(f, "\n  try: {cure}"))
     }
 }
 
 // `unwrap` and a `main` that returns `Err` print this form, so it is the readable one too.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+        Display::fmt(self, f)
     }
 }
 

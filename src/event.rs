@@ -41,7 +41,9 @@ impl FromStr for Ring {
         [Self::User, Self::Kernel, Self::All]
             .into_iter()
             .find(|ring| ring.to_string().eq_ignore_ascii_case(text.trim()))
-            .ok_or_else(|| Error::invalid(format!("`{text}` is not a ring")).with_cure("user, kernel or all"))
+            .ok_or_else(|| {
+                Error::invalid(format_args!("`{text}` is not a ring")).with_cure("user, kernel or all")
+            })
     }
 }
 
@@ -128,6 +130,14 @@ pub struct Event {
     pub ring: Ring,
     /// What is counted.
     pub source: Source,
+}
+
+impl Event {
+    /// Whether `name` is its name, or the one that its term `name=` gave it, in any letter case.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(name)
+            || (self.name.contains('/') && self.label.eq_ignore_ascii_case(name))
+    }
 }
 
 /// An event or energy domain that has no value.

@@ -45,6 +45,15 @@ pub(crate) fn is_name_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || "_.:=-".contains(character)
 }
 
+/// `12`, `0.5` or `1e9`. The standard parser would add 20 KiB to every program.
+fn decimal(text: &str) -> Option<f64> {
+    let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let append = |value: f64, digit: char| Some(10.0 * value + f64::from(digit.to_digit(10)?));
+    let value = whole.chars().chain(fraction.chars()).try_fold(0.0, append)?;
+    Some(value * 10_f64.powi(exponent.parse().ok()?) / 10_f64.powi(fraction.len().try_into().ok()?))
+}
+
 struct Parser<'a, 'f> {
     rest: &'a str,
     depth: usize,
@@ -103,7 +112,7 @@ impl<'a> Parser<'a, '_> {
         let end = self.rest.find(|character| !is_name_character(character)).unwrap_or(self.rest.len());
         if self.rest.starts_with(|first: char| first.is_ascii_digit()) {
             let end = self.rest[..end].find('-').unwrap_or(end);
-            return self.take(end).parse().map_err(|_| "a decimal number");
+            return decimal(self.take(end)).ok_or("a decimal number");
         }
         match self.take(end) {
             "" => Err("a number, a name or `(`"),

@@ -67,7 +67,8 @@ impl Options {
 
     /// Whether events or groups were asked for, in place of the default ones.
     pub fn names_events(&self) -> bool {
-        !self.request.events.is_empty() || !self.request.groups.is_empty()
+        let mut lists = self.request.events.iter().chain(&self.request.groups);
+        lists.any(|list| list.bytes().any(|byte| byte != b',' && !byte.is_ascii_whitespace()))
     }
 
     /// Whether an event that cannot be counted is an error.

@@ -65,7 +65,8 @@ pub(crate) fn lock_for_reading() -> Result<File> {
             Err(TryLockError::Error(cause)) => return Err(failed(cause)),
         }
     }
-    Err(Error::unavailable(format!("another process keeps {} locked", READERS_LOCK)).with_cure("lslocks"))
+    Err(Error::unavailable(format_args!("another process keeps {} locked", READERS_LOCK))
+        .with_cure("lslocks"))
 }
 
 /// One programmed counter.
@@ -111,8 +112,8 @@ impl Record {
         let Some(text) = read(&record_path(cpu))? else {
             return Ok(None);
         };
-        let record =
-            Self::parse(&text).map_err(|error| error.with_cure(format!("sudo rawpmc setup -c {cpu}")))?;
+        let record = Self::parse(&text)
+            .map_err(|error| error.with_cure(format_args!("sudo rawpmc setup -c {cpu}")))?;
         let this_boot = read(Path::new(BOOT_ID))?.is_some_and(|id| id.trim() == record.boot_id);
         Ok(this_boot.then_some(record))
     }
@@ -124,15 +125,15 @@ impl Record {
             format: u32,
         }
         let damaged = |cause: &dyn std::fmt::Display| {
-            Error::invalid(format!("the record of the set-up is damaged: {cause}"))
+            Error::invalid(format_args!("the record of the set-up is damaged: {cause}"))
         };
-        let Version { format } = serde_json::from_str(text).map_err(|cause| damaged(&cause))?;
+        let Version { format } = serde_json_wasm::from_str(text).map_err(|cause| damaged(&cause))?;
         if format != FORMAT {
-            return Err(Error::unavailable(format!(
+            return Err(Error::unavailable(format_args!(
                 "the record of the set-up has format {format}, and this program reads format {FORMAT}"
             )));
         }
-        let record: Self = serde_json::from_str(text).map_err(|cause| damaged(&cause))?;
+        let record: Self = serde_json_wasm::from_str(text).map_err(|cause| damaged(&cause))?;
         if record.is_consistent() {
             Ok(record)
         } else {

@@ -62,6 +62,8 @@ fn one_call_prints_counts_then_metrics_and_energy_then_its_circumstances() {
     report.formulas.push(formula("ipc", "instructions / cycles"));
     report.notes.push("an erratum".into());
     let expected = "\
+sort: 1 call
+
 Performance Event            Count
 Instructions Retired         7500000
 Core Cycles (estimated)      3000000
@@ -81,7 +83,7 @@ Note: an erratum";
 #[test]
 fn a_long_label_still_has_two_spaces_before_its_count() {
     for length in [27, 28, 29, 200] {
-        let table = report([region("r", &[(&"E".repeat(length), 42)])]).to_string();
+        let table = report([region("region", &[(&"E".repeat(length), 42)])]).to_string();
         assert!(table.lines().nth(1).unwrap().ends_with("E  42"), "{table}");
     }
 }

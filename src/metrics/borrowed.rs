@@ -54,7 +54,7 @@ pub(super) fn without_counters(loan: &Loan, reason: &Error) -> Result<Parts> {
 }
 
 pub(super) fn unusable(why: &str) -> Error {
-    Error::unavailable(format!("{}, and {why}", Loan::UNUSABLE))
+    Error::unavailable(format_args!("{}, and {why}", Loan::UNUSABLE))
         .with_cure("named regions, for which it makes passes of their own; or rawpmc run -c")
 }
 

@@ -70,11 +70,11 @@ impl Metrics {
             Condition::Switched => because("the thread left its CPU for a while"),
             Condition::Multiplexed => because("the events took turns at the counters")
                 .with_cure("fewer events, or rawpmc run, which makes several passes"),
-            Condition::Unconfirmed => Error::unavailable(format!(
+            Condition::Unconfirmed => Error::unavailable(format_args!(
                 "the counts do not show that CPU {cpu} is still as it was set up: one is 0 and user-mode \
                  instructions are not counted, or a counter stands where perf starts its own"
             ))
-            .with_cure(format!("sudo rawpmc status -c {cpu}")),
+            .with_cure(format_args!("sudo rawpmc status -c {cpu}")),
             Condition::Overlong => because("the region was long enough for a counter to wrap twice"),
             Condition::NotMeasured => {
                 because("no region has been measured").with_cure("metrics_start, then metrics_end")
@@ -82,12 +82,14 @@ impl Metrics {
             Condition::Forked => {
                 because("these counters belong to the parent process").with_cure("open new ones after fork")
             }
-            Condition::Moved(other) => Error::unavailable(format!(
+            Condition::Moved(other) => Error::unavailable(format_args!(
                 "the thread ran on CPU {other}, but the counters are set up on CPU {cpu}"
             ))
-            .with_cure(format!("keep it on CPU {cpu}")),
-            Condition::NewGeneration => Error::unavailable(format!("CPU {cpu} was set up again or reset"))
-                .with_cure("open the counters again"),
+            .with_cure(format_args!("keep it on CPU {cpu}")),
+            Condition::NewGeneration => {
+                Error::unavailable(format_args!("CPU {cpu} was set up again or reset"))
+                    .with_cure("open the counters again")
+            }
             Condition::Stopped(slot) => {
                 set_up_again(cpu, &format!("{} was stopped, probably by perf", counter(slot)))
             }
@@ -108,7 +110,8 @@ impl Metrics {
 
 impl fmt::Display for Metrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.report("region").fmt(f)
+        let report = self.report("region");
+        report.write_one_call(f, &report.regions[0])
     }
 }
 

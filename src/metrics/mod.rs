@@ -155,7 +155,7 @@ impl Metrics {
     fn count(&self, name: &str, baseline: &Sample) -> Option<u64> {
         let sample = Some(self.sample()).filter(Sample::is_valid)?;
         let ticks = sample.ticks.saturating_sub(baseline.ticks);
-        match self.events().find(|(event, _)| event.name.eq_ignore_ascii_case(name)) {
+        match self.events().find(|(event, _)| event.is_called(name)) {
             Some((_, slot)) => Some(sample.count(slot)?.saturating_sub(baseline.counts[slot])),
             None if name.eq_ignore_ascii_case(TIME) => Some(tsc::nanoseconds(ticks)),
             None => name.eq_ignore_ascii_case(TSC).then_some(ticks),

@@ -131,8 +131,10 @@ fn assemble(parts: Parts, has_energy: bool) -> Result<Metrics> {
     }
     let slot_count = parts.hardware_slots + software.len();
     if slot_count > MOST_EVENTS {
-        return Err(Error::invalid(format!("{slot_count} events are more than the limit of {MOST_EVENTS}"))
-            .with_cure("rawpmc run, which counts any number of events in several passes"));
+        return Err(Error::invalid(format_args!(
+            "{slot_count} events are more than the limit of {MOST_EVENTS}"
+        ))
+        .with_cure("rawpmc run, which counts any number of events in several passes"));
     }
     let outside =
         SystemCalls::new(parts.reads, parts.company, software, parts.hardware_slots, !parts.sees_switches);
@@ -169,9 +171,11 @@ fn calibrate(metrics: &mut Metrics, empty_region: EmptyRegion<'_>) -> Result<Sam
         return Err(metrics.explain(last.condition));
     }
     let median = |of: &dyn Fn(&Sample) -> Option<u64>| {
-        let mut values: Vec<u64> = samples.iter().filter_map(of).collect();
-        values.sort_unstable();
-        values.get(values.len() / 2).copied().unwrap_or(0)
+        // Without sorting, whose code every program would then link.
+        let values = || samples.iter().filter_map(of);
+        let is_past_half =
+            |&value: &u64| 2 * values().filter(|&other| other <= value).count() > values().count();
+        values().filter(is_past_half).min().unwrap_or(0)
     };
     let mut baseline = Sample { ticks: median(&|sample| Some(sample.ticks)), ..Sample::EMPTY };
     for slot in 0..metrics.details.slot_count {

@@ -1,5 +1,6 @@
 //! Opening the `raw` back end: the counters that `rawpmc setup` programmed.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::hint::black_box;
 use std::io::Read;
@@ -14,7 +15,7 @@ use super::parts::{Counters, Holds, Parts};
 use super::raw_checks::{RawChecks, Sentinel};
 use crate::cpu_list::CpuList;
 use crate::error::{Error, Result};
-use crate::event::{Event, Selection, Source};
+use crate::event::{Event, Ring, Selection, Source};
 use crate::options::Options;
 use crate::processor::{Cpuid, KernelView, identity};
 use crate::record::{self, Programmed, Record};
@@ -26,7 +27,7 @@ use crate::{affinity, perf};
 /// The back end's parts, and the slot that counts instructions, if one does.
 pub(super) fn open(options: &Options) -> Result<(Parts, Option<usize>)> {
     let cpus = affinity::allowed(gettid())?;
-    let (cpu, lock, record) = find_set_up(&cpus)?;
+    let (cpu, lock, record) = find_set_up(&cpus, options)?;
     let generation = open_generation(cpu, &record)?;
     let (selection, mut counters) = choose(options, cpu, &record)?;
     let slots = (0..counters.len()).collect();
@@ -42,7 +43,10 @@ pub(super) fn open(options: &Options) -> Result<(Parts, Option<usize>)> {
     }
     let selectors: Vec<u32> = counters.iter().map(|counter| counter.counter.rdpmc_index()).collect();
     if !(1..=record::MOST_COUNTERS).contains(&selectors.len()) {
-        return Err(Error::unavailable(format!("raw reads from 1 to {} counters", record::MOST_COUNTERS)));
+        return Err(Error::unavailable(format_args!(
+            "raw reads from 1 to {} counters",
+            record::MOST_COUNTERS
+        )));
     }
     let place = rdpmc::place().filter(|&place| rdpmc::cpu_of(place.into()) == cpu % 4096);
     let place = place.ok_or_else(|| Error::unavailable("rdtscp does not tell which CPU this is"))?;
@@ -78,12 +82,13 @@ pub(super) fn open(options: &Options) -> Result<(Parts, Option<usize>)> {
 }
 
 pub(super) fn set_up_again(cpu: usize, cause: &str) -> Error {
-    Error::unavailable(cause)
-        .with_cure(format!("sudo rawpmc status -c {cpu}, then sudo rawpmc setup -c {cpu}"))
+    Error::unavailable(cause).with_cure(format_args!(
+        "sudo rawpmc status -c {cpu}, then repeat your sudo rawpmc setup -c {cpu} with its options"
+    ))
 }
 
 /// The one CPU in `cpus` and its record, with the lock that keeps `reset` from turning `rdpmc` off.
-fn find_set_up(cpus: &CpuList) -> Result<(usize, File, Record)> {
+fn find_set_up(cpus: &CpuList, options: &Options) -> Result<(usize, File, Record)> {
     let set_up = record::set_up_cpus();
     let only = cpus.iter().next().filter(|_| cpus.len() == 1);
     if let Some(cpu) = only.filter(|&cpu| set_up.contains(cpu)) {
@@ -93,15 +98,29 @@ fn find_set_up(cpus: &CpuList) -> Result<(usize, File, Record)> {
         }
     }
     Err(match (set_up.iter().find(|&cpu| Some(cpu) != only), only) {
-        (Some(cpu), _) => Error::unavailable(format!(
-            "CPU {set_up} is set up for raw, but this thread may run on CPU {cpus}"
+        (Some(cpu), _) => Error::unavailable(format_args!(
+            "CPU {cpu} is set up for raw, but this thread is not pinned to it"
         ))
-        .with_cure(format!("taskset -c {cpu}")),
-        (None, Some(cpu)) => Error::unavailable(format!("CPU {cpu} is not set up for raw"))
-            .with_cure(format!("sudo rawpmc setup -c {cpu}")),
+        .with_cure(format_args!("taskset -c {cpu}")),
+        (None, Some(cpu)) => Error::unavailable(format_args!("CPU {cpu} is not set up for raw"))
+            .with_cure(setup_command(cpu, options, options.ring)),
         (None, None) => Error::unavailable("no CPU is set up for raw")
-            .with_cure("sudo rawpmc setup -c 1, then taskset -c 1"),
+            .with_cure(format_args!("{}, then taskset -c 1", setup_command(1, options, options.ring))),
     })
+}
+
+/// The command that sets up all that `options` ask for, since each set-up replaces the last.
+fn setup_command(cpu: usize, options: &Options, ring: Option<Ring>) -> String {
+    let mut command = format!("sudo rawpmc setup -c {cpu}");
+    if let Some(ring) = ring.filter(|&ring| ring != Ring::User) {
+        command += &format!(" --ring {ring}");
+    }
+    for (flag, lists) in [('e', &options.request.events), ('g', &options.request.groups)] {
+        for list in lists {
+            command += &format!(" -{flag} '{list}'");
+        }
+    }
+    command
 }
 
 fn open_generation(cpu: usize, record: &Record) -> Result<File> {
@@ -121,13 +140,13 @@ fn open_generation(cpu: usize, record: &Record) -> Result<File> {
 /// The events to show, and the counter of each hardware event among them.
 fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Selection, Vec<Programmed>)> {
     let ring = options.ring.unwrap_or(record.ring);
-    let lacks = |what: String, flags: String| {
-        Error::unavailable(format!("CPU {cpu} is not set up for {what}"))
-            .with_cure(format!("sudo rawpmc setup -c {cpu} {flags}"))
+    let lacks = |what: &str, name: &dyn Display| {
+        Error::unavailable(format_args!("CPU {cpu} is not set up for {what}`{name}`"))
+            .with_cure(setup_command(cpu, options, Some(ring)))
     };
     let selection = match options.names_events() {
         false if ring == record.ring => return Ok((record.selection.clone(), record.counters.clone())),
-        false => return Err(lacks(format!("ring `{ring}`"), format!("--ring {ring}"))),
+        false => return Err(lacks("ring ", &ring)),
         true => match by_name(options, record).filter(|_| ring == record.ring) {
             Some(selection) => selection,
             None => options.select(Some(&Cpuid::here().processor(cpu, &KernelView::here())), ring)?,
@@ -138,13 +157,7 @@ fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Selection, 
             let programmed = &record.selection.events[counter.event];
             (programmed.source, programmed.ring) == (event.source, event.ring)
         };
-        let flags = || format!("--ring {ring} -e '{}'", event.name);
-        record
-            .counters
-            .iter()
-            .find(counts_it)
-            .copied()
-            .ok_or_else(|| lacks(format!("`{}`", event.name), flags()))
+        record.counters.iter().find(counts_it).copied().ok_or_else(|| lacks("", &event.name))
     };
     let hardware = selection.events.iter().filter(|event| matches!(event.source, Source::Hardware(_)));
     let counters = hardware.map(find).collect::<Result<_>>()?;
@@ -155,7 +168,7 @@ fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Selection, 
 /// from a table that only `setup` was given.
 fn by_name(options: &Options, record: &Record) -> Option<Selection> {
     let find = |name: &str| {
-        let event = record.selection.events.iter().find(|event| event.name.eq_ignore_ascii_case(name))?;
+        let event = record.selection.events.iter().find(|event| event.is_called(name))?;
         let label = if event.label == event.name { name } else { &event.label };
         Some(Event { name: name.into(), label: label.into(), ..event.clone() })
     };

@@ -146,7 +146,7 @@ impl Kind {
         if config & !known == 0 {
             return Ok(());
         }
-        Err(Error::unavailable(format!("this kernel's perf cannot encode `{}`", event.name))
+        Err(Error::unavailable(format_args!("this kernel's perf cannot encode `{}`", event.name))
             .with_cure("a newer kernel, or the raw back end: sudo rawpmc setup"))
     }
 }
@@ -174,7 +174,10 @@ fn common_selection(kinds: &[Kind], insists: bool) -> Result<Selection> {
         let differs = Error::unavailable(
             "the kinds of core that this thread may run on count these events differently",
         )
-        .with_cure(format!("keep to one kind: taskset -c {}", kind.group.cpus.clone().unwrap_or_default()));
+        .with_cure(format_args!(
+            "keep to one kind: taskset -c {}",
+            kind.group.cpus.clone().unwrap_or_default()
+        ));
         if insists && !kind.has_all(&common) {
             return Err(differs);
         }

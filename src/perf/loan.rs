@@ -55,7 +55,7 @@ impl Loan {
     }
 
     fn parse(text: &str) -> Option<Self> {
-        serde_json::from_str(text).ok().filter(|loan: &Self| loan.format == Self::FORMAT)
+        serde_json_wasm::from_str(text).ok().filter(|loan: &Self| loan.format == Self::FORMAT)
     }
 }
 

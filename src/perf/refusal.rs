@@ -29,10 +29,10 @@ struct Rights {
 }
 
 pub(super) fn explain(errno: Errno, event: &str, ring: Ring, thread: Pid) -> Error {
-    let cannot = |cause: &str| Error::unavailable(format!("perf cannot count `{event}`: {cause}"));
+    let cannot = |cause: &str| Error::unavailable(format_args!("perf cannot count `{event}`: {cause}"));
     match errno {
         Errno::EACCES | Errno::EPERM | Errno::ENOSYS => Rights::read(thread).explain(errno, event, ring),
-        Errno::ESRCH => Error::unavailable(format!("there is no process or thread {thread}")),
+        Errno::ESRCH => Error::unavailable(format_args!("there is no process or thread {thread}")),
         Errno::EMFILE | Errno::ENFILE => cannot("too many open files").with_cure("raise `ulimit -n`"),
         Errno::ENODEV => cannot("the CPU is offline or does not exist"),
         Errno::EBUSY => cannot("another user has reserved the counters"),

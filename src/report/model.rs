@@ -52,7 +52,7 @@ impl FromStr for Backend {
             .into_iter()
             .find(|backend| backend.name().eq_ignore_ascii_case(text.trim()))
             .ok_or_else(|| {
-                Error::invalid(format!("`{text}` is not a back end")).with_cure("raw, perf or clock")
+                Error::invalid(format_args!("`{text}` is not a back end")).with_cure("raw, perf or clock")
             })
     }
 }

@@ -2,7 +2,6 @@
 
 mod statistics;
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 pub use self::statistics::Grid;
@@ -24,38 +23,46 @@ const EVENTS_IN_TREE: usize = 2;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut paragraphs = vec![self.command.iter().map(|command| format!("Command: {command}")).collect()];
-        paragraphs.extend(match &self.regions[..] {
+        let body = match &self.regions[..] {
             [] => vec![vec!["No region was measured.".into(), format!("{}.", self.setting(None))]],
-            [region] => self.one_region(region),
-            _ => self.many_regions(),
-        });
-        paragraphs.push(self.notes.iter().map(|note| format!("Note: {note}")).collect());
-
-        let mut separator = "";
-        for paragraph in paragraphs.iter().filter(|paragraph| !paragraph.is_empty()) {
-            for line in paragraph {
-                write!(f, "{separator}{}", printable(line))?;
-                separator = "\n";
+            [region] => {
+                let is_anonymous =
+                    region.calls == 1 && ["region", "total"].contains(&region.title().as_str());
+                let heading = Vec::from_iter((!is_anonymous).then(|| region.heading()));
+                [vec![heading], self.figures(region), vec![self.footer(region)]].concat()
             }
-            separator = "\n\n";
-        }
-        Ok(())
+            _ => self.many_regions(),
+        };
+        self.write(f, &body)
     }
 }
 
 impl Report {
-    fn one_region(&self, region: &Region) -> Vec<Paragraph> {
-        let mut paragraphs = Vec::new();
-        if region.calls != 1 {
-            paragraphs.push(vec![region.heading()]);
-        }
-        paragraphs.extend(self.figures(region));
-        let mut footer: Paragraph = time_line(region).into_iter().collect();
-        footer.push(format!("{}, {}", self.setting(region.cpu), self.verdict_line(region)));
-        footer.extend(self.absent_lines(region));
-        paragraphs.push(footer);
-        paragraphs
+    /// The table of a region's only call. A program that prints no other links no statistics or tree.
+    pub(crate) fn write_one_call(&self, f: &mut fmt::Formatter<'_>, region: &Region) -> fmt::Result {
+        let [counts, derived] = self.one_call(region);
+        self.write(f, &[counts, derived, self.topdown(region), self.footer(region)])
+    }
+
+    fn write(&self, f: &mut fmt::Formatter<'_>, body: &[Paragraph]) -> fmt::Result {
+        let mut separator = "";
+        let mut paragraph = |prefix: &str, lines: &[String]| {
+            for (index, line) in lines.iter().enumerate() {
+                write!(f, "{}{prefix}{}", if index == 0 { separator } else { "\n" }, printable(line))?;
+                separator = "\n\n";
+            }
+            Ok(())
+        };
+        paragraph("Command: ", self.command.as_slice())?;
+        body.iter().try_for_each(|lines| paragraph("", lines))?;
+        paragraph("Note: ", &self.notes)
+    }
+
+    fn footer(&self, region: &Region) -> Paragraph {
+        let mut footer = self.absent_lines(region);
+        footer.insert(0, format!("{}, {}", self.setting(region.cpu), self.verdict_line(region)));
+        time_line(region).into_iter().for_each(|line| footer.insert(0, line));
+        footer
     }
 
     fn many_regions(&self) -> Vec<Paragraph> {
@@ -82,20 +89,28 @@ impl Report {
     }
 
     fn figures(&self, region: &Region) -> Vec<Paragraph> {
-        let derived = self.derived_rows(region).into_iter();
-        let mut paragraphs = if region.calls == 1 {
-            let counts = count_rows(region);
-            let length = counts.len();
-            let mut lines = pairs(counts.into_iter().chain(derived));
-            let derived = lines.split_off(length);
-            vec![lines, derived]
-        } else {
-            vec![region.per_call().lines(), region.across().lines(), pairs(derived)]
+        let mut paragraphs = match region.calls {
+            1 => self.one_call(region).into(),
+            _ => vec![region.per_call().lines(), region.across().lines(), pairs(&self.derived_rows(region))],
         };
-        if let Some(topdown) = TopDown::of(&self.metrics(region)) {
-            paragraphs.push(vec![topdown.bar(BAR_WIDTH), topdown.legend(), topdown.sentence]);
-        }
+        paragraphs.push(self.topdown(region));
         paragraphs
+    }
+
+    /// The counts and the derived figures, in the same columns.
+    fn one_call(&self, region: &Region) -> [Paragraph; 2] {
+        let mut rows = count_rows(region);
+        let counts = rows.len();
+        rows.append(&mut self.derived_rows(region));
+        let mut lines = pairs(&rows);
+        let derived = lines.split_off(counts);
+        [lines, derived]
+    }
+
+    fn topdown(&self, region: &Region) -> Paragraph {
+        let topdown = TopDown::of(&self.metrics(region));
+        topdown
+            .map_or_else(Vec::new, |topdown| vec![topdown.bar(BAR_WIDTH), topdown.legend(), topdown.sentence])
     }
 
     /// The label and text of each metric and energy domain of `region`.
@@ -132,8 +147,9 @@ fn marked(label: &str, estimated: bool) -> String {
     if estimated { format!("{label} (estimated)") } else { label.into() }
 }
 
-fn pairs(rows: impl Iterator<Item = (String, String)>) -> Paragraph {
-    let rows: Vec<_> = rows.map(|(label, text)| vec![format!("{label:LABEL_WIDTH$}"), text]).collect();
+fn pairs(rows: &[(String, String)]) -> Paragraph {
+    let rows: Vec<_> =
+        rows.iter().map(|(label, text)| vec![format!("{label:LABEL_WIDTH$}"), text.clone()]).collect();
     columns(&rows, &[0, 1])
 }
 
@@ -171,16 +187,17 @@ fn time_line(region: &Region) -> Option<String> {
 
 /// One line for each reason, in the order of first appearance.
 fn absent_lines(absent: &[Absent]) -> Paragraph {
-    let mut places = BTreeMap::new();
-    let mut groups: Vec<(&str, Vec<&str>)> = Vec::new();
-    for Absent { name, reason } in absent {
-        let place = *places.entry(reason).or_insert(groups.len());
-        if place == groups.len() {
-            groups.push((reason, Vec::new()));
+    let mut lines = Vec::new();
+    for (index, Absent { name, reason }) in absent.iter().enumerate() {
+        if absent[..index].iter().all(|earlier| earlier.reason != *reason) {
+            let mut names = name.clone();
+            for later in absent[index + 1..].iter().filter(|later| later.reason == *reason) {
+                names = format!("{names}, {}", later.name);
+            }
+            lines.push(format!("Absent: {names}: {reason}"));
         }
-        groups[place].1.push(name);
     }
-    groups.iter().map(|(reason, names)| format!("Absent: {}: {reason}", names.join(", "))).collect()
+    lines
 }
 
 fn tree(nodes: &[Node<'_>]) -> Paragraph {

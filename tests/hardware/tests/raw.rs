@@ -154,8 +154,12 @@ fn what_is_asked_for_by_name_is_had_or_is_an_error() {
     as_nobody(|_| {
         let unpinned = Metrics::builder().backend(Backend::Raw).open().unwrap_err();
         assert!(unpinned.to_string().contains("taskset -c 1"), "{unpinned}");
-        let lacking = Metrics::builder().events("branch-misses").pin(1).open().unwrap_err();
+        let lacking = Metrics::builder().events("branches,branch-misses").pin(1).open().unwrap_err();
         assert!(lacking.to_string().contains("not set up for `branch-misses`"), "{lacking}");
+        assert!(lacking.to_string().contains("-e 'branches,branch-misses'"), "{lacking}");
+        let blank = Metrics::builder().events(" ,").pin(1).open().unwrap();
+        assert!(blank.backend() == Backend::Raw && blank.to_string().contains("instructions"));
+        drop(blank);
         let mut metrics = Metrics::builder().events("Branch-Instructions,page-faults").pin(1).open().unwrap();
         assert_eq!(metrics.backend(), Backend::Raw);
         assert_eq!(median_of(&mut metrics, "branch-instructions", spin::<700>), 700);
