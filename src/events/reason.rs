@@ -3,7 +3,7 @@
 use crate::processor::{Identity, Pmu};
 
 pub(super) const NO_PMU: &str = "this machine shows no performance counters";
-pub(super) const NO_SUCH_EVENT: &str = "this core has no event that counts it";
+pub(super) const NO_SUCH_EVENT: &str = "no event that counts it is known for this core";
 
 /// Why a CPU cannot count an event that its table has.
 pub(super) fn unsupported(

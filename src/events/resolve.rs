@@ -9,6 +9,7 @@ use super::{reason, unknown};
 use crate::error::{Error, Result};
 use crate::event::{Event, Ring, Software, Source};
 use crate::processor::{CoreKind, Vendor};
+use crate::report::{TIME, TSC};
 
 /// An event that this CPU can count.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,12 +44,22 @@ impl Table {
     /// The event `name`, or the bare reason why it cannot be counted.
     pub fn availability(&self, name: &str) -> std::result::Result<Resolved, String> {
         self.try_resolve(name, Ring::default()).map_err(|refusal| match refusal {
-            Refusal::Absent(reason) => reason,
+            Refusal::Absent(reason) => self.no_table_behind(&reason).unwrap_or(reason),
             Refusal::Error(error) => error.one_line(),
         })
     }
 
+    /// Says that there is no table, if that is why an event is not known.
+    fn no_table_behind(&self, reason: &str) -> Option<String> {
+        (self.is_stand_in && reason.contains(reason::NO_SUCH_EVENT))
+            .then(|| reason::unknown_model(&self.processor.identity))
+    }
+
     pub(super) fn unavailable(&self, name: &str, reason: &str) -> Error {
+        if let Some(reason) = self.no_table_behind(reason) {
+            return Error::unavailable(format!("`{name}` cannot be counted: {reason}"))
+                .with_cure("`rawpmc list` shows what can");
+        }
         match self.pmu() {
             Some(_) => Error::unavailable(format!("`{name}` cannot be counted on {}: {reason}", self.name))
                 .with_cure("`rawpmc list` shows what can"),
@@ -58,7 +69,33 @@ impl Table {
     }
 
     pub(super) fn try_resolve(&self, text: &str, ring: Ring) -> std::result::Result<Resolved, Refusal> {
-        let mut spec = syntax::parse(text).map_err(Refusal::Error)?;
+        let spec = syntax::parse(text).map_err(Refusal::Error)?;
+        let label = spec.label.clone();
+        let mut resolved = self.resolve_spec(text, spec, ring)?;
+        if let Some(label) = label {
+            if self.means_another(&label, &resolved.event) {
+                return Err(Refusal::Error(name_is_taken(text, &label)));
+            }
+            resolved.event.label = label;
+        }
+        Ok(resolved)
+    }
+
+    /// Whether a row called `label` would be taken for something other than `event`.
+    fn means_another(&self, label: &str, event: &Event) -> bool {
+        let is_it = |name: &str| name.eq_ignore_ascii_case(label);
+        let portable = self.portable.iter().map(|(name, portable)| (name.into(), portable.label.clone()));
+        let software = Software::ALL.map(Software::event).map(|event| (event.name, event.label));
+        let common = portable.chain(software).find(|(name, words)| is_it(name) || is_it(words));
+        let listed = self.events.get(self.canonical(label)).map(|(name, _)| name);
+        let alias = self.aliases.get(label).map(|(name, _)| name);
+        match common.as_ref().map(|(name, _)| &name[..]).or(listed).or(alias) {
+            Some(name) => !self.try_resolve(name, event.ring).is_ok_and(|it| it.event.source == event.source),
+            None => [TIME, TSC].into_iter().any(is_it) || self.metrics.get(label).is_some(),
+        }
+    }
+
+    fn resolve_spec(&self, text: &str, mut spec: Spec, ring: Ring) -> std::result::Result<Resolved, Refusal> {
         let raw = self.raw_definition(&mut spec);
         let name = spec.name.as_deref().map(|name| self.canonical(name));
         let is_named =
@@ -122,10 +159,10 @@ impl Table {
     fn label(&self, text: &str, name: &str, definition: &Definition, spec: &Spec) -> String {
         let own = definition.label.as_ref().or(self.portable(name).map(|portable| &portable.label));
         let is_plain = spec.mask == 0 && spec.extra.is_none();
-        match (spec.label.as_ref(), own.filter(|_| is_plain), spec.ring) {
-            (Some(label), ..) | (None, Some(label), None) => label.clone(),
-            (None, Some(label), Some(ring)) => format!("{label} ({ring})"),
-            (None, None, _) => text.into(),
+        match (own.filter(|_| is_plain), spec.ring) {
+            (Some(label), None) => label.clone(),
+            (Some(label), Some(ring)) => format!("{label} ({ring})"),
+            (None, _) => text.into(),
         }
     }
 
@@ -143,6 +180,11 @@ impl Table {
         let notes = errata.into_iter().chain(needs.leaks.then(|| leak.into())).chain(ruled);
         notes.map(|note| format!("{text}: {note}")).collect()
     }
+}
+
+pub(super) fn name_is_taken(text: &str, label: &str) -> Error {
+    Error::invalid(format!("in the event `{text}`, `{label}` is already the name of something else"))
+        .with_cure("another name after name=")
 }
 
 fn software_event(software: Software, text: &str, spec: &Spec) -> Result<Resolved> {

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use super::groups::{as_operand, rewrite};
 use super::needs::Needs;
-use super::resolve::{Refusal, Resolved};
+use super::resolve::{Refusal, Resolved, name_is_taken};
 use super::syntax;
 use super::table::Table;
 use crate::error::{Error, Result};
@@ -66,6 +66,7 @@ impl Table {
             }
             group.notes.into_iter().for_each(|note| wanted.note(note));
         }
+        wanted.check_labels()?;
         Ok(wanted)
     }
 }
@@ -95,6 +96,22 @@ impl Wanted {
         let index = self.add(resolved);
         self.implied.retain(|&implied| implied != index);
         index
+    }
+
+    /// A count is got by what follows `name=`, so no other event may answer to that.
+    fn check_labels(&self) -> Result<()> {
+        let events = &self.selection.events;
+        for event in events.iter().filter(|it| syntax::parse(&it.name).is_ok_and(|spec| spec.label.is_some()))
+        {
+            let mut others =
+                events.iter().filter(|other| (other.source, other.ring) != (event.source, event.ring));
+            if others.any(|other| {
+                [&other.name, &other.label].iter().any(|it| it.eq_ignore_ascii_case(&event.label))
+            }) {
+                return Err(name_is_taken(&event.name, &event.label));
+            }
+        }
+        Ok(())
     }
 
     fn note(&mut self, note: String) {

@@ -132,6 +132,7 @@ impl Spec {
                 let before = self.extra.replace(value(u64::MAX)?);
                 before.map_or(Ok(()), |_| fault("the second register is given twice", "give it once"))
             }
+            "name" if text.trim().is_empty() => fault("the name is empty", "name=mine"),
             "name" => {
                 self.label = Some(text.trim().into());
                 Ok(())

@@ -54,6 +54,8 @@ pub struct Table {
     pub(super) name: String,
     /// The built-in table that it starts from.
     base: &'static str,
+    /// Whether no table fits the processor, so that it may well have events that this one lacks.
+    pub(super) is_stand_in: bool,
     pub(super) processor: Processor,
     pub(super) default_events: Vec<&'static str>,
     pub(super) notes: Vec<String>,
@@ -93,7 +95,8 @@ impl Table {
         let extended = files.iter().rev().filter(|file| file.claims(&identity)).find_map(|file| file.extends);
         let base = extended.unwrap_or_else(|| Builtin::of(&identity));
         let mut table = Self::empty(claimant.map_or(base.name, |file| &file.name), processor, base);
-        if base.is_fallback() && claimant.is_none() && table.processor.pmu.is_some() {
+        table.is_stand_in = base.is_fallback() && claimant.is_none() && table.processor.pmu.is_some();
+        if table.is_stand_in {
             table.notes.push(reason::unknown_model(&identity));
         }
         embedded::layers(base.name)?.into_iter().for_each(|layer| table.add(layer));
@@ -114,6 +117,7 @@ impl Table {
         Self {
             name: name.into(),
             base: base.name,
+            is_stand_in: false,
             processor,
             default_events: base.defaults.iter().map(|event| event.name).collect(),
             notes: Vec::new(),

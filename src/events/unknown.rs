@@ -29,21 +29,59 @@ pub(super) fn suggestions<'a>(name: &str, known: impl Iterator<Item = &'a str>) 
     }
 }
 
+/// Our events nearest to one of perf's `CACHE-OPERATION[-misses]`. They differ, so they are no aliases.
+fn for_perfs_cache_event(name: &str) -> Option<&'static str> {
+    let name = name.to_ascii_lowercase();
+    let access = name.strip_suffix("-misses").unwrap_or(&name);
+    let (cache, operation) = access.rsplit_once('-')?;
+    ["load", "loads", "store", "stores", "prefetch", "prefetches"].contains(&operation).then_some(())?;
+    Some(match cache {
+        "l1-dcache" => "l1d-loads, l1d-stores or l1d-misses",
+        "l1-icache" => "l1i-misses",
+        "llc" => "llc-references or llc-misses, which count more than loads or stores alone",
+        "dtlb" => "dtlb-load-misses; l1d-loads and l1d-stores count the accesses",
+        "itlb" => "itlb-misses",
+        "branch" => "branches or branch-misses",
+        "node" => "the vendor's events for local and remote memory",
+        _ => return None,
+    })
+}
+
+/// The cure for a group or a metric that was given as an event.
+fn not_an_event(table: &Table, name: &str) -> Option<Error> {
+    let (cause, group) = match table.groups.get(name) {
+        Some((group, _)) => ("is a group, not an event", group),
+        None => {
+            table.metrics.get(name)?;
+            let group =
+                table.groups().find(|(_, group)| group.metrics.iter().any(|m| m.eq_ignore_ascii_case(name)));
+            ("is computed from events, and is not one", group.map_or("GROUP", |(group, _)| group))
+        }
+    };
+    Some(Error::invalid(format!("`{name}` {cause}")).with_cure(format!("-g {group}")))
+}
+
+/// Why the table lacks an event or group that other processors have.
+fn why_absent<'a>(table: &'a Table, name: &str) -> Option<&'a str> {
+    match (table.absent.get(name), table.portable(name)) {
+        (None, None) => None,
+        (Some((_, stated)), portable) if portable.is_some() || !table.is_stand_in => Some(stated),
+        _ => Some(reason::NO_SUCH_EVENT),
+    }
+}
+
 /// Tells an event of other processors from a misspelling.
 pub(super) fn event(table: &Table, name: &str) -> Refusal {
-    let stated = table.absent.get(name).map(|(_, reason)| reason.as_str());
-    if let Some(reason) = stated.or(table.portable(name).map(|_| reason::NO_SUCH_EVENT)) {
+    if let Some(error) = not_an_event(table, name).filter(|_| table.portable(name).is_none()) {
+        return Refusal::Error(error);
+    }
+    if let Some(reason) = why_absent(table, name) {
         return Refusal::Absent(if table.pmu().is_some() { reason } else { reason::NO_PMU }.into());
     }
-    if table.groups.get(name).is_some() || table.metrics.get(name).is_some() {
-        let group =
-            table.groups().find(|(_, group)| group.metrics.iter().any(|m| m.eq_ignore_ascii_case(name)));
-        let group = table.groups.get(name).or(group).map_or("GROUP", |(group, _)| group);
-        let error = Error::invalid(format!("`{name}` is computed from events, and is not one"));
-        return Refusal::Error(error.with_cure(format!("-g {group}")));
-    }
     let known = table.events.names().chain(table.portable.names()).chain(table.aliases.names());
-    let near = suggestions(name, known.chain(Software::ALL.map(Software::name)));
+    let near = for_perfs_cache_event(name)
+        .map(String::from)
+        .or_else(|| suggestions(name, known.chain(Software::ALL.map(Software::name))));
     let error = match embedded::table_with(name) {
         Some(_) if table.pmu().is_none() => return Refusal::Absent(reason::NO_PMU.into()),
         Some(other) => {
@@ -58,8 +96,8 @@ pub(super) fn event(table: &Table, name: &str) -> Refusal {
 
 pub(super) fn group(table: &Table, name: &str) -> Error {
     let all = || table.groups.names().collect::<Vec<_>>().join(", ");
-    match table.absent.get(name) {
-        Some((_, reason)) => table.unavailable(name, reason),
+    match why_absent(table, name).filter(|_| table.portable(name).is_none()) {
+        Some(reason) => table.unavailable(name, reason),
         None => Error::invalid(format!("no group is called `{name}`"))
             .with_cure(suggestions(name, table.groups.names()).unwrap_or_else(all)),
     }

@@ -141,3 +141,40 @@ fn an_event_keeps_the_name_given_and_its_label_says_what_it_counts() {
 fn a_portable_name_warns_of_the_errata_of_its_event() {
     assert_says(&select(Some(&model("haswell")), &events("l2-misses")).unwrap().notes[0], "HSD78");
 }
+
+#[test]
+fn a_group_or_one_of_perfs_cache_events_is_answered_with_what_to_type() {
+    for (event, words) in [
+        ("topdown", "is a group, not an event\n  try: -g topdown"),
+        ("TopDown-L2", "try: -g topdown-l2"),
+        ("LLC-load-misses", "try: llc-references or llc-misses"),
+        ("LLC-stores", "try: llc-references or llc-misses"),
+        ("dTLB-store-misses", "try: dtlb-load-misses"),
+        ("L1-dcache-prefetches", "try: l1d-loads"),
+        ("branch-load-misses", "try: branches or branch-misses"),
+    ] {
+        assert_says(encoding("skylake", event).unwrap_err(), words);
+    }
+    assert_says(encoding("amdzen2", "topdown").unwrap_err(), "no top-down events");
+}
+
+#[test]
+fn what_an_unknown_model_lacks_is_put_down_to_the_missing_table() {
+    for request in [events("l2-misses"), events("topdown"), crate::groups("topdown"), crate::groups("tlb")] {
+        assert_says(select(Some(&model("GenuineIntel-6-FF")), &request).unwrap_err(), "no event table fits");
+    }
+}
+
+#[test]
+fn a_row_cannot_be_given_the_name_of_something_else() {
+    let named = |name: &str| format!("cpu/event=0x24,umask=0x3f,name={name}/");
+    let taken =
+        ["Instructions", "Core Cycles", "L2_RQSTS.REFERENCES", "cs", "task-clock", "fp-ops", "time", "ipc"];
+    let twice = [named("mine") + ",cpu/event=0xc4,name=MINE/", named("r00c4") + ",r00c4"];
+    for list in taken.map(named).iter().chain(&twice) {
+        assert_says(encoding("skylake", list).unwrap_err(), "already the name of something else");
+    }
+    for own in ["mine", "l2_rqsts.miss", "l2-misses"] {
+        assert_eq!(encoding("skylake", &named(own)).unwrap().config, 0x3f24);
+    }
+}
