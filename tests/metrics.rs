@@ -4,12 +4,14 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::fs::File;
+use std::io::Read;
 use std::num::NonZeroUsize;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::sys::mman::{MapFlags, MmapAdvise, ProtFlags, madvise, mmap_anonymous};
-use rawpmc::{Backend, ErrorKind, Metrics, Target, Verdict, metrics_end, metrics_start};
+use rawpmc::{Backend, Counters, ErrorKind, Metrics, Target, Verdict, metrics_end, metrics_start};
 
 struct CountingAllocator;
 
@@ -62,12 +64,14 @@ fn touching_a_thousand_fresh_pages_counts_a_thousand_faults() {
     assert_eq!(metrics.get("page-faults"), Some(1000));
 }
 
+fn following(events: &str) -> Option<Counters> {
+    let opened = Metrics::builder().events(events).open_for(Target::ThreadAndChildren);
+    opened.inspect_err(|error| eprintln!("skipped: {error}")).ok()
+}
+
 #[test]
 fn faults_of_child_threads_are_counted_through_perf() {
-    let mut counters = match Metrics::builder().events("page-faults").open_for(Target::ThreadAndChildren) {
-        Ok(counters) => counters,
-        Err(error) => return eprintln!("skipped: {error}"),
-    };
+    let Some(mut counters) = following("page-faults") else { return };
     let pages = [fresh_pages(1000), fresh_pages(1000)];
     counters.start();
     thread::scope(|scope| pages.map(|pages| drop(scope.spawn(|| touch(pages)))));
@@ -127,4 +131,63 @@ fn a_process_that_does_not_exist_is_named() {
         let error = Metrics::builder().open_for(Target::Process(id)).unwrap_err();
         assert_eq!(error.to_string(), format!("there is no process or thread {id}"));
     }
+}
+
+#[test]
+fn a_cpu_that_does_not_exist_is_named() {
+    for cpu in [8191, usize::MAX] {
+        let error = Metrics::builder().open_for(Target::ThreadOnCpu(cpu)).unwrap_err();
+        assert!(error.to_string().starts_with(&format!("there is no CPU {cpu}\n")), "{error}");
+    }
+}
+
+#[test]
+fn faults_inside_system_calls_are_counted_or_said_not_to_be() {
+    let Some(mut counters) = following("page-faults") else { return };
+    let (mut zeros, pages) = (File::open("/dev/zero").unwrap(), fresh_pages(1000));
+    counters.start();
+    zeros.read_exact(pages).unwrap();
+    counters.stop();
+    let (are_missed, table) = (counters.get("page-faults").unwrap() < 1000, counters.to_string());
+    assert_eq!(table.contains("Page Faults (user)"), are_missed, "{table}");
+    assert_eq!(table.contains("perf_event_paranoid=1"), are_missed, "{table}");
+}
+
+#[test]
+fn counters_that_were_never_started_are_invalid() {
+    let Some(mut counters) = following("cpu/task-clock,name=busy/") else { return };
+    counters.stop();
+    assert_eq!(
+        (counters.verdict(), counters.get("busy"), counters.elapsed()),
+        (Verdict::Invalid, None, None)
+    );
+    assert!(!counters.is_clean() && counters.reason().unwrap().contains("start, then stop"));
+    counters.start();
+    counters.stop();
+    assert!(counters.is_clean() && counters.reason().is_none() && counters.get("busy") > Some(0));
+    assert_eq!(counters.report("it").total("it", "busy"), counters.get("busy"));
+}
+
+#[test]
+fn a_report_gives_the_figures_of_a_region_by_its_title() {
+    use rawpmc::internal::report::{Region, Value};
+
+    let mut report = rawpmc::Report::new(Backend::Perf, rawpmc::Ring::User);
+    let values = vec![Value::from_samples("cycles", "Core Cycles", &[10, 90, 20])];
+    let parents = vec!["solve".into()];
+    report.regions.push(Region { name: "sort".into(), parents, calls: 3, values, ..Region::default() });
+    let title = "solve > sort";
+    assert_eq!(
+        [report.calls(title), report.total(title, "Cycles"), report.median(title, "cycles")],
+        [3, 120, 20].map(Some)
+    );
+    assert_eq!([report.calls("sort"), report.total(title, "instructions")], [None, None]);
+}
+
+#[cfg(feature = "report")]
+#[test]
+fn a_failed_save_gives_the_words_of_the_system_and_no_temporary_name() {
+    let error = Metrics::new().unwrap().report("it").save("/nope/e.json").unwrap_err().to_string();
+    assert!(error.starts_with("cannot write /nope/e.json: No such file or directory"), "{error}");
+    assert!(!error.contains(".rawpmc-"), "{error}");
 }

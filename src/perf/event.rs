@@ -81,6 +81,13 @@ impl Event {
         let files = choice.kinds.iter().filter(is_wanted).map(open).collect::<nix::Result<_>>();
         Ok(Self { files: files.map_err(refused(event.ring))?, scope, is_partial: choice.is_partial })
     }
+
+    /// Whether [`open`](Self::open) has to leave out what `event` counts in kernel mode.
+    pub fn misses_kernel(event: &event::Event) -> bool {
+        let scope = || Scope::this_thread(Scheduling::Shared);
+        let probe = || Attributes::software(abi::PERF_COUNT_SW_DUMMY, Ring::All, scope()).open();
+        event.source == Source::Software(Software::PageFaults) && probe().err() == Some(Errno::EACCES)
+    }
 }
 
 fn open_software(software: Software, scope: Scope) -> nix::Result<Arc<File>> {

@@ -3,6 +3,7 @@
 #[cfg(feature = "report")]
 mod csv;
 mod derived;
+mod getters;
 #[cfg(feature = "report")]
 mod json;
 mod machine;

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::fs::{self, OpenOptions, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::{Machine, Report};
@@ -70,23 +69,21 @@ pub fn replace_file(path: &Path, text: &str) -> Result<()> {
         let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
         write_then_rename(&target, text, existing.map(|file| file.permissions()))
     };
-    // The kind alone, since the cause would name the temporary file.
     written.map_err(|cause| {
-        Error::io(format_args!("write {}", path.display()), cause.kind())
+        Error::io(format_args!("write {}", path.display()), cause)
             .with_cure("a file in a directory that exists, has room and that you may write to")
     })
 }
 
 fn write_then_rename(target: &Path, text: &str, permissions: Option<Permissions>) -> io::Result<()> {
     let directory = target.parent().unwrap_or(target);
-    let mut file = tempfile::Builder::new()
-        .prefix(".rawpmc-")
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(directory)?;
+    // tempfile's own opening and writing would put the temporary name into the error.
+    let create = |path: &Path| fs::File::create_new(path);
+    let file = tempfile::Builder::new().prefix(".rawpmc-").make_in(directory, create)?;
     if let Some(permissions) = permissions {
         file.as_file().set_permissions(permissions)?;
     }
-    file.write_all(text.as_bytes())?;
+    file.as_file().write_all(text.as_bytes())?;
     file.as_file().sync_all()?;
     file.persist(target)?;
     Ok(())

@@ -1,40 +1,30 @@
 //! [`Counters`]: perf events that follow other threads and processes.
 
+mod target;
+
+use std::fmt;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
-use std::{fmt, fs};
 
 use nix::sched::sched_getcpu;
-use nix::unistd::{Pid, gettid};
 
+pub use self::target::Target;
+use self::target::is_alive;
 use crate::affinity::{self, Confinement};
 use crate::cpu_list::CpuList;
 use crate::energy::Meter;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Absent, Ring, Selection, Source};
 use crate::options::Options;
-use crate::perf::{Choice, Count, Event, LentEvent, Loan, Scheduling, Scope, Tallies, no_pmu, time_enabled};
-use crate::report::{Backend, Region, Report, TIME, Value, Verdict};
+use crate::perf::{Choice, Count, Event, LentEvent, Loan, Scope, Tallies, no_pmu, time_enabled};
+use crate::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
 use crate::sys::{self, tsc};
 
-/// What [`Counters`] follow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Target {
-    /// The calling thread, and every thread and process that it starts from now on.
-    ThreadAndChildren,
-    /// The calling thread, only while it is on this CPU. It is not pinned there.
-    ThreadOnCpu(usize),
-    /// The one thread with this id, in any process of the same user.
-    Thread(u32),
-    /// All threads of this process, and all that they start from now on.
-    Process(u32),
-    /// The children that the calling thread starts from now on, from their `exec`, with all that
-    /// they start.
-    #[doc(hidden)]
-    Commands,
-}
+const USER_FAULTS_ONLY: &str = "page faults inside system calls, such as a `read` into fresh memory, are not \
+                                counted; try: sudo sysctl kernel.perf_event_paranoid=1";
+const TOOK_TURNS: &str = "the events took turns at the counters; try: fewer events, or sudo sysctl \
+                          kernel.nmi_watchdog=0, which frees a counter";
 
 /// Counters that follow a [`Target`], opened by [`Builder::open_for`](crate::Builder::open_for).
 ///
@@ -60,7 +50,8 @@ pub struct Counters {
     /// For each event of the selection, one per thread.
     events: Vec<Vec<Tallies>>,
     energy: Option<Meter>,
-    started: u64,
+    /// `None` until the first region begins.
+    started: Option<u64>,
     /// `None` while a region is open.
     ticks: Option<u64>,
     _confinements: Vec<Confinement>,
@@ -112,7 +103,12 @@ impl Counters {
             };
             match opened {
                 Ok(threads) => {
-                    selection.events.push(event.clone());
+                    let mut event = event.clone();
+                    if Event::misses_kernel(&event) {
+                        event.ring = Ring::User;
+                        event.label += " (user)";
+                    }
+                    selection.events.push(event);
                     events.push(threads);
                 }
                 Err(error) if choice.insists || error.kind() == ErrorKind::Io => return Err(error),
@@ -121,7 +117,8 @@ impl Counters {
                 }
             }
         }
-        let started = tsc::now();
+        // The kernel starts a command's events, at `exec`.
+        let started = (target == Target::Commands).then(tsc::now);
         Ok(Self {
             ring: choice.ring,
             selection,
@@ -138,20 +135,34 @@ impl Counters {
         self.ticks = None;
         self.energy.iter_mut().for_each(Meter::start);
         // The time encloses the counts, or CPU time could exceed it.
-        self.started = tsc::now();
+        self.started = Some(tsc::now());
         self.events.iter_mut().flatten().for_each(Tallies::start);
     }
 
     /// Ends the region. Threads that have finished meanwhile are included.
     pub fn stop(&mut self) {
+        let Some(started) = self.started else { return };
         self.events.iter_mut().flatten().for_each(Tallies::end);
-        self.ticks = Some(tsc::now().saturating_sub(self.started));
+        self.ticks = Some(tsc::now().saturating_sub(started));
         self.energy.iter_mut().for_each(Meter::end);
     }
 
     /// The last region's count of an event, as [`Metrics::get`](crate::Metrics::get) gives it.
     pub fn get(&self, name: &str) -> Option<u64> {
-        Some(self.region("").value(name)?.total)
+        let ticks = self.ticks?;
+        match self.threads_of(name).map(sum) {
+            Some(Count::Exact(count) | Count::Estimated(count)) => Some(count),
+            Some(Count::Missing) => None,
+            None if name.eq_ignore_ascii_case(TIME) => Some(tsc::nanoseconds(ticks)),
+            None => name.eq_ignore_ascii_case(TSC).then_some(ticks),
+        }
+    }
+
+    /// A derived metric of the group being counted, as [`Metrics::metric`](crate::Metrics::metric) gives it.
+    pub fn metric(&self, name: &str) -> Option<f64> {
+        let formula =
+            self.selection.formulas.iter().find(|formula| formula.name.eq_ignore_ascii_case(name))?;
+        formula.evaluate(&|event| self.get(event).map(|count| count as f64))
     }
 
     /// The last region's wall time.
@@ -178,6 +189,20 @@ impl Counters {
         }
     }
 
+    /// Whether the last region's counts are all exact.
+    pub fn is_clean(&self) -> bool {
+        self.verdict() == Verdict::Clean
+    }
+
+    /// Why the last region is not clean, with the cure.
+    pub fn reason(&self) -> Option<String> {
+        match self.verdict() {
+            Verdict::Clean => None,
+            Verdict::Invalid => Some("no region has been measured; try: start, then stop".into()),
+            _ => Some(TOOK_TURNS.into()),
+        }
+    }
+
     /// `Perf` if a hardware event is counted, and otherwise `Clock`.
     pub fn backend(&self) -> Backend {
         let has_hardware =
@@ -188,8 +213,23 @@ impl Counters {
     /// The last region as a result named `name`, which can be printed or saved.
     pub fn report(&self, name: &str) -> Report {
         let mut report = Report::of_selection(self.backend(), self.ring, &self.selection);
+        report.notes.extend(self.shortfall().map(String::from));
         report.regions.push(self.region(name));
         report
+    }
+
+    /// Whether the event `name` was opened, whatever became of the last region.
+    #[doc(hidden)]
+    pub fn is_counting(&self, name: &str) -> bool {
+        self.threads_of(name).is_some()
+    }
+
+    /// What an open event leaves out for lack of privilege, with the cure.
+    #[doc(hidden)]
+    pub fn shortfall(&self) -> Option<&'static str> {
+        let mut software =
+            self.selection.events.iter().filter(|event| matches!(event.source, Source::Software(_)));
+        software.any(|event| event.ring == Ring::User).then_some(USER_FAULTS_ONLY)
     }
 
     /// A loan of the hardware events to a command, and the descriptors that the command must inherit.
@@ -224,20 +264,19 @@ impl Counters {
         hardware.filter_map(|(_, threads)| threads.first()).map(Tallies::event)
     }
 
+    fn threads_of(&self, name: &str) -> Option<&[Tallies]> {
+        let events = || self.selection.events.iter();
+        let by_name = events().position(|event| event.name.eq_ignore_ascii_case(name));
+        let index = by_name.or_else(|| events().position(|event| event.label.eq_ignore_ascii_case(name)))?;
+        Some(&self.events[index])
+    }
+
     fn counts(&self) -> impl Iterator<Item = Count> {
-        self.events
-            .iter()
-            .map(|threads| threads.iter().map(Tallies::count).fold(Count::Exact(0), Count::plus))
+        self.events.iter().map(|threads| sum(threads))
     }
 
     fn region(&self, name: &str) -> Region {
-        let verdict = self.verdict();
-        let reason = match verdict {
-            Verdict::Clean => None,
-            Verdict::Invalid => Some("no region has been measured; try: start, then stop"),
-            _ => Some("the events took turns at the counters; try: fewer events"),
-        };
-        let mut region = Region::single(name, verdict, reason.map(String::from));
+        let mut region = Region::single(name, self.verdict(), self.reason());
         region.unavailable.clone_from(&self.selection.absent);
         let Some(ticks) = self.ticks else { return region };
         for (event, count) in self.selection.events.iter().zip(self.counts()) {
@@ -261,52 +300,14 @@ impl Counters {
     }
 }
 
+fn sum(threads: &[Tallies]) -> Count {
+    threads.iter().map(Tallies::count).fold(Count::Exact(0), Count::plus)
+}
+
 impl fmt::Display for Counters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.report("region").fmt(f)
     }
-}
-
-impl Target {
-    /// The CPUs on which it is counted.
-    fn cpus(self) -> Result<CpuList> {
-        match self {
-            Self::ThreadOnCpu(cpu) => Ok(CpuList::from_iter([cpu])),
-            Self::ThreadAndChildren | Self::Commands => affinity::allowed(gettid()),
-            Self::Thread(id) | Self::Process(id) => affinity::allowed(thread_id(id)?),
-        }
-    }
-
-    fn scopes(self) -> Result<Vec<Scope>> {
-        // An inherited copy that lost its pinned counter would stop without a sign.
-        let own = Scope::this_thread(Scheduling::Shared);
-        Ok(match self {
-            Self::ThreadAndChildren => vec![Scope { inherit: true, ..own }],
-            Self::ThreadOnCpu(cpu) => vec![Scope { cpu: Some(cpu), scheduling: Scheduling::Pinned, ..own }],
-            Self::Thread(id) => vec![Scope { thread: thread_id(id)?, ..own }],
-            Self::Commands => vec![Scope { inherit: true, from_exec: true, ..own }],
-            Self::Process(id) => {
-                let tasks =
-                    fs::read_dir(format!("/proc/{}/task", thread_id(id)?)).map_err(|_| no_such(id))?;
-                let threads = tasks.flatten().filter_map(|task| task.file_name().to_str()?.parse().ok());
-                threads.map(|thread| Scope { thread: Pid::from_raw(thread), inherit: true, ..own }).collect()
-            }
-        })
-    }
-}
-
-/// To the kernel, 0 means the caller.
-fn thread_id(id: u32) -> Result<Pid> {
-    let thread = i32::try_from(id).ok().filter(|&id| id > 0).map(Pid::from_raw);
-    thread.filter(|&thread| is_alive(thread)).ok_or_else(|| no_such(id))
-}
-
-fn is_alive(thread: Pid) -> bool {
-    affinity::allowed(thread).is_ok()
-}
-
-fn no_such(id: u32) -> Error {
-    Error::unavailable(format!("there is no process or thread {id}"))
 }
 
 /// Opens an event for each thread, but passes over those that have ended since they were listed.
