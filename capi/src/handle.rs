@@ -115,6 +115,14 @@ impl View<'_> {
         }
     }
 
+    /// Whether the event `name` was opened.
+    pub fn is_counting(&self, name: &str) -> bool {
+        match self {
+            Self::Own(metrics) => metrics.is_counting(name),
+            Self::Following(counters) => counters.is_counting(name),
+        }
+    }
+
     pub fn count(&self, name: &str) -> Option<u64> {
         match self {
             Self::Own(metrics) => metrics.get(name),

@@ -78,8 +78,8 @@ fn with_no_counters_programs_run_on_show_the_time_and_say_why_once() {
         blocks,
         "name, time sec, time_us, \nscan,     0.05,   50000, \ntime sec, time_us \n    0.05,   50000 \n"
     );
-    let said: Vec<_> = stderr.lines().collect();
-    assert_eq!(said.len(), 2, "{stderr}");
+    let (of_rdpmc, said): (Vec<_>, Vec<_>) = stderr.lines().partition(|line| line.contains("_rdpmc"));
+    assert_eq!((of_rdpmc.len(), said.len()), (1, 2), "{stderr}");
     for (line, header) in said.iter().zip(["metrics.h", "PerfEvent.hpp"]) {
         assert!(line.contains(header) && line.contains("cycles") && line.contains("no counters"), "{line}");
     }
@@ -92,4 +92,10 @@ fn with_no_counters_perf_h_ends_the_program_before_it_can_print_a_count() {
     assert_eq!((output.status.code(), &output.stdout[..]), (Some(1), &b""[..]));
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(stderr.ends_with("no counters\nERROR: Couldn't open perf event CACHE_LOADS!\n"), "{stderr}");
+}
+
+#[test]
+fn a_region_of_metrics_h_allocates_nothing_and_a_copy_can_end_it() {
+    let Some(program) = Program::build("nested.cpp", &[]) else { return };
+    succeed(&mut program.command());
 }

@@ -31,7 +31,13 @@ RAWPMC_API rawpmc_compat_row rawpmc_compat_set_up_row(size_t index);
 // A handle from this thread's pool, for the named events or else for those rows.
 RAWPMC_API rawpmc_metrics *rawpmc_compat_borrow(const char *const *events, size_t count,
                                                 void (*empty_region)(rawpmc_metrics *));
+
+// Each borrowing and each sharing is given back once.
+RAWPMC_API void rawpmc_compat_share(rawpmc_metrics *metrics);
 RAWPMC_API void rawpmc_compat_give_back(rawpmc_metrics *metrics);
+
+// Whether rdpmc reads the rows on this thread.
+RAWPMC_API bool rawpmc_compat_allows_rdpmc(const rawpmc_metrics *metrics);
 
 // By default, it counts both modes if it may, and else user mode.
 RAWPMC_API rawpmc_metrics *rawpmc_compat_open_with_children(const rawpmc_compat_event *events, size_t count);
@@ -43,11 +49,9 @@ RAWPMC_API rawpmc_metrics *rawpmc_compat_open_on_cpu(const rawpmc_compat_event *
 // Whether the event at `index` could be opened.
 RAWPMC_API bool rawpmc_compat_is_open(const rawpmc_metrics *metrics, size_t index);
 
-// Its count in the last region, or RAWPMC_NO_COUNT.
-RAWPMC_API uint64_t rawpmc_compat_count(const rawpmc_metrics *metrics, size_t index);
-
-// Says so if the last region is not to be trusted.
-RAWPMC_API void rawpmc_compat_judge(const rawpmc_metrics *metrics);
+// Fills `counts` with each event's count in the last region, or RAWPMC_NO_COUNT. Says so if the region is not
+// to be trusted.
+RAWPMC_API void rawpmc_compat_read(const rawpmc_metrics *metrics, uint64_t *counts, size_t length);
 
 #ifdef RAWPMC_DISABLE
 #pragma GCC diagnostic push
@@ -60,7 +64,9 @@ RAWPMC_API rawpmc_metrics *rawpmc_compat_borrow(const char *const *events, size_
                                                 void (*empty_region)(rawpmc_metrics *)) {
     return NULL;
 }
+RAWPMC_API void rawpmc_compat_share(rawpmc_metrics *metrics) {}
 RAWPMC_API void rawpmc_compat_give_back(rawpmc_metrics *metrics) {}
+RAWPMC_API bool rawpmc_compat_allows_rdpmc(const rawpmc_metrics *metrics) { return false; }
 RAWPMC_API rawpmc_metrics *rawpmc_compat_open_with_children(const rawpmc_compat_event *events, size_t count) {
     return NULL;
 }
@@ -69,10 +75,10 @@ RAWPMC_API rawpmc_metrics *rawpmc_compat_open_on_cpu(const rawpmc_compat_event *
     return NULL;
 }
 RAWPMC_API bool rawpmc_compat_is_open(const rawpmc_metrics *metrics, size_t index) { return false; }
-RAWPMC_API uint64_t rawpmc_compat_count(const rawpmc_metrics *metrics, size_t index) {
-    return RAWPMC_NO_COUNT;
+RAWPMC_API void rawpmc_compat_read(const rawpmc_metrics *metrics, uint64_t *counts, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        counts[i] = RAWPMC_NO_COUNT;
 }
-RAWPMC_API void rawpmc_compat_judge(const rawpmc_metrics *metrics) {}
 #pragma GCC diagnostic pop
 #endif
 

@@ -6,7 +6,7 @@ mod set_up;
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use rawpmc::internal::Options;
@@ -16,6 +16,7 @@ use crate::boundary::{In, NO_COUNT, guarded};
 use crate::handle::{Handle, View};
 
 /// The events that a header shows, in its order.
+#[derive(Default)]
 pub struct Columns {
     header: &'static str,
     names: Vec<String>,
@@ -25,6 +26,10 @@ pub struct Columns {
     cpu: Option<usize>,
     /// Putting a mark into words is too slow to do for every region.
     said_switched: AtomicBool,
+    /// Whether a region had no counts, after which the handle is of no more use.
+    is_spoilt: AtomicBool,
+    /// How many copies of a `Metrics` hold the handle, beside the one that borrowed it.
+    sharers: AtomicUsize,
 }
 
 fn say_once(header: &str, text: &str) {
@@ -53,31 +58,28 @@ fn announce(
     opened: Result<Handle, Error>,
 ) -> Option<Box<Handle>> {
     let mut handle = opened.inspect_err(|error| say_once(header, &error.one_line())).ok()?;
-    let report = handle.view().ok()?.report("");
-    let region = &report.regions[0];
-    let mut absent = region.clone();
-    // Before the first region, an open event is absent too, for want of a sample.
-    absent.unavailable.retain(|absent| !handle.counts(&absent.name));
-    let lines = report.absent_lines(&absent);
-    // With no counter at all, the first reason is the one that matters.
-    let most = if report.backend == Backend::Clock { 1 } else { lines.len() };
-    lines.iter().take(most).for_each(|line| say_once(header, line));
-    let is_open = names.iter().map(|name| handle.counts(name)).collect();
-    handle.columns = Some(Columns { header, names, is_open, cpu, said_switched: AtomicBool::new(false) });
+    let view = handle.view().ok()?;
+    let is_open: Vec<bool> = names.iter().map(|name| view.is_counting(name)).collect();
+    if is_open.contains(&false) {
+        say_what_is_absent(header, &view);
+    }
+    if let View::Following(counters) = &view {
+        counters.shortfall().into_iter().for_each(|note| say_once(header, note));
+    }
+    drop(view);
+    handle.columns = Some(Columns { header, names, is_open, cpu, ..Columns::default() });
     Some(Box::new(handle))
 }
 
-impl Handle {
-    /// Whether the event `name` was opened.
-    fn counts(&self, name: &str) -> bool {
-        match self.view() {
-            Ok(View::Own(metrics)) => metrics.is_counting(name),
-            Ok(View::Following(counters)) => {
-                !name.is_empty() && counters.report("").regions[0].why_absent(name).is_none()
-            }
-            Err(_) => false,
-        }
-    }
+fn say_what_is_absent(header: &str, view: &View<'_>) {
+    let report = view.report("");
+    let mut region = report.regions[0].clone();
+    // Before the first region, an open event is absent too, for want of a sample.
+    region.unavailable.retain(|absent| !view.is_counting(&absent.name));
+    let lines = report.absent_lines(&region);
+    // With no counter at all, the first reason is the one that matters.
+    let most = if report.backend == Backend::Clock { 1 } else { lines.len() };
+    lines.iter().take(most).for_each(|line| say_once(header, line));
 }
 
 impl Columns {
@@ -87,7 +89,9 @@ impl Columns {
             let text = format!("only work on CPU {cpu} is counted, but the thread ran elsewhere");
             say_once(self.header, &format!("{text}; try: taskset -c {cpu}"));
         }
-        let what = match view.verdict() {
+        let verdict = view.verdict();
+        self.is_spoilt.store(verdict == Verdict::Invalid, Ordering::Relaxed);
+        let what = match verdict {
             Verdict::Clean => return,
             Verdict::Switched if view.backend() != Backend::Raw => return,
             Verdict::Switched if self.said_switched.swap(true, Ordering::Relaxed) => return,
@@ -105,22 +109,26 @@ pub extern "C" fn rawpmc_compat_is_open(handle: In<'_, Handle>, column: usize) -
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn rawpmc_compat_count(handle: In<'_, Handle>, column: usize) -> u64 {
-    let count = || handle?.view().ok()?.count(handle?.columns.as_ref()?.names.get(column)?);
-    guarded(|| Ok(count())).ok().flatten().unwrap_or(NO_COUNT)
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn rawpmc_compat_judge(handle: In<'_, Handle>) {
+pub unsafe extern "C" fn rawpmc_compat_read(handle: In<'_, Handle>, counts: *mut u64, length: usize) {
+    if counts.is_null() {
+        return;
+    }
+    // SAFETY: the header's promise.
+    let counts = unsafe { std::slice::from_raw_parts_mut(counts, length) };
+    counts.fill(NO_COUNT);
     let Some((handle, columns)) = handle.and_then(|handle| Some((handle, handle.columns.as_ref()?))) else {
         return;
     };
     let _ = guarded(|| {
-        match handle.view() {
-            Ok(view) => columns.judge(&view),
-            Err(_) => {
-                say_once(columns.header, "a region has no counts: it began and ended on different threads")
-            }
+        let Ok(view) = handle.view() else {
+            say_once(columns.header, "a region has no counts: it began and ended on different threads");
+            return Ok(());
+        };
+        columns.judge(&view);
+        for ((count, name), _) in
+            counts.iter_mut().zip(&columns.names).zip(&columns.is_open).filter(|(_, is_open)| **is_open)
+        {
+            *count = view.count(name).unwrap_or(NO_COUNT);
         }
         Ok(())
     });

@@ -5,17 +5,18 @@
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
-use std::ptr;
+use std::ptr::{self, NonNull};
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering;
 
 use nix::unistd::gettid;
 use rawpmc::internal::affinity;
 use rawpmc::internal::event::{Counter, Source};
 use rawpmc::internal::record::{self, Record};
-use rawpmc::{Backend, Ring, Verdict};
+use rawpmc::{Backend, Ring};
 
 use super::{announce, options_for, say_once};
-use crate::boundary::{NO_COUNT, Text, array, c_string, guarded};
+use crate::boundary::{In, NO_COUNT, Text, array, c_string, guarded};
 use crate::gate::EmptyRegion;
 use crate::handle::{Handle, View};
 
@@ -93,8 +94,8 @@ impl Table {
     }
 }
 
-fn open(names: &[&str], empty_region: EmptyRegion) -> Option<Box<Handle>> {
-    let names: Vec<String> = names.iter().map(|&name| name.into()).collect();
+fn open<'a>(names: impl Iterator<Item = &'a str>, empty_region: EmptyRegion) -> Option<Box<Handle>> {
+    let names: Vec<String> = names.map(String::from).collect();
     let options = options_for(names.clone());
     let is_free_to_choose = options.as_ref().is_ok_and(|options| options.backend.is_none());
     let opened = options.and_then(|mut options| {
@@ -114,21 +115,28 @@ fn open(names: &[&str], empty_region: EmptyRegion) -> Option<Box<Handle>> {
     Some(handle)
 }
 
-fn borrow(names: &[&str], empty_region: EmptyRegion) -> Option<Box<Handle>> {
-    let fits = |handle: &Handle| handle.columns.as_ref().is_some_and(|columns| columns.names == names);
+/// It allocates only if the pool has no handle for these events.
+fn borrow<'a>(
+    names: impl Iterator<Item = &'a str> + Clone,
+    empty_region: EmptyRegion,
+) -> Option<Box<Handle>> {
+    let fits = |handle: &Handle| {
+        handle.columns.as_ref().is_some_and(|columns| columns.names.iter().eq(names.clone()))
+    };
+    let open = || open(names.clone(), empty_region);
     let from_pool = IDLE.try_with(|idle| {
         let mut idle = idle.borrow_mut();
         idle.retain(|handle| matches!(handle.view(), Ok(View::Own(metrics)) if !metrics.is_orphaned()));
         match idle.iter().rposition(|handle| fits(handle)) {
             Some(index) => Some(idle.remove(index)),
             None => {
-                let handle = open(names, empty_region)?;
-                idle.extend((1..SPARE_HANDLES).map_while(|_| open(names, empty_region)));
+                let handle = open()?;
+                idle.extend((1..SPARE_HANDLES).map_while(|_| open()));
                 Some(handle)
             }
         }
     });
-    from_pool.unwrap_or_else(|_| open(names, empty_region))
+    from_pool.unwrap_or_else(|_| open())
 }
 
 /// `rawpmc_compat_row`.
@@ -155,26 +163,56 @@ pub unsafe extern "C" fn rawpmc_compat_borrow(
 ) -> Option<Box<Handle>> {
     let take = || {
         // SAFETY: the header's promise.
-        let names: Vec<&str> = match unsafe { array(events, count) } {
-            [] => TABLE.rows.iter().map(|row| &row.name[..]).collect(),
-            events => events.iter().map(|event| event.get("event").unwrap_or("?").trim()).collect(),
-        };
-        Ok(borrow(&names, empty_region))
+        Ok(match unsafe { array(events, count) } {
+            [] => borrow(TABLE.rows.iter().map(|row| &row.name[..]), empty_region),
+            events => {
+                borrow(events.iter().map(|event| event.get("event").unwrap_or("?").trim()), empty_region)
+            }
+        })
     };
     guarded(take).ok()?
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn rawpmc_compat_give_back(handle: Option<Box<Handle>>) {
+pub extern "C" fn rawpmc_compat_share(handle: In<'_, Handle>) {
+    if let Some(columns) = handle.and_then(|handle| handle.columns.as_ref()) {
+        columns.sharers.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rawpmc_compat_give_back(handle: Option<NonNull<Handle>>) {
     let Some(handle) = handle else { return };
+    // SAFETY: the header's promise that the caller still holds it.
+    let Some(columns) = &unsafe { handle.as_ref() }.columns else { return };
+    let is_spoilt = columns.is_spoilt.load(Ordering::Relaxed);
+    if columns.sharers.fetch_update(Ordering::AcqRel, Ordering::Acquire, |n| n.checked_sub(1)).is_ok() {
+        return;
+    }
+    // SAFETY: `rawpmc_compat_borrow` gave it out as a box, and nobody else holds it.
+    let handle = unsafe { Box::from_raw(handle.as_ptr()) };
     let _ = guarded(|| {
-        let verdict = handle.view().map(|view| view.verdict()).ok();
+        let is_ours = handle.view().is_ok();
         // After a move or a new set-up, the idle handles are as stale as this one.
-        let _ = IDLE.try_with(|idle| match verdict {
-            Some(Verdict::Invalid) => idle.borrow_mut().clear(),
-            Some(_) => idle.borrow_mut().push(handle),
-            None => {}
+        let _ = IDLE.try_with(|idle| match (is_ours, is_spoilt) {
+            (true, true) => idle.borrow_mut().clear(),
+            (true, false) => idle.borrow_mut().push(handle),
+            (false, _) => {}
         });
         Ok(())
     });
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_compat_allows_rdpmc(handle: In<'_, Handle>) -> bool {
+    let check = || {
+        let is_raw =
+            handle.and_then(|handle| handle.view().ok()).is_some_and(|view| view.backend() == Backend::Raw);
+        if !is_raw {
+            let cause = "_rdpmc reads nothing, so its differences are 0: the thread is not pinned to a CPU that is set up";
+            say_once(HEADER, &format!("{cause}; try: sudo rawpmc setup -c CPU, then taskset -c CPU"));
+        }
+        Ok(is_raw)
+    };
+    guarded(check).unwrap_or(false)
 }

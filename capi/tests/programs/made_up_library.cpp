@@ -40,13 +40,18 @@ rawpmc_compat_row rawpmc_compat_set_up_row(size_t index) {
 }
 
 rawpmc_metrics *rawpmc_compat_borrow(const char *const *, size_t, void (*)(rawpmc_metrics *)) {
-    return new rawpmc_metrics{{150000000, 1500000, RAWPMC_NO_COUNT}};
+    static rawpmc_metrics only{{150000000, 1500000, RAWPMC_NO_COUNT}};
+    return &only;
 }
 
-uint64_t rawpmc_compat_count(const rawpmc_metrics *metrics, size_t index) { return metrics->counts[index]; }
+void rawpmc_compat_read(const rawpmc_metrics *metrics, uint64_t *counts, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        counts[i] = metrics && i < metrics->counts.size() ? metrics->counts[i] : RAWPMC_NO_COUNT;
+}
+
 rawpmc_backend rawpmc_metrics_backend(const rawpmc_metrics *) { return RAWPMC_BACKEND_PERF; }
-void rawpmc_compat_give_back(rawpmc_metrics *metrics) { delete metrics; }
+void rawpmc_compat_share(rawpmc_metrics *) {}
+void rawpmc_compat_give_back(rawpmc_metrics *) {}
 void rawpmc_metrics_close(rawpmc_metrics *metrics) { delete metrics; }
-void rawpmc_compat_judge(const rawpmc_metrics *) {}
 void(rawpmc_metrics_start)(rawpmc_metrics *) {}
 void(rawpmc_metrics_end)(rawpmc_metrics *) {}

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <thread>
+#include <x86intrin.h>
 
 #include "metrics.h"
 #include <perfevent/perfevent.hpp>
@@ -23,8 +24,9 @@ static void measure() {
 int main() {
     measure();
     std::thread(measure).join();
-    CHECK(global.timeElapsedns > 0 && _rdpmc(0) == RAWPMC_NO_COUNT);
-    printMetrics(global);
+    CHECK(global.timeElapsedns > 0 && _rdpmc(0) == RAWPMC_NO_COUNT && _rdpmc(1) == RAWPMC_NO_COUNT);
+    void (*print)(Metrics &) = printMetrics;
+    print(global);
     std::cout << "====\n";
 
     PerfEvent e;

@@ -117,12 +117,7 @@ struct PerfEvent : rawpmc_compat::Parameters {
         for (const auto &handle : handles_)
             rawpmc_metrics_end(handle.get());
         for (const auto &handle : handles_)
-            rawpmc_compat_judge(handle.get());
-        for (event &counter : events) {
-            const uint64_t count = rawpmc_compat_count(counter.handle_, counter.index_);
-            counter.data =
-                count == RAWPMC_NO_COUNT ? event::read_format{} : event::read_format{count, 1, 1, 0};
-        }
+            read_counts(handle.get());
     }
 
     // These two take a name of any dialect. For an unknown one they give null and -1.
@@ -204,6 +199,17 @@ private:
         names.push_back(counter.name);
     }
 
+    void read_counts(const rawpmc_metrics *handle) {
+        rawpmc_compat_read(handle, counts_.data(), counts_.size());
+        for (event &counter : events) {
+            if (counter.handle_ != handle)
+                continue;
+            const uint64_t count = counts_[counter.index_];
+            counter.data =
+                count == RAWPMC_NO_COUNT ? event::read_format{} : event::read_format{count, 1, 1, 0};
+        }
+    }
+
     void open_from(size_t first) {
         std::vector<rawpmc_compat_event> wanted;
         for (size_t i = first; i < events.size(); i++) {
@@ -211,6 +217,8 @@ private:
             wanted.push_back(
                 {pe.type, pe.config, (pe.exclude_user ? 0U : 1U) | (pe.exclude_kernel ? 0U : 2U)});
         }
+        if (counts_.size() < wanted.size())
+            counts_.resize(wanted.size());
         handles_.emplace_back(rawpmc_compat_open_with_children(wanted.data(), wanted.size()),
                               [](rawpmc_metrics *handle) { rawpmc_metrics_close(handle); });
         for (size_t i = first; i < events.size(); i++) {
@@ -256,6 +264,7 @@ private:
     }
 
     std::vector<std::shared_ptr<rawpmc_metrics>> handles_;
+    std::vector<uint64_t> counts_; // room for those of any one handle
 };
 
 typedef PerfEvent &PerfRef;

@@ -94,6 +94,28 @@ unsigned long *Rows<T>::event_ids = nullptr;
 
 inline void empty_region(rawpmc_metrics *handle);
 
+// A borrowed handle, which its copies share. Unlike a shared_ptr, it allocates nothing.
+class Lease {
+public:
+    Lease() = default;
+    Lease(const Lease &other) : handle_(other.handle_) { rawpmc_compat_share(handle_); }
+    Lease &operator=(Lease other) {
+        std::swap(handle_, other.handle_);
+        return *this;
+    }
+    ~Lease() { reset(); }
+
+    rawpmc_metrics *get() const { return handle_; }
+    void reset(rawpmc_metrics *borrowed = nullptr) {
+        if (handle_)
+            rawpmc_compat_give_back(handle_);
+        handle_ = borrowed;
+    }
+
+private:
+    rawpmc_metrics *handle_ = nullptr;
+};
+
 } // namespace rawpmc_compat
 
 // From the first Metrics on, it has the label of each of `event_ids`.
@@ -120,6 +142,7 @@ struct Metrics : rawpmc_compat::Rows<> {
         counts_.assign(names.empty() ? rows : names.size(), RAWPMC_NO_COUNT);
         n = static_cast<int>(counts_.size());
         metrics = counts_.data();
+        events_.reserve(names.size());
     }
 
     // A copy has counts of its own.
@@ -134,6 +157,7 @@ struct Metrics : rawpmc_compat::Rows<> {
         names = other.names;
         counts_ = other.counts_;
         metrics = counts_.data();
+        events_.reserve(names.size());
         lease_ = other.lease_;
         handle_ = other.handle_;
         return *this;
@@ -142,19 +166,19 @@ struct Metrics : rawpmc_compat::Rows<> {
 private:
     friend void getMetricsStart(Metrics &);
     friend void getMetricsEnd(Metrics &);
-    friend void printMetrics(const Metrics &);
+    friend void printMetrics(Metrics &);
     friend void rawpmc_compat::empty_region(rawpmc_metrics *);
 
     __attribute__((noinline)) void before() {
         counts_.assign(counts_.size(), RAWPMC_NO_COUNT);
         // A handle with no lease is being calibrated.
-        if (_COLLECT_PMU_METRICS_ && (!handle_ || lease_.use_count() > 1)) {
-            std::vector<const char *> events;
-            events.reserve(names.size());
+        if (_COLLECT_PMU_METRICS_ && (!handle_ || lease_.get())) {
+            events_.clear();
             for (const std::string &name : names)
-                events.push_back(name.c_str());
-            handle_ = rawpmc_compat_borrow(events.data(), events.size(), rawpmc_compat::empty_region);
-            lease_.reset(handle_, [](rawpmc_metrics *handle) { rawpmc_compat_give_back(handle); });
+                events_.push_back(name.c_str());
+            lease_.reset();
+            handle_ = rawpmc_compat_borrow(events_.data(), events_.size(), rawpmc_compat::empty_region);
+            lease_.reset(handle_);
         }
         clock_gettime(CLOCK_MONOTONIC, &startTime);
     }
@@ -162,16 +186,15 @@ private:
     __attribute__((noinline)) void after() {
         clock_gettime(CLOCK_MONOTONIC, &endTime);
         timeElapsedns = getTimeDiff(startTime, endTime);
-        rawpmc_compat_judge(lease_.get());
-        for (size_t row = 0; row < counts_.size(); row++)
-            counts_[row] = rawpmc_compat_count(lease_.get(), row);
+        rawpmc_compat_read(lease_.get(), counts_.data(), counts_.size());
         lease_.reset();
         handle_ = nullptr;
     }
 
     std::vector<unsigned long> counts_;
+    std::vector<const char *> events_; // `names`, as the library takes them
     // Held from the start of a region to its end. A copy made meanwhile can end the region too.
-    std::shared_ptr<rawpmc_metrics> lease_;
+    rawpmc_compat::Lease lease_;
     rawpmc_metrics *handle_ = nullptr;
 };
 
@@ -192,7 +215,7 @@ inline void rawpmc_compat::empty_region(rawpmc_metrics *handle) {
     getMetricsEnd(m);
 }
 
-inline void printMetrics(const Metrics &m) {
+inline void printMetrics(Metrics &m) {
     const auto print = [](const std::string &label, const std::string &count) {
         // Even a long label ends in a space, which scripts split at.
         std::cout << std::left << std::setw(40) << label + ' ' << std::setw(25) << count << std::endl;
@@ -204,17 +227,17 @@ inline void printMetrics(const Metrics &m) {
         print(labels[row], m.metrics[row] == RAWPMC_NO_COUNT ? "n/a" : std::to_string(m.metrics[row]));
 }
 
-// <x86intrin.h> has a macro of this name.
-#ifndef _rdpmc
+// <x86intrin.h> has a macro of this name, which makes no check. Include that header before this one.
+#undef _rdpmc
+
 // RAWPMC_NO_COUNT unless the thread was pinned to a CPU that is set up when it first called this.
 inline unsigned long _rdpmc(unsigned long id) {
     // While it is open, `rawpmc reset` leaves rdpmc allowed.
     static thread_local const std::shared_ptr<rawpmc_metrics> lease(
         rawpmc_compat_borrow(nullptr, 0, rawpmc_compat::empty_region),
         [](rawpmc_metrics *handle) { rawpmc_metrics_close(handle); });
-    static thread_local const bool is_allowed = rawpmc_metrics_backend(lease.get()) == RAWPMC_BACKEND_RAW;
+    static thread_local const bool is_allowed = rawpmc_compat_allows_rdpmc(lease.get());
     return is_allowed && id != RAWPMC_NO_COUNT ? __builtin_ia32_rdpmc(static_cast<int>(id)) : RAWPMC_NO_COUNT;
 }
-#endif
 
 #endif

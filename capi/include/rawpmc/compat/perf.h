@@ -66,12 +66,10 @@ static inline void perf_start_recording(PerfRecorder *pr, size_t cpu_id) {
 
 static inline PerfResult perf_stop_recording(PerfRecorder *pr) {
     rawpmc_metrics_end(pr->handle);
-    rawpmc_compat_judge(pr->handle);
     uint64_t counts[PERF_EVENT_COUNT];
-    for (size_t i = 0; i < PERF_EVENT_COUNT; i++) {
-        counts[i] = rawpmc_compat_count(pr->handle, i);
+    rawpmc_compat_read(pr->handle, counts, PERF_EVENT_COUNT);
+    for (size_t i = 0; i < PERF_EVENT_COUNT; i++)
         rawpmc_perf_require(counts[i] != RAWPMC_NO_COUNT, "read perf counter for", i);
-    }
     rawpmc_metrics_close(pr->handle);
     pr->handle = NULL;
     const PerfResult result = {counts[CACHE_LOADS], counts[CACHE_MISSES], counts[CPU_CYCLES]};
