@@ -7,8 +7,11 @@ use std::process::{Command, Output, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
+
+/// A shell function that gives the file in which process `$1` saves its regions.
+const TO: &str = r#"to() { echo "$RAWPMC_RUN_OUTPUT" | sed "s/%p/$1/; s/%%/%/g"; }"#;
 
 /// A directory to work in, which is also where `rawpmc` keeps its temporary files.
 struct Scratch(TempDir);
@@ -43,6 +46,16 @@ impl Scratch {
 
     fn result(&self) -> Value {
         serde_json::from_str(&self.read("out.json")).unwrap()
+    }
+
+    /// Prepares the file `saved.NUMBER`, with a region `sort` whose five calls lie around `median`.
+    fn save_region(&self, number: usize, median: u64) {
+        let value = json!({"total": 5 * median, "min": median - 1, "median": median, "p99": median + 1,
+            "max": median + 1});
+        let region =
+            json!({"name": "sort", "calls": 5, "verdicts": {"clean": 5}, "values": {"page-faults": value}});
+        let saved = json!({"format": 1, "backend": "clock", "ring": "user", "regions": [region]});
+        fs::write(self.path().join(format!("saved.{number}")), saved.to_string()).unwrap();
     }
 
     fn total(&self) -> Value {
@@ -140,9 +153,8 @@ fn regions_are_summed_over_processes_and_runs_and_a_damaged_file_is_named() {
     let saved = r#"{"format": 1, "backend": "clock", "ring": "user", "regions": [{"name": "sort", "calls": 1,
         "verdicts": {"clean": 1}, "values": {"page-faults": {"total": 7, "median": 7, "uncorrected": 7}}}]}"#;
     fs::write(scratch.path().join("saved"), saved).unwrap();
-    let script = r#"to() { echo "$RAWPMC_RUN_OUTPUT" | sed "s/%p/$1/; s/%%/%/g"; }
-        cp saved "$(to 1)"; cp saved "$(to 2)"; head -c 50 saved >"$(to 3)""#;
-    expect(&mut scratch.run("-r 3", script), 0);
+    let script = format!(r#"{TO}; cp saved "$(to 1)"; cp saved "$(to 2)"; head -c 50 saved >"$(to 3)""#);
+    expect(&mut scratch.run("-r 3", &script), 0);
     let result = scratch.result();
     let sort = &result["regions"][1];
     assert_eq!((&sort["name"], &sort["parents"][0]), (&"sort".into(), &"total".into()));
@@ -180,7 +192,84 @@ fn a_compared_command_that_fails_is_an_error_and_not_a_regression() {
 
 #[test]
 fn options_that_would_have_no_effect_are_bad_usage() {
-    for arguments in ["run", "run -r 0 true", "run --no-smt true", "compare -r 3 old.json new.json"] {
+    for arguments in
+        ["run", "run -r 0 true", "run --no-smt true", "compare -r 3 a b", "compare -e cycles a b"]
+    {
         expect(&mut Scratch::new().rawpmc(arguments), 2);
     }
+}
+
+#[test]
+fn no_region_of_a_command_that_failed_passes_a_gate_unless_that_was_ignored() {
+    for (options, ending, status, gate_status) in [
+        ("", "exit 1", 1, 1),
+        ("-w 1", "exit 1", 1, 1),
+        ("-r 3", "[ ! -e ran ] && touch ran", 1, 1),
+        ("-i", "kill -KILL $$", 128 + 9, 1),
+        ("", "kill -40 $$", 128 + 40, 1),
+        ("-i", "exit 1", 1, 0),
+    ] {
+        let scratch = Scratch::new();
+        scratch.save_region(1, 100);
+        expect(&mut scratch.run(options, &format!(r#"{TO}; cp saved.1 "$(to 1)"; {ending}"#)), status);
+        for region in ["total", "sort"] {
+            let gate = format!("compare out.json out.json --fail-above page-faults=1 --region {region}");
+            let (stdout, _) = expect(&mut scratch.rawpmc(&gate), gate_status);
+            assert_eq!(stdout.contains("Cannot judge"), gate_status == 1, "{stdout}");
+        }
+    }
+}
+
+#[test]
+fn a_region_of_many_calls_has_the_interval_of_the_medians_of_its_runs() {
+    for medians in [&[9_800, 10_000, 10_200][..], &[9_500, 9_700, 9_900, 10_000, 10_100, 10_300, 10_500]] {
+        let scratch = Scratch::new();
+        medians.iter().enumerate().for_each(|(run, &median)| scratch.save_region(run + 1, median));
+        let script = format!(r#"{TO}; echo >>log; cp saved.$(wc -l <log) "$(to 1)""#);
+        expect(&mut scratch.run(&format!("-r {}", medians.len()), &script), 0);
+        let value = json!({"total": 0, "samples": medians});
+        let region = json!({"name": "sort", "calls": medians.len(), "values": {"page-faults": value}});
+        let plain = json!({"format": 1, "backend": "clock", "ring": "user", "regions": [region]});
+        fs::write(scratch.path().join("plain.json"), plain.to_string()).unwrap();
+        let [found, expected] = ["out.json", "plain.json"].map(|file| {
+            let mut compare = scratch.rawpmc(&format!("compare {file} {file} --region sort --format json"));
+            let comparison: Value = serde_json::from_str(&expect(&mut compare, 0).0).unwrap();
+            comparison["changes"][0]["high_percent"].as_f64().unwrap()
+        });
+        // An estimated median adds 0.1 % on each side.
+        assert!((expected..expected + 0.3).contains(&found), "{found} against {expected}");
+    }
+}
+
+#[test]
+fn a_mistaken_way_to_name_a_command_gets_the_right_one() {
+    let scratch = Scratch::new();
+    fs::write(scratch.path().join("loop"), "").unwrap();
+    assert!(expect(&mut scratch.rawpmc("run -- loop"), 127).1.contains("try: ./loop"));
+    for line in ["./loop 1", "true", "/bin/sh"] {
+        assert!(expect(scratch.rawpmc("compare").args([line; 2]), 1).1.contains("try: --commands"), "{line}");
+    }
+    assert!(!expect(&mut scratch.rawpmc("compare old.json new.json"), 1).1.contains("--commands"));
+}
+
+#[test]
+fn an_operator_of_the_shell_is_refused_unless_it_is_quoted() {
+    let scratch = Scratch::new();
+    let compare = || scratch.rawpmc("compare --commands -r 1 -w 0 true");
+    for line in ["true > out", "true | cat", "true 2>&1", "true; true", "true && true", "cat <in"] {
+        assert!(expect(compare().arg(line), 1).1.contains("sh -c"), "{line}");
+    }
+    expect(compare().arg(r#"true '>' "a | b" \;"#), 0);
+}
+
+#[test]
+fn on_a_terminal_the_progress_bar_is_wiped_before_the_command_writes() {
+    let scratch = Scratch::new();
+    let run = format!("'{}' run -r 3 -o out.json -- echo hello", env!("CARGO_BIN_EXE_rawpmc"));
+    let mut script = Command::new("script");
+    script.args(["-qec", &run, "/dev/null"]).current_dir(scratch.path()).env("TERM", "xterm");
+    let (screen, _) = expect(script.env_remove("NO_COLOR").env_remove("SUDO_UID"), 0);
+    let lines: Vec<_> = screen.lines().filter(|line| line.contains("hello")).collect();
+    assert!(screen.contains("Measuring") && lines.len() == 3, "{screen:?}");
+    assert!(lines.iter().all(|line| line.ends_with("\x1b[2Khello")), "{screen:?}");
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Read};
+use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::{error, fmt};
 
@@ -81,8 +82,11 @@ impl NotStarted {
 impl fmt::Display for NotStarted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cure = match self.cause.kind() {
-            io::ErrorKind::NotFound => "a program on the PATH, or its full path",
-            _ => "a program that its user may execute",
+            io::ErrorKind::NotFound if !self.program.contains('/') && Path::new(&self.program).is_file() => {
+                format!("./{}, since the current directory is not on the PATH", self.program)
+            }
+            io::ErrorKind::NotFound => "a program on the PATH, or its full path".into(),
+            _ => "a program that its user may execute".into(),
         };
         Error::io(format_args!("run {}", self.program), &self.cause).with_cure(cure).fmt(f)
     }

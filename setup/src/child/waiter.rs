@@ -11,7 +11,9 @@ use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::resource::UsageWho;
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
+use rawpmc::internal::{CpuList, affinity};
 
 use super::launch::Launch;
 use super::sys;
@@ -29,6 +31,22 @@ struct Running {
     child: Child,
     earlier_children: Usage,
     before_exec: Usage,
+}
+
+impl Running {
+    fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id().cast_signed())
+    }
+
+    /// It leaves the process unreaped, so that it can still be looked at.
+    fn has_ended(&self) -> nix::Result<bool> {
+        match waitid(Id::Pid(self.pid()), WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT)
+        {
+            // `nix` has no name for a real-time signal that ended it.
+            Err(Errno::EINVAL) => Ok(true),
+            status => Ok(status? != WaitStatus::StillAlive),
+        }
+    }
 }
 
 /// How a command ended.
@@ -87,17 +105,22 @@ impl Waiter {
             // The terminal sends its signals, which have no sender, to the command as well.
             if let Some(running) = self.running.as_ref().filter(|_| info.ssi_pid != 0) {
                 // A command that has become another user is waited for.
-                let _ = kill(Pid::from_raw(running.child.id().cast_signed()), signal);
+                let _ = kill(running.pid(), signal);
             }
         }
         Ok(self.interruption)
     }
 
-    fn is_over(&mut self) -> anyhow::Result<bool> {
-        match &mut self.running {
-            Some(running) => Ok(running.child.try_wait()?.is_some()),
+    fn is_over(&self) -> anyhow::Result<bool> {
+        match &self.running {
+            Some(running) => Ok(running.has_ended()?),
             None => Ok(self.interruption.is_some()),
         }
+    }
+
+    /// Where the command's first thread may run, or last could. Ask before [`finish`](Self::finish).
+    pub(crate) fn cpus(&self) -> Option<CpuList> {
+        affinity::allowed(self.running.as_ref()?.pid()).ok()
     }
 
     /// Waits for the command, if there is one. Gives what it used from its `exec` on, together with

@@ -1,16 +1,18 @@
 //! `rawpmc compare`.
 
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
 
+use nix::unistd::{AccessFlags, access};
 use rawpmc::Error;
 use rawpmc::internal::report::text::printable;
 
 use crate::child::Ending;
 use crate::compare::{Options, conclude};
 use crate::output::{check_outputs, tell};
-use crate::results::{Loaded, load, protect_inputs};
+use crate::results::{Loaded, extension, load, protect_inputs};
 use crate::run;
 use crate::user::act_as;
 
@@ -21,7 +23,7 @@ const WARM_UPS: u32 = 1;
 
 /// Show how each region and event changed between two saved results, or two commands
 #[derive(Debug, clap::Args)]
-#[command(mut_group("measuring", |group| group.requires("commands")))]
+#[command(mut_group("measuring", |group| group.args(measuring_options()).requires("commands")))]
 pub(crate) struct Args {
     /// The result before the change, as JSON
     old: OsString,
@@ -40,13 +42,37 @@ pub(crate) struct Args {
     measuring: run::Options,
 }
 
+/// clap leaves the group of a struct empty if that flattens another.
+fn measuring_options() -> Vec<clap::Id> {
+    let options = <run::Options as clap::Args>::augment_args(clap::Command::default());
+    options.get_arguments().map(|option| option.get_id().clone()).collect()
+}
+
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if args.commands {
         return compare_commands(args);
     }
     let (old, new) = (Path::new(&args.old), Path::new(&args.new));
     protect_inputs(args.options.output.as_deref(), [old, new])?;
-    conclude(&load(old)?, &load(new)?, &args.options)
+    conclude(&load_result(old)?, &load_result(new)?, &args.options)
+}
+
+fn load_result(path: &Path) -> Result<Loaded, Error> {
+    load(path).map_err(|error| match looks_like_a_command(path) {
+        true => error.with_cure("--commands, to measure two commands; without it, name two saved results"),
+        false => error,
+    })
+}
+
+fn looks_like_a_command(path: &Path) -> bool {
+    let is_program = |path: &Path| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
+    let is_installed = || {
+        env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|place| is_program(&place.join(path)))
+    };
+    match path.exists() {
+        true => is_program(path) && extension(path).as_deref() != Some("json"),
+        false => path.to_string_lossy().contains(' ') || is_installed(),
+    }
 }
 
 fn compare_commands(args: &Args) -> anyhow::Result<ExitCode> {
@@ -80,8 +106,20 @@ fn compare_commands(args: &Args) -> anyhow::Result<ExitCode> {
 /// Splits as a shell does. No shell runs it, since that would be counted too.
 fn words(line: &OsStr) -> Result<Vec<OsString>, Error> {
     match line.to_str().map(shell_words::split) {
+        Some(Ok(words)) if has_operator(&line.to_string_lossy(), &words) => {
+            let line = printable(&line.to_string_lossy());
+            Err(Error::invalid(format!("`{line}` needs a shell, and none runs it"))
+                .with_cure("\"sh -c 'COMMAND'\", which counts the shell too"))
+        }
         Some(Ok(words)) if !words.is_empty() => Ok(words.into_iter().map(OsString::from).collect()),
         _ => Err(Error::invalid(format!("`{}` is not a command line", printable(&line.to_string_lossy())))
             .with_cure("a program and its arguments in UTF-8, with every quote closed")),
     }
+}
+
+/// Whether `line`, which splits into `words`, has an operator of the shell outside quotes. Only there does
+/// a space in its place change the splitting.
+fn has_operator(line: &str, words: &[String]) -> bool {
+    let blank = |text: &str| text.replace(['<', '>', '|', '&', ';'], " ");
+    shell_words::split(&blank(line)) != Ok(words.iter().map(|word| blank(word)).collect())
 }

@@ -5,6 +5,8 @@
 
 use rawpmc::internal::report::{Percentiles, Value};
 
+use crate::results::deviations_between_bounds;
+
 /// The normal quantile of a two-sided 95 % interval.
 const Z_95: f64 = 1.96;
 /// With two samples the interval would hold the truth only nine times in ten.
@@ -67,15 +69,12 @@ impl Change {
 /// The standard error of the median of `value`, on the scale that `scale` maps counts to.
 fn standard_error(value: &Value, scale: fn(f64) -> f64) -> Option<f64> {
     let (low, high) = value.median_bounds.filter(|_| value.count >= FEWEST_SAMPLES)?;
-    let ranks_apart = value.count - 2 * Value::bound_rank(value.count) + 1;
-    // The median's rank has the deviation sqrt(count) / 2.
-    let deviations_apart = ranks_apart as f64 / ((value.count as f64).sqrt() / 2.0);
-    Some((scale(high as f64) - scale(low as f64)) / deviations_apart)
+    Some((scale(high as f64) - scale(low as f64)) / deviations_between_bounds(value.count))
 }
 
 fn interval(old: &Value, new: &Value) -> Option<(f64, f64)> {
     let margin = |scale| Some(Z_95 * standard_error(old, scale)?.hypot(standard_error(new, scale)?));
-    let binned = [old, new].iter().filter(|value| value.percentiles == Percentiles::Binned).count();
+    let binned = [old, new].iter().filter(|value| value.percentiles != Percentiles::Exact).count();
     let bin_error = binned as f64 * BIN_ERROR;
     let (from, to) = (old.median as f64, new.median as f64);
     let (low, high) = if old.median_bounds?.0 > 0 && new.median_bounds?.0 > 0 {

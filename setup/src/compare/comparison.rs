@@ -9,7 +9,7 @@ use rawpmc::{Error, Report, Verdict};
 
 use super::change::Change;
 use super::warnings;
-use crate::results::{Loaded, Part, merge_regions};
+use crate::results::{COMMAND_FAILED, Loaded, Part, merge_regions};
 
 /// Everything that differs between two results.
 #[derive(Debug)]
@@ -30,6 +30,10 @@ pub(crate) struct RegionChange {
     pub(crate) rows: Vec<Row>,
     /// The figures that one side lacks, or both, each with the reason.
     pub(crate) absent: Vec<(String, String)>,
+    /// Where and how the measured command failed, if it did.
+    pub(crate) failure: Option<String>,
+    /// Which side has calls that are unchecked or invalid, if one has.
+    pub(crate) doubt: Option<String>,
 }
 
 /// One figure of one region, before and after.
@@ -123,6 +127,8 @@ impl Comparison {
             calls: (old.region.calls, new.region.calls),
             rows: Vec::new(),
             absent: Vec::new(),
+            failure: new.failure().or_else(|| old.failure()),
+            doubt: new.doubt().or_else(|| old.doubt()),
         };
         let names =
             [old, new].into_iter().flat_map(Side::names).map(|name| (name.to_ascii_lowercase(), name));
@@ -160,6 +166,17 @@ enum Quantity<'a> {
 impl<'a> Side<'a> {
     fn names(self) -> impl Iterator<Item = &'a str> {
         self.region.names().chain(self.result.report.formulas.iter().map(|formula| &formula.name[..]))
+    }
+
+    fn failure(self) -> Option<String> {
+        let reason = self.region.reasons.iter().find(|reason| reason.starts_with(COMMAND_FAILED))?;
+        Some(format!("in {}, {reason}", self.result.name))
+    }
+
+    fn doubt(self) -> Option<String> {
+        let mut verdicts = [Verdict::Invalid, Verdict::Unchecked].into_iter();
+        let worst = verdicts.find(|&verdict| self.region.calls_with(verdict) > 0)?;
+        Some(format!("{} has {worst} calls", self.result.name))
     }
 
     /// The error is the reason for its absence.

@@ -15,7 +15,7 @@ use rawpmc::internal::report::text::printable;
 
 pub(crate) use self::change::{Change, Finding};
 pub(crate) use self::comparison::Comparison;
-use self::gate::{Gate, Outcome, Ruling};
+use self::gate::{Gate, Gates, Outcome, Ruling};
 pub(crate) use self::words::HEADINGS;
 use crate::output::tell;
 use crate::results::{self, Loaded};
@@ -40,9 +40,9 @@ enum Format {
 #[derive(Debug, clap::Args)]
 #[group(id = "comparison")]
 pub(crate) struct Options {
-    /// Exit with status 3 if EVENT rose by more than PERCENT in any region. May be repeated
+    /// Exit with status 3 if EVENT rose by more than PERCENT in any region. May be a list, or repeated
     #[arg(long, value_name = "EVENT=PERCENT")]
-    fail_above: Vec<Gate>,
+    fail_above: Vec<Gates>,
 
     /// Compare only this region. May be repeated
     #[arg(long, value_name = "NAME")]
@@ -76,7 +76,7 @@ impl Options {
 pub(crate) fn conclude(old: &Loaded, new: &Loaded, options: &Options) -> anyhow::Result<ExitCode> {
     let comparison = Comparison::new(old, new, &options.region)?;
     let judge = |gate: &Gate| gate.judge(&comparison, options.ignore_unmatched);
-    let rulings: Vec<Ruling> = options.fail_above.iter().flat_map(judge).collect();
+    let rulings: Vec<Ruling> = options.fail_above.iter().flat_map(|gates| &gates.0).flat_map(judge).collect();
     let format = options.format();
     let text = match format {
         Format::Table => text::table(&comparison, &rulings),
@@ -106,10 +106,7 @@ fn refusal(rulings: &[Ruling]) -> Option<ExitCode> {
     match worst.outcome {
         Outcome::Passed | Outcome::Doubtful => None,
         Outcome::Unjudged => {
-            tell(format_args!(
-                "error: {message}\n  try: gate on an event that both results have, and choose regions with \
-                 --region or --ignore-unmatched"
-            ));
+            tell(format_args!("error: {message}\n  try: {}", worst.cure));
             Some(ExitCode::FAILURE)
         }
         Outcome::Failed => {

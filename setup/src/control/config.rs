@@ -13,6 +13,7 @@ use super::{Cpus, Result};
 
 const FORMAT: u32 = 1;
 const MOST_BYTES: usize = 1 << 20;
+const EXAMPLE: &str = r#"lines such as cpus = "1" and events = ["llc-misses", "branches"]"#;
 
 /// It cannot hold `--force` or `--energy-group`: a file from a repository does not decide those.
 #[derive(Debug, Default, PartialEq, Eq, Deserialize)]
@@ -54,8 +55,9 @@ impl Config {
         let mut config: Self = toml::from_str(text).map_err(|cause| {
             let start = cause.span().map_or(0, |span| span.start);
             let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
-            Error::invalid(format!("{}:{line}: {}", path.display(), cause.message()))
-                .with_cure("lines such as cpus = \"1\" and events = [\"llc-misses\", \"branches\"]")
+            // A value's own error has come through serde as one line, cure and all.
+            let (fault, cure) = cause.message().rsplit_once("; try: ").unwrap_or((cause.message(), EXAMPLE));
+            Error::invalid(format!("{}:{line}: {fault}", path.display())).with_cure(cure)
         })?;
         for table in &mut config.tables {
             *table = path.with_file_name(&table);
@@ -68,7 +70,10 @@ fn known_format<'de, D: Deserializer<'de>>(input: D) -> std::result::Result<(), 
     match u32::deserialize(input)? {
         FORMAT => Ok(()),
         other => {
-            Err(D::Error::custom(format!("this is format {other}, and this rawpmc reads format {FORMAT}")))
+            let cause =
+                Error::invalid(format!("this is format {other}, and this rawpmc reads format {FORMAT}"));
+            let cure = if other > FORMAT { "upgrade rawpmc".into() } else { format!("format = {FORMAT}") };
+            Err(D::Error::custom(cause.with_cure(cure).one_line()))
         }
     }
 }
@@ -136,11 +141,15 @@ mod tests {
             ("\n\nring = 'root'", "bench/pmu.toml:3: `root` is not a ring"),
             ("cpus = []", "bench/pmu.toml:1: the list of CPUs is empty"),
             ("events = [true]", "bench/pmu.toml:1: expected a string"),
-            ("format = 2", "bench/pmu.toml:1: this is format 2"),
+            (
+                "format = 2",
+                "bench/pmu.toml:1: this is format 2, and this rawpmc reads format 1\n  try: upgrade",
+            ),
+            ("cpus = '3-2'", "bench/pmu.toml:1: "),
         ];
         for (text, start) in mistakes {
             let message = parse(text).unwrap_err().to_string();
-            assert!(message.starts_with(start), "{message}");
+            assert!(message.starts_with(start) && message.matches("try:").count() == 1, "{message}");
         }
     }
 }

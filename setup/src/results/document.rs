@@ -228,9 +228,11 @@ impl ValueEntry {
 
 /// Happens when a script changes the fixed keys of a saved result and leaves the others.
 fn contradicts_itself(value: &Value) -> bool {
-    let pairs = [Some((value.min, value.p99)), value.quartiles, value.median_bounds];
+    let pairs = [Some((value.min, value.p99)), value.quartiles];
     let ordered = |(low, high)| [value.min, low, value.median, high, value.max].is_sorted();
-    value.has_range() && !pairs.into_iter().flatten().all(ordered)
+    // Those of a few runs may reach beyond the calls.
+    let is_bounded = value.median_bounds.is_none_or(|(low, high)| (low..=high).contains(&value.median));
+    value.has_range() && !(is_bounded && pairs.into_iter().flatten().all(ordered))
 }
 
 fn keep_only_the_median(value: &mut Value) {

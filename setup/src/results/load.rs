@@ -1,5 +1,6 @@
 //! Reading a saved result, or saying what the file is instead.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -11,6 +12,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::error::Category;
 
+use super::TLPC_ENERGY_KEY;
 use super::document::Document;
 
 const LARGEST_FILE: u64 = 1 << 30;
@@ -31,6 +33,7 @@ struct Outline {
     format: Option<serde_json::Value>,
     regions: Option<IgnoredAny>,
     cpus: Option<IgnoredAny>,
+    changes: Option<IgnoredAny>,
 }
 
 /// Reads the result in `path`.
@@ -67,9 +70,18 @@ fn parse(bytes: &[u8]) -> Result<Report, (String, &'static str)> {
     if !text.trim_start().starts_with('{') {
         return Err(("is not a JSON result; tables and CSV cannot be read back".into(), HOW_TO_SAVE));
     }
-    check_kind(&serde_json::from_str(text).map_err(explain)?)?;
+    check_kind(&serde_json::from_str(text).map_err(explain)?).map_err(|fault| match is_tlpc(text) {
+        true => ("is a report in TLPC-sensor's layout, not a result".into(), "rawpmc sensor --format json"),
+        false => fault,
+    })?;
     let document: Document = serde_json::from_str(text).map_err(explain)?;
     document.into_report().map_err(|fault| (format!("is not a valid result: {fault}"), HOW_TO_SAVE))
+}
+
+/// Every record of that layout has the package's energy.
+fn is_tlpc(text: &str) -> bool {
+    serde_json::from_str::<HashMap<String, HashMap<String, IgnoredAny>>>(text)
+        .is_ok_and(|records| records.values().any(|record| record.contains_key(TLPC_ENERGY_KEY)))
 }
 
 fn explain(cause: serde_json::Error) -> (String, &'static str) {
@@ -92,6 +104,9 @@ fn check_kind(outline: &Outline) -> Result<(), (String, &'static str)> {
         None | Some(0) => Err((format!("has the unknown format {format}"), HOW_TO_SAVE)),
         Some(_) if outline.regions.is_none() && outline.cpus.is_some() => {
             Err(("is a plan of counters, not a result".into(), HOW_TO_SAVE))
+        }
+        Some(_) if outline.regions.is_none() && outline.changes.is_some() => {
+            Err(("is a comparison, not a result".into(), "one of the two results that it compares"))
         }
         Some(_) => Ok(()),
     }

@@ -13,7 +13,14 @@ use rawpmc::{Error, Report};
 
 pub(crate) use self::load::{Loaded, load};
 pub(crate) use self::merge::{Part, merge, merge_regions};
+pub(crate) use self::pool::{bound_by_runs, deviations_between_bounds};
 use crate::output::Format;
+
+/// Begins a reason in each region of a command that failed. Saved results rely on these words.
+pub(crate) const COMMAND_FAILED: &str = "the command did not succeed";
+
+/// What each record in TLPC-sensor's layout begins with.
+pub(crate) const TLPC_ENERGY_KEY: &str = "RAPL_ENERGY_PKG";
 
 /// `report` in `format`, ending in a newline.
 pub(crate) fn render(report: &Report, format: Format) -> String {

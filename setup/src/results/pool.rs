@@ -22,6 +22,27 @@ pub(super) fn pool(pooled: &mut Value, parts: &[&Value]) {
     }
 }
 
+/// How many standard deviations of the median's rank lie between the `median_bounds` of `count` calls.
+pub(crate) fn deviations_between_bounds(count: u64) -> f64 {
+    let ranks_apart = count + 1 - 2 * Value::bound_rank(count);
+    ranks_apart as f64 / ((count as f64).sqrt() / 2.0)
+}
+
+/// The calls of one run share its luck, so it is the `medians` of the runs that say how uncertain the
+/// pooled median is. Their bounds are stretched to stand for as many deviations as those of the calls would.
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "a stretched distance")]
+pub(crate) fn bound_by_runs(pooled: &mut Value, medians: &[u64]) {
+    let runs = Value::from_samples("", "", medians);
+    if runs.count < 2 || pooled.count <= runs.count {
+        return;
+    }
+    let stretch = deviations_between_bounds(pooled.count) / deviations_between_bounds(runs.count);
+    let reach = |bound: u64| (bound.abs_diff(runs.median) as f64 * stretch).ceil() as u64;
+    pooled.median_bounds = (runs.median_bounds.filter(|_| runs.count > 2)).map(|(low, high)| {
+        (pooled.median.saturating_sub(reach(low)), pooled.median.saturating_add(reach(high)))
+    });
+}
+
 /// The calls that the statistics of `value` describe.
 fn known_calls(value: &Value) -> Option<&[u64]> {
     match value.count {

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use rawpmc::Verdict;
 use rawpmc::internal::Loan;
 use rawpmc::internal::energy::{self, Sensors};
 use rawpmc::internal::event::{Event, Source};
 use rawpmc::internal::report::{Region, Value};
 
-use super::combine::{is_void, set_verdict};
+use super::combine::is_void;
 use super::counting::Counting;
 use super::exchange::Exchange;
 use super::input::{Input, Replay};
@@ -60,16 +59,17 @@ impl Bench<'_> {
             self.counting.poll()?;
             read_energy(&mut self.sensors, 1);
         }
+        let last_cpus = self.waiter.cpus();
         let (ending, usage) = self.waiter.finish()?;
         read_energy(&mut self.sensors, 1);
-        let mut total = self.counting.stop(&usage)?;
+        let mut total = self.counting.stop(&usage, last_cpus.as_ref())?;
 
         if let Some((sensors, [first, last])) = self.sensors.as_ref().zip(energy) {
             let mut totals = sensors.totals();
             totals.add(&first, &last);
             totals.describe(&mut total);
         }
-        self.complete(&mut total, &usage, ending);
+        self.complete(&mut total, &usage);
         Ok((total, ending))
     }
 
@@ -105,7 +105,7 @@ impl Bench<'_> {
         self.waiter.start(&Launch { words, user, cpus, environment, discards_output })
     }
 
-    fn complete(&self, total: &mut Region, usage: &Usage, ending: Ending) {
+    fn complete(&self, total: &mut Region, usage: &Usage) {
         if is_void(total) {
             return;
         }
@@ -116,9 +116,6 @@ impl Bench<'_> {
             }
         }
         total.push_times(usage.ticks, usage.ticks);
-        if matches!(ending, Ending::Signalled(_)) {
-            set_verdict(total, Verdict::Unchecked, &format!("the command {ending} before it had finished"));
-        }
     }
 }
 
@@ -128,7 +125,7 @@ pub(super) fn open_sensors(counting: &dyn Counting) -> Sensors {
     Sensors::open(&energy::Selection { cpu, ..energy::Selection::MACHINE })
 }
 
-/// It shows only on a terminal, and is drawn only between executions.
+/// It shows only on a terminal, and only between executions, since the command may write there too.
 pub(super) fn progress_bar(executions: u64) -> ProgressBar {
     if executions < 2 {
         return ProgressBar::hidden();

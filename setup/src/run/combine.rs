@@ -10,7 +10,7 @@ use rawpmc::internal::report::{Region, TIME, TSC};
 use rawpmc::{Error, Verdict};
 
 use super::counting::TOTAL;
-use crate::results::{Loaded, Part, merge_regions};
+use crate::results::{Loaded, Part, bound_by_runs, merge_regions};
 
 /// Passes agree if their instructions differ by no more than one part in this many,
 const AGREEMENT: u64 = 100;
@@ -158,7 +158,12 @@ pub(super) fn runs(runs: &[Vec<Region>]) -> Result<Vec<Region>, Error> {
             let Region { values, energy, unavailable, .. } = merge_regions(&valid)?;
             merged = Region { values, energy, unavailable, ..merged };
         }
-        merged.values.iter_mut().for_each(|value| value.across = None);
+        for value in &mut merged.values {
+            let own = all.iter().filter_map(|run| run.region.value(&value.name));
+            let medians: Vec<u64> = own.filter(|own| own.count > 0).map(|own| own.median).collect();
+            bound_by_runs(value, &medians);
+            value.across = None;
+        }
         average_power(&mut merged, if valid.is_empty() { &all } else { &valid });
         Ok(merged)
     };

@@ -25,8 +25,9 @@ pub(super) trait Counting {
     fn for_regions_alone(&self, pass: usize) -> Option<Loan>;
     fn start(&mut self) -> Result<(), Error>;
     fn poll(&mut self) -> Result<(), Error>;
-    /// The region [`TOTAL`] with its hardware events and verdict.
-    fn stop(&mut self, usage: &Usage) -> Result<Region, Error>;
+    /// The region [`TOTAL`] with its hardware events and verdict. `last_cpus` is where the command
+    /// was allowed to run when it ended.
+    fn stop(&mut self, usage: &Usage, last_cpus: Option<&CpuList>) -> Result<Region, Error>;
     /// Puts the machine back.
     fn release(self: Box<Self>) -> Result<(), Error>;
 }

@@ -13,6 +13,7 @@ mod passes;
 mod perf;
 mod quiet;
 mod raw;
+mod straying;
 mod subject;
 
 use std::ffi::OsString;

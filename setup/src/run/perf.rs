@@ -123,7 +123,7 @@ impl Counting for Perf {
         Ok(())
     }
 
-    fn stop(&mut self, usage: &Usage) -> Result<Region, Error> {
+    fn stop(&mut self, usage: &Usage, _: Option<&CpuList>) -> Result<Region, Error> {
         let (mut counters, _copies) = self.open.take().expect("a pass was prepared");
         counters.stop();
         let counted = counters.report(TOTAL).regions.remove(0);

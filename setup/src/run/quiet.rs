@@ -155,7 +155,7 @@ mod tests {
 
     #[test]
     fn each_name_of_the_prefetchers_begins_a_table_and_no_table_has_two_rows() {
-        let tables: Vec<String> = table_names().into_iter().map(Into::into).collect();
+        let tables: Vec<String> = table_names().map(Into::into).collect();
         let starts = || PREFETCHERS.iter().flat_map(|(.., starts)| *starts);
         for start in starts() {
             assert!(tables.iter().any(|table| table.starts_with(start)), "{start}");

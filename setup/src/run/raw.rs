@@ -1,10 +1,11 @@
 //! Counting a command by the registers of the CPUs that it is pinned to.
 
 use std::fs;
+use std::time::Duration;
 
 use nix::unistd::gettid;
 use rawpmc::internal::affinity::{self, Confinement};
-use rawpmc::internal::event::{Absent, Request, Selection};
+use rawpmc::internal::event::{Absent, Request, Selection, Software};
 use rawpmc::internal::events::{Table, select};
 use rawpmc::internal::plan::plan_with;
 use rawpmc::internal::record::generation_path;
@@ -17,6 +18,7 @@ use super::counting::{Counting, TOTAL};
 use super::options::Options;
 use super::passes::{Core, split};
 use super::quiet::{self, Reservation};
+use super::straying::Watch;
 use crate::child::Usage;
 use crate::control::lease::Lease;
 use crate::control::{self, Blueprint, Blueprints};
@@ -35,6 +37,7 @@ pub(super) struct Raw {
     /// Whether another task was seen on the CPUs.
     had_company: bool,
     keeping_off: Option<Confinement>,
+    watch: Option<Watch>,
 }
 
 /// One CPU's counts since the start, in the order of its blueprint's counters.
@@ -65,8 +68,19 @@ impl Raw {
         whole.notes.extend(quiet::notes(options));
         // perf may have rewritten registers when it took its counter.
         let programmed = reservations.is_empty().then_some(0);
-        let (tallies, had_company, keeping_off) = Default::default();
-        Ok(Self { reservations, lease, cpus, whole, passes, programmed, tallies, had_company, keeping_off })
+        let (tallies, had_company, keeping_off, watch) = Default::default();
+        Ok(Self {
+            reservations,
+            lease,
+            cpus,
+            whole,
+            passes,
+            programmed,
+            tallies,
+            had_company,
+            keeping_off,
+            watch,
+        })
     }
 
     /// Whether user-mode counts have risen since the last reading, which this process cannot have caused.
@@ -200,6 +214,7 @@ impl Counting for Raw {
     }
 
     fn start(&mut self) -> Result<(), Error> {
+        self.watch = Some(Watch::begin(&self.cpus));
         let tally = |cpu| {
             let (generation, last) = (generation_of(cpu), self.lease.counts(cpu)?);
             Ok(Tally { cpu, generation, sums: vec![0; last.len()], last, has_jumped: false })
@@ -224,7 +239,7 @@ impl Counting for Raw {
         Ok(())
     }
 
-    fn stop(&mut self, usage: &Usage) -> Result<Region, Error> {
+    fn stop(&mut self, usage: &Usage, last_cpus: Option<&CpuList>) -> Result<Region, Error> {
         self.poll()?;
         let had_company = self.had_company || self.sees_another_task()?;
         let mut total = Region {
@@ -240,6 +255,10 @@ impl Counting for Raw {
         }
         if self.keeping_off.take().is_none() {
             set_verdict(&mut total, Verdict::Switched, "rawpmc had no other CPU to wait on");
+        }
+        let used = Duration::from_nanos(usage.count(Software::TaskClock));
+        if let Some(reason) = self.watch.take().and_then(|watch| watch.objection(used, last_cpus)) {
+            void(&mut total, &reason);
         }
         if let Some(reason) = self.tampering()? {
             void(&mut total, &reason);

@@ -5,20 +5,24 @@ use std::mem;
 
 use indexmap::{IndexMap, IndexSet};
 use rawpmc::internal::event::Absent;
+use rawpmc::internal::processor::core_groups;
 use rawpmc::internal::report::text::plural;
 use rawpmc::internal::report::{Machine, Region, TIME, TSC};
-use rawpmc::internal::{Formula, Loan};
+use rawpmc::internal::{CpuList, Formula, Loan};
 use rawpmc::{Backend, Report, Ring, Verdict};
 
 use super::bench::Bench;
 use super::combine::{self, INSTRUCTIONS, is_void, set_verdict, void};
 use super::input::Replay;
 use crate::child::Ending;
+use crate::results::COMMAND_FAILED;
 
 const PIPE: &str = "standard input is a pipe, so what one execution read the next did not get; try: < FILE";
 
 const DENIED: &str = "the command may not use perf, so calls that could not share the counters of the total \
                       have no counts; try: sudo sysctl kernel.perf_event_paranoid=2, or -c";
+
+const PIN: &str = "pin each thread to one CPU, or -c with one CPU, or no -c";
 
 pub(super) struct Subject<'a> {
     words: &'a [OsString],
@@ -28,6 +32,8 @@ pub(super) struct Subject<'a> {
     /// Whether that ending, or the user, has cut the measurement short.
     pub(super) is_stopped: bool,
     runs: Vec<Vec<Region>>,
+    /// Whether the only run is one that was cut short.
+    has_no_whole_run: bool,
     /// Whether the regions have shown that they cannot share the counters of the total.
     needs_own_passes: bool,
     /// Whether such passes have shown that the command may not use perf.
@@ -47,6 +53,7 @@ impl<'a> Subject<'a> {
             ending: Ending::SUCCESS,
             is_stopped: false,
             runs: Vec::new(),
+            has_no_whole_run: false,
             needs_own_passes: false,
             is_denied_perf: false,
             passes_with_instructions: 0,
@@ -81,7 +88,7 @@ impl<'a> Subject<'a> {
     fn count(&mut self, bench: &mut Bench<'_>, passes: usize) -> anyhow::Result<(Passes, Passes)> {
         let (mut totals, mut regions) = (Vec::new(), Vec::new());
         while totals.len() < passes && self.may_go_on(bench)? {
-            let (total, ending) = bench.count(self.words, totals.len())?;
+            let (total, ending) = bench.progress.clone().suspend(|| bench.count(self.words, totals.len()))?;
             let mut own = self.after_execution(bench, ending)?;
             if is_void(&total) {
                 // A counter that someone else has taken can look plausible from inside.
@@ -101,7 +108,7 @@ impl<'a> Subject<'a> {
         bench.progress.inc_length(bench.counting.passes() as u64);
         while regions.len() < bench.counting.passes() && self.may_go_on(bench)? {
             let Some(loan) = bench.counting.for_regions_alone(regions.len()) else { break };
-            let ending = bench.count_regions(self.words, loan)?;
+            let ending = bench.progress.clone().suspend(|| bench.count_regions(self.words, loan))?;
             regions.push(self.after_execution(bench, ending)?);
         }
         self.is_denied_perf = matches!(self.settings[..], [(Backend::Clock, _)]);
@@ -151,6 +158,7 @@ impl<'a> Subject<'a> {
 
     fn keep(&mut self, totals: &Passes, regions: &Passes) {
         if !totals.is_empty() {
+            self.has_no_whole_run = self.is_stopped;
             let formulas: Vec<Formula> = self.formulas.values().cloned().collect();
             let with_instructions = totals
                 .iter()
@@ -172,6 +180,11 @@ impl<'a> Subject<'a> {
         self.explain_gaps(&mut report.regions[0], bench);
         for region in &mut report.regions {
             sort_values(region, bench);
+            self.mark_failure(region);
+            if let Some(cpus) = bench.counting.cpus() {
+                let absences = region.unavailable.iter_mut().map(|absent| &mut absent.reason);
+                absences.chain(&mut region.reasons).for_each(|reason| correct_cure(reason, cpus));
+            }
             if bench.replay == Replay::Differs {
                 set_verdict(region, Verdict::Unchecked, PIPE);
             }
@@ -181,11 +194,24 @@ impl<'a> Subject<'a> {
         Ok(Some(report))
     }
 
+    /// Whole runs keep their verdicts, but a gate must learn of the failure from them too.
+    fn mark_failure(&self, region: &mut Region) {
+        if self.has_no_whole_run {
+            set_verdict(region, Verdict::Unchecked, &format!("{COMMAND_FAILED}: it {}", self.ending));
+        } else if self.is_stopped {
+            region.reasons.push(format!("{COMMAND_FAILED} in a later run: it {}", self.ending));
+        }
+    }
+
     /// Gives a reason for each event that no pass has counted.
     fn explain_gaps(&self, total: &mut Region, bench: &Bench<'_>) {
         let reason = match (self.is_stopped, is_void(total)) {
             (true, _) => "the command did not get as far as its pass",
             (_, true) => "the run is invalid",
+            _ if bench.counting.cpus().is_none() && is_watchdog_on() => {
+                "other events and the NMI watchdog need its counter; try: name it with -e, or -c CPU, or \
+                 sudo sysctl kernel.nmi_watchdog=0"
+            }
             _ => "other events need its counter; try: name it with -e",
         };
         let whole = bench.counting.whole();
@@ -240,13 +266,35 @@ impl<'a> Subject<'a> {
         for (backend, ring) in self.settings.iter().filter(|own| **own != (bench.counting.backend(), ring)) {
             notes.insert(format!("regions were counted with back end {backend}, ring {ring}"));
         }
-        notes.extend(bench.counting.whole().notes.iter().chain(&self.notes).cloned());
+        notes.extend(bench.counting.whole().notes.iter().cloned());
+        let mut own = Vec::from_iter(self.notes.iter().cloned());
+        if let Some(cpus) = bench.counting.cpus() {
+            own.iter_mut().for_each(|note| correct_cure(note, cpus));
+            if cpus.len() > 1 && self.settings.iter().any(|(backend, _)| *backend == Backend::Clock) {
+                own.push(format!(
+                    "a region has no counts if its thread may move among CPUs {cpus}; try: {PIN}"
+                ));
+            }
+        }
+        notes.extend(own);
         notes
     }
 }
 
 /// The regions of each pass.
 type Passes = Vec<Vec<Region>>;
+
+fn is_watchdog_on() -> bool {
+    core_groups().iter().any(|group| group.watchdog_counter().is_some())
+}
+
+/// The library advises a `reset` of the CPUs that are in its way, not knowing that `run` set them up.
+fn correct_cure(reason: &mut String, cpus: &CpuList) {
+    if let Some((cause, _)) = reason.split_once("; try: ").filter(|(_, cure)| cure.contains("rawpmc reset")) {
+        let cure = if cpus.len() > 1 { PIN } else { "leave the choice of events to `run`, or no -c" };
+        *reason = format!("{cause}; try: {cure}");
+    }
+}
 
 fn could_not_borrow(region: &Region) -> bool {
     let mut reasons = region.reasons.iter().chain(region.unavailable.iter().map(|absent| &absent.reason));
@@ -265,4 +313,18 @@ fn sort_values(region: &mut Region, bench: &Bench<'_>) {
 /// As a shell would take it.
 fn command_line(words: &[OsString]) -> String {
     shell_words::join(words.iter().map(|word| word.to_string_lossy()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_region_is_told_to_reset_the_cpus_of_its_own_run() {
+        let reasons = ["in the way; try: sudo rawpmc reset -c 1-2", "too many; try: fewer events"];
+        let corrected = reasons.map(String::from).map(|mut reason| {
+            super::correct_cure(&mut reason, &"1-2".parse().unwrap());
+            reason
+        });
+        assert!(corrected[0].starts_with("in the way; try: pin each thread"), "{corrected:?}");
+        assert_eq!(corrected[1], reasons[1]);
+    }
 }

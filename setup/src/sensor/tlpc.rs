@@ -8,8 +8,8 @@ use rawpmc::internal::Count;
 use rawpmc::internal::report::text::plural;
 
 use super::instrument::{Figures, Instrument, Record};
+pub(super) use crate::results::TLPC_ENERGY_KEY as ENERGY_KEY;
 
-pub(super) const ENERGY_KEY: &str = "RAPL_ENERGY_PKG";
 const UNITS_PER_JOULE: f64 = (1_u64 << 32) as f64;
 
 /// One line of a record, and what the layout has no room to say of it.

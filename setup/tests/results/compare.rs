@@ -133,3 +133,31 @@ fn a_closed_pipe_does_not_hide_a_failed_gate() {
         assert_eq!(scratch.command(arguments).stdout(writer).output().unwrap().status.code(), Some(status));
     }
 }
+
+#[test]
+fn gates_may_be_a_list() {
+    let both = |count: u64| {
+        with(once("r", 0), "values", json!({"a": {"total": 5}, "cpu/event=1,umask=2/": {"total": count}}))
+    };
+    pair(&[both(10)], &[both(20)])
+        .run("compare old new --fail-above a=1,cpu/event=1,umask=2/=50,A=2")
+        .expect(3, "Passed: a is within 1 %")
+        .expect(3, "FAILED: cpu/event=1,umask=2/ in")
+        .expect(3, "Passed: A is within 2 %");
+}
+
+#[test]
+fn an_unchecked_region_on_either_side_passes_only_with_a_doubt() {
+    let scratch = pair(&[once("r", 5)], &[with(once("r", 5), "verdicts", json!({"unchecked": 1}))]);
+    for sides in ["old new", "new old"] {
+        let outcome = scratch.run(&format!("compare {sides} --fail-above instructions=1"));
+        outcome.expect(0, "Passed with a doubt").expect(0, "but new has unchecked calls");
+    }
+}
+
+#[test]
+fn a_saved_failure_of_the_command_is_not_judged() {
+    let reasons = json!(["the command did not succeed: it exited with status 1"]);
+    let scratch = pair(&[once("r", 5)], &[with(once("r", 9), "reasons", reasons)]);
+    scratch.run(GATE).expect(1, "Cannot judge").expect(1, "try: measure again");
+}

@@ -77,6 +77,8 @@ fn each_other_kind_of_file_is_named_for_what_it_is() {
         ("region,parents\nsort,".into(), "tables and CSV cannot be read back"),
         (r#"{"format": 2, "regions": 7}"#.into(), "has format 2, which is newer than this rawpmc reads"),
         (r#"{"format": 1, "cpus": []}"#.into(), "is a plan of counters, not a result"),
+        (r#"{"format": 1, "changes": [], "gates": []}"#.into(), "is a comparison, not a result"),
+        (r#"{"sort": {"RAPL_ENERGY_PKG":null}}"#.into(), "try: rawpmc sensor --format json"),
         (r#"{"name": "package"}"#.into(), "it has no \"format\""),
         (result(&[]).to_string().repeat(2), "is not valid JSON: trailing characters"),
         (with(result(&[]), "backend", json!("ebs")).to_string(), "`ebs` is not a back end"),

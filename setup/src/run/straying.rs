@@ -1,0 +1,95 @@
+//! Noticing that a command has left the CPUs that count it.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use rawpmc::internal::CpuList;
+
+/// The unit of `/proc/stat`.
+const USER_TICK: Duration = Duration::from_millis(10);
+/// For each CPU. Two fields are rounded down, and a kernel with a steady tick only samples them.
+const IDLE_ERROR: Duration = USER_TICK.saturating_mul(3);
+
+/// Spans one execution.
+pub(super) struct Watch {
+    cpus: CpuList,
+    began: Instant,
+    idle: Option<Duration>,
+}
+
+impl Watch {
+    pub(super) fn begin(cpus: &CpuList) -> Self {
+        Self { cpus: cpus.clone(), began: Instant::now(), idle: idle_time(cpus) }
+    }
+
+    /// Why the CPUs cannot have counted the whole command, if they cannot. `used` is its CPU time.
+    pub(super) fn objection(&self, used: Duration, last_cpus: Option<&CpuList>) -> Option<String> {
+        let cpus = &self.cpus;
+        let sign = match last_cpus {
+            Some(last) if last.iter().any(|cpu| !cpus.contains(cpu)) => {
+                format!("the command moved itself to CPU {last}, and only CPU {cpus} was counting")
+            }
+            _ if used > self.most_busy_time()? => {
+                format!("part of the command ran elsewhere: it used more time than CPU {cpus} was busy")
+            }
+            _ => return None,
+        };
+        Some(format!("{sign}; try: -c with every CPU that it uses, or no -c"))
+    }
+
+    fn most_busy_time(&self) -> Option<Duration> {
+        let idle = idle_time(&self.cpus)?.saturating_sub(self.idle?);
+        let count = u32::try_from(self.cpus.len()).ok()?;
+        let busy = (self.began.elapsed() * count).saturating_sub(idle);
+        Some(busy + busy / 10 + IDLE_ERROR * count)
+    }
+}
+
+fn idle_time(cpus: &CpuList) -> Option<Duration> {
+    idle_time_in(&fs::read_to_string("/proc/stat").ok()?, cpus)
+}
+
+/// The fields `idle` and `iowait`, summed over `cpus`.
+fn idle_time_in(stat: &str, cpus: &CpuList) -> Option<Duration> {
+    let of_cpu = |line: &str| {
+        let (cpu, fields) = line.strip_prefix("cpu")?.split_once(' ')?;
+        let ticks = fields.split_whitespace().skip(3).take(2).map(|field| field.parse::<u64>().ok());
+        cpus.contains(cpu.parse().ok()?).then(|| ticks.sum::<Option<u64>>())?
+    };
+    let ticks: Vec<u64> = stat.lines().filter_map(of_cpu).collect();
+    (ticks.len() == cpus.len()).then(|| USER_TICK.mul_f64(ticks.iter().sum::<u64>() as f64))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cpus(list: &str) -> CpuList {
+        list.parse().unwrap()
+    }
+
+    #[test]
+    fn idle_time_is_idle_and_iowait_of_the_listed_cpus() {
+        let stat =
+            "cpu  9 9 9 999 9 9\ncpu0 1 1 1 700 1 1\ncpu1 5 5 5 100 50 5\ncpu10 5 5 5 40 10 5\nintr 1\n";
+        assert_eq!(idle_time_in(stat, &cpus("1,10")), Some(Duration::from_secs(2)));
+        assert_eq!(idle_time_in(stat, &cpus("1,2")), None);
+    }
+
+    #[test]
+    fn more_cpu_time_than_the_cpus_had_was_spent_elsewhere() {
+        let watch = Watch::begin(&cpus("0"));
+        assert!(
+            watch.objection(Duration::from_secs(3600), None).is_some_and(|why| why.contains("elsewhere"))
+        );
+        assert_eq!(watch.objection(USER_TICK, None), None);
+    }
+
+    #[test]
+    fn a_command_may_narrow_its_cpus_but_neither_widen_nor_leave_them() {
+        let watch = Watch::begin(&cpus("1-2"));
+        for (last, has_strayed) in [("1-2", false), ("2", false), ("0-3", true), ("3", true)] {
+            assert_eq!(watch.objection(Duration::ZERO, Some(&cpus(last))).is_some(), has_strayed, "{last}");
+        }
+    }
+}
