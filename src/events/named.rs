@@ -86,7 +86,7 @@ fn assumed_pmu(table: &Table) -> Pmu {
         for (_, event) in table.events() {
             general |= event.counters.unwrap_or_default().0;
             fixed |= event.fixed.map_or(0, |index| 1 << index);
-            bits |= event.config(0).unwrap_or(0);
+            bits |= event.config(0).unwrap_or(event.modifiers());
         }
     }
     let width = counters.width.unwrap_or(48);

@@ -69,7 +69,7 @@ impl Metrics {
             Condition::Clean => because("nothing disturbed it"),
             Condition::Switched => because("the thread left its CPU for a while"),
             Condition::Multiplexed => because("the events took turns at the counters")
-                .with_cure("fewer events, or rawpmc run, which makes several passes"),
+                .with_cure("fewer events, sudo sysctl kernel.nmi_watchdog=0, or rawpmc run"),
             Condition::Unconfirmed => Error::unavailable(format_args!(
                 "the counts do not show that CPU {cpu} is still as it was set up: one is 0 and user-mode \
                  instructions are not counted, or a counter stands where perf starts its own"

@@ -196,6 +196,7 @@ fn joined(events: &[Names], spelling: impl Fn(&Names) -> &'static str) -> String
 
 fn succeed(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| format!("{command:?}"))?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{}", complaint.lines().next().unwrap_or_default());
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
