@@ -145,7 +145,7 @@ fn a_region_on_another_cpu_has_no_counts() {
 fn being_moved_in_mid_read_to_a_core_that_lacks_the_counter_raises_no_signal() {
     let machine = Machine::take();
     let [_, atom] = machine.cpu_of_each_kind()[..] else { skip!("not a hybrid") };
-    rawpmc("setup -c 1 -e r0148,r0151,r0111,r0112,r0113,r01a6,r01ae,r01b1").succeeds();
+    rawpmc("setup -c 1 -e r0148,r0151,r0111,r0112,r02c2,r01a6,r01ae,r01b1").succeeds();
     against_a_tight_loop(|reader| {
         for cpu in [atom, 1].repeat(100) {
             move_thread(reader, cpu);
