@@ -4,6 +4,7 @@
 use rawpmc::internal::Formula;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let formula = Formula { name: String::new(), label: String::new(), unit: String::new(), expression: text.into() };
+    let formula =
+        Formula { name: String::new(), label: String::new(), unit: String::new(), expression: text.into() };
     assert!(formula.evaluate(&|name| Some(name.len() as f64 - 1.0)).is_none_or(f64::is_finite));
 });
