@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::{MetadataExt, chown};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
@@ -258,6 +259,20 @@ fn an_interrupt_ends_the_live_view_with_totals_and_is_passed_to_a_command() {
         out.read_to_string(&mut text).unwrap();
         assert_eq!(child.wait().unwrap().code(), Some(status));
         assert!(text.contains("Energy: package"), "{text}");
+    }
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn under_sudo_the_command_and_the_files_are_the_callers() {
+    let _machine = one_machine!();
+    let directory = tempfile::tempdir().unwrap();
+    chown(&directory, Some(NOBODY), None).unwrap();
+    let mut energy = rawpmc("energy --trace t.csv --plot p.svg -o r.json -- touch made");
+    energy.current_dir(&directory).env("SUDO_UID", NOBODY.to_string()).succeeds();
+    for name in ["t.csv", "p.svg", "r.json", "made"] {
+        let metadata = directory.path().join(name).metadata().unwrap();
+        assert_eq!(metadata.uid(), NOBODY, "{name}");
     }
 }
 
