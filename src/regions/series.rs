@@ -22,11 +22,11 @@ pub(super) const COUNT_BITS: u32 = 52;
 /// The bits of 2^52 as an `f64`. With a count in its low bits, it is 2^52 plus the count.
 const BIAS: u64 = 0x4330_0000_0000_0000;
 
-const BLOCK_ROWS: usize = 64;
+const BLOCK_ROWS: usize = 128;
 /// The words that one pair of lanes takes in a block.
 const STRIDE: usize = 2 * BLOCK_ROWS;
 /// The blocks that fill before the first fold. From then on only one is used, to spare the cache.
-const EXACT_BLOCKS: usize = 16;
+const EXACT_BLOCKS: usize = 8;
 /// A histogram is indexed with 16 bits and no check, so this much must follow its start.
 const REACH: usize = 1 << 16;
 /// How often a reader tries to get between two folds.

@@ -4,9 +4,15 @@
 use std::env;
 use std::time::{Duration, Instant};
 
-use hardware_tests::thousand_nops;
+use hardware_tests::{measure, thousand_nops};
 use rawpmc::{Metrics, metrics_end, metrics_start};
 use serde_json::Value;
+
+/// Apart, or the compiler would merge its start with the other branch's and test the length inside.
+#[inline(never)]
+fn measure_nops(metrics: &mut Metrics) {
+    measure(metrics, thousand_nops);
+}
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [mode, microseconds, calls] = &env::args().skip(1).collect::<Vec<_>>()[..] else {
@@ -19,9 +25,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for _ in 0..calls.parse()? {
         eprintln!("before");
         if length.is_zero() {
-            metrics_start(&mut metrics);
-            thousand_nops();
-            metrics_end(&mut metrics);
+            measure_nops(&mut metrics);
         } else {
             metrics_start(&mut metrics);
             let began = Instant::now();
