@@ -5,7 +5,7 @@
 //!
 //! | Part | Holds |
 //! |---|---|
-//! | blocks | 64 rows each: the first pair of lanes of all of them, then the second, and so on |
+//! | blocks | 128 rows each: the first pair of lanes of all of them, then the second, and so on |
 //! | folds | a [`Fold`] for each pair of lanes |
 //! | histograms | one for each lane, with a page for each power of two |
 

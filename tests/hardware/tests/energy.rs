@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, chown};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use hardware_tests::{Machine, Run, built, rawpmc, rdmsr, skip};
+use hardware_tests::{Machine, NOBODY, Run, built, rawpmc, rdmsr, skip};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
