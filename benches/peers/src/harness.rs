@@ -34,16 +34,22 @@ pub fn time(regions: u64, mut region: impl FnMut()) -> Result<()> {
     for round in 0..2 * ROUNDS {
         let count = std::hint::black_box(regions << (round % 2));
         let before = ruler.now()?;
-        let mut left = count;
-        while left != 0 {
-            region();
-            // Opaque, so that the loop is not unrolled and costs the same in every contender.
-            left = std::hint::black_box(left - 1);
-        }
+        repeat(count, &mut region);
         least[round % 2] = least[round % 2].min(ruler.now()?.wrapping_sub(before));
     }
     println!("ruler {} {}", least[0], least[1]);
     Ok(())
+}
+
+/// Apart, and counting in assembly, so that the loop costs the same around every contender.
+#[inline(never)]
+#[allow(unsafe_code)]
+fn repeat(mut left: u64, region: &mut impl FnMut()) {
+    while left != 0 {
+        region();
+        // SAFETY: it changes only the flags and its own register.
+        unsafe { std::arch::asm!("dec {}", inout(reg) left, options(nostack)) };
+    }
 }
 
 /// Prints the median of the instructions that an empty region reports.
