@@ -133,6 +133,11 @@ pub struct Event {
 }
 
 impl Event {
+    /// Whether it needs a counter.
+    pub fn is_hardware(&self) -> bool {
+        matches!(self.source, Source::Hardware(_))
+    }
+
     /// Whether `name` is its name, or the one that its term `name=` gave it, in any letter case.
     pub fn is_called(&self, name: &str) -> bool {
         self.name.eq_ignore_ascii_case(name)

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cpu_list::CpuList;
 use crate::error::{Error, Result};
-use crate::event::{Counter, Ring, Selection, Source};
+use crate::event::{Counter, Ring, Selection};
 
 /// Where the files are.
 pub const DIRECTORY: &str = "/run/rawpmc";
@@ -37,6 +37,11 @@ pub fn record_path(cpu: usize) -> PathBuf {
     Path::new(DIRECTORY).join(format!("cpu{cpu}.json"))
 }
 
+/// The CPU whose [`record_path`] this is, if it is one.
+pub fn cpu_of_record(path: &Path) -> Option<usize> {
+    path.file_name()?.to_str()?.strip_prefix("cpu")?.strip_suffix(".json")?.parse().ok()
+}
+
 /// The generation of `cpu`: one little-endian `u64`. Readers map it, so it is only ever changed in
 /// place and is never truncated or removed.
 pub fn generation_path(cpu: usize) -> PathBuf {
@@ -46,11 +51,7 @@ pub fn generation_path(cpu: usize) -> PathBuf {
 /// The CPUs that have a record.
 pub fn set_up_cpus() -> CpuList {
     let entries = fs::read_dir(DIRECTORY).into_iter().flatten().flatten();
-    entries
-        .filter_map(|entry| {
-            entry.file_name().to_str()?.strip_prefix("cpu")?.strip_suffix(".json")?.parse().ok()
-        })
-        .collect()
+    entries.filter_map(|entry| cpu_of_record(&entry.path())).collect()
 }
 
 /// Keeps `reset` from turning `rdpmc` off, until the file is closed. It waits only so long: `reset`
@@ -143,7 +144,7 @@ impl Record {
 
     fn is_consistent(&self) -> bool {
         let events = self.selection.events.iter().enumerate();
-        let hardware = events.filter(|(_, event)| matches!(event.source, Source::Hardware(_)));
+        let hardware = events.filter(|(_, event)| event.is_hardware());
         hardware.map(|(index, _)| index).eq(self.counters.iter().map(|counter| counter.event))
             && self.counters.len() <= MOST_COUNTERS
             && self.counters.iter().all(|counter| (32..=64).contains(&counter.width))

@@ -205,8 +205,7 @@ impl Counters {
 
     /// `Perf` if a hardware event is counted, and otherwise `Clock`.
     pub fn backend(&self) -> Backend {
-        let has_hardware =
-            self.selection.events.iter().any(|event| matches!(event.source, Source::Hardware(_)));
+        let has_hardware = self.selection.events.iter().any(|event| event.is_hardware());
         if has_hardware { Backend::Perf } else { Backend::Clock }
     }
 
@@ -260,7 +259,7 @@ impl Counters {
     /// The hardware events of the first thread.
     fn hardware(&self) -> impl Iterator<Item = &Event> {
         let all = self.selection.events.iter().zip(&self.events);
-        let hardware = all.filter(|(event, _)| matches!(event.source, Source::Hardware(_)));
+        let hardware = all.filter(|(event, _)| event.is_hardware());
         hardware.filter_map(|(_, threads)| threads.first()).map(Tallies::event)
     }
 

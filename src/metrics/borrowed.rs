@@ -7,7 +7,7 @@ use super::outside::cpu_time_so_far;
 use super::parts::Parts;
 use super::perf;
 use crate::error::{Error, Result};
-use crate::event::{Absent, Request, Source};
+use crate::event::{Absent, Request};
 use crate::options::Options;
 use crate::perf::{LentEvent, Loan, Tallies, switch_witness, time_enabled};
 use crate::report::Backend;
@@ -48,7 +48,7 @@ fn open_own(loan: &Loan, options: &Options) -> Result<Parts> {
 /// The loan's software events, with the others absent for `reason`.
 pub(super) fn without_counters(loan: &Loan, reason: &Error) -> Result<Parts> {
     let mut selection = loan.selection.clone();
-    let hardware = selection.events.extract_if(.., |event| matches!(event.source, Source::Hardware(_)));
+    let hardware = selection.events.extract_if(.., |event| event.is_hardware());
     selection.absent.extend(hardware.map(|event| Absent { name: event.name, reason: reason.one_line() }));
     Ok(Parts { energy: loan.energy, ..Parts::clock(loan.ring, selection)? })
 }

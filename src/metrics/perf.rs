@@ -5,7 +5,7 @@ use nix::unistd::gettid;
 use super::parts::{Counters, Parts};
 use super::sample::{Condition, Sample, longest_region};
 use crate::error::{Error, Result};
-use crate::event::{Absent, Source};
+use crate::event::Absent;
 use crate::options::Options;
 use crate::perf::{Choice, Event, Scheduling, Scope, Tallies, no_pmu};
 use crate::report::Backend;
@@ -46,8 +46,7 @@ pub(super) fn open(options: &Options) -> Result<Parts> {
 /// Pinned events are exact, and need no times from their pages. If there are too few counters for
 /// that, events that were asked for take turns, and default ones give way.
 fn open_hardware(choice: &mut Choice) -> Result<Vec<Event>> {
-    let hardware =
-        || choice.selection.events.iter().filter(|event| matches!(event.source, Source::Hardware(_)));
+    let hardware = || choice.selection.events.iter().filter(|event| event.is_hardware());
     let open_all = |scheduling| hardware().map(move |event| (event, Scope::this_thread(scheduling)));
     let open = |(event, scope)| Event::open(choice, event, scope);
     if choice.insists {

@@ -15,7 +15,7 @@ use super::parts::{Counters, Holds, Parts};
 use super::raw_checks::{RawChecks, Sentinel};
 use crate::cpu_list::CpuList;
 use crate::error::{Error, Result};
-use crate::event::{Event, Ring, Selection, Source};
+use crate::event::{Event, Ring, Selection};
 use crate::options::Options;
 use crate::processor::{Cpuid, KernelView, identity};
 use crate::record::{self, Programmed, Record};
@@ -159,7 +159,7 @@ fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Selection, 
         };
         record.counters.iter().find(counts_it).copied().ok_or_else(|| lacks("", &event.name))
     };
-    let hardware = selection.events.iter().filter(|event| matches!(event.source, Source::Hardware(_)));
+    let hardware = selection.events.iter().filter(|event| event.is_hardware());
     let counters = hardware.map(find).collect::<Result<_>>()?;
     Ok((selection, counters))
 }

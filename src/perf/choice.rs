@@ -77,7 +77,7 @@ impl Choice {
 
     /// Whether any event needs a counter.
     pub fn has_hardware(&self) -> bool {
-        self.selection.events.iter().any(is_hardware)
+        self.selection.events.iter().any(Event::is_hardware)
     }
 
     /// The CPUs on which counting these events would overwrite a set-up.
@@ -95,10 +95,6 @@ impl Choice {
             kind.group.processor.pmu.as_ref().is_some_and(|pmu| general <= pmu.general.count_ones() as usize)
         })
     }
-}
-
-fn is_hardware(event: &Event) -> bool {
-    matches!(event.source, Source::Hardware(_))
 }
 
 impl Kind {

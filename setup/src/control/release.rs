@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rawpmc::Error;
 use rawpmc::internal::CpuList;
-use rawpmc::internal::record::DIRECTORY;
+use rawpmc::internal::record::{DIRECTORY, cpu_of_record};
 
 use super::Result;
 use super::journal::{Journal, Value};
@@ -40,9 +40,7 @@ pub(crate) fn reset(machine: &dyn Machine, cpus: Option<&CpuList>, force: bool) 
 
 /// The CPUs that have a record, which the journal may have lost.
 pub(super) fn recorded_cpus(machine: &dyn Machine) -> impl Iterator<Item = usize> {
-    machine.list(Path::new(DIRECTORY)).into_iter().filter_map(|path| {
-        path.file_name()?.to_str()?.strip_prefix("cpu")?.strip_suffix(".json")?.parse().ok()
-    })
+    machine.list(Path::new(DIRECTORY)).into_iter().filter_map(|path| cpu_of_record(&path))
 }
 
 impl Session<'_> {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::time::Duration;
 
 use nix::unistd::gettid;
-use rawpmc::internal::event::{Absent, Event, Selection, Source};
+use rawpmc::internal::event::{Absent, Event, Selection};
 use rawpmc::internal::processor::{CoreGroup, core_groups};
 use rawpmc::internal::report::Region;
 use rawpmc::internal::{Choice, CpuList, Loan, Options, affinity, record};
@@ -61,14 +61,10 @@ fn cores_of(cpus: &CpuList) -> Vec<Core> {
     core_groups().into_iter().filter(|group| group.has_any_of(cpus)).map(core).collect()
 }
 
-fn is_hardware(event: &Event) -> bool {
-    matches!(event.source, Source::Hardware(_))
-}
-
 /// Opens the hardware events. The others come from [`Usage`], which every user may read.
 fn open(pass: &Choice) -> Result<Counters, Error> {
     let mut hardware = pass.clone();
-    hardware.selection.events.retain(is_hardware);
+    hardware.selection.events.retain(Event::is_hardware);
     Counters::of(&hardware, Target::Commands)
 }
 
@@ -104,7 +100,7 @@ impl Counting for Perf {
         let counters = open(&self.passes[pass])?;
         let (mut loan, copies) = counters.lend()?;
         let events = self.passes[pass].selection.events.iter();
-        loan.selection.events.extend(events.filter(|event| !is_hardware(event)).cloned());
+        loan.selection.events.extend(events.filter(|event| !event.is_hardware()).cloned());
         self.open = Some((counters, copies));
         Ok(Some(loan))
     }
