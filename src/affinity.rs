@@ -44,7 +44,7 @@ fn confined_threads() -> MutexGuard<'static, Vec<Confined>> {
 /// The CPUs on which `thread` may run.
 pub fn allowed(thread: Pid) -> Result<CpuList> {
     cpu_mask::get(thread)
-        .map_err(|errno| Error::io(format_args!("read the CPU mask of thread {thread}"), errno.desc()))
+        .map_err(|errno| Error::os(format_args!("read the CPU mask of thread {thread}"), errno))
 }
 
 /// Moves the calling thread to `cpu`.

@@ -1,7 +1,10 @@
 //! The library's one error type: what went wrong, and the cure.
 
 use std::fmt::{self, Display};
+use std::io;
 use std::sync::Arc;
+
+use nix::errno::Errno;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -55,6 +58,11 @@ impl Error {
     #[doc(hidden)]
     pub fn io(action: impl Display, cause: impl Display) -> Self {
         Self::new(ErrorKind::Io, &format_args!("cannot {action}: {cause}"), None)
+    }
+
+    /// In the C library's words, which spares every program a table of its own.
+    pub(crate) fn os(action: impl Display, errno: Errno) -> Self {
+        Self::io(action, io::Error::from(errno))
     }
 
     #[doc(hidden)]

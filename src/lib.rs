@@ -69,6 +69,7 @@ mod report;
 mod shared_counters;
 mod sys;
 mod sysfs;
+mod wire;
 
 #[cfg(feature = "criterion")]
 pub use bench::EventCount;

@@ -1,17 +1,16 @@
 //! What a program asks to have counted, and how the environment overrides it.
 
 use std::env;
-use std::slice;
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::event::{Absent, Request, Ring, Selection};
+use crate::error::{Error, Result};
+use crate::event::{Request, Ring, Selection};
 use crate::processor::Processor;
 use crate::report::Backend;
 use crate::{energy, events};
 
 /// Turns names into events. It is passed as a pointer so that a program links the event tables only
 /// if it has a use for them.
-pub type Resolver = fn(Option<&Processor>, &Request) -> Result<Selection>;
+pub type Resolver = fn(&Options, Option<&Processor>, Ring) -> Result<Selection>;
 
 /// The choices behind a [`Builder`](crate::Builder).
 #[derive(Clone, Debug, Default)]
@@ -39,7 +38,7 @@ impl Options {
     pub fn with_tables() -> Self {
         Self {
             #[cfg(feature = "tables")]
-            resolver: Some(events::select),
+            resolver: Some(look_up),
             ..Self::default()
         }
     }
@@ -81,35 +80,14 @@ impl Options {
         if !self.names_events() {
             return Ok(processor.map(|processor| events::defaults(processor, ring)).unwrap_or_default());
         }
-        let resolve = self.resolver.ok_or_else(no_tables)?;
-        let request = |events: &[String], groups: &[String]| Request {
-            events: events.to_vec(),
-            groups: groups.to_vec(),
-            ring,
-            ..self.request.clone()
-        };
-        let all = resolve(processor, &request(&self.request.events, &self.request.groups));
-        if all.is_ok() || !self.lenient {
-            return all;
-        }
-        let mut absent = Vec::new();
-        let mut is_countable = |name: &String, alone: Request| match resolve(processor, &alone) {
-            Err(error) if error.kind() == ErrorKind::Unavailable => {
-                absent.push(Absent { name: name.clone(), reason: error.one_line() });
-                false
-            }
-            _ => true,
-        };
-        let (mut events, mut groups) = (self.request.events.clone(), self.request.groups.clone());
-        events.retain(|name| is_countable(name, request(slice::from_ref(name), &[])));
-        groups.retain(|name| is_countable(name, request(&[], slice::from_ref(name))));
-        let mut selection = match events.is_empty() && groups.is_empty() {
-            true => Selection::default(),
-            false => resolve(processor, &request(&events, &groups))?,
-        };
-        selection.absent.extend(absent);
-        Ok(selection)
+        self.resolver.ok_or_else(no_tables)?(self, processor, ring)
     }
+}
+
+#[cfg(feature = "tables")]
+fn look_up(options: &Options, processor: Option<&Processor>, ring: Ring) -> Result<Selection> {
+    let select = if options.lenient { events::select_countable } else { events::select };
+    select(processor, &Request { ring, ..options.request.clone() })
 }
 
 /// A variable that is set to more than blanks.

@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::cpu_list::CpuList;
 use crate::error::{Error, Result};
 use crate::event::{Counter, Ring, Selection};
+use crate::sysfs;
+use crate::wire::{self, Unreadable};
 
 /// Where the files are.
 pub const DIRECTORY: &str = "/run/rawpmc";
@@ -19,8 +21,6 @@ pub const DIRECTORY: &str = "/run/rawpmc";
 pub const READERS_LOCK: &str = "/run/rawpmc/readers.lock";
 /// Changes at every boot.
 pub const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
-/// The version of [`Record`].
-pub const FORMAT: u32 = 1;
 /// The most counters that a reader reads.
 pub const MOST_COUNTERS: usize = 16;
 
@@ -32,14 +32,14 @@ pub const PRELOAD: u64 = 1 << 30;
 /// last. It is never 0, and its low half stays clear for the reader to add the CPU number to.
 pub const GENERATION_STEP: u64 = 1 << 32;
 
-/// The record of `cpu`: JSON, replaced atomically, and there only while the CPU is set up.
+/// The record of `cpu`: replaced atomically, and there only while the CPU is set up.
 pub fn record_path(cpu: usize) -> PathBuf {
-    Path::new(DIRECTORY).join(format!("cpu{cpu}.json"))
+    Path::new(DIRECTORY).join(format!("cpu{cpu}.record"))
 }
 
 /// The CPU whose [`record_path`] this is, if it is one.
 pub fn cpu_of_record(path: &Path) -> Option<usize> {
-    path.file_name()?.to_str()?.strip_prefix("cpu")?.strip_suffix(".json")?.parse().ok()
+    path.file_name()?.to_str()?.strip_prefix("cpu")?.strip_suffix(".record")?.parse().ok()
 }
 
 /// The generation of `cpu`: one little-endian `u64`. Readers map it, so it is only ever changed in
@@ -81,11 +81,9 @@ pub struct Programmed {
     pub width: u8,
 }
 
-/// How one CPU is set up.
+/// How one CPU is set up. Its fields, and theirs, are a file format: see `wire.rs`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
-    /// [`FORMAT`].
-    pub format: u32,
     /// The content of [`BOOT_ID`] at the time, trimmed.
     pub boot_id: String,
     /// The generation for which this record holds.
@@ -105,41 +103,33 @@ pub struct Record {
 impl Record {
     /// Reads the record of `cpu`, if it is set up in this boot.
     pub fn load(cpu: usize) -> Result<Option<Self>> {
-        let read = |path: &Path| match fs::read_to_string(path) {
-            Ok(text) => Ok(Some(text)),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(cause) => Err(Error::io(format_args!("read {}", path.display()), cause)),
+        let path = record_path(cpu);
+        let bytes = match fs::read(&path) {
+            Ok(bytes) => bytes,
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Err(cause) => return Err(Error::io(format_args!("read {}", path.display()), cause)),
         };
-        let Some(text) = read(&record_path(cpu))? else {
-            return Ok(None);
-        };
-        let record = Self::parse(&text)
+        let record = Self::from_bytes(&bytes)
             .map_err(|error| error.with_cure(format_args!("sudo rawpmc setup -c {cpu}")))?;
-        let this_boot = read(Path::new(BOOT_ID))?.is_some_and(|id| id.trim() == record.boot_id);
-        Ok(this_boot.then_some(record))
+        let boot_id: String = sysfs::read(BOOT_ID)
+            .ok_or_else(|| Error::unavailable(format_args!("{BOOT_ID} cannot be read")))?;
+        Ok((boot_id == record.boot_id).then_some(record))
     }
 
     /// Reads a record and checks that a reader can rely on it.
-    pub fn parse(text: &str) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Version {
-            format: u32,
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        match wire::decode::<Self>(bytes) {
+            Ok(record) if record.is_consistent() => Ok(record),
+            Err(Unreadable::Format(format)) => Err(Error::unavailable(format_args!(
+                "the record of the set-up has format {format}, which this program's rawpmc does not read"
+            ))),
+            _ => Err(Error::invalid("the record of the set-up is damaged")),
         }
-        let damaged = |cause: &dyn std::fmt::Display| {
-            Error::invalid(format_args!("the record of the set-up is damaged: {cause}"))
-        };
-        let Version { format } = serde_json_wasm::from_str(text).map_err(|cause| damaged(&cause))?;
-        if format != FORMAT {
-            return Err(Error::unavailable(format_args!(
-                "the record of the set-up has format {format}, and this program reads format {FORMAT}"
-            )));
-        }
-        let record: Self = serde_json_wasm::from_str(text).map_err(|cause| damaged(&cause))?;
-        if record.is_consistent() {
-            Ok(record)
-        } else {
-            Err(damaged(&"its counters do not match its events"))
-        }
+    }
+
+    /// The content of its file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        wire::encode(self).expect("a record holds only numbers, text and lists")
     }
 
     fn is_consistent(&self) -> bool {
@@ -159,28 +149,73 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::event::{Absent, Encoding, Event, Software, Source};
+    use crate::formula::Formula;
 
-    const FORMAT_1: &str = include_str!("../tests/samples/record-1.json");
+    /// Written out by postcard's specification: numbers are base 128, lowest first.
+    const FORMAT_1: &[u8] = b"\x01\
+        \x040b7e\x80\x80\x80\x80\x20\x07skylake\x00\
+        \x03\
+            \x0cinstructions\x14Instructions Retired\x00\x00\xc0\x01\x00\
+            \x0bpage-faults\x0bPage Faults\x02\x01\x01\
+            \x09l2-misses\x09L2 Misses\x01\x00\xa4\x7e\x01\x05\
+        \x01\x03ipc\x03IPC\x01%\x031/2\
+        \x01\x06cycles\x03why\
+        \x01\x04note\
+        \x02\x00\x00\x00\x30\x02\x01\x03\x28\
+        \x01";
+
+    fn format_1() -> Record {
+        let event = |name: &str, label: &str, ring, config, extra| Event {
+            name: name.into(),
+            label: label.into(),
+            ring,
+            source: Source::Hardware(Encoding { config, extra }),
+        };
+        let [name, label, unit, expression] = ["ipc", "IPC", "%", "1/2"].map(String::from);
+        Record {
+            boot_id: "0b7e".into(),
+            generation: 2 << 32,
+            table: "skylake".into(),
+            ring: Ring::User,
+            selection: Selection {
+                events: vec![
+                    event("instructions", "Instructions Retired", Ring::User, 0xc0, None),
+                    Software::PageFaults.event(),
+                    event("l2-misses", "L2 Misses", Ring::Kernel, 0x3f24, Some(5)),
+                ],
+                formulas: vec![Formula { name, label, unit, expression }],
+                absent: vec![Absent { name: "cycles".into(), reason: "why".into() }],
+                notes: vec!["note".into()],
+            },
+            counters: vec![
+                Programmed { event: 0, counter: Counter::Fixed(0), width: 48 },
+                Programmed { event: 2, counter: Counter::General(3), width: 40 },
+            ],
+            energy: true,
+        }
+    }
 
     #[test]
-    fn format_1_says_which_event_is_on_which_counter() {
-        let record = Record::parse(FORMAT_1).unwrap();
-        let places = record.counters.iter().map(|counter| {
-            (record.selection.events[counter.event].name.as_str(), counter.counter.rdpmc_index())
-        });
-        assert_eq!(places.collect::<Vec<_>>(), [("instructions", 0x4000_0000), ("l2-misses", 0)]);
+    fn format_1_is_written_and_read_with_or_without_later_fields() {
+        assert_eq!(format_1().to_bytes(), FORMAT_1);
+        assert_eq!(Record::from_bytes(FORMAT_1), Ok(format_1()));
+        assert_eq!(Record::from_bytes(&[FORMAT_1, b"\x05later"].concat()), Ok(format_1()));
     }
 
     #[test]
     fn a_record_that_could_mislabel_a_count_is_refused() {
-        for (right, wrong, words) in [
-            (r#""format": 1"#, r#""format": 2"#, "format 2"),
-            (r#""event": 2"#, r#""event": 1"#, "damaged"),
-            (r#""width": 48"#, r#""width": 65"#, "damaged"),
-            ("8589934592", "8589934593", "damaged"),
-        ] {
-            let error = Record::parse(&FORMAT_1.replace(right, wrong)).unwrap_err();
-            assert!(error.to_string().contains(words), "{error}");
+        let refusal = |bytes: &[u8]| Record::from_bytes(bytes).unwrap_err().to_string();
+        assert!(refusal(&[&[2], &FORMAT_1[1..]].concat()).contains("format 2"));
+        for length in 0..FORMAT_1.len() {
+            assert!(refusal(&FORMAT_1[..length]).contains("damaged"));
+        }
+        let damages: [fn(&mut Record); 3] =
+            [|it| it.counters[1].event = 1, |it| it.counters[0].width = 65, |it| it.generation += 1];
+        for damage in damages {
+            let mut record = format_1();
+            damage(&mut record);
+            assert!(refusal(&record.to_bytes()).contains("damaged"));
         }
     }
 
@@ -188,8 +223,11 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn a_damaged_record_never_points_past_its_events(at in 0..FORMAT_1.len() - 3, junk in "[0-9a-z\",}]{0,3}") {
-            if let Ok(record) = Record::parse(&[&FORMAT_1[..at], &junk, &FORMAT_1[at + 1..]].concat()) {
+        fn a_damaged_record_never_points_past_its_events(
+            at in 0..FORMAT_1.len(),
+            junk in prop::collection::vec(any::<u8>(), 0..3),
+        ) {
+            if let Ok(record) = Record::from_bytes(&[&FORMAT_1[..at], &junk, &FORMAT_1[at + 1..]].concat()) {
                 prop_assert!(record.counters.iter().all(|counter| counter.event < record.selection.events.len()));
             }
         }

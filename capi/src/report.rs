@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::{io, ptr};
 
 use nix::libc::{FILE, fflush, fwrite};
-use rawpmc::internal::report::{Region, Value};
+use rawpmc::internal::report::{VERDICTS, Region, Value};
 use rawpmc::{Error, Report, Verdict};
 
 use crate::boundary::{
@@ -155,10 +155,10 @@ pub unsafe extern "C" fn rawpmc_report_calls(
     calls: *mut u64,
 ) -> Status {
     let get = || {
-        let mut worst_first = Verdict::ALL;
+        let mut worst_first = VERDICTS;
         worst_first.reverse();
         let worst = variant(&worst_first, at_least, "verdict")?;
-        Ok(find(report, region)?.1.verdicts.range(..=worst).map(|(_, calls)| calls).sum())
+        Ok(find(report, region)?.1.verdicts.at_least(worst))
     };
     // SAFETY: the header's promise.
     unsafe { answer(calls, NO_COUNT, get) }

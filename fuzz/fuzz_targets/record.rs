@@ -3,9 +3,9 @@
 
 use rawpmc::internal::record::Record;
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
-    if let Ok(record) = Record::parse(text) {
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Ok(record) = Record::from_bytes(bytes) {
         assert!(record.counters.iter().all(|counter| counter.event < record.selection.events.len()));
-        assert_eq!(Record::parse(&serde_json::to_string(&record).unwrap()), Ok(record));
+        assert_eq!(Record::from_bytes(&record.to_bytes()), Ok(record));
     }
 });

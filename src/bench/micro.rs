@@ -141,7 +141,7 @@ impl Benchmark {
         }
         setting.notes.into_iter().for_each(|note| self.note(note));
         for sample in &samples.kept {
-            self.verdict = sample.verdicts.keys().fold(self.verdict, |worst, &verdict| worst.max(verdict));
+            self.verdict = self.verdict.max(sample.verdicts.worst());
             sample
                 .reasons
                 .iter()

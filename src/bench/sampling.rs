@@ -68,7 +68,7 @@ impl Samples {
             all.append(&mut metrics.report("").regions);
         }
         let unfit = if clean >= FEWEST_SAMPLES { Verdict::Switched } else { Verdict::Invalid };
-        let is_fit = |sample: &Region| sample.verdicts.keys().all(|&verdict| verdict < unfit);
+        let is_fit = |sample: &Region| sample.verdicts.worst() < unfit;
         let (kept, dropped): (Vec<_>, Vec<_>) = all.into_iter().partition(is_fit);
         if kept.is_empty() {
             return Err(

@@ -7,7 +7,6 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
-use nix::sched::sched_getcpu;
 
 pub use self::target::Target;
 use self::target::is_alive;
@@ -80,7 +79,7 @@ impl Counters {
         }
         counters._confinements.extend(pin);
         if options.energy == Some(true) {
-            counters.energy = Some(Meter::open(sched_getcpu().unwrap_or(0), &options.energy_options));
+            counters.energy.insert(Meter::here()).calibrate(&options.energy_options);
         }
         Ok(counters)
     }
@@ -235,7 +234,7 @@ impl Counters {
     #[doc(hidden)]
     pub fn lend(&self) -> Result<(Loan, Vec<File>)> {
         let (mut events, mut files) = (Vec::new(), Vec::new());
-        let failed = |errno: nix::Error| Error::io("lend the counters to the command", errno.desc());
+        let failed = |errno: nix::Error| Error::os("lend the counters to the command", errno);
         for event in self.hardware() {
             let mut descriptors = Vec::new();
             for file in &event.files {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use nix::sched::sched_getcpu;
+
 use super::aligned::Aligner;
 use super::sensors::{Reading, Selection, Sensors};
 use super::totals::Totals;
@@ -28,24 +30,30 @@ pub struct Meter {
 }
 
 impl Meter {
-    /// `package` means that of `cpu`. A domain that cannot be had is absent, with the reason.
-    pub fn open(cpu: usize, options: &Options) -> Self {
-        Self::new(Sensors::open(&Selection { cpu: Some(cpu), ..Selection::MACHINE }), options)
+    /// `package` means the calling thread's. A domain that cannot be had is absent, with the reason.
+    pub fn here() -> Self {
+        Self::new(Sensors::open(&Selection { cpu: Some(sched_getcpu().unwrap_or(0)), ..Selection::MACHINE }))
     }
 
     /// Measures with `sensors`.
-    pub fn new(mut sensors: Sensors, options: &Options) -> Self {
-        if let Some(time) = options.idle_baseline {
-            sensors.measure_idle(time);
-        }
+    pub fn new(sensors: Sensors) -> Self {
         Self {
-            aligner: options.aligned.then(|| Aligner::calibrate(&mut sensors)),
+            aligner: None,
             start: sensors.slot(),
             end: sensors.slot(),
             is_started: false,
             last: sensors.totals(),
             sensors,
         }
+    }
+
+    /// Measures what `options` need: the power of the idle machine, and that of waiting for an update.
+    pub fn calibrate(&mut self, options: &Options) {
+        if let Some(time) = options.idle_baseline {
+            self.sensors.measure_idle(time);
+            self.last = self.sensors.totals();
+        }
+        self.aligner = options.aligned.then(|| Aligner::calibrate(&mut self.sensors));
     }
 
     /// Begins a region. Never fails or allocates.

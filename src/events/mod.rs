@@ -46,7 +46,7 @@ mod with_tables {
     pub use super::named::processor_named;
     pub use super::needs::{Choice, Needs};
     pub use super::resolve::Resolved;
-    pub(crate) use super::select::Wanted;
+    pub(crate) use super::select::{Wanted, select_countable};
     pub use super::select::select;
     pub use super::table::Table;
 }

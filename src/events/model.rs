@@ -61,7 +61,10 @@ fn value_named<T: Copy>(values: &[(T, &str)], name: &str) -> Option<T> {
 }
 
 fn hex_range(text: &str) -> Option<RangeInclusive<u32>> {
-    let (first, last) = text.split_once("..").unwrap_or((text, text));
+    let (first, last) = match text.split_once('.') {
+        Some((first, rest)) => (first, rest.strip_prefix('.')?),
+        None => (text, text),
+    };
     let range = u32::from_str_radix(first, 16).ok()?..=u32::from_str_radix(last, 16).ok()?;
     (!range.is_empty()).then_some(range)
 }

@@ -1,13 +1,14 @@
 //! From a request to the events and formulas that it stands for.
 
 use std::convert::Infallible;
+use std::slice;
 
 use super::groups::{as_operand, rewrite};
 use super::needs::Needs;
 use super::resolve::{Refusal, Resolved, name_is_taken};
 use super::syntax;
 use super::table::Table;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Absent, Request, Selection};
 use crate::formula::Formula;
 use crate::processor::Processor;
@@ -20,6 +21,35 @@ const MOST_EVENTS: usize = 4096;
 /// where there is no PMU, only software events resolve.
 pub fn select(processor: Option<&Processor>, request: &Request) -> Result<Selection> {
     Ok(Table::load(processor, &request.tables)?.wanted(request)?.selection)
+}
+
+/// As [`select`], but an entry of `request` that this machine cannot count is absent, not an error.
+pub(crate) fn select_countable(processor: Option<&Processor>, request: &Request) -> Result<Selection> {
+    let table = Table::load(processor, &request.tables)?;
+    let select = |events: &[String], groups: &[String]| {
+        let request = Request { events: events.to_vec(), groups: groups.to_vec(), ..request.clone() };
+        table.wanted(&request).map(|wanted| wanted.selection)
+    };
+    if let Ok(all) = select(&request.events, &request.groups) {
+        return Ok(all);
+    }
+    let mut absent = Vec::new();
+    let mut is_countable = |name: &String, alone: Result<Selection>| match alone {
+        Err(error) if error.kind() == ErrorKind::Unavailable => {
+            absent.push(Absent { name: name.clone(), reason: error.one_line() });
+            false
+        }
+        _ => true,
+    };
+    let (mut events, mut groups) = (request.events.clone(), request.groups.clone());
+    events.retain(|name| is_countable(name, select(slice::from_ref(name), &[])));
+    groups.retain(|name| is_countable(name, select(&[], slice::from_ref(name))));
+    let mut selection = match events.is_empty() && groups.is_empty() {
+        true => Selection::default(),
+        false => select(&events, &groups)?,
+    };
+    selection.absent.extend(absent);
+    Ok(selection)
 }
 
 /// A [`Selection`], with what planning needs to know of it.

@@ -90,7 +90,7 @@ impl Metrics {
     /// is set, since those need [`builder`](Self::builder).
     #[inline]
     pub fn new() -> Result<Self, Error> {
-        Self::open(&Options::default().with_environment()?, &empty_region)
+        Self::open_plainly(&Options::default().with_environment()?, &empty_region)
     }
 
     /// The last region's count of an event, less the cost of reading. `name` is as it was given, in

@@ -1,7 +1,5 @@
 //! Choosing a back end, and measuring what an empty region costs on it.
 
-use nix::sched::sched_getcpu;
-
 use super::outside::SystemCalls;
 use super::parts::Parts;
 use super::sample::{MOST_EVENTS, Sample};
@@ -28,13 +26,21 @@ impl Metrics {
     #[doc(hidden)]
     pub fn open(options: &Options, empty_region: EmptyRegion<'_>) -> Result<Self> {
         let pin = options.pin.map(affinity::pin).transpose()?;
+        let mut metrics = Self::open_plainly(options, empty_region)?;
+        metrics.details.holds.confinements.extend(pin);
+        if let Some(meter) = &mut metrics.reader.outside_mut().energy {
+            meter.calibrate(&options.energy_options);
+        }
+        Ok(metrics)
+    }
+
+    /// Leaves out pinning and the finer ways to measure energy, which only a builder can ask for.
+    pub(super) fn open_plainly(options: &Options, empty_region: EmptyRegion<'_>) -> Result<Self> {
         // Now, since it sleeps, and a getter may be called inside another region.
         tsc::hertz();
         let mut metrics = Opener { options, empty_region }.best()?;
-        metrics.details.holds.confinements.extend(pin);
         if metrics.details.has_energy {
-            let meter = Meter::open(sched_getcpu().unwrap_or(0), &options.energy_options);
-            metrics.reader.outside_mut().energy = Some(meter);
+            metrics.reader.outside_mut().energy = Some(Meter::here());
         }
         metrics.reader.forget();
         Ok(metrics)

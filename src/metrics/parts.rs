@@ -56,7 +56,7 @@ impl Parts {
             backend: Backend::Clock,
             ring,
             selection,
-            program: Program::clock().map_err(|errno| Error::io("map memory", errno.desc()))?,
+            program: Program::clock().map_err(|errno| Error::os("map memory", errno))?,
             counters: Counters::None,
             reads: Vec::new(),
             company: None,

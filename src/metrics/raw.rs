@@ -60,7 +60,7 @@ pub(super) fn open(options: &Options) -> Result<(Parts, Option<usize>)> {
     let watched = witness.as_ref().and_then(|event| load(Some(event)).ok());
     let sees_switches = watched.is_some() || rseq_is_a_witness();
     let program =
-        watched.map_or_else(|| load(None), Ok).map_err(|errno| Error::io("map the set-up", errno.desc()))?;
+        watched.map_or_else(|| load(None), Ok).map_err(|errno| Error::os("map the set-up", errno))?;
 
     let widths: Vec<u8> = counters.iter().map(|counter| counter.width).collect();
     let sentinels = (0..counters.len()).filter(|&slot| sentinel(&counters[slot]).is_some()).collect();

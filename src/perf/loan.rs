@@ -11,13 +11,13 @@ use std::{env, fs};
 use serde::{Deserialize, Serialize};
 
 use super::event::{Event, Scheduling, Scope};
+use crate::error::{Error, Result};
 use crate::event::{Ring, Selection};
-use crate::sys;
+use crate::{sys, wire};
 
-/// The events of one pass. The command may link another release than `run`, so it has a version.
+/// The events of one pass. The command may link another release than `run`: see `wire.rs`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Loan {
-    format: u32,
     pub(crate) ring: Ring,
     /// What regions are to count.
     pub selection: Selection,
@@ -37,25 +37,25 @@ pub(crate) struct LentEvent {
 }
 
 impl Loan {
-    /// Names the file that holds the loan, as JSON.
+    /// Names the file that holds the loan.
     pub const VARIABLE: &str = "RAWPMC_RUN_COUNTERS";
     /// How each reason begins for which a region could not use the loan. It is `run`'s sign to give
     /// the regions passes of their own.
     pub const UNUSABLE: &str = "`rawpmc run` has the counters";
-    const FORMAT: u32 = 1;
 
     /// Asks the command to count `selection` by itself.
     pub fn without_descriptors(ring: Ring, selection: Selection) -> Self {
-        Self { format: Self::FORMAT, ring, selection, energy: false, tables: Vec::new(), events: None }
+        Self { ring, selection, energy: false, tables: Vec::new(), events: None }
     }
 
     /// `None` outside `rawpmc run`, and once that has ended.
     pub(crate) fn from_environment() -> Option<Self> {
-        Self::parse(&fs::read_to_string(env::var_os(Self::VARIABLE)?).ok()?)
+        wire::decode(&fs::read(env::var_os(Self::VARIABLE)?).ok()?).ok()
     }
 
-    fn parse(text: &str) -> Option<Self> {
-        serde_json_wasm::from_str(text).ok().filter(|loan: &Self| loan.format == Self::FORMAT)
+    /// The content of its file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        wire::encode(self).map_err(|_| Error::invalid("the path of an event table is not UTF-8"))
     }
 }
 
@@ -79,15 +79,17 @@ mod tests {
 
     use super::*;
 
-    const FORMAT_1: &str = r#"{"format": 1, "ring": "user", "energy": false, "tables": [],
-        "selection": {"formulas": [], "absent": [], "notes": [], "events": [{"name": "branches",
-            "label": "Branches", "ring": "user", "source": {"hardware": {"config": 196, "extra": null}}}]},
-        "events": [{"descriptors": [[64, 7]], "is_partial": false}]}"#;
-
     #[test]
-    fn a_loan_of_format_1_opens_and_a_newer_one_is_ignored() {
-        assert_eq!(Loan::parse(FORMAT_1).unwrap().events.unwrap()[0].descriptors, [(64, 7)]);
-        assert_eq!(Loan::parse(&FORMAT_1.replace("\"format\": 1", "\"format\": 2")), None);
+    fn format_1_is_written_and_read() {
+        const FORMAT_1: &[u8] = b"\x01\x02\x00\x00\x00\x00\x01\x01\x06a.toml\x01\x01\x01\x80\x01\x07\x01";
+        let loan = Loan {
+            energy: true,
+            tables: vec!["a.toml".into()],
+            events: Some(vec![LentEvent { descriptors: vec![(64, 7)], is_partial: true }]),
+            ..Loan::without_descriptors(Ring::All, Selection::default())
+        };
+        assert_eq!(loan.to_bytes().unwrap(), FORMAT_1);
+        assert_eq!(wire::decode(FORMAT_1), Ok(loan));
     }
 
     #[test]

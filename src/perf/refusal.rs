@@ -1,6 +1,6 @@
 //! Why the kernel refused an event, and the cure.
 
-use std::fs;
+use std::{fs, io};
 
 use nix::errno::Errno;
 use nix::unistd::{Pid, gettid};
@@ -40,7 +40,7 @@ pub(super) fn explain(errno: Errno, event: &str, ring: Ring, thread: Pid) -> Err
         Errno::ENOENT | Errno::EINVAL | Errno::EOPNOTSUPP => {
             cannot("the kernel does not offer it on this processor").with_cure("rawpmc list")
         }
-        other => cannot(other.desc()),
+        other => cannot(&io::Error::from(other).to_string()),
     }
 }
 

@@ -1,11 +1,10 @@
 //! A copy of one region's calls, which can be added to others and turned into a result.
 
-use std::collections::BTreeMap;
 
 use super::distribution::Distribution;
 use super::registry::Layout;
 use crate::event::Absent;
-use crate::report::{Backend, Energy, Region, TIME, TSC, Value, Verdict};
+use crate::report::{Verdicts, Backend, Energy, Region, TIME, TSC, Value, Verdict};
 use crate::sys::tsc::nanoseconds;
 
 /// Switched calls are left out of statistics only if this many others remain, and half of all.
@@ -61,7 +60,7 @@ impl Lane {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Summary {
-    pub verdicts: BTreeMap<Verdict, u64>,
+    pub verdicts: Verdicts,
     pub reasons: Vec<String>,
     pub lanes: Vec<Lane>,
     pub energy: Vec<Energy>,
@@ -81,7 +80,7 @@ impl Summary {
     }
 
     pub fn calls(&self) -> u64 {
-        self.verdicts.values().sum()
+        self.verdicts.at_least(Verdict::Invalid)
     }
 
     /// Adds the calls of a thread that counts alike.
@@ -89,9 +88,7 @@ impl Summary {
         if self.calls() == 0 {
             return self.clone_from(other);
         }
-        for (&verdict, calls) in &other.verdicts {
-            *self.verdicts.entry(verdict).or_default() += calls;
-        }
+        self.verdicts = self.verdicts.iter().chain(other.verdicts.iter()).collect();
         add_new(&mut self.reasons, &other.reasons);
         add_new(&mut self.unavailable, &other.unavailable);
         self.lanes.resize(self.lanes.len().max(other.lanes.len()), Lane::default());
@@ -116,7 +113,7 @@ impl Summary {
     pub fn region(&self, layout: &Layout) -> Region {
         let mut region = Region {
             calls: self.calls(),
-            verdicts: self.verdicts.clone(),
+            verdicts: self.verdicts,
             reasons: self.reasons.clone(),
             energy: self.energy.clone(),
             unavailable: [&layout.absent[..], &self.unavailable].concat(),

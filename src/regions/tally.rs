@@ -8,7 +8,7 @@ use super::distribution::Distribution;
 use super::series::{Series, add_one};
 use super::summary::{Lane, Summary};
 use crate::energy::Totals;
-use crate::report::{Region, Verdict};
+use crate::report::{Region, Verdict, VERDICTS};
 use crate::sys::pair::Pair;
 
 /// How often the regions have been reset. A tally of an earlier epoch counts as empty, and its own
@@ -144,7 +144,7 @@ impl Tally {
         };
         let calls =
             [undisturbed[0].count - unchecked, switched[0].count, unchecked, self.invalid.load(Relaxed)];
-        summary.verdicts = Verdict::ALL.into_iter().zip(calls).filter(|&(_, calls)| calls > 0).collect();
+        summary.verdicts = VERDICTS.into_iter().zip(calls).collect();
         let has = |word: &AtomicU64, bit: usize| bit < 64 && word.load(Relaxed) >> bit & 1 == 1;
         let reasons = reasons.iter().enumerate().filter(|&(bit, _)| has(&self.reasons, bit));
         summary.reasons = reasons.map(|(_, reason)| reason.clone()).collect();

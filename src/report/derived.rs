@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 
-use super::model::{Backend, Region, Report, TIME, Verdict};
+use super::model::{Backend, Region, Report, TIME};
+use super::verdict::Verdict;
 use crate::event::Absent;
 use crate::formula::{self, Formula};
 
@@ -87,7 +88,7 @@ impl Region {
 
     /// `clean` for one call; `98 clean, 2 switched` for many.
     pub fn verdict_counts(&self) -> String {
-        let seen = self.verdicts.iter().filter(|(_, calls)| **calls > 0);
+        let seen = self.verdicts.iter();
         let parts: Vec<String> = match self.calls {
             1 => seen.map(|(verdict, _)| verdict.to_string()).collect(),
             _ => seen.map(|(verdict, calls)| format!("{calls} {verdict}")).collect(),

@@ -110,7 +110,6 @@ impl Report {
 
     fn region_entry<'a>(&'a self, region: &'a Region) -> RegionEntry<'a> {
         let metrics = self.metrics(region);
-        let seen = region.verdicts.iter().filter(|(_, calls)| **calls > 0);
         let estimated = metrics.iter().filter(|metric| metric.estimated);
         RegionEntry {
             name: &region.name,
@@ -118,7 +117,7 @@ impl Report {
             thread: region.thread.as_deref(),
             cpu: region.cpu,
             calls: region.calls,
-            verdicts: seen.map(|(verdict, calls)| (verdict.name(), *calls)).collect(),
+            verdicts: region.verdicts.iter().map(|(verdict, calls)| (verdict.name(), calls)).collect(),
             reasons: &region.reasons,
             values: region.values.iter().map(|value| (&value.name[..], value_entry(value))).collect(),
             metrics: metrics.iter().map(|metric| (&metric.formula.name[..], metric.value)).collect(),

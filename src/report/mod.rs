@@ -16,6 +16,7 @@ pub mod text;
 mod topdown;
 mod tree;
 mod value;
+mod verdict;
 
 #[cfg(feature = "report")]
 pub use self::csv::spreadsheet_safe;
@@ -30,3 +31,4 @@ pub use table::Grid;
 pub use topdown::{Share, TopDown};
 pub use tree::Node;
 pub use value::{Across, Percentiles, Value};
+pub use verdict::{VERDICTS, Verdict, Verdicts};

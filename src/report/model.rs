@@ -1,11 +1,11 @@
 //! The one result model, of which every output is a function.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
 use super::machine::Machine;
 use super::value::Value;
+use super::verdict::{Verdict, Verdicts};
 use crate::error::{Error, Result};
 use crate::event::{Absent, Ring};
 use crate::formula::Formula;
@@ -54,41 +54,6 @@ impl FromStr for Backend {
             .ok_or_else(|| {
                 Error::invalid(format_args!("`{text}` is not a back end")).with_cure("raw, perf or clock")
             })
-    }
-}
-
-/// Whether a sample can be trusted. Later variants are worse.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// Nothing disturbed it.
-    Clean,
-    /// The thread left its CPU for a while. `raw` counts then include other tasks' work.
-    Switched,
-    /// A check could not be made.
-    Unchecked,
-    /// The counters did not measure this region, so it has no counts.
-    Invalid,
-}
-
-impl Verdict {
-    #[doc(hidden)]
-    pub const ALL: [Self; 4] = [Self::Clean, Self::Switched, Self::Unchecked, Self::Invalid];
-
-    /// `clean`, `switched`, `unchecked` or `invalid`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Clean => "clean",
-            Self::Switched => "switched",
-            Self::Unchecked => "unchecked",
-            Self::Invalid => "invalid",
-        }
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }
 
@@ -145,7 +110,7 @@ pub struct Region {
     /// How often it ran, whatever the verdict.
     pub calls: u64,
     /// How many calls had each verdict.
-    pub verdicts: BTreeMap<Verdict, u64>,
+    pub verdicts: Verdicts,
     /// Why calls were not clean.
     pub reasons: Vec<String>,
     /// The events in the order asked for, then [`TIME`] and [`TSC`].
@@ -186,7 +151,7 @@ impl Region {
 
     /// How many calls had `verdict`.
     pub fn calls_with(&self, verdict: Verdict) -> u64 {
-        self.verdicts.get(&verdict).copied().unwrap_or(0)
+        self.verdicts[verdict]
     }
 
     /// How many calls were not clean.

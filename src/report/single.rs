@@ -18,10 +18,8 @@ impl Report {
 impl Region {
     /// One call, with no values yet.
     pub fn single(name: &str, verdict: Verdict, reason: Option<String>) -> Self {
-        let mut region =
-            Self { name: name.into(), calls: 1, reasons: Vec::from_iter(reason), ..Self::default() };
-        region.verdicts.insert(verdict, 1);
-        region
+        let (verdicts, reasons) = ([(verdict, 1)].into(), Vec::from_iter(reason));
+        Self { name: name.into(), calls: 1, verdicts, reasons, ..Self::default() }
     }
 
     /// Adds the time and the ticks of the TSC, with and without the cost of reading removed.

@@ -13,14 +13,44 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
-/// At least four significant digits, with no exponent down to a millionth.
+/// At least four significant digits, with no exponent from a millionth up to 10^19.
 pub fn figure(value: f64) -> String {
     let size = value.abs();
     let limits = [1e3, 1e2, 1e1, 1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6];
-    match limits.iter().position(|&limit| size >= limit) {
-        Some(decimals) => format!("{value:.decimals$}"),
-        None if size == 0.0 => "0".into(),
-        None => format!("{value:.3e}"),
+    match (0..).zip(limits).find(|&(_, limit)| size >= limit) {
+        _ if size == 0.0 => "0".into(),
+        Some((decimals, _)) if size < 1e19 => rounded(value, decimals),
+        _ => scientific(value),
+    }
+}
+
+fn scientific(mut value: f64) -> String {
+    if !value.is_finite() {
+        return if value.is_nan() { "NaN" } else if value > 0.0 { "inf" } else { "-inf" }.into();
+    }
+    let mut exponent = 0;
+    while value.abs() < 1.0 {
+        (value, exponent) = (value * 10.0, exponent - 1);
+    }
+    while value.abs() >= 9.9995 {
+        (value, exponent) = (value / 10.0, exponent + 1);
+    }
+    format!("{}e{exponent}", rounded(value, 3))
+}
+
+/// As `{value:.decimals$}`, but through an integer: printing floats would add 24 KiB to every program.
+pub(super) fn rounded(value: f64, decimals: u8) -> String {
+    let unit = 10_u64.pow(decimals.into());
+    let scaled = value.abs() * unit as f64;
+    if scaled.is_nan() || scaled >= 1e19 {
+        return scientific(value);
+    }
+    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is from 0 to 10^19")]
+    let units = scaled.round_ties_even() as u64;
+    let sign = if value < 0.0 { "-" } else { "" };
+    match usize::from(decimals) {
+        0 => format!("{sign}{units}"),
+        decimals => format!("{sign}{}.{:0decimals$}", units / unit, units % unit),
     }
 }
 
@@ -75,3 +105,32 @@ pub fn columns(rows: &[Vec<String>], left: &[usize]) -> Vec<String> {
 
 /// A longer cell pushes its own row out of line, and not all the others.
 const WIDEST_COLUMN: usize = 100;
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn extremes_are_written_as_the_standard_library_writes_them() {
+        for value in [f64::MAX, f64::MIN_POSITIVE, 1e19, -9.9999e-7, f64::NAN, f64::INFINITY, -f64::INFINITY] {
+            assert_eq!(figure(value), format!("{value:.3e}"));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_figure_has_the_digits_of_the_standard_library(digits in 1.0..10.0_f64, power in -30..30_i32, is_negative: bool) {
+            let value = if is_negative { -digits } else { digits } * 10_f64.powi(power);
+            let expected = match power {
+                -6..19 => format!("{value:.*}", usize::try_from(3 - power).unwrap_or(0)),
+                _ => format!("{value:.3e}"),
+            };
+            prop_assert_eq!(figure(value), expected);
+        }
+    }
+}

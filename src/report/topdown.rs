@@ -1,6 +1,7 @@
 //! The top-down method's shares of the pipeline's slots, as a sentence and a bar.
 
 use super::derived::Metric;
+use super::text::rounded;
 
 /// A top-level category, and the two into which level 2 splits it.
 struct Category {
@@ -92,7 +93,7 @@ impl TopDown {
         let sum: f64 = found.iter().map(|(_, percent)| percent).sum();
         let &(largest, percent) = found.iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| sum > 0.0)?;
         let sentence = if (sum - 100.0).abs() > TOLERANCE {
-            format!("No bottleneck can be named: the shares add up to {sum:.0} %, so the counts disagree.")
+            format!("No bottleneck can be named: the shares add up to {} %, so the counts disagree.", rounded(sum, 0))
         } else {
             let part = largest.parts.iter().filter_map(|name| find(name));
             sentence(largest, percent, part.max_by(|a, b| a.value.total_cmp(&b.value)))
@@ -122,7 +123,7 @@ impl TopDown {
 
     /// What each character of the bar stands for.
     pub(super) fn legend(&self) -> String {
-        let entry = |share: &Share| format!("{} {} {:.0} %", share.glyph, share.label, share.percent);
+        let entry = |share: &Share| format!("{} {} {} %", share.glyph, share.label, rounded(share.percent, 0));
         self.shares.iter().map(entry).collect::<Vec<_>>().join("   ")
     }
 }
@@ -134,7 +135,7 @@ fn sentence(largest: &Category, percent: f64, part: Option<&Metric<'_>>) -> Stri
         _ => format!("The bottleneck is {}", largest.label),
     };
     let detail = part.filter(|part| part.value > percent / 2.0).map(|part| {
-        format!(" Most of that is {} ({:.0} %).", part.formula.name.replace('-', " "), part.value)
+        format!(" Most of that is {} ({} %).", part.formula.name.replace('-', " "), rounded(part.value, 0))
     });
-    format!("{opening}: {percent:.0} % of slots {}.{}", largest.meaning, detail.unwrap_or_default())
+    format!("{opening}: {} % of slots {}.{}", rounded(percent, 0), largest.meaning, detail.unwrap_or_default())
 }

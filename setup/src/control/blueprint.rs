@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rawpmc::internal::event::{Counter, Request, Selection};
 use rawpmc::internal::plan::{Plan, plan, plan_beside};
 use rawpmc::internal::processor::Processor;
-use rawpmc::internal::record::{self, Programmed, Record};
+use rawpmc::internal::record::{Programmed, Record};
 use rawpmc::internal::{CpuList, events};
 use rawpmc::{Error, Ring};
 use serde::{Deserialize, Serialize};
@@ -65,7 +65,6 @@ impl Blueprint {
 
     pub(super) fn record(&self, boot_id: &str, generation: u64) -> Record {
         Record {
-            format: record::FORMAT,
             boot_id: boot_id.into(),
             generation,
             table: self.table.clone(),

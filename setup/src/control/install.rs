@@ -224,7 +224,7 @@ impl Session<'_> {
         self.save()?;
         records
             .iter()
-            .try_for_each(|(cpu, record)| journal::publish(self.machine, &record_path(*cpu), record))
+            .try_for_each(|(cpu, record)| journal::publish(self.machine, &record_path(*cpu), &record.to_bytes()))
     }
 
     fn program_cpu(&mut self, cpu: usize, blueprint: &Blueprint) -> Result<()> {

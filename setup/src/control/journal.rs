@@ -103,7 +103,7 @@ impl Journal {
         if self.shared.is_empty() && self.cpus.is_empty() {
             return remove(machine, &Self::path());
         }
-        publish(machine, &Self::path(), self)
+        publish(machine, &Self::path(), &serde_json::to_vec(self).map_err(|cause| Error::io("write the journal", cause))?)
     }
 
     pub(super) fn has_a_set_up_cpu(&self) -> bool {
@@ -111,10 +111,8 @@ impl Journal {
     }
 }
 
-pub(super) fn publish(machine: &dyn Machine, path: &Path, content: &impl Serialize) -> Result<()> {
-    let written =
-        serde_json::to_string(content).map_err(io::Error::from).and_then(|text| machine.publish(path, &text));
-    written.map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))
+pub(super) fn publish(machine: &dyn Machine, path: &Path, content: &[u8]) -> Result<()> {
+    machine.publish(path, content).map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))
 }
 
 pub(super) fn remove(machine: &dyn Machine, path: &Path) -> Result<()> {

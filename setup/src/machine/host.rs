@@ -122,11 +122,11 @@ impl Machine for Host {
         }
     }
 
-    fn publish(&self, path: &Path, text: &str) -> io::Result<()> {
+    fn publish(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         // One name will do under the lock, and a killed command leaves at most one file behind.
         let draft = Path::new(DIRECTORY).join("draft");
         self.remove(&draft)?;
-        create(&draft, READABLE_BY_ALL)?.write_all(text.as_bytes())?;
+        create(&draft, READABLE_BY_ALL)?.write_all(content)?;
         fs::rename(draft, path)
     }
 

@@ -63,7 +63,7 @@ pub(crate) trait Machine {
     /// Keeps new readers out, or gives `None` at once if there is one.
     fn exclude_readers(&self) -> io::Result<Option<Guard>>;
     /// Replaces a file atomically with one that all can read.
-    fn publish(&self, path: &Path, text: &str) -> io::Result<()>;
+    fn publish(&self, path: &Path, content: &[u8]) -> io::Result<()>;
     /// Succeeds too if there is no such file.
     fn remove(&self, path: &Path) -> io::Result<()>;
     /// Moves the generation of `cpu` one step on, and gives the new value.

@@ -31,14 +31,14 @@ pub(crate) enum Fault {
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Snapshot {
     registers: Vec<Vec<(u32, u64)>>,
-    files: BTreeMap<PathBuf, String>,
+    files: BTreeMap<PathBuf, Vec<u8>>,
     access: Access,
 }
 
 pub(crate) struct Model {
     profile: &'static Profile,
     cpus: RefCell<Vec<Cpu>>,
-    files: RefCell<BTreeMap<PathBuf, String>>,
+    files: RefCell<BTreeMap<PathBuf, Vec<u8>>>,
     access: Cell<Access>,
     /// For each CPU, whether perf has yet to zero the watchdog's counter.
     dirty: RefCell<[bool; CPUS]>,
@@ -121,7 +121,7 @@ impl Model {
     }
 
     pub(crate) fn get(&self, path: impl AsRef<Path>) -> Option<String> {
-        self.files.borrow().get(path.as_ref()).cloned()
+        self.files.borrow().get(path.as_ref()).map(|bytes| String::from_utf8_lossy(bytes).into())
     }
 
     pub(crate) fn rdpmc_file(&self) -> PathBuf {
@@ -129,7 +129,7 @@ impl Model {
     }
 
     pub(crate) fn record(&self, cpu: usize) -> Option<Record> {
-        self.get(record_path(cpu)).map(|text| Record::parse(&text).unwrap())
+        self.files.borrow().get(&record_path(cpu)).map(|bytes| Record::from_bytes(bytes).unwrap())
     }
 
     pub(crate) fn rdmsr(&self, cpu: usize, address: u32) -> u64 {
@@ -316,8 +316,8 @@ impl Machine for Model {
         Ok((!self.has_reader.get()).then(|| Box::new(()) as Guard))
     }
 
-    fn publish(&self, path: &Path, text: &str) -> io::Result<()> {
-        self.step().map(|()| self.set(path, text))?;
+    fn publish(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        self.step().map(|()| self.files.borrow_mut().insert(path.into(), content.into()))?;
         if let Some(cpu) = (0..CPUS).find(|&cpu| record_path(cpu) == path) {
             self.published.borrow_mut()[cpu] = self.record(cpu).map(|record| record.generation);
         }

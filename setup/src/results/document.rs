@@ -1,12 +1,12 @@
 //! Format 1 as it is read: the fixed keys are enough, and unknown ones are ignored.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::marker::PhantomData;
 
 use rawpmc::internal::Formula;
 use rawpmc::internal::event::Absent;
-use rawpmc::internal::report::{Across, Energy, Machine, Percentiles, Region, TIME, TSC, Value};
+use rawpmc::internal::report::{VERDICTS, Verdicts, Across, Energy, Machine, Percentiles, Region, TIME, TSC, Value};
 use rawpmc::{Error, Report, Verdict};
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -156,7 +156,7 @@ impl RegionEntry {
     fn into_region(self) -> Result<Region, String> {
         let Count(calls) = self.calls;
         let verdicts = verdicts(self.verdicts, calls)?;
-        let valid = calls - verdicts.get(&Verdict::Invalid).unwrap_or(&0);
+        let valid = calls - verdicts[Verdict::Invalid];
         let values = self.values.0.into_iter().map(|(name, entry)| {
             let clock = [TIME, TSC].into_iter().find(|clock| clock.eq_ignore_ascii_case(&name));
             entry.into_value(clock.unwrap_or(&name), if clock.is_some() { calls } else { valid })
@@ -186,16 +186,15 @@ impl RegionEntry {
 }
 
 /// Calls that the file gives no verdict are unchecked.
-fn verdicts(entries: Entries<Count>, calls: u64) -> Result<BTreeMap<Verdict, u64>, String> {
-    let (mut verdicts, mut rest) = (BTreeMap::new(), calls);
+fn verdicts(entries: Entries<Count>, calls: u64) -> Result<Verdicts, String> {
+    let (mut verdicts, mut rest) = (Verdicts::default(), calls);
     for (name, Count(count)) in entries.0 {
-        let verdict = Verdict::ALL.into_iter().find(|verdict| verdict.name().eq_ignore_ascii_case(&name));
-        verdicts.insert(verdict.ok_or_else(|| format!("has the unknown verdict `{name}`"))?, count);
+        let verdict = VERDICTS.into_iter().find(|verdict| verdict.name().eq_ignore_ascii_case(&name));
+        let verdict = verdict.ok_or_else(|| format!("has the unknown verdict `{name}`"))?;
         rest = rest.checked_sub(count).ok_or("has more verdicts than calls")?;
+        verdicts[verdict] += count;
     }
-    if rest > 0 {
-        *verdicts.entry(Verdict::Unchecked).or_default() += rest;
-    }
+    verdicts[Verdict::Unchecked] += rest;
     Ok(verdicts)
 }
 

@@ -139,11 +139,9 @@ pub(crate) fn merge_regions(parts: &[Part<'_>]) -> Result<Region, Error> {
             .into_iter()
             .cloned()
             .collect(),
+        verdicts: regions().flat_map(|region| region.verdicts.iter()).collect(),
         ..Region::default()
     };
-    for (&verdict, calls) in regions().flat_map(|region| &region.verdicts) {
-        *merged.verdicts.entry(verdict).or_default() += calls;
-    }
     let names = regions().flat_map(Region::names).map(|name| (name.to_ascii_lowercase(), name));
     for name in names.collect::<IndexMap<_, _>>().into_values() {
         if let Some(values) = regions().map(|region| region.value(name)).collect::<Option<Vec<_>>>() {

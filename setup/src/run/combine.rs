@@ -21,11 +21,7 @@ pub(super) const INSTRUCTIONS: &str = "instructions";
 
 /// Makes every call of `region` no better than `verdict`.
 pub(super) fn set_verdict(region: &mut Region, verdict: Verdict, reason: &str) {
-    let better: u64 = region.verdicts.range(..verdict).map(|(_, calls)| calls).sum();
-    region.verdicts.retain(|&own, _| own >= verdict);
-    if better > 0 {
-        *region.verdicts.entry(verdict).or_default() += better;
-    }
+    region.verdicts = region.verdicts.iter().map(|(own, calls)| (own.max(verdict), calls)).collect();
     if !region.reasons.iter().any(|known| known == reason) {
         region.reasons.push(reason.into());
     }

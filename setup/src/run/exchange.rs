@@ -40,9 +40,9 @@ impl<'a> Exchange<'a> {
     pub(super) fn offer(&self, loan: Option<&Loan>) -> Result<[(&'static str, Option<OsString>); 2], Error> {
         let path = self.directory.join(LOAN);
         if let Some(loan) = loan {
-            let write = || fs::write(&path, serde_json::to_string(loan)?);
+            let bytes = loan.to_bytes()?;
             act_as(self.user, || {
-                write().map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))
+                fs::write(&path, bytes).map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))
             })?;
         }
         let parts: Vec<_> =

@@ -25,7 +25,7 @@ fn region(name: &str, calls: &[&Figures], instrument: &Instrument) -> Region {
     let mut region = Region { name: name.into(), calls: calls.len() as u64, ..Region::default() };
     for call in calls {
         let is_exact = call.counts.iter().all(|count| matches!(count, Count::Exact(_)));
-        *region.verdicts.entry(if is_exact { Verdict::Clean } else { Verdict::Unchecked }).or_default() += 1;
+        region.verdicts[if is_exact { Verdict::Clean } else { Verdict::Unchecked }] += 1;
     }
     if region.disturbed() > 0 {
         region.reasons.push("the events took turns at the counters; try: fewer events".into());

@@ -16,7 +16,8 @@ fn burst(host: &ModelHost, length: Duration) {
 #[test]
 fn a_3_ms_burst_is_right_at_every_phase() {
     let host = skylake();
-    let mut meter = Meter::new(sensors(&host, Source::ALL), &ALIGNED);
+    let mut meter = meter(&host);
+    meter.calibrate(&ALIGNED);
     for _ in 0..21 {
         host.sleep(Duration::from_micros(137));
         let region = measure(&mut meter, || burst(&host, 3 * MILLISECOND));
@@ -28,7 +29,8 @@ fn a_3_ms_burst_is_right_at_every_phase() {
 #[test]
 fn a_20_us_region_is_still_marked() {
     let host = skylake();
-    let mut meter = Meter::new(sensors(&host, Source::ALL), &ALIGNED);
+    let mut meter = meter(&host);
+    meter.calibrate(&ALIGNED);
     assert_marked(
         &measure(&mut meter, || host.sleep(Duration::from_micros(20))).energy[0],
         "below resolution",
@@ -38,7 +40,8 @@ fn a_20_us_region_is_still_marked() {
 #[test]
 fn polls_too_slow_to_see_an_update_end_in_a_mark() {
     let host = skylake();
-    let mut meter = Meter::new(sensors(&host, Source::ALL), &ALIGNED);
+    let mut meter = meter(&host);
+    meter.calibrate(&ALIGNED);
     let region = measure(&mut meter, || {
         host.sleep(3 * MILLISECOND);
         host.state().latency = 2 * MILLISECOND;
@@ -49,7 +52,8 @@ fn polls_too_slow_to_see_an_update_end_in_a_mark() {
 #[test]
 fn a_coarse_counter_is_not_waited_for() {
     let host = ModelHost::new(&SAPPHIRE_RAPIDS, 4, 1);
-    let mut meter = Meter::new(sensors(&host, Source::ALL), &ALIGNED);
+    let mut meter = meter(&host);
+    meter.calibrate(&ALIGNED);
     let before = host.now();
     let region = measure(&mut meter, || host.sleep(3 * MILLISECOND));
     assert!(host.now() - before < 5 * MILLISECOND);

@@ -31,7 +31,7 @@ fn sensors(host: &ModelHost, sources: &[Source]) -> Sensors {
 }
 
 fn meter(host: &ModelHost) -> Meter {
-    Meter::new(sensors(host, Source::ALL), &Options::default())
+    Meter::new(sensors(host, Source::ALL))
 }
 
 fn measure(meter: &mut Meter, work: impl FnOnce()) -> Region {

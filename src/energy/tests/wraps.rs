@@ -4,7 +4,7 @@ use super::*;
 fn a_region_across_a_wrap_is_right() {
     for source in [Source::Msr, Source::Powercap] {
         let host = skylake();
-        let mut meter = Meter::new(sensors(&host, &[source]), &Options::default());
+        let mut meter = Meter::new(sensors(&host, &[source]));
         host.state().now = WRAP - SECOND;
         assert_right(&measure(&mut meter, || host.sleep(2 * SECOND)).energy[0], 80.0, 0.05);
     }
@@ -14,7 +14,7 @@ fn a_region_across_a_wrap_is_right() {
 fn an_unpolled_region_of_three_wraps_is_marked() {
     for source in [Source::Msr, Source::Powercap] {
         let host = skylake();
-        let mut meter = Meter::new(sensors(&host, &[source]), &Options::default());
+        let mut meter = Meter::new(sensors(&host, &[source]));
         assert_marked(&measure(&mut meter, || host.sleep(3 * WRAP + SECOND)).energy[0], "wrap unseen");
         assert_right(&measure(&mut meter, || host.sleep(SECOND)).energy[0], 40.0, 0.05);
     }
@@ -39,7 +39,7 @@ fn perf_is_not_trusted_for_long_on_a_socket_that_may_outdraw_the_kernels_timer()
     for sources in [Source::ALL, &[Source::Perf]] {
         let host = ModelHost::new(&SKYLAKE_SERVER, 64, 1);
         host.state().offers_perf = true;
-        let mut meter = Meter::new(sensors(&host, sources), &Options::default());
+        let mut meter = Meter::new(sensors(&host, sources));
         assert_right(&measure(&mut meter, || host.sleep(100 * SECOND)).energy[0], 4000.0, 0.05);
         assert_marked(&measure(&mut meter, || host.sleep(1000 * SECOND)).energy[0], "wrap unseen");
     }

@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use hardware_tests::{Machine, NOBODY, Run, built, rawpmc, rdmsr, skip, wrmsr};
 use nix::fcntl::{Flock, FlockArg};
+use rawpmc::internal::record::Record;
 use serde_json::Value;
 
 const WATCHDOG: &str = "/proc/sys/kernel/nmi_watchdog";
-const RECORD: &str = "/run/rawpmc/cpu1.json";
+const RECORD: &str = "/run/rawpmc/cpu1.record";
 const GENERATION: &str = "/run/rawpmc/cpu1.generation";
 const JOURNAL: &str = "/run/rawpmc/journal.json";
 const INTERRUPT: u64 = 1 << 20;
@@ -114,11 +115,11 @@ fn any_user_can_read_the_record_whatever_the_umask_and_none_can_hold_up_root() {
     once!(machine);
     Command::new("sh").args(["-c", "umask 077; exec $0 setup -c 1"]).arg(built("rawpmc")).succeeds();
     let mode = |name: &str| fs::metadata(format!("/run/rawpmc/{name}")).unwrap().mode() & 0o777;
-    let modes = ["", "cpu1.json", "cpu1.generation", "readers.lock", "setup.lock"].map(mode);
+    let modes = ["", "cpu1.record", "cpu1.generation", "readers.lock", "setup.lock"].map(mode);
     assert_eq!(modes, [0o755, 0o644, 0o644, 0o644, 0o600]);
     let generation = || u64::from_le_bytes(fs::read(GENERATION).unwrap().try_into().unwrap());
     let (published, file) = (generation(), fs::metadata(GENERATION).unwrap().ino());
-    assert_eq!(serde_json::from_str::<Value>(&text(RECORD)).unwrap()["generation"], published);
+    assert_eq!(Record::load(1).unwrap().unwrap().generation, published);
     assert_eq!(rawpmc("status --format json").as_nobody().succeeds().json()["cpus"][0]["state"], "unchecked");
 
     let reader = Flock::lock(File::open("/run/rawpmc/readers.lock").unwrap(), FlockArg::LockShared).unwrap();
@@ -229,7 +230,7 @@ fn a_group_can_read_energy_until_reset() {
     let can_read = || Command::new("cat").arg(energy).as_nobody().outcome().status == Some(0);
     let outcome = rawpmc(&format!("setup --energy --energy-group {NOBODY}")).succeeds();
     assert!(outcome.stderr.contains("CVE-2020-8694") && can_read());
-    assert_eq!(serde_json::from_str::<Value>(&text(RECORD)).unwrap()["energy"], true);
+    assert!(Record::load(1).unwrap().unwrap().energy);
     assert_eq!(fs::metadata("/dev/cpu/1/msr").unwrap().mode() & 0o077, 0);
     rawpmc("reset").succeeds();
     assert!(!can_read() && fs::metadata(energy).unwrap().gid() == 0);

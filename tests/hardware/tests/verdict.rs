@@ -8,6 +8,7 @@ use std::{fs, thread};
 
 use hardware_tests::*;
 use nix::unistd::{Pid, gettid};
+use rawpmc::internal::record::{Record, record_path};
 use rawpmc::{Backend, Metrics, Verdict, metrics_end, metrics_start};
 
 fn open_on(cpu: usize) -> Metrics {
@@ -243,9 +244,8 @@ fn perf_on_every_counter_that_is_read_is_not_clean() {
 fn a_record_from_another_boot_is_not_believed() {
     let _machine = Machine::take();
     rawpmc("setup -c 1").succeeds();
-    let (path, boot) =
-        ("/run/rawpmc/cpu1.json", fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap());
-    fs::write(path, fs::read_to_string(path).unwrap().replace(boot.trim(), "another")).unwrap();
+    let record = Record { boot_id: "another".into(), ..Record::load(1).unwrap().unwrap() };
+    fs::write(record_path(1), record.to_bytes()).unwrap();
     let error = Metrics::builder().backend(Backend::Raw).pin(1).open().unwrap_err();
     assert!(error.to_string().contains("not set up"), "{error}");
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::slice;
 use std::time::{Duration, Instant};
 
-use rawpmc::internal::energy::{Meter, Options, Selection, Sensors, Source};
+use rawpmc::internal::energy::{Meter, Selection, Sensors, Source};
 use rawpmc::internal::report::{Energy, Region};
 use rawpmc::internal::spin;
 
@@ -20,7 +20,7 @@ pub(super) fn each_domain() -> Findings {
     for source in Source::ALL {
         match Sensors::open(&Selection { sources: slice::from_ref(source), ..Selection::MACHINE }).required()
         {
-            Ok(sensors) => meters.push((source, Meter::new(sensors, &Options::default()))),
+            Ok(sensors) => meters.push((source, Meter::new(sensors))),
             Err(error) => findings.push((format!("energy/{source}"), judged(Err(error)))),
         }
     }

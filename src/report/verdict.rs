@@ -1,0 +1,89 @@
+//! Whether a sample can be trusted, and how many calls of a region can.
+
+use std::fmt;
+use std::ops::{Index, IndexMut};
+
+/// Every verdict, the best first.
+pub const VERDICTS: [Verdict; 4] = [Verdict::Clean, Verdict::Switched, Verdict::Unchecked, Verdict::Invalid];
+
+/// Whether a sample can be trusted. Later variants are worse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Nothing disturbed it.
+    Clean,
+    /// The thread left its CPU for a while. `raw` counts then include other tasks' work.
+    Switched,
+    /// A check could not be made.
+    Unchecked,
+    /// The counters did not measure this region, so it has no counts.
+    Invalid,
+}
+
+impl Verdict {
+    /// `clean`, `switched`, `unchecked` or `invalid`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Clean => "clean",
+            Self::Switched => "switched",
+            Self::Unchecked => "unchecked",
+            Self::Invalid => "invalid",
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// How many calls had each verdict.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Verdicts([u64; VERDICTS.len()]);
+
+impl Verdicts {
+    /// Those that some call had, with their calls; the best first.
+    pub fn iter(&self) -> impl Iterator<Item = (Verdict, u64)> + use<> {
+        VERDICTS.into_iter().zip(self.0).filter(|&(_, calls)| calls > 0)
+    }
+
+    /// `Clean` if there was no call.
+    pub fn worst(&self) -> Verdict {
+        self.iter().last().map_or(Verdict::Clean, |(verdict, _)| verdict)
+    }
+
+    /// How many calls had `verdict` or a better one.
+    pub fn at_least(&self, verdict: Verdict) -> u64 {
+        self.0[..=verdict as usize].iter().sum()
+    }
+}
+
+impl Index<Verdict> for Verdicts {
+    type Output = u64;
+
+    fn index(&self, verdict: Verdict) -> &u64 {
+        &self.0[verdict as usize]
+    }
+}
+
+impl IndexMut<Verdict> for Verdicts {
+    fn index_mut(&mut self, verdict: Verdict) -> &mut u64 {
+        &mut self.0[verdict as usize]
+    }
+}
+
+/// Calls with the same verdict add up.
+impl FromIterator<(Verdict, u64)> for Verdicts {
+    fn from_iter<I: IntoIterator<Item = (Verdict, u64)>>(calls: I) -> Self {
+        let mut verdicts = Self::default();
+        calls.into_iter().for_each(|(verdict, calls)| verdicts[verdict] += calls);
+        verdicts
+    }
+}
+
+impl<const N: usize> From<[(Verdict, u64); N]> for Verdicts {
+    fn from(calls: [(Verdict, u64); N]) -> Self {
+        Self::from_iter(calls)
+    }
+}
