@@ -57,39 +57,56 @@ fn core_file(table: &Value) -> Result<String> {
 }
 
 fn index_source(tables: &Table) -> Result<String> {
-    let mut parsed = BTreeMap::new();
-    let mut source = String::from("&[\n");
+    let (mut parsed, mut text, mut rows, mut sets) =
+        (BTreeMap::new(), String::new(), String::new(), Vec::new());
+    let mut span = |words: &[&str]| {
+        let start = text.len();
+        text += &words.join(" ");
+        format!("Span({start}, {})", text.len())
+    };
     for (name, table) in tables {
         let files = written_files(&core_file(table)?, &mut parsed)?;
         let layers: Vec<_> = files.iter().map(|file| &parsed[file]).collect();
-        let defaults = DEFAULT_EVENTS.map(|event| default_source(event, &layers)).join(", ");
-        let (models, pmu_names) = (strings(table.get("models")), strings(table.get("pmu_names")));
+        let set = format!("[{}]", DEFAULT_EVENTS.map(|event| default_source(event, &layers)).join(", "));
+        let defaults = sets.iter().position(|known| *known == set).unwrap_or_else(|| {
+            sets.push(set);
+            sets.len() - 1
+        });
+        let (models, pmu_names) =
+            (span(&strings(table.get("models"))), span(&strings(table.get("pmu_names"))));
+        let name = span(&[name]);
         writeln!(
-            source,
-            "Builtin {{ name: {name:?}, models: {:?}, pmu_names: {:?}, defaults: &[{defaults}] }},",
-            models.join(" "),
-            pmu_names.join(" "),
+            rows,
+            "Builtin {{ name: {name}, models: {models}, pmu_names: {pmu_names}, defaults: {defaults} }},"
         )?;
     }
-    Ok(source + "]")
+    let label =
+        |name| parsed.values().find_map(|file| file.get("portable")?.get(name)?.get("label")?.as_str());
+    let labels = DEFAULT_EVENTS.map(|name| label(name).unwrap_or(name));
+    Ok(format!(
+        "pub(crate) static DEFAULT_EVENTS: &[&str] = &{DEFAULT_EVENTS:?};
+        static LABELS: &[&str] = &{labels:?};
+        static DEFAULTS: &[[DefaultEvent; {}]] = &[{}];
+        static TEXT: &str = {text:?};
+        pub(super) static BUILTIN: &[Builtin] = &[{rows}];",
+        DEFAULT_EVENTS.len(),
+        sets.join(",\n"),
+    ))
 }
 
 /// Default events are plain: a code, a fixed counter, or both. A test holds this against the resolver.
 fn default_source(name: &str, layers: &[&Table]) -> String {
     let find = |section: &str| layers.iter().rev().find_map(|layer| layer.get(section)?.get(name));
-    let text = |value: Option<&Value>| value.and_then(Value::as_str).map(str::to_owned);
-    let label = text(find("portable").and_then(|portable| portable.get("label"))).unwrap_or_default();
     let field = |key: &str| find("events")?.get(key)?.as_integer();
     let config = field("event").map(|event| {
         let umasks = field("umask").unwrap_or(0) << 8 | field("umask2").unwrap_or(0) << 40;
         event & 0xff | event >> 8 << 32 | umasks
     });
     format!(
-        "&DefaultEvent {{ name: {name:?}, label: {label:?}, config: {config:?}, fixed: {:?}, \
-         architectural: {:?}, reason: {:?} }}",
+        "DefaultEvent {{ config: {config:?}, fixed: {:?}, architectural: {:?}, reason: {:?} }}",
         field("fixed"),
         field("architectural"),
-        text(find("absent")),
+        find("absent").and_then(Value::as_str),
     )
 }
 

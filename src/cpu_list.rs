@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::error::{Error, Result};
+use crate::sysfs::parse_integer;
 
 /// Linux on x86-64 supports at most this many CPUs.
 pub(crate) const MOST_CPUS: usize = 8192;
@@ -19,6 +20,7 @@ impl CpuList {
     }
 
     /// Whether `cpu` is one of them.
+    #[inline(never)]
     pub fn contains(&self, cpu: usize) -> bool {
         self.0.binary_search(&cpu).is_ok()
     }
@@ -58,10 +60,10 @@ impl FromStr for CpuList {
     /// Blank text is the empty set, as in sysfs.
     fn from_str(text: &str) -> Result<Self> {
         let refuse = |cause: String| Error::invalid(cause).with_cure("a list such as 1 or 0,2-5");
-        let number = |digits: &str| match digits.trim().parse::<usize>() {
-            Ok(cpu) if cpu < MOST_CPUS => Ok(cpu),
-            Ok(cpu) => Err(refuse(format!("there is no CPU {cpu}: Linux stops at {}", MOST_CPUS - 1))),
-            Err(_) => Err(refuse(format!("`{}` is not a list of CPUs", text.trim()))),
+        let number = |digits: &str| match parse_integer::<usize>(digits, 10) {
+            Some(cpu) if cpu < MOST_CPUS => Ok(cpu),
+            Some(cpu) => Err(refuse(format!("there is no CPU {cpu}: Linux stops at {}", MOST_CPUS - 1))),
+            None => Err(refuse(format!("`{}` is not a list of CPUs", text.trim()))),
         };
         let mut cpus = Self::default();
         for part in text.split(',').filter(|part| !part.trim().is_empty()) {

@@ -8,6 +8,12 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::formula::Formula;
 
+/// Whether two names differ in letter case at most. Out of line, since each copy is vectorised.
+#[inline(never)]
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    a.eq_ignore_ascii_case(b)
+}
+
 /// The privilege levels in which a counter counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,6 +29,14 @@ pub enum Ring {
 }
 
 impl Ring {
+    fn name(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::Kernel => "kernel",
+            Self::All => "all",
+        }
+    }
+
     #[doc(hidden)]
     pub fn counts_user(self) -> bool {
         self != Self::Kernel
@@ -40,7 +54,7 @@ impl FromStr for Ring {
     fn from_str(text: &str) -> Result<Self> {
         [Self::User, Self::Kernel, Self::All]
             .into_iter()
-            .find(|ring| ring.to_string().eq_ignore_ascii_case(text.trim()))
+            .find(|ring| same_name(ring.name(), text.trim()))
             .ok_or_else(|| {
                 Error::invalid(format_args!("`{text}` is not a ring")).with_cure("user, kernel or all")
             })
@@ -49,11 +63,7 @@ impl FromStr for Ring {
 
 impl fmt::Display for Ring {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::User => "user",
-            Self::Kernel => "kernel",
-            Self::All => "all",
-        })
+        f.pad(self.name())
     }
 }
 
@@ -100,12 +110,7 @@ impl Software {
             Self::PageFaults => "Page Faults",
             Self::ContextSwitches => "Context Switches",
         };
-        Event {
-            name: self.name().into(),
-            label: label.into(),
-            ring: Ring::All,
-            source: Source::Software(self),
-        }
+        Event::new(self.name(), label, Ring::All, Source::Software(self))
     }
 }
 
@@ -133,6 +138,11 @@ pub struct Event {
 }
 
 impl Event {
+    #[inline(never)]
+    pub(crate) fn new(name: &str, label: &str, ring: Ring, source: Source) -> Self {
+        Self { name: name.into(), label: label.into(), ring, source }
+    }
+
     /// Whether it needs a counter.
     pub fn is_hardware(&self) -> bool {
         matches!(self.source, Source::Hardware(_))
@@ -140,8 +150,7 @@ impl Event {
 
     /// Whether `name` is its name, or the one that its term `name=` gave it, in any letter case.
     pub fn is_called(&self, name: &str) -> bool {
-        self.name.eq_ignore_ascii_case(name)
-            || (self.name.contains('/') && self.label.eq_ignore_ascii_case(name))
+        same_name(&self.name, name) || (self.name.contains('/') && same_name(&self.label, name))
     }
 }
 
@@ -152,6 +161,13 @@ pub struct Absent {
     pub name: String,
     /// The reason, and the cure if there is one.
     pub reason: String,
+}
+
+impl Absent {
+    #[inline(never)]
+    pub(crate) fn new(name: &str, reason: &str) -> Self {
+        Self { name: name.into(), reason: reason.into() }
+    }
 }
 
 /// What a user asks to count.
@@ -180,6 +196,15 @@ pub struct Selection {
     pub absent: Vec<Absent>,
     /// What the user should know: errata, an unknown model, events that yielded their counter.
     pub notes: Vec<String>,
+}
+
+impl Selection {
+    /// Makes events absent for `reason`.
+    pub(crate) fn give_up(&mut self, is_lost: &dyn Fn(&Event) -> bool, reason: &Error) {
+        for event in self.events.extract_if(.., |event| is_lost(event)) {
+            self.absent.push(Absent { name: event.name, reason: reason.one_line() });
+        }
+    }
 }
 
 /// One hardware counter of a core.

@@ -42,7 +42,7 @@ pub(crate) fn evaluate<'a>(
 
 /// Names hold hyphens, so a minus after a name needs a space. Any other name goes in braces.
 pub(crate) fn is_name_character(character: char) -> bool {
-    character.is_ascii_alphanumeric() || "_.:=-".contains(character)
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '.' | ':' | '=' | '-')
 }
 
 /// `12`, `0.5` or `1e9`. The standard parser would add 20 KiB to every program.
@@ -122,9 +122,9 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn call(&mut self, function: &str) -> Result<f64, Expected> {
-        let choose = match function.to_ascii_lowercase().as_str() {
-            "max" => f64::max,
-            "min" => f64::min,
+        let choose = match function {
+            _ if function.eq_ignore_ascii_case("max") => f64::max,
+            _ if function.eq_ignore_ascii_case("min") => f64::min,
             _ => return Err("`max` or `min` before `(`"),
         };
         let (first, second) = (self.sum_before(',', "`,`")?, self.sum_before(')', "`)`")?);

@@ -56,6 +56,7 @@ mod error;
 mod event;
 mod events;
 mod formula;
+mod lookup;
 mod metrics;
 mod options;
 mod perf;

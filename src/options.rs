@@ -2,15 +2,27 @@
 
 use std::env;
 
+use crate::energy;
 use crate::error::{Error, Result};
 use crate::event::{Request, Ring, Selection};
-use crate::processor::Processor;
+use crate::processor::CoreGroup;
+use crate::record::Record;
 use crate::report::Backend;
-use crate::{energy, events};
 
 /// Turns names into events. It is passed as a pointer so that a program links the event tables only
 /// if it has a use for them.
-pub type Resolver = fn(&Options, Option<&Processor>, Ring) -> Result<Selection>;
+pub type Resolver = fn(&Options, Where<'_>, Ring) -> Result<Selection>;
+
+/// Where events are to be counted.
+#[derive(Clone, Copy, Debug)]
+pub enum Where<'a> {
+    /// On a CPU that is set up.
+    SetUp { cpu: usize, record: &'a Record },
+    /// Through perf, on one kind of core.
+    Perf(&'a CoreGroup),
+    /// Only software events can be had.
+    NoPmu,
+}
 
 /// The choices behind a [`Builder`](crate::Builder).
 #[derive(Clone, Debug, Default)]
@@ -29,20 +41,11 @@ pub struct Options {
     pub energy_options: energy::Options,
     /// Whether an entry of `request.events` that this machine cannot count is absent, not an error.
     pub lenient: bool,
-    /// `None` where the tables are not linked.
+    /// `None` in a program that cannot name events.
     pub resolver: Option<Resolver>,
 }
 
 impl Options {
-    /// No choices yet, with the event tables linked if the crate has them.
-    pub fn with_tables() -> Self {
-        Self {
-            #[cfg(feature = "tables")]
-            resolver: Some(look_up),
-            ..Self::default()
-        }
-    }
-
     /// Applies `RAWPMC_BACKEND`, `RAWPMC_RING`, `RAWPMC_EVENTS` and `RAWPMC_GROUP`.
     pub fn with_environment(mut self) -> Result<Self> {
         let named = |name: &'static str| move |error: Error| error.in_context(name);
@@ -54,7 +57,7 @@ impl Options {
         }
         let (events, groups) = (variable("RAWPMC_EVENTS"), variable("RAWPMC_GROUP"));
         if events.is_some() || groups.is_some() {
-            if self.resolver.is_none() {
+            if !self.has_tables() {
                 let name = if events.is_some() { "RAWPMC_EVENTS" } else { "RAWPMC_GROUP" };
                 return Err(no_tables().in_context(name));
             }
@@ -65,6 +68,7 @@ impl Options {
     }
 
     /// Whether events or groups were asked for, in place of the default ones.
+    #[inline(never)]
     pub fn names_events(&self) -> bool {
         let mut lists = self.request.events.iter().chain(&self.request.groups);
         lists.any(|list| list.bytes().any(|byte| byte != b',' && !byte.is_ascii_whitespace()))
@@ -75,19 +79,14 @@ impl Options {
         self.names_events() && !self.lenient
     }
 
-    /// The events for one kind of core, or for a machine with no PMU.
-    pub(crate) fn select(&self, processor: Option<&Processor>, ring: Ring) -> Result<Selection> {
-        if !self.names_events() {
-            return Ok(processor.map(|processor| events::defaults(processor, ring)).unwrap_or_default());
-        }
-        self.resolver.ok_or_else(no_tables)?(self, processor, ring)
+    pub(crate) fn has_tables(&self) -> bool {
+        cfg!(feature = "tables") && self.resolver.is_some()
     }
-}
 
-#[cfg(feature = "tables")]
-fn look_up(options: &Options, processor: Option<&Processor>, ring: Ring) -> Result<Selection> {
-    let select = if options.lenient { events::select_countable } else { events::select };
-    select(processor, &Request { ring, ..options.request.clone() })
+    /// The events that were asked for by name.
+    pub(crate) fn look_up(&self, place: Where<'_>, ring: Ring) -> Result<Selection> {
+        self.resolver.ok_or_else(no_tables)?(self, place, ring)
+    }
 }
 
 /// A variable that is set to more than blanks.
@@ -95,7 +94,7 @@ fn variable(name: &str) -> Option<String> {
     Some(env::var_os(name)?.to_string_lossy().into_owned()).filter(|value| !value.trim().is_empty())
 }
 
-fn no_tables() -> Error {
+pub(crate) fn no_tables() -> Error {
     Error::unavailable("this program links no event tables, so it cannot look events up").with_cure(
         "choose the events with `sudo rawpmc setup -e`, or open the counters with \
          `Metrics::builder().open()` and the crate's `tables` feature",

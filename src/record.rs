@@ -39,7 +39,7 @@ pub fn record_path(cpu: usize) -> PathBuf {
 
 /// The CPU whose [`record_path`] this is, if it is one.
 pub fn cpu_of_record(path: &Path) -> Option<usize> {
-    path.file_name()?.to_str()?.strip_prefix("cpu")?.strip_suffix(".record")?.parse().ok()
+    sysfs::parse_integer(path.file_name()?.to_str()?.strip_prefix("cpu")?.strip_suffix(".record")?, 10)
 }
 
 /// The generation of `cpu`: one little-endian `u64`. Readers map it, so it is only ever changed in

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::{io, ptr};
 
 use nix::libc::{FILE, fflush, fwrite};
-use rawpmc::internal::report::{VERDICTS, Region, Value};
+use rawpmc::internal::report::{Region, VERDICTS, Value};
 use rawpmc::{Error, Report, Verdict};
 
 use crate::boundary::{

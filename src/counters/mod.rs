@@ -7,7 +7,6 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
-
 pub use self::target::Target;
 use self::target::is_alive;
 use crate::affinity::{self, Confinement};

@@ -3,6 +3,7 @@
 //! The method is that of Hähnel et al., "Measuring energy consumption for short code paths using RAPL".
 //! Domains and sockets need not update together, so each counter is followed to its own update.
 
+use std::fmt::Debug;
 use std::time::Duration;
 
 use super::counter::Point;
@@ -15,6 +16,13 @@ const CALIBRATION: Duration = Duration::from_millis(50);
 const PATIENCE: Duration = Duration::from_millis(20);
 /// A wait that is longer was interrupted, and did not draw the spin's power all along.
 const LONGEST_WAIT: Duration = UPDATE.saturating_mul(3);
+
+/// Reads the ends of regions. Behind a pointer, so that only programs that can align link the code.
+pub(super) trait Align: Debug + Send + Sync {
+    fn start(&mut self, sensors: &mut Sensors, start: &mut Reading);
+    /// Adds the region to `totals`, which must be empty.
+    fn end(&mut self, sensors: &mut Sensors, start: &Reading, end: &mut Reading, totals: &mut Totals);
+}
 
 #[derive(Debug)]
 pub(super) struct Aligner {
@@ -59,30 +67,6 @@ impl Aligner {
         aligner
     }
 
-    pub fn start(&mut self, sensors: &mut Sensors, start: &mut Reading) {
-        self.await_updates(sensors, start);
-        self.read_the_rest(sensors, start);
-        self.tracks.iter_mut().for_each(|track| track.blur_at_start = track.blur);
-        self.began = sensors.now();
-    }
-
-    /// Adds the region to `totals`, which must be empty.
-    pub fn end(&mut self, sensors: &mut Sensors, start: &Reading, end: &mut Reading, totals: &mut Totals) {
-        let ended = sensors.now();
-        self.read_the_rest(sensors, end);
-        self.await_updates(sensors, end);
-        totals.add(start, end);
-        let length = ended.saturating_sub(self.began);
-        for (track, sum) in self.tracks.iter().zip(&mut totals.sums) {
-            let Some(watts) = track.spin_watts else { continue };
-            let waits = sum.time.as_secs_f64() - length.as_secs_f64();
-            let interruption = sum.time.saturating_sub(length + LONGEST_WAIT);
-            sum.doubt = track.blur_at_start + track.blur + interruption;
-            sum.joules_of_waits = Some(watts * waits);
-            sum.time = length;
-        }
-    }
-
     fn read_the_rest(&self, sensors: &mut Sensors, reading: &mut Reading) {
         sensors.note_circumstances(reading);
         for (index, _) in self.tracks.iter().enumerate().filter(|(_, track)| track.spin_watts.is_none()) {
@@ -111,6 +95,31 @@ impl Aligner {
                 }
             }
             polled += sensors.now().saturating_sub(round).min(UPDATE);
+        }
+    }
+}
+
+impl Align for Aligner {
+    fn start(&mut self, sensors: &mut Sensors, start: &mut Reading) {
+        self.await_updates(sensors, start);
+        self.read_the_rest(sensors, start);
+        self.tracks.iter_mut().for_each(|track| track.blur_at_start = track.blur);
+        self.began = sensors.now();
+    }
+
+    fn end(&mut self, sensors: &mut Sensors, start: &Reading, end: &mut Reading, totals: &mut Totals) {
+        let ended = sensors.now();
+        self.read_the_rest(sensors, end);
+        self.await_updates(sensors, end);
+        totals.add(start, end);
+        let length = ended.saturating_sub(self.began);
+        for (track, sum) in self.tracks.iter().zip(&mut totals.sums) {
+            let Some(watts) = track.spin_watts else { continue };
+            let waits = sum.time.as_secs_f64() - length.as_secs_f64();
+            let interruption = sum.time.saturating_sub(length + LONGEST_WAIT);
+            sum.doubt = track.blur_at_start + track.blur + interruption;
+            sum.joules_of_waits = Some(watts * waits);
+            sum.time = length;
         }
     }
 }

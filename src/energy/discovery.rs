@@ -69,21 +69,20 @@ pub(super) fn discover(host: &dyn Host, selection: &Selection) -> Found {
                 (false, false) => format!("{}-{}", domain.name(), socket.package),
                 _ => domain.name().to_owned(),
             };
-            let parts =
-                search.parts(domain, socket).into_iter().map(|place| search.open(&name, domain, place));
-            match parts.collect::<Result<Vec<_>, _>>() {
-                Ok(parts) => {
-                    has_rapl = true;
-                    for (counter, mut label) in parts {
-                        label.covers = label.covers.filter(|_| rank == 0);
-                        found.counters.push(counter);
-                        found.labels.push(label);
-                    }
-                }
-                Err(refusal) => {
-                    has_rapl |= refusal == Refusal::Forbidden;
-                    found.absent.push((name, explain(&refusal, has_rapl, selection.sources)));
-                }
+            let before = found.labels.len();
+            let outcome = search.parts(domain, socket).into_iter().try_for_each(|place| {
+                let (counter, mut label) = search.open(&name, domain, place)?;
+                label.covers.take_if(|_| rank > 0);
+                found.counters.push(counter);
+                found.labels.push(label);
+                Ok(())
+            });
+            has_rapl |= matches!(outcome, Ok(()) | Err(Refusal::Forbidden));
+            if let Err(refusal) = outcome {
+                // A socket's figure needs all its dies.
+                found.counters.truncate(before);
+                found.labels.truncate(before);
+                found.absent.push((name, explain(&refusal, has_rapl, selection.sources)));
             }
         }
     }

@@ -96,7 +96,7 @@ impl Host for Linux {
 
     fn places(&self) -> Vec<Place> {
         let online = sysfs::read(format!("{CPUS}/online")).unwrap_or_else(|| CpuList::from_iter([0]));
-        let id = |cpu, name| sysfs::read(format!("{CPUS}/cpu{cpu}/topology/{name}_id")).unwrap_or(0);
+        let id = |cpu, name| sysfs::integer(format!("{CPUS}/cpu{cpu}/topology/{name}_id")).unwrap_or(0);
         let place = |cpu| Place {
             cpu,
             package: id(cpu, "physical_package"),
@@ -147,12 +147,12 @@ impl Host for Linux {
 
     fn powercap(&self, domain: Domain, place: Place) -> Result<(Gauge, u64), Refusal> {
         let zone = zone(Path::new(POWERCAP), domain, place).ok_or(Refusal::NotOffered)?;
-        let largest = sysfs::read(zone.join("max_energy_range_uj")).ok_or(Refusal::NotOffered)?;
+        let largest = sysfs::integer(zone.join("max_energy_range_uj")).ok_or(Refusal::NotOffered)?;
         let file = File::open(zone.join("energy_uj"))?;
         let gauge = move || {
             let mut text = [0; 32];
             let length = file.read_at(&mut text, 0).ok()?;
-            str::from_utf8(&text[..length]).ok()?.trim().parse().ok()
+            sysfs::parse_integer(str::from_utf8(&text[..length]).ok()?, 10)
         };
         Ok((Box::new(gauge), largest))
     }
@@ -171,8 +171,8 @@ fn perf_event(domain: Domain, cpus: &CpuList) -> Option<(perf_event_attr, i32)> 
     let terms: String = sysfs::read(format!("{PMUS}/{pmu}/events/energy-{event}"))?;
     let leaders: CpuList = sysfs::read(format!("{PMUS}/{pmu}/cpumask"))?;
     let attr = perf_event_attr {
-        type_: sysfs::read(format!("{PMUS}/{pmu}/type"))?,
-        config: u64::from_str_radix(terms.strip_prefix("event=0x")?, 16).ok()?,
+        type_: sysfs::integer(format!("{PMUS}/{pmu}/type"))?,
+        config: sysfs::parse_integer(terms.strip_prefix("event=0x")?, 16)?,
         ..Default::default()
     };
     Some((attr, leaders.iter().find(|&cpu| cpus.contains(cpu))?.try_into().ok()?))
@@ -183,7 +183,7 @@ pub(super) fn zone(root: &Path, domain: Domain, place: Place) -> Option<PathBuf>
     let child = |parent: &Path, name: &str| {
         let is_zone = |entry: &fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b"intel-rapl:");
         let mut zones = fs::read_dir(parent).ok()?.flatten().filter(is_zone).map(|entry| entry.path());
-        zones.find(|zone| sysfs::read::<String>(zone.join("name")).is_some_and(|found| found == name))
+        zones.find(|zone| sysfs::text(&zone.join("name")).is_some_and(|found| found == name))
     };
     let Place { package, die, .. } = place;
     let socket = || {

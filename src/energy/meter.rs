@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use nix::sched::sched_getcpu;
 
-use super::aligned::Aligner;
+use super::aligned::{Align, Aligner};
 use super::sensors::{Reading, Selection, Sensors};
 use super::totals::Totals;
 use crate::report::Region;
@@ -22,7 +22,7 @@ pub struct Options {
 #[derive(Debug)]
 pub struct Meter {
     sensors: Sensors,
-    aligner: Option<Aligner>,
+    aligner: Option<Box<dyn Align>>,
     start: Reading,
     end: Reading,
     is_started: bool,
@@ -53,7 +53,9 @@ impl Meter {
             self.sensors.measure_idle(time);
             self.last = self.sensors.totals();
         }
-        self.aligner = options.aligned.then(|| Aligner::calibrate(&mut self.sensors));
+        if options.aligned {
+            self.aligner = Some(Box::new(Aligner::calibrate(&mut self.sensors)));
+        }
     }
 
     /// Begins a region. Never fails or allocates.

@@ -120,6 +120,7 @@ impl Sensors {
     }
 
     /// Room for one reading.
+    #[inline(never)]
     pub fn slot(&self) -> Reading {
         Reading { points: vec![Point::default(); self.counters.len()], ..Reading::default() }
     }

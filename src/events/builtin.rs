@@ -2,22 +2,33 @@
 
 use super::model::Models;
 use super::reason;
-use crate::event::{Absent, Encoding, Event, Ring, Selection, Source};
+use crate::event::{Absent, Encoding, Event, Ring, Selection, Source, same_name};
 use crate::processor::{Identity, Pmu, Processor, Vendor};
 
-pub(super) static BUILTIN: &[Builtin] = include!(concat!(env!("OUT_DIR"), "/index.rs"));
+include!(concat!(env!("OUT_DIR"), "/index.rs"));
 
-/// One line of `events/index.toml`. Lists are joined with spaces, which costs no relocations.
+/// One line of `events/index.toml`. It holds no pointer, for which every program would need a relocation.
 pub(super) struct Builtin {
-    pub(super) name: &'static str,
-    models: &'static str,
-    pmu_names: &'static str,
-    pub(super) defaults: &'static [&'static DefaultEvent],
+    name: Span,
+    models: Span,
+    pmu_names: Span,
+    /// An index into `DEFAULTS`.
+    defaults: u8,
 }
 
-pub(super) struct DefaultEvent {
-    pub(super) name: &'static str,
-    label: &'static str,
+/// Words of `TEXT`, with spaces between them.
+#[derive(Clone, Copy)]
+struct Span(u16, u16);
+
+impl Span {
+    #[inline(never)]
+    fn text(self) -> &'static str {
+        &TEXT[self.0.into()..self.1.into()]
+    }
+}
+
+/// How a core counts one of `DEFAULT_EVENTS`.
+struct DefaultEvent {
     config: Option<u64>,
     fixed: Option<u8>,
     architectural: Option<u8>,
@@ -34,20 +45,24 @@ impl Builtin {
         };
         let known = BUILTIN.iter().find(|table| table.fits(identity));
         known
-            .or_else(|| BUILTIN.iter().find(|table| table.name == fallback))
+            .or_else(|| BUILTIN.iter().find(|table| table.name() == fallback))
             .expect("the index has fallbacks")
     }
 
+    pub(super) fn name(&self) -> &'static str {
+        self.name.text()
+    }
+
     pub(super) fn models(&self) -> impl Iterator<Item = Models> {
-        self.models.split(' ').filter_map(Models::parse)
+        self.models.text().split(' ').filter_map(Models::parse)
     }
 
     pub(super) fn has_pmu_name(&self, name: &str) -> bool {
-        self.pmu_names.split_terminator(' ').any(|known| known.eq_ignore_ascii_case(name))
+        self.pmu_names.text().split(' ').any(|known| !known.is_empty() && same_name(known, name))
     }
 
     pub(super) fn is_fallback(&self) -> bool {
-        self.models.is_empty()
+        self.models.text().is_empty()
     }
 
     /// The kernel's name and CPUID must agree. A name that no table has, as a generic one, says nothing.
@@ -77,14 +92,13 @@ pub(super) fn pseudo_code(index: u8) -> u64 {
 pub fn defaults(processor: &Processor, ring: Ring) -> Selection {
     let table = Builtin::of(&processor.identity);
     let mut selection = Selection::default();
-    for event in table.defaults {
-        let name = event.name.into();
+    for (index, event) in DEFAULTS[usize::from(table.defaults)].iter().enumerate() {
         match event.config(processor.pmu.as_ref()) {
             Ok(config) => {
                 let source = Source::Hardware(Encoding { config, extra: None });
-                selection.events.push(Event { name, label: event.label.into(), ring, source });
+                selection.events.push(Event::new(DEFAULT_EVENTS[index], LABELS[index], ring, source));
             }
-            Err(reason) => selection.absent.push(Absent { name, reason }),
+            Err(reason) => selection.absent.push(Absent::new(DEFAULT_EVENTS[index], &reason)),
         }
     }
     if table.is_fallback() && processor.pmu.is_some() {
@@ -96,11 +110,11 @@ pub fn defaults(processor: &Processor, ring: Ring) -> Selection {
 /// The names of the built-in tables that belong to a model.
 #[cfg(feature = "tables")]
 pub fn table_names() -> impl Iterator<Item = &'static str> + Clone {
-    BUILTIN.iter().filter(|table| !table.is_fallback()).map(|table| table.name)
+    BUILTIN.iter().filter(|table| !table.is_fallback()).map(Builtin::name)
 }
 
 /// The models of the built-in table `name`, separated by spaces.
 #[cfg(feature = "tables")]
 pub fn table_models(name: &str) -> &'static str {
-    BUILTIN.iter().find(|table| table.name == name).map_or("", |table| table.models)
+    BUILTIN.iter().find(|table| table.name() == name).map_or("", |table| table.models.text())
 }

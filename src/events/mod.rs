@@ -7,6 +7,7 @@ mod builtin;
 mod model;
 mod reason;
 
+pub(crate) use builtin::DEFAULT_EVENTS;
 pub use builtin::defaults;
 pub use model::model_name;
 
@@ -46,7 +47,7 @@ mod with_tables {
     pub use super::named::processor_named;
     pub use super::needs::{Choice, Needs};
     pub use super::resolve::Resolved;
-    pub(crate) use super::select::{Wanted, select_countable};
     pub use super::select::select;
+    pub(crate) use super::select::{Wanted, select_countable};
     pub use super::table::Table;
 }

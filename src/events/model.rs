@@ -2,7 +2,9 @@
 
 use std::ops::RangeInclusive;
 
+use crate::event::same_name;
 use crate::processor::{CoreKind, Identity, Vendor};
+use crate::sysfs::parse_integer;
 
 const VENDORS: [(Vendor, &str); 2] = [(Vendor::Intel, "GenuineIntel"), (Vendor::Amd, "AuthenticAMD")];
 const KINDS: [(CoreKind, &str); 3] =
@@ -28,7 +30,7 @@ impl Models {
         };
         let mut parts = model.split('-');
         let vendor = value_named(&VENDORS, parts.next()?)?;
-        let family = parts.next()?.parse().ok()?;
+        let family = parse_integer(parts.next()?, 10)?;
         let models = hex_range(parts.next()?)?;
         let steppings = match parts.next() {
             Some(steppings) => Some(hex_range(steppings)?),
@@ -57,7 +59,7 @@ pub fn model_name(identity: &Identity) -> String {
 }
 
 fn value_named<T: Copy>(values: &[(T, &str)], name: &str) -> Option<T> {
-    values.iter().find(|(_, known)| known.eq_ignore_ascii_case(name)).map(|&(value, _)| value)
+    values.iter().find(|(_, known)| same_name(known, name)).map(|&(value, _)| value)
 }
 
 fn hex_range(text: &str) -> Option<RangeInclusive<u32>> {
@@ -65,6 +67,6 @@ fn hex_range(text: &str) -> Option<RangeInclusive<u32>> {
         Some((first, rest)) => (first, rest.strip_prefix('.')?),
         None => (text, text),
     };
-    let range = u32::from_str_radix(first, 16).ok()?..=u32::from_str_radix(last, 16).ok()?;
+    let range = parse_integer(first, 16)?..=parse_integer(last, 16)?;
     (!range.is_empty()).then_some(range)
 }

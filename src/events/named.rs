@@ -35,7 +35,7 @@ fn first_of(models: &Models) -> Identity {
 /// Refuses a name that leaves open which of two tables is meant.
 fn unambiguous(text: &str, models: &Models) -> Result<Identity> {
     let identity = first_of(models);
-    let differs = |other: Identity| Builtin::of(&other).name != Builtin::of(&identity).name;
+    let differs = |other: Identity| Builtin::of(&other).name() != Builtin::of(&identity).name();
     if models.kind.is_none() && differs(Identity { kind: Some(CoreKind::Atom), ..identity.clone() }) {
         return Err(hybrid(text));
     }
@@ -62,8 +62,8 @@ fn identity_of_table(name: &str, files: &[UserFile]) -> Result<Identity> {
     let builtin = |name: &str| {
         let (family, kind) = name.split_once('/').unwrap_or((name, ""));
         let has_kind =
-            |table: &Builtin| table.name.split('/').nth(1).unwrap_or("").eq_ignore_ascii_case(kind);
-        let by_name = BUILTIN.iter().find(|table| table.name.eq_ignore_ascii_case(name));
+            |table: &Builtin| table.name().split('/').nth(1).unwrap_or("").eq_ignore_ascii_case(kind);
+        let by_name = BUILTIN.iter().find(|table| table.name().eq_ignore_ascii_case(name));
         by_name.or_else(|| BUILTIN.iter().rfind(|table| table.has_pmu_name(family) && has_kind(table)))
     };
     match builtin(name).and_then(|table| table.models().next()) {

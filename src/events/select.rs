@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::slice;
 
+use super::builtin::DEFAULT_EVENTS;
 use super::groups::{as_operand, rewrite};
 use super::needs::Needs;
 use super::resolve::{Refusal, Resolved, name_is_taken};
@@ -74,7 +75,7 @@ impl Table {
         }
         let mut wanted = Wanted::default();
         wanted.selection.notes.clone_from(&self.notes);
-        let (fixed, others) = self.default_events.split_at(FIXED_EVENTS);
+        let (fixed, others) = DEFAULT_EVENTS.split_at(FIXED_EVENTS);
         let fixed = fixed.iter().filter(|_| request.with_fixed);
         for &name in fixed.chain(others.iter().filter(|_| events.is_empty() && groups.is_empty())) {
             match self.try_resolve(name, request.ring) {

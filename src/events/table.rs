@@ -57,7 +57,6 @@ pub struct Table {
     /// Whether no table fits the processor, so that it may well have events that this one lacks.
     pub(super) is_stand_in: bool,
     pub(super) processor: Processor,
-    pub(super) default_events: Vec<&'static str>,
     pub(super) notes: Vec<String>,
     pub(super) counters: Counters,
     pub(super) rules: Vec<Rule>,
@@ -94,12 +93,12 @@ impl Table {
         let claimant = files.iter().rfind(|file| file.claims(&identity));
         let extended = files.iter().rev().filter(|file| file.claims(&identity)).find_map(|file| file.extends);
         let base = extended.unwrap_or_else(|| Builtin::of(&identity));
-        let mut table = Self::empty(claimant.map_or(base.name, |file| &file.name), processor, base);
+        let mut table = Self::empty(claimant.map_or(base.name(), |file| &file.name), processor, base);
         table.is_stand_in = base.is_fallback() && claimant.is_none() && table.processor.pmu.is_some();
         if table.is_stand_in {
             table.notes.push(reason::unknown_model(&identity));
         }
-        embedded::layers(base.name)?.into_iter().for_each(|layer| table.add(layer));
+        embedded::layers(base.name())?.into_iter().for_each(|layer| table.add(layer));
         for file in files {
             if file.applies_to(&identity, base) {
                 table.add(file.content);
@@ -116,10 +115,9 @@ impl Table {
     fn empty(name: &str, processor: Processor, base: &Builtin) -> Self {
         Self {
             name: name.into(),
-            base: base.name,
+            base: base.name(),
             is_stand_in: false,
             processor,
-            default_events: base.defaults.iter().map(|event| event.name).collect(),
             notes: Vec::new(),
             counters: Counters::default(),
             rules: Vec::new(),

@@ -36,7 +36,7 @@ impl UserFile {
             return Err(error_at(&text, &origin, include.span().start, cause));
         }
         let extends = content.extends.as_ref().map(|name| {
-            BUILTIN.iter().find(|table| table.name.eq_ignore_ascii_case(name.get_ref().trim())).ok_or_else(
+            BUILTIN.iter().find(|table| table.name().eq_ignore_ascii_case(name.get_ref().trim())).ok_or_else(
                 || {
                     error_at(
                         &text,
@@ -67,7 +67,7 @@ impl UserFile {
     /// A file that names no processor adds to the table that it extends, or else to every table.
     pub(super) fn applies_to(&self, identity: &Identity, base: &Builtin) -> bool {
         if self.content.models.is_empty() && self.content.pmu_names.is_empty() {
-            self.extends.is_none_or(|extended| extended.name == base.name)
+            self.extends.is_none_or(|extended| extended.name() == base.name())
         } else {
             self.claims(identity)
         }

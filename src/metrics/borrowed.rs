@@ -7,9 +7,9 @@ use super::outside::cpu_time_so_far;
 use super::parts::Parts;
 use super::perf;
 use crate::error::{Error, Result};
-use crate::event::{Absent, Request};
+use crate::event::{Event, Request};
 use crate::options::Options;
-use crate::perf::{LentEvent, Loan, Tallies, switch_witness, time_enabled};
+use crate::perf::{Loan, Tallies, switch_witness, time_enabled};
 use crate::report::Backend;
 
 /// The loan, unless `options` ask for something else.
@@ -18,39 +18,41 @@ pub(super) fn loan_for(options: &Options) -> Option<Loan> {
         return None;
     }
     Loan::from_environment().filter(|loan| {
-        options.ring.is_none_or(|ring| ring == loan.ring)
-            && (loan.events.is_some() || options.resolver.is_some())
+        options.ring.is_none_or(|ring| ring == loan.ring) && (loan.events.is_some() || options.has_tables())
     })
 }
 
-pub(super) fn open(loan: &Loan, options: &Options) -> Result<Parts> {
+pub(super) fn open(loan: &Loan, options: &Options) -> Result<Box<Parts>> {
     let Some(lent) = &loan.events else { return open_own(loan, options) };
-    let events: Option<Vec<_>> = lent.iter().map(LentEvent::borrow).collect();
-    let events = events.ok_or_else(|| unusable("its descriptors did not reach this process"))?;
     let mut parts = Parts::clock(loan.ring, loan.selection.clone())?;
-    if let Some(first) = events.iter().flat_map(|event| &event.files).next() {
-        parts.backend = Backend::Perf;
-        parts.company = Some(Company::new(Arc::clone(first)));
+    for event in lent {
+        let event = event.borrow().ok_or_else(|| unusable("its descriptors did not reach this process"))?;
+        if let (None, Some(first)) = (&parts.company, event.files.first()) {
+            parts.backend = Backend::Perf;
+            parts.company = Some(Company::new(Arc::clone(first)));
+        }
+        parts.reads.push(Tallies::new(event));
     }
-    parts.slots = (0..events.len()).collect();
-    parts.hardware_slots = events.len();
-    parts.reads = events.into_iter().map(Tallies::new).collect();
-    Ok(Parts { energy: loan.energy, ..parts })
+    parts.hardware_slots = lent.len();
+    parts.energy = loan.energy;
+    Ok(parts)
 }
 
-fn open_own(loan: &Loan, options: &Options) -> Result<Parts> {
+fn open_own(loan: &Loan, options: &Options) -> Result<Box<Parts>> {
     let events = loan.selection.events.iter().map(|event| event.name.clone()).collect();
     let request = Request { events, tables: loan.tables.clone(), ..Request::default() };
-    let parts = perf::open(&Options { request, ring: Some(loan.ring), ..options.clone() })?;
-    Ok(Parts { energy: loan.energy, ..parts })
+    let (ring, lenient, resolver) = (Some(loan.ring), options.lenient, options.resolver);
+    let mut parts = perf::open(&Options { request, ring, lenient, resolver, ..Options::default() })?;
+    parts.energy = loan.energy;
+    Ok(parts)
 }
 
 /// The loan's software events, with the others absent for `reason`.
-pub(super) fn without_counters(loan: &Loan, reason: &Error) -> Result<Parts> {
-    let mut selection = loan.selection.clone();
-    let hardware = selection.events.extract_if(.., |event| event.is_hardware());
-    selection.absent.extend(hardware.map(|event| Absent { name: event.name, reason: reason.one_line() }));
-    Ok(Parts { energy: loan.energy, ..Parts::clock(loan.ring, selection)? })
+pub(super) fn without_counters(loan: &Loan, reason: &Error) -> Result<Box<Parts>> {
+    let mut parts = Parts::clock(loan.ring, loan.selection.clone())?;
+    parts.selection.give_up(&Event::is_hardware, reason);
+    parts.energy = loan.energy;
+    Ok(parts)
 }
 
 pub(super) fn unusable(why: &str) -> Error {

@@ -27,7 +27,7 @@ impl Metrics {
     pub fn open(options: &Options, empty_region: EmptyRegion<'_>) -> Result<Self> {
         let pin = options.pin.map(affinity::pin).transpose()?;
         let mut metrics = Self::open_plainly(options, empty_region)?;
-        metrics.details.holds.confinements.extend(pin);
+        metrics.details.holds.keep(pin);
         if let Some(meter) = &mut metrics.reader.outside_mut().energy {
             meter.calibrate(&options.energy_options);
         }
@@ -115,7 +115,7 @@ impl Opener<'_> {
         self.finish(Parts::clock(choice.ring, choice.selection)?)
     }
 
-    fn finish(&self, parts: Parts) -> Result<Metrics> {
+    fn finish(&self, parts: Box<Parts>) -> Result<Metrics> {
         let has_energy = self.options.energy.unwrap_or(parts.energy);
         let mut metrics = assemble(parts, has_energy)?;
         metrics.details.baseline = calibrate(&mut metrics, self.empty_region)?;
@@ -123,9 +123,9 @@ impl Opener<'_> {
     }
 }
 
-fn assemble(parts: Parts, has_energy: bool) -> Result<Metrics> {
+fn assemble(parts: Box<Parts>, has_energy: bool) -> Result<Metrics> {
     let (mut slots, mut software) = (Vec::new(), Vec::new());
-    let mut hardware = parts.slots.into_iter();
+    let mut hardware = 0..;
     for event in &parts.selection.events {
         match event.source {
             Source::Hardware(_) => slots.extend(hardware.next()),

@@ -23,6 +23,7 @@ struct Usage {
 }
 
 impl Usage {
+    #[inline(never)]
     fn read(with_cpu_time: bool) -> Self {
         let mut usage = Self::default();
         if let Ok(thread) = getrusage(UsageWho::RUSAGE_THREAD) {

@@ -1,11 +1,10 @@
 //! What a back end hands over to become a [`Metrics`](super::Metrics).
 
-use std::fs::File;
+use std::any::Any;
 
 use super::borrowed::Company;
 use super::perf::MappedEvents;
 use super::raw_checks::RawChecks;
-use crate::affinity::Confinement;
 use crate::error::Error;
 use crate::event::{Ring, Selection};
 use crate::perf::Tallies;
@@ -21,11 +20,14 @@ pub(super) enum Counters {
     None,
 }
 
-/// What must stay alive while the counters are read.
-#[derive(Debug, Default)]
-pub(super) struct Holds {
-    pub files: Vec<File>,
-    pub confinements: Vec<Confinement>,
+/// What must stay alive while the counters are read: locks, descriptors, the thread's confinement.
+#[derive(Default)]
+pub(super) struct Holds(Vec<Box<dyn Any>>);
+
+impl Holds {
+    pub fn keep(&mut self, guard: impl Any) {
+        self.0.push(Box::new(guard));
+    }
 }
 
 pub(super) struct Parts {
@@ -38,9 +40,7 @@ pub(super) struct Parts {
     pub reads: Vec<Tallies>,
     /// Set if those events count other threads too.
     pub company: Option<Company>,
-    /// The slot of each hardware event of the selection, in order.
-    pub slots: Vec<usize>,
-    /// How many hardware slots there are: `raw` may read a counter that was not asked for.
+    /// The selection's hardware events take the first slots. `raw` may read one more counter.
     pub hardware_slots: usize,
     /// Whether the routine's token shows context switches.
     pub sees_switches: bool,
@@ -51,8 +51,8 @@ pub(super) struct Parts {
 
 impl Parts {
     /// The `clock` back end, from which the others differ by what they add.
-    pub fn clock(ring: Ring, selection: Selection) -> Result<Self, Error> {
-        Ok(Self {
+    pub fn clock(ring: Ring, selection: Selection) -> Result<Box<Self>, Error> {
+        Ok(Box::new(Self {
             backend: Backend::Clock,
             ring,
             selection,
@@ -60,11 +60,10 @@ impl Parts {
             counters: Counters::None,
             reads: Vec::new(),
             company: None,
-            slots: Vec::new(),
             hardware_slots: 0,
             sees_switches: false,
             energy: false,
             holds: Holds::default(),
-        })
+        }))
     }
 }

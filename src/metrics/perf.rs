@@ -5,14 +5,13 @@ use nix::unistd::gettid;
 use super::parts::{Counters, Parts};
 use super::sample::{Condition, Sample, longest_region};
 use crate::error::{Error, Result};
-use crate::event::Absent;
 use crate::options::Options;
 use crate::perf::{Choice, Event, Scheduling, Scope, Tallies, no_pmu};
 use crate::report::Backend;
 use crate::sys::reader::{Program, Reading};
 use crate::{affinity, record};
 
-pub(super) fn open(options: &Options) -> Result<Parts> {
+pub(super) fn open(options: &Options) -> Result<Box<Parts>> {
     let mut choice = Choice::new(options, &affinity::allowed(gettid())?)?;
     if choice.kinds.is_empty() && !options.names_events() {
         return Err(no_pmu());
@@ -25,10 +24,8 @@ pub(super) fn open(options: &Options) -> Result<Parts> {
 
     let mut parts = Parts::clock(choice.ring, choice.selection)?;
     parts.backend = Backend::Perf;
-    parts.slots = (0..events.len()).collect();
     parts.hardware_slots = events.len();
-    parts.holds.confinements.extend(confinement);
-    parts.holds.files.extend(lock);
+    parts.holds.keep((lock, confinement));
     let pinned = events.iter().all(|event| event.scope.scheduling == Scheduling::Pinned);
     let files_of = |kind: usize| events.iter().map(|event| &*event.files[kind]).collect();
     let sets: Vec<Vec<_>> = (0..choice.kinds.len()).map(files_of).collect();
@@ -46,32 +43,39 @@ pub(super) fn open(options: &Options) -> Result<Parts> {
 /// Pinned events are exact, and need no times from their pages. If there are too few counters for
 /// that, events that were asked for take turns, and default ones give way.
 fn open_hardware(choice: &mut Choice) -> Result<Vec<Event>> {
-    let hardware = || choice.selection.events.iter().filter(|event| event.is_hardware());
-    let open_all = |scheduling| hardware().map(move |event| (event, Scope::this_thread(scheduling)));
-    let open = |(event, scope)| Event::open(choice, event, scope);
-    if choice.insists {
-        if choice.kinds.len() == 1 || choice.fits_every_kind() {
-            let events = open_all(Scheduling::Pinned).map(open).collect::<Result<Vec<_>>>()?;
-            if events.iter().all(Event::has_missed_nothing) {
-                return Ok(events);
-            }
-        }
-        return open_all(Scheduling::Shared).map(open).collect();
+    if !choice.insists {
+        return open_what_fits(choice);
     }
+    if choice.kinds.len() == 1 || choice.fits_every_kind() {
+        let events = open_all(choice, Scheduling::Pinned)?;
+        if events.iter().all(Event::has_missed_nothing) {
+            return Ok(events);
+        }
+    }
+    open_all(choice, Scheduling::Shared)
+}
+
+fn open_all(choice: &Choice, scheduling: Scheduling) -> Result<Vec<Event>> {
+    let mut events = Vec::new();
+    for wanted in choice.selection.events.iter().filter(|event| event.is_hardware()) {
+        events.push(Event::open(choice, wanted, Scope::this_thread(scheduling))?);
+    }
+    Ok(events)
+}
+
+fn open_what_fits(choice: &mut Choice) -> Result<Vec<Event>> {
     let (mut events, mut refusals) = (Vec::new(), Vec::new());
-    for (wanted, scope) in open_all(Scheduling::Pinned) {
-        match open((wanted, scope)) {
+    for wanted in choice.selection.events.iter().filter(|event| event.is_hardware()) {
+        match Event::open(choice, wanted, Scope::this_thread(Scheduling::Pinned)) {
             Ok(event) if event.has_missed_nothing() => events.push(event),
-            Ok(_) => refusals.push((wanted.name.clone(), no_counter_left())),
-            Err(error) => refusals.push((wanted.name.clone(), error)),
+            outcome => refusals.push((wanted.name.clone(), outcome.err().unwrap_or_else(no_counter_left))),
         }
     }
-    if events.is_empty() && !refusals.is_empty() {
-        return Err(refusals.swap_remove(0).1);
-    }
-    for (name, error) in refusals {
-        choice.selection.events.retain(|event| event.name != name);
-        choice.selection.absent.push(Absent { name, reason: error.one_line() });
+    for (name, error) in &refusals {
+        if events.is_empty() {
+            return Err(error.clone());
+        }
+        choice.selection.give_up(&|event| event.name == *name, error);
     }
     Ok(events)
 }

@@ -16,8 +16,8 @@ use super::raw_checks::{RawChecks, Sentinel};
 use crate::cpu_list::CpuList;
 use crate::error::{Error, Result};
 use crate::event::{Event, Ring, Selection};
-use crate::options::Options;
-use crate::processor::{Cpuid, KernelView, identity};
+use crate::options::{Options, Where};
+use crate::processor::identity;
 use crate::record::{self, Programmed, Record};
 use crate::report::Backend;
 use crate::sys::reader::Program;
@@ -25,12 +25,11 @@ use crate::sys::{rdpmc, rseq};
 use crate::{affinity, perf};
 
 /// The back end's parts, and the slot that counts instructions, if one does.
-pub(super) fn open(options: &Options) -> Result<(Parts, Option<usize>)> {
+pub(super) fn open(options: &Options) -> Result<(Box<Parts>, Option<usize>)> {
     let cpus = affinity::allowed(gettid())?;
     let (cpu, lock, record) = find_set_up(&cpus, options)?;
     let generation = open_generation(cpu, &record)?;
     let (selection, mut counters) = choose(options, cpu, &record)?;
-    let slots = (0..counters.len()).collect();
 
     let vendor = identity().vendor;
     let sentinel = |counter: &Programmed| Sentinel::of(&record, counter, vendor);
@@ -64,7 +63,7 @@ pub(super) fn open(options: &Options) -> Result<(Parts, Option<usize>)> {
 
     let widths: Vec<u8> = counters.iter().map(|counter| counter.width).collect();
     let sentinels = (0..counters.len()).filter(|&slot| sentinel(&counters[slot]).is_some()).collect();
-    let parts = Parts {
+    let mut parts = Box::new(Parts {
         backend: Backend::Raw,
         ring: options.ring.unwrap_or(record.ring),
         selection,
@@ -72,12 +71,12 @@ pub(super) fn open(options: &Options) -> Result<(Parts, Option<usize>)> {
         counters: Counters::Raw(RawChecks::new(cpu, record.generation, &widths, sentinels)),
         reads: Vec::new(),
         company: None,
-        slots,
         hardware_slots: counters.len(),
         sees_switches,
         energy: record.energy,
-        holds: Holds { files: [lock].into_iter().chain(witness).collect(), ..Holds::default() },
-    };
+        holds: Holds::default(),
+    });
+    parts.holds.keep((lock, witness));
     Ok((parts, counters.iter().position(|counter| sentinel(counter) == Some(Sentinel::Instructions))))
 }
 
@@ -147,10 +146,7 @@ fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Selection, 
     let selection = match options.names_events() {
         false if ring == record.ring => return Ok((record.selection.clone(), record.counters.clone())),
         false => return Err(lacks("ring ", &ring)),
-        true => match by_name(options, record).filter(|_| ring == record.ring) {
-            Some(selection) => selection,
-            None => options.select(Some(&Cpuid::here().processor(cpu, &KernelView::here())), ring)?,
-        },
+        true => options.look_up(Where::SetUp { cpu, record }, ring)?,
     };
     let find = |event: &Event| {
         let counts_it = |counter: &&Programmed| {
@@ -159,27 +155,11 @@ fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Selection, 
         };
         record.counters.iter().find(counts_it).copied().ok_or_else(|| lacks("", &event.name))
     };
-    let hardware = selection.events.iter().filter(|event| event.is_hardware());
-    let counters = hardware.map(find).collect::<Result<_>>()?;
-    Ok((selection, counters))
-}
-
-/// The record's own events, if it has every name asked for. This needs no table, and finds events
-/// from a table that only `setup` was given.
-fn by_name(options: &Options, record: &Record) -> Option<Selection> {
-    let find = |name: &str| {
-        let event = record.selection.events.iter().find(|event| event.is_called(name))?;
-        let label = if event.label == event.name { name } else { &event.label };
-        Some(Event { name: name.into(), label: label.into(), ..event.clone() })
-    };
-    let mut events: Vec<Event> = Vec::new();
-    for name in options.request.events.iter().flat_map(|list| list.split(',')).map(str::trim) {
-        if !events.iter().any(|event| event.name.eq_ignore_ascii_case(name)) {
-            events.push(find(name)?);
-        }
+    let mut counters = Vec::new();
+    for event in selection.events.iter().filter(|event| event.is_hardware()) {
+        counters.push(find(event)?);
     }
-    let is_plain = options.request.groups.is_empty() && !options.request.with_fixed;
-    is_plain.then(|| Selection { events, notes: record.selection.notes.clone(), ..Selection::default() })
+    Ok((selection, counters))
 }
 
 /// Whether rseq shows every switch and little else. Newer kernels skip it for a thread that sleeps

@@ -1,18 +1,13 @@
 //! The events to open, resolved for every kind of core that the thread may run on.
 
-use std::fs;
-
 use super::refusal::no_pmu;
 use crate::cpu_list::CpuList;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Absent, Encoding, Event, Ring, Selection, Software, Source};
-use crate::options::Options;
-use crate::processor::{CoreGroup, Processor, core_groups};
-use crate::{record, sysfs};
-
-/// The names of the default events, for saying that they are missing where there is no PMU.
-const DEFAULT_EVENTS: [&str; 6] =
-    ["instructions", "cycles", "ref-cycles", "llc-misses", "l2-misses", "l2-references"];
+use crate::events::{DEFAULT_EVENTS, defaults};
+use crate::options::{Options, Where};
+use crate::processor::{CoreGroup, core_groups};
+use crate::record;
 
 /// Resolved events, which can be opened any number of times.
 #[derive(Clone, Debug)]
@@ -49,27 +44,29 @@ impl Choice {
             return Self::without_counters(options, &no_pmu());
         }
         let selection = common_selection(&needed, options.insists())?;
-        let others = optional.len();
-        let mut also: Vec<Kind> =
-            optional.into_iter().flatten().filter(|kind| kind.has_all(&selection)).collect();
-        let is_partial = also.len() < others;
-        needed.append(&mut also);
+        let mut is_partial = false;
+        for kind in optional {
+            match kind {
+                Some(kind) if kind.has_all(&selection) => needed.push(kind),
+                _ => is_partial = true,
+            }
+        }
         Ok(Self { selection, ring, kinds: needed, is_partial, insists: options.insists() })
     }
 
     /// Only the software events of `options`. The others are absent for `reason`, or are an error.
     pub fn without_counters(options: &Options, reason: &Error) -> Result<Self> {
         let ring = options.ring.unwrap_or_default();
-        let explain =
-            |error: Error| if error.kind() == ErrorKind::Unavailable { reason.clone() } else { error };
-        let mut selection = match options.resolver {
-            Some(_) => options.select(None, ring).map_err(explain)?,
-            None => options.select(None, ring)?,
+        let explain = |error: Error| {
+            let is_for_lack_of_counters = error.kind() == ErrorKind::Unavailable && options.has_tables();
+            if is_for_lack_of_counters { reason.clone() } else { error }
         };
-        if !options.names_events() {
-            selection.events = [Software::PageFaults, Software::ContextSwitches].map(Software::event).into();
-            selection.absent =
-                DEFAULT_EVENTS.map(|name| Absent { name: name.into(), reason: String::new() }).into();
+        let mut selection = Selection::default();
+        if options.names_events() {
+            selection = options.look_up(Where::NoPmu, ring).map_err(explain)?;
+        } else {
+            selection.events = vec![Software::PageFaults.event(), Software::ContextSwitches.event()];
+            selection.absent = DEFAULT_EVENTS.iter().map(|name| Absent::new(name, "")).collect();
         }
         selection.absent.iter_mut().for_each(|absent| absent.reason = reason.one_line());
         Ok(Self { selection, ring, kinds: Vec::new(), is_partial: false, insists: options.insists() })
@@ -99,16 +96,20 @@ impl Choice {
 
 impl Kind {
     fn new(options: &Options, ring: Ring, group: CoreGroup) -> Result<Self> {
-        let selection = match &group.cpus {
-            _ if group.is_mixed => select_for_mixed(options, ring, &group.processor)?,
-            Some(cpus) => options
-                .select(Some(&group.processor), ring)
-                .map_err(|error| error.in_context(format_args!("on CPUs {cpus}")))?,
-            None => options.select(Some(&group.processor), ring)?,
+        const MIXED: &str =
+            "this kernel does not tell the kinds of core apart, so perf has only the architectural events";
+        let mut selection = match options.names_events() {
+            false => defaults(&group.shown_processor(), ring),
+            true => options.look_up(Where::Perf(&group), ring).map_err(|error| match &group.cpus {
+                _ if group.is_mixed => error.in_context(MIXED),
+                Some(cpus) => error.in_context(format_args!("on CPUs {cpus}")),
+                None => error,
+            })?,
         };
-        let kind = Self { group, selection };
-        kind.selection.events.iter().try_for_each(|event| kind.check_kernel_knows(event))?;
-        Ok(kind)
+        if group.is_mixed {
+            selection.notes = vec![format!("{MIXED}; try: a newer kernel, or sudo rawpmc setup")];
+        }
+        Ok(Self { group, selection })
     }
 
     pub fn encoding(&self, name: &str) -> Option<Encoding> {
@@ -126,41 +127,6 @@ impl Kind {
         wanted.events.iter().all(|event| self.has(&event.name))
             && wanted.formulas.iter().all(|formula| self.selection.formulas.contains(formula))
     }
-
-    /// The kernel silently drops the bits that it does not know, and would count another event.
-    fn check_kernel_knows(&self, event: &Event) -> Result<()> {
-        /// Event, unit mask, edge, invert and counter mask, which every kernel knows.
-        const UNIVERSAL: u64 = 0xff84_ffff;
-        let Source::Hardware(Encoding { config, .. }) = event.source else { return Ok(()) };
-        if config & !UNIVERSAL == 0 {
-            return Ok(());
-        }
-        let fields = fs::read_dir(self.group.directory.join("format")).into_iter().flatten().flatten();
-        let known = fields
-            .filter_map(|field| sysfs::read::<String>(field.path()))
-            .fold(0, |bits, field| bits | config_bits(&field));
-        if config & !known == 0 {
-            return Ok(());
-        }
-        Err(Error::unavailable(format_args!("this kernel's perf cannot encode `{}`", event.name))
-            .with_cure("a newer kernel, or the raw back end: sudo rawpmc setup"))
-    }
-}
-
-/// One encoding would reach every kind of core, so only the architectural events are safe.
-fn select_for_mixed(options: &Options, ring: Ring, processor: &Processor) -> Result<Selection> {
-    const WHY: &str =
-        "this kernel does not tell the kinds of core apart, so perf has only the architectural events";
-    let mut any_model = processor.clone();
-    any_model.identity.model = 0;
-    let selection = options.select(Some(&any_model), ring).map_err(|error| error.in_context(WHY))?;
-    Ok(Selection { notes: vec![format!("{WHY}; try: a newer kernel, or sudo rawpmc setup")], ..selection })
-}
-
-/// The bits that a file of a PMU's `format` directory claims: `config:8-15,40-47`.
-fn config_bits(field: &str) -> u64 {
-    let bits: CpuList = field.strip_prefix("config:").and_then(|bits| bits.parse().ok()).unwrap_or_default();
-    bits.iter().filter(|&bit| bit < 64).fold(0, |mask, bit| mask | 1 << bit)
 }
 
 /// An event that one kind of core lacks would be undercounted whenever the thread ran there.
@@ -177,52 +143,8 @@ fn common_selection(kinds: &[Kind], insists: bool) -> Result<Selection> {
         if insists && !kind.has_all(&common) {
             return Err(differs);
         }
-        let lacking = common.events.extract_if(.., |event| !kind.has(&event.name));
-        common.absent.extend(lacking.map(|event| Absent { name: event.name, reason: differs.one_line() }));
+        common.give_up(&|event| !kind.has(&event.name), &differs);
         common.formulas.retain(|formula| kind.selection.formulas.contains(formula));
     }
     Ok(common)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[cfg(feature = "tables")]
-    fn kind(model: &str, events: &str, is_mixed: bool, umask_format: &str) -> Result<Kind> {
-        let directory = tempfile::tempdir().unwrap();
-        fs::create_dir(directory.path().join("format")).unwrap();
-        for (field, bits) in [("event", "config:0-7"), ("umask", umask_format)] {
-            fs::write(directory.path().join("format").join(field), bits).unwrap();
-        }
-        let processor = crate::events::processor_named(model, &[]).unwrap();
-        let group =
-            CoreGroup { processor, directory: directory.path().into(), cpus: None, perf_type: 4, is_mixed };
-        let mut options = Options::with_tables();
-        options.request.events.push(events.into());
-        Kind::new(&options, Ring::User, group)
-    }
-
-    #[test]
-    #[cfg(feature = "tables")]
-    fn bits_that_the_kernel_would_drop_are_refused() {
-        let with_umask2 = |format| kind("GenuineIntel-6-BD/core", "r100000000c4", false, format);
-        assert!(with_umask2("config:8-15").unwrap_err().to_string().contains("cannot encode"));
-        assert!(with_umask2("config:8-15,40-47").is_ok());
-    }
-
-    #[test]
-    #[cfg(feature = "tables")]
-    fn one_pmu_for_two_kinds_of_core_gets_only_the_architectural_events() {
-        let mixed = |event| kind("GenuineIntel-6-CC/core", event, true, "config:8-15");
-        assert_eq!(mixed("branches").unwrap().encoding("branches").unwrap().config, 0xc4);
-        assert!(mixed("l2-misses").unwrap_err().to_string().contains("kinds of core"));
-    }
-
-    #[test]
-    fn format_files_give_their_bits_of_config_only() {
-        assert_eq!(config_bits("config:8-15,40-47"), 0xff00_0000_ff00);
-        assert_eq!(config_bits("config:21"), 0x20_0000);
-        assert_eq!(config_bits("config1:0-63"), 0);
-    }
 }

@@ -48,8 +48,8 @@ impl Rights {
     fn read(thread: Pid) -> Self {
         let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
         Self {
-            paranoid: sysfs::read("/proc/sys/kernel/perf_event_paranoid").unwrap_or(2),
-            has_seccomp_filter: status.lines().any(|line| line.split_whitespace().eq(["Seccomp:", "2"])),
+            paranoid: sysfs::integer("/proc/sys/kernel/perf_event_paranoid").unwrap_or(2),
+            has_seccomp_filter: status.split('\n').any(|line| line == "Seccomp:\t2"),
             is_foreign: thread != gettid()
                 && !fs::exists(format!("/proc/self/task/{thread}")).unwrap_or(false),
         }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::CoreKind;
 use crate::cpu_list::CpuList;
+use crate::sysfs;
 
 const DEVICES: &str = "/sys/bus/event_source/devices";
 const SMT_CONTROL: &str = "/sys/devices/system/cpu/smt/control";
@@ -41,14 +42,14 @@ pub struct KernelView {
 impl KernelView {
     /// This machine's.
     pub fn here() -> Self {
-        Self::read(|path| std::fs::read_to_string(path).ok())
+        Self::read(&sysfs::text)
     }
 
     /// `read` gives the content of a file of sysfs.
-    pub fn read(read: impl Fn(&Path) -> Option<String>) -> Self {
+    pub fn read(read: &dyn Fn(&Path) -> Option<String>) -> Self {
         let pmus = DIRECTORIES.iter().filter_map(|&(name, kind)| {
             let path = Path::new(DEVICES).join(name);
-            let perf_type = read(&path.join("type"))?.trim().parse().ok()?;
+            let perf_type = sysfs::parse_integer(&read(&path.join("type"))?, 10)?;
             let cpus: Option<CpuList> = read(&path.join("cpus")).and_then(|list| list.parse().ok());
             let name = read(&path.join("caps/pmu_name")).map(|name| name.trim().into());
             let has_a_cpu = !cpus.as_ref().is_some_and(CpuList::is_empty);

@@ -60,7 +60,7 @@ impl Dump {
 }
 
 fn kernel(files: &[(&str, &str)]) -> KernelView {
-    KernelView::read(|path| {
+    KernelView::read(&|path| {
         files.iter().find(|(name, _)| path.ends_with(name)).map(|(_, text)| (*text).into())
     })
 }

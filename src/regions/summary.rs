@@ -1,10 +1,9 @@
 //! A copy of one region's calls, which can be added to others and turned into a result.
 
-
 use super::distribution::Distribution;
 use super::registry::Layout;
 use crate::event::Absent;
-use crate::report::{Verdicts, Backend, Energy, Region, TIME, TSC, Value, Verdict};
+use crate::report::{Backend, Energy, Region, TIME, TSC, Value, Verdict, Verdicts};
 use crate::sys::tsc::nanoseconds;
 
 /// Switched calls are left out of statistics only if this many others remain, and half of all.

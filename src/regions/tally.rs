@@ -8,7 +8,7 @@ use super::distribution::Distribution;
 use super::series::{Series, add_one};
 use super::summary::{Lane, Summary};
 use crate::energy::Totals;
-use crate::report::{Region, Verdict, VERDICTS};
+use crate::report::{Region, VERDICTS, Verdict};
 use crate::sys::pair::Pair;
 
 /// How often the regions have been reset. A tally of an earlier epoch counts as empty, and its own

@@ -88,11 +88,15 @@ impl Region {
 
     /// `clean` for one call; `98 clean, 2 switched` for many.
     pub fn verdict_counts(&self) -> String {
-        let seen = self.verdicts.iter();
-        let parts: Vec<String> = match self.calls {
-            1 => seen.map(|(verdict, _)| verdict.to_string()).collect(),
-            _ => seen.map(|(verdict, calls)| format!("{calls} {verdict}")).collect(),
-        };
-        if parts.is_empty() { "no verdict".into() } else { parts.join(", ") }
+        let mut text = String::new();
+        for (verdict, calls) in self.verdicts.iter() {
+            let comma = if text.is_empty() { "" } else { ", " };
+            text += &if self.calls == 1 {
+                format!("{comma}{verdict}")
+            } else {
+                format!("{comma}{calls} {verdict}")
+            };
+        }
+        if text.is_empty() { "no verdict".into() } else { text }
     }
 }

@@ -7,7 +7,7 @@ use super::machine::Machine;
 use super::value::Value;
 use super::verdict::{Verdict, Verdicts};
 use crate::error::{Error, Result};
-use crate::event::{Absent, Ring};
+use crate::event::{Absent, Ring, same_name};
 use crate::formula::Formula;
 
 /// The value of every region that holds its wall time in nanoseconds.
@@ -50,7 +50,7 @@ impl FromStr for Backend {
     fn from_str(text: &str) -> Result<Self> {
         [Self::Raw, Self::Perf, Self::Clock]
             .into_iter()
-            .find(|backend| backend.name().eq_ignore_ascii_case(text.trim()))
+            .find(|backend| same_name(backend.name(), text.trim()))
             .ok_or_else(|| {
                 Error::invalid(format_args!("`{text}` is not a back end")).with_cure("raw, perf or clock")
             })
@@ -124,7 +124,7 @@ pub struct Region {
 impl Region {
     /// The value called `name`, in any letter case.
     pub fn value(&self, name: &str) -> Option<&Value> {
-        self.values.iter().find(|value| value.name.eq_ignore_ascii_case(name))
+        self.values.iter().find(|value| same_name(&value.name, name))
     }
 
     /// The energy of `domain`, in any letter case.

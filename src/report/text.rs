@@ -26,7 +26,14 @@ pub fn figure(value: f64) -> String {
 
 fn scientific(mut value: f64) -> String {
     if !value.is_finite() {
-        return if value.is_nan() { "NaN" } else if value > 0.0 { "inf" } else { "-inf" }.into();
+        return if value.is_nan() {
+            "NaN"
+        } else if value > 0.0 {
+            "inf"
+        } else {
+            "-inf"
+        }
+        .into();
     }
     let mut exponent = 0;
     while value.abs() < 1.0 {
@@ -104,7 +111,7 @@ pub fn columns(rows: &[Vec<String>], left: &[usize]) -> Vec<String> {
 }
 
 /// A longer cell pushes its own row out of line, and not all the others.
-const WIDEST_COLUMN: usize = 100;
+pub(super) const WIDEST_COLUMN: usize = 100;
 
 #[cfg(test)]
 mod tests {
@@ -115,7 +122,8 @@ mod tests {
 
     #[test]
     fn extremes_are_written_as_the_standard_library_writes_them() {
-        for value in [f64::MAX, f64::MIN_POSITIVE, 1e19, -9.9999e-7, f64::NAN, f64::INFINITY, -f64::INFINITY] {
+        for value in [f64::MAX, f64::MIN_POSITIVE, 1e19, -9.9999e-7, f64::NAN, f64::INFINITY, -f64::INFINITY]
+        {
             assert_eq!(figure(value), format!("{value:.3e}"));
         }
     }

@@ -93,7 +93,10 @@ impl TopDown {
         let sum: f64 = found.iter().map(|(_, percent)| percent).sum();
         let &(largest, percent) = found.iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| sum > 0.0)?;
         let sentence = if (sum - 100.0).abs() > TOLERANCE {
-            format!("No bottleneck can be named: the shares add up to {} %, so the counts disagree.", rounded(sum, 0))
+            format!(
+                "No bottleneck can be named: the shares add up to {} %, so the counts disagree.",
+                rounded(sum, 0)
+            )
         } else {
             let part = largest.parts.iter().filter_map(|name| find(name));
             sentence(largest, percent, part.max_by(|a, b| a.value.total_cmp(&b.value)))
@@ -123,7 +126,8 @@ impl TopDown {
 
     /// What each character of the bar stands for.
     pub(super) fn legend(&self) -> String {
-        let entry = |share: &Share| format!("{} {} {} %", share.glyph, share.label, rounded(share.percent, 0));
+        let entry =
+            |share: &Share| format!("{} {} {} %", share.glyph, share.label, rounded(share.percent, 0));
         self.shares.iter().map(entry).collect::<Vec<_>>().join("   ")
     }
 }
@@ -137,5 +141,10 @@ fn sentence(largest: &Category, percent: f64, part: Option<&Metric<'_>>) -> Stri
     let detail = part.filter(|part| part.value > percent / 2.0).map(|part| {
         format!(" Most of that is {} ({} %).", part.formula.name.replace('-', " "), rounded(part.value, 0))
     });
-    format!("{opening}: {} % of slots {}.{}", rounded(percent, 0), largest.meaning, detail.unwrap_or_default())
+    format!(
+        "{opening}: {} % of slots {}.{}",
+        rounded(percent, 0),
+        largest.meaning,
+        detail.unwrap_or_default()
+    )
 }

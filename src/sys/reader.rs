@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::fs::File;
 use std::marker::PhantomData;
 use std::mem::offset_of;
-use std::{array, ptr};
+use std::ptr;
 
 use perf_event_open_sys::bindings::perf_event_mmap_page;
 
@@ -28,6 +28,7 @@ pub(crate) struct Program {
     pages: Pages,
     start: Routine,
     end: Routine,
+    counters: usize,
     selectors: [u32; MOST_COUNTERS],
     witness: Option<*const u32>,
 }
@@ -35,7 +36,7 @@ pub(crate) struct Program {
 impl Program {
     /// Reads the TSC only.
     pub fn clock() -> nix::Result<Self> {
-        Ok(Self::new(Pages::new(1)?, routines::clock(), routines::clock()))
+        Ok(Self::new(Pages::new(1)?, 0, routines::clock(), routines::clock()))
     }
 
     /// Reads `selectors` while `rdtscp`'s ECX plus the word in `generation` equals `key`. The caller
@@ -43,8 +44,9 @@ impl Program {
     /// the lock of the perf event `witness`, or else rseq's count.
     pub fn raw(selectors: &[u32], generation: &File, key: u64, witness: Option<&File>) -> nix::Result<Self> {
         let routine = |family| routines::reading(family, selectors.len());
-        let mut program = Self::new(Pages::new(2)?, routine(Family::RawStart), routine(Family::RawEnd));
-        program.selectors = array::from_fn(|at| selectors.get(at).copied().unwrap_or(0));
+        let mut program =
+            Self::new(Pages::new(2)?, selectors.len(), routine(Family::RawStart), routine(Family::RawEnd));
+        program.selectors[..selectors.len()].copy_from_slice(selectors);
         program.pages.set_key(key);
         program.pages.map(0, generation)?;
         if let Some(event) = witness {
@@ -78,11 +80,11 @@ impl Program {
             }
         }
         let routine = routines::reading(family, count);
-        Some((Self::new(pages, routine, routine), width))
+        Some((Self::new(pages, count, routine, routine), width))
     }
 
-    fn new(pages: Pages, start: Routine, end: Routine) -> Self {
-        Self { pages, start, end, selectors: [0; MOST_COUNTERS], witness: None }
+    fn new(pages: Pages, counters: usize, start: Routine, end: Routine) -> Self {
+        Self { pages, start, end, counters, selectors: [0; MOST_COUNTERS], witness: None }
     }
 }
 
@@ -119,6 +121,7 @@ impl<O: Outside> Reader<O> {
             reading: Reading::default(),
             aborted_at: 0,
             aborts: 0,
+            counters: program.counters,
         };
         let (start, end) = (half(program.start, wrapped_start::<O>), half(program.end, wrapped_end::<O>));
         let block = program.pages.base().cast::<Block<O>>();

@@ -64,6 +64,7 @@ pub(super) struct Half {
     pub reading: Reading,
     pub aborted_at: u64,
     pub aborts: u32,
+    pub counters: usize,
 }
 
 /// The families of routines, in the order of the table in `routines.s`.
@@ -116,6 +117,7 @@ unsafe extern "sysv64" fn table(index: usize) -> *const () {
         PAGES = const offset_of!(Half, pages),
         SELECTORS = const offset_of!(Half, selectors),
         ABORTED_AT = const offset_of!(Half, aborted_at),
+        COUNTERS = const offset_of!(Half, counters),
         ABORTS = const offset_of!(Half, aborts),
         TSC = const offset_of!(Half, reading.tsc),
         TOKEN = const offset_of!(Half, reading.token),

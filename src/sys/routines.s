@@ -1,4 +1,5 @@
-// The code that runs at each end of a region: one straight-line routine per number of counters.
+// The code that runs at each end of a region: one straight-line routine per number of counters up to
+// eight, and one for all larger numbers, which keeps 16 KiB out of every program.
 //
 // Each takes a `Half` in rdi, stores readings in it, and changes only registers that a C function
 // may. All arithmetic on the readings waits for the getters. Upper-case names come from
@@ -19,6 +20,14 @@
 .macro count_switch
     mov rax, qword ptr [rdi + {SWITCHES}]
     inc dword ptr [rax]
+.endm
+
+// Leaves a list of counters for the next label 4, if the reader has no counter `i`.
+.macro stop_before i
+.if \i > 8
+    cmp dword ptr [rdi + {COUNTERS}], \i
+    je 4f
+.endif
 .endm
 
 // `raw`. `half` is the distance of rdi from the start of the block.
@@ -46,12 +55,13 @@
     lfence
 .irp i, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
 .if \i < \count
+    stop_before \i
     mov ecx, dword ptr [rdi + {SELECTORS} + 4 * \i]
     rdpmc
     store_pair {COUNTS}+8*\i
 .endif
 .endr
-    lfence
+4:  lfence
 .if \is_end
     // The generation again, in the upper half: `setup` may have begun while we read.
     mov r8, qword ptr [rdi + {WITNESS}]
@@ -97,6 +107,7 @@
     lfence
 .irp i, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
 .if \i < \count
+    stop_before \i
     mov ecx, dword ptr [rsi + {PAGE} * \i + {PERF_INDEX}]
     sub ecx, 1
     jb 3f
@@ -109,7 +120,7 @@
     mov qword ptr [rdi + {OFFSETS} + 8 * \i], rax
 .endif
 .endr
-    lfence
+4:  lfence
     mov dword ptr [rdi + {TOKEN}], r8d
     locks_again \count, \is_hybrid
     jnz 2f
@@ -138,9 +149,11 @@
 .macro other_locks operation, count
 .irp i, 1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
 .if \i < \count
+    stop_before \i
     \operation r8d, dword ptr [rsi + {PAGE} * \i + {PERF_LOCK}]
 .endif
 .endr
+4:
 .endm
 
 // Leaves r8d zero if no page has changed.
@@ -156,14 +169,14 @@
 // core that lacks the counter, the kernel resumes it at the abort label and not at an rdpmc.
 // Nothing in here may touch the stack.
 .Lrawpmc_restartable:
-.irp count, 1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16
+.irp count, 1,2,3,4,5,6,7,8,16
     raw_routine \count, 0, 0
     raw_routine \count, 1, {END_HALF}
     perf_routine \count, 1
 .endr
 .Lrawpmc_restartable_end:
 
-.irp count, 1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16
+.irp count, 1,2,3,4,5,6,7,8,16
     perf_routine \count, 0
 .endr
 
@@ -205,7 +218,7 @@
     .long .Lrawpmc_descriptor - .
     .long .Lrawpmc_clock - .
 .irp kind, raw_0, raw_1, perf_0, perf_1
-.irp count, 1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16
+.irp count, 1,2,3,4,5,6,7,8,16,16,16,16,16,16,16,16
     .long .Lrawpmc_\kind\()_\count - .
 .endr
 .endr
@@ -220,6 +233,7 @@
 
 .purgem store_pair
 .purgem count_switch
+.purgem stop_before
 .purgem raw_routine
 .purgem perf_routine
 .purgem other_locks

@@ -222,9 +222,9 @@ impl Session<'_> {
             records.push((cpu, blueprint.record(&self.journal.boot_id, self.advance_generation(cpu)?)));
         }
         self.save()?;
-        records
-            .iter()
-            .try_for_each(|(cpu, record)| journal::publish(self.machine, &record_path(*cpu), &record.to_bytes()))
+        records.iter().try_for_each(|(cpu, record)| {
+            journal::publish(self.machine, &record_path(*cpu), &record.to_bytes())
+        })
     }
 
     fn program_cpu(&mut self, cpu: usize, blueprint: &Blueprint) -> Result<()> {

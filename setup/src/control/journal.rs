@@ -103,7 +103,11 @@ impl Journal {
         if self.shared.is_empty() && self.cpus.is_empty() {
             return remove(machine, &Self::path());
         }
-        publish(machine, &Self::path(), &serde_json::to_vec(self).map_err(|cause| Error::io("write the journal", cause))?)
+        publish(
+            machine,
+            &Self::path(),
+            &serde_json::to_vec(self).map_err(|cause| Error::io("write the journal", cause))?,
+        )
     }
 
     pub(super) fn has_a_set_up_cpu(&self) -> bool {

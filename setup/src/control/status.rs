@@ -72,7 +72,9 @@ fn examine(machine: &dyn Machine, cpu: usize, claim: &Claim) -> Result<State> {
     if !kernel::online_cpus(machine)?.contains(cpu) {
         return Ok(State::Offline);
     }
-    let Some(blueprint) = claim.blueprint.as_ref().filter(|_| machine.list(Path::new(DIRECTORY)).contains(&record_path(cpu))) else {
+    let Some(blueprint) =
+        claim.blueprint.as_ref().filter(|_| machine.list(Path::new(DIRECTORY)).contains(&record_path(cpu)))
+    else {
         return Ok(State::Interrupted);
     };
     if !machine.is_root() {

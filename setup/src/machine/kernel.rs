@@ -8,10 +8,10 @@ use nix::errno::Errno;
 use rawpmc::Error;
 use rawpmc::internal::CpuList;
 use rawpmc::internal::processor::{KernelView, Processor, Vendor};
+pub(crate) use rawpmc::internal::sysfs::NMI_WATCHDOG;
 
 use super::Machine;
 
-pub(crate) const NMI_WATCHDOG: &str = "/proc/sys/kernel/nmi_watchdog";
 pub(crate) const CPUS: &str = "/sys/devices/system/cpu";
 pub(crate) const LOCKDOWN: &str = "/sys/kernel/security/lockdown";
 pub(crate) const ALLOW_WRITES: &str = "/sys/module/msr/parameters/allow_writes";
@@ -30,7 +30,7 @@ pub(crate) fn setting(machine: &dyn Machine, path: impl AsRef<Path>) -> Option<S
 }
 
 pub(crate) fn view(machine: &dyn Machine) -> KernelView {
-    KernelView::read(|path| machine.read(path).ok())
+    KernelView::read(&|path| machine.read(path).ok())
 }
 
 /// A hybrid has one such file for each kind of core, and all are the same variable.

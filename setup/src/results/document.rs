@@ -6,7 +6,9 @@ use std::marker::PhantomData;
 
 use rawpmc::internal::Formula;
 use rawpmc::internal::event::Absent;
-use rawpmc::internal::report::{VERDICTS, Verdicts, Across, Energy, Machine, Percentiles, Region, TIME, TSC, Value};
+use rawpmc::internal::report::{
+    Across, Energy, Machine, Percentiles, Region, TIME, TSC, VERDICTS, Value, Verdicts,
+};
 use rawpmc::{Error, Report, Verdict};
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};

@@ -42,7 +42,8 @@ impl<'a> Exchange<'a> {
         if let Some(loan) = loan {
             let bytes = loan.to_bytes()?;
             act_as(self.user, || {
-                fs::write(&path, bytes).map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))
+                fs::write(&path, bytes)
+                    .map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))
             })?;
         }
         let parts: Vec<_> =

@@ -114,8 +114,7 @@ fn a_reading_that_was_held_up_is_marked() {
 #[test]
 fn the_idle_baseline_stands_beside_the_result() {
     let host = skylake();
-    let mut meter =
-        meter(&host);
+    let mut meter = meter(&host);
     meter.calibrate(&Options { aligned: false, idle_baseline: Some(SECOND) });
     let region = measure(&mut meter, || host.sleep(SECOND));
     assert_eq!(region.energy[1].idle_watts.map(f64::round), Some(25.0));

@@ -7,7 +7,7 @@ use std::fmt;
 pub use self::statistics::Grid;
 use super::derived::Metric;
 use super::model::{Energy, Region, Report, TIME, TSC};
-use super::text::{columns, duration, percent, plural, printable, quantity};
+use super::text::{WIDEST_COLUMN, columns, duration, percent, plural, printable, quantity};
 use super::topdown::TopDown;
 use super::tree::Node;
 use crate::event::Absent;
@@ -148,16 +148,18 @@ fn marked(label: &str, estimated: bool) -> String {
 }
 
 fn pairs(rows: &[(String, String)]) -> Paragraph {
-    let rows: Vec<_> =
-        rows.iter().map(|(label, text)| vec![format!("{label:LABEL_WIDTH$}"), text.clone()]).collect();
-    columns(&rows, &[0, 1])
+    let widest = rows.iter().map(|(label, _)| printable(label).chars().count()).max().unwrap_or(0);
+    let width = widest.clamp(LABEL_WIDTH, WIDEST_COLUMN);
+    rows.iter().map(|(label, text)| format!("{:width$}  {text}", printable(label))).collect()
 }
 
 fn count_rows(region: &Region) -> Vec<(String, String)> {
-    let counts = region.events().map(|v| (marked(v.shown_name(), v.estimated), v.total.to_string()));
-    let mut rows: Vec<_> = counts.collect();
-    if !rows.is_empty() {
-        rows.insert(0, ("Performance Event".into(), "Count".into()));
+    let mut rows = Vec::new();
+    for value in region.events() {
+        if rows.is_empty() {
+            rows.push(("Performance Event".into(), "Count".into()));
+        }
+        rows.push((marked(value.shown_name(), value.estimated), value.total.to_string()));
     }
     rows
 }
