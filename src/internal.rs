@@ -46,7 +46,7 @@ pub mod record {
 
 #[cfg(feature = "regions")]
 pub mod regions {
-    pub use crate::regions::{calibrate_with, start_named, stop_named};
+    pub use crate::regions::{start_named, stop_named};
 }
 
 pub mod report {

@@ -90,6 +90,7 @@ fn config_bits(field: &str) -> u64 {
 #[cfg(all(test, feature = "tables"))]
 mod tests {
     use super::*;
+    use crate::processor::Vendor;
 
     fn select(model: &str, events: &str, is_mixed: bool, umask_format: &str) -> Result<Selection> {
         let directory = tempfile::tempdir().unwrap();
@@ -123,9 +124,12 @@ mod tests {
     #[test]
     fn default_events_need_no_such_check() {
         for table in events::table_names() {
-            for event in events::defaults(&events::processor_named(table, &[]).unwrap(), Ring::User).events {
+            let processor = events::processor_named(table, &[]).unwrap();
+            // Linux's driver for AMD has always had `event` as `config:0-7,32-35`.
+            let known = UNIVERSAL_BITS | if processor.identity.vendor == Vendor::Amd { 0xf << 32 } else { 0 };
+            for event in events::defaults(&processor, Ring::User).events {
                 let Source::Hardware(Encoding { config, .. }) = event.source else { unreachable!() };
-                assert_eq!(config & !UNIVERSAL_BITS, 0, "{} of {table}", event.name);
+                assert_eq!(config & !known, 0, "{} of {table}", event.name);
             }
         }
     }

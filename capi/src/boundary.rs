@@ -1,5 +1,6 @@
 //! What crosses between C and Rust: strings, results and errors, but never a panic.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -39,6 +40,14 @@ impl Failure {
 
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(Status::InvalidInput, message)
+    }
+
+    /// Makes its message the thread's.
+    #[cold]
+    #[inline(never)]
+    fn publish(self) -> Status {
+        shelve(&MESSAGE, &self.message);
+        self.status
     }
 
     #[cold]
@@ -81,14 +90,18 @@ pub fn c_string(text: &str) -> CString {
 }
 
 /// Runs the body of an exported function. If it fails or panics, the thread's message says why.
+#[inline(always)]
 pub fn guarded<T>(body: impl FnOnce() -> Result<T>) -> std::result::Result<T, Status> {
-    let bug = |_| Err(Failure::new(Status::InternalError, "rawpmc has a bug: see standard error"));
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(bug).map_err(|failure| {
-        shelve(&MESSAGE, &failure.message);
-        failure.status
-    })
+    catch_unwind(AssertUnwindSafe(|| body().map_err(Failure::publish)))
+        .unwrap_or_else(|panic| Err(bug(panic)))
 }
 
+#[cold]
+fn bug(_: Box<dyn Any + Send>) -> Status {
+    Failure::new(Status::InternalError, "rawpmc has a bug: see standard error").publish()
+}
+
+#[inline(always)]
 pub fn status_of(body: impl FnOnce() -> Result<()>) -> Status {
     guarded(body).err().unwrap_or(Status::Ok)
 }

@@ -1,28 +1,18 @@
 //! Named regions.
 
-use std::cell::Cell;
 use std::ffi::c_uint;
 use std::ptr;
-use std::sync::Once;
 
-use rawpmc::internal::regions::{calibrate_with, start_named, stop_named};
+use rawpmc::internal::regions::{start_named, stop_named};
 
 use crate::boundary::{Failure, Status, Text, answer, array, status_of};
 use crate::options::COptions;
 use crate::report::Snapshot;
 
-/// `rawpmc_empty_named_region`: one region, or two nested, compiled with the program's own flags.
+/// `rawpmc_empty_named_regions`: one region, or two nested, compiled with the program's own flags.
 type EmptyRegions = Option<extern "C" fn(nested: bool)>;
 
-thread_local! {
-    /// From the call under way, so that it never points into a library that has been unloaded.
-    static EMPTY_REGIONS: Cell<EmptyRegions> = const { Cell::new(None) };
-}
-
-extern "C" fn run_empty_regions(nested: bool) {
-    if let Some(regions) = EMPTY_REGIONS.get() {
-        return regions(nested);
-    }
+extern "C" fn own_empty_regions(nested: bool) {
     let (outer, inner) = (Text::of(c"outer"), Text::of(c"inner"));
     rawpmc_region_start_with(outer, None);
     if nested {
@@ -32,19 +22,13 @@ extern "C" fn run_empty_regions(nested: bool) {
     rawpmc_region_stop(outer);
 }
 
-// Never inlined, so that `run_empty_regions` pays what a program does.
+// Never inlined, so that `own_empty_regions` pays what a program does.
 #[unsafe(no_mangle)]
 #[inline(never)]
 pub extern "C" fn rawpmc_region_start_with(name: Text, empty_regions: EmptyRegions) -> Status {
-    static REGISTRATION: Once = Once::new();
     status_of(|| {
         name.require("name")?;
-        // This runs outside the counts of the enclosing region.
-        start_named(|| {
-            REGISTRATION.call_once(|| calibrate_with(run_empty_regions));
-            EMPTY_REGIONS.set(empty_regions);
-            name.bytes("name").unwrap_or_default()
-        });
+        start_named(|| name.bytes("name").unwrap_or_default(), empty_regions.unwrap_or(own_empty_regions));
         Ok(())
     })
 }

@@ -7,6 +7,7 @@
 
 use std::arch::asm;
 use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 use super::recorder::Recorder;
@@ -48,28 +49,69 @@ impl Resume {
     }
 }
 
-/// Lends the thread's recorder, if it has one, between a [`pause`] and the next stretch.
-#[inline(always)]
-pub(super) fn with<T>(keep_books: impl FnOnce(&mut Recorder) -> T) -> Option<(T, Resume)> {
-    attempt(|recorder| Some(keep_books(recorder)))
+/// The calling thread's gate. Found apart from its use, since in a library that takes a call, which
+/// would make the bookkeeping save registers.
+#[derive(Clone, Copy)]
+pub(super) struct Here(&'static Gate);
+
+impl Here {
+    #[inline(always)]
+    pub fn find() -> Self {
+        // SAFETY: it has no destructor, so it lasts as long as the thread, which `Here` cannot leave.
+        Self(unsafe { &*GATE.with(std::ptr::from_ref) })
+    }
+
+    /// The thread's recorder, if it has one, from a [`pause`] to the next stretch.
+    #[inline(always)]
+    pub fn lend(self) -> Option<Lent> {
+        let recorder = self.0.recorder.take()?;
+        self.0.pause.set(Door::NOWHERE);
+        Some(Lent { gate: self.0, recorder })
+    }
 }
 
-/// As [`with`]. If `keep_books` gives up, another call must finish the work.
-#[inline(always)]
-pub(super) fn attempt<T>(keep_books: impl FnOnce(&mut Recorder) -> Option<T>) -> Option<(T, Resume)> {
-    // SAFETY: it has no destructor, so it lasts as long as the thread, which this call cannot outlive.
-    let gate = unsafe { &*GATE.with(std::ptr::from_ref) };
-    let mut pointer = gate.recorder.take()?;
-    gate.pause.set(Door::NOWHERE);
-    // SAFETY: taking the pointer has made this the only way to the recorder and its reader.
-    let recorder = unsafe { pointer.as_mut() };
-    let outcome = keep_books(recorder).map(|result| {
-        let (start, end) = recorder.doors().unwrap_or((Door::NOWHERE, Door::NOWHERE));
-        gate.pause.set(end);
-        (result, Resume(start))
-    });
-    gate.recorder.set(Some(pointer));
-    outcome
+/// The only way to the recorder and its reader, until it is given back.
+#[must_use]
+pub(super) struct Lent {
+    gate: &'static Gate,
+    recorder: NonNull<Recorder>,
+}
+
+impl Lent {
+    /// Gives it back with the books kept.
+    #[inline(always)]
+    pub fn resume(self) -> Resume {
+        let resume = self.doors().map_or(Resume::NOTHING, |(start, end)| {
+            self.gate.pause.set(end);
+            Resume(start)
+        });
+        self.give_back();
+        resume
+    }
+
+    /// Gives it back for another call to finish the work.
+    #[inline(always)]
+    pub fn give_back(self) {
+        self.gate.recorder.set(Some(self.recorder));
+    }
+}
+
+impl Deref for Lent {
+    type Target = Recorder;
+
+    #[inline(always)]
+    fn deref(&self) -> &Recorder {
+        // SAFETY: the pointer was taken out of the gate, so nothing else reaches it.
+        unsafe { self.recorder.as_ref() }
+    }
+}
+
+impl DerefMut for Lent {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Recorder {
+        // SAFETY: as in `deref`.
+        unsafe { self.recorder.as_mut() }
+    }
 }
 
 /// Gives the thread another recorder, in which no region is open, and returns the one that it had.

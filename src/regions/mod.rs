@@ -7,12 +7,14 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `gate` | the two readings, and the way to the thread's recorder |
+//! | `bookkeeping` | what is done between them |
 //! | `recorder`, `names` | one thread's open regions, and its tree of names |
 //! | `tally`, `series` | one region's calls on one thread, which any thread may read |
 //! | `thread`, `registry` | opening a thread's counters; the list of all threads |
 //! | `summary`, `distribution`, `results` | from tallies to a [`Report`] |
 //! | `settings`, `output` | what is counted; where results go at exit |
 
+mod bookkeeping;
 mod distribution;
 mod gate;
 mod names;
@@ -28,8 +30,9 @@ mod thread;
 
 use std::marker::PhantomData;
 
+use self::gate::Here;
 use self::names::{Name, SHORT};
-use self::recorder::Ticket;
+use self::recorder::{EmptyRegion, Ticket};
 pub use self::settings::RegionsBuilder;
 use crate::error::Error;
 use crate::report::Report;
@@ -57,14 +60,14 @@ pub struct Region {
 /// ```
 #[inline(always)]
 pub fn region(name: &str) -> Region {
-    Region { ticket: enter(|| name.as_bytes()), _thread: PhantomData }
+    Region { ticket: enter(|| name.as_bytes(), empty_region), _thread: PhantomData }
 }
 
 impl Drop for Region {
     #[inline(always)]
     fn drop(&mut self) {
         gate::pause();
-        thread::leave(self.ticket).pass();
+        bookkeeping::leave(Here::find(), self.ticket).pass();
     }
 }
 
@@ -78,7 +81,7 @@ pub fn measure<T>(name: &str, work: impl FnOnce() -> T) -> T {
 /// Enters the region `name`, until [`region_stop`].
 #[inline(always)]
 pub fn region_start(name: &str) {
-    start_named(|| name.as_bytes());
+    start_named(|| name.as_bytes(), empty_region);
 }
 
 /// Leaves the region `name`.
@@ -106,37 +109,39 @@ pub fn regions_reset() {
 
 /// [`region_start`] for any bytes. `name` is called outside every region's counts, so it may search
 /// for a NUL. The bytes are copied when first seen, and may change between calls.
+///
+/// A thread's first call calibrates with `empty_region`, since another language's wrappers cost more.
 #[inline(always)]
-pub fn start_named<'a>(name: impl FnOnce() -> &'a [u8]) {
-    enter(name);
+pub fn start_named<'a>(name: impl FnOnce() -> &'a [u8], empty_region: EmptyRegion) {
+    enter(name, empty_region);
 }
 
 /// [`region_stop`] for any bytes, as [`start_named`] takes them.
 #[inline(always)]
 pub fn stop_named<'a>(name: impl FnOnce() -> &'a [u8]) -> Result<(), Error> {
     gate::pause();
+    let here = Here::find();
     let Name { bytes, head, tail, .. } = Name::new(name());
-    let leave = if bytes.len() > SHORT { thread::leave_named::<true> } else { thread::leave_named::<false> };
-    if let Some(door) = leave(bytes, head, tail) {
+    let left = match bytes.len() > SHORT {
+        true => bookkeeping::leave_named::<true>(here, bytes, head, tail),
+        false => bookkeeping::leave_named::<false>(here, bytes, head, tail),
+    };
+    if let Some(door) = left {
         door.pass();
         return Ok(());
     }
-    thread::refuse_to_leave(bytes)
-}
-
-/// For another language's wrappers, which cost more than [`region`] does. `empty_region` must enter
-/// and leave one region through them, with a second inside it if its argument is true. It serves
-/// the threads that have yet to enter a region.
-pub fn calibrate_with(empty_region: extern "C" fn(nested: bool)) {
-    registry::lock().empty_region = Some(empty_region);
+    bookkeeping::refuse_to_leave(bytes)
 }
 
 #[inline(always)]
-fn enter<'a>(name: impl FnOnce() -> &'a [u8]) -> Ticket {
+fn enter<'a>(name: impl FnOnce() -> &'a [u8], empty_region: EmptyRegion) -> Ticket {
     gate::pause();
+    let here = Here::find();
     let Name { bytes, head, tail, .. } = Name::new(name());
-    let enter = if bytes.len() > SHORT { thread::enter::<true> } else { thread::enter::<false> };
-    let (ticket, door) = enter(bytes, head, tail);
+    let (ticket, door) = match bytes.len() > SHORT {
+        true => bookkeeping::enter::<true>(here, empty_region, bytes, head, tail),
+        false => bookkeeping::enter::<false>(here, empty_region, bytes, head, tail),
+    };
     door.pass();
     ticket
 }

@@ -10,7 +10,7 @@ pub(super) const SHORT: usize = 16;
 const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A name with two words made from its text, which the compiler works out for a literal. `head` is
-/// mixed so that it serves as a hash too.
+/// mixed so that its high bytes serve as a hash too.
 #[derive(Clone, Copy)]
 pub(super) struct Name<'a> {
     pub bytes: &'a [u8],
@@ -32,7 +32,7 @@ impl<'a> Name<'a> {
         } else {
             (bytes.iter().fold(0, |text, &byte| text << 8 | u64::from(byte)), 0)
         };
-        Self { bytes, head: mix(head ^ mix(tail)), tail, may_be_long: true }
+        Self { bytes, head: (head ^ tail.rotate_left(29)).wrapping_mul(MIXER), tail, may_be_long: true }
     }
 }
 
@@ -64,10 +64,14 @@ pub(super) struct Node {
 impl Node {
     #[inline(always)]
     pub fn is_named(&self, name: Name<'_>) -> bool {
-        self.head == name.head
-            && self.tail == name.tail
-            && self.name.len() == name.bytes.len()
+        self.has_words(name.bytes.len(), name.head, name.tail)
             && (!name.may_be_long || self.has_middle_of(name))
+    }
+
+    /// All that there is to compare of a short name.
+    #[inline(always)]
+    pub fn has_words(&self, length: usize, head: u64, tail: u64) -> bool {
+        self.head == head && self.tail == tail && self.name.len() == length
     }
 
     /// For a name of the same length, which [`middle`] covers with the same words.
@@ -168,7 +172,7 @@ impl Names {
 /// One name under successive parents is spread out, so that it forms no run of full slots.
 #[inline(always)]
 fn hash(parent: usize, head: u64) -> usize {
-    (head >> 32) as usize + parent * 9
+    (head.swap_bytes() & 0xffff_ffff) as usize + parent * 9
 }
 
 #[cfg(test)]

@@ -18,7 +18,6 @@ const LATER_THREADS: &str = "later threads";
 /// A mistake in a loop may word itself differently each time.
 const MOST_NOTES: usize = 16;
 
-pub(super) type EmptyRegion = extern "C" fn(nested: bool);
 /// A region's name, after those of the regions around it.
 pub(super) type Path = Vec<String>;
 
@@ -146,7 +145,6 @@ impl Running {
 pub(super) struct Registry {
     /// `None` until they are chosen or a region is entered.
     pub settings: Option<Settings>,
-    pub empty_region: Option<EmptyRegion>,
     /// The process that entered the first region.
     pub process: Option<u32>,
     /// Why a thread could not count what was asked for.
@@ -161,7 +159,6 @@ pub(super) struct Registry {
 pub(super) fn lock() -> MutexGuard<'static, Registry> {
     static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
         settings: None,
-        empty_region: None,
         process: None,
         failures: Vec::new(),
         taken: Vec::new(),

@@ -114,9 +114,8 @@ impl Series {
         let histograms = [self.histogram(2 * pair), self.histogram(2 * pair + 1)];
         let fold = self.fold_of(pair);
         let [mut uncorrected, mut sum, mut least, mut most] = fold.each_ref().map(Pair::load);
-        for cells in self.column(block, pair).as_chunks::<8>().0 {
-            for cell in cells {
-                let counts = Pair::load(cell);
+        for cells in self.column(block, pair).as_chunks().0 {
+            for counts in Pair::load_four(cells) {
                 uncorrected = uncorrected.wrapping_add(counts);
                 let biased = counts.or(bias).float_max(floor);
                 sum = sum.wrapping_add(biased);

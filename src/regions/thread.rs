@@ -8,14 +8,12 @@ use std::{fs, mem, process};
 use nix::sched::sched_getcpu;
 use nix::unistd::{getpid, gettid};
 
-use super::gate::{self, Resume};
-use super::names::Name;
-use super::recorder::{Recorder, Ticket, calibrate, not_open};
+use super::recorder::{EmptyRegion, Recorder, Ticket, calibrate};
 use super::registry::{self, Layout, Registry, Running, Thread};
 use super::settings::Settings;
-use super::{empty_region, output};
+use super::{gate, output};
 use crate::energy::{Selection, Sensors};
-use crate::error::{Error, Result};
+use crate::error::Error;
 use crate::metrics::{self, Metrics};
 use crate::options::Options;
 use crate::perf::Loan;
@@ -32,95 +30,19 @@ thread_local! {
     static HELD_FOR_FORK: RefCell<Option<MutexGuard<'static, Registry>>> = const { RefCell::new(None) };
 }
 
-// The bookkeeping. The slow ways stand apart, so that the quick ones save few registers, and names come
-// in parts, which fit in registers.
+pub(super) fn has_begun() -> bool {
+    HAS_BEGUN.get()
+}
 
-#[inline(never)]
-pub(super) fn enter<const LONG: bool>(bytes: &[u8], head: u64, tail: u64) -> (Ticket, Resume) {
-    let name = Name { bytes, head, tail, may_be_long: LONG };
-    match gate::attempt(
-        #[inline(always)]
-        move |recorder| recorder.enter_recent(name),
-    ) {
-        Some(entered) => entered,
-        None => enter_quickly::<LONG>(bytes, head, tail),
+/// Gives the thread its recorder, unless it has begun before or is ending.
+pub(super) fn begin_once(empty_region: EmptyRegion) {
+    if !HAS_BEGUN.replace(true) {
+        let _ = ENDING.try_with(|ending| begin(ending, empty_region));
     }
 }
 
-#[inline(never)]
-fn enter_quickly<const LONG: bool>(bytes: &[u8], head: u64, tail: u64) -> (Ticket, Resume) {
-    let name = Name { bytes, head, tail, may_be_long: LONG };
-    match gate::attempt(
-        #[inline(always)]
-        move |recorder| recorder.enter_quickly(name),
-    ) {
-        Some(entered) => entered,
-        None => enter_slowly(bytes, head, tail),
-    }
-}
-
-#[inline(never)]
-fn enter_slowly(bytes: &[u8], head: u64, tail: u64) -> (Ticket, Resume) {
-    let name = Name { bytes, head, tail, may_be_long: true };
-    gate::with(|recorder| recorder.enter(name)).unwrap_or_else(|| enter_first(bytes))
-}
-
-#[inline(never)]
-pub(super) fn leave(ticket: Ticket) -> Resume {
-    match gate::attempt(
-        #[inline(always)]
-        move |recorder| recorder.leave_quickly(ticket),
-    ) {
-        Some(((), resume)) => resume,
-        None => leave_slowly(Some(ticket)),
-    }
-}
-
-/// `None` if that is not the innermost region's name: [`refuse_to_leave`] must follow.
-#[inline(never)]
-pub(super) fn leave_named<const LONG: bool>(bytes: &[u8], head: u64, tail: u64) -> Option<Resume> {
-    let name = Name { bytes, head, tail, may_be_long: LONG };
-    let (left, resume) = gate::attempt(
-        #[inline(always)]
-        move |recorder| {
-            if recorder.is_innermost(name) { Some(recorder.leave_innermost_quickly()) } else { None }
-        },
-    )?;
-    Some(if left.is_some() { resume } else { leave_slowly(None) })
-}
-
-/// With no ticket, the innermost region.
-#[inline(never)]
-fn leave_slowly(ticket: Option<Ticket>) -> Resume {
-    let leave = |recorder: &mut Recorder| match ticket {
-        Some(ticket) => recorder.leave(ticket),
-        None => recorder.leave_innermost(),
-    };
-    gate::with(leave).map_or(Resume::NOTHING, |((), resume)| resume)
-}
-
-/// It begins the next stretch itself, so that the caller tests no result where the name was right.
-#[cold]
-#[inline(never)]
-pub(super) fn refuse_to_leave(name: &[u8]) -> Result<()> {
-    let Some((outcome, resume)) = gate::with(|recorder| recorder.refuse_to_leave(name)) else {
-        return if HAS_BEGUN.get() { Ok(()) } else { Err(not_open(name)) };
-    };
-    resume.pass();
-    outcome
-}
-
-#[cold]
-fn enter_first(name: &[u8]) -> (Ticket, Resume) {
-    if HAS_BEGUN.replace(true) || ENDING.try_with(begin).is_err() {
-        return (Ticket::UNRECORDED, Resume::NOTHING);
-    }
-    let name = Name::new(name);
-    enter_slowly(name.bytes, name.head, name.tail)
-}
-
-fn begin(ending: &Ending) {
-    let (mut settings, empty_region) = {
+fn begin(ending: &Ending, empty_region: EmptyRegion) {
+    let mut settings = {
         let mut registry = registry::lock();
         if registry.process.is_none() {
             registry.process = Some(process::id());
@@ -130,7 +52,7 @@ fn begin(ending: &Ending) {
         let settings = registry.settings.get_or_insert_with(|| Settings::new(Options::with_tables())).clone();
         ending.cpu.set(settings.cpus.iter().copied().find(|cpu| !registry.taken.contains(cpu)));
         registry.taken.extend(ending.cpu.get());
-        (settings, registry.empty_region.unwrap_or(empty_region))
+        settings
     };
     settings.options.pin = ending.cpu.get();
     let Some(metrics) = open(&settings.options) else { return };

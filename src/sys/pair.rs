@@ -46,6 +46,21 @@ impl Pair {
         Self(pair)
     }
 
+    /// As four [`load`](Self::load)s, with one address to work out.
+    #[inline(always)]
+    pub fn load_four(from: &[[AtomicU64; 2]; 4]) -> [Self; 4] {
+        let (a, b, c, d);
+        // SAFETY: as in `load`.
+        unsafe {
+            asm!(
+                "movdqu {0}, [{4}]", "movdqu {1}, [{4} + 16]", "movdqu {2}, [{4} + 32]", "movdqu {3}, [{4} + 48]",
+                out(xmm_reg) a, out(xmm_reg) b, out(xmm_reg) c, out(xmm_reg) d, in(reg) from,
+                options(nostack, readonly, preserves_flags),
+            );
+        }
+        [Self(a), Self(b), Self(c), Self(d)]
+    }
+
     /// As two relaxed stores.
     #[inline(always)]
     pub fn store(self, to: &[AtomicU64; 2]) {

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::fs::File;
 use std::marker::PhantomData;
 use std::mem::offset_of;
-use std::ptr;
+use std::ptr::{self, NonNull};
 
 use perf_event_open_sys::bindings::perf_event_mmap_page;
 
@@ -98,8 +98,8 @@ struct Block<O> {
 /// Takes readings at both ends of a region. Its pointers tie it to the thread that made it.
 pub(crate) struct Reader<O> {
     // Two pointers, so that each call site needs exactly one instruction to load its own.
-    start: *mut Half,
-    end: *mut Half,
+    start: NonNull<Half>,
+    end: NonNull<Half>,
     pages: Pages,
     _rseq: Claim,
     _owns: PhantomData<O>,
@@ -128,7 +128,7 @@ impl<O: Outside> Reader<O> {
         // SAFETY: the first page is ours, aligned, and large enough.
         let (start, end) = unsafe {
             block.write(Block { start, end, outside });
-            (&raw mut (*block).start, &raw mut (*block).end)
+            (NonNull::new_unchecked(&raw mut (*block).start), NonNull::new_unchecked(&raw mut (*block).end))
         };
         Self { start, end, pages: program.pages, _rseq: rseq, _owns: PhantomData }
     }
@@ -147,7 +147,7 @@ macro_rules! enter {
 /// One end of a reader, for code that must read the counters without a way to the reader itself.
 #[cfg(feature = "regions")]
 #[derive(Clone, Copy)]
-pub(crate) struct Door(*mut Half);
+pub(crate) struct Door(NonNull<Half>);
 
 #[cfg(feature = "regions")]
 impl Door {
@@ -155,7 +155,7 @@ impl Door {
     pub const NOWHERE: Self = {
         extern "sysv64" fn nothing(_: *mut Half) {}
         static ENTRY: Routine = nothing;
-        Self((&raw const ENTRY).cast_mut().cast())
+        Self(NonNull::from_ref(&ENTRY).cast())
     };
 
     /// As [`Reader::start`] or [`Reader::end`].
@@ -165,14 +165,14 @@ impl Door {
     /// The reader must be alive, and not borrowed.
     #[inline(always)]
     pub unsafe fn pass(self) {
-        enter!(self.0);
+        enter!(self.0.as_ptr());
     }
 
     /// As [`pass`](Self::pass), with the same demands, in a form that can be a tail call.
     #[inline(always)]
     pub unsafe fn jump(self) {
         // SAFETY: as in `enter`.
-        unsafe { self.0.cast::<Routine>().read()(self.0) }
+        unsafe { self.0.cast::<Routine>().read()(self.0.as_ptr()) }
     }
 }
 
@@ -186,17 +186,17 @@ impl<O> Reader<O> {
 
     #[inline(always)]
     pub fn start(&mut self) {
-        enter!(self.start);
+        enter!(self.start.as_ptr());
     }
 
     #[inline(always)]
     pub fn end(&mut self) {
-        enter!(self.end);
+        enter!(self.end.as_ptr());
     }
 
     /// The arguments of the two entries, for a caller that is not Rust.
     pub fn halves(&self) -> [*mut c_void; 2] {
-        [self.start.cast(), self.end.cast()]
+        [self.start.as_ptr().cast(), self.end.as_ptr().cast()]
     }
 
     /// The readings at the start and at the end.
@@ -212,13 +212,13 @@ impl<O> Reader<O> {
 
     pub fn outside_mut(&mut self) -> &mut O {
         // SAFETY: as in `block`, and the borrow is exclusive.
-        unsafe { &mut (*self.start.cast::<Block<O>>()).outside }
+        unsafe { &mut self.start.cast::<Block<O>>().as_mut().outside }
     }
 
     /// Discards the last region.
     pub fn forget(&mut self) {
         // SAFETY: as in `block`, and the borrow is exclusive.
-        unsafe { (*self.start).reading.tsc = 0 };
+        unsafe { self.start.as_mut().reading.tsc = 0 };
     }
 
     /// Whether this is a copy in a forked child.
@@ -230,7 +230,7 @@ impl<O> Reader<O> {
     #[inline]
     fn block(&self) -> &Block<O> {
         // SAFETY: `new` wrote the block, and only calls that take `&mut self` change it.
-        unsafe { &*self.start.cast() }
+        unsafe { self.start.cast().as_ref() }
     }
 }
 

@@ -5,9 +5,11 @@ use std::hint::black_box;
 use super::{Recorder, Row, ZEROS};
 use crate::regions::gate;
 use crate::regions::names::Names;
-use crate::regions::registry::EmptyRegion;
 use crate::report::Value;
 use crate::sys::pair::Pair;
+
+/// Enters and leaves one region, with a second inside it if `nested`, as the program's code does.
+pub type EmptyRegion = extern "C" fn(nested: bool);
 
 const CALLS: usize = 35;
 

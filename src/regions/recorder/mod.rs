@@ -10,11 +10,11 @@ mod quickly;
 use std::array;
 use std::sync::Arc;
 
-pub(super) use self::calibration::calibrate;
+pub(super) use self::calibration::{EmptyRegion, calibrate};
 use self::flaws::{Cause, Causes};
 pub(super) use self::mistakes::not_open;
 use self::quickly::QuickWays;
-use super::names::{Name, Names, TOP};
+use super::names::{Name, Names, Node, TOP};
 use super::registry::Ledger;
 use super::series::COUNT_BITS;
 use super::tally::{Flaws, Tally};
@@ -58,7 +58,7 @@ struct Frame {
 pub(super) struct Recorder {
     pub metrics: Metrics,
     shortcut: Shortcut,
-    quick: QuickWays,
+    pub quick: QuickWays,
     /// How many regions are open. Frame 0 is the top, and the last stands for all that are too deep.
     depth: usize,
     frames: [Frame; DEEPEST + 2],
@@ -166,21 +166,18 @@ impl Recorder {
 
     pub fn leave(&mut self, ticket: Ticket) {
         if self.frames[self.depth].ticket == ticket {
-            self.leave_innermost();
+            self.add_stretch();
+            self.close();
         } else {
             self.leave_out_of_order(ticket);
         }
     }
 
-    pub fn leave_innermost(&mut self) {
-        self.add_stretch();
-        self.close();
-    }
-
+    /// The call of the innermost region, if `is_meant` takes that.
     #[inline(always)]
-    pub fn is_innermost(&self, name: Name<'_>) -> bool {
-        let node = self.frames.get(self.depth).and_then(|frame| self.names.nodes.get(frame.node));
-        node.is_some_and(|node| node.is_named(name))
+    pub fn innermost_if(&self, is_meant: impl FnOnce(&Node) -> bool) -> Option<Ticket> {
+        let frame = self.frames.get(self.depth)?;
+        is_meant(self.names.nodes.get(frame.node)?).then_some(frame.ticket)
     }
 
     /// Adds the stretch that has just ended to the innermost region.

@@ -3,23 +3,33 @@
 
 use super::{DEEPEST, Recorder, Ticket, add, add_inner, is_in_range};
 use crate::metrics::quick::{MOST_QUICK, Shortcut};
+use crate::regions::gate::{Lent, Resume};
 use crate::regions::names::Name;
 use crate::report::Verdict;
 use crate::sys::pair::Pair;
 
-/// The methods that suit one shortcut.
+/// The functions that suit one shortcut.
 #[derive(Clone, Copy)]
-pub(super) struct QuickWays {
+pub struct QuickWays {
     add_stretch: fn(&mut Recorder) -> Option<()>,
-    close: fn(&mut Recorder) -> Option<()>,
+    pub leave: fn(Lent, Ticket) -> Resume,
+    /// By a name's length and words. `None` if it is not the innermost region's.
+    pub leave_short_name: fn(Lent, usize, u64, u64) -> Option<Resume>,
     /// Regions are entered quickly only inside fewer than this many.
     depths: usize,
 }
 
 impl QuickWays {
-    pub const NONE: Self = Self { add_stretch: |_| None, close: |_| None, depths: 0 };
+    pub(super) const NONE: Self = Self {
+        add_stretch: |_| None,
+        leave: leave_slowly,
+        leave_short_name: |recorder, length, head, tail| {
+            by_short_name(recorder, length, head, tail, leave_slowly)
+        },
+        depths: 0,
+    };
 
-    pub fn of(shortcut: &Shortcut) -> Self {
+    pub(super) fn of(shortcut: &Shortcut) -> Self {
         macro_rules! for_each_number {
             ($($counters:literal)*) => {
                 [$([Self::new::<$counters, false>(), Self::new::<$counters, true>()]),*]
@@ -35,10 +45,49 @@ impl QuickWays {
     fn new<const N: usize, const PERF: bool>() -> Self {
         Self {
             add_stretch: Recorder::add_stretch_quickly::<N, PERF>,
-            close: Recorder::close_quickly::<N, PERF>,
+            leave: leave::<N, PERF>,
+            leave_short_name: |recorder, length, head, tail| {
+                by_short_name(
+                    recorder,
+                    length,
+                    head,
+                    tail,
+                    #[inline(always)]
+                    |recorder, ticket| leave::<N, PERF>(recorder, ticket),
+                )
+            },
             depths: DEEPEST,
         }
     }
+}
+
+#[inline(always)]
+fn leave<const N: usize, const PERF: bool>(mut recorder: Lent, ticket: Ticket) -> Resume {
+    match recorder.leave_quickly::<N, PERF>(ticket) {
+        Some(()) => recorder.resume(),
+        None => leave_slowly(recorder, ticket),
+    }
+}
+
+#[inline(never)]
+fn leave_slowly(mut recorder: Lent, ticket: Ticket) -> Resume {
+    recorder.leave(ticket);
+    recorder.resume()
+}
+
+#[inline(always)]
+fn by_short_name(
+    recorder: Lent,
+    length: usize,
+    head: u64,
+    tail: u64,
+    leave: impl FnOnce(Lent, Ticket) -> Resume,
+) -> Option<Resume> {
+    let Some(ticket) = recorder.innermost_if(|node| node.has_words(length, head, tail)) else {
+        recorder.give_back();
+        return None;
+    };
+    Some(leave(recorder, ticket))
 }
 
 impl Recorder {
@@ -64,30 +113,20 @@ impl Recorder {
         Some(self.open(depth + 1, node))
     }
 
-    #[inline(always)]
-    pub fn leave_quickly(&mut self, ticket: Ticket) -> Option<()> {
-        self.frames.get(self.depth).filter(|frame| frame.ticket == ticket)?;
-        (self.quick.close)(self)
-    }
-
-    #[inline(always)]
-    pub fn leave_innermost_quickly(&mut self) -> Option<()> {
-        (self.quick.close)(self)
-    }
-
     fn add_stretch_quickly<const N: usize, const PERF: bool>(&mut self) -> Option<()> {
         let row = self.metrics.quick_row::<N, PERF>(&self.shortcut)?;
         add(&mut self.frames.get_mut(self.depth)?.sum, &row[..=N / 2]);
         Some(())
     }
 
-    /// With the last stretch added first.
-    fn close_quickly<const N: usize, const PERF: bool>(&mut self) -> Option<()> {
-        let mut row = self.metrics.quick_row::<N, PERF>(&self.shortcut)?;
+    #[inline(always)]
+    fn leave_quickly<const N: usize, const PERF: bool>(&mut self, ticket: Ticket) -> Option<()> {
         let depth = self.depth;
-        let (row, frame) = (&mut row[..=N / 2], self.frames.get_mut(depth)?);
+        let frame = self.frames.get_mut(depth).filter(|frame| frame.ticket == ticket)?;
         let tally = &self.names.nodes.get(frame.node)?.tally;
-        if frame.ticket == self.last_ticket {
+        let mut row = self.metrics.quick_row::<N, PERF>(&self.shortcut)?;
+        let row = &mut row[..=N / 2];
+        if ticket == self.last_ticket {
             tally.add_clean(row).then_some(())?;
         } else {
             add(row, &frame.sum);

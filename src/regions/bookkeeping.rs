@@ -1,0 +1,88 @@
+//! What happens between two stretches, from the quickest way to the slowest.
+//!
+//! Each way hands on to the next with a jump, so that the quick ones save no registers. Names come in
+//! parts, which fit in registers.
+
+use super::gate::{Here, Lent, Resume};
+use super::names::Name;
+use super::recorder::{EmptyRegion, Ticket, not_open};
+use super::thread;
+use crate::error::Result;
+
+#[inline(never)]
+pub(super) fn enter<const LONG: bool>(
+    here: Here,
+    empty_region: EmptyRegion,
+    bytes: &[u8],
+    head: u64,
+    tail: u64,
+) -> (Ticket, Resume) {
+    let Some(mut recorder) = here.lend() else { return enter_first(here, empty_region, bytes) };
+    match recorder.enter_recent(Name { bytes, head, tail, may_be_long: LONG }) {
+        Some(ticket) => (ticket, recorder.resume()),
+        None => enter_quickly::<LONG>(recorder, bytes, head, tail),
+    }
+}
+
+#[inline(never)]
+fn enter_quickly<const LONG: bool>(
+    mut recorder: Lent,
+    bytes: &[u8],
+    head: u64,
+    tail: u64,
+) -> (Ticket, Resume) {
+    match recorder.enter_quickly(Name { bytes, head, tail, may_be_long: LONG }) {
+        Some(ticket) => (ticket, recorder.resume()),
+        None => enter_slowly(recorder, bytes),
+    }
+}
+
+#[inline(never)]
+fn enter_slowly(mut recorder: Lent, name: &[u8]) -> (Ticket, Resume) {
+    (recorder.enter(Name::new(name)), recorder.resume())
+}
+
+#[cold]
+#[inline(never)]
+fn enter_first(here: Here, empty_region: EmptyRegion, name: &[u8]) -> (Ticket, Resume) {
+    thread::begin_once(empty_region);
+    here.lend().map_or((Ticket::UNRECORDED, Resume::NOTHING), |recorder| enter_slowly(recorder, name))
+}
+
+#[inline(never)]
+pub(super) fn leave(here: Here, ticket: Ticket) -> Resume {
+    here.lend().map_or(Resume::NOTHING, |recorder| (recorder.quick.leave)(recorder, ticket))
+}
+
+/// `None` if that is not the innermost region's name: [`refuse_to_leave`] must follow.
+#[inline(never)]
+pub(super) fn leave_named<const LONG: bool>(
+    here: Here,
+    bytes: &[u8],
+    head: u64,
+    tail: u64,
+) -> Option<Resume> {
+    let recorder = here.lend()?;
+    if !LONG {
+        return (recorder.quick.leave_short_name)(recorder, bytes.len(), head, tail);
+    }
+    let Some(ticket) =
+        recorder.innermost_if(|node| node.is_named(Name { bytes, head, tail, may_be_long: true }))
+    else {
+        recorder.give_back();
+        return None;
+    };
+    Some((recorder.quick.leave)(recorder, ticket))
+}
+
+/// It begins the next stretch itself, so that the caller tests no result where the name was right.
+#[cold]
+#[inline(never)]
+pub(super) fn refuse_to_leave(name: &[u8]) -> Result<()> {
+    let Some(mut recorder) = Here::find().lend() else {
+        return if thread::has_begun() { Ok(()) } else { Err(not_open(name)) };
+    };
+    let outcome = recorder.refuse_to_leave(name);
+    recorder.resume().pass();
+    outcome
+}
