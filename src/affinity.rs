@@ -93,7 +93,7 @@ impl Confined {
             Rule::Only(cpu) => Some(*cpu),
             Rule::Avoid(_) => None,
         });
-        let wanted = pinned.map_or_else(|| self.original.clone(), |cpu| CpuList::from_iter([cpu]));
+        let wanted = pinned.map_or_else(|| self.original.clone(), |cpu| CpuList::of(cpu));
         let is_avoided =
             |cpu| self.rules.iter().any(|(_, rule)| matches!(rule, Rule::Avoid(cpus) if cpus.contains(cpu)));
         let mask: CpuList = wanted.iter().filter(|&cpu| !is_avoided(cpu)).collect();
@@ -164,7 +164,7 @@ mod tests {
         let outer = pin(first).unwrap();
         let inner = pin(last).unwrap();
         drop(outer);
-        assert_eq!(mask(), CpuList::from_iter([last]));
+        assert_eq!(mask(), CpuList::of(last));
         drop(inner);
         assert_eq!(mask(), before);
     }

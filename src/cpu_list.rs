@@ -14,6 +14,11 @@ pub(crate) const MOST_CPUS: usize = 8192;
 pub struct CpuList(Vec<usize>);
 
 impl CpuList {
+    /// Just `cpu`.
+    pub fn of(cpu: usize) -> Self {
+        Self(vec![cpu])
+    }
+
     /// The CPUs, lowest first.
     pub fn iter(&self) -> impl Iterator<Item = usize> + '_ {
         self.0.iter().copied()

@@ -4,7 +4,7 @@
 pub use crate::cpu_list::CpuList;
 pub use crate::formula::Formula;
 pub use crate::options::Options;
-pub use crate::perf::{Choice, Loan, no_pmu};
+pub use crate::perf::{Choice, Loan, USER_FAULTS_ONLY, admit_shortfall, no_pmu, took_turns};
 pub use crate::shared_counters::{Count, SharedCounters, Span};
 pub use crate::sys::perf::open as perf_event_open;
 pub use crate::sys::rdpmc::spin;
@@ -46,7 +46,7 @@ pub mod record {
 
 #[cfg(feature = "regions")]
 pub mod regions {
-    pub use crate::regions::{start_named, stop_named};
+    pub use crate::regions::{Pause, Resume, refuse_to_leave};
 }
 
 pub mod report {

@@ -171,13 +171,8 @@ RAWPMC_API rawpmc_status rawpmc_metrics_report(const rawpmc_metrics *metrics, co
 
 // ---- Named regions, on any number of threads
 
-// Enters the region `name`, inside whichever is open on this thread. A macro, so that an unoptimised build
-// adds nothing that depends on the call site.
-#define rawpmc_region_start(name) rawpmc_region_start_with(name, rawpmc_empty_named_regions)
-
-// The same, for bindings. `empty_regions` enters and leaves one region, with a second inside it if its
-// argument is true. It may be null.
-RAWPMC_API rawpmc_status rawpmc_region_start_with(const char *name, void (*empty_regions)(bool nested));
+// Enters the region `name`, inside whichever is open on this thread.
+RAWPMC_API rawpmc_status rawpmc_region_start(const char *name);
 
 // Leaves the region `name`. It fails, and ends none, unless that is the innermost one.
 RAWPMC_API rawpmc_status rawpmc_region_stop(const char *name);

@@ -290,7 +290,7 @@ public:
         rawpmc_region_start_with(name, empty_regions);
     }
     RAWPMC_INLINE ~Region() {
-        rawpmc_region_stop(name_);
+        rawpmc_region_stop_kept(&name_);
         RAWPMC_NO_TAIL_CALL();
     }
     Region(const Region &) = delete;

@@ -90,7 +90,6 @@ pub fn c_string(text: &str) -> CString {
 }
 
 /// Runs the body of an exported function. If it fails or panics, the thread's message says why.
-#[inline(always)]
 pub fn guarded<T>(body: impl FnOnce() -> Result<T>) -> std::result::Result<T, Status> {
     catch_unwind(AssertUnwindSafe(|| body().map_err(Failure::publish)))
         .unwrap_or_else(|panic| Err(bug(panic)))
@@ -101,9 +100,14 @@ fn bug(_: Box<dyn Any + Send>) -> Status {
     Failure::new(Status::InternalError, "rawpmc has a bug: see standard error").publish()
 }
 
-#[inline(always)]
 pub fn status_of(body: impl FnOnce() -> Result<()>) -> Status {
     guarded(body).err().unwrap_or(Status::Ok)
+}
+
+/// As [`status_of`], at no cost, for a body that leaves its own message.
+#[inline(always)]
+pub fn never_panicking(body: impl FnOnce() -> Status) -> Status {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(bug)
 }
 
 /// Stores the result of `body` in `out`; or `none`, so that an unchecked failure leaves no stale value.
@@ -155,15 +159,22 @@ impl Text {
     }
 
     #[inline]
-    pub fn require(self, what: &str) -> Result<()> {
-        if self.is_null() { Err(Failure::null(what)) } else { Ok(()) }
+    pub fn bytes_if_any(&self) -> Option<&[u8]> {
+        // SAFETY: the promise of the type.
+        (!self.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
     }
 
-    #[inline]
     pub fn bytes(&self, what: &str) -> Result<&[u8]> {
-        self.require(what)?;
-        // SAFETY: the promise of the type.
-        Ok(unsafe { CStr::from_ptr(self.0) }.to_bytes())
+        self.bytes_if_any().ok_or_else(|| Failure::null(what))
+    }
+
+    /// # Safety
+    ///
+    /// It is not null, and has that many.
+    #[inline]
+    pub unsafe fn first_bytes(&self, count: usize) -> &[u8] {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.0.cast(), count) }
     }
 
     pub fn get(&self, what: &str) -> Result<&str> {

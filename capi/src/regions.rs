@@ -3,43 +3,112 @@
 use std::ffi::c_uint;
 use std::ptr;
 
-use rawpmc::internal::regions::{start_named, stop_named};
+use rawpmc::internal::regions::{Pause, Resume, refuse_to_leave};
 
-use crate::boundary::{Failure, Status, Text, answer, array, status_of};
+use crate::boundary::{Failure, Status, Text, answer, array, never_panicking, status_of};
 use crate::options::COptions;
 use crate::report::Snapshot;
 
 /// `rawpmc_empty_named_regions`: one region, or two nested, compiled with the program's own flags.
-type EmptyRegions = Option<extern "C" fn(nested: bool)>;
+type EmptyRegions = extern "C" fn(nested: bool);
 
-extern "C" fn own_empty_regions(nested: bool) {
-    let (outer, inner) = (Text::of(c"outer"), Text::of(c"inner"));
-    rawpmc_region_start_with(outer, None);
-    if nested {
-        rawpmc_region_start_with(inner, None);
-        rawpmc_region_stop(inner);
-    }
-    rawpmc_region_stop(outer);
-}
+/// Where the header does not know a name's length, it gives a larger one.
+const LONGEST_KNOWN: usize = 16;
 
-// Never inlined, so that `own_empty_regions` pays what a program does.
 #[unsafe(no_mangle)]
 #[inline(never)]
-pub extern "C" fn rawpmc_region_start_with(name: Text, empty_regions: EmptyRegions) -> Status {
-    status_of(|| {
-        name.require("name")?;
-        start_named(|| name.bytes("name").unwrap_or_default(), empty_regions.unwrap_or(own_empty_regions));
-        Ok(())
+pub extern "C" fn rawpmc_region_pause() -> Pause {
+    Pause::begin_in_own_frame()
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub unsafe extern "C" fn rawpmc_region_enter(
+    pause: Pause,
+    empty_regions: EmptyRegions,
+    name: Text,
+    length: usize,
+) -> Status {
+    #[inline(never)]
+    fn by_searching(pause: Pause, empty_regions: EmptyRegions, name: Text) -> Option<Resume> {
+        match name.bytes_if_any() {
+            Some(name) => Some(pause.enter(name, empty_regions).1),
+            None => {
+                pause.pass_over().pass();
+                None
+            }
+        }
+    }
+    // Both ways end in the same instructions, since those are inside the region.
+    never_panicking(|| {
+        let resume = match length {
+            // SAFETY: the header's promise.
+            ..=LONGEST_KNOWN => Some(pause.enter(unsafe { name.first_bytes(length) }, empty_regions).1),
+            _ => by_searching(pause, empty_regions, name),
+        };
+        resume.map_or_else(|| refuse(Text::NULL), pass)
     })
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub unsafe extern "C" fn rawpmc_region_leave(pause: Pause, name: Text, length: usize) -> Status {
+    #[inline(never)]
+    fn by_searching(pause: Pause, name: Text) -> Option<Resume> {
+        match name.bytes_if_any() {
+            Some(name) => pause.leave_named(name),
+            None => {
+                pause.pass_over().pass();
+                None
+            }
+        }
+    }
+    never_panicking(|| {
+        let resume = match length {
+            // SAFETY: the header's promise.
+            ..=LONGEST_KNOWN => pause.leave_named(unsafe { name.first_bytes(length) }),
+            _ => by_searching(pause, name),
+        };
+        resume.map_or_else(|| refuse(name), pass)
+    })
+}
+
+#[inline(always)]
+fn pass(resume: Resume) -> Status {
+    resume.pass();
+    Status::Ok
+}
+
+/// For a null name, or a stop that names another region than the innermost.
+#[cold]
+#[inline(never)]
+fn refuse(name: Text) -> Status {
+    status_of(|| Ok(refuse_to_leave(name.bytes("name")?)?))
+}
+
+// Never inlined, so that `own_empty_regions` pays what a binding does.
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub extern "C" fn rawpmc_region_start(name: Text) -> Status {
+    // SAFETY: it claims no length.
+    unsafe { rawpmc_region_enter(rawpmc_region_pause(), own_empty_regions, name, usize::MAX) }
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
 pub extern "C" fn rawpmc_region_stop(name: Text) -> Status {
-    status_of(|| {
-        name.require("name")?;
-        Ok(stop_named(|| name.bytes("name").unwrap_or_default())?)
-    })
+    // SAFETY: it claims no length.
+    unsafe { rawpmc_region_leave(rawpmc_region_pause(), name, usize::MAX) }
+}
+
+extern "C" fn own_empty_regions(nested: bool) {
+    let (outer, inner) = (Text::of(c"outer"), Text::of(c"inner"));
+    rawpmc_region_start(outer);
+    if nested {
+        rawpmc_region_start(inner);
+        rawpmc_region_stop(inner);
+    }
+    rawpmc_region_stop(outer);
 }
 
 #[unsafe(no_mangle)]

@@ -35,8 +35,7 @@ pub(super) fn split(options: &Options) -> Result<Vec<Options>> {
 
 /// The kinds of core that the thread may run on. The poorest is first: what fits it fits the others.
 fn cores(options: &Options) -> Result<Vec<CoreGroup>> {
-    let cpus =
-        options.pin.map_or_else(|| affinity::allowed(gettid()), |cpu| Ok(CpuList::from_iter([cpu])))?;
+    let cpus = options.pin.map_or_else(|| affinity::allowed(gettid()), |cpu| Ok(CpuList::of(cpu)))?;
     let mut groups = core_groups();
     groups.retain(|group| group.has_any_of(&cpus));
     groups.sort_by_key(|group| group.processor.pmu.as_ref().map(|pmu| pmu.general.count_ones()));

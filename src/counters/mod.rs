@@ -15,14 +15,12 @@ use crate::energy::Meter;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Absent, Ring, Selection, Source};
 use crate::options::Options;
-use crate::perf::{Choice, Count, Event, LentEvent, Loan, Scope, Tallies, no_pmu, time_enabled};
+use crate::perf::{
+    Choice, Count, Event, LentEvent, Loan, Scope, Tallies, USER_FAULTS_ONLY, admit_shortfall, no_pmu,
+    time_enabled, took_turns,
+};
 use crate::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
 use crate::sys::{self, tsc};
-
-const USER_FAULTS_ONLY: &str = "page faults inside system calls, such as a `read` into fresh memory, are not \
-                                counted; try: sudo sysctl kernel.perf_event_paranoid=1";
-const TOOK_TURNS: &str = "the events took turns at the counters; try: fewer events, or sudo sysctl \
-                          kernel.nmi_watchdog=0, which frees a counter";
 
 /// Counters that follow a [`Target`], opened by [`Builder::open_for`](crate::Builder::open_for).
 ///
@@ -102,10 +100,7 @@ impl Counters {
             match opened {
                 Ok(threads) => {
                     let mut event = event.clone();
-                    if Event::misses_kernel(&event) {
-                        event.ring = Ring::User;
-                        event.label += " (user)";
-                    }
+                    admit_shortfall(&mut event);
                     selection.events.push(event);
                     events.push(threads);
                 }
@@ -197,7 +192,7 @@ impl Counters {
         match self.verdict() {
             Verdict::Clean => None,
             Verdict::Invalid => Some("no region has been measured; try: start, then stop".into()),
-            _ => Some(TOOK_TURNS.into()),
+            _ => Some(took_turns().one_line()),
         }
     }
 
@@ -321,7 +316,7 @@ fn keep_off_set_up_cpus(choice: &Choice, scopes: &[Scope]) -> Result<Vec<Confine
     for scope in scopes {
         match scope.cpu {
             Some(cpu) if set_up.contains(cpu) => {
-                return Err(affinity::would_trample(&CpuList::from_iter([cpu])));
+                return Err(affinity::would_trample(&CpuList::of(cpu)));
             }
             Some(_) => {}
             None => confinements.push(affinity::avoid(scope.thread, set_up.clone())?),

@@ -92,8 +92,8 @@ pub(super) fn discover(host: &dyn Host, selection: &Selection) -> Found {
 impl Search<'_> {
     /// A CPU of each socket; the selection's own comes first.
     fn sockets(&self) -> Vec<Place> {
-        let own = self.places.iter().filter(|place| Some(place.cpu) == self.selection.cpu);
-        first_of_each(own.chain(&self.places), |place| place.package)
+        let own = self.places.iter().find(|place| Some(place.cpu) == self.selection.cpu);
+        first_of_each(own.copied(), &self.places, &|place| Some(place.package))
     }
 
     /// A CPU for each counter of `domain` in the socket of `socket`.
@@ -102,21 +102,21 @@ impl Search<'_> {
             // The board has one meter, which only the first socket is sure to be wired to.
             Domain::Platform => vec![self.places[0]],
             _ if self.identity.vendor != Vendor::Intel => vec![socket],
-            _ => {
-                let others = self.places.iter().filter(|place| place.package == socket.package);
-                first_of_each([&socket].into_iter().chain(others), |place| place.die)
-            }
+            _ => first_of_each(Some(socket), &self.places, &|place| {
+                (place.package == socket.package).then_some(place.die)
+            }),
         }
     }
 
-    fn beside(&self, place: Place, is_near: impl Fn(&Place) -> bool) -> CpuList {
+    #[inline(never)]
+    fn beside(&self, place: Place, is_near: &dyn Fn(&Place) -> bool) -> CpuList {
         let socket = self.places.iter().filter(|other| other.package == place.package);
         socket.filter(|other| is_near(other)).map(|other| other.cpu).collect()
     }
 
     /// The CPUs that read the same counter as `place`.
     fn sharing(&self, domain: Domain, place: Place) -> CpuList {
-        self.beside(place, |other| match domain {
+        self.beside(place, &|other| match domain {
             Domain::Core => other.core == place.core,
             _ => self.identity.vendor != Vendor::Intel || other.die == place.die,
         })
@@ -159,7 +159,7 @@ impl Search<'_> {
                 Some(self.sharing(domain, *first))
             }
             (Domain::Core, _) => Some(self.sharing(domain, place)),
-            _ => Some(self.beside(place, |_| true)),
+            _ => Some(self.beside(place, &|_| true)),
         }
     }
 
@@ -195,7 +195,7 @@ impl Search<'_> {
     /// Linux takes the register's rise as a signed number, on a timer that is set for 200 W
     /// (`arch/x86/events/rapl.c`). A socket that sustains more makes even perf's count lose wraps.
     fn patience_of_perf(&self, place: Place, step: Quantity) -> Duration {
-        let is_large = self.beside(place, |_| true).len() >= LARGE_SOCKET;
+        let is_large = self.beside(place, &|_| true).len() >= LARGE_SOCKET;
         if is_large { time_to_draw(REGISTER_RANGE / 2, step) } else { Duration::MAX }
     }
 
@@ -226,9 +226,15 @@ impl Search<'_> {
     }
 }
 
-fn first_of_each<'a>(places: impl Iterator<Item = &'a Place>, key: fn(&Place) -> usize) -> Vec<Place> {
-    let mut firsts = Vec::new();
-    for place in places {
+/// One of `places` for each key that they have, with `first` ahead of the others.
+#[inline(never)]
+fn first_of_each(
+    first: Option<Place>,
+    places: &[Place],
+    key: &dyn Fn(&Place) -> Option<usize>,
+) -> Vec<Place> {
+    let mut firsts = Vec::from_iter(first);
+    for place in places.iter().filter(|place| key(place).is_some()) {
         if !firsts.iter().any(|first| key(first) == key(place)) {
             firsts.push(*place);
         }

@@ -95,7 +95,7 @@ impl Host for Linux {
     }
 
     fn places(&self) -> Vec<Place> {
-        let online = sysfs::read(format!("{CPUS}/online")).unwrap_or_else(|| CpuList::from_iter([0]));
+        let online = sysfs::read(format!("{CPUS}/online")).unwrap_or_else(|| CpuList::of(0));
         let id = |cpu, name| sysfs::integer(format!("{CPUS}/cpu{cpu}/topology/{name}_id")).unwrap_or(0);
         let place = |cpu| Place {
             cpu,

@@ -10,6 +10,7 @@ use super::raw::set_up_again;
 use super::sample::Condition;
 use crate::error::Error;
 use crate::event::Absent;
+use crate::perf::took_turns;
 use crate::report::{Region, Report, Value};
 
 impl Metrics {
@@ -68,8 +69,7 @@ impl Metrics {
         match condition {
             Condition::Clean => because("nothing disturbed it"),
             Condition::Switched => because("the thread left its CPU for a while"),
-            Condition::Multiplexed => because("the events took turns at the counters")
-                .with_cure("fewer events, sudo sysctl kernel.nmi_watchdog=0, or rawpmc run"),
+            Condition::Multiplexed => took_turns(),
             Condition::Unconfirmed => Error::unavailable(format_args!(
                 "the counts do not show that CPU {cpu} is still as it was set up: one is 0 and user-mode \
                  instructions are not counted, or a counter stands where perf starts its own"

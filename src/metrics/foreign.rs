@@ -18,6 +18,13 @@ impl Metrics {
         self.events().any(|(event, _)| event.name.eq_ignore_ascii_case(name))
     }
 
+    /// [`get`](Self::get) for many names, which judges the region only once.
+    #[doc(hidden)]
+    pub fn getter(&self) -> impl Fn(&str) -> Option<u64> {
+        let sample = self.sample();
+        move |name| self.count(&sample, name, &self.details.baseline)
+    }
+
     /// Whether this is a copy in a forked child, and so will never count again.
     #[doc(hidden)]
     pub fn is_orphaned(&self) -> bool {

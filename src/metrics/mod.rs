@@ -98,12 +98,12 @@ impl Metrics {
     ///
     /// `None` if the event is not counted, or the verdict is [`Invalid`](Verdict::Invalid).
     pub fn get(&self, name: &str) -> Option<u64> {
-        self.count(name, &self.details.baseline)
+        self.count(&self.sample(), name, &self.details.baseline)
     }
 
     /// As [`get`](Self::get), with the cost of reading left in.
     pub fn uncorrected(&self, name: &str) -> Option<u64> {
-        self.count(name, &Sample::EMPTY)
+        self.count(&self.sample(), name, &Sample::EMPTY)
     }
 
     /// A derived metric of the group being counted, such as `ipc`. `None` if an input is absent or
@@ -152,8 +152,8 @@ impl Metrics {
         self.details.backend
     }
 
-    fn count(&self, name: &str, baseline: &Sample) -> Option<u64> {
-        let sample = Some(self.sample()).filter(Sample::is_valid)?;
+    fn count(&self, sample: &Sample, name: &str, baseline: &Sample) -> Option<u64> {
+        let sample = sample.is_valid().then_some(sample)?;
         let ticks = sample.ticks.saturating_sub(baseline.ticks);
         match self.events().find(|(event, _)| event.is_called(name)) {
             Some((_, slot)) => Some(sample.count(slot)?.saturating_sub(baseline.counts[slot])),

@@ -82,12 +82,12 @@ impl Shortcut {
         if end.token != self.generation.wrapping_add(start.token) || ticks > self.overlong {
             return None;
         }
-        for slot in &self.sentinels {
-            let slot = slot % MOST_COUNTERS;
-            let count = end.counts[slot].wrapping_sub(start.counts[slot]);
-            if count.wrapping_sub(1) >> SENTINEL_RATE_BITS > ticks {
-                return None;
-            }
+        // A count of 0 wraps, and so is too fast.
+        let [first, second] = self.sentinels.map(|slot| {
+            end.counts[slot % MOST_COUNTERS].wrapping_sub(start.counts[slot % MOST_COUNTERS]).wrapping_sub(1)
+        });
+        if (first | second) >> SENTINEL_RATE_BITS > ticks {
+            return None;
         }
         let mut offsets = Pair::ZERO;
         for at in 0..N.div_ceil(2) {

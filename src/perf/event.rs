@@ -10,7 +10,6 @@ use perf_event_open_sys::bindings as abi;
 
 use super::choice::{Choice, Kind};
 use super::refusal;
-use crate::cpu_list::CpuList;
 use crate::error::Result;
 use crate::event::{self, Ring, Software, Source};
 use crate::sys;
@@ -70,8 +69,9 @@ impl Event {
             let file = open_software(software, scope).map_err(refused(Ring::All))?;
             return Ok(Self { files: vec![file], scope, is_partial: false });
         }
-        let is_wanted =
-            |kind: &&Kind| scope.cpu.is_none_or(|cpu| kind.group.has_any_of(&CpuList::from_iter([cpu])));
+        let is_wanted = |kind: &&Kind| {
+            scope.cpu.is_none_or(|cpu| kind.group.cpus.as_ref().is_none_or(|cpus| cpus.contains(cpu)))
+        };
         let open = |kind: &Kind| {
             let encoding = kind.encoding(&event.name).ok_or(Errno::ENOENT)?;
             let (perf_type, config1) = (kind.group.perf_type, encoding.extra.unwrap_or(0));
@@ -81,13 +81,23 @@ impl Event {
         let files = choice.kinds.iter().filter(is_wanted).map(open).collect::<nix::Result<_>>();
         Ok(Self { files: files.map_err(refused(event.ring))?, scope, is_partial: choice.is_partial })
     }
+}
 
-    /// Whether [`open`](Self::open) has to leave out what `event` counts in kernel mode.
-    pub fn misses_kernel(event: &event::Event) -> bool {
-        let scope = || Scope::this_thread(Scheduling::Shared);
-        let probe = || Attributes::software(abi::PERF_COUNT_SW_DUMMY, Ring::All, scope()).open();
-        event.source == Source::Software(Software::PageFaults) && probe().err() == Some(Errno::EACCES)
+/// Why an event that [`admit_shortfall`] has marked counts too little.
+pub const USER_FAULTS_ONLY: &str = "page faults inside system calls, such as a `read` into fresh memory, are not \
+                                    counted; try: sudo sysctl kernel.perf_event_paranoid=1";
+
+/// Marks `event` as of user mode if this process cannot have the rest of it, and tells whether it did.
+pub fn admit_shortfall(event: &mut event::Event) -> bool {
+    let scope = || Scope::this_thread(Scheduling::Shared);
+    let probe = || Attributes::software(abi::PERF_COUNT_SW_DUMMY, Ring::All, scope()).open();
+    let falls_short =
+        event.source == Source::Software(Software::PageFaults) && probe().err() == Some(Errno::EACCES);
+    if falls_short {
+        event.ring = Ring::User;
+        event.label += " (user)";
     }
+    falls_short
 }
 
 fn open_software(software: Software, scope: Scope) -> nix::Result<Arc<File>> {

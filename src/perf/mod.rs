@@ -8,7 +8,9 @@ mod tally;
 
 pub use choice::Choice;
 pub(crate) use event::{Event, Scheduling, Scope, switch_witness};
+pub use event::{USER_FAULTS_ONLY, admit_shortfall};
 pub(crate) use loan::LentEvent;
 pub use loan::Loan;
 pub use refusal::no_pmu;
+pub use tally::took_turns;
 pub(crate) use tally::{Count, Tallies, time_enabled};

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 
 use super::event::{Event, Scheduling};
+use crate::error::Error;
 
 /// The descriptors of two kinds of core are read one after the other, so their times disagree a
 /// little. A turn at a counter lasts a millisecond or more.
@@ -144,6 +145,12 @@ fn scale(increases: impl Iterator<Item = Tally> + Clone) -> Count {
     }
     let scaled = u128::from(count) * u128::from(enabled) / u128::from(running);
     Count::Estimated(u64::try_from(scaled).unwrap_or(u64::MAX))
+}
+
+/// Why a [`Count`] is not exact.
+pub fn took_turns() -> Error {
+    Error::unavailable("the events took turns at the counters")
+        .with_cure("fewer events, sudo sysctl kernel.nmi_watchdog=0, or rawpmc run")
 }
 
 #[cfg(test)]

@@ -54,7 +54,6 @@ pub(super) fn leave(here: Here, ticket: Ticket) -> Resume {
     here.lend().map_or(Resume::NOTHING, |recorder| (recorder.quick.leave)(recorder, ticket))
 }
 
-/// `None` if that is not the innermost region's name: [`refuse_to_leave`] must follow.
 #[inline(never)]
 pub(super) fn leave_named<const LONG: bool>(
     here: Here,
@@ -78,11 +77,19 @@ pub(super) fn leave_named<const LONG: bool>(
 /// It begins the next stretch itself, so that the caller tests no result where the name was right.
 #[cold]
 #[inline(never)]
-pub(super) fn refuse_to_leave(name: &[u8]) -> Result<()> {
+pub fn refuse_to_leave(name: &[u8]) -> Result<()> {
     let Some(mut recorder) = Here::find().lend() else {
         return if thread::has_begun() { Ok(()) } else { Err(not_open(name)) };
     };
     let outcome = recorder.refuse_to_leave(name);
     recorder.resume().pass();
     outcome
+}
+
+#[cold]
+pub(super) fn pass_over(here: Here) -> Resume {
+    here.lend().map_or(Resume::NOTHING, |mut recorder| {
+        recorder.split_stretch();
+        recorder.resume()
+    })
 }

@@ -26,22 +26,35 @@ thread_local! {
 
 /// Ends the stretch of the open region, if there is one.
 #[inline(always)]
-pub(super) fn pause() {
-    extern "sysv64" fn pass_the_door() {
-        // SAFETY: see `Gate::pause`.
-        unsafe { GATE.with(|gate| gate.pause.get()).jump() }
+pub(super) fn pause() -> Here {
+    extern "sysv64" fn call_from_assembly() -> Here {
+        pause_in_own_frame()
     }
-    // SAFETY: it calls a safe function by that function's convention.
-    unsafe { asm!("call {}", sym pass_the_door, clobber_abi("sysv64")) }
+    let gate: *const Gate;
+    // SAFETY: it calls a safe function by that function's convention, which returns a `Here`.
+    unsafe {
+        asm!("call {}", sym call_from_assembly, lateout("rax") gate, clobber_abi("sysv64"));
+        Here(&*gate)
+    }
+}
+
+/// As [`pause`], for a function that does nothing else.
+#[inline(always)]
+pub(super) fn pause_in_own_frame() -> Here {
+    let here = Here::find();
+    // SAFETY: see `Gate::pause`.
+    unsafe { here.0.pause.get().pass() };
+    here
 }
 
 /// Begins the next stretch. It must be passed before anything else is done to the recorder.
 #[must_use]
-pub(super) struct Resume(Door);
+pub struct Resume(Door);
 
 impl Resume {
-    pub const NOTHING: Self = Self(Door::NOWHERE);
+    pub(super) const NOTHING: Self = Self(Door::NOWHERE);
 
+    /// Reads the counters, if a region is open.
     #[inline(always)]
     pub fn pass(self) {
         // SAFETY: the recorder has just been given back, so its reader is alive and not borrowed.
@@ -49,9 +62,10 @@ impl Resume {
     }
 }
 
-/// The calling thread's gate. Found apart from its use, since in a library that takes a call, which
-/// would make the bookkeeping save registers.
+/// The calling thread's gate. [`pause`] hands it on, since finding it may take a call, for which the
+/// bookkeeping would save registers.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub(super) struct Here(&'static Gate);
 
 impl Here {

@@ -7,7 +7,7 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `gate` | the two readings, and the way to the thread's recorder |
-//! | `bookkeeping` | what is done between them |
+//! | `pause`, `bookkeeping` | what is done between them |
 //! | `recorder`, `names` | one thread's open regions, and its tree of names |
 //! | `tally`, `series` | one region's calls on one thread, which any thread may read |
 //! | `thread`, `registry` | opening a thread's counters; the list of all threads |
@@ -19,6 +19,7 @@ mod distribution;
 mod gate;
 mod names;
 mod output;
+mod pause;
 mod recorder;
 mod registry;
 mod results;
@@ -30,12 +31,14 @@ mod thread;
 
 use std::marker::PhantomData;
 
-use self::gate::Here;
-use self::names::{Name, SHORT};
-use self::recorder::{EmptyRegion, Ticket};
+pub use self::bookkeeping::refuse_to_leave;
+pub use self::gate::Resume;
+pub use self::pause::Pause;
+use self::recorder::Ticket;
 pub use self::settings::RegionsBuilder;
 use crate::error::Error;
 use crate::report::Report;
+use crate::sys::reader::stay_in_this_branch;
 
 /// An open region, which ends when this is dropped. It belongs to its thread.
 #[derive(Debug)]
@@ -60,14 +63,16 @@ pub struct Region {
 /// ```
 #[inline(always)]
 pub fn region(name: &str) -> Region {
-    Region { ticket: enter(|| name.as_bytes(), empty_region), _thread: PhantomData }
+    stay_in_this_branch();
+    let (ticket, resume) = Pause::begin().enter(name.as_bytes(), empty_region);
+    resume.pass();
+    Region { ticket, _thread: PhantomData }
 }
 
 impl Drop for Region {
     #[inline(always)]
     fn drop(&mut self) {
-        gate::pause();
-        bookkeeping::leave(Here::find(), self.ticket).pass();
+        Pause::begin().leave(self.ticket).pass();
     }
 }
 
@@ -81,7 +86,8 @@ pub fn measure<T>(name: &str, work: impl FnOnce() -> T) -> T {
 /// Enters the region `name`, until [`region_stop`].
 #[inline(always)]
 pub fn region_start(name: &str) {
-    start_named(|| name.as_bytes(), empty_region);
+    stay_in_this_branch();
+    Pause::begin().enter(name.as_bytes(), empty_region).1.pass();
 }
 
 /// Leaves the region `name`.
@@ -92,7 +98,11 @@ pub fn region_start(name: &str) {
 /// tells of the mistake too.
 #[inline(always)]
 pub fn region_stop(name: &str) -> Result<(), Error> {
-    stop_named(|| name.as_bytes())
+    if let Some(resume) = Pause::begin().leave_named(name.as_bytes()) {
+        resume.pass();
+        return Ok(());
+    }
+    refuse_to_leave(name.as_bytes())
 }
 
 /// The regions of all threads, finished and running, up to the calls that have ended.
@@ -105,45 +115,6 @@ pub fn regions_report() -> Report {
 /// Forgets every call that has ended, on all threads. Open regions stay open.
 pub fn regions_reset() {
     registry::reset();
-}
-
-/// [`region_start`] for any bytes. `name` is called outside every region's counts, so it may search
-/// for a NUL. The bytes are copied when first seen, and may change between calls.
-///
-/// A thread's first call calibrates with `empty_region`, since another language's wrappers cost more.
-#[inline(always)]
-pub fn start_named<'a>(name: impl FnOnce() -> &'a [u8], empty_region: EmptyRegion) {
-    enter(name, empty_region);
-}
-
-/// [`region_stop`] for any bytes, as [`start_named`] takes them.
-#[inline(always)]
-pub fn stop_named<'a>(name: impl FnOnce() -> &'a [u8]) -> Result<(), Error> {
-    gate::pause();
-    let here = Here::find();
-    let Name { bytes, head, tail, .. } = Name::new(name());
-    let left = match bytes.len() > SHORT {
-        true => bookkeeping::leave_named::<true>(here, bytes, head, tail),
-        false => bookkeeping::leave_named::<false>(here, bytes, head, tail),
-    };
-    if let Some(door) = left {
-        door.pass();
-        return Ok(());
-    }
-    bookkeeping::refuse_to_leave(bytes)
-}
-
-#[inline(always)]
-fn enter<'a>(name: impl FnOnce() -> &'a [u8], empty_region: EmptyRegion) -> Ticket {
-    gate::pause();
-    let here = Here::find();
-    let Name { bytes, head, tail, .. } = Name::new(name());
-    let (ticket, door) = match bytes.len() > SHORT {
-        true => bookkeeping::enter::<true>(here, empty_region, bytes, head, tail),
-        false => bookkeeping::enter::<false>(here, empty_region, bytes, head, tail),
-    };
-    door.pass();
-    ticket
 }
 
 extern "C" fn empty_region(nested: bool) {

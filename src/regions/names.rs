@@ -23,14 +23,19 @@ pub(super) struct Name<'a> {
 impl<'a> Name<'a> {
     #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> Self {
-        let word = |chunk: &[u8; 8]| u64::from_le_bytes(*chunk);
-        let half = |chunk: &[u8; 4]| u64::from(u32::from_le_bytes(*chunk));
-        let (head, tail) = if let Some((first, last)) = bytes.first_chunk().zip(bytes.last_chunk()) {
-            (middle(bytes).iter().fold(word(first), |hash, chunk| mix(hash) ^ word(chunk)), word(last))
-        } else if let Some((first, last)) = bytes.first_chunk().zip(bytes.last_chunk()) {
-            (half(first), half(last))
+        let length = bytes.len();
+        let word = |at: usize| u64::from_le_bytes(bytes[at..at + 8].as_chunks().0[0]);
+        let half = |at: usize| u64::from(u32::from_le_bytes(bytes[at..at + 4].as_chunks().0[0]));
+        let (head, tail) = if length >= 8 {
+            let head =
+                middle(bytes).iter().fold(word(0), |hash, chunk| mix(hash) ^ u64::from_le_bytes(*chunk));
+            (head, word(length - 8))
+        } else if length >= 4 {
+            (half(0), half(length - 4))
+        } else if length > 0 {
+            (u64::from(bytes[0]) << 8 | u64::from(bytes[length / 2]), bytes[length - 1].into())
         } else {
-            (bytes.iter().fold(0, |text, &byte| text << 8 | u64::from(byte)), 0)
+            (0, 0)
         };
         Self { bytes, head: (head ^ tail.rotate_left(29)).wrapping_mul(MIXER), tail, may_be_long: true }
     }

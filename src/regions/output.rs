@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
 use super::{regions_report, registry};
+use crate::perf::Loan;
 use crate::report::{expand_path, replace_file};
 
 /// From `linux/sched.h`: the process has forked, and has not called `exec` since.
 const PF_FORKNOEXEC: u64 = 0x40;
 
 pub(super) extern "C" fn save() {
-    let patterns = ["RAWPMC_OUTPUT", "RAWPMC_RUN_OUTPUT"].map(env::var_os);
+    let patterns = ["RAWPMC_OUTPUT", Loan::OUTPUT_VARIABLE].map(env::var_os);
     let [users, runs] =
         patterns.map(|pattern| pattern.filter(|pattern| !pattern.is_empty()).map(PathBuf::from));
     if users.is_none() && runs.is_none() || registry::lock().threads_seen == 0 {

@@ -144,6 +144,14 @@ macro_rules! enter {
     };
 }
 
+/// Keeps the compiler from moving what follows out of both arms of an `if`, to before the test, which
+/// would then be counted. It is no instruction, but it might jump, for all the compiler knows.
+#[inline(always)]
+pub(crate) fn stay_in_this_branch() {
+    // SAFETY: it is empty.
+    unsafe { asm!("/* {} */", label {}, options(nostack, preserves_flags)) }
+}
+
 /// One end of a reader, for code that must read the counters without a way to the reader itself.
 #[cfg(feature = "regions")]
 #[derive(Clone, Copy)]
@@ -167,13 +175,6 @@ impl Door {
     pub unsafe fn pass(self) {
         enter!(self.0.as_ptr());
     }
-
-    /// As [`pass`](Self::pass), with the same demands, in a form that can be a tail call.
-    #[inline(always)]
-    pub unsafe fn jump(self) {
-        // SAFETY: as in `enter`.
-        unsafe { self.0.cast::<Routine>().read()(self.0.as_ptr()) }
-    }
 }
 
 impl<O> Reader<O> {
@@ -186,6 +187,7 @@ impl<O> Reader<O> {
 
     #[inline(always)]
     pub fn start(&mut self) {
+        stay_in_this_branch();
         enter!(self.start.as_ptr());
     }
 

@@ -64,9 +64,7 @@ RAWPMC_API rawpmc_status rawpmc_metrics_report(const rawpmc_metrics *metrics, co
                                                rawpmc_report **report) {
     return rawpmc_regions_report(report);
 }
-RAWPMC_API rawpmc_status rawpmc_region_start_with(const char *name, void (*empty_regions)(bool nested)) {
-    return RAWPMC_OK;
-}
+RAWPMC_API rawpmc_status rawpmc_region_start(const char *name) { return RAWPMC_OK; }
 RAWPMC_API rawpmc_status rawpmc_region_stop(const char *name) { return RAWPMC_OK; }
 RAWPMC_API rawpmc_status rawpmc_regions_configure_with(const rawpmc_options *options, size_t options_size,
                                                        const unsigned *cpus, size_t cpu_count) {

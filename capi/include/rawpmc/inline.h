@@ -6,12 +6,51 @@
 
 #ifdef RAWPMC_DISABLE
 #include "disabled.h"
+#define rawpmc_region_start_with(name, empty_regions) ((void)(empty_regions), rawpmc_region_start(name))
+#define rawpmc_region_stop_kept(name) rawpmc_region_stop(*(name))
 #else
 // Calls through these skip the PLT with any compiler; `used` keeps them from being folded away.
 __attribute__((used)) static void (*rawpmc_start_entry)(rawpmc_metrics *) = rawpmc_metrics_start;
 __attribute__((used)) static void (*rawpmc_end_entry)(rawpmc_metrics *) = rawpmc_metrics_end;
 #define rawpmc_metrics_start(metrics) rawpmc_start_entry(metrics)
 #define rawpmc_metrics_end(metrics) rawpmc_end_entry(metrics)
+
+// The two halves of a named region's start or stop. Nothing between them is counted in any region.
+typedef struct rawpmc_pause rawpmc_pause;
+RAWPMC_API rawpmc_pause *rawpmc_region_pause(void);
+RAWPMC_API rawpmc_status rawpmc_region_enter(rawpmc_pause *paused, void (*empty_regions)(bool nested),
+                                             const char *name, size_t length);
+RAWPMC_API rawpmc_status rawpmc_region_leave(rawpmc_pause *paused, const char *name, size_t length);
+
+// The length of a literal, which spares the library a search; otherwise SIZE_MAX.
+static RAWPMC_INLINE size_t rawpmc_known_length(const char *name) {
+#ifdef __OPTIMIZE__
+    const size_t length = name ? __builtin_strlen(name) : SIZE_MAX;
+    if (__builtin_constant_p(length))
+        return length;
+#endif
+    (void)name;
+    return SIZE_MAX;
+}
+
+static RAWPMC_INLINE rawpmc_status rawpmc_region_start_with(const char *name, void (*empty_regions)(bool)) {
+    rawpmc_pause *paused = rawpmc_region_pause();
+    return rawpmc_region_enter(paused, empty_regions, name, rawpmc_known_length(name));
+}
+
+static RAWPMC_INLINE rawpmc_status rawpmc_region_stop_inline(const char *name) {
+    rawpmc_pause *paused = rawpmc_region_pause();
+    return rawpmc_region_leave(paused, name, rawpmc_known_length(name));
+}
+
+// For a guard, whose name may have to be loaded from memory.
+static RAWPMC_INLINE rawpmc_status rawpmc_region_stop_kept(const char *const *name) {
+    rawpmc_pause *paused = rawpmc_region_pause();
+    return rawpmc_region_leave(paused, *name, rawpmc_known_length(*name));
+}
+
+#define rawpmc_region_start(name) rawpmc_region_start_with(name, rawpmc_empty_named_regions)
+#define rawpmc_region_stop(name) rawpmc_region_stop_inline(name)
 #endif
 
 // A tail call would put the function's epilogue inside the region.
@@ -24,12 +63,10 @@ static inline void rawpmc_empty_region(rawpmc_metrics *metrics) {
 }
 
 static inline void rawpmc_empty_named_regions(bool nested) {
-    // Copies, or the compiler would spend an instruction inside the outer region to keep an address.
-    static const char inner[] = "inner", inner_again[] = "inner";
     if (nested) {
         rawpmc_region_start("outer");
-        rawpmc_region_start(inner);
-        rawpmc_region_stop(inner_again);
+        rawpmc_region_start("inner");
+        rawpmc_region_stop("inner");
         rawpmc_region_stop("outer");
         // Unlike the other branch's, so that the compiler cannot join the two with a jump.
         __asm__ __volatile__("# nested");

@@ -96,7 +96,7 @@ fn choice(options: &Options, cpus: CpuList) -> Result<Choice, Error> {
 fn open(options: &Options, target: Target) -> Result<Counters, Error> {
     match (options.backend, target) {
         (Some(Backend::Raw | Backend::Clock), _) => Counters::open(options, target),
-        (_, Target::ThreadOnCpu(cpu)) => Counters::of(&choice(options, CpuList::from_iter([cpu]))?, target),
+        (_, Target::ThreadOnCpu(cpu)) => Counters::of(&choice(options, CpuList::of(cpu))?, target),
         _ => Counters::of(&choice(options, affinity::allowed(gettid())?)?, target),
     }
 }

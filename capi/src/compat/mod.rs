@@ -125,10 +125,15 @@ pub unsafe extern "C" fn rawpmc_compat_read(handle: In<'_, Handle>, counts: *mut
             return Ok(());
         };
         columns.judge(&view);
-        for ((count, name), _) in
-            counts.iter_mut().zip(&columns.names).zip(&columns.is_open).filter(|(_, is_open)| **is_open)
-        {
-            *count = view.count(name).unwrap_or(NO_COUNT);
+        let mut fill = |get: &dyn Fn(&str) -> Option<u64>| {
+            let cells = counts.iter_mut().zip(&columns.names).zip(&columns.is_open);
+            for ((count, name), _) in cells.filter(|(_, is_open)| **is_open) {
+                *count = get(name).unwrap_or(NO_COUNT);
+            }
+        };
+        match &view {
+            View::Own(metrics) => fill(&metrics.getter()),
+            View::Following(counters) => fill(&|name| counters.get(name)),
         }
         Ok(())
     });

@@ -169,8 +169,9 @@ static void named_regions_nest_and_add_up(void) {
     rawpmc_report_free(report);
 
     rawpmc_regions_reset();
-    rawpmc_region_start_with("last", NULL);
-    rawpmc_region_stop("last");
+    // The functions themselves, as a binding calls them.
+    (rawpmc_region_start)("last");
+    (rawpmc_region_stop)("last");
 }
 
 int main(void) {

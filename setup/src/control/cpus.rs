@@ -33,7 +33,7 @@ impl Cpus {
 
 impl Default for Cpus {
     fn default() -> Self {
-        Self::These(CpuList::from_iter([DEFAULT_CPU]))
+        Self::These(CpuList::of(DEFAULT_CPU))
     }
 }
 

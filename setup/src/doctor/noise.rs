@@ -1,12 +1,11 @@
 //! What makes right counts vary from run to run.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rawpmc::internal::CpuList;
 
 use super::{Finding, Level, Patient};
-use crate::machine::{Machine, kernel};
+use crate::machine::kernel;
 
 /// Twenty of the ticks in which `/proc/stat` counts.
 const WATCH: Duration = Duration::from_millis(200);
@@ -19,12 +18,14 @@ pub(super) fn busy_sibling(patient: &Patient<'_>) -> Option<Finding> {
     if siblings.is_empty() {
         return Some(Finding::ok(format!("CPU {cpus} has no SMT sibling online")));
     }
-    let before = ticks(*machine)?;
+    let before = kernel::ticks(*machine)?;
     machine.sleep(WATCH);
-    let after = ticks(*machine)?;
+    let after = kernel::ticks(*machine)?;
     let is_busy = |cpu: &usize| {
         before.get(cpu).zip(after.get(cpu)).is_some_and(|(before, after)| {
-            100 * after.busy.saturating_sub(before.busy) > BUSY_PERCENT * after.all.saturating_sub(before.all)
+            let (busy, idle) =
+                (after.busy.saturating_sub(before.busy), after.idle.saturating_sub(before.idle));
+            100 * busy > BUSY_PERCENT * (busy + idle)
         })
     };
     let busy: CpuList = siblings.iter().filter(is_busy).collect();
@@ -50,20 +51,4 @@ pub(super) fn governor(patient: &Patient<'_>) -> Option<Finding> {
         None if governors.is_empty() => Finding::ok("the kernel runs no frequency governor here"),
         None => Finding::ok("the frequency governor is performance"),
     })
-}
-
-struct Ticks {
-    busy: u64,
-    all: u64,
-}
-
-/// By CPU. A line has user, nice, system, idle, iowait, irq, softirq and steal time.
-fn ticks(machine: &dyn Machine) -> Option<BTreeMap<usize, Ticks>> {
-    let of_line = |line: &str| {
-        let (cpu, times) = line.strip_prefix("cpu")?.split_once(' ')?;
-        let times: Vec<u64> = times.split_whitespace().take(8).filter_map(|time| time.parse().ok()).collect();
-        let (all, idle) = (times.iter().sum::<u64>(), times.get(3..5)?.iter().sum::<u64>());
-        Some((cpu.parse().ok()?, Ticks { busy: all - idle, all }))
-    };
-    Some(kernel::setting(machine, "/proc/stat")?.lines().filter_map(of_line).collect())
 }

@@ -1,6 +1,7 @@
 //! What the kernel's files say, and the refusals that follow from it. `setup` fails with these, and
 //! `doctor` lists them.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -27,6 +28,23 @@ type Result<T> = std::result::Result<T, Error>;
 /// The content of a file, trimmed; `None` if it cannot be read.
 pub(crate) fn setting(machine: &dyn Machine, path: impl AsRef<Path>) -> Option<String> {
     machine.read(path.as_ref()).ok().map(|text| text.trim().into())
+}
+
+/// How a CPU has spent its time, in hundredths of a second.
+pub(crate) struct Ticks {
+    pub(crate) busy: u64,
+    pub(crate) idle: u64,
+}
+
+/// By CPU. A line has user, nice, system, idle, iowait, irq, softirq and steal time.
+pub(crate) fn ticks(machine: &dyn Machine) -> Option<BTreeMap<usize, Ticks>> {
+    let of_line = |line: &str| {
+        let (cpu, times) = line.strip_prefix("cpu")?.split_once(' ')?;
+        let times: Vec<u64> = times.split_whitespace().take(8).filter_map(|time| time.parse().ok()).collect();
+        let idle = times.get(3..5)?.iter().sum();
+        Some((cpu.parse().ok()?, Ticks { busy: times.iter().sum::<u64>() - idle, idle }))
+    };
+    Some(setting(machine, "/proc/stat")?.lines().filter_map(of_line).collect())
 }
 
 pub(crate) fn view(machine: &dyn Machine) -> KernelView {

@@ -14,7 +14,6 @@ use rawpmc::internal::Loan;
 use crate::results::{Loaded, load};
 use crate::user::{User, act_as};
 
-const OUTPUT_VARIABLE: &str = "RAWPMC_RUN_OUTPUT";
 const LOAN: &str = "counters";
 
 pub(super) struct Exchange<'a> {
@@ -50,7 +49,7 @@ impl<'a> Exchange<'a> {
             self.directory.as_os_str().as_encoded_bytes().split(|&byte| byte == b'%').collect();
         let pattern = [&parts.join(&b"%%"[..]), &b"/%p.json"[..]].concat();
         Ok([
-            (OUTPUT_VARIABLE, Some(OsString::from_vec(pattern))),
+            (Loan::OUTPUT_VARIABLE, Some(OsString::from_vec(pattern))),
             (Loan::VARIABLE, loan.map(|_| path.into())),
         ])
     }

@@ -1,9 +1,10 @@
 //! Noticing that a command has left the CPUs that count it.
 
-use std::fs;
 use std::time::{Duration, Instant};
 
 use rawpmc::internal::CpuList;
+
+use crate::machine::{Host, Machine, kernel};
 
 /// The unit of `/proc/stat`.
 const USER_TICK: Duration = Duration::from_millis(10);
@@ -19,7 +20,7 @@ pub(super) struct Watch {
 
 impl Watch {
     pub(super) fn begin(cpus: &CpuList) -> Self {
-        Self { cpus: cpus.clone(), began: Instant::now(), idle: idle_time(cpus) }
+        Self { cpus: cpus.clone(), began: Instant::now(), idle: idle_time(&Host, cpus) }
     }
 
     /// Why the CPUs cannot have counted the whole command, if they cannot. `used` is its CPU time.
@@ -38,31 +39,24 @@ impl Watch {
     }
 
     fn most_busy_time(&self) -> Option<Duration> {
-        let idle = idle_time(&self.cpus)?.saturating_sub(self.idle?);
+        let idle = idle_time(&Host, &self.cpus)?.saturating_sub(self.idle?);
         let count = u32::try_from(self.cpus.len()).ok()?;
         let busy = (self.began.elapsed() * count).saturating_sub(idle);
         Some(busy + busy / 10 + IDLE_ERROR * count)
     }
 }
 
-fn idle_time(cpus: &CpuList) -> Option<Duration> {
-    idle_time_in(&fs::read_to_string("/proc/stat").ok()?, cpus)
-}
-
-/// The fields `idle` and `iowait`, summed over `cpus`.
-fn idle_time_in(stat: &str, cpus: &CpuList) -> Option<Duration> {
-    let of_cpu = |line: &str| {
-        let (cpu, fields) = line.strip_prefix("cpu")?.split_once(' ')?;
-        let ticks = fields.split_whitespace().skip(3).take(2).map(|field| field.parse::<u64>().ok());
-        cpus.contains(cpu.parse().ok()?).then(|| ticks.sum::<Option<u64>>())?
-    };
-    let ticks: Vec<u64> = stat.lines().filter_map(of_cpu).collect();
-    (ticks.len() == cpus.len()).then(|| USER_TICK.mul_f64(ticks.iter().sum::<u64>() as f64))
+/// Summed over `cpus`.
+fn idle_time(machine: &dyn Machine, cpus: &CpuList) -> Option<Duration> {
+    let ticks = kernel::ticks(machine)?;
+    let idle: u64 = cpus.iter().map(|cpu| Some(ticks.get(&cpu)?.idle)).sum::<Option<_>>()?;
+    Some(USER_TICK.mul_f64(idle as f64))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::machine::model::Model;
 
     fn cpus(list: &str) -> CpuList {
         list.parse().unwrap()
@@ -72,8 +66,10 @@ mod tests {
     fn idle_time_is_idle_and_iowait_of_the_listed_cpus() {
         let stat =
             "cpu  9 9 9 999 9 9\ncpu0 1 1 1 700 1 1\ncpu1 5 5 5 100 50 5\ncpu10 5 5 5 40 10 5\nintr 1\n";
-        assert_eq!(idle_time_in(stat, &cpus("1,10")), Some(Duration::from_secs(2)));
-        assert_eq!(idle_time_in(stat, &cpus("1,2")), None);
+        let model = Model::boot(&vpmu_model::profiles::SKYLAKE);
+        model.set("/proc/stat", stat);
+        assert_eq!(idle_time(&model, &cpus("1,10")), Some(Duration::from_secs(2)));
+        assert_eq!(idle_time(&model, &cpus("1,2")), None);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use rawpmc::internal::event::{Absent, Event};
 use rawpmc::internal::report::{Region, TIME, TSC, Value};
+use rawpmc::internal::took_turns;
 use rawpmc::internal::{Count, tsc};
 use rawpmc::{Backend, Report, Verdict};
 
@@ -28,7 +29,7 @@ fn region(name: &str, calls: &[&Figures], instrument: &Instrument) -> Region {
         region.verdicts[if is_exact { Verdict::Clean } else { Verdict::Unchecked }] += 1;
     }
     if region.disturbed() > 0 {
-        region.reasons.push("the events took turns at the counters; try: fewer events".into());
+        region.reasons.push(took_turns().one_line());
     }
     region.unavailable.clone_from(&selection.absent);
     for (index, event) in selection.events.iter().enumerate() {

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use indexmap::IndexMap;
 use rawpmc::internal::Count;
 use rawpmc::internal::report::text::plural;
+use rawpmc::internal::took_turns;
 
 use super::instrument::{Figures, Instrument, Record};
 pub(super) use crate::results::TLPC_ENERGY_KEY as ENERGY_KEY;
@@ -50,7 +51,7 @@ fn entries<'a>(figures: &'a Figures, instrument: &'a Instrument) -> impl Iterato
     let events = instrument.columns.iter().map(|column| {
         let (value, doubt) = match column.event.as_ref().map(|&event| figures.counts[event]) {
             Ok(Count::Exact(count)) => (Some(count), None),
-            Ok(_) => (None, Some("null, since events took turns at the counters; try: fewer events".into())),
+            Ok(_) => (None, Some(format!("null, since {}", took_turns().one_line()))),
             Err(_) => (None, None),
         };
         Entry { key: &column.key, value, doubt }

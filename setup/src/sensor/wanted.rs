@@ -3,7 +3,9 @@
 use nix::unistd::gettid;
 use rawpmc::internal::event::{Absent, Request, Selection, Software};
 use rawpmc::internal::events::syntax;
-use rawpmc::internal::{Choice, CpuList, Options, SharedCounters, no_pmu, sysfs};
+use rawpmc::internal::{
+    Choice, CpuList, Options, SharedCounters, USER_FAULTS_ONLY, admit_shortfall, no_pmu, sysfs,
+};
 use rawpmc::{Error, Ring};
 
 /// TLPC-sensor's keys, and the event behind each.
@@ -40,6 +42,9 @@ impl Wanted<'_> {
             choice.selection.events.push(Software::TaskClock.event());
         }
         keep_countable(&mut choice);
+        if choice.selection.events.iter_mut().any(admit_shortfall) {
+            choice.selection.notes.push(USER_FAULTS_ONLY.into());
+        }
         let column =
             |(key, event): (&str, &str)| Column { key: key.into(), event: find(&choice.selection, event) };
         let mut columns: Vec<_> = match is_default {
@@ -99,7 +104,7 @@ fn named(events: &[&str], groups: &[&str], ring: Ring) -> Result<Choice, Error> 
 
 /// A client may run on any kind of core, wherever the sensor does.
 fn for_every_cpu(options: &Options) -> Result<Choice, Error> {
-    let cpus = sysfs::read("/sys/devices/system/cpu/online").unwrap_or_else(|| CpuList::from_iter([0]));
+    let cpus = sysfs::read("/sys/devices/system/cpu/online").unwrap_or_else(|| CpuList::of(0));
     Choice::new(options, &cpus)
 }
 

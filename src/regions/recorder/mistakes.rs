@@ -89,6 +89,14 @@ impl Recorder {
         Err(error)
     }
 
+    /// For a call that could do nothing.
+    pub fn split_stretch(&mut self) {
+        if self.depth > 0 {
+            self.add_stretch();
+        }
+        self.pass_over();
+    }
+
     /// Accounts for a call that split a stretch and ended no region.
     fn pass_over(&mut self) {
         // From now on, the open regions have more stretches than one.

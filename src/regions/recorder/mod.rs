@@ -34,15 +34,15 @@ const ZEROS: Row = [Pair::ZERO; MOST_EVENTS / 2 + 1];
 
 /// Tells one call of a region from every other of its thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Ticket(u64);
+pub struct Ticket(u64);
 
 impl Ticket {
     /// Of a call that nothing records.
-    pub const UNRECORDED: Self = Self(1);
+    pub(in crate::regions) const UNRECORDED: Self = Self(1);
     const TOO_DEEP: Self = Self(2);
     /// Of a frame that stands for no region. No call has it.
     const NONE: Self = Self(3);
-    pub const BEFORE_THE_FIRST: Self = Self(4);
+    pub(in crate::regions) const BEFORE_THE_FIRST: Self = Self(4);
 }
 
 /// An open region. Once it has closed, its flaws and sum are as new.

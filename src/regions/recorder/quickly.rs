@@ -115,7 +115,7 @@ impl Recorder {
 
     fn add_stretch_quickly<const N: usize, const PERF: bool>(&mut self) -> Option<()> {
         let row = self.metrics.quick_row::<N, PERF>(&self.shortcut)?;
-        add(&mut self.frames.get_mut(self.depth)?.sum, &row[..=N / 2]);
+        add(&mut self.frames.get_mut(self.depth)?.sum, &row[..N / 2 + 1]);
         Some(())
     }
 
@@ -125,18 +125,20 @@ impl Recorder {
         let frame = self.frames.get_mut(depth).filter(|frame| frame.ticket == ticket)?;
         let tally = &self.names.nodes.get(frame.node)?.tally;
         let mut row = self.metrics.quick_row::<N, PERF>(&self.shortcut)?;
-        let row = &mut row[..=N / 2];
+        let row = &mut row[..N / 2 + 1];
         if ticket == self.last_ticket {
             tally.add_clean(row).then_some(())?;
         } else {
             add(row, &frame.sum);
             (frame.flaws.verdict == Verdict::Clean && is_in_range(row) && tally.add_clean(row))
                 .then_some(())?;
-            frame.sum[..=N / 2].fill(Pair::ZERO);
+            frame.sum[..N / 2 + 1].fill(Pair::ZERO);
         }
         self.depth = depth - 1;
-        if depth > 1 {
-            add_inner(&mut self.frames[depth - 1].sum, row, &self.intrusion);
+        if self.depth > 0
+            && let Some(outer) = self.frames.get_mut(self.depth)
+        {
+            add_inner(&mut outer.sum, row, &self.intrusion);
         }
         Some(())
     }

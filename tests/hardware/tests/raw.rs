@@ -88,6 +88,57 @@ fn a_region_costs_at_most_90_instructions_in_both_rings_and_fewer_counters_cost_
 
 #[test]
 #[ignore = "needs root and a PMU"]
+fn the_test_of_an_if_is_not_counted_when_both_arms_begin_a_region() {
+    let _machine = Machine::take();
+    rawpmc("setup -c 1").succeeds();
+    as_nobody(|_| {
+        let metrics = &mut Metrics::builder().pin(1).open().unwrap();
+        let once = |round: u32| {
+            if std::hint::black_box(round) == 100 {
+                metrics_start(metrics);
+                spin::<7>();
+                metrics_end(metrics);
+            } else {
+                metrics_start(metrics);
+                thousand_nops();
+                metrics_end(metrics);
+            }
+            metrics.get("instructions")
+        };
+        assert_eq!((0..20).filter_map(once).min(), Some(1000));
+    });
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn each_number_of_counters_is_read_in_its_order_on_raw_and_perf() {
+    let mut machine = Machine::take();
+    let cpus = match machine.profile().as_deref() {
+        Some("sapphire-rapids") => [1, 2],
+        // Here perf's routines are those for two kinds of core.
+        Some("alder-lake") => [1, 0],
+        _ => skip!("it needs the emulator's rule, and eight general counters"),
+    };
+    machine.set("/proc/sys/kernel/nmi_watchdog", "0");
+    // Codes from 0x90 up may use any counter.
+    let configs: Vec<u64> = (1..=8).map(|umask| umask << 8 | 0xa6).collect();
+    let names: Vec<_> = configs.iter().map(|config| format!("r{config:x}")).collect();
+    rawpmc(&format!("setup -c 1 -e {}", names.join(","))).succeeds();
+    for (backend, cpu) in [Backend::Raw, Backend::Perf].into_iter().zip(cpus) {
+        for general in 0..=names.len() {
+            let events = format!("{},cycles,ref-cycles,instructions", names[..general].join(","));
+            let builder = Metrics::builder().backend(backend).events(&events).pin(cpu);
+            let metrics = &mut builder.open().unwrap();
+            assert_eq!(median_of(metrics, "instructions", thousand_nops), 1000, "{events} on {backend}");
+            for (name, &config) in names.iter().zip(&configs).take(general) {
+                assert_eq!(median_of(metrics, name, thousand_nops), 1000 * signature(config, 0), "{name}");
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
 fn overlapping_regions_each_count_their_own_stretch() {
     let _machine = Machine::take();
     rawpmc("setup -c 1").succeeds();

@@ -99,6 +99,20 @@ fn a_hasty_c_client_records_two_loops_inside_main_on_each_kind_of_core() {
 
 #[test]
 #[ignore = "needs root and a PMU"]
+fn page_faults_that_leave_out_kernel_mode_are_said_to() {
+    let mut machine = Machine::take();
+    if !is_first_profile(&machine) {
+        skip!("not specific to a processor");
+    }
+    for (paranoid, falls_short) in [(2, true), (1, false)] {
+        machine.set_paranoid(paranoid);
+        let log = prompt_sensor(1, "-e page-faults").log();
+        assert_eq!(log.contains("page faults inside system calls"), falls_short, "{log}");
+    }
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
 fn a_python_client_with_a_socket_for_each_message_does_too() {
     let mut machine = Machine::take();
     if !is_first_profile(&machine) {

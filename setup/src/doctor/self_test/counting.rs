@@ -74,9 +74,8 @@ pub(super) fn perf(cpu: usize) -> Result<Finding> {
 /// Root tests a fresh set-up, and other users whatever is there.
 pub(super) fn raw(machine: &dyn Machine, cpu: usize) -> Result<Finding> {
     let request = Request { with_fixed: true, ..Request::default() };
-    let lease = || {
-        Lease::take(machine, for_this_machine(machine, &CpuList::from_iter([cpu]), &request, false)?, false)
-    };
+    let lease =
+        || Lease::take(machine, for_this_machine(machine, &CpuList::of(cpu), &request, false)?, false);
     let lease = machine.is_root().then(lease).transpose()?;
     let opened = open(Backend::Raw, Some(cpu)).map(back_end);
     lease.map_or(opened.clone(), |lease| lease.release().and(opened.or_else(|error| Ok(failure(&error)))))
