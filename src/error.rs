@@ -41,7 +41,7 @@ impl Error {
     #[cold]
     #[inline(never)]
     fn new(kind: ErrorKind, cause: &dyn Display, cure: Option<&dyn Display>) -> Self {
-        Self(Arc::new(Details { kind, cause: cause.to_string(), cure: cure.map(ToString::to_string) }))
+        Self(Arc::new(Details { kind, cause: format!("{cause}"), cure: cure.map(|cure| format!("{cure}")) }))
     }
 
     #[doc(hidden)]

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::sysfs::parse_integer;
+
 /// Deeper nesting is refused, so that no expression can exhaust the stack.
 const DEEPEST: usize = 64;
 
@@ -51,7 +53,7 @@ fn decimal(text: &str) -> Option<f64> {
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     let append = |value: f64, digit: char| Some(10.0 * value + f64::from(digit.to_digit(10)?));
     let value = whole.chars().chain(fraction.chars()).try_fold(0.0, append)?;
-    Some(value * 10_f64.powi(exponent.parse().ok()?) / 10_f64.powi(fraction.len().try_into().ok()?))
+    Some(value * 10_f64.powi(parse_integer(exponent, 10)?) / 10_f64.powi(fraction.len().try_into().ok()?))
 }
 
 struct Parser<'a, 'f> {

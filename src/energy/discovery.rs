@@ -167,7 +167,7 @@ impl Search<'_> {
         let vendor = self.identity.vendor;
         let units =
             self.host.msr(place.cpu, if vendor == Vendor::Intel { INTEL_UNITS } else { AMD_UNITS })?;
-        let exponent = (units().ok_or(Refusal::NoRegister)? >> 8 & 0x1F) as u32;
+        let exponent = (units.read().ok_or(Refusal::NoRegister)? >> 8 & 0x1F) as u32;
         let step = domain.step(&self.identity, exponent);
         let gauge = self.host.msr(place.cpu, domain.register(vendor))?;
         let mut counter = Counter::new(self.host, gauge, step, REGISTER_RANGE).ok_or(Refusal::NoRegister)?;
@@ -217,7 +217,7 @@ impl Search<'_> {
             self.host
                 .msr(cpu, address)
                 .ok()
-                .and_then(|read| read())
+                .and_then(|gauge| gauge.read())
                 .is_some_and(|value| value >> bit & 1 == 1)
         };
         self.identity.vendor == Vendor::Intel

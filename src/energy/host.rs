@@ -20,8 +20,20 @@ const CPUS: &str = "/sys/devices/system/cpu";
 const PMUS: &str = "/sys/bus/event_source/devices";
 const POWERCAP: &str = "/sys/class/powercap";
 
-/// Reads an open counter with one system call and no allocation.
-pub type Gauge = Box<dyn Fn() -> Option<u64> + Send + Sync>;
+/// An open counter.
+pub type Gauge = Box<dyn ReadGauge>;
+
+/// Not `Fn`, whose table of methods would hold three copies of each closure.
+pub trait ReadGauge: Send + Sync {
+    /// One system call and no allocation.
+    fn read(&self) -> Option<u64>;
+}
+
+impl<F: Fn() -> Option<u64> + Send + Sync> ReadGauge for F {
+    fn read(&self) -> Option<u64> {
+        self()
+    }
+}
 
 /// Where an online CPU sits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +70,7 @@ impl From<io::Error> for Refusal {
         match error.kind() {
             io::ErrorKind::NotFound => Self::NotOffered,
             io::ErrorKind::PermissionDenied => Self::Forbidden,
-            _ => Self::Failed(error.to_string()),
+            _ => Self::Failed(format!("{error}")),
         }
     }
 }

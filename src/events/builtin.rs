@@ -54,11 +54,11 @@ impl Builtin {
     }
 
     pub(super) fn models(&self) -> impl Iterator<Item = Models> {
-        self.models.text().split(' ').filter_map(Models::parse)
+        self.models.text().split_ascii_whitespace().filter_map(Models::parse)
     }
 
     pub(super) fn has_pmu_name(&self, name: &str) -> bool {
-        self.pmu_names.text().split(' ').any(|known| !known.is_empty() && same_name(known, name))
+        self.pmu_names.text().split_ascii_whitespace().any(|known| same_name(known, name))
     }
 
     pub(super) fn is_fallback(&self) -> bool {
@@ -74,6 +74,18 @@ impl Builtin {
 }
 
 impl DefaultEvent {
+    /// `index` is its place in `DEFAULT_EVENTS`. Out of line, or the loop over those is unrolled.
+    #[inline(never)]
+    fn add_to(&self, selection: &mut Selection, index: usize, pmu: Option<&Pmu>, ring: Ring) {
+        match self.config(pmu) {
+            Ok(config) => {
+                let source = Source::Hardware(Encoding { config, extra: None });
+                selection.events.push(Event::new(DEFAULT_EVENTS[index], LABELS[index], ring, source));
+            }
+            Err(reason) => selection.absent.push(Absent::new(DEFAULT_EVENTS[index], &reason)),
+        }
+    }
+
     fn config(&self, pmu: Option<&Pmu>) -> Result<u64, String> {
         let pmu = pmu.ok_or(reason::NO_PMU)?;
         let config = self.config.or(self.fixed.map(pseudo_code));
@@ -93,13 +105,7 @@ pub fn defaults(processor: &Processor, ring: Ring) -> Selection {
     let table = Builtin::of(&processor.identity);
     let mut selection = Selection::default();
     for (index, event) in DEFAULTS[usize::from(table.defaults)].iter().enumerate() {
-        match event.config(processor.pmu.as_ref()) {
-            Ok(config) => {
-                let source = Source::Hardware(Encoding { config, extra: None });
-                selection.events.push(Event::new(DEFAULT_EVENTS[index], LABELS[index], ring, source));
-            }
-            Err(reason) => selection.absent.push(Absent::new(DEFAULT_EVENTS[index], &reason)),
-        }
+        event.add_to(&mut selection, index, processor.pmu.as_ref(), ring);
     }
     if table.is_fallback() && processor.pmu.is_some() {
         selection.notes.push(reason::unknown_model(&processor.identity));

@@ -193,7 +193,6 @@ impl Metrics {
     }
 
     /// Overwrites `sample` with the last region.
-    #[inline]
     pub(crate) fn take_sample(&self, sample: &mut Sample) {
         let (start, end) = self.reader.readings();
         sample.ticks = end.tsc.wrapping_sub(start.tsc);

@@ -176,33 +176,44 @@ fn calibrate(metrics: &mut Metrics, empty_region: EmptyRegion<'_>) -> Result<Sam
     if !last.is_valid() {
         return Err(metrics.explain(last.condition));
     }
-    let median = |of: &dyn Fn(&Sample) -> Option<u64>| {
-        // Without sorting, whose code every program would then link.
-        let values = || samples.iter().filter_map(of);
-        let is_past_half =
-            |&value: &u64| 2 * values().filter(|&other| other <= value).count() > values().count();
-        values().filter(is_past_half).min().unwrap_or(0)
-    };
-    let mut baseline = Sample { ticks: median(&|sample| Some(sample.ticks)), ..Sample::EMPTY };
+    let mut baseline = Sample { ticks: median(&samples, None), ..Sample::EMPTY };
     for slot in 0..metrics.details.slot_count {
-        baseline.counts[slot] = median(&|sample| sample.count(slot).filter(|_| !sample.is_estimated(slot)));
+        baseline.counts[slot] = median(&samples, Some(slot));
     }
     Ok(baseline)
+}
+
+/// Of the exact counts in a slot, or else of the ticks. Without sorting, which every program would link.
+#[inline(never)]
+fn median(samples: &[Sample], slot: Option<usize>) -> u64 {
+    let mut values = Vec::new();
+    for sample in samples {
+        let value =
+            slot.map_or(Some(sample.ticks), |slot| sample.count(slot).filter(|_| !sample.is_estimated(slot)));
+        if let Some(value) = value {
+            values.insert(values.partition_point(|&other| other < value), value);
+        }
+    }
+    values.get(values.len() / 2).copied().unwrap_or(0)
 }
 
 /// The NMI watchdog, switched on after the set-up, leaves a counter running, but on cycles.
 fn counts_a_known_loop(metrics: &mut Metrics, slot: usize) -> bool {
     const ROUNDS: u32 = 500;
-    // Interrupts only ever add to a count.
-    let mut least = |rounds| {
-        let once = |_| {
-            metrics_start(metrics);
-            rdpmc::spin(rounds);
-            metrics_end(metrics);
-            metrics.sample().count(slot)
-        };
-        (0..5).filter_map(once).min()
+    let extra = least_count(metrics, slot, 2 * ROUNDS).zip(least_count(metrics, slot, ROUNDS));
+    extra.is_some_and(|(long, short)| {
+        long.saturating_sub(short).abs_diff(u64::from(2 * ROUNDS)) <= u64::from(ROUNDS / 10)
+    })
+}
+
+/// Of a few loops, since interrupts only ever add to a count.
+#[inline(never)]
+fn least_count(metrics: &mut Metrics, slot: usize, rounds: u32) -> Option<u64> {
+    let once = |_| {
+        metrics_start(metrics);
+        rdpmc::spin(rounds);
+        metrics_end(metrics);
+        metrics.sample().count(slot)
     };
-    let extra = least(2 * ROUNDS).zip(least(ROUNDS)).map(|(long, short)| long.saturating_sub(short));
-    extra.is_some_and(|extra| extra.abs_diff(u64::from(2 * ROUNDS)) <= u64::from(ROUNDS / 10))
+    (0..5).filter_map(once).min()
 }

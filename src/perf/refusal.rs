@@ -1,5 +1,6 @@
 //! Why the kernel refused an event, and the cure.
 
+use std::path::Path;
 use std::{fs, io};
 
 use nix::errno::Errno;
@@ -40,16 +41,19 @@ pub(super) fn explain(errno: Errno, event: &str, ring: Ring, thread: Pid) -> Err
         Errno::ENOENT | Errno::EINVAL | Errno::EOPNOTSUPP => {
             cannot("the kernel does not offer it on this processor").with_cure("rawpmc list")
         }
-        other => cannot(&io::Error::from(other).to_string()),
+        other => cannot(&format!("{}", io::Error::from(other))),
     }
 }
 
 impl Rights {
     fn read(thread: Pid) -> Self {
-        let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let status = sysfs::text(Path::new("/proc/self/status")).unwrap_or_default();
         Self {
             paranoid: sysfs::integer("/proc/sys/kernel/perf_event_paranoid").unwrap_or(2),
-            has_seccomp_filter: status.split('\n').any(|line| line == "Seccomp:\t2"),
+            has_seccomp_filter: status
+                .as_bytes()
+                .split(|&byte| byte == b'\n')
+                .any(|line| line == b"Seccomp:\t2"),
             is_foreign: thread != gettid()
                 && !fs::exists(format!("/proc/self/task/{thread}")).unwrap_or(false),
         }

@@ -187,12 +187,12 @@ pub struct Energy {
 impl Energy {
     /// What the domain covers, which is always more than the measured thread.
     pub fn scope(&self) -> &'static str {
-        match self.domain.split('-').next() {
-            Some("core") => "whole core",
-            Some("cores") => "cores of the whole package",
-            Some("graphics") => "graphics of the whole package",
-            Some("dram") => "memory of the whole package",
-            Some("platform") => "whole machine",
+        match self.domain.as_bytes().split(|&byte| byte == b'-').next() {
+            Some(b"core") => "whole core",
+            Some(b"cores") => "cores of the whole package",
+            Some(b"graphics") => "graphics of the whole package",
+            Some(b"dram") => "memory of the whole package",
+            Some(b"platform") => "whole machine",
             _ => "whole package",
         }
     }

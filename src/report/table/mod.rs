@@ -159,7 +159,7 @@ fn count_rows(region: &Region) -> Vec<(String, String)> {
         if rows.is_empty() {
             rows.push(("Performance Event".into(), "Count".into()));
         }
-        rows.push((marked(value.shown_name(), value.estimated), value.total.to_string()));
+        rows.push((marked(value.shown_name(), value.estimated), format!("{}", value.total)));
     }
     rows
 }
