@@ -6,8 +6,9 @@ use super::tally::Tally;
 
 /// Up to this length, two words hold all of a name.
 pub(super) const SHORT: usize = 16;
-/// 2^64 divided by the golden ratio.
-const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
+/// 2^32 divided by the square of the golden ratio. It fits in an instruction: a wider one would need a
+/// register, which the compiler may load inside the enclosing region.
+const MIXER: u64 = 0x61c8_8647;
 
 /// A name with two words made from its text, which the compiler works out for a literal. `head` is
 /// mixed so that its high bytes serve as a hash too.
@@ -37,14 +38,14 @@ impl<'a> Name<'a> {
         } else {
             (0, 0)
         };
-        Self { bytes, head: (head ^ tail.rotate_left(29)).wrapping_mul(MIXER), tail, may_be_long: true }
+        Self { bytes, head: mix(head ^ tail.rotate_left(29)), tail, may_be_long: true }
     }
 }
 
 /// No two words give the same result.
 #[inline(always)]
 fn mix(word: u64) -> u64 {
-    (word ^ word >> 32).wrapping_mul(MIXER)
+    word.wrapping_mul(MIXER).rotate_left(40).wrapping_mul(MIXER)
 }
 
 /// The words that cover what the first and the last do not.
@@ -183,6 +184,19 @@ fn hash(parent: usize, head: u64) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_digit_anywhere_in_a_name_spreads_it_over_the_recent_ones() {
+        for (length, at) in (1..40).flat_map(|length| (0..length).map(move |at| (length, at))) {
+            let place = |digit| {
+                let mut text = vec![b'a'; length];
+                text[at] = digit;
+                Name::new(&text).head >> 56
+            };
+            let places: std::collections::BTreeSet<_> = (b'0'..=b'9').map(place).collect();
+            assert!(places.len() >= 7, "byte {at} of {length}: {places:?}");
+        }
+    }
 
     #[test]
     fn names_that_differ_in_any_one_byte_are_told_apart_even_if_their_words_agree() {
