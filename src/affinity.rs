@@ -93,7 +93,7 @@ impl Confined {
             Rule::Only(cpu) => Some(*cpu),
             Rule::Avoid(_) => None,
         });
-        let wanted = pinned.map_or_else(|| self.original.clone(), |cpu| CpuList::of(cpu));
+        let wanted = pinned.map_or_else(|| self.original.clone(), CpuList::of);
         let is_avoided =
             |cpu| self.rules.iter().any(|(_, rule)| matches!(rule, Rule::Avoid(cpus) if cpus.contains(cpu)));
         let mask: CpuList = wanted.iter().filter(|&cpu| !is_avoided(cpu)).collect();

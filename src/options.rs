@@ -5,7 +5,7 @@ use std::env;
 use crate::energy;
 use crate::error::{Error, Result};
 use crate::event::{Request, Ring, Selection};
-use crate::processor::CoreGroup;
+use crate::processor::Processor;
 use crate::record::Record;
 use crate::report::Backend;
 
@@ -18,8 +18,8 @@ pub type Resolver = fn(&Options, Where<'_>, Ring) -> Result<Selection>;
 pub enum Where<'a> {
     /// On a CPU that is set up.
     SetUp { cpu: usize, record: &'a Record },
-    /// Through perf, on one kind of core.
-    Perf(&'a CoreGroup),
+    /// On one kind of core.
+    Core(&'a Processor),
     /// Only software events can be had.
     NoPmu,
 }

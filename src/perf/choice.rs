@@ -1,5 +1,6 @@
 //! The events to open, resolved for every kind of core that the thread may run on.
 
+use super::format::can_encode;
 use super::refusal::no_pmu;
 use crate::cpu_list::CpuList;
 use crate::error::{Error, ErrorKind, Result};
@@ -98,9 +99,14 @@ impl Kind {
     fn new(options: &Options, ring: Ring, group: CoreGroup) -> Result<Self> {
         const MIXED: &str =
             "this kernel does not tell the kinds of core apart, so perf has only the architectural events";
+        let mut processor = group.processor.clone();
+        // One encoding would reach every kind of core, so only those of no model are safe.
+        if group.is_mixed {
+            processor.identity.model = 0;
+        }
         let mut selection = match options.names_events() {
-            false => defaults(&group.shown_processor(), ring),
-            true => options.look_up(Where::Perf(&group), ring).map_err(|error| match &group.cpus {
+            false => defaults(&processor, ring),
+            true => options.look_up(Where::Core(&processor), ring).map_err(|error| match &group.cpus {
                 _ if group.is_mixed => error.in_context(MIXED),
                 Some(cpus) => error.in_context(format_args!("on CPUs {cpus}")),
                 None => error,
@@ -108,6 +114,15 @@ impl Kind {
         };
         if group.is_mixed {
             selection.notes = vec![format!("{MIXED}; try: a newer kernel, or sudo rawpmc setup")];
+        }
+        while let Some(at) = selection.events.iter().position(|event| !can_encode(&group.directory, event)) {
+            let name = selection.events.remove(at).name;
+            let error = Error::unavailable(format_args!("this kernel's perf cannot encode `{name}`"))
+                .with_cure("a newer kernel, or the raw back end: sudo rawpmc setup");
+            if options.insists() {
+                return Err(error);
+            }
+            selection.absent.push(Absent::new(&name, &error.one_line()));
         }
         Ok(Self { group, selection })
     }
@@ -147,4 +162,48 @@ fn common_selection(kinds: &[Kind], insists: bool) -> Result<Selection> {
         common.formulas.retain(|formula| kind.selection.formulas.contains(formula));
     }
     Ok(common)
+}
+
+#[cfg(all(test, feature = "tables"))]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    fn kind(model: &str, events: &str, is_mixed: bool, umask_format: &str) -> Result<Kind> {
+        let directory = tempfile::tempdir().unwrap();
+        fs::create_dir(directory.path().join("format")).unwrap();
+        for (field, bits) in [("event", "config:0-7"), ("umask", umask_format)] {
+            fs::write(directory.path().join("format").join(field), bits).unwrap();
+        }
+        let processor = crate::events::processor_named(model, &[]).unwrap();
+        let group =
+            CoreGroup { processor, directory: directory.path().into(), cpus: None, perf_type: 4, is_mixed };
+        let mut options = Options::with_tables();
+        options.request.events.push(events.into());
+        Kind::new(&options, Ring::User, group)
+    }
+
+    #[test]
+    fn bits_that_the_kernel_would_drop_are_refused() {
+        let with_umask2 = |format| kind("GenuineIntel-6-BD/core", "r100000000c4", false, format);
+        assert!(with_umask2("config:8-15").unwrap_err().to_string().contains("cannot encode"));
+        assert!(with_umask2("config:8-15,40-47").is_ok());
+    }
+
+    #[test]
+    fn one_pmu_for_two_kinds_of_core_gets_only_the_architectural_events() {
+        let mixed = |event| kind("GenuineIntel-6-CC/core", event, true, "config:8-15");
+        assert_eq!(mixed("branches").unwrap().encoding("branches").unwrap().config, 0xc4);
+        assert!(mixed("l2-misses").unwrap_err().to_string().contains("kinds of core"));
+    }
+
+    #[test]
+    fn a_default_event_that_the_kernel_would_cut_short_is_absent() {
+        let selection = |format| kind("clearwaterforest", "", false, format).unwrap().selection;
+        assert!(
+            selection("config:8-15").absent.iter().any(|absent| absent.reason.contains("encode `l2-misses`"))
+        );
+        assert!(selection("config:8-15,40-47").events.iter().any(|event| event.name == "l2-misses"));
+    }
 }

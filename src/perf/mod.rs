@@ -2,6 +2,7 @@
 
 mod choice;
 mod event;
+mod format;
 mod loan;
 mod refusal;
 mod tally;

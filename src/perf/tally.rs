@@ -147,7 +147,7 @@ fn scale(increases: impl Iterator<Item = Tally> + Clone) -> Count {
     Count::Estimated(u64::try_from(scaled).unwrap_or(u64::MAX))
 }
 
-/// Why a [`Count`] is not exact.
+/// Why a count is not exact.
 pub fn took_turns() -> Error {
     Error::unavailable("the events took turns at the counters")
         .with_cure("fewer events, sudo sysctl kernel.nmi_watchdog=0, or rawpmc run")

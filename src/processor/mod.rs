@@ -108,15 +108,6 @@ impl CoreGroup {
         self.cpus.as_ref().is_none_or(|own| cpus.iter().any(|cpu| own.contains(cpu)))
     }
 
-    /// What perf can take it for. Where one encoding reaches several kinds of core, that is no model.
-    pub(crate) fn shown_processor(&self) -> Processor {
-        let mut processor = self.processor.clone();
-        if self.is_mixed {
-            processor.identity.model = 0;
-        }
-        processor
-    }
-
     /// The counter on which the NMI watchdog counts cycles, if it is on.
     pub fn watchdog_counter(&self) -> Option<Counter> {
         let is_intel = self.processor.identity.vendor == Vendor::Intel;

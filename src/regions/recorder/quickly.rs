@@ -47,14 +47,7 @@ impl QuickWays {
             add_stretch: Recorder::add_stretch_quickly::<N, PERF>,
             leave: leave::<N, PERF>,
             leave_short_name: |recorder, length, head, tail| {
-                by_short_name(
-                    recorder,
-                    length,
-                    head,
-                    tail,
-                    #[inline(always)]
-                    |recorder, ticket| leave::<N, PERF>(recorder, ticket),
-                )
+                by_short_name(recorder, length, head, tail, leave::<N, PERF>)
             },
             depths: DEEPEST,
         }
