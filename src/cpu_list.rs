@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::ascii::parse_integer;
 use crate::error::{Error, Result};
-use crate::sysfs::parse_integer;
 
 /// Linux on x86-64 supports at most this many CPUs.
 pub(crate) const MOST_CPUS: usize = 8192;

@@ -5,14 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::ascii::same_name;
 use crate::error::{Error, Result};
 use crate::formula::Formula;
-
-/// Whether two names differ in letter case at most. Out of line, since each copy is vectorised.
-#[inline(never)]
-pub(crate) fn same_name(a: &str, b: &str) -> bool {
-    a.eq_ignore_ascii_case(b)
-}
 
 /// The privilege levels in which a counter counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::sysfs::parse_integer;
+use crate::ascii::parse_integer;
 
 /// Deeper nesting is refused, so that no expression can exhaust the stack.
 const DEEPEST: usize = 64;

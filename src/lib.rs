@@ -46,6 +46,7 @@
 compile_error!("rawpmc runs on x86-64 Linux only");
 
 mod affinity;
+mod ascii;
 #[cfg(any(feature = "regions", feature = "criterion"))]
 mod bench;
 mod builder;

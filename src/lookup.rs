@@ -1,7 +1,8 @@
 //! Events that a program asks for by name. One that cannot ask links none of this.
 
+use crate::ascii::same_name;
 use crate::error::Result;
-use crate::event::{Event, Ring, Selection, same_name};
+use crate::event::{Event, Ring, Selection};
 use crate::options::{Options, Where};
 use crate::processor::{Cpuid, KernelView, Processor};
 use crate::record::Record;

@@ -9,6 +9,7 @@ use std::{io, thread};
 
 use serde::{Deserialize, Serialize};
 
+use crate::ascii::parse_integer;
 use crate::cpu_list::CpuList;
 use crate::error::{Error, Result};
 use crate::event::{Counter, Ring, Selection};
@@ -39,7 +40,7 @@ pub fn record_path(cpu: usize) -> PathBuf {
 
 /// The CPU whose [`record_path`] this is, if it is one.
 pub fn cpu_of_record(path: &Path) -> Option<usize> {
-    sysfs::parse_integer(path.file_name()?.to_str()?.strip_prefix("cpu")?.strip_suffix(".record")?, 10)
+    parse_integer(path.file_name()?.to_str()?.strip_prefix("cpu")?.strip_suffix(".record")?, 10)
 }
 
 /// The generation of `cpu`: one little-endian `u64`. Readers map it, so it is only ever changed in

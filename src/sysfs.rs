@@ -4,6 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::str::FromStr;
 
+use crate::ascii::parse_integer;
+
 /// Whether the NMI watchdog, which takes a counter, is on.
 pub const NMI_WATCHDOG: &str = "/proc/sys/kernel/nmi_watchdog";
 
@@ -21,14 +23,4 @@ pub(crate) fn text(path: &Path) -> Option<String> {
 /// As [`read`], with one parser for integers of every type.
 pub(crate) fn integer<T: TryFrom<i64>>(path: impl AsRef<Path>) -> Option<T> {
     parse_integer(&text(path.as_ref())?, 10)
-}
-
-/// `digits` may have a sign, and blanks around it.
-pub(crate) fn parse_integer<T: TryFrom<i64>>(digits: &str, radix: u32) -> Option<T> {
-    // Each inlined copy is half a kilobyte.
-    #[inline(never)]
-    fn widest(digits: &str, radix: u32) -> Option<i64> {
-        i64::from_str_radix(digits.trim(), radix).ok()
-    }
-    widest(digits, radix)?.try_into().ok()
 }

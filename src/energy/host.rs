@@ -12,6 +12,7 @@ use nix::time::ClockId;
 use perf_event_open_sys::bindings::perf_event_attr;
 
 use super::domain::Domain;
+use crate::ascii::parse_integer;
 use crate::cpu_list::CpuList;
 use crate::processor::{self, Identity};
 use crate::{sys, sysfs};
@@ -164,7 +165,7 @@ impl Host for Linux {
         let gauge = move || {
             let mut text = [0; 32];
             let length = file.read_at(&mut text, 0).ok()?;
-            sysfs::parse_integer(str::from_utf8(&text[..length]).ok()?, 10)
+            parse_integer(str::from_utf8(&text[..length]).ok()?, 10)
         };
         Ok((Box::new(gauge), largest))
     }
@@ -184,7 +185,7 @@ fn perf_event(domain: Domain, cpus: &CpuList) -> Option<(perf_event_attr, i32)> 
     let leaders: CpuList = sysfs::read(format!("{PMUS}/{pmu}/cpumask"))?;
     let attr = perf_event_attr {
         type_: sysfs::integer(format!("{PMUS}/{pmu}/type"))?,
-        config: sysfs::parse_integer(terms.strip_prefix("event=0x")?, 16)?,
+        config: parse_integer(terms.strip_prefix("event=0x")?, 16)?,
         ..Default::default()
     };
     Some((attr, leaders.iter().find(|&cpu| cpus.contains(cpu))?.try_into().ok()?))

@@ -2,7 +2,8 @@
 
 use super::model::Models;
 use super::reason;
-use crate::event::{Absent, Encoding, Event, Ring, Selection, Source, same_name};
+use crate::ascii::same_name;
+use crate::event::{Absent, Encoding, Event, Ring, Selection, Source};
 use crate::processor::{Identity, Pmu, Processor, Vendor};
 
 include!(concat!(env!("OUT_DIR"), "/index.rs"));

@@ -2,9 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use crate::event::same_name;
+use crate::ascii::{parse_integer, same_name};
 use crate::processor::{CoreKind, Identity, Vendor};
-use crate::sysfs::parse_integer;
 
 const VENDORS: [(Vendor, &str); 2] = [(Vendor::Intel, "GenuineIntel"), (Vendor::Amd, "AuthenticAMD")];
 const KINDS: [(CoreKind, &str); 3] =

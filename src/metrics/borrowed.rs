@@ -11,20 +11,21 @@ use crate::event::{Event, Request};
 use crate::options::Options;
 use crate::perf::{Loan, Tallies, switch_witness, time_enabled};
 use crate::report::Backend;
+use crate::sys::boxed::Boxed;
 
 /// The loan, unless `options` ask for something else.
-pub(super) fn loan_for(options: &Options) -> Option<Loan> {
+pub(super) fn loan_for(options: &Options) -> Option<Boxed<Loan>> {
     if options.names_events() || !matches!(options.backend, None | Some(Backend::Perf)) {
         return None;
     }
-    Loan::from_environment().filter(|loan| {
+    Loan::from_environment().map(Boxed::new).filter(|loan| {
         options.ring.is_none_or(|ring| ring == loan.ring) && (loan.events.is_some() || options.has_tables())
     })
 }
 
-pub(super) fn open(loan: &Loan, options: &Options) -> Result<Box<Parts>> {
+pub(super) fn open(loan: &Loan, options: &Options) -> Result<Boxed<Parts>> {
     let Some(lent) = &loan.events else { return open_own(loan, options) };
-    let mut parts = Parts::clock(loan.ring, loan.selection.clone())?;
+    let mut parts = Parts::clock(loan.ring, Boxed::new(loan.selection.clone()))?;
     for event in lent {
         let event = event.borrow().ok_or_else(|| unusable("its descriptors did not reach this process"))?;
         if let (None, Some(first)) = (&parts.company, event.files.first()) {
@@ -38,7 +39,7 @@ pub(super) fn open(loan: &Loan, options: &Options) -> Result<Box<Parts>> {
     Ok(parts)
 }
 
-fn open_own(loan: &Loan, options: &Options) -> Result<Box<Parts>> {
+fn open_own(loan: &Loan, options: &Options) -> Result<Boxed<Parts>> {
     let events = loan.selection.events.iter().map(|event| event.name.clone()).collect();
     let request = Request { events, tables: loan.tables.clone(), ..Request::default() };
     let (ring, lenient, resolver) = (Some(loan.ring), options.lenient, options.resolver);
@@ -48,8 +49,8 @@ fn open_own(loan: &Loan, options: &Options) -> Result<Box<Parts>> {
 }
 
 /// The loan's software events, with the others absent for `reason`.
-pub(super) fn without_counters(loan: &Loan, reason: &Error) -> Result<Box<Parts>> {
-    let mut parts = Parts::clock(loan.ring, loan.selection.clone())?;
+pub(super) fn without_counters(loan: &Loan, reason: &Error) -> Result<Boxed<Parts>> {
+    let mut parts = Parts::clock(loan.ring, Boxed::new(loan.selection.clone()))?;
     parts.selection.give_up(&Event::is_hardware, reason);
     parts.energy = loan.energy;
     Ok(parts)

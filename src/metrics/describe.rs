@@ -12,6 +12,7 @@ use crate::error::Error;
 use crate::event::Absent;
 use crate::perf::took_turns;
 use crate::report::{Region, Report, Value};
+use crate::sys::boxed::Boxed;
 
 impl Metrics {
     /// The last region as a result named `name`, which can be printed or saved.
@@ -110,7 +111,7 @@ impl Metrics {
 
 impl fmt::Display for Metrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let report = self.report("region");
+        let report = Boxed::new(self.report("region"));
         report.write_one_call(f, &report.regions[0])
     }
 }

@@ -24,6 +24,7 @@ use crate::error::Error;
 use crate::event::{Event, Ring, Selection};
 use crate::options::Options;
 use crate::report::{Backend, TIME, TSC, Verdict};
+use crate::sys::boxed::Boxed;
 use crate::sys::reader::Reader;
 use crate::sys::{rdpmc, tsc};
 
@@ -38,14 +39,14 @@ use crate::sys::{rdpmc, tsc};
 /// ```
 pub struct Metrics {
     reader: Reader<SystemCalls>,
-    details: Box<Details>,
+    details: Boxed<Details>,
 }
 
 /// What only the getters need.
 struct Details {
     backend: Backend,
     ring: Ring,
-    selection: Selection,
+    selection: Boxed<Selection>,
     counters: Counters,
     /// The slot of each event of the selection.
     slots: Vec<usize>,

@@ -12,6 +12,7 @@ use crate::options::Options;
 use crate::perf::{Choice, Loan, no_pmu};
 use crate::processor::core_groups;
 use crate::report::Backend;
+use crate::sys::boxed::Boxed;
 use crate::sys::reader::Reader;
 use crate::sys::{rdpmc, tsc};
 
@@ -40,7 +41,7 @@ impl Metrics {
         tsc::hertz();
         let mut metrics = Opener { options, empty_region }.best()?;
         if metrics.details.has_energy {
-            metrics.reader.outside_mut().energy = Some(Meter::here());
+            metrics.reader.outside_mut().energy = Some(Boxed::new(Meter::here()));
         }
         metrics.reader.forget();
         Ok(metrics)
@@ -111,19 +112,19 @@ impl Opener<'_> {
     }
 
     fn clock(&self, why_no_counters: &Error) -> Result<Metrics> {
-        let choice = Choice::without_counters(self.options, why_no_counters)?;
-        self.finish(Parts::clock(choice.ring, choice.selection)?)
+        let choice = Boxed::new(Choice::without_counters(self.options, why_no_counters)?);
+        self.finish(Parts::clock(choice.ring, Boxed::new(choice.selection.clone()))?)
     }
 
-    fn finish(&self, parts: Box<Parts>) -> Result<Metrics> {
+    fn finish(&self, parts: Boxed<Parts>) -> Result<Metrics> {
         let has_energy = self.options.energy.unwrap_or(parts.energy);
-        let mut metrics = assemble(parts, has_energy)?;
+        let mut metrics = assemble(parts.into_inner(), has_energy)?;
         metrics.details.baseline = calibrate(&mut metrics, self.empty_region)?;
         Ok(metrics)
     }
 }
 
-fn assemble(parts: Box<Parts>, has_energy: bool) -> Result<Metrics> {
+fn assemble(parts: Parts, has_energy: bool) -> Result<Metrics> {
     let (mut slots, mut software) = (Vec::new(), Vec::new());
     let mut hardware = 0..;
     for event in &parts.selection.events {
@@ -147,7 +148,7 @@ fn assemble(parts: Box<Parts>, has_energy: bool) -> Result<Metrics> {
     let wrapped = has_energy || outside.has_counts();
     Ok(Metrics {
         reader: Reader::new(parts.program, outside, wrapped),
-        details: Box::new(Details {
+        details: Boxed::new(Details {
             backend: parts.backend,
             ring: parts.ring,
             selection: parts.selection,

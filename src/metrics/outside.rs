@@ -11,6 +11,7 @@ use super::sample::{Condition, Sample};
 use crate::energy::Meter;
 use crate::event::Software;
 use crate::perf::{Count, Tallies};
+use crate::sys::boxed::Boxed;
 use crate::sys::reader::Outside;
 
 /// Software events of the calling thread. They come from the kernel's own accounting, which unlike
@@ -59,7 +60,7 @@ pub(super) fn switches_so_far() -> u64 {
 
 #[derive(Debug, Default)]
 pub(crate) struct SystemCalls {
-    pub energy: Option<Meter>,
+    pub energy: Option<Boxed<Meter>>,
     /// Hardware events that `rdpmc` cannot read. They take the first slots.
     reads: Vec<Tallies>,
     company: Option<Company>,

@@ -9,6 +9,7 @@ use crate::error::Error;
 use crate::event::{Ring, Selection};
 use crate::perf::Tallies;
 use crate::report::Backend;
+use crate::sys::boxed::Boxed;
 use crate::sys::reader::Program;
 
 /// How the routine's readings become counts.
@@ -33,7 +34,7 @@ impl Holds {
 pub(super) struct Parts {
     pub backend: Backend,
     pub ring: Ring,
-    pub selection: Selection,
+    pub selection: Boxed<Selection>,
     pub program: Program,
     pub counters: Counters,
     /// Events to be read by system call.
@@ -51,8 +52,8 @@ pub(super) struct Parts {
 
 impl Parts {
     /// The `clock` back end, from which the others differ by what they add.
-    pub fn clock(ring: Ring, selection: Selection) -> Result<Box<Self>, Error> {
-        Ok(Box::new(Self {
+    pub fn clock(ring: Ring, selection: Boxed<Selection>) -> Result<Boxed<Self>, Error> {
+        Ok(Boxed::new(Self {
             backend: Backend::Clock,
             ring,
             selection,

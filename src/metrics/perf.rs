@@ -8,11 +8,12 @@ use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::perf::{Choice, Event, Scheduling, Scope, Tallies, no_pmu};
 use crate::report::Backend;
+use crate::sys::boxed::Boxed;
 use crate::sys::reader::{Program, Reading};
 use crate::{affinity, record};
 
-pub(super) fn open(options: &Options) -> Result<Box<Parts>> {
-    let mut choice = Choice::new(options, &affinity::allowed(gettid())?)?;
+pub(super) fn open(options: &Options) -> Result<Boxed<Parts>> {
+    let mut choice = Boxed::new(Choice::new(options, &affinity::allowed(gettid())?)?);
     if choice.kinds.is_empty() && !options.names_events() {
         return Err(no_pmu());
     }
@@ -22,7 +23,7 @@ pub(super) fn open(options: &Options) -> Result<Box<Parts>> {
     let confinement = set_up.map(|set_up| affinity::avoid(gettid(), set_up)).transpose()?;
     let events = open_hardware(&mut choice)?;
 
-    let mut parts = Parts::clock(choice.ring, choice.selection)?;
+    let mut parts = Parts::clock(choice.ring, Boxed::new(choice.selection.clone()))?;
     parts.backend = Backend::Perf;
     parts.hardware_slots = events.len();
     parts.holds.keep((lock, confinement));

@@ -20,12 +20,13 @@ use crate::options::{Options, Where};
 use crate::processor::identity;
 use crate::record::{self, Programmed, Record};
 use crate::report::Backend;
+use crate::sys::boxed::Boxed;
 use crate::sys::reader::Program;
 use crate::sys::{rdpmc, rseq};
 use crate::{affinity, perf};
 
 /// The back end's parts, and the slot that counts instructions, if one does.
-pub(super) fn open(options: &Options) -> Result<(Box<Parts>, Option<usize>)> {
+pub(super) fn open(options: &Options) -> Result<(Boxed<Parts>, Option<usize>)> {
     let cpus = affinity::allowed(gettid())?;
     let (cpu, lock, record) = find_set_up(&cpus, options)?;
     let generation = open_generation(cpu, &record)?;
@@ -63,7 +64,7 @@ pub(super) fn open(options: &Options) -> Result<(Box<Parts>, Option<usize>)> {
 
     let widths: Vec<u8> = counters.iter().map(|counter| counter.width).collect();
     let sentinels = (0..counters.len()).filter(|&slot| sentinel(&counters[slot]).is_some()).collect();
-    let mut parts = Box::new(Parts {
+    let mut parts = Boxed::new(Parts {
         backend: Backend::Raw,
         ring: options.ring.unwrap_or(record.ring),
         selection,
@@ -87,13 +88,13 @@ pub(super) fn set_up_again(cpu: usize, cause: &str) -> Error {
 }
 
 /// The one CPU in `cpus` and its record, with the lock that keeps `reset` from turning `rdpmc` off.
-fn find_set_up(cpus: &CpuList, options: &Options) -> Result<(usize, File, Record)> {
+fn find_set_up(cpus: &CpuList, options: &Options) -> Result<(usize, File, Boxed<Record>)> {
     let set_up = record::set_up_cpus();
     let only = cpus.iter().next().filter(|_| cpus.len() == 1);
     if let Some(cpu) = only.filter(|&cpu| set_up.contains(cpu)) {
         let lock = record::lock_for_reading()?;
         if let Some(record) = Record::load(cpu)? {
-            return Ok((cpu, lock, record));
+            return Ok((cpu, lock, Boxed::new(record)));
         }
     }
     Err(match (set_up.iter().find(|&cpu| Some(cpu) != only), only) {
@@ -137,16 +138,18 @@ fn open_generation(cpu: usize, record: &Record) -> Result<File> {
 }
 
 /// The events to show, and the counter of each hardware event among them.
-fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Selection, Vec<Programmed>)> {
+fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Boxed<Selection>, Vec<Programmed>)> {
     let ring = options.ring.unwrap_or(record.ring);
     let lacks = |what: &str, name: &dyn Display| {
         Error::unavailable(format_args!("CPU {cpu} is not set up for {what}`{name}`"))
             .with_cure(setup_command(cpu, options, Some(ring)))
     };
     let selection = match options.names_events() {
-        false if ring == record.ring => return Ok((record.selection.clone(), record.counters.clone())),
+        false if ring == record.ring => {
+            return Ok((Boxed::new(record.selection.clone()), record.counters.clone()));
+        }
         false => return Err(lacks("ring ", &ring)),
-        true => options.look_up(Where::SetUp { cpu, record }, ring)?,
+        true => Boxed::new(options.look_up(Where::SetUp { cpu, record }, ring)?),
     };
     let find = |event: &Event| {
         let counts_it = |counter: &&Programmed| {

@@ -9,6 +9,7 @@ use crate::events::{DEFAULT_EVENTS, defaults};
 use crate::options::{Options, Where};
 use crate::processor::{CoreGroup, core_groups};
 use crate::record;
+use crate::sys::boxed::Boxed;
 
 /// Resolved events, which can be opened any number of times.
 #[derive(Clone, Debug)]
@@ -17,7 +18,7 @@ pub struct Choice {
     pub selection: Selection,
     /// The ring of events with no suffix.
     pub ring: Ring,
-    pub(crate) kinds: Vec<Kind>,
+    pub(crate) kinds: Vec<Boxed<Kind>>,
     /// Whether the machine has a kind of core on which these events are not counted.
     pub(crate) is_partial: bool,
     /// Whether an event that cannot be opened is an error.
@@ -38,7 +39,7 @@ impl Choice {
         let (mut needed, mut optional) = (Vec::new(), Vec::new());
         for group in core_groups() {
             let is_needed = group.has_any_of(cpus);
-            let kind = Kind::new(options, ring, group);
+            let kind = Kind::new(options, ring, group).map(Boxed::new);
             if is_needed { needed.push(kind?) } else { optional.push(kind.ok()) }
         }
         if needed.is_empty() {
@@ -145,7 +146,7 @@ impl Kind {
 }
 
 /// An event that one kind of core lacks would be undercounted whenever the thread ran there.
-fn common_selection(kinds: &[Kind], insists: bool) -> Result<Selection> {
+fn common_selection(kinds: &[Boxed<Kind>], insists: bool) -> Result<Selection> {
     let mut common = kinds[0].selection.clone();
     for kind in &kinds[1..] {
         let differs = Error::unavailable(

@@ -78,7 +78,8 @@ impl Event {
             Attributes { perf_type, config: encoding.config, config1, ring: event.ring, scope }
                 .open_or_share()
         };
-        let files = choice.kinds.iter().filter(is_wanted).map(open).collect::<nix::Result<_>>();
+        let files =
+            choice.kinds.iter().map(|kind| &**kind).filter(is_wanted).map(open).collect::<nix::Result<_>>();
         Ok(Self { files: files.map_err(refused(event.ring))?, scope, is_partial: choice.is_partial })
     }
 }

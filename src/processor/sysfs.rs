@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::CoreKind;
+use crate::ascii::parse_integer;
 use crate::cpu_list::CpuList;
 use crate::sysfs;
 
@@ -49,7 +50,7 @@ impl KernelView {
     pub fn read(read: &dyn Fn(&Path) -> Option<String>) -> Self {
         let pmus = DIRECTORIES.iter().filter_map(|&(name, kind)| {
             let path = Path::new(DEVICES).join(name);
-            let perf_type = sysfs::parse_integer(&read(&path.join("type"))?, 10)?;
+            let perf_type = parse_integer(&read(&path.join("type"))?, 10)?;
             let cpus: Option<CpuList> = read(&path.join("cpus")).and_then(|list| list.parse().ok());
             let name = read(&path.join("caps/pmu_name")).map(|name| name.trim().into());
             let has_a_cpu = !cpus.as_ref().is_some_and(CpuList::is_empty);

@@ -6,8 +6,9 @@ use std::str::FromStr;
 use super::machine::Machine;
 use super::value::Value;
 use super::verdict::{Verdict, Verdicts};
+use crate::ascii::same_name;
 use crate::error::{Error, Result};
-use crate::event::{Absent, Ring, same_name};
+use crate::event::{Absent, Ring};
 use crate::formula::Formula;
 
 /// The value of every region that holds its wall time in nanoseconds.

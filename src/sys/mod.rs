@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+pub(crate) mod boxed;
 pub(crate) mod cpu_mask;
 #[cfg(feature = "regions")]
 pub(crate) mod hooks;

@@ -79,6 +79,7 @@ impl Pages {
 }
 
 impl Drop for Pages {
+    #[inline(never)]
     fn drop(&mut self) {
         // A forked child does not inherit perf's pages, and may have mapped something else there.
         let shared = if self.key() == 0 { 0 } else { self.shared };

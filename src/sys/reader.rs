@@ -237,6 +237,7 @@ impl<O> Reader<O> {
 }
 
 impl<O> Drop for Reader<O> {
+    #[inline(never)]
     fn drop(&mut self) {
         // SAFETY: the value is initialised, and its page is unmapped right after.
         unsafe { ptr::drop_in_place(self.outside_mut()) };

@@ -1,0 +1,16 @@
+//! Two functions of the standard library, kept out of line: each inlined copy is half a kilobyte.
+
+/// Whether two names differ in letter case at most.
+#[inline(never)]
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    a.eq_ignore_ascii_case(b)
+}
+
+/// `digits` may have a sign, and blanks around it.
+pub(crate) fn parse_integer<T: TryFrom<i64>>(digits: &str, radix: u32) -> Option<T> {
+    #[inline(never)]
+    fn widest(digits: &str, radix: u32) -> Option<i64> {
+        i64::from_str_radix(digits.trim(), radix).ok()
+    }
+    widest(digits, radix)?.try_into().ok()
+}
