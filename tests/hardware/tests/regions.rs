@@ -68,7 +68,7 @@ fn entering_and_leaving_stays_within_its_instructions() {
     let machine = Machine::take();
     skip_other_profiles!(machine);
     rawpmc("setup -c 1").succeeds();
-    for (events, limit, nested_limit) in [("", 400, 660), ("instructions,cycles,ref-cycles", 340, 550)] {
+    for (events, limit, nested_limit) in [("", 370, 600), ("instructions,cycles,ref-cycles", 305, 490)] {
         let costs = on("1", env!("CARGO_BIN_EXE_region-cost")).env("RAWPMC_EVENTS", events).succeeds().json();
         assert_eq!(costs["backend"], "raw");
         for form in ["guard", "closure", "by-name", "alternating"] {
