@@ -9,6 +9,7 @@ pub use crate::shared_counters::{Count, SharedCounters, Span};
 pub use crate::sys::perf::open as perf_event_open;
 pub use crate::sys::rdpmc::spin;
 pub use crate::sys::tsc;
+pub use crate::wire::seal;
 
 pub mod affinity {
     pub use crate::affinity::*;
@@ -46,7 +47,7 @@ pub mod record {
 
 #[cfg(feature = "regions")]
 pub mod regions {
-    pub use crate::regions::{Pause, Resume, refuse_to_leave};
+    pub use crate::regions::{Pause, Resume, pass_over, refuse_to_leave};
 }
 
 pub mod report {

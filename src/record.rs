@@ -154,7 +154,7 @@ mod tests {
     use crate::formula::Formula;
 
     /// Written out by postcard's specification: numbers are base 128, lowest first.
-    const FORMAT_1: &[u8] = b"\x01\
+    const FORMAT_1: &[u8] = b"\x01\x71\x2d\xdf\x60\
         \x040b7e\x80\x80\x80\x80\x20\x07skylake\x00\
         \x03\
             \x0cinstructions\x14Instructions Retired\x00\x00\xc0\x01\x00\
@@ -165,6 +165,8 @@ mod tests {
         \x01\x04note\
         \x02\x00\x00\x00\x30\x02\x01\x03\x28\
         \x01";
+
+    const FIELDS: &[u8] = FORMAT_1.split_at(5).1;
 
     fn format_1() -> Record {
         let event = |name: &str, label: &str, ring, config, extra| Event {
@@ -201,7 +203,7 @@ mod tests {
     fn format_1_is_written_and_read_with_or_without_later_fields() {
         assert_eq!(format_1().to_bytes(), FORMAT_1);
         assert_eq!(Record::from_bytes(FORMAT_1), Ok(format_1()));
-        assert_eq!(Record::from_bytes(&[FORMAT_1, b"\x05later"].concat()), Ok(format_1()));
+        assert_eq!(Record::from_bytes(&wire::seal(&[FIELDS, b"\x05later"].concat())), Ok(format_1()));
     }
 
     #[test]
@@ -210,6 +212,11 @@ mod tests {
         assert!(refusal(&[&[2], &FORMAT_1[1..]].concat()).contains("format 2"));
         for length in 0..FORMAT_1.len() {
             assert!(refusal(&FORMAT_1[..length]).contains("damaged"));
+        }
+        for at in 1..FORMAT_1.len() {
+            let mut bytes = FORMAT_1.to_vec();
+            bytes[at] ^= 1;
+            assert!(refusal(&bytes).contains("damaged"));
         }
         let damages: [fn(&mut Record); 3] =
             [|it| it.counters[1].event = 1, |it| it.counters[0].width = 65, |it| it.generation += 1];
@@ -225,10 +232,10 @@ mod tests {
 
         #[test]
         fn a_damaged_record_never_points_past_its_events(
-            at in 0..FORMAT_1.len(),
+            at in 0..FIELDS.len(),
             junk in prop::collection::vec(any::<u8>(), 0..3),
         ) {
-            if let Ok(record) = Record::from_bytes(&[&FORMAT_1[..at], &junk, &FORMAT_1[at + 1..]].concat()) {
+            if let Ok(record) = Record::from_bytes(&wire::seal(&[&FIELDS[..at], &junk, &FIELDS[at + 1..]].concat())) {
                 prop_assert!(record.counters.iter().all(|counter| counter.event < record.selection.events.len()));
             }
         }

@@ -3,7 +3,7 @@
 use std::ffi::c_uint;
 use std::ptr;
 
-use rawpmc::internal::regions::{Pause, Resume, refuse_to_leave};
+use rawpmc::internal::regions::{Pause, Resume, pass_over, refuse_to_leave};
 
 use crate::boundary::{Failure, Status, Text, answer, array, never_panicking, status_of};
 use crate::options::COptions;
@@ -31,13 +31,7 @@ pub unsafe extern "C" fn rawpmc_region_enter(
 ) -> Status {
     #[inline(never)]
     fn by_searching(pause: Pause, empty_regions: EmptyRegions, name: Text) -> Option<Resume> {
-        match name.bytes_if_any() {
-            Some(name) => Some(pause.enter(name, empty_regions).1),
-            None => {
-                pause.pass_over().pass();
-                None
-            }
-        }
+        Some(pause.enter(name.bytes_if_any()?, empty_regions).1)
     }
     // Both ways end in the same instructions, since those are inside the region.
     never_panicking(|| {
@@ -55,13 +49,7 @@ pub unsafe extern "C" fn rawpmc_region_enter(
 pub unsafe extern "C" fn rawpmc_region_leave(pause: Pause, name: Text, length: usize) -> Status {
     #[inline(never)]
     fn by_searching(pause: Pause, name: Text) -> Option<Resume> {
-        match name.bytes_if_any() {
-            Some(name) => pause.leave_named(name),
-            None => {
-                pause.pass_over().pass();
-                None
-            }
-        }
+        pause.leave_named(name.bytes_if_any()?)
     }
     never_panicking(|| {
         let resume = match length {
@@ -75,7 +63,8 @@ pub unsafe extern "C" fn rawpmc_region_leave(pause: Pause, name: Text, length: u
 
 #[inline(always)]
 fn pass(resume: Resume) -> Status {
-    resume.pass();
+    // SAFETY: both callers have only just got it.
+    unsafe { resume.pass_at_once() };
     Status::Ok
 }
 
@@ -83,7 +72,13 @@ fn pass(resume: Resume) -> Status {
 #[cold]
 #[inline(never)]
 fn refuse(name: Text) -> Status {
-    status_of(|| Ok(refuse_to_leave(name.bytes("name")?)?))
+    if let Some(name) = name.bytes_if_any() {
+        return refuse_to_leave(name, |outcome| status_of(|| Ok(outcome?)));
+    }
+    const MISTAKE: &str = "a region's name is a null pointer";
+    let status = status_of(|| Err(Failure::invalid(MISTAKE)));
+    pass_over(MISTAKE);
+    status
 }
 
 // Never inlined, so that `own_empty_regions` pays what a binding does.

@@ -2,9 +2,10 @@
 #![no_main]
 
 use rawpmc::internal::record::Record;
+use rawpmc::internal::seal;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Ok(record) = Record::from_bytes(bytes) {
+libfuzzer_sys::fuzz_target!(|fields: &[u8]| {
+    if let Ok(record) = Record::from_bytes(&seal(fields)) {
         assert!(record.counters.iter().all(|counter| counter.event < record.selection.events.len()));
         assert_eq!(Record::from_bytes(&record.to_bytes()), Ok(record));
     }

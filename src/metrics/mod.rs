@@ -205,7 +205,7 @@ impl Metrics {
             Counters::None => Condition::Clean,
         };
         if self.reader.outside().has_counts() && sample.is_valid() {
-            (sample.estimated, sample.missing) = (0, 0);
+            (sample.estimated, sample.missing) = (self.details.baseline.estimated, 0);
             self.reader.outside().complete(sample);
         }
     }

@@ -177,16 +177,24 @@ fn calibrate(metrics: &mut Metrics, empty_region: EmptyRegion<'_>) -> Result<Sam
     if !last.is_valid() {
         return Err(metrics.explain(last.condition));
     }
-    let mut baseline = Sample { ticks: median(&samples, None), ..Sample::EMPTY };
-    for slot in 0..metrics.details.slot_count {
-        baseline.counts[slot] = median(&samples, Some(slot));
+    Ok(baseline_of(&samples, metrics.details.slot_count))
+}
+
+/// A slot that never had a counter throughout is marked as an estimate, as all its counts will be.
+fn baseline_of(samples: &[Sample], slots: usize) -> Sample {
+    let mut baseline = Sample { ticks: median(samples, None).unwrap_or(0), ..Sample::EMPTY };
+    for slot in 0..slots {
+        match median(samples, Some(slot)) {
+            Some(count) => baseline.counts[slot] = count,
+            None => baseline.estimated |= 1 << slot,
+        }
     }
-    Ok(baseline)
+    baseline
 }
 
 /// Of the exact counts in a slot, or else of the ticks. Without sorting, which every program would link.
 #[inline(never)]
-fn median(samples: &[Sample], slot: Option<usize>) -> u64 {
+fn median(samples: &[Sample], slot: Option<usize>) -> Option<u64> {
     let mut values = Vec::new();
     for sample in samples {
         let value =
@@ -195,7 +203,7 @@ fn median(samples: &[Sample], slot: Option<usize>) -> u64 {
             values.insert(values.partition_point(|&other| other < value), value);
         }
     }
-    values.get(values.len() / 2).copied().unwrap_or(0)
+    values.get(values.len() / 2).copied()
 }
 
 /// The NMI watchdog, switched on after the set-up, leaves a counter running, but on cycles.
@@ -217,4 +225,26 @@ fn least_count(metrics: &mut Metrics, slot: usize, rounds: u32) -> Option<u64> {
         metrics.sample().count(slot)
     };
     (0..5).filter_map(once).min()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::metrics::Condition;
+
+    #[test]
+    fn the_baseline_is_the_median_of_exact_counts_and_an_estimate_where_there_is_none() {
+        let sample = |count, estimated, missing| Sample {
+            condition: Condition::Multiplexed,
+            ticks: count,
+            counts: [count; MOST_EVENTS],
+            estimated,
+            missing,
+        };
+        let baseline = baseline_of(&[sample(30, 0b110, 0), sample(10, 0, 0b100), sample(20, 0b110, 0)], 3);
+        assert_eq!(
+            (baseline.ticks, &baseline.counts[..3], baseline.estimated),
+            (20, &[20, 10, 0][..], 0b100)
+        );
+    }
 }

@@ -83,7 +83,8 @@ mod tests {
 
     #[test]
     fn format_1_is_written_and_read() {
-        const FORMAT_1: &[u8] = b"\x01\x02\x00\x00\x00\x00\x01\x01\x06a.toml\x01\x01\x01\x80\x01\x07\x01";
+        const FORMAT_1: &[u8] =
+            b"\x01\xe2\x02\x72\x1a\x02\x00\x00\x00\x00\x01\x01\x06a.toml\x01\x01\x01\x80\x01\x07\x01";
         let loan = Loan {
             energy: true,
             tables: vec!["a.toml".into()],

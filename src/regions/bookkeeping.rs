@@ -75,21 +75,24 @@ pub(super) fn leave_named<const LONG: bool>(
 }
 
 /// It begins the next stretch itself, so that the caller tests no result where the name was right.
+/// `conclude` runs before that, outside every region's counts.
 #[cold]
 #[inline(never)]
-pub fn refuse_to_leave(name: &[u8]) -> Result<()> {
+pub fn refuse_to_leave<T>(name: &[u8], conclude: impl FnOnce(Result<()>) -> T) -> T {
     let Some(mut recorder) = Here::find().lend() else {
-        return if thread::has_begun() { Ok(()) } else { Err(not_open(name)) };
+        return conclude(if thread::has_begun() { Ok(()) } else { Err(not_open(name)) });
     };
-    let outcome = recorder.refuse_to_leave(name);
+    let conclusion = conclude(recorder.refuse_to_leave(name));
     recorder.resume().pass();
-    outcome
+    conclusion
 }
 
+/// Ends a pause with nothing done, but for a note of `mistake` in the report.
 #[cold]
-pub(super) fn pass_over(here: Here) -> Resume {
-    here.lend().map_or(Resume::NOTHING, |mut recorder| {
+pub fn pass_over(mistake: &str) {
+    if let Some(mut recorder) = Here::find().lend() {
+        recorder.ledger.add_note(mistake);
         recorder.split_stretch();
-        recorder.resume()
-    })
+        recorder.resume().pass();
+    }
 }

@@ -56,9 +56,19 @@ impl Resume {
 
     /// Reads the counters, if a region is open.
     #[inline(always)]
-    pub fn pass(self) {
+    pub(super) fn pass(self) {
         // SAFETY: the recorder has just been given back, so its reader is alive and not borrowed.
         unsafe { self.0.pass() }
+    }
+
+    /// The same, for another crate.
+    ///
+    /// # Safety
+    ///
+    /// The thread has done nothing with regions since it got this.
+    #[inline(always)]
+    pub unsafe fn pass_at_once(self) {
+        self.pass();
     }
 }
 

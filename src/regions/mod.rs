@@ -31,7 +31,7 @@ mod thread;
 
 use std::marker::PhantomData;
 
-pub use self::bookkeeping::refuse_to_leave;
+pub use self::bookkeeping::{pass_over, refuse_to_leave};
 pub use self::gate::Resume;
 pub use self::pause::Pause;
 use self::recorder::Ticket;
@@ -102,7 +102,7 @@ pub fn region_stop(name: &str) -> Result<(), Error> {
         resume.pass();
         return Ok(());
     }
-    refuse_to_leave(name.as_bytes())
+    refuse_to_leave(name.as_bytes(), std::convert::identity)
 }
 
 /// The regions of all threads, finished and running, up to the calls that have ended.

@@ -5,7 +5,7 @@ use super::gate::{self, Here, Resume};
 use super::names::{Name, SHORT};
 use super::recorder::{EmptyRegion, Ticket};
 
-/// The time between two stretches. One of its methods must follow at once. A name is worked on only
+/// The time between two stretches. One of its methods, or `pass_over`, must follow at once. A name is worked on only
 /// now, outside every region's counts; its bytes are copied when first seen.
 #[repr(transparent)]
 #[must_use]
@@ -48,10 +48,5 @@ impl Pause {
             true => bookkeeping::leave_named::<true>(self.0, bytes, head, tail),
             false => bookkeeping::leave_named::<false>(self.0, bytes, head, tail),
         }
-    }
-
-    /// Neither enters nor leaves.
-    pub fn pass_over(self) -> Resume {
-        bookkeeping::pass_over(self.0)
     }
 }

@@ -12,10 +12,22 @@
 // Calls through these skip the PLT with any compiler; `used` keeps them from being folded away.
 __attribute__((used)) static void (*rawpmc_start_entry)(rawpmc_metrics *) = rawpmc_metrics_start;
 __attribute__((used)) static void (*rawpmc_end_entry)(rawpmc_metrics *) = rawpmc_metrics_end;
-#define rawpmc_metrics_start(metrics) rawpmc_start_entry(metrics)
-#define rawpmc_metrics_end(metrics) rawpmc_end_entry(metrics)
+
+// Keeps the compiler from merging a start or an end in one arm of an `if` with that in the other, which
+// would put the test or a jump inside the region. It is no instruction.
+static RAWPMC_INLINE void rawpmc_stay_in_this_branch(void) {
+#if defined(__OPTIMIZE__) && (!defined(__clang__) || __clang_major__ >= 9)
+    __asm__ goto("" : : : : next);
+next:;
+#endif
+}
+
+#define rawpmc_metrics_start(metrics) (rawpmc_stay_in_this_branch(), rawpmc_start_entry(metrics))
+#define rawpmc_metrics_end(metrics) (rawpmc_end_entry(metrics), rawpmc_stay_in_this_branch())
 
 // The two halves of a named region's start or stop. Nothing between them is counted in any region.
+// They are for this header alone, and check nothing but `name`: `paused` comes from the call just before,
+// `empty_regions` is not null, and `length` is that of `name` or else SIZE_MAX.
 typedef struct rawpmc_pause rawpmc_pause;
 RAWPMC_API rawpmc_pause *rawpmc_region_pause(void);
 RAWPMC_API rawpmc_status rawpmc_region_enter(rawpmc_pause *paused, void (*empty_regions)(bool nested),
@@ -34,19 +46,24 @@ static RAWPMC_INLINE size_t rawpmc_known_length(const char *name) {
 }
 
 static RAWPMC_INLINE rawpmc_status rawpmc_region_start_with(const char *name, void (*empty_regions)(bool)) {
+    rawpmc_stay_in_this_branch();
     rawpmc_pause *paused = rawpmc_region_pause();
     return rawpmc_region_enter(paused, empty_regions, name, rawpmc_known_length(name));
 }
 
 static RAWPMC_INLINE rawpmc_status rawpmc_region_stop_inline(const char *name) {
     rawpmc_pause *paused = rawpmc_region_pause();
-    return rawpmc_region_leave(paused, name, rawpmc_known_length(name));
+    const rawpmc_status status = rawpmc_region_leave(paused, name, rawpmc_known_length(name));
+    rawpmc_stay_in_this_branch();
+    return status;
 }
 
 // For a guard, whose name may have to be loaded from memory.
 static RAWPMC_INLINE rawpmc_status rawpmc_region_stop_kept(const char *const *name) {
     rawpmc_pause *paused = rawpmc_region_pause();
-    return rawpmc_region_leave(paused, *name, rawpmc_known_length(*name));
+    const rawpmc_status status = rawpmc_region_leave(paused, *name, rawpmc_known_length(*name));
+    rawpmc_stay_in_this_branch();
+    return status;
 }
 
 #define rawpmc_region_start(name) rawpmc_region_start_with(name, rawpmc_empty_named_regions)

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rawpmc::internal::CpuList;
-use rawpmc::internal::record::{DIRECTORY, record_path};
+use rawpmc::internal::record::{DIRECTORY, Record, record_path};
 
 use super::journal::{Claim, Journal, Owner};
 use super::release::recorded_cpus;
@@ -22,6 +22,8 @@ pub(crate) enum State {
     Changed(Vec<Difference>),
     /// The registers are right, but no program may read them.
     RdpmcOff,
+    /// No program can read its record.
+    Damaged,
     Offline,
     /// A `setup` or `reset` did not finish.
     Interrupted,
@@ -72,11 +74,12 @@ fn examine(machine: &dyn Machine, cpu: usize, claim: &Claim) -> Result<State> {
     if !kernel::online_cpus(machine)?.contains(cpu) {
         return Ok(State::Offline);
     }
-    let Some(blueprint) =
-        claim.blueprint.as_ref().filter(|_| machine.list(Path::new(DIRECTORY)).contains(&record_path(cpu)))
-    else {
+    let (Some(blueprint), Ok(record)) = (&claim.blueprint, machine.read_bytes(&record_path(cpu))) else {
         return Ok(State::Interrupted);
     };
+    if Record::from_bytes(&record).is_err() {
+        return Ok(State::Damaged);
+    }
     if !machine.is_root() {
         return Ok(State::Unchecked);
     }
@@ -106,6 +109,7 @@ impl CpuStatus {
                 (format!("the registers of CPU {cpu} have changed: {list}"), cure)
             }
             State::RdpmcOff => (format!("rdpmc was switched off, so no program can read CPU {cpu}"), again),
+            State::Damaged => (format!("{} is damaged", record_path(cpu).display()), again),
             State::Offline => {
                 (format!("CPU {cpu} has gone offline"), format!("bring it online, then {reset}"))
             }
@@ -123,6 +127,7 @@ impl State {
             Self::Unchecked => "unchecked",
             Self::Changed(_) => "changed",
             Self::RdpmcOff => "rdpmc-off",
+            Self::Damaged => "damaged",
             Self::Offline => "offline",
             Self::Interrupted => "interrupted",
             Self::Abandoned => "abandoned",

@@ -88,6 +88,10 @@ impl Machine for Host {
         fs::read_to_string(path)
     }
 
+    fn read_bytes(&self, path: &Path) -> io::Result<Vec<u8>> {
+        fs::read(path)
+    }
+
     fn list(&self, directory: &Path) -> Vec<PathBuf> {
         fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
     }

@@ -51,6 +51,7 @@ pub(crate) trait Machine {
     fn write_msr(&self, cpu: usize, address: u32, value: u64) -> io::Result<()>;
 
     fn read(&self, path: &Path) -> io::Result<String>;
+    fn read_bytes(&self, path: &Path) -> io::Result<Vec<u8>>;
     /// The entries of a directory; none if it cannot be read.
     fn list(&self, directory: &Path) -> Vec<PathBuf>;
     /// Writes an existing file of sysfs or procfs.

@@ -279,6 +279,10 @@ impl Machine for Model {
         self.get(path).map(|text| text + "\n").ok_or(Errno::ENOENT.into())
     }
 
+    fn read_bytes(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.files.borrow().get(path).cloned().ok_or(Errno::ENOENT.into())
+    }
+
     fn list(&self, directory: &Path) -> Vec<PathBuf> {
         let entry = |path: &PathBuf| Some(directory.join(path.strip_prefix(directory).ok()?.iter().next()?));
         self.files.borrow().keys().filter_map(entry).collect()

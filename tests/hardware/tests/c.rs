@@ -46,6 +46,7 @@ fn a_thousand_nops_count_a_thousand_and_reading_costs_at_most_a_hundred() {
         assert_all_count_a_thousand(&c, build);
         let figures = c.json();
         assert_eq!(figures["raw"], 1);
+        assert!(figures["refusals"].as_u64().unwrap() < 100, "{build}: {figures}");
         assert!(build.ends_with("O0") || figures["cost"].as_u64().unwrap() <= 100, "{build}: {figures}");
         assert_all_count_a_thousand(&on("1", &format!("nops-cpp-{build}")).succeeds(), build);
     }
