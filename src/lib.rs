@@ -41,6 +41,8 @@
 //! | a thread with all that it starts, or another process | [`Counters`] |
 //! | a closure, per iteration | `benchmark` |
 //! | a table with a row per configuration | `Rows` |
+//!
+//! Items that this documentation hides serve the command and the C library, and may change in any release.
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("rawpmc runs on x86-64 Linux only");

@@ -55,19 +55,15 @@ pub(super) fn leave(here: Here, ticket: Ticket) -> Resume {
 }
 
 #[inline(never)]
-pub(super) fn leave_named<const LONG: bool>(
-    here: Here,
-    bytes: &[u8],
-    head: u64,
-    tail: u64,
-) -> Option<Resume> {
+pub(super) fn leave_short_name(here: Here, length: usize, first: u64, tail: u64) -> Option<Resume> {
     let recorder = here.lend()?;
-    if !LONG {
-        return (recorder.quick.leave_short_name)(recorder, bytes.len(), head, tail);
-    }
-    let Some(ticket) =
-        recorder.innermost_if(|node| node.is_named(Name { bytes, head, tail, may_be_long: true }))
-    else {
+    (recorder.quick.leave_short_name)(recorder, length, first, tail)
+}
+
+#[inline(never)]
+pub(super) fn leave_long_name(here: Here, bytes: &[u8], head: u64, tail: u64) -> Option<Resume> {
+    let (recorder, name) = (here.lend()?, Name { bytes, head, tail, may_be_long: true });
+    let Some(ticket) = recorder.innermost_if(|node| node.is_named(name)) else {
         recorder.give_back();
         return None;
     };

@@ -24,21 +24,23 @@ pub(super) struct Name<'a> {
 impl<'a> Name<'a> {
     #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> Self {
-        let length = bytes.len();
-        let word = |at: usize| u64::from_le_bytes(bytes[at..at + 8].as_chunks().0[0]);
-        let half = |at: usize| u64::from(u32::from_le_bytes(bytes[at..at + 4].as_chunks().0[0]));
-        let (head, tail) = if length >= 8 {
-            let head =
-                middle(bytes).iter().fold(word(0), |hash, chunk| mix(hash) ^ u64::from_le_bytes(*chunk));
-            (head, word(length - 8))
-        } else if length >= 4 {
-            (half(0), half(length - 4))
-        } else if length > 0 {
-            (u64::from(bytes[0]) << 8 | u64::from(bytes[length / 2]), bytes[length - 1].into())
-        } else {
-            (0, 0)
-        };
+        let [first, tail] = ends(bytes);
+        let head = middle(bytes).iter().fold(first, |hash, chunk| mix(hash) ^ u64::from_le_bytes(*chunk));
         Self { bytes, head: mix(head ^ tail.rotate_left(29)), tail, may_be_long: true }
+    }
+}
+
+/// The first bytes and the last. With the length, they are all of a short name.
+#[inline(always)]
+pub(super) fn ends(bytes: &[u8]) -> [u64; 2] {
+    let length = bytes.len();
+    let word = |at: usize| u64::from_le_bytes(bytes[at..at + 8].as_chunks().0[0]);
+    let half = |at: usize| u64::from(u32::from_le_bytes(bytes[at..at + 4].as_chunks().0[0]));
+    match length {
+        8.. => [word(0), word(length - 8)],
+        4.. => [half(0), half(length - 4)],
+        1.. => [u64::from(bytes[0]) << 8 | u64::from(bytes[length / 2]), bytes[length - 1].into()],
+        0 => [0, 0],
     }
 }
 
@@ -61,6 +63,7 @@ pub(super) const TOP: usize = 0;
 #[repr(align(64))]
 pub(super) struct Node {
     parent: usize,
+    first: u64,
     head: u64,
     tail: u64,
     pub name: Box<[u8]>,
@@ -70,14 +73,16 @@ pub(super) struct Node {
 impl Node {
     #[inline(always)]
     pub fn is_named(&self, name: Name<'_>) -> bool {
-        self.has_words(name.bytes.len(), name.head, name.tail)
+        self.head == name.head
+            && self.tail == name.tail
+            && self.name.len() == name.bytes.len()
             && (!name.may_be_long || self.has_middle_of(name))
     }
 
-    /// All that there is to compare of a short name.
+    /// Compares a short name by its [`ends`], which need no mixing.
     #[inline(always)]
-    pub fn has_words(&self, length: usize, head: u64, tail: u64) -> bool {
-        self.head == head && self.tail == tail && self.name.len() == length
+    pub fn has_ends(&self, length: usize, first: u64, tail: u64) -> bool {
+        self.first == first && self.tail == tail && self.name.len() == length
     }
 
     /// For a name of the same length, which [`middle`] covers with the same words.
@@ -119,6 +124,7 @@ impl Names {
         // No name matches it, as the empty name has no tail.
         let top = Node {
             parent: TOP,
+            first: 0,
             head: 0,
             tail: 1,
             name: Box::default(),
@@ -161,7 +167,15 @@ impl Names {
     /// Adds a region that is not there yet, and gives its node.
     pub fn insert(&mut self, parent: usize, name: Name<'_>, tally: Arc<Tally>) -> usize {
         let new = self.nodes.len();
-        self.nodes.push(Node { parent, head: name.head, tail: name.tail, name: name.bytes.into(), tally });
+        let [first, _] = ends(name.bytes);
+        self.nodes.push(Node {
+            parent,
+            first,
+            head: name.head,
+            tail: name.tail,
+            name: name.bytes.into(),
+            tally,
+        });
         let is_crowded = self.nodes.len() * 4 > self.slots.len();
         if is_crowded {
             self.slots = vec![TOP; self.slots.len() * 2];

@@ -2,7 +2,7 @@
 
 use super::bookkeeping;
 use super::gate::{self, Here, Resume};
-use super::names::{Name, SHORT};
+use super::names::{Name, SHORT, ends};
 use super::recorder::{EmptyRegion, Ticket};
 
 /// The time between two stretches. One of its methods, or `pass_over`, must follow at once. A name is worked on only
@@ -43,10 +43,11 @@ impl Pause {
     /// `None` if that is not the innermost region's name: `refuse_to_leave` must follow.
     #[inline(always)]
     pub fn leave_named(self, name: &[u8]) -> Option<Resume> {
-        let Name { bytes, head, tail, .. } = Name::new(name);
-        match bytes.len() > SHORT {
-            true => bookkeeping::leave_named::<true>(self.0, bytes, head, tail),
-            false => bookkeeping::leave_named::<false>(self.0, bytes, head, tail),
+        if name.len() > SHORT {
+            let Name { bytes, head, tail, .. } = Name::new(name);
+            return bookkeeping::leave_long_name(self.0, bytes, head, tail);
         }
+        let [first, tail] = ends(name);
+        bookkeeping::leave_short_name(self.0, name.len(), first, tail)
     }
 }

@@ -83,7 +83,11 @@ impl Series {
     #[inline(always)]
     fn store(&self, cursor: usize, row: &[Pair]) -> bool {
         let Some(words) = self.words.get(cursor..cursor + row.len() * STRIDE) else { return false };
-        for (pair, column) in row.iter().zip(words.as_chunks::<STRIDE>().0) {
+        let ((twos, odd), (columns, last)) = (row.as_chunks(), words.as_chunks::<STRIDE>().0.as_chunks());
+        for (&two, columns) in twos.iter().zip(columns) {
+            Pair::store_two(two, columns);
+        }
+        for (pair, column) in odd.iter().zip(last) {
             pair.store(&column.as_chunks().0[0]);
         }
         true

@@ -68,6 +68,20 @@ impl Pair {
         unsafe { asm!("movdqu [{}], {}", in(reg) to, in(xmm_reg) self.0, options(nostack, preserves_flags)) };
     }
 
+    /// Stores each of two pairs at the start of its column, with one address to work out.
+    #[inline(always)]
+    pub fn store_two<const WORDS: usize>([a, b]: [Self; 2], columns: &[[AtomicU64; WORDS]; 2]) {
+        const { assert!(WORDS >= 2) };
+        // SAFETY: as in `store`.
+        unsafe {
+            asm!(
+                "movdqu [{0}], {1}", "movdqu [{0} + {3}], {2}",
+                in(reg) columns, in(xmm_reg) a.0, in(xmm_reg) b.0, const 8 * WORDS,
+                options(nostack, preserves_flags),
+            );
+        }
+    }
+
     #[inline(always)]
     pub fn wrapping_add(self, other: Self) -> Self {
         Self(sse2!(_mm_add_epi64(self.0, other.0)))

@@ -13,7 +13,7 @@ use crate::sys::pair::Pair;
 pub struct QuickWays {
     add_stretch: fn(&mut Recorder) -> Option<()>,
     pub leave: fn(Lent, Ticket) -> Resume,
-    /// By a name's length and words. `None` if it is not the innermost region's.
+    /// By a name's length and ends. `None` if it is not the innermost region's.
     pub leave_short_name: fn(Lent, usize, u64, u64) -> Option<Resume>,
     /// Regions are entered quickly only inside fewer than this many.
     depths: usize,
@@ -23,8 +23,8 @@ impl QuickWays {
     pub(super) const NONE: Self = Self {
         add_stretch: |_| None,
         leave: leave_slowly,
-        leave_short_name: |recorder, length, head, tail| {
-            by_short_name(recorder, length, head, tail, leave_slowly)
+        leave_short_name: |recorder, length, first, tail| {
+            by_short_name(recorder, length, first, tail, leave_slowly)
         },
         depths: 0,
     };
@@ -46,8 +46,8 @@ impl QuickWays {
         Self {
             add_stretch: Recorder::add_stretch_quickly::<N, PERF>,
             leave: leave::<N, PERF>,
-            leave_short_name: |recorder, length, head, tail| {
-                by_short_name(recorder, length, head, tail, leave::<N, PERF>)
+            leave_short_name: |recorder, length, first, tail| {
+                by_short_name(recorder, length, first, tail, leave::<N, PERF>)
             },
             depths: DEEPEST,
         }
@@ -72,11 +72,11 @@ fn leave_slowly(mut recorder: Lent, ticket: Ticket) -> Resume {
 fn by_short_name(
     recorder: Lent,
     length: usize,
-    head: u64,
+    first: u64,
     tail: u64,
     leave: impl FnOnce(Lent, Ticket) -> Resume,
 ) -> Option<Resume> {
-    let Some(ticket) = recorder.innermost_if(|node| node.has_words(length, head, tail)) else {
+    let Some(ticket) = recorder.innermost_if(|node| node.has_ends(length, first, tail)) else {
         recorder.give_back();
         return None;
     };
