@@ -10,7 +10,9 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
 pub(crate) fn parse_integer<T: TryFrom<i64>>(digits: &str, radix: u32) -> Option<T> {
     #[inline(never)]
     fn widest(digits: &str, radix: u32) -> Option<i64> {
-        i64::from_str_radix(digits.trim(), radix).ok()
+        let digits = digits.trim();
+        // Or `-0` would pass for an unsigned number.
+        i64::from_str_radix(digits, radix).ok().filter(|&number| number != 0 || !digits.starts_with('-'))
     }
     widest(digits, radix)?.try_into().ok()
 }

@@ -110,7 +110,7 @@ mod tests {
 
     #[test]
     fn refuses_what_is_not_a_list() {
-        for text in ["a", "1-", "-1", "3-1", "1 2", "0-99999999999", "8192"] {
+        for text in ["a", "1-", "-1", "3-1", "0--0", "1 2", "0-99999999999", "8192"] {
             assert!(text.parse::<CpuList>().is_err(), "{text}");
         }
     }

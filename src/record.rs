@@ -169,11 +169,8 @@ mod tests {
     const FIELDS: &[u8] = FORMAT_1.split_at(5).1;
 
     fn format_1() -> Record {
-        let event = |name: &str, label: &str, ring, config, extra| Event {
-            name: name.into(),
-            label: label.into(),
-            ring,
-            source: Source::Hardware(Encoding { config, extra }),
+        let event = |name, label, ring, config, extra| {
+            Event::new(name, label, ring, Source::Hardware(Encoding { config, extra }))
         };
         let [name, label, unit, expression] = ["ipc", "IPC", "%", "1/2"].map(String::from);
         Record {
@@ -204,6 +201,15 @@ mod tests {
         assert_eq!(format_1().to_bytes(), FORMAT_1);
         assert_eq!(Record::from_bytes(FORMAT_1), Ok(format_1()));
         assert_eq!(Record::from_bytes(&wire::seal(&[FIELDS, b"\x05later"].concat())), Ok(format_1()));
+    }
+
+    #[test]
+    fn format_1_says_which_event_is_on_which_counter() {
+        let record = Record::from_bytes(FORMAT_1).unwrap();
+        let places = record.counters.iter().map(|counter| {
+            (record.selection.events[counter.event].name.as_str(), counter.counter.rdpmc_index())
+        });
+        assert_eq!(places.collect::<Vec<_>>(), [("instructions", 0x4000_0000), ("l2-misses", 3)]);
     }
 
     #[test]

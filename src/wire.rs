@@ -1,6 +1,6 @@
 //! How the command hands a value to the library in a file.
 //!
-//! Every program links the reader, so it is postcard, at a tenth of the size of a JSON parser: the
+//! Every program links the reader, so it is postcard, a fraction of the size of a JSON parser: the
 //! format's number, the Adler-32 of the rest, then the fields in the order of their declaration. Readers
 //! ignore what follows, so a later release can append a field. Any other change needs a new format.
 

@@ -67,7 +67,7 @@ impl Counter {
     /// Ties perf's count to this one, which must not have been read yet. The two are comparable only if
     /// no update falls between their first readings.
     pub fn back_with(&mut self, gauge: Gauge, patience: Duration) {
-        for _ in 0..100 {
+        for _ in 0..16 {
             if let (Some(before), Some(first), Some(after)) =
                 (self.gauge.read(), gauge.read(), self.gauge.read())
                 && before == after

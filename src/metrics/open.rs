@@ -1,5 +1,7 @@
 //! Choosing a back end, and measuring what an empty region costs on it.
 
+use std::mem;
+
 use super::outside::SystemCalls;
 use super::parts::Parts;
 use super::sample::{MOST_EVENTS, Sample};
@@ -112,8 +114,8 @@ impl Opener<'_> {
     }
 
     fn clock(&self, why_no_counters: &Error) -> Result<Metrics> {
-        let choice = Boxed::new(Choice::without_counters(self.options, why_no_counters)?);
-        self.finish(Parts::clock(choice.ring, Boxed::new(choice.selection.clone()))?)
+        let mut choice = Boxed::new(Choice::without_counters(self.options, why_no_counters)?);
+        self.finish(Parts::clock(choice.ring, Boxed::new(mem::take(&mut choice.selection)))?)
     }
 
     fn finish(&self, parts: Boxed<Parts>) -> Result<Metrics> {

@@ -1,5 +1,7 @@
 //! Opening the `perf` back end for the calling thread, and turning its pages' readings into counts.
 
+use std::mem;
+
 use nix::unistd::gettid;
 
 use super::parts::{Counters, Parts};
@@ -23,7 +25,7 @@ pub(super) fn open(options: &Options) -> Result<Boxed<Parts>> {
     let confinement = set_up.map(|set_up| affinity::avoid(gettid(), set_up)).transpose()?;
     let events = open_hardware(&mut choice)?;
 
-    let mut parts = Parts::clock(choice.ring, Boxed::new(choice.selection.clone()))?;
+    let mut parts = Parts::clock(choice.ring, Boxed::new(mem::take(&mut choice.selection)))?;
     parts.backend = Backend::Perf;
     parts.hardware_slots = events.len();
     parts.holds.keep((lock, confinement));

@@ -116,14 +116,14 @@ impl Kind {
         if group.is_mixed {
             selection.notes = vec![format!("{MIXED}; try: a newer kernel, or sudo rawpmc setup")];
         }
-        while let Some(at) = selection.events.iter().position(|event| !can_encode(&group.directory, event)) {
-            let name = selection.events.remove(at).name;
+        while let Some(event) = selection.events.iter().find(|event| !can_encode(&group.directory, event)) {
+            let name = event.name.clone();
             let error = Error::unavailable(format_args!("this kernel's perf cannot encode `{name}`"))
                 .with_cure("a newer kernel, or the raw back end: sudo rawpmc setup");
             if options.insists() {
                 return Err(error);
             }
-            selection.absent.push(Absent::new(&name, &error.one_line()));
+            selection.give_up(&|event| event.name == name, &error);
         }
         Ok(Self { group, selection })
     }

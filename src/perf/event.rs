@@ -10,6 +10,7 @@ use perf_event_open_sys::bindings as abi;
 
 use super::choice::{Choice, Kind};
 use super::refusal;
+use crate::cpu_list::CpuList;
 use crate::error::Result;
 use crate::event::{self, Ring, Software, Source};
 use crate::sys;
@@ -69,9 +70,7 @@ impl Event {
             let file = open_software(software, scope).map_err(refused(Ring::All))?;
             return Ok(Self { files: vec![file], scope, is_partial: false });
         }
-        let is_wanted = |kind: &&Kind| {
-            scope.cpu.is_none_or(|cpu| kind.group.cpus.as_ref().is_none_or(|cpus| cpus.contains(cpu)))
-        };
+        let is_wanted = |kind: &&Kind| scope.cpu.is_none_or(|cpu| kind.group.has_any_of(&CpuList::of(cpu)));
         let open = |kind: &Kind| {
             let encoding = kind.encoding(&event.name).ok_or(Errno::ENOENT)?;
             let (perf_type, config1) = (kind.group.perf_type, encoding.extra.unwrap_or(0));

@@ -82,7 +82,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn format_1_is_written_and_read() {
+    fn format_1_is_written_and_read_and_a_newer_one_is_not() {
         const FORMAT_1: &[u8] =
             b"\x01\xe2\x02\x72\x1a\x02\x00\x00\x00\x00\x01\x01\x06a.toml\x01\x01\x01\x80\x01\x07\x01";
         let loan = Loan {
@@ -93,6 +93,7 @@ mod tests {
         };
         assert_eq!(loan.to_bytes().unwrap(), FORMAT_1);
         assert_eq!(wire::decode(FORMAT_1), Ok(loan));
+        assert_eq!(wire::decode::<Loan>(&[&[2], &FORMAT_1[1..]].concat()), Err(wire::Unreadable::Format(2)));
     }
 
     #[test]

@@ -5,8 +5,8 @@ use super::gate::{self, Here, Resume};
 use super::names::{Name, SHORT, ends};
 use super::recorder::{EmptyRegion, Ticket};
 
-/// The time between two stretches. One of its methods, or `pass_over`, must follow at once. A name is worked on only
-/// now, outside every region's counts; its bytes are copied when first seen.
+/// The time between two stretches. One of its methods, or `pass_over`, must follow at once. A name is
+/// worked on only now, outside every region's counts; its bytes are copied when first seen.
 #[repr(transparent)]
 #[must_use]
 pub struct Pause(Here);

@@ -51,19 +51,16 @@ static RAWPMC_INLINE rawpmc_status rawpmc_region_start_with(const char *name, vo
     return rawpmc_region_enter(paused, empty_regions, name, rawpmc_known_length(name));
 }
 
-static RAWPMC_INLINE rawpmc_status rawpmc_region_stop_inline(const char *name) {
-    rawpmc_pause *paused = rawpmc_region_pause();
-    const rawpmc_status status = rawpmc_region_leave(paused, name, rawpmc_known_length(name));
-    rawpmc_stay_in_this_branch();
-    return status;
-}
-
-// For a guard, whose name may have to be loaded from memory.
+// It loads the name only after the pause, since a guard's may be in memory.
 static RAWPMC_INLINE rawpmc_status rawpmc_region_stop_kept(const char *const *name) {
     rawpmc_pause *paused = rawpmc_region_pause();
     const rawpmc_status status = rawpmc_region_leave(paused, *name, rawpmc_known_length(*name));
     rawpmc_stay_in_this_branch();
     return status;
+}
+
+static RAWPMC_INLINE rawpmc_status rawpmc_region_stop_inline(const char *name) {
+    return rawpmc_region_stop_kept(&name);
 }
 
 #define rawpmc_region_start(name) rawpmc_region_start_with(name, rawpmc_empty_named_regions)

@@ -42,7 +42,7 @@ impl Wanted<'_> {
             choice.selection.events.push(Software::TaskClock.event());
         }
         keep_countable(&mut choice);
-        if choice.selection.events.iter_mut().any(admit_shortfall) {
+        if choice.selection.events.iter_mut().map(admit_shortfall).filter(|&is_short| is_short).count() > 0 {
             choice.selection.notes.push(USER_FAULTS_ONLY.into());
         }
         let column =
@@ -97,9 +97,7 @@ fn default_events(ring: Ring) -> Result<Choice, Error> {
 fn named(events: &[&str], groups: &[&str], ring: Ring) -> Result<Choice, Error> {
     let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
     let request = Request { events: owned(events), groups: owned(groups), ..Request::default() };
-    let options = Options { request, ring: Some(ring), ..Options::with_tables() };
-    // Leniency loads the tables once for each name.
-    for_every_cpu(&options).or_else(|_| for_every_cpu(&Options { lenient: true, ..options }))
+    for_every_cpu(&Options { request, ring: Some(ring), lenient: true, ..Options::with_tables() })
 }
 
 /// A client may run on any kind of core, wherever the sensor does.

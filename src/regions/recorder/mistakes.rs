@@ -67,14 +67,12 @@ impl Recorder {
     /// For a stop whose name is not the innermost region's.
     #[cold]
     pub fn refuse_to_leave(&mut self, name: &[u8]) -> Result<()> {
-        if self.depth > 0 {
-            self.add_stretch();
-        }
         if self.too_deep > 0 {
+            self.add_stretch();
             self.leave_too_deep();
             return Ok(());
         }
-        self.pass_over();
+        self.split_stretch();
         let text = |name| String::from_utf8_lossy(name).into_owned();
         let error = match self.open_names().last() {
             None => not_open(name),

@@ -118,6 +118,7 @@ impl Recorder {
         let frame = self.frames.get_mut(depth).filter(|frame| frame.ticket == ticket)?;
         let tally = &self.names.nodes.get(frame.node)?.tally;
         let mut row = self.metrics.quick_row::<N, PERF>(&self.shortcut)?;
+        // Slicing with `..=` is not inlined, and the call costs a dozen instructions.
         let row = &mut row[..N / 2 + 1];
         if ticket == self.last_ticket {
             tally.add_clean(row).then_some(())?;

@@ -147,6 +147,7 @@ fn marked(label: &str, estimated: bool) -> String {
     if estimated { format!("{label} (estimated)") } else { label.into() }
 }
 
+/// Not by [`columns`], which a program that prints only one call then does not link.
 fn pairs(rows: &[(String, String)]) -> Paragraph {
     let widest = rows.iter().map(|(label, _)| printable(label).chars().count()).max().unwrap_or(0);
     let width = widest.clamp(LABEL_WIDTH, WIDEST_COLUMN);
