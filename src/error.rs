@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use nix::errno::Errno;
 
+use crate::report::text::printable_lines;
+
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 /// The broad cause of an [`Error`].
@@ -100,8 +102,8 @@ impl Error {
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.cause)?;
-        self.0.cure.iter().try_for_each(|cure| write!(f, "\n  try: {cure}"))
+        f.write_str(&printable_lines(&self.0.cause))?;
+        self.0.cure.iter().try_for_each(|cure| write!(f, "\n  try: {}", printable_lines(cure)))
     }
 }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::ascii::same_name;
 use crate::error::{Error, Result};
 use crate::formula::Formula;
+use crate::names::find_named;
 
 /// The privilege levels in which a counter counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -143,9 +144,9 @@ impl Event {
         matches!(self.source, Source::Hardware(_))
     }
 
-    /// Whether `name` is its name, or the one that its term `name=` gave it, in any letter case.
+    /// Whether a request for `name` means this event. Its label is no name to ask for.
     pub fn is_called(&self, name: &str) -> bool {
-        same_name(&self.name, name) || (self.name.contains('/') && same_name(&self.label, name))
+        find_named([self], name, |&event| (&event.name, "")).is_some()
     }
 }
 
@@ -159,6 +160,11 @@ pub struct Absent {
 }
 
 impl Absent {
+    /// The one of `absent` that `name` stands for.
+    pub fn find<'a>(absent: &'a [Self], name: &str) -> Option<&'a Self> {
+        find_named(absent, name, |&absent| (&absent.name, ""))
+    }
+
     #[inline(never)]
     pub(crate) fn new(name: &str, reason: &str) -> Self {
         Self { name: name.into(), reason: reason.into() }
@@ -194,6 +200,11 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// The index of the event that `name` stands for.
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
+        find_named(0..self.events.len(), name, |&index| (&self.events[index].name, &self.events[index].label))
+    }
+
     /// Makes events absent for `reason`.
     pub(crate) fn give_up(&mut self, is_lost: &dyn Fn(&Event) -> bool, reason: &Error) {
         for event in self.events.extract_if(.., |event| is_lost(event)) {

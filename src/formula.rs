@@ -2,13 +2,23 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ascii::parse_integer;
+use crate::names::find_named;
 
 /// Deeper nesting is refused, so that no expression can exhaust the stack.
-const DEEPEST: usize = 64;
+pub(crate) const DEEPEST: usize = 256;
+
+/// Which way a figure is better.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Better {
+    /// As for a rate of work.
+    Higher,
+    /// As for a time or a count of misses.
+    Lower,
+}
 
 /// A figure computed from counts.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Formula {
     /// The key in results: `ipc`, `frontend-bound`.
     pub name: String,
@@ -18,9 +28,28 @@ pub struct Formula {
     pub unit: String,
     /// Arithmetic over event names and `time`, in nanoseconds.
     pub expression: String,
+    /// Which way it is better, if its table says. The record of a set-up has no place for it among the
+    /// fields above, so the record and JSON each write it themselves.
+    #[serde(skip)]
+    pub better: Option<Better>,
 }
 
 impl Formula {
+    /// The one of `formulas` that `name` stands for.
+    pub fn find<'a>(formulas: &'a [Self], name: &str) -> Option<&'a Self> {
+        find_named(formulas, name, |&formula| (&formula.name, &formula.label))
+    }
+
+    /// The names in its expression, from left to right.
+    pub fn operands(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        let _ = evaluate(&self.expression, &mut |name, _| {
+            names.push(name);
+            1.0
+        });
+        names
+    }
+
     /// `None` if a count is missing or a divisor is zero.
     pub fn evaluate(&self, count: &dyn Fn(&str) -> Option<f64>) -> Option<f64> {
         let mut value_of = |name: &str, _: &str| count(name).unwrap_or(f64::NAN);
@@ -47,13 +76,13 @@ pub(crate) fn is_name_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '_' | '.' | ':' | '=' | '-')
 }
 
-/// `12`, `0.5` or `1e9`. The standard parser would add 20 KiB to every program.
-fn decimal(text: &str) -> Option<f64> {
-    let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let append = |value: f64, digit: char| Some(10.0 * value + f64::from(digit.to_digit(10)?));
-    let value = whole.chars().chain(fraction.chars()).try_fold(0.0, append)?;
-    Some(value * 10_f64.powi(parse_integer(exponent, 10)?) / 10_f64.powi(fraction.len().try_into().ok()?))
+/// The length of the number that `text` begins with. A sign is part of it only in an exponent: `1e-9`.
+fn number_length(text: &str) -> usize {
+    let is_past = |&(at, character): &(usize, char)| match character {
+        '+' | '-' => !text[..at].ends_with(['e', 'E']),
+        _ => !is_name_character(character),
+    };
+    text.char_indices().find(is_past).map_or(text.len(), |(at, _)| at)
 }
 
 struct Parser<'a, 'f> {
@@ -111,11 +140,10 @@ impl<'a> Parser<'a, '_> {
             let written = self.take(self.rest.find('}').ok_or("`}`")? + 1);
             return Ok((self.value_of)(written[1..written.len() - 1].trim(), written));
         }
-        let end = self.rest.find(|character| !is_name_character(character)).unwrap_or(self.rest.len());
-        if self.rest.starts_with(|first: char| first.is_ascii_digit()) {
-            let end = self.rest[..end].find('-').unwrap_or(end);
-            return decimal(self.take(end)).ok_or("a decimal number");
+        if self.rest.trim_start_matches('.').starts_with(|first: char| first.is_ascii_digit()) {
+            return self.take(number_length(self.rest)).parse().map_err(|_| "a decimal number");
         }
+        let end = self.rest.find(|character| !is_name_character(character)).unwrap_or(self.rest.len());
         match self.take(end) {
             "" => Err("a number, a name or `(`"),
             function if self.eat('(') => self.call(function),
@@ -158,8 +186,7 @@ mod tests {
     fn value(expression: &str) -> Option<f64> {
         let counts = [("l2-misses", 6.0), ("cpu/event=0x24,umask=1/", 4.0), ("A.B:c=1", 2.0), ("zero", 0.0)];
         let count = |name: &str| counts.iter().find(|(known, _)| *known == name).map(|&(_, count)| count);
-        let (name, label, unit) = Default::default();
-        Formula { name, label, unit, expression: expression.into() }.evaluate(&count)
+        Formula { expression: expression.into(), ..Formula::default() }.evaluate(&count)
     }
 
     #[test]
@@ -167,6 +194,12 @@ mod tests {
         assert_eq!(value("1 + 2*3 - 8/4/2"), Some(6.0));
         assert_eq!(value("-(1.5+2.5) * 2-1"), Some(-9.0));
         assert_eq!(value("max(0, 1 - 3) + min(1e3, 7)"), Some(7.0));
+    }
+
+    #[test]
+    fn an_exponent_may_have_a_sign() {
+        assert_eq!(value("4e9 * 1e-9"), Some(4.0));
+        assert_eq!(value("2.5E+2-1e1-.5"), Some(239.5));
     }
 
     #[test]

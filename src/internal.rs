@@ -2,7 +2,8 @@
 //! on one exact version.
 
 pub use crate::cpu_list::CpuList;
-pub use crate::formula::Formula;
+pub use crate::formula::{Better, Formula};
+pub use crate::names::find_named;
 pub use crate::options::Options;
 pub use crate::perf::{Choice, Loan, USER_FAULTS_ONLY, admit_shortfall, no_pmu, took_turns};
 pub use crate::shared_counters::{Count, SharedCounters, Span};

@@ -61,6 +61,7 @@ mod events;
 mod formula;
 mod lookup;
 mod metrics;
+mod names;
 mod options;
 mod perf;
 #[cfg(feature = "tables")]

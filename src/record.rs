@@ -13,6 +13,7 @@ use crate::ascii::parse_integer;
 use crate::cpu_list::CpuList;
 use crate::error::{Error, Result};
 use crate::event::{Counter, Ring, Selection};
+use crate::formula::Better;
 use crate::sysfs;
 use crate::wire::{self, Unreadable};
 
@@ -101,6 +102,9 @@ pub struct Record {
     pub energy: bool,
 }
 
+/// Which way each formula is better. It follows the record's fields if a table says so of any.
+type Directions = Vec<Option<Better>>;
+
 impl Record {
     /// Reads the record of `cpu`, if it is set up in this boot.
     pub fn load(cpu: usize) -> Result<Option<Self>> {
@@ -119,7 +123,11 @@ impl Record {
 
     /// Reads a record and checks that a reader can rely on it.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        match wire::decode::<Self>(bytes) {
+        let with_directions = wire::decode(bytes).map(|(mut record, directions): (Self, Directions)| {
+            record.selection.formulas.iter_mut().zip(directions).for_each(|(it, better)| it.better = better);
+            record
+        });
+        match with_directions.or_else(|_| wire::decode(bytes)) {
             Ok(record) if record.is_consistent() => Ok(record),
             Err(Unreadable::Format(format)) => Err(Error::unavailable(format_args!(
                 "the record of the set-up has format {format}, which this program's rawpmc does not read"
@@ -130,7 +138,10 @@ impl Record {
 
     /// The content of its file.
     pub fn to_bytes(&self) -> Vec<u8> {
-        wire::encode(self).expect("a record holds only numbers, text and lists")
+        let directions: Directions = self.selection.formulas.iter().map(|formula| formula.better).collect();
+        let has_any = directions.iter().any(Option::is_some);
+        let bytes = if has_any { wire::encode(&(self, directions)) } else { wire::encode(self) };
+        bytes.expect("a record holds only numbers, text and lists")
     }
 
     fn is_consistent(&self) -> bool {
@@ -184,7 +195,7 @@ mod tests {
                     Software::PageFaults.event(),
                     event("l2-misses", "L2 Misses", Ring::Kernel, 0x3f24, Some(5)),
                 ],
-                formulas: vec![Formula { name, label, unit, expression }],
+                formulas: vec![Formula { name, label, unit, expression, better: None }],
                 absent: vec![Absent { name: "cycles".into(), reason: "why".into() }],
                 notes: vec!["note".into()],
             },
@@ -201,6 +212,15 @@ mod tests {
         assert_eq!(format_1().to_bytes(), FORMAT_1);
         assert_eq!(Record::from_bytes(FORMAT_1), Ok(format_1()));
         assert_eq!(Record::from_bytes(&wire::seal(&[FIELDS, b"\x05later"].concat())), Ok(format_1()));
+    }
+
+    #[test]
+    fn the_direction_of_a_metric_follows_the_fields_of_format_1() {
+        let mut record = format_1();
+        record.selection.formulas[0].better = Some(Better::Lower);
+        let bytes = wire::seal(&[FIELDS, b"\x01\x01\x01"].concat());
+        assert_eq!(record.to_bytes(), bytes);
+        assert_eq!(Record::from_bytes(&bytes), Ok(record));
     }
 
     #[test]

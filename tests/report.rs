@@ -27,7 +27,7 @@ fn report(regions: impl Into<Vec<Region>>) -> Report {
 }
 
 fn formula(name: &str, expression: &str) -> Formula {
-    Formula { name: name.into(), label: name.into(), unit: String::new(), expression: expression.into() }
+    Formula { name: name.into(), label: name.into(), expression: expression.into(), ..Formula::default() }
 }
 
 fn absent(name: &str, reason: &str) -> Absent {
@@ -234,10 +234,22 @@ fn names_stay_text_in_every_format() {
     let csv = report.to_csv();
     let rows = csv::Reader::from_reader(csv.as_bytes()).into_records();
     let cells: Vec<String> = rows.map(|row| row.unwrap()[0].into()).collect();
-    assert_eq!(cells, [names[0], names[1], "'=1+1", "'@cmd", "' -2", names[5]]);
+    assert_eq!(cells, [names[0], names[1], "'=1+1", "'@cmd", "' -2", r"\u{1b}[2Jclear"]);
 
     let table = report.to_string();
     assert!(table.contains(r"two\nlines") && table.contains(r"\u{1b}[2Jclear") && !table.contains('\u{1b}'));
+}
+
+#[test]
+fn no_format_passes_on_a_character_that_a_terminal_obeys() {
+    let text = "a\u{1b}b\u{9b}c\rd\u{7f}e\u{202e}f";
+    let energy = Energy { domain: text.into(), mark: Some(text.into()), ..Energy::default() };
+    let report = report([Region { energy: vec![energy], ..region(text, &[(text, 1)]) }]);
+    let error = text.parse::<Backend>().unwrap_err();
+    for output in [report.to_string(), report.to_csv(), report.to_json(), error.to_string()] {
+        assert!(!output.contains(['\u{1b}', '\u{9b}', '\r', '\u{7f}', '\u{202e}']), "{output:?}");
+    }
+    assert_eq!(parsed(&report)["regions"][0]["name"], text);
 }
 
 #[test]

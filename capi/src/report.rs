@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::{io, ptr};
 
 use nix::libc::{FILE, fflush, fwrite};
+use rawpmc::internal::event::Absent;
 use rawpmc::internal::report::{Region, VERDICTS, Value};
 use rawpmc::{Error, Report, Verdict};
 
@@ -55,10 +56,9 @@ fn find(snapshot: In<'_, Snapshot>, title: Text) -> Result<(&Report, &Region)> {
 }
 
 pub fn why_absent(report: &Report, region: &Region, name: &str) -> Failure {
-    let listed = report.absent(region).into_iter().find(|absent| absent.name.eq_ignore_ascii_case(name));
-    let reason = match listed {
+    let reason = match Absent::find(&report.absent(region), name) {
         _ if region.calls_with(Verdict::Invalid) == region.calls => region.reasons.join("; "),
-        Some(absent) => absent.reason,
+        Some(absent) => absent.reason.clone(),
         None => {
             let counted: Vec<_> = region.values.iter().map(|value| &value.name[..]).collect();
             format!(
@@ -75,9 +75,7 @@ pub fn value<'a>(report: &Report, region: &'a Region, name: &str) -> Result<&'a 
 }
 
 pub fn metric(report: &Report, region: &Region, name: &str) -> Result<f64> {
-    let metrics = report.metrics(region);
-    let metric = metrics.iter().find(|metric| metric.formula.name.eq_ignore_ascii_case(name));
-    metric.map(|metric| metric.value).ok_or_else(|| why_absent(report, region, name))
+    report.metric(region, name).map(|metric| metric.value).ok_or_else(|| why_absent(report, region, name))
 }
 
 pub fn save(report: &Report, path: Text) -> Result<()> {

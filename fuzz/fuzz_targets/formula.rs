@@ -5,6 +5,6 @@ use rawpmc::internal::Formula;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let formula =
-        Formula { name: String::new(), label: String::new(), unit: String::new(), expression: text.into() };
+        Formula { expression: text.into(), ..Formula::default() };
     assert!(formula.evaluate(&|name| Some(name.len() as f64 - 1.0)).is_none_or(f64::is_finite));
 });

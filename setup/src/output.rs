@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use rawpmc::Error;
+use rawpmc::internal::report::text::printable_lines;
 
 /// The form of a subcommand's output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -19,9 +20,10 @@ pub(crate) enum Format {
     Json,
 }
 
-/// Prints a line on standard error. Unlike `eprintln!`, it survives a closed pipe.
+/// Prints a line on standard error. Unlike `eprintln!`, it survives a closed pipe, and passes on no
+/// control character from a name.
 pub(crate) fn tell(message: impl Display) {
-    let _ = writeln!(io::stderr(), "{message}");
+    let _ = writeln!(io::stderr(), "{}", printable_lines(&message.to_string()));
 }
 
 /// Fails before a measurement, not after it, if its results could not be kept. Changes no file.

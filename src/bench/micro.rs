@@ -7,7 +7,9 @@ use super::passes;
 use super::sampling::{Sampler, Samples, sample, warm_up};
 use crate::builder::Builder;
 use crate::error::{Error, Result};
+use crate::formula::Formula;
 use crate::metrics::{Metrics, empty_region};
+use crate::names::find_named;
 use crate::options::Options;
 use crate::report::text::{columns, figure, percent, plural, printable, quantity};
 use crate::report::{Report, TIME, TSC, Value, Verdict};
@@ -75,13 +77,13 @@ impl Benchmark {
     /// The median count of an event in one iteration; `time` is in nanoseconds. `name` is as it was
     /// given, in any letter case.
     pub fn get(&self, name: &str) -> Option<f64> {
-        let figure = self.figures.iter().find(|figure| figure.value.name.eq_ignore_ascii_case(name))?;
+        let figure = find_named(&self.figures, name, |&figure| (&figure.value.name, &figure.value.label))?;
         Some(self.each(figure, figure.value.median))
     }
 
     /// A derived metric of the group being counted, as [`Metrics::metric`] gives it.
     pub fn metric(&self, name: &str) -> Option<f64> {
-        let formula = self.setting.formulas.iter().find(|formula| formula.name.eq_ignore_ascii_case(name))?;
+        let formula = Formula::find(&self.setting.formulas, name)?;
         formula.evaluate(&|event| self.get(event))
     }
 

@@ -14,6 +14,7 @@ use crate::cpu_list::CpuList;
 use crate::energy::Meter;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Absent, Ring, Selection, Source};
+use crate::formula::Formula;
 use crate::options::Options;
 use crate::perf::{
     Choice, Count, Event, LentEvent, Loan, Scope, Tallies, USER_FAULTS_ONLY, admit_shortfall, no_pmu,
@@ -153,8 +154,7 @@ impl Counters {
 
     /// A derived metric of the group being counted, as [`Metrics::metric`](crate::Metrics::metric) gives it.
     pub fn metric(&self, name: &str) -> Option<f64> {
-        let formula =
-            self.selection.formulas.iter().find(|formula| formula.name.eq_ignore_ascii_case(name))?;
+        let formula = Formula::find(&self.selection.formulas, name)?;
         formula.evaluate(&|event| self.get(event).map(|count| count as f64))
     }
 
@@ -257,10 +257,7 @@ impl Counters {
     }
 
     fn threads_of(&self, name: &str) -> Option<&[Tallies]> {
-        let events = || self.selection.events.iter();
-        let by_name = events().position(|event| event.name.eq_ignore_ascii_case(name));
-        let index = by_name.or_else(|| events().position(|event| event.label.eq_ignore_ascii_case(name)))?;
-        Some(&self.events[index])
+        Some(&self.events[self.selection.position(name)?])
     }
 
     fn counts(&self) -> impl Iterator<Item = Count> {

@@ -12,6 +12,7 @@ use super::syntax;
 use super::values::{Codes, CounterSet, Expression, Numbers};
 use crate::error::{Error, Result};
 use crate::event::Software;
+use crate::formula::Better;
 
 /// The version of the format.
 pub const FORMAT: u32 = 1;
@@ -126,6 +127,7 @@ pub struct Metric {
     pub label: Option<String>,
     #[serde(default)]
     pub unit: String,
+    pub better: Option<Better>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -8,8 +8,8 @@ use crate::error::{Error, Result};
 use crate::event::Ring;
 use crate::formula::{self, Formula};
 
-/// Bounds metrics that name each other, in a circle or ever more often.
-const MOST_SUBSTITUTIONS: usize = 64;
+/// Bounds metrics that each name the next several times, and so grow exponentially.
+const MOST_SUBSTITUTIONS: usize = 10_000;
 
 /// A group, as far as this CPU has its events.
 #[derive(Clone, Debug, Default)]
@@ -65,11 +65,20 @@ impl Table {
                 .get(name)
                 .map_or_else(undefined, |(_, why)| Refusal::Absent(why.clone())));
         };
-        let mut expansion = Expansion { table: self, group, ring, events: Vec::new(), substitutions: 0 };
+        let mut expansion = Expansion {
+            table: self,
+            group,
+            ring,
+            events: Vec::new(),
+            open: vec![name.into()],
+            substitutions: 0,
+        };
         let expression = expansion.expand(expansion.formula_of(name).unwrap_or_default())?;
+        formula::evaluate(&expression, &mut |_, _| 1.0).map_err(|_| too_large())?;
         self.check_room(&expansion.events)?;
         let label = metric.label.clone().unwrap_or_else(|| name.into());
-        Ok((Formula { name: name.into(), label, unit: metric.unit.clone(), expression }, expansion.events))
+        let (unit, better) = (metric.unit.clone(), metric.better);
+        Ok((Formula { name: name.into(), label, unit, expression, better }, expansion.events))
     }
 
     /// A metric's events must run together, so no number of passes helps one that outgrows the core.
@@ -88,11 +97,18 @@ impl Table {
     }
 }
 
+fn too_large() -> Refusal {
+    let error = Error::invalid("it is too long or too deeply nested once its metrics are written out");
+    Refusal::Error(error.with_cure("a formula that names fewer metrics"))
+}
+
 struct Expansion<'a> {
     table: &'a Table,
     group: &'a Group,
     ring: Ring,
     events: Vec<Resolved>,
+    /// The metrics that are being expanded, outermost first.
+    open: Vec<String>,
     substitutions: usize,
 }
 
@@ -110,12 +126,19 @@ impl<'a> Expansion<'a> {
                 return Ok("time".into());
             }
             let Some(formula) = self.formula_of(name) else { return self.event(name) };
-            self.substitutions += 1;
-            if self.substitutions > MOST_SUBSTITUTIONS {
+            if self.open.iter().any(|open| open.eq_ignore_ascii_case(name)) {
                 return Err(Refusal::Error(Error::invalid(format!("`{name}` is defined through itself"))));
             }
+            self.substitutions += 1;
+            if self.substitutions > MOST_SUBSTITUTIONS || self.open.len() > formula::DEEPEST {
+                return Err(too_large());
+            }
+            self.open.push(name.into());
             let inner = self.expand(formula)?;
-            Ok(if inner.chars().all(formula::is_name_character) { inner } else { format!("({inner})") })
+            self.open.pop();
+            let is_number =
+                inner.starts_with(|first: char| first.is_ascii_digit()) && inner.parse::<f64>().is_ok();
+            Ok(if is_number || is_bare(&inner) { inner } else { format!("({inner})") })
         })
     }
 
@@ -135,8 +158,11 @@ impl<'a> Expansion<'a> {
 
 /// `name`, as a formula must write it.
 pub(super) fn as_operand(name: &str) -> String {
-    let is_bare = name.starts_with(char::is_alphabetic) && name.chars().all(formula::is_name_character);
-    if is_bare { name.into() } else { format!("{{{name}}}") }
+    if is_bare(name) { name.into() } else { format!("{{{name}}}") }
+}
+
+fn is_bare(name: &str) -> bool {
+    name.starts_with(char::is_alphabetic) && name.chars().all(formula::is_name_character)
 }
 
 /// `expression`, with each name replaced by the text that `replace` gives.
@@ -156,6 +182,10 @@ pub(super) fn rewrite<E>(
         text += &expression[copied..start];
         text += &replace(name)?;
         copied = start + written.len();
+        // Without its braces, the name in `{cycles}-1` would take in the minus.
+        if expression[copied..].starts_with('-') {
+            text.push(' ');
+        }
     }
     Ok(text + &expression[copied..])
 }

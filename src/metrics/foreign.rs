@@ -15,7 +15,7 @@ impl Metrics {
     /// Whether the event `name` was opened, whatever became of the last region.
     #[doc(hidden)]
     pub fn is_counting(&self, name: &str) -> bool {
-        self.events().any(|(event, _)| event.name.eq_ignore_ascii_case(name))
+        self.details.selection.position(name).is_some()
     }
 
     /// [`get`](Self::get) for many names, which judges the region only once.

@@ -22,6 +22,7 @@ pub(crate) use self::sample::MOST_EVENTS;
 pub(crate) use self::sample::{Condition, Sample};
 use crate::error::Error;
 use crate::event::{Event, Ring, Selection};
+use crate::formula::Formula;
 use crate::options::Options;
 use crate::report::{Backend, TIME, TSC, Verdict};
 use crate::sys::boxed::Boxed;
@@ -94,8 +95,8 @@ impl Metrics {
         Self::open_plainly(&Options::default().with_environment()?, &empty_region)
     }
 
-    /// The last region's count of an event, less the cost of reading. `name` is as it was given, in
-    /// any letter case; `time` is in nanoseconds, and `tsc` in ticks.
+    /// The last region's count of an event, less the cost of reading. `name` is as it was given,
+    /// or what its `name=` or its label says, in any letter case; `time` is in nanoseconds, and `tsc` in ticks.
     ///
     /// `None` if the event is not counted, or the verdict is [`Invalid`](Verdict::Invalid).
     pub fn get(&self, name: &str) -> Option<u64> {
@@ -110,8 +111,7 @@ impl Metrics {
     /// A derived metric of the group being counted, such as `ipc`. `None` if an input is absent or
     /// a divisor is 0.
     pub fn metric(&self, name: &str) -> Option<f64> {
-        let formula =
-            self.details.selection.formulas.iter().find(|formula| formula.name.eq_ignore_ascii_case(name))?;
+        let formula = Formula::find(&self.details.selection.formulas, name)?;
         formula.evaluate(&|event| self.get(event).map(|count| count as f64))
     }
 
@@ -156,8 +156,8 @@ impl Metrics {
     fn count(&self, sample: &Sample, name: &str, baseline: &Sample) -> Option<u64> {
         let sample = sample.is_valid().then_some(sample)?;
         let ticks = sample.ticks.saturating_sub(baseline.ticks);
-        match self.events().find(|(event, _)| event.is_called(name)) {
-            Some((_, slot)) => Some(sample.count(slot)?.saturating_sub(baseline.counts[slot])),
+        match self.details.selection.position(name).map(|index| self.details.slots[index]) {
+            Some(slot) => Some(sample.count(slot)?.saturating_sub(baseline.counts[slot])),
             None if name.eq_ignore_ascii_case(TIME) => Some(tsc::nanoseconds(ticks)),
             None => name.eq_ignore_ascii_case(TSC).then_some(ticks),
         }

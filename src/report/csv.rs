@@ -2,12 +2,15 @@
 
 use serde::Serialize;
 
+use super::text::printable_lines;
 use super::{Energy, Machine, Percentiles, Region, Report, TIME, Value, Verdict};
 
-/// `text` with an apostrophe before it if a spreadsheet would run it as a formula.
+/// `text` as a cell: with control characters other than line feeds and tabs written as escapes, and
+/// with an apostrophe before it if a spreadsheet would run it as a formula.
 pub fn spreadsheet_safe(text: &str) -> String {
-    let runs = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    if runs { format!("'{text}") } else { text.into() }
+    let text = printable_lines(text);
+    let runs = text.starts_with('\t') || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if runs { format!("'{text}") } else { text }
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -86,7 +89,7 @@ impl Row {
 
     fn energy(&self, energy: &Energy) -> impl Iterator<Item = Self> {
         let note = [energy.scope()].into_iter().chain(energy.mark.as_deref()).collect::<Vec<_>>().join("; ");
-        let base = Self { note, ..self.clone() };
+        let base = Self { note: spreadsheet_safe(&note), ..self.clone() };
         let idle = energy.idle_watts.map(|watts| ("idle-power", watts, "W"));
         let figures = [("energy", energy.joules, "J"), ("power", energy.watts, "W")].into_iter().chain(idle);
         figures.map(move |(kind, value, unit)| base.figure(kind, &energy.domain, value, unit))

@@ -18,14 +18,15 @@ pub struct Metric<'a> {
     pub estimated: bool,
 }
 
-fn evaluate<'a>(formula: &'a Formula, region: &Region) -> Result<Metric<'a>, &'static str> {
+/// `formula` over the totals of `region`, each divided by `divisor`.
+fn evaluate<'a>(formula: &'a Formula, region: &Region, divisor: f64) -> Result<Metric<'a>, &'static str> {
     let (estimated, missing, timed) = (Cell::new(false), Cell::new(false), Cell::new(false));
     let value = formula.evaluate(&|name| {
         let value = region.value(name);
         missing.set(missing.get() || value.is_none());
-        timed.set(timed.get() || name == TIME);
+        timed.set(timed.get() || value.is_some_and(|value| value.name == TIME));
         estimated.set(estimated.get() || value.is_some_and(|value| value.estimated));
-        value.map(|value| value.total as f64)
+        value.map(|value| value.total as f64 / divisor)
     });
     match value.filter(|value| value.is_finite()) {
         Some(_) if timed.get() && region.time_covers_invalid_calls() => {
@@ -44,7 +45,20 @@ impl Report {
     /// The formulas that have a result over the totals of `region`.
     #[doc(hidden)]
     pub fn metrics(&self, region: &Region) -> Vec<Metric<'_>> {
-        self.formulas.iter().filter_map(|formula| evaluate(formula, region).ok()).collect()
+        self.formulas.iter().filter_map(|formula| evaluate(formula, region, 1.0).ok()).collect()
+    }
+
+    /// The metric that `name` stands for, if it has a result over the totals of `region`.
+    #[doc(hidden)]
+    pub fn metric(&self, region: &Region, name: &str) -> Option<Metric<'_>> {
+        self.metric_per(region, name, 1.0)
+    }
+
+    /// That metric for one of `parts` equal parts of `region`, such as a call. A ratio is the same for
+    /// any number of parts, and a sum is divided among them.
+    #[doc(hidden)]
+    pub fn metric_per(&self, region: &Region, name: &str, parts: f64) -> Option<Metric<'_>> {
+        evaluate(Formula::find(&self.formulas, name)?, region, parts).ok()
     }
 
     /// The events, domains and metrics that `region` lacks.
@@ -52,7 +66,7 @@ impl Report {
     pub fn absent(&self, region: &Region) -> Vec<Absent> {
         let mut absent = region.unavailable.clone();
         for formula in &self.formulas {
-            if let Err(reason) = evaluate(formula, region)
+            if let Err(reason) = evaluate(formula, region, 1.0)
                 && !absent.iter().any(|known| known.name == formula.name)
             {
                 absent.push(Absent { name: formula.name.clone(), reason: reason.into() });

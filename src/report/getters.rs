@@ -27,7 +27,6 @@ impl Report {
     }
 
     fn value_in(&self, title: &str, event: &str) -> Option<&Value> {
-        let region = self.titled(title)?;
-        region.value(event).or_else(|| region.events().find(|value| value.label.eq_ignore_ascii_case(event)))
+        self.titled(title)?.value(event)
     }
 }

@@ -4,12 +4,27 @@ use std::collections::BTreeSet;
 
 use serde::{Serialize, Serializer};
 
-use super::{Across, Energy, Machine, Percentiles, Region, Report, TopDown, Value};
+use super::text::is_unprintable;
+use super::{Across, Energy, Machine, Origin, Percentiles, Region, Report, Run, TopDown, Value};
 use crate::event::Ring;
-use crate::formula::Formula;
+use crate::formula::{Better, Formula};
 
 /// The version of the documents written.
 pub const FORMAT: u32 = 1;
+
+/// `document` as indented JSON with a final newline. JSON lets a string hold some characters that a
+/// terminal obeys, and these are written as escapes too.
+pub fn json_text(document: &impl Serialize) -> serde_json::Result<String> {
+    let mut text = String::new();
+    for c in serde_json::to_string_pretty(document)?.chars() {
+        if is_unprintable(c) && c != '\n' {
+            text += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            text.push(c);
+        }
+    }
+    Ok(text + "\n")
+}
 
 /// A JSON object in the order of its entries. Of two with one key in any letter case, the first is written.
 struct Object<K, V>(Vec<(K, V)>);
@@ -35,9 +50,20 @@ struct Document<'a> {
     ring: Ring,
     command: Option<&'a str>,
     machine: &'a Machine,
+    runs: u64,
+    #[serde(skip_serializing_if = "<[Origin]>::is_empty")]
+    merged_from: &'a [Origin],
     notes: &'a [String],
-    formulas: &'a [Formula],
+    formulas: Vec<FormulaEntry<'a>>,
     regions: Vec<RegionEntry<'a>>,
+}
+
+#[derive(Serialize)]
+struct FormulaEntry<'a> {
+    #[serde(flatten)]
+    formula: &'a Formula,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    better: Option<Better>,
 }
 
 #[derive(Serialize)]
@@ -57,6 +83,8 @@ struct RegionEntry<'a> {
     bottleneck: Option<String>,
     energy: Object<&'a str, EnergyEntry<'a>>,
     unavailable: Object<String, String>,
+    #[serde(skip_serializing_if = "<[Run]>::is_empty")]
+    runs: &'a [Run],
 }
 
 #[derive(Serialize)]
@@ -101,11 +129,17 @@ impl Report {
             ring: self.ring,
             command: self.command.as_deref(),
             machine: &self.machine.clone().unwrap_or_else(Machine::current),
+            runs: self.runs,
+            merged_from: &self.merged_from,
             notes: &self.notes,
-            formulas: &self.formulas,
+            formulas: self
+                .formulas
+                .iter()
+                .map(|formula| FormulaEntry { formula, better: formula.better })
+                .collect(),
             regions: self.regions.iter().map(|region| self.region_entry(region)).collect(),
         };
-        serde_json::to_string_pretty(&document).expect("every key is a string") + "\n"
+        json_text(&document).expect("every key is a string")
     }
 
     fn region_entry<'a>(&'a self, region: &'a Region) -> RegionEntry<'a> {
@@ -125,6 +159,7 @@ impl Report {
             bottleneck: TopDown::of(&metrics).map(|topdown| topdown.sentence),
             energy: region.energy.iter().map(|energy| (&energy.domain[..], energy_entry(energy))).collect(),
             unavailable: self.absent(region).into_iter().map(|absent| (absent.name, absent.reason)).collect(),
+            runs: &region.runs,
         }
     }
 }

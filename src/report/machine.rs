@@ -24,6 +24,8 @@ pub struct Machine {
     pub kernel: Option<String>,
     /// The version of rawpmc.
     pub rawpmc: Option<String>,
+    /// The file name of the program that saved the result.
+    pub program: Option<String>,
     /// The process that saved the result.
     pub pid: Option<u32>,
     /// Its MPI or Slurm rank.
@@ -51,6 +53,9 @@ impl Machine {
             governor: read("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"),
             kernel: uname.map(|names| names.release().to_string_lossy().into_owned()),
             rawpmc: Some(env!("CARGO_PKG_VERSION").into()),
+            program: std::env::current_exe()
+                .ok()
+                .and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned())),
             pid: Some(std::process::id()),
             rank: rank(),
             unix_time: std::time::UNIX_EPOCH.elapsed().ok().map(|since| since.as_secs()),

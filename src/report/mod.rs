@@ -8,6 +8,7 @@ mod getters;
 mod json;
 mod machine;
 mod model;
+mod runs;
 #[cfg(feature = "report")]
 mod save;
 mod single;
@@ -22,9 +23,10 @@ mod verdict;
 pub use self::csv::spreadsheet_safe;
 pub use derived::Metric;
 #[cfg(feature = "report")]
-pub use json::FORMAT;
+pub use json::{FORMAT, json_text};
 pub use machine::Machine;
 pub use model::*;
+pub use runs::{Origin, Run};
 #[cfg(feature = "report")]
 pub use save::{expand_path, replace_file};
 pub use table::Grid;

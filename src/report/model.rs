@@ -4,12 +4,14 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::machine::Machine;
+use super::runs::{Origin, Run};
 use super::value::Value;
 use super::verdict::{Verdict, Verdicts};
 use crate::ascii::same_name;
 use crate::error::{Error, Result};
 use crate::event::{Absent, Ring};
 use crate::formula::Formula;
+use crate::names::find_named;
 
 /// The value of every region that holds its wall time in nanoseconds.
 pub const TIME: &str = "time";
@@ -72,6 +74,12 @@ pub struct Report {
     /// The command line that was measured, if the results are a whole command's.
     #[doc(hidden)]
     pub command: Option<String>,
+    /// How many runs of the program the results add up. The processes of one job make one run.
+    #[doc(hidden)]
+    pub runs: u64,
+    /// The measurements that `rawpmc report` merged into it.
+    #[doc(hidden)]
+    pub merged_from: Vec<Origin>,
     /// Why a better back end was not used, errata, and the like.
     #[doc(hidden)]
     pub notes: Vec<String>,
@@ -90,6 +98,8 @@ impl Report {
             ring,
             machine: None,
             command: None,
+            runs: 1,
+            merged_from: Vec::new(),
             notes: Vec::new(),
             formulas: Vec::new(),
             regions: Vec::new(),
@@ -120,12 +130,14 @@ pub struct Region {
     pub energy: Vec<Energy>,
     /// Events and domains that have no value.
     pub unavailable: Vec<Absent>,
+    /// Its totals in each run that called it, where the result has several and they are known.
+    pub runs: Vec<Run>,
 }
 
 impl Region {
-    /// The value called `name`, in any letter case.
+    /// The value that `name` stands for.
     pub fn value(&self, name: &str) -> Option<&Value> {
-        self.values.iter().find(|value| same_name(&value.name, name))
+        find_named(&self.values, name, |&value| (&value.name, &value.label))
     }
 
     /// The energy of `domain`, in any letter case.
@@ -135,7 +147,7 @@ impl Region {
 
     /// The reason for which `name` has no value, if one was given.
     pub fn why_absent(&self, name: &str) -> Option<&str> {
-        Some(&self.unavailable.iter().find(|absent| absent.name.eq_ignore_ascii_case(name))?.reason)
+        Some(&Absent::find(&self.unavailable, name)?.reason)
     }
 
     /// The names of its values, its energy domains, and those that are absent.

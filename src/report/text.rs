@@ -1,10 +1,24 @@
 //! Figures, names and columns as text for people.
 
+/// Whether a terminal would obey `c`, or reorder the line for it.
+pub(super) fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// `text` with control characters, and those that reorder a line, written as escapes.
 pub fn printable(text: &str) -> String {
+    escape_all_but(text, &[])
+}
+
+/// As [`printable`], but line feeds and tabs stay.
+pub fn printable_lines(text: &str) -> String {
+    escape_all_but(text, &['\n', '\t'])
+}
+
+fn escape_all_but(text: &str, kept: &[char]) -> String {
     let mut safe = String::new();
     for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if is_unprintable(c) && !kept.contains(&c) {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);

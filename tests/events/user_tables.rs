@@ -107,3 +107,30 @@ fn a_users_formula_may_hold_raw_events_and_other_metrics() {
     let expression = "{cpu/event=0x24,umask=1/} / (instructions / cycles) + r0224:k";
     assert_eq!(plan.selection.formulas[0].expression, expression);
 }
+
+/// The metric `m` of a table with `metrics`, where every event counts 1000.
+fn metric_m(metrics: &str) -> Result<Option<f64>, Error> {
+    let plan = plan_on("skylake", &format!("groups.g.metrics = ['m']\n[metrics]\n{metrics}"), groups("g"))?;
+    Ok(plan.selection.formulas[0].evaluate(&|_| Some(1000.0)))
+}
+
+#[test]
+fn a_metric_has_the_value_that_arithmetic_gives_it() {
+    let many = ["leaf"; 65].join(" + ");
+    let chain: String = (0..100).map(|n| format!("m{n}.formula = 'm{} + 1'\n", n + 1)).collect();
+    for (metrics, expected) in [
+        ("m.formula = 'instructions * 1e-3'".into(), 1.0),
+        (format!("m.formula = '{many}'\nleaf.formula = 'cycles'"), 65_000.0),
+        (format!("m.formula = 'm0'\n{chain}m100.formula = 'cycles'"), 1100.0),
+        ("m.formula = '3 * rest'\nrest.formula = '1001-cycles'".into(), 3.0),
+        ("m.formula = '{cycles}-1'".into(), 999.0),
+    ] {
+        assert_eq!(metric_m(&metrics), Ok(Some(expected)), "{metrics}");
+    }
+}
+
+#[test]
+fn metrics_that_double_at_each_step_are_too_long_and_not_circular() {
+    let steps: String = (0..60).map(|n| format!("m{n}.formula = 'm{0} + m{0}'\n", n + 1)).collect();
+    assert_says(metric_m(&format!("m.formula = 'm0'\n{steps}m60.formula = '1'")).unwrap_err(), "too long");
+}

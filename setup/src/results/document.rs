@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::marker::PhantomData;
 
-use rawpmc::internal::Formula;
 use rawpmc::internal::event::Absent;
 use rawpmc::internal::report::{
-    Across, Energy, Machine, Percentiles, Region, TIME, TSC, VERDICTS, Value, Verdicts,
+    Across, Energy, Machine, Origin, Percentiles, Region, Run, TIME, TSC, VERDICTS, Value, Verdicts,
 };
+use rawpmc::internal::{Better, Formula};
 use rawpmc::{Error, Report, Verdict};
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+
+use super::runs;
 
 /// A count. Scripts write `1030000.0` as readily as `1030000`.
 #[derive(Clone, Copy, Deserialize)]
@@ -70,11 +72,22 @@ pub(super) struct Document {
     ring: String,
     command: Option<String>,
     machine: Option<Machine>,
+    runs: Option<Count>,
+    #[serde(default)]
+    merged_from: Vec<Origin>,
     #[serde(default)]
     notes: Vec<String>,
     #[serde(default)]
-    formulas: Vec<Formula>,
+    formulas: Vec<FormulaEntry>,
     regions: Vec<RegionEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a formula")]
+struct FormulaEntry {
+    #[serde(flatten)]
+    formula: Formula,
+    better: Option<Better>,
 }
 
 #[derive(Deserialize)]
@@ -95,6 +108,8 @@ struct RegionEntry {
     energy: Entries<EnergyEntry>,
     #[serde(default)]
     unavailable: Entries<String>,
+    #[serde(default)]
+    runs: Vec<Run>,
 }
 
 #[derive(Deserialize)]
@@ -135,7 +150,9 @@ impl Document {
             Report::new(self.backend.parse().map_err(one_line)?, self.ring.parse().map_err(one_line)?);
         // Never `None`, which would be saved again as measured on this machine.
         report.machine = Some(self.machine.unwrap_or_default());
-        (report.command, report.notes, report.formulas) = (self.command, self.notes, self.formulas);
+        (report.command, report.notes, report.merged_from) = (self.command, self.notes, self.merged_from);
+        let formula = |FormulaEntry { formula, better }| Formula { better, ..formula };
+        report.formulas = self.formulas.into_iter().map(formula).collect();
         for entry in self.regions {
             let name = entry.name.clone();
             let mut region = entry.into_region().map_err(|fault| format!("region `{name}` {fault}"))?;
@@ -150,6 +167,7 @@ impl Document {
             }
             report.regions.push(region);
         }
+        report.runs = self.runs.map_or_else(|| runs::count(&report), |Count(runs)| runs).max(1);
         Ok(report)
     }
 }
@@ -175,6 +193,7 @@ impl RegionEntry {
             calls,
             verdicts,
             reasons: self.reasons,
+            runs: self.runs,
             values: values.collect(),
             energy: energy.collect(),
             unavailable: self

@@ -86,7 +86,8 @@ fn common_machine(machines: &[Machine]) -> Machine {
         };
     }
     common_fields!(
-        host, processor, model, cpus, smt, hypervisor, governor, kernel, rawpmc, pid, rank, unix_time
+        host, processor, model, cpus, smt, hypervisor, governor, kernel, rawpmc, program, pid, rank,
+        unix_time
     )
 }
 

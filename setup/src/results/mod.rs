@@ -4,6 +4,7 @@ mod document;
 mod load;
 mod merge;
 mod pool;
+mod runs;
 
 use std::io::{self, Write};
 use std::path::Path;

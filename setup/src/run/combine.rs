@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 use rawpmc::internal::Formula;
 use rawpmc::internal::event::Absent;
-use rawpmc::internal::report::{Region, TIME, TSC};
+use rawpmc::internal::report::{Region, Run, TIME, TSC};
 use rawpmc::{Error, Verdict};
 
 use super::counting::TOTAL;
@@ -160,6 +160,7 @@ pub(super) fn runs(runs: &[Vec<Region>]) -> Result<Vec<Region>, Error> {
             bound_by_runs(value, &medians);
             value.across = None;
         }
+        merged.runs = all.iter().map(|run| Run::of(run.region)).collect();
         average_power(&mut merged, if valid.is_empty() { &all } else { &valid });
         Ok(merged)
     };
@@ -214,8 +215,7 @@ mod tests {
 
     #[test]
     fn the_counts_of_a_formula_come_from_the_pass_that_has_them_all() {
-        let (name, label, unit) = Default::default();
-        let formula = Formula { name, label, unit, expression: "stalls / cycles".into() };
+        let formula = Formula { expression: "stalls / cycles".into(), ..Formula::default() };
         let both = [counted(&[("cycles", 900)]), counted(&[("cycles", 1000), ("stalls", 500)])];
         assert_eq!(total(&passes(&both, &[formula])[0], "cycles"), Some(1000));
     }

@@ -77,11 +77,11 @@ pub(crate) fn measure(
     bench.progress.finish_and_clear();
     outcome?;
 
-    let measured = |subject: Subject<'_>| {
+    let measured = |subject: &Subject<'_>| {
         let (ending, is_stopped) = (subject.ending, subject.is_stopped);
         Ok(Measured { report: subject.report(&bench, wanted.request.ring, repeat)?, ending, is_stopped })
     };
-    let measured = subjects.into_iter().map(measured).collect();
+    let measured = subjects.iter().map(measured).collect();
     if let Err(cause) = bench.counting.release() {
         Host.note(&format!("not all was undone, so run `sudo rawpmc reset`: {}", cause.one_line()));
     }

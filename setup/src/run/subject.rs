@@ -169,13 +169,19 @@ impl<'a> Subject<'a> {
     }
 
     /// `None` if the command never ran.
-    pub(super) fn report(self, bench: &Bench<'_>, ring: Ring, repeat: u32) -> anyhow::Result<Option<Report>> {
+    pub(super) fn report(
+        &self,
+        bench: &Bench<'_>,
+        ring: Ring,
+        repeat: u32,
+    ) -> anyhow::Result<Option<Report>> {
         if self.runs.is_empty() {
             return Ok(None);
         }
         let mut report = Report::new(bench.counting.backend(), ring);
         report.machine = Some(Machine::current());
         report.command = Some(command_line(self.words));
+        report.runs = self.runs.len() as u64;
         report.regions = combine::runs(&self.runs)?;
         self.explain_gaps(&mut report.regions[0], bench);
         for region in &mut report.regions {
@@ -190,7 +196,7 @@ impl<'a> Subject<'a> {
             }
         }
         report.notes = self.notes(bench, ring, repeat).into_iter().collect();
-        report.formulas = self.formulas.into_values().collect();
+        report.formulas = self.formulas.values().cloned().collect();
         Ok(Some(report))
     }
 
