@@ -1,13 +1,12 @@
 //! What a program asks to have counted, and how the environment overrides it.
 
-use std::env;
-
 use crate::energy;
 use crate::error::{Error, Result};
 use crate::event::{Request, Ring, Selection};
 use crate::processor::Processor;
 use crate::record::Record;
 use crate::report::Backend;
+use crate::sys::environment;
 
 /// Turns names into events. It is passed as a pointer so that a program links the event tables only
 /// if it has a use for them.
@@ -91,7 +90,7 @@ impl Options {
 
 /// A variable that is set to more than blanks.
 fn variable(name: &str) -> Option<String> {
-    Some(env::var_os(name)?.to_string_lossy().into_owned()).filter(|value| !value.trim().is_empty())
+    Some(environment::variable(name)?.to_string_lossy().into_owned()).filter(|value| !value.trim().is_empty())
 }
 
 pub(crate) fn no_tables() -> Error {

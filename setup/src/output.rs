@@ -1,12 +1,13 @@
 //! What all subcommands share in how they print and save.
 
 use std::fmt::Display;
-use std::fs::{self, OpenOptions};
-use std::io::{self, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
 
 use rawpmc::Error;
 use rawpmc::internal::report::text::printable_lines;
+use rawpmc::internal::report::{descriptor_named, open_for_writing, open_stream, unwritable};
 
 /// The form of a subcommand's output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -30,16 +31,19 @@ pub(crate) fn tell(message: impl Display) {
 pub(crate) fn check_outputs<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Error> {
     let mut files = Vec::new();
     for path in paths {
+        if descriptor_named(path).is_some() {
+            open_stream(path).map_err(|cause| unwritable(path, cause))?;
+            continue;
+        }
         let before = fs::metadata(path);
         // Opening a pipe would wait for its reader, and closing it would end that reader.
         if before.as_ref().is_ok_and(|kind| !kind.is_file() && !kind.is_dir()) {
             continue;
         }
-        let opened = OpenOptions::new().append(true).create(true).open(path);
-        let file =
-            opened.and_then(|_| path.canonicalize()).map_err(|cause| unwritable(path, cause.kind()))?;
+        let opened = open_for_writing(path);
+        let file = opened.and_then(|_| path.canonicalize()).map_err(|cause| unwritable(path, cause))?;
         if before.is_err() {
-            fs::remove_file(&file).map_err(|cause| unwritable(path, cause.kind()))?;
+            fs::remove_file(&file).map_err(|cause| unwritable(path, cause))?;
         }
         if files.contains(&file) {
             let cause = format!("two outputs would go to {}", path.display());
@@ -48,11 +52,6 @@ pub(crate) fn check_outputs<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) ->
         files.push(file);
     }
     Ok(())
-}
-
-pub(crate) fn unwritable(path: &Path, cause: ErrorKind) -> Error {
-    Error::io(format_args!("write {}", path.display()), cause)
-        .with_cure("a file in a directory that exists, has room and that you may write to")
 }
 
 #[cfg(test)]

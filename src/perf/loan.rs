@@ -3,10 +3,10 @@
 //! Its events hold the counters, so events opened in the command would compete with them. It lends
 //! its descriptors instead.
 
+use std::fs;
 use std::os::fd::RawFd;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
 
@@ -52,7 +52,7 @@ impl Loan {
 
     /// `None` outside `rawpmc run`, and once that has ended.
     pub(crate) fn from_environment() -> Option<Self> {
-        wire::decode(&fs::read(env::var_os(Self::VARIABLE)?).ok()?).ok()
+        wire::decode(&fs::read(sys::environment::variable(Self::VARIABLE)?).ok()?).ok()
     }
 
     /// The content of its file.

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{env, fs, process};
+use std::{fs, process};
 
 use super::{regions_report, registry};
 use crate::perf::Loan;
@@ -13,7 +13,7 @@ use crate::report::{expand_path, replace_file};
 const PF_FORKNOEXEC: u64 = 0x40;
 
 pub(super) extern "C" fn save() {
-    let patterns = ["RAWPMC_OUTPUT", Loan::OUTPUT_VARIABLE].map(env::var_os);
+    let patterns = ["RAWPMC_OUTPUT", Loan::OUTPUT_VARIABLE].map(crate::sys::environment::variable);
     let [users, runs] =
         patterns.map(|pattern| pattern.filter(|pattern| !pattern.is_empty()).map(PathBuf::from));
     if users.is_none() && runs.is_none() || registry::lock().threads_seen == 0 {

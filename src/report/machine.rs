@@ -65,8 +65,11 @@ impl Machine {
 
 /// Slurm comes last: under `mpirun` in a batch job, every process inherits one `SLURM_PROCID`.
 #[cfg(feature = "report")]
-fn rank() -> Option<u32> {
-    ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "PALS_RANKID", "SLURM_PROCID"]
-        .into_iter()
-        .find_map(|name| std::env::var(name).ok()?.trim().parse().ok())
+pub(crate) const RANK_VARIABLES: [&str; 6] =
+    ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "PALS_RANKID", "SLURM_PROCID"];
+
+#[cfg(feature = "report")]
+pub(crate) fn rank() -> Option<u32> {
+    let number = |name| crate::sys::environment::variable(name)?.to_str()?.trim().parse().ok();
+    RANK_VARIABLES.into_iter().find_map(number)
 }

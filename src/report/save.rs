@@ -1,32 +1,40 @@
-//! Saving results so that a reader sees the old file or the new one, and never part of one.
+//! The name and the form of a saved result.
 
 use std::ffi::OsString;
-use std::fs::{self, OpenOptions, Permissions};
-use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use super::{Machine, Report};
+use super::{Machine, Report, replace_file};
 use crate::error::{Error, Result};
 
 impl Report {
     /// Saves the results: as JSON if `path` ends in `.json`, as CSV for `.csv`, and else as the table.
     ///
     /// In `path`, `%h` stands for the host, `%p` for the process, `%r` for the MPI or Slurm rank (0
-    /// without one) and `%%` for `%`. An existing file is replaced atomically. Returns the path written.
+    /// without one) and `%%` for `%`. `-` is standard output. Returns the path written.
+    ///
+    /// # Errors
+    ///
+    /// Where the shell's `>` would fail, and for `.html`, which only the command makes. An existing
+    /// file is then as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         let path = expand_path(path.as_ref())?;
-        let has = |wanted| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
-        let text = if has("json") {
-            self.to_json()
-        } else if has("csv") {
-            self.to_csv()
-        } else {
-            format!("{self}\n")
-        };
-        replace_file(&path, &text)?;
+        replace_file(&path, &form_for(&path)?(self))?;
         Ok(path)
     }
+}
+
+/// What turns a report into the text that the name of `path` asks for.
+pub(crate) fn form_for(path: &Path) -> Result<fn(&Report) -> String> {
+    Ok(match path.extension().unwrap_or_default().to_ascii_lowercase().as_bytes() {
+        b"json" => Report::to_json,
+        b"csv" => Report::to_csv,
+        b"html" | b"htm" => {
+            return Err(Error::invalid(format!("the library cannot make the web page {}", path.display()))
+                .with_cure("save FILE.json, then `rawpmc report FILE.json -o FILE.html`"));
+        }
+        _ => |report| format!("{report}\n"),
+    })
 }
 
 /// `pattern` with `%h`, `%p`, `%r` and `%%` replaced, as [`Report::save`] describes.
@@ -55,36 +63,4 @@ pub fn expand_path(pattern: &Path) -> Result<PathBuf> {
         path.extend(text.bytes());
     }
     Ok(OsString::from_vec(path).into())
-}
-
-/// Makes `text` the content of `path` in one step, through any symbolic link and keeping the
-/// permissions. A pipe, a device or an open descriptor such as `/dev/stdout` is appended to instead.
-pub fn replace_file(path: &Path, text: &str) -> Result<()> {
-    let existing = fs::metadata(path).ok();
-    let is_descriptor =
-        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|dir| path.starts_with(dir));
-    let written = if is_descriptor || existing.as_ref().is_some_and(|file| !file.is_file()) {
-        OpenOptions::new().append(true).open(path).and_then(|mut file| file.write_all(text.as_bytes()))
-    } else {
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        write_then_rename(&target, text, existing.map(|file| file.permissions()))
-    };
-    written.map_err(|cause| {
-        Error::io(format_args!("write {}", path.display()), cause)
-            .with_cure("a file in a directory that exists, has room and that you may write to")
-    })
-}
-
-fn write_then_rename(target: &Path, text: &str, permissions: Option<Permissions>) -> io::Result<()> {
-    let directory = target.parent().unwrap_or(target);
-    // tempfile's own opening and writing would put the temporary name into the error.
-    let create = |path: &Path| fs::File::create_new(path);
-    let file = tempfile::Builder::new().prefix(".rawpmc-").make_in(directory, create)?;
-    if let Some(permissions) = permissions {
-        file.as_file().set_permissions(permissions)?;
-    }
-    file.as_file().write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(target)?;
-    Ok(())
 }

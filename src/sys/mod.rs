@@ -4,6 +4,9 @@
 
 pub(crate) mod boxed;
 pub(crate) mod cpu_mask;
+pub(crate) mod environment;
+#[cfg(feature = "report")]
+pub(crate) mod files;
 #[cfg(feature = "regions")]
 pub(crate) mod hooks;
 #[cfg(feature = "regions")]

@@ -1,11 +1,11 @@
 //! Samples as CSV, each row written as soon as it is known.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use rawpmc::internal::report::{open_stream, unwritable};
+
 use super::watch::{Sample, Sink};
-use crate::output::unwritable;
 
 pub(crate) struct Trace {
     /// `None` for standard output.
@@ -25,7 +25,7 @@ impl Trace {
 
     fn open(&self, domains: &[String]) -> io::Result<csv::Writer<Box<dyn Write>>> {
         let out: Box<dyn Write> = match &self.path {
-            Some(path) => Box::new(File::create(path)?),
+            Some(path) => Box::new(open_stream(path)?),
             None => Box::new(io::stdout()),
         };
         let mut writer = csv::Writer::from_writer(out);
@@ -64,7 +64,7 @@ fn row(sample: &Sample) -> Vec<String> {
 impl Sink for Trace {
     fn take(&mut self, sample: &Sample) -> anyhow::Result<()> {
         self.write(sample).map_err(|cause| match &self.path {
-            Some(path) if cause.kind() != io::ErrorKind::BrokenPipe => unwritable(path, cause.kind()).into(),
+            Some(path) if cause.kind() != io::ErrorKind::BrokenPipe => unwritable(path, cause).into(),
             _ => cause.into(),
         })
     }

@@ -1,0 +1,64 @@
+//! What saving needs of descriptors, signals and the C library's streams.
+
+use std::ffi::c_int;
+use std::fs::File;
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::{io, ptr};
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+
+/// A copy of whatever the process has open as `descriptor`, which shares its offset.
+pub(crate) fn duplicate(descriptor: RawFd) -> io::Result<File> {
+    // SAFETY: it takes integers, and refuses a descriptor that is not open.
+    let copy = Errno::result(unsafe { libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 0) })?;
+    // SAFETY: the copy is new, so nothing else owns it.
+    Ok(unsafe { File::from_raw_fd(copy) })
+}
+
+/// Writes out what `printf` has buffered.
+pub(crate) fn flush_c_stdout() {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // SAFETY: the C library's own `stdout` lasts as long as the process, even once it is closed.
+    unsafe { libc::fflush(stdout) };
+}
+
+/// The names of the file's extended attributes, each with a NUL after it.
+pub(crate) fn attribute_names(file: &File) -> Vec<u8> {
+    /// Linux's `XATTR_LIST_MAX`.
+    const LONGEST: usize = 1 << 16;
+    let mut names = vec![0_u8; LONGEST];
+    // SAFETY: it writes at most as many bytes as `names` has.
+    let length = unsafe { libc::flistxattr(file.as_raw_fd(), names.as_mut_ptr().cast(), names.len()) };
+    names.truncate(length.try_into().unwrap_or(0));
+    names
+}
+
+/// Runs `write` so that a closed pipe or a limit on a file's size is an error, and not a signal that
+/// ends the program.
+pub(crate) fn without_write_signals<T>(write: impl FnOnce() -> T) -> T {
+    let signals = SigSet::from_iter([Signal::SIGPIPE, Signal::SIGXFSZ]);
+    let Ok(before) = signals.thread_swap_mask(SigmaskHow::SIG_BLOCK) else { return write() };
+    let outcome = write();
+    // A signal that the program itself blocks stays pending for it.
+    let ours = SigSet::from_iter(signals.iter().filter(|&signal| !before.contains(signal)));
+    let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it reads the set and the time, and the place for details may be null.
+    let take_pending =
+        || -> c_int { unsafe { libc::sigtimedwait(ours.as_ref(), ptr::null_mut(), &at_once) } };
+    while take_pending() > 0 {}
+    let _ = before.thread_set_mask();
+    outcome
+}
+
+/// Gives the calling thread a table of descriptors of its own, with those from `first` up closed.
+///
+/// The thread must be a new one, which uses no descriptor that it has not opened or been told of.
+#[cfg(feature = "regions")]
+pub(crate) fn free_descriptors_for_this_thread(first: u32) {
+    // SAFETY: it takes integers, and the other threads keep every descriptor.
+    unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, libc::CLOSE_RANGE_UNSHARE) };
+}
