@@ -141,12 +141,12 @@ RAWPMC_API rawpmc_status rawpmc_metrics_uncorrected(const rawpmc_metrics *metric
 RAWPMC_API rawpmc_status rawpmc_metrics_metric(const rawpmc_metrics *metrics, const char *name,
                                                double *value);
 
-// The energy of a whole RAPL domain, such as "package" or "dram".
+// The energy of a whole RAPL domain, such as "package" or "dram". Absent for a region under 10 ms.
 RAWPMC_API rawpmc_status rawpmc_metrics_joules(const rawpmc_metrics *metrics, const char *domain,
                                                double *joules);
 
-// Why that figure may be wrong, as in a region too short for RAPL, or "". Valid until this thread's next
-// call.
+// Why that figure may be wrong, or that the region was too short for one, or "". Valid until this thread's
+// next call.
 RAWPMC_API const char *rawpmc_metrics_energy_caveat(const rawpmc_metrics *metrics, const char *domain);
 
 // RAWPMC_INVALID if the handle is refused.
@@ -210,8 +210,8 @@ RAWPMC_API const char *rawpmc_report_text(const rawpmc_report *report, rawpmc_fo
 
 RAWPMC_API rawpmc_status rawpmc_report_print(const rawpmc_report *report, rawpmc_format format, FILE *stream);
 
-// Replaces `path` atomically: JSON for .json, CSV for .csv, else the table. In it, %h stands for the host,
-// %p for the process, %r for the MPI rank and %% for a % sign.
+// Saves to `path`, wherever the shell's > could: JSON for .json, CSV for .csv, else the table. In it, %h
+// stands for the host, %p for the process, %r for the MPI rank and %% for a % sign. "-" is standard output.
 RAWPMC_API rawpmc_status rawpmc_report_save(const rawpmc_report *report, const char *path);
 
 // The title of a region, by which the calls below know it: "sort", or "solve > sort" if it is nested.

@@ -21,16 +21,21 @@ fn four_ranks_write_four_results_which_report_merges() {
         assert!(output.status.success(), "{output:?}");
         output.stdout
     };
-    succeeds(
-        Command::new("mpirun")
-            .args("--allow-run-as-root --oversubscribe --host localhost:4 -n 4".split(' '))
-            .args("--mca oob_tcp_if_include lo -x RAWPMC_OUTPUT=rank-%r.json".split(' '))
-            .arg(env::current_exe().unwrap())
-            .args(["--exact", THIS_TEST]),
-    );
-    assert_eq!(fs::read_dir(&directory).unwrap().count(), 4);
+    let job = |output| {
+        succeeds(
+            Command::new("mpirun")
+                .args("--allow-run-as-root --oversubscribe --host localhost:4 -n 4".split(' '))
+                .args(["--mca", "oob_tcp_if_include", "lo", "-x", &format!("RAWPMC_OUTPUT={output}")])
+                .arg(env::current_exe().unwrap())
+                .args(["--exact", THIS_TEST]),
+        );
+        fs::read_dir(&directory).unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>()
+    };
+    assert_eq!(job("rank-%r.json").len(), 4);
+    (0..4).for_each(|rank| fs::remove_file(directory.path().join(format!("rank-{rank}.json"))).unwrap());
 
-    let files = (0..4).map(|rank| format!("rank-{rank}.json"));
+    // With one name for all, and twice, since the second job replaces the first.
+    let [_, files] = ["out.json"; 2].map(job);
     let merged =
         succeeds(Command::new(env!("CARGO_BIN_EXE_rawpmc")).args(["report", "--format", "json"]).args(files));
     let merged: serde_json::Value = serde_json::from_slice(&merged).unwrap();

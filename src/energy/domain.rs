@@ -55,12 +55,14 @@ impl Domain {
     }
 
     /// One step of the register, given the exponent in the unit register. The exceptions are those of
-    /// Linux's two RAPL drivers; where they differ, on Broadwell-DE, perf agrees with turbostat.
+    /// Linux's two RAPL drivers; where they differ, on Broadwell-DE, perf agrees with turbostat. Those of
+    /// Granite Rapids and Diamond Rapids are turbostat's alone.
     pub(super) fn step(self, identity: &Identity, exponent: u32) -> Quantity {
-        let is_intel_6 = identity.vendor == Vendor::Intel && identity.family == 6;
-        match (self, if is_intel_6 { identity.model } else { 0 }) {
+        let family = if identity.vendor == Vendor::Intel { identity.family } else { 0 };
+        match (self, if family == 6 { identity.model } else { 0 }) {
+            (Self::Platform, _) if (family, identity.model) == (19, 1) => Quantity::JOULE,
             (Self::Dram, 0x3F | 0x4F | 0x55 | 0x56 | 0x57 | 0x6A | 0x6C | 0x85) => Quantity::JOULE.halved(16),
-            (Self::Platform, 0x8F | 0xCF) => Quantity::JOULE,
+            (Self::Platform, 0x8F | 0xAD | 0xAE | 0xCF) => Quantity::JOULE,
             (_, 0x37 | 0x4A | 0x4C | 0x5A) => Quantity(Quantity::MICROJOULE.0 << exponent),
             _ => Quantity::JOULE.halved(exponent),
         }

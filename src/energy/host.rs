@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -12,6 +12,7 @@ use nix::time::ClockId;
 use perf_event_open_sys::bindings::perf_event_attr;
 
 use super::domain::Domain;
+use super::files::{Key, shared};
 use crate::ascii::parse_integer;
 use crate::cpu_list::CpuList;
 use crate::processor::{self, Identity};
@@ -139,7 +140,7 @@ impl Host for Linux {
     }
 
     fn msr(&self, cpu: usize, address: u32) -> Result<Gauge, Refusal> {
-        let device = File::open(format!("/dev/cpu/{cpu}/msr")).map_err(|error| match error.into() {
+        let device = open(format!("/dev/cpu/{cpu}/msr").into()).map_err(|error| match error.into() {
             Refusal::Forbidden => Refusal::DeviceForbidden,
             other => other,
         })?;
@@ -151,17 +152,18 @@ impl Host for Linux {
 
     fn perf(&self, domain: Domain, cpus: &CpuList) -> Result<Gauge, Refusal> {
         let (mut attr, cpu) = perf_event(domain, cpus).ok_or(Refusal::NotOffered)?;
-        let event = sys::perf::open(&mut attr, -1, cpu, None).map_err(io::Error::from)?;
+        let key = Key::Event { pmu: attr.type_, config: attr.config, cpu };
+        let event = shared(key, || Ok(sys::perf::open(&mut attr, -1, cpu, None)?))?;
         Ok(Box::new(move || {
             let mut bytes = [0; 8];
-            ((&event).read(&mut bytes).ok()? == 8).then(|| u64::from_ne_bytes(bytes))
+            ((&*event).read(&mut bytes).ok()? == 8).then(|| u64::from_ne_bytes(bytes))
         }))
     }
 
     fn powercap(&self, domain: Domain, place: Place) -> Result<(Gauge, u64), Refusal> {
         let zone = zone(Path::new(POWERCAP), domain, place).ok_or(Refusal::NotOffered)?;
         let largest = sysfs::integer(zone.join("max_energy_range_uj")).ok_or(Refusal::NotOffered)?;
-        let file = File::open(zone.join("energy_uj"))?;
+        let file = open(zone.join("energy_uj"))?;
         let gauge = move || {
             let mut text = [0; 32];
             let length = file.read_at(&mut text, 0).ok()?;
@@ -169,6 +171,10 @@ impl Host for Linux {
         };
         Ok((Box::new(gauge), largest))
     }
+}
+
+fn open(path: PathBuf) -> io::Result<Arc<File>> {
+    shared(Key::Path(path.clone()), || File::open(path))
 }
 
 /// The event, and the one of `cpus` on which the kernel wants it opened.

@@ -8,6 +8,7 @@ mod aligned;
 mod counter;
 mod discovery;
 mod domain;
+mod files;
 mod host;
 mod meter;
 mod sensors;

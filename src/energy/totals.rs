@@ -13,10 +13,42 @@ use crate::report::{Energy, Region};
 pub(super) const UPDATE: Duration = Duration::from_millis(1);
 /// A figure that may be off by one part in this many is marked.
 const TOLERANCE: u32 = 10;
-/// The shortest region that is not marked, unless it is aligned.
+/// The shortest time that has a figure, unless it is aligned. Calls that are shorter on average are marked.
 pub const RESOLUTION: Duration = UPDATE.saturating_mul(TOLERANCE);
 
 const SHORTEST_SUSPEND: Duration = Duration::from_millis(100);
+
+/// A counter may rise by few steps if one of them, spread over the time, is less power than this.
+const NEGLIGIBLE_WATTS: f64 = 0.1;
+
+/// Why an open counter has no figure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Absence {
+    NotMeasured,
+    Unreadable,
+    Stuck,
+    TooShort,
+    TooShortAligned,
+    TooCoarse,
+}
+
+impl Absence {
+    fn reason(self) -> &'static str {
+        match self {
+            Self::NotMeasured => "no region has been measured yet",
+            Self::Unreadable => "its counter could not be read, or was reset, during the region",
+            Self::Stuck => "its counter did not move",
+            Self::TooShort => {
+                "below resolution: RAPL updates once a millisecond, so a figure needs 10 ms; try: a longer \
+                 region, or many calls of a named one"
+            }
+            Self::TooShortAligned => "below resolution: even an aligned region needs 1 ms; try: a longer one",
+            Self::TooCoarse => {
+                "below resolution: its counter rose by fewer than 10 steps; try: a longer region"
+            }
+        }
+    }
+}
 
 /// The energy of any number of calls of one region.
 #[derive(Clone, Debug)]
@@ -51,9 +83,27 @@ impl Sum {
         self.joules() / self.time.max(Duration::from_nanos(1)).as_secs_f64()
     }
 
+    fn shortest(&self) -> Duration {
+        if self.joules_of_waits.is_some() { UPDATE } else { RESOLUTION }
+    }
+
+    /// Whether its calls are, on average.
     fn is_too_short(&self) -> bool {
-        let shortest = if self.joules_of_waits.is_some() { UPDATE } else { RESOLUTION };
-        self.time.as_nanos() < shortest.as_nanos() * u128::from(self.calls)
+        self.time.as_nanos() < self.shortest().as_nanos() * u128::from(self.calls)
+    }
+
+    /// Whether all its calls together are too little to measure with a counter that rises by `step`.
+    fn below_resolution(&self, step: Quantity) -> Option<Absence> {
+        // Short calls may all have fallen between the updates.
+        if self.time < self.shortest() || self.is_too_short() && self.energy.0 == 0 {
+            return Some(if self.joules_of_waits.is_some() {
+                Absence::TooShortAligned
+            } else {
+                Absence::TooShort
+            });
+        }
+        let is_coarse = step.joules() > NEGLIGIBLE_WATTS * self.time.as_secs_f64();
+        (is_coarse && self.joules() < step.joules() * f64::from(TOLERANCE)).then_some(Absence::TooCoarse)
     }
 }
 
@@ -94,13 +144,22 @@ impl Totals {
 
     /// The figure for `domain`, in any letter case. `package-N` also names the region's own socket.
     pub fn get(&self, domain: &str) -> Option<Energy> {
+        self.find(domain)?.ok()
+    }
+
+    /// The reason, if `domain` has no figure only because too little has been measured so far.
+    pub fn below_resolution(&self, domain: &str) -> Option<&'static str> {
+        let absence = self.find(domain)?.err()?;
+        matches!(absence, Absence::TooShort | Absence::TooShortAligned | Absence::TooCoarse)
+            .then(|| absence.reason())
+    }
+
+    fn find(&self, domain: &str) -> Option<Result<Energy, Absence>> {
         let is_named = |label: &Label| {
             let numbered = format!("{}-{}", label.domain.name(), label.package);
             [&label.name, &numbered].iter().any(|name| name.eq_ignore_ascii_case(domain.trim()))
         };
-        self.domains()
-            .find(|(labels, _)| is_named(&labels[0]))
-            .and_then(|(labels, sums)| self.judge(labels, sums).ok())
+        self.domains().find(|(labels, _)| is_named(&labels[0])).map(|(labels, sums)| self.judge(labels, sums))
     }
 
     /// The exact energy of all sockets together. `None` if one of them has none, or may have missed a wrap.
@@ -119,8 +178,10 @@ impl Totals {
         for (labels, sums) in self.domains() {
             match self.judge(labels, sums) {
                 Ok(energy) => region.energy.push(energy),
-                Err(reason) => {
-                    region.unavailable.push(Absent { name: labels[0].name.clone(), reason: reason.into() });
+                Err(absence) => {
+                    region
+                        .unavailable
+                        .push(Absent { name: labels[0].name.clone(), reason: absence.reason().into() });
                 }
             }
         }
@@ -148,15 +209,20 @@ impl Totals {
         })
     }
 
-    fn judge(&self, labels: &[Label], sums: &[Sum]) -> Result<Energy, &'static str> {
+    fn judge(&self, labels: &[Label], sums: &[Sum]) -> Result<Energy, Absence> {
         if self.calls == 0 {
-            return Err("no region has been measured yet");
+            return Err(Absence::NotMeasured);
         }
         if sums.iter().any(|sum| sum.calls == 0) {
-            return Err("its counter could not be read, or was reset, during the region");
+            return Err(Absence::Unreadable);
         }
-        if sums.iter().all(|sum| !sum.has_ever_moved && !sum.is_too_short()) {
-            return Err("its counter did not move");
+        if let Some(absence) =
+            labels.iter().zip(sums).find_map(|(label, sum)| sum.below_resolution(label.step))
+        {
+            return Err(absence);
+        }
+        if sums.iter().all(|sum| !sum.has_ever_moved) {
+            return Err(Absence::Stuck);
         }
         let marks = labels.iter().zip(sums).map(|(label, sum)| self.marks(label, sum));
         let marks = marks.max_by_key(Vec::len).filter(|marks| !marks.is_empty());
@@ -192,10 +258,9 @@ fn resolution_mark(label: &Label, sum: &Sum) -> Option<&'static str> {
     let steps_per_call = sum.joules() / label.step.joules() / sum.calls as f64;
     let is_doubtful = sum.doubt > sum.time / TOLERANCE;
     match sum.joules_of_waits {
-        None if sum.is_too_short() => {
-            Some("below resolution: RAPL updates once a millisecond, so a region needs 10 ms")
-        }
-        Some(_) if sum.is_too_short() => Some("below resolution: even an aligned region needs 1 ms"),
+        None if sum.is_too_short() => Some(
+            "below resolution: RAPL updates once a millisecond, so a sum of calls under 10 ms is an estimate",
+        ),
         None if is_doubtful => Some("disturbed: reading the counters took over a tenth of the time"),
         Some(_) if is_doubtful => Some("not aligned: the wait for an update was disturbed"),
         _ if steps_per_call < TOLERANCE.into() => {

@@ -5,7 +5,7 @@
 
 use super::gate::{Here, Lent, Resume};
 use super::names::Name;
-use super::recorder::{EmptyRegion, Ticket, not_open};
+use super::recorder::{EmptyRegion, Recorder, Ticket, not_open};
 use super::thread;
 use crate::error::Result;
 
@@ -39,7 +39,8 @@ fn enter_quickly<const LONG: bool>(
 
 #[inline(never)]
 fn enter_slowly(mut recorder: Lent, name: &[u8]) -> (Ticket, Resume) {
-    (recorder.enter(Name::new(name)), recorder.resume())
+    let ticket = recorder.guarded(|recorder| recorder.enter(Name::new(name)));
+    (ticket.unwrap_or(Ticket::UNRECORDED), recorder.resume_unless_stopped())
 }
 
 #[cold]
@@ -78,8 +79,8 @@ pub fn refuse_to_leave<T>(name: &[u8], conclude: impl FnOnce(Result<()>) -> T) -
     let Some(mut recorder) = Here::find().lend() else {
         return conclude(if thread::has_begun() { Ok(()) } else { Err(not_open(name)) });
     };
-    let conclusion = conclude(recorder.refuse_to_leave(name));
-    recorder.resume().pass();
+    let conclusion = conclude(recorder.guarded(|recorder| recorder.refuse_to_leave(name)).unwrap_or(Ok(())));
+    recorder.resume_unless_stopped().pass();
     conclusion
 }
 
@@ -88,7 +89,27 @@ pub fn refuse_to_leave<T>(name: &[u8], conclude: impl FnOnce(Result<()>) -> T) -
 pub fn pass_over(mistake: &str) {
     if let Some(mut recorder) = Here::find().lend() {
         recorder.ledger.add_note(mistake);
-        recorder.split_stretch();
-        recorder.resume().pass();
+        recorder.guarded(Recorder::split_stretch);
+        recorder.resume_unless_stopped().pass();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Verdict, region, region_stop, regions_report};
+
+    #[test]
+    fn a_panic_in_the_bookkeeping_spares_the_program_and_is_in_the_report() {
+        drop(region("before the bug"));
+        let mut recorder = Here::find().lend().unwrap();
+        recorder.guarded(|_| panic!("a made-up bug"));
+        recorder.resume_unless_stopped().pass();
+        drop(region("after the bug"));
+        region_stop("after the bug").unwrap();
+        let report = regions_report();
+        assert!(report.notes.iter().any(|note| note.contains("stopped recording")), "{report}");
+        assert_eq!((report.calls("before the bug"), report.calls("after the bug")), (Some(1), None));
+        assert_eq!(report.regions[0].calls_with(Verdict::Unchecked), 1);
     }
 }

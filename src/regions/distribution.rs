@@ -63,10 +63,16 @@ impl Distribution {
         self.weights.extend(&other.weights);
         self.tidy();
         if self.weights.len() > BUCKETS {
-            self.weights.iter_mut().for_each(|(count, _)| *count = middle_of(bucket_of(*count)));
-            self.is_binned = true;
-            self.tidy();
+            self.bin();
         }
+    }
+
+    /// Moves each count to the middle of its bucket, which bounds their number.
+    pub fn bin(&mut self) {
+        self.weights.iter_mut().for_each(|(count, _)| *count = middle_of(bucket_of(*count)));
+        self.is_binned = true;
+        self.tidy();
+        self.weights.shrink_to_fit();
     }
 
     /// The buckets that its range covers.

@@ -18,10 +18,14 @@ struct Gate {
     pause: Cell<Door>,
     /// From `Box::leak`. `None` while it is lent, so that an allocator that enters regions finds none.
     recorder: Cell<Option<NonNull<Recorder>>>,
+    /// Where a recorder that has stopped waits for the end of its thread.
+    stopped: Cell<Option<NonNull<Recorder>>>,
 }
 
 thread_local! {
-    static GATE: Gate = const { Gate { pause: Cell::new(Door::NOWHERE), recorder: Cell::new(None) } };
+    static GATE: Gate = const {
+        Gate { pause: Cell::new(Door::NOWHERE), recorder: Cell::new(None), stopped: Cell::new(None) }
+    };
 }
 
 /// Ends the stretch of the open region, if there is one.
@@ -113,6 +117,15 @@ impl Lent {
         resume
     }
 
+    /// As [`resume`](Self::resume), after a step that may have stopped the recorder.
+    #[inline(always)]
+    pub fn resume_unless_stopped(self) -> Resume {
+        let Some(stop) = self.stop else { return self.resume() };
+        self.ledger.set_stop(stop);
+        self.gate.stopped.set(Some(self.recorder));
+        Resume::NOTHING
+    }
+
     /// Gives it back for another call to finish the work.
     #[inline(always)]
     pub fn give_back(self) {
@@ -142,7 +155,8 @@ impl DerefMut for Lent {
 pub(super) fn replace(recorder: Option<Box<Recorder>>) -> Option<Box<Recorder>> {
     GATE.with(|gate| {
         gate.pause.set(Door::NOWHERE);
-        let old = gate.recorder.replace(recorder.map(|recorder| Box::leak(recorder).into()))?;
+        let old = gate.recorder.replace(recorder.map(|recorder| Box::leak(recorder).into()));
+        let old = old.or(gate.stopped.take())?;
         // SAFETY: it came from a box, and is not lent.
         Some(unsafe { Box::from_raw(old.as_ptr()) })
     })

@@ -10,6 +10,7 @@
 //! | `pause`, `bookkeeping` | what is done between them |
 //! | `recorder`, `names` | one thread's open regions, and its tree of names |
 //! | `tally`, `series` | one region's calls on one thread, which any thread may read |
+//! | `memory` | how much address space those may take |
 //! | `thread`, `registry` | opening a thread's counters; the list of all threads |
 //! | `summary`, `distribution`, `results` | from tallies to a [`Report`] |
 //! | `settings`, `output` | what is counted; where results go at exit |
@@ -17,6 +18,7 @@
 mod bookkeeping;
 mod distribution;
 mod gate;
+mod memory;
 mod names;
 mod output;
 mod pause;
@@ -51,7 +53,8 @@ pub struct Region {
 /// Enters the region `name`, inside whichever is open on this thread, until the guard is dropped.
 ///
 /// A thread opens its counters at its first region. After a region's first call, entering and
-/// leaving it takes no lock or allocation, and no system call but for software events and energy.
+/// leaving it takes no lock or allocation, and no system call but for software events, energy, and the
+/// few times that its statistics map more memory.
 ///
 /// ```
 /// let mut data = vec![3, 1, 2];

@@ -128,7 +128,7 @@ impl Names {
             head: 0,
             tail: 1,
             name: Box::default(),
-            tally: Arc::new(Tally::new(0, None)),
+            tally: Arc::new(Tally::empty()),
         };
         let recent = [Recent { head: 0, tail: 0, length: usize::MAX, node: TOP }; 256];
         Self { nodes: vec![top], slots: vec![TOP; 256], recent }
@@ -217,7 +217,7 @@ mod tests {
         for length in 0..50 {
             let (mut names, text) = (Names::new(), vec![b'a'; length]);
             let name = Name::new(&text);
-            let node = names.insert(TOP, name, Arc::new(Tally::new(0, None)));
+            let node = names.insert(TOP, name, Arc::new(Tally::empty()));
             assert_eq!((names.find(TOP, name), names.find(node, name)), (Some(node), None));
             for at in 0..length {
                 let mut other = text.clone();

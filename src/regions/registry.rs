@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::output::Output;
 use super::settings::Settings;
 use super::summary::{Summary, add_new};
 use super::tally::{EPOCH, Tally};
@@ -17,6 +18,8 @@ const MOST_FINISHED: usize = 256;
 const LATER_THREADS: &str = "later threads";
 /// A mistake in a loop may word itself differently each time.
 const MOST_NOTES: usize = 16;
+/// About what one region takes on its way into a report and its text.
+pub(super) const BYTES_PER_REGION: usize = 16 << 10;
 
 /// A region's name, after those of the regions around it.
 pub(super) type Path = Vec<String>;
@@ -53,6 +56,25 @@ impl Layout {
     }
 }
 
+/// Why a thread records no more. It takes no memory to keep one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stop {
+    NoMemory,
+    Panic,
+}
+
+impl Stop {
+    fn note(self) -> String {
+        let (cause, cure) = match self {
+            Self::NoMemory => ("memory ran short", "a higher ulimit -v, or fewer names of regions"),
+            Self::Panic => ("rawpmc has a bug", "report it, with the message on standard error"),
+        };
+        format!(
+            "{cause}, so a thread stopped recording, and its open and later calls are missing; try: {cure}"
+        )
+    }
+}
+
 /// What a running thread shares. It takes the lock only for what it meets for the first time.
 #[derive(Default)]
 pub(super) struct Ledger(Mutex<Entries>);
@@ -63,11 +85,20 @@ struct Entries {
     regions: Vec<(usize, String, Arc<Tally>)>,
     reasons: Vec<String>,
     notes: Vec<String>,
+    stop: Option<Stop>,
 }
 
 impl Ledger {
+    pub fn set_stop(&self, stop: Stop) {
+        self.entries().stop = Some(stop);
+    }
+
     pub fn add_region(&self, parent: usize, name: &[u8], tally: Arc<Tally>) {
         self.entries().regions.push((parent, String::from_utf8_lossy(name).into_owned(), tally));
+    }
+
+    pub fn region_count(&self) -> usize {
+        self.entries().regions.len()
     }
 
     pub fn forget_regions(&self) {
@@ -130,7 +161,7 @@ pub(super) struct Running {
 
 impl Running {
     fn results(&self) -> Thread {
-        let Entries { regions, reasons, notes } = self.ledger.entries().clone();
+        let Entries { regions, reasons, notes, stop } = self.ledger.entries().clone();
         let mut thread = Thread { notes, ..self.thread.clone() };
         for (parent, name, tally) in regions {
             let mut path = parent.checked_sub(1).map(|at| thread.regions[at].0.clone()).unwrap_or_default();
@@ -138,6 +169,10 @@ impl Running {
             thread.regions.push((path, tally.summary(&self.baseline, &reasons)));
         }
         thread.regions.retain(|(_, summary)| summary.calls() > 0);
+        if let Some(note) = stop.map(Stop::note) {
+            thread.regions.iter_mut().for_each(|(_, summary)| summary.mark_incomplete(&note));
+            thread.notes.insert(0, note);
+        }
         thread
     }
 }
@@ -149,6 +184,12 @@ pub(super) struct Registry {
     pub process: Option<u32>,
     /// Why a thread could not count what was asked for.
     pub failures: Vec<String>,
+    /// Why a thread could not even begin.
+    pub stop: Option<Stop>,
+    /// From this process's first region to its exit.
+    pub output: Option<Output>,
+    /// Threads take turns at these to open their counters, which holds descriptors for a moment.
+    pub turns: Vec<Arc<Mutex<()>>>,
     /// The CPUs that threads have taken from the settings.
     pub taken: Vec<usize>,
     pub threads_seen: usize,
@@ -161,6 +202,9 @@ pub(super) fn lock() -> MutexGuard<'static, Registry> {
         settings: None,
         process: None,
         failures: Vec::new(),
+        stop: None,
+        output: None,
+        turns: Vec::new(),
         taken: Vec::new(),
         threads_seen: 0,
         running: Vec::new(),
@@ -189,6 +233,13 @@ impl Registry {
     /// In a forked child, which has none of the threads.
     pub fn forget_threads(&mut self) {
         (self.running, self.finished, self.threads_seen) = (Vec::new(), Vec::new(), 0);
+        (self.stop, self.output, self.turns) = (None, None, Vec::new());
+    }
+
+    /// Each thread's regions count apart.
+    pub fn region_count(&self) -> usize {
+        let running = self.running.iter().map(|running| running.ledger.region_count());
+        running.chain(self.finished.iter().map(|thread| thread.regions.len())).sum()
     }
 }
 
@@ -198,7 +249,7 @@ pub(super) fn snapshot() -> (Vec<Thread>, Vec<String>) {
     let mut threads = registry.finished.clone();
     threads.extend(registry.running.iter().map(Running::results));
     threads.sort_by_key(|thread| thread.number);
-    (threads, registry.failures.clone())
+    (threads, registry.failures.iter().cloned().chain(registry.stop.map(Stop::note)).collect())
 }
 
 pub(super) fn reset() {

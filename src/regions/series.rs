@@ -7,15 +7,19 @@
 //! |---|---|
 //! | blocks | 128 rows each: the first pair of lanes of all of them, then the second, and so on |
 //! | folds | a [`Fold`] for each pair of lanes |
-//! | histograms | one for each lane, with a page for each power of two |
+//! | histograms | one for each lane, with a page for each power of two; mapped at the first fold |
+//!
+//! Histograms take megabytes of address space. Where a limit leaves none for them, rows are folded into
+//! sorted lists of the buckets in use, which is slower and gives the same figures.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
 use super::distribution::{BUCKETS, Distribution, MANTISSA_DROPPED, OFFSET, middle_of};
+use super::memory::{self, Mapping};
 use crate::sys::pair::Pair;
-use crate::sys::words::Words;
 
 /// Counts must be below 2^this.
 pub(super) const COUNT_BITS: u32 = 52;
@@ -38,34 +42,42 @@ type Cell = [AtomicU64; 2];
 type Fold = [Cell; 4];
 
 pub(super) struct Series {
-    words: Words,
+    /// The blocks and the folds.
+    words: Mapping,
+    /// Holds `None` if there was no room for them at the first fold.
+    histograms: OnceLock<Option<Mapping>>,
+    /// For each lane, the rows that were folded with no histogram.
+    lists: Mutex<Vec<Distribution>>,
     pairs: usize,
     /// The word at which the next row starts.
     cursor: AtomicUsize,
-    /// How many rows are in the folds.
+    /// How many rows are in the folds and histograms.
     folded: AtomicU64,
     /// Odd while rows are being folded or discarded.
     version: AtomicU64,
 }
 
 impl Series {
-    pub fn new(pairs: usize) -> Self {
-        let words = if pairs == 0 { 0 } else { histogram_at(pairs, 2 * pairs - 1) + REACH };
-        Self { words: Words::reserve(words), pairs, cursor: 0.into(), folded: 0.into(), version: 0.into() }
+    /// `None` if memory is short.
+    pub fn new(pairs: usize) -> Option<Self> {
+        Some(Self {
+            words: Mapping::for_rows((EXACT_BLOCKS + 1) * pairs * STRIDE)?,
+            histograms: OnceLock::new(),
+            lists: Mutex::default(),
+            pairs,
+            cursor: 0.into(),
+            folded: 0.into(),
+            version: 0.into(),
+        })
     }
 
-    /// Adds a row of as many pairs as the series has, unless it got no memory. `baseline` is the
+    /// Adds a row of as many pairs as the series has, unless memory is short. `baseline` is the
     /// same in every call, and is what correction subtracts.
     #[must_use]
     pub fn push(&self, row: &[Pair], baseline: &[Pair]) -> bool {
         let cursor = self.cursor.load(Relaxed);
-        self.push_within_block(row) || {
-            let is_stored = self.store(cursor, row);
-            if is_stored {
-                self.end_block(cursor / (self.pairs * STRIDE) + 1, baseline);
-            }
-            is_stored
-        }
+        self.push_within_block(row)
+            || self.store(cursor, row) && self.end_block(cursor / (self.pairs * STRIDE) + 1, baseline)
     }
 
     /// As [`push`](Self::push), but it also declines the last row of a block.
@@ -94,28 +106,56 @@ impl Series {
     }
 
     #[inline(never)]
-    fn end_block(&self, blocks: usize, baseline: &[Pair]) {
+    fn end_block(&self, blocks: usize, baseline: &[Pair]) -> bool {
         let folded = self.folded.load(Relaxed);
         if folded == 0 && blocks < EXACT_BLOCKS {
-            return self.cursor.store(blocks * self.pairs * STRIDE, Release);
+            self.cursor.store(blocks * self.pairs * STRIDE, Release);
+            return true;
         }
+        let map = || Mapping::for_histograms((2 * self.pairs - 1) * BUCKETS + REACH);
+        let Some(histograms) = self.histograms.get_or_init(map) else {
+            return self.fold_into_lists(baseline);
+        };
         self.rewrite(|| {
             for (pair, &baseline) in baseline.iter().enumerate() {
                 if folded == 0 {
                     Pair::new([f64::INFINITY.to_bits(); 2]).store(&self.fold_of(pair)[2]);
                 }
-                (0..blocks).for_each(|block| self.fold(block, pair, baseline));
+                (0..blocks).for_each(|block| self.fold(block, pair, baseline, histograms));
             }
             self.folded.store(folded + (blocks * BLOCK_ROWS) as u64, Relaxed);
         });
+        true
+    }
+
+    #[cold]
+    fn fold_into_lists(&self, baseline: &[Pair]) -> bool {
+        if !memory::has_room_for(0) {
+            return false;
+        }
+        self.rewrite(|| {
+            let mut lists = self.lists();
+            lists.resize(2 * self.pairs, Distribution::default());
+            for (lane, list) in lists.iter_mut().enumerate() {
+                let cells = (0..EXACT_BLOCKS).flat_map(|block| self.column(block, lane / 2));
+                let counts = cells.map(|cell| Pair::load(cell).lanes()[lane % 2]);
+                list.add(&Distribution::of(counts, baseline[lane / 2].lanes()[lane % 2]));
+                list.bin();
+            }
+        });
+        true
+    }
+
+    fn lists(&self) -> MutexGuard<'_, Vec<Distribution>> {
+        self.lists.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     #[inline(always)]
-    fn fold(&self, block: usize, pair: usize, baseline: Pair) {
+    fn fold(&self, block: usize, pair: usize, baseline: Pair, histograms: &[AtomicU64]) {
         let bias = Pair::new([BIAS; 2]);
         let floor = baseline.or(bias);
         let origin = floor.float_sub(Pair::new([(OFFSET as f64).to_bits(); 2]));
-        let histograms = [self.histogram(2 * pair), self.histogram(2 * pair + 1)];
+        let histograms = [histogram(histograms, 2 * pair), histogram(histograms, 2 * pair + 1)];
         let fold = self.fold_of(pair);
         let [mut uncorrected, mut sum, mut least, mut most] = fold.each_ref().map(Pair::load);
         for cells in self.column(block, pair).as_chunks().0 {
@@ -139,6 +179,8 @@ impl Series {
     pub fn clear(&self) {
         self.rewrite(|| {
             self.words.clear();
+            self.histograms.get().into_iter().flatten().for_each(|histograms| histograms.clear());
+            self.lists().clear();
             self.folded.store(0, Relaxed);
         });
     }
@@ -159,23 +201,22 @@ impl Series {
     /// The histograms are too large to copy between two folds, so the percentiles of a thread that
     /// is running may rest on a few more rows than its totals.
     pub fn read(&self, baseline: &[Pair]) -> Option<Vec<Distribution>> {
-        let (folded, folds, rows) = (0..READ_ATTEMPTS).find_map(|_| self.copy())?;
+        let Snapshot { folded, folds, rows, lists } = (0..READ_ATTEMPTS).find_map(|_| self.copy())?;
         let lanes = baseline.iter().flat_map(|pair| pair.lanes()).enumerate();
         let distributions = lanes.map(|(lane, baseline)| {
             let counts = rows[lane / 2].iter().map(|pair| pair.lanes()[lane % 2]);
             let mut distribution = Distribution::of(counts, baseline);
-            if let Some(fold) = folds.get(lane / 2) {
+            lists.get(lane).into_iter().for_each(|list| distribution.add(list));
+            if let (Some(fold), Some(Some(histograms))) = (folds.get(lane / 2), self.histograms.get()) {
                 let fold = fold.map(|pair| pair.lanes()[lane % 2]);
-                distribution.add(&self.unfold(lane, folded, fold, BIAS + baseline));
+                distribution.add(&unfold(histogram(histograms, lane), folded, fold, BIAS + baseline));
             }
             distribution
         });
         Some(distributions.collect())
     }
 
-    /// The number of folded rows, the folds, and each pair's stored rows.
-    #[allow(clippy::type_complexity)]
-    fn copy(&self) -> Option<(u64, Vec<[Pair; 4]>, Vec<Vec<Pair>>)> {
+    fn copy(&self) -> Option<Snapshot> {
         let version = self.version.load(Acquire);
         let (folded, cursor) = (self.folded.load(Relaxed), self.cursor.load(Acquire));
         let stored = cursor / (self.pairs * STRIDE) * BLOCK_ROWS + cursor % STRIDE / 2;
@@ -183,29 +224,13 @@ impl Series {
         let folds = folds.map(|pair| self.fold_of(pair).each_ref().map(Pair::load)).collect();
         let cell = |pair, row| Pair::load(&self.column(row / BLOCK_ROWS, pair)[row % BLOCK_ROWS]);
         let rows = (0..self.pairs).map(|pair| (0..stored).map(|row| cell(pair, row)).collect()).collect();
+        let lists = self.lists().clone();
         fence(Acquire);
         if version % 2 == 1 || self.version.load(Relaxed) != version {
             thread::yield_now();
             return None;
         }
-        Some((folded, folds, rows))
-    }
-
-    fn unfold(&self, lane: usize, count: u64, fold: [u64; 4], floor: u64) -> Distribution {
-        let [uncorrected, sum, least, most] = fold;
-        let mut distribution = Distribution {
-            count,
-            uncorrected,
-            total: sum.wrapping_sub(floor.wrapping_mul(count)),
-            range: Some((least - floor, most - floor)),
-            is_binned: true,
-            weights: Vec::new(),
-        };
-        let weights = distribution
-            .buckets()
-            .map(|bucket| (middle_of(bucket), self.histogram(lane)[bucket].load(Relaxed)));
-        distribution.weights = weights.filter(|&(_, weight)| weight > 0).collect();
-        distribution
+        Some(Snapshot { folded, folds, rows, lists })
     }
 
     #[inline(always)]
@@ -222,15 +247,35 @@ impl Series {
     fn cells<const N: usize>(&self, word: usize) -> &[Cell; N] {
         self.words[word..].as_chunks().0.first_chunk().expect("the layout has room")
     }
-
-    #[inline(always)]
-    fn histogram(&self, lane: usize) -> &[AtomicU64; REACH] {
-        self.words[histogram_at(self.pairs, lane)..].first_chunk().expect("the layout has room")
-    }
 }
 
-const fn histogram_at(pairs: usize, lane: usize) -> usize {
-    (EXACT_BLOCKS + 1) * pairs * STRIDE + lane * BUCKETS
+/// All of a series but its histograms, at one moment.
+struct Snapshot {
+    folded: u64,
+    folds: Vec<[Pair; 4]>,
+    /// The stored rows of each pair.
+    rows: Vec<Vec<Pair>>,
+    lists: Vec<Distribution>,
+}
+
+#[inline(always)]
+fn histogram(all: &[AtomicU64], lane: usize) -> &[AtomicU64; REACH] {
+    all[lane * BUCKETS..].first_chunk().expect("the layout has room")
+}
+
+fn unfold(histogram: &[AtomicU64], count: u64, fold: [u64; 4], floor: u64) -> Distribution {
+    let [uncorrected, sum, least, most] = fold;
+    let mut distribution = Distribution {
+        count,
+        uncorrected,
+        total: sum.wrapping_sub(floor.wrapping_mul(count)),
+        range: Some((least - floor, most - floor)),
+        is_binned: true,
+        weights: Vec::new(),
+    };
+    let weights = distribution.buckets().map(|bucket| (middle_of(bucket), histogram[bucket].load(Relaxed)));
+    distribution.weights = weights.filter(|&(_, weight)| weight > 0).collect();
+    distribution
 }
 
 /// For a word that only this thread writes, and so needs no locked instruction.
@@ -253,9 +298,13 @@ mod tests {
             counts in prop::collection::vec((0..1_u64 << COUNT_BITS, 0..52_u32), 1..2500),
             least_shift in 0..52_u32,
             baseline in 0..100_u64,
+            has_histograms: bool,
         ) {
             let counts: Vec<u64> = counts.iter().map(|&(count, shift)| count >> shift.max(least_shift)).collect();
-            let (series, baselines) = (Series::new(2), [Pair::ZERO, Pair::new([0, baseline])]);
+            let (series, baselines) = (Series::new(2).unwrap(), [Pair::ZERO, Pair::new([0, baseline])]);
+            if !has_histograms {
+                series.histograms.get_or_init(|| None);
+            }
             for &count in &counts {
                 prop_assert!(series.push(&[Pair::ZERO, Pair::new([1, count])], &baselines));
             }

@@ -82,6 +82,13 @@ impl Summary {
         self.verdicts.at_least(Verdict::Invalid)
     }
 
+    /// Its totals lack calls, so no gate may rely on them.
+    pub fn mark_incomplete(&mut self, reason: &str) {
+        let at_best_unchecked = |(verdict, calls)| (Verdict::max(verdict, Verdict::Unchecked), calls);
+        self.verdicts = self.verdicts.iter().map(at_best_unchecked).collect();
+        self.reasons.push(reason.into());
+    }
+
     /// Adds the calls of a thread that counts alike.
     pub fn add(&mut self, other: &Self) {
         if self.calls() == 0 {
@@ -92,20 +99,22 @@ impl Summary {
         add_new(&mut self.unavailable, &other.unavailable);
         self.lanes.resize(self.lanes.len().max(other.lanes.len()), Lane::default());
         self.lanes.iter_mut().zip(&other.lanes).for_each(|(ours, theirs)| ours.add(theirs));
-        self.energy.retain_mut(|ours| {
-            let Some(theirs) = other.energy.iter().find(|theirs| theirs.domain == ours.domain) else {
-                return false;
-            };
-            if theirs.joules > ours.joules {
-                ours.clone_from(theirs);
+        // One thread's calls may be too short for a figure, and another's is still a lower bound.
+        for theirs in &other.energy {
+            match self.energy.iter_mut().find(|ours| ours.domain == theirs.domain) {
+                Some(ours) if theirs.joules > ours.joules => ours.clone_from(theirs),
+                Some(_) => {}
+                None => self.energy.push(theirs.clone()),
             }
+        }
+        self.unavailable.retain(|absent| self.energy.iter().all(|energy| energy.domain != absent.name));
+        for ours in &mut self.energy {
             ours.mark = Some(match ours.mark.take() {
                 Some(mark) if mark.contains(SHARED_METER) => mark,
                 Some(mark) => format!("{mark}; {SHARED_METER}"),
                 None => SHARED_METER.into(),
             });
-            true
-        });
+        }
     }
 
     /// The result, as yet with no name or place.

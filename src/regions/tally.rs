@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::distribution::Distribution;
 use super::series::{Series, add_one};
@@ -50,7 +50,8 @@ pub(super) struct Tally {
     epoch: AtomicU64,
     /// The rows of clean and unchecked calls.
     undisturbed: Series,
-    switched: Series,
+    /// Made at the first such call. Holds `None` if memory was short then.
+    switched: OnceLock<Option<Series>>,
     unchecked: AtomicU64,
     invalid: AtomicU64,
     reasons: AtomicU64,
@@ -60,18 +61,24 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub fn new(pairs: usize, energy: Option<Totals>) -> Self {
-        Self {
+    /// `None` if memory is short.
+    pub fn new(pairs: usize) -> Option<Self> {
+        Some(Self {
             epoch: EPOCH.load(Relaxed).into(),
-            undisturbed: Series::new(pairs),
-            switched: Series::new(pairs),
+            undisturbed: Series::new(pairs)?,
+            switched: OnceLock::new(),
             unchecked: 0.into(),
             invalid: 0.into(),
             reasons: 0.into(),
             estimated: 0.into(),
             missing: 0.into(),
-            extras: Mutex::new(Extras { samples: Vec::new(), energy }),
-        }
+            extras: Mutex::default(),
+        })
+    }
+
+    /// For a node that stands for no region.
+    pub fn empty() -> Self {
+        Self::new(0).expect("no pairs take no memory")
     }
 
     /// Adds a clean call, unless that takes more than storing its row.
@@ -95,8 +102,11 @@ impl Tally {
         }
         mark(&self.estimated, flaws.estimated);
         mark(&self.missing, flaws.missing);
-        let series = if flaws.verdict == Verdict::Switched { &self.switched } else { &self.undisturbed };
-        let is_stored = series.push(row, baseline);
+        let series = match flaws.verdict {
+            Verdict::Switched => self.switched.get_or_init(|| Series::new(row.len())).as_ref(),
+            _ => Some(&self.undisturbed),
+        };
+        let is_stored = series.is_some_and(|series| series.push(row, baseline));
         if is_stored && flaws.verdict == Verdict::Unchecked {
             fence(Release);
             add_one(&self.unchecked);
@@ -117,7 +127,7 @@ impl Tally {
     fn clear(&self) {
         let epoch = EPOCH.load(Relaxed);
         self.undisturbed.clear();
-        self.switched.clear();
+        self.switched.get().into_iter().flatten().for_each(Series::clear);
         for word in [&self.unchecked, &self.invalid, &self.reasons, &self.estimated, &self.missing] {
             word.store(0, Relaxed);
         }
@@ -138,8 +148,11 @@ impl Tally {
         let mut summary = Summary::default();
         let extras = self.extras();
         let unchecked = self.unchecked.load(Acquire);
-        let Some((undisturbed, switched)) = self.undisturbed.read(baseline).zip(self.switched.read(baseline))
-        else {
+        let switched = match self.switched.get() {
+            Some(Some(series)) => series.read(baseline),
+            _ => Some(vec![Distribution::default(); 2 * baseline.len()]),
+        };
+        let Some((undisturbed, switched)) = self.undisturbed.read(baseline).zip(switched) else {
             return Summary::unreadable();
         };
         let calls =

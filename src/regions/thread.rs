@@ -1,17 +1,21 @@
 //! A thread's life: its counters open at its first region, and close when it ends or forks.
 
 use std::cell::{Cell, RefCell};
-use std::io::{self, Write};
+use std::mem::ManuallyDrop;
+use std::panic::catch_unwind;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, MutexGuard};
 use std::{fs, mem, process};
 
 use nix::sched::sched_getcpu;
 use nix::unistd::{getpid, gettid};
 
+use super::output::{self, Output};
 use super::recorder::{EmptyRegion, Recorder, Ticket, calibrate};
-use super::registry::{self, Layout, Registry, Running, Thread};
+use super::registry::{self, Layout, Registry, Running, Stop, Thread};
 use super::settings::Settings;
-use super::{gate, output};
+use super::{gate, memory};
 use crate::energy::{Selection, Sensors};
 use crate::error::Error;
 use crate::metrics::{self, Metrics};
@@ -21,49 +25,76 @@ use crate::record::Record;
 use crate::report::Backend;
 use crate::sys::hooks;
 
+/// How many threads may open their counters at once.
+const TURNS: usize = 4;
+/// With less memory than this, a thread that ends allocates nothing.
+const BYTES_TO_END: usize = 1 << 20;
+
+// None of these has a destructor, so they can be used in every other destructor and in `exit`.
 thread_local! {
-    /// Whether the thread has begun to open its counters. If it then has no recorder, it is busy or ending.
+    /// Whether the thread has begun to open its counters. If it then has no recorder, it is busy or has stopped.
     static HAS_BEGUN: Cell<bool> = const { Cell::new(false) };
+    /// The last thread to end goes on to run the handlers of `exit`, and may then begin again.
+    static HAS_ENDED: Cell<bool> = const { Cell::new(false) };
     /// Tickets go on across a fork, so that a guard from the parent ends no region of the child.
     static LAST_TICKET: Cell<Ticket> = const { Cell::new(Ticket::BEFORE_THE_FIRST) };
-    static ENDING: Ending = const { Ending { cpu: Cell::new(None) } };
-    static HELD_FOR_FORK: RefCell<Option<MutexGuard<'static, Registry>>> = const { RefCell::new(None) };
+    /// The CPU that the thread took from the settings.
+    static TAKEN_CPU: Cell<Option<usize>> = const { Cell::new(None) };
+    static HELD_FOR_FORK: ManuallyDrop<RefCell<Option<MutexGuard<'static, Registry>>>> =
+        const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 pub(super) fn has_begun() -> bool {
     HAS_BEGUN.get()
 }
 
-/// Gives the thread its recorder, unless it has begun before or is ending.
+/// Gives the thread its recorder, unless it has begun before.
 pub(super) fn begin_once(empty_region: EmptyRegion) {
-    if !HAS_BEGUN.replace(true) {
-        let _ = ENDING.try_with(|ending| begin(ending, empty_region));
+    if !HAS_BEGUN.replace(true)
+        && let Err(stop) = catch_unwind(|| begin(empty_region)).unwrap_or(Err(Stop::Panic))
+    {
+        registry::lock().stop = Some(stop);
     }
 }
 
-fn begin(ending: &Ending, empty_region: EmptyRegion) {
-    let mut settings = {
+fn begin(empty_region: EmptyRegion) -> Result<(), Stop> {
+    static ARRIVALS: AtomicUsize = AtomicUsize::new(0);
+    let (mut settings, turn) = {
         let mut registry = registry::lock();
         if registry.process.is_none() {
             registry.process = Some(process::id());
             hooks::at_exit(output::save);
             hooks::at_fork(before_fork, after_fork_in_parent, after_fork_in_child);
         }
+        registry.output.get_or_insert_with(Output::begin);
+        if !memory::has_room_for(0) {
+            return Err(Stop::NoMemory);
+        }
         let settings = registry.settings.get_or_insert_with(|| Settings::new(Options::with_tables())).clone();
-        ending.cpu.set(settings.cpus.iter().copied().find(|cpu| !registry.taken.contains(cpu)));
-        registry.taken.extend(ending.cpu.get());
-        settings
+        TAKEN_CPU.set(settings.cpus.iter().copied().find(|cpu| !registry.taken.contains(cpu)));
+        registry.taken.extend(TAKEN_CPU.get());
+        registry.turns.resize_with(TURNS, Arc::default);
+        (settings, Arc::clone(&registry.turns[ARRIVALS.fetch_add(1, Relaxed) % TURNS]))
     };
-    settings.options.pin = ending.cpu.get();
-    let Some(metrics) = open(&settings.options) else { return };
-    let mut recorder = calibrate(Recorder::new(metrics, LAST_TICKET.get()), empty_region);
-    let cpu = recorder.metrics.cpu().filter(|_| recorder.metrics.backend() == Backend::Raw);
-    recorder.keep_extras(sensors(&settings.options, cpu), settings.keeps_samples);
+    hooks::at_thread_end(|| _ = catch_unwind(end));
+    settings.options.pin = TAKEN_CPU.get();
+    let (metrics, cpu, mut sensors, name) = {
+        let _turn = turn.lock();
+        let Some(metrics) = open(&settings.options) else { return Ok(()) };
+        let cpu = metrics.cpu().filter(|_| metrics.backend() == Backend::Raw);
+        (metrics, cpu, sensors(&settings.options, cpu), own_name())
+    };
+    let mut recorder = calibrate(Recorder::new(metrics, LAST_TICKET.get()), empty_region)?;
+    if let Some((sensors, time)) = sensors.as_mut().zip(settings.options.energy_options.idle_baseline) {
+        sensors.measure_idle(time);
+    }
+    recorder.keep_extras(sensors, settings.keeps_samples);
     if settings.options.pin.is_none() && !settings.cpus.is_empty() {
         recorder.ledger.add_note("there were more threads than CPUs were given, so some were not pinned");
     }
-    register(&recorder, cpu.or(settings.options.pin));
+    register(&recorder, name, cpu.or(settings.options.pin));
     gate::replace(Some(recorder));
+    Ok(())
 }
 
 /// What was asked for, or else only the clock.
@@ -86,22 +117,18 @@ fn complain(consequence: &str, error: &Error) {
     let failures = &mut registry::lock().failures;
     if !failures.contains(&error.one_line()) {
         failures.push(error.one_line());
-        let _ = writeln!(io::stderr(), "rawpmc: error: {error}");
+        output::tell(format_args!("rawpmc: error: {error}"));
     }
 }
 
 fn sensors(options: &Options, raw_cpu: Option<usize>) -> Option<Sensors> {
     let set_up_asks = || raw_cpu.and_then(|cpu| Record::load(cpu).ok()?).is_some_and(|record| record.energy);
     let run_asks = || Loan::from_environment().is_some_and(|loan| loan.energy);
-    options.energy.unwrap_or_else(|| set_up_asks() || run_asks()).then(|| {
-        let mut sensors = Sensors::open(&Selection { cpu: sched_getcpu().ok(), ..Selection::MACHINE });
-        options.energy_options.idle_baseline.into_iter().for_each(|time| sensors.measure_idle(time));
-        sensors
-    })
+    let is_wanted = options.energy.unwrap_or_else(|| set_up_asks() || run_asks());
+    is_wanted.then(|| Sensors::open(&Selection { cpu: sched_getcpu().ok(), ..Selection::MACHINE }))
 }
 
-fn register(recorder: &Recorder, cpu: Option<usize>) {
-    let name = own_name();
+fn register(recorder: &Recorder, name: Option<String>, cpu: Option<usize>) {
     let mut registry = registry::lock();
     registry.threads_seen += 1;
     let number = registry.threads_seen;
@@ -121,37 +148,42 @@ fn own_name() -> Option<String> {
     }
     let of = |task| Some(fs::read_to_string(format!("/proc/{task}/comm")).ok()?.trim_end().to_owned());
     let kernels = || of("thread-self").filter(|name| Some(name) != of("self").as_ref());
-    std::thread::current().name().map(String::from).or_else(kernels)
+    // Rust forgets a thread that has ended, and panics if asked for it.
+    let rusts = || std::thread::current().name().map(String::from);
+    (!HAS_ENDED.get()).then(rusts).flatten().or_else(kernels)
 }
 
-/// Dropped when the thread ends; for the thread that calls `exit`, before the results are saved.
-struct Ending {
-    /// The CPU that the thread took from the settings.
-    cpu: Cell<Option<usize>>,
-}
-
-impl Drop for Ending {
-    fn drop(&mut self) {
-        let recorder = gate::replace(None);
-        let mut registry = registry::lock();
-        registry.taken.retain(|&cpu| Some(cpu) != self.cpu.get());
-        let Some(recorder) = &recorder else { return };
-        for name in recorder.open_names().map(String::from_utf8_lossy) {
-            let note =
-                format!("region `{name}` was still open when its thread ended, so that call is not counted");
-            recorder.ledger.add_note(&note);
+/// Closes the thread's counters and hands in its results: at its end, or in `exit` before they are saved.
+pub(super) fn end() {
+    let recorder = gate::replace(None);
+    let mut registry = registry::lock();
+    let cpu = TAKEN_CPU.take();
+    registry.taken.retain(|&taken| Some(taken) != cpu);
+    if let Some(recorder) = &recorder {
+        LAST_TICKET.set(recorder.last_ticket);
+        // With no memory for a copy, the results stay where they are.
+        if memory::is_available(BYTES_TO_END + registry::BYTES_PER_REGION * recorder.ledger.region_count()) {
+            for name in recorder.open_names().map(String::from_utf8_lossy) {
+                recorder.ledger.add_note(&format!(
+                    "region `{name}` was still open when its thread ended, so that call is not counted"
+                ));
+            }
+            registry.finish(&recorder.ledger);
         }
-        registry.finish(&recorder.ledger);
     }
+    drop(registry);
+    drop(recorder);
+    HAS_ENDED.set(true);
+    HAS_BEGUN.set(false);
 }
 
 /// No other thread may hold the registry at the moment of a fork, or the child could never have it.
 extern "C" fn before_fork() {
-    let _ = HELD_FOR_FORK.try_with(|held| held.replace(Some(registry::lock())));
+    HELD_FOR_FORK.with(|held| held.replace(Some(registry::lock())));
 }
 
 extern "C" fn after_fork_in_parent() {
-    let _ = HELD_FOR_FORK.try_with(RefCell::take);
+    HELD_FOR_FORK.with(|held| held.take());
 }
 
 extern "C" fn after_fork_in_child() {
@@ -161,7 +193,7 @@ extern "C" fn after_fork_in_child() {
         mem::forget(recorder);
     }
     HAS_BEGUN.set(false);
-    if let Ok(Some(mut registry)) = HELD_FOR_FORK.try_with(RefCell::take) {
+    if let Some(mut registry) = HELD_FOR_FORK.with(|held| held.take()) {
         registry.forget_threads();
     }
 }

@@ -54,11 +54,28 @@ pub(crate) fn without_write_signals<T>(write: impl FnOnce() -> T) -> T {
     outcome
 }
 
-/// Gives the calling thread a table of descriptors of its own, with those from `first` up closed.
+/// Runs `work` on a new thread that has its own table of descriptors, with those from `first` up closed.
+/// `work` must use none of those that it did not open itself. Returns false if no thread could start.
 ///
-/// The thread must be a new one, which uses no descriptor that it has not opened or been told of.
+/// Rust's own threads cannot be started late in `exit`, when the caller's thread-local values are gone.
 #[cfg(feature = "regions")]
-pub(crate) fn free_descriptors_for_this_thread(first: u32) {
-    // SAFETY: it takes integers, and the other threads keep every descriptor.
-    unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, libc::CLOSE_RANGE_UNSHARE) };
+pub(crate) fn with_own_descriptors(first: u32, work: &(dyn Fn() + Sync)) -> bool {
+    use std::ffi::c_void;
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+
+    type Task<'a> = (u32, &'a (dyn Fn() + Sync));
+    extern "C" fn run(task: *mut c_void) -> *mut c_void {
+        // SAFETY: the task outlives this thread, which is joined.
+        let (first, work) = unsafe { *task.cast::<Task<'_>>() };
+        // SAFETY: it takes integers, and the other threads keep every descriptor.
+        unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, libc::CLOSE_RANGE_UNSHARE) };
+        let _ = catch_unwind(AssertUnwindSafe(work));
+        ptr::null_mut()
+    }
+    let (mut thread, mut task): (libc::pthread_t, Task<'_>) = (0, (first, work));
+    // SAFETY: `run` takes a pointer to a task, and the thread is joined before that is dropped.
+    unsafe {
+        libc::pthread_create(&mut thread, ptr::null(), run, (&raw mut task).cast()) == 0
+            && libc::pthread_join(thread, ptr::null_mut()) == 0
+    }
 }

@@ -1,10 +1,89 @@
-//! Functions that the C library calls at `exit` and around `fork`.
+//! Functions that the C library calls when a process or a thread begins or ends, and around `fork`.
+
+use std::ffi::c_void;
+use std::hint::black_box;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::SystemTime;
+use std::{env, ptr};
 
 use nix::libc;
 
-pub(crate) fn at_exit(hook: extern "C" fn()) {
-    // SAFETY: the hook is a safe function, and the C library runs it before unloading its code.
-    unsafe { libc::atexit(hook) };
+/// When the program began, and in which directory.
+static BEGINNING: OnceLock<(SystemTime, PathBuf)> = OnceLock::new();
+/// A pointer, so that a program with no regions links none of their code.
+static AT_EXIT: OnceLock<fn()> = OnceLock::new();
+static AT_THREAD_END: OnceLock<Option<(libc::pthread_key_t, fn())>> = OnceLock::new();
+
+// SAFETY: these sections hold functions, which the C library calls before `main` and during `exit`.
+// With the lowest priority, one runs before every constructor and the other after every destructor
+// and `atexit` handler.
+#[used]
+#[unsafe(link_section = ".init_array.00000")]
+static ON_LOAD: extern "C" fn() = on_load;
+#[used]
+#[unsafe(link_section = ".fini_array.00000")]
+static ON_UNLOAD: extern "C" fn() = on_unload;
+
+extern "C" fn on_load() {
+    beginning();
+}
+
+extern "C" fn on_unload() {
+    AT_EXIT.get().into_iter().for_each(|hook| hook());
+    if let Some(&Some((key, _))) = AT_THREAD_END.get() {
+        // SAFETY: the key is ours. After `dlclose` its destructor would be gone.
+        unsafe { libc::pthread_key_delete(key) };
+    }
+}
+
+/// When the program was loaded, and its working directory then.
+pub(crate) fn beginning() -> (SystemTime, &'static Path) {
+    let (time, directory) =
+        BEGINNING.get_or_init(|| (SystemTime::now(), env::current_dir().unwrap_or_default()));
+    (*time, directory)
+}
+
+/// Has `hook` run as the last thing in `exit`. There is room for one.
+pub(crate) fn at_exit(hook: fn()) {
+    // A linker takes from a static library only what is referred to.
+    black_box((&ON_LOAD, &ON_UNLOAD));
+    let _ = AT_EXIT.set(hook);
+}
+
+/// Has `hook`, which is the same in every call, run when the calling thread ends. That is after its
+/// thread-local destructors and those of other keys. Unlike a thread-local destructor, it is not run by
+/// `exit`, whose handlers are still to come.
+pub(crate) fn at_thread_end(hook: fn()) {
+    struct KeepsCodeLoaded;
+    impl Drop for KeepsCodeLoaded {
+        fn drop(&mut self) {}
+    }
+    // `dlclose` leaves a library alone while one of its thread-local destructors is due.
+    thread_local!(static LOADED: KeepsCodeLoaded = const { KeepsCodeLoaded });
+    let _ = LOADED.try_with(|_| ());
+
+    AT_THREAD_END.get_or_init(|| {
+        let mut key = 0;
+        // SAFETY: it writes `key`, and the destructor is a safe function.
+        (unsafe { libc::pthread_key_create(&mut key, Some(on_thread_end)) } == 0).then_some((key, hook))
+    });
+    // The C library goes through the keys up to four times. Rust's own clean-up is in the second round.
+    wait_rounds(3);
+}
+
+fn wait_rounds(rounds: usize) {
+    if let Some(&Some((key, _))) = AT_THREAD_END.get() {
+        // SAFETY: the key is ours, and its value is only a number.
+        unsafe { libc::pthread_setspecific(key, ptr::without_provenance(rounds)) };
+    }
+}
+
+extern "C" fn on_thread_end(rounds: *mut c_void) {
+    match (rounds.addr(), AT_THREAD_END.get()) {
+        (1, Some(Some((_, hook)))) => hook(),
+        (rounds, _) => wait_rounds(rounds - 1),
+    }
 }
 
 pub(crate) fn at_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {

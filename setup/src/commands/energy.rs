@@ -2,19 +2,21 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use rawpmc::Report;
 use rawpmc::internal::affinity;
 use rawpmc::internal::energy::{Selection, Sensors, Source};
 use rawpmc::internal::report::{expand_path, replace_file};
 
 use crate::child::{Launch, Waiter};
 use crate::energy::{Live, Plot, Trace, Watch, gaps};
+use crate::html;
 use crate::output::{Format, check_outputs};
-use crate::results;
+use crate::results::{self, Loaded};
 use crate::user::{User, act_as};
 
 /// Show power live, or the energy of a command
@@ -43,7 +45,7 @@ pub(crate) struct Args {
     /// Samples a second for --trace and --plot, up to 1000
     #[arg(long = "rate", value_name = "HZ", default_value = "50", value_parser = period_of_rate)]
     period: Duration,
-    /// Save the totals too: JSON for .json, CSV for .csv, else the table
+    /// Save the totals too: JSON for .json, CSV for .csv, a page for .html, else the table
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The command to measure
@@ -141,7 +143,8 @@ fn run_watch(args: &Args) -> anyhow::Result<ExitCode> {
     let mut report = act_as(user, || Ok(watch.run(args.duration, wait)))??;
     report.command = command;
 
-    let saved = act_as(user, || args.output.iter().try_for_each(|path| report.save(path).map(drop)));
+    let saved =
+        act_as(user, || saved.iter().try_for_each(|path| replace_file(path, &text_for(path, &report))));
     let totals = match format {
         Format::Csv if is_live => String::new(),
         _ if is_live => format!("\n{}", results::render(&report, format)),
@@ -158,6 +161,15 @@ fn run_watch(args: &Args) -> anyhow::Result<ExitCode> {
         printed?;
     }
     Ok(status)
+}
+
+fn text_for(path: &Path, report: &Report) -> String {
+    match results::extension(path).as_deref() {
+        Some("html") => {
+            html::page(&Loaded { name: path.display().to_string(), report: report.clone() }, None)
+        }
+        _ => results::render(report, results::format_for(Some(path))),
+    }
 }
 
 fn add_series(watch: &mut Watch, args: &Args, command: Option<&str>) {
@@ -183,6 +195,8 @@ fn run_gaps(args: &Gaps) -> anyhow::Result<()> {
     let user = User::sudo_caller()?;
     act_as(user.as_ref(), || check_outputs([&args.output]))?;
     let findings = gaps::measure(&sensors, cpu, args.count)?;
-    act_as(user.as_ref(), || replace_file(&args.output, &findings.gaps_file()))?;
-    Ok(io::stdout().write_all(findings.render(args.shared.format, args.updates).as_bytes())?)
+    let saved = act_as(user.as_ref(), || replace_file(&args.output, &findings.gaps_file()));
+    let printed = io::stdout().write_all(findings.render(args.shared.format, args.updates).as_bytes());
+    saved?;
+    Ok(printed?)
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use rawpmc::internal::energy::RESOLUTION;
 
-use super::watch::{Sample, Sink};
+use super::watch::{Figure, Sample, Sink};
 use crate::output;
 
 #[derive(Default)]
@@ -27,13 +27,17 @@ impl Sink for Live {
             return Ok(());
         }
         let cells = sample.energy.iter().map(|energy| {
-            let cell = energy.as_ref().map_or("absent".into(), |energy| {
-                format!("{}{:.2}", if energy.mark.is_some() { "*" } else { "" }, energy.watts)
-            });
+            let cell = match energy {
+                Figure::Known(energy) => {
+                    format!("{}{:.2}", if energy.mark.is_some() { "*" } else { "" }, energy.watts)
+                }
+                Figure::Deferred => "-".into(),
+                Figure::Absent => "absent".into(),
+            };
             format!("  {cell:>width$}")
         });
         writeln!(out, "{:9.2}{}", sample.elapsed.as_secs_f64(), cells.collect::<String>())?;
-        for mark in sample.energy.iter().flatten().filter_map(|energy| energy.mark.as_ref()) {
+        for mark in sample.energy.iter().filter_map(|energy| energy.known()?.mark.as_ref()) {
             if self.explained.insert(mark.clone()) {
                 output::tell(format_args!("* {mark}"));
             }

@@ -70,7 +70,7 @@ impl Sink for Plot {
         let sums = sample
             .energy
             .iter()
-            .map(|energy| energy.as_ref().map_or((0.0, 0.0), |e| (e.watts * seconds, seconds)));
+            .map(|energy| energy.known().map_or((0.0, 0.0), |e| (e.watts * seconds, seconds)));
         let bin = Bin { end: sample.elapsed, length: sample.length, sums: sums.collect() };
         match self.bins.last_mut() {
             Some(last) if last.length < self.shortest_bin => last.absorb(&bin),

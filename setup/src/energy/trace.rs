@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rawpmc::internal::report::{open_stream, unwritable};
 
-use super::watch::{Sample, Sink};
+use super::watch::{Figure, Sample, Sink};
 
 pub(crate) struct Trace {
     /// `None` for standard output.
@@ -48,10 +48,14 @@ fn row(sample: &Sample) -> Vec<String> {
     let mut row = vec![format!("{:.6}", sample.elapsed.as_secs_f64())];
     let mut marks = Vec::new();
     for (domain, energy) in sample.domains.iter().zip(&sample.energy) {
-        row.extend(energy.as_ref().map_or_else(Default::default, |energy| {
+        row.extend(energy.known().map_or_else(Default::default, |energy| {
             [format!("{:.6}", energy.joules), format!("{:.3}", energy.watts)]
         }));
-        let mark = energy.as_ref().map_or(Some("absent"), |energy| energy.mark.as_deref());
+        let mark = match energy {
+            Figure::Known(energy) => energy.mark.as_deref(),
+            Figure::Deferred => Some("below resolution"),
+            Figure::Absent => Some("absent"),
+        };
         // Up to its colon, a mark says what is wrong; the rest would fill every row.
         let gists =
             mark.into_iter().flat_map(|mark| mark.split("; ")).filter_map(|mark| mark.split(':').next());

@@ -6,14 +6,27 @@ use rawpmc::internal::energy::{Reading, Sensors};
 use rawpmc::internal::report::{Energy, Region, TIME, Value};
 use rawpmc::{Backend, Report, Ring, Verdict};
 
-/// What each domain drew since the sample before.
+/// What each domain drew since its last figure.
 pub(crate) struct Sample<'a> {
     /// Since the watch began.
     pub elapsed: Duration,
     pub length: Duration,
     pub domains: &'a [String],
     /// One for each of `domains`.
-    pub energy: Vec<Option<Energy>>,
+    pub energy: Vec<Figure>,
+}
+
+pub(crate) enum Figure {
+    Known(Energy),
+    /// Too little for RAPL to resolve. It will be part of the domain's next figure.
+    Deferred,
+    Absent,
+}
+
+impl Figure {
+    pub fn known(&self) -> Option<&Energy> {
+        if let Self::Known(energy) = self { Some(energy) } else { None }
+    }
 }
 
 /// Takes a series of samples.
@@ -28,7 +41,8 @@ pub(crate) trait Sink {
 struct Series {
     period: Duration,
     last_time: Duration,
-    last: Reading,
+    /// For each domain, the reading at which its next figure begins.
+    last: Vec<Reading>,
     sink: Box<dyn Sink>,
 }
 
@@ -75,7 +89,7 @@ impl Watch {
     }
 
     pub fn every(&mut self, period: Duration, sink: impl Sink + 'static) {
-        let last = self.first.clone();
+        let last = vec![self.first.clone(); self.domains.len()];
         self.series.push(Series { period, last_time: Duration::ZERO, last, sink: Box::new(sink) });
     }
 
@@ -116,11 +130,17 @@ impl Watch {
             if !is_last && elapsed < series.due() {
                 return true;
             }
-            let mut totals = self.sensors.totals();
-            totals.add(&series.last, latest);
-            let energy = self.domains.iter().map(|domain| totals.get(domain)).collect();
+            let figure = |(domain, last): (&String, &mut Reading)| {
+                let mut totals = self.sensors.totals();
+                totals.add(last, latest);
+                if totals.below_resolution(domain).is_some() {
+                    return Figure::Deferred;
+                }
+                last.clone_from(latest);
+                totals.get(domain).map_or(Figure::Absent, Figure::Known)
+            };
+            let energy = self.domains.iter().zip(&mut series.last).map(figure).collect();
             let length = elapsed - series.last_time;
-            series.last.clone_from(latest);
             series.last_time = elapsed;
             let taken = series.sink.take(&Sample { elapsed, length, domains: &self.domains, energy });
             let taken = taken.and_then(|()| if is_last { series.sink.finish() } else { Ok(()) });

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::{env, io};
 
 use rawpmc::Error;
@@ -15,6 +15,7 @@ use crate::results::{Loaded, load};
 use crate::user::{User, act_as};
 
 const LOAN: &str = "counters";
+const MAKE_ROOM: &str = "set TMPDIR to a directory that has room";
 
 pub(super) struct Exchange<'a> {
     user: Option<&'a User>,
@@ -38,12 +39,9 @@ impl<'a> Exchange<'a> {
     /// Leaves `loan` for the command, and gives the variables that it needs.
     pub(super) fn offer(&self, loan: Option<&Loan>) -> Result<[(&'static str, Option<OsString>); 2], Error> {
         let path = self.directory.join(LOAN);
+        self.write(Loan::ALL_CLAIMED, &[])?;
         if let Some(loan) = loan {
-            let bytes = loan.to_bytes()?;
-            act_as(self.user, || {
-                fs::write(&path, bytes)
-                    .map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))
-            })?;
+            self.write(LOAN, &loan.to_bytes()?)?;
         }
         let parts: Vec<_> =
             self.directory.as_os_str().as_encoded_bytes().split(|&byte| byte == b'%').collect();
@@ -54,25 +52,53 @@ impl<'a> Exchange<'a> {
         ])
     }
 
-    /// Takes what each process of the command has saved, in the order of their ids.
+    fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+        let path = self.directory.join(name);
+        let failed = |cause| Error::io(format_args!("write {}", path.display()), cause).with_cure(MAKE_ROOM);
+        act_as(self.user, || fs::write(&path, bytes).map_err(failed))
+    }
+
+    /// Takes what each process of the command has saved, in the order of their ids. An error stands for
+    /// the regions of a process that has not.
     pub(super) fn collect(&self) -> Result<Vec<Result<Loaded, Error>>, Error> {
-        let saved = |entry: fs::DirEntry| {
-            let process: u32 = entry.file_name().to_str()?.strip_suffix(".json")?.parse().ok()?;
-            entry.file_type().ok()?.is_file().then(|| (process, entry.path()))
-        };
-        let take = |(process, path): (u32, PathBuf)| {
-            let loaded = load(&path);
-            fs::remove_file(&path)
-                .map_err(|cause| Error::io(format_args!("remove {}", path.display()), cause))?;
-            Ok(Loaded { name: format!("process {process}"), ..loaded? })
+        let numbered = |entry: fs::DirEntry| {
+            let number: u32 = entry.file_name().to_str()?.split('.').next()?.parse().ok()?;
+            Some((number % Loan::PID_LIMIT, entry.path()))
         };
         act_as(self.user, || {
             let mut files: Vec<_> =
-                fs::read_dir(&self.directory).into_iter().flatten().flatten().filter_map(saved).collect();
+                fs::read_dir(&self.directory).into_iter().flatten().flatten().filter_map(numbered).collect();
             files.sort();
-            Ok(files.into_iter().map(take).collect())
+            let mut results: Vec<_> =
+                files.iter().filter_map(|(process, path)| take(*process, path)).collect();
+            if !self.directory.join(Loan::ALL_CLAIMED).exists() {
+                let cause = format!("some process could not write in {}", self.directory.display());
+                results.push(Err(Error::unavailable(cause).with_cure(MAKE_ROOM)));
+            }
+            Ok(results)
         })
     }
+}
+
+/// Reads and removes the file that `process` left. `None` if it is none of ours.
+fn take(process: u32, path: &Path) -> Option<Result<Loaded, Error>> {
+    let result = match path.extension()?.to_str()? {
+        "json" if fs::symlink_metadata(path).ok()?.is_file() => {
+            load(path).map(|loaded| Loaded { name: format!("process {process}"), ..loaded })
+        }
+        Loan::UNSAVED => {
+            let program = fs::read_link(path).ok()?;
+            Err(Error::unavailable(format!(
+                "process {process} ({}) did not save them: it ended by _exit, exec or a signal, is still \
+                 running, or found TMPDIR full",
+                program.display()
+            ))
+            .with_cure("let it return from main or call exit, and wait for it"))
+        }
+        _ => return None,
+    };
+    let removed = fs::remove_file(path);
+    Some(removed.map_err(|cause| Error::io(format_args!("remove {}", path.display()), cause)).and(result))
 }
 
 impl Drop for Exchange<'_> {

@@ -27,14 +27,12 @@ fn a_3_ms_burst_is_right_at_every_phase() {
 }
 
 #[test]
-fn a_20_us_region_is_still_marked() {
+fn a_20_us_region_still_has_no_value() {
     let host = skylake();
     let mut meter = meter(&host);
     meter.calibrate(&ALIGNED);
-    assert_marked(
-        &measure(&mut meter, || host.sleep(Duration::from_micros(20))).energy[0],
-        "below resolution",
-    );
+    let region = measure(&mut meter, || host.sleep(Duration::from_micros(20)));
+    assert!(region.energy.is_empty() && reason(&region, "package").contains("needs 1 ms"), "{region:?}");
 }
 
 #[test]
@@ -58,5 +56,5 @@ fn a_coarse_counter_is_not_waited_for() {
     let region = measure(&mut meter, || host.sleep(3 * MILLISECOND));
     assert!(host.now() - before < 5 * MILLISECOND);
     assert_right(&region.energy[0], 0.12, 0.001);
-    assert_marked(&region.energy[2], "below resolution");
+    assert!(reason(&region, "platform").contains("below resolution"));
 }

@@ -89,16 +89,45 @@ fn filtering_is_reported() {
 }
 
 #[test]
-fn a_region_too_short_for_the_updates_or_the_unit_is_marked() {
+fn a_region_too_short_for_the_updates_or_the_unit_has_no_value() {
     let host = ModelHost::new(&SAPPHIRE_RAPIDS, 4, 1);
     let mut meter = meter(&host);
-    assert_marked(
-        &measure(&mut meter, || host.sleep(Duration::from_micros(20))).energy[0],
-        "below resolution",
-    );
+    // Some of these hold an update, and most do not.
+    for _ in 0..100 {
+        let region = measure(&mut meter, || host.sleep(Duration::from_micros(20)));
+        assert_eq!((&region.energy[..], meter.joules("package")), (&[][..], None));
+        assert!(reason(&region, "package").contains("below resolution"));
+        assert_eq!(meter.mark("package").as_deref(), Some(reason(&region, "package")));
+    }
     let region = measure(&mut meter, || host.sleep(50 * MILLISECOND));
     assert_right(&region.energy[0], 2.0, 0.04);
-    assert_marked(&region.energy[2], "fewer than 10 steps");
+    assert!(reason(&region, "platform").contains("fewer than 10 steps"));
+}
+
+#[test]
+fn many_calls_that_are_too_short_have_a_sum() {
+    let host = skylake();
+    let mut sensors = sensors(&host, Source::ALL);
+    let (mut start, mut end, mut totals) = (sensors.slot(), sensors.slot(), sensors.totals());
+    for _ in 0..5000 {
+        sensors.read(&mut start);
+        host.sleep(Duration::from_micros(50));
+        sensors.read(&mut end);
+        totals.add(&start, &end);
+        host.sleep(Duration::from_micros(137));
+    }
+    let package = totals.get("package").unwrap();
+    assert!((package.watts - 40.0).abs() < 2.0, "{package:?}");
+    assert_marked(&package, "an estimate");
+}
+
+#[test]
+fn the_platform_counts_whole_joules_on_the_models_for_which_turbostat_says_so() {
+    let joules = |(family, model)| {
+        Domain::Platform.step(&Identity { family, model, ..skylake().identity() }, 14).joules()
+    };
+    assert_eq!([(6, 0x8F), (6, 0xCF), (6, 0xAD), (6, 0xAE), (19, 1)].map(joules), [1.0; 5]);
+    assert_eq!([(6, 0x5E), (6, 0xAF)].map(joules), [1.0 / 16_384.0; 2]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::hint::black_box;
 use super::{Recorder, Row, ZEROS};
 use crate::regions::gate;
 use crate::regions::names::Names;
+use crate::regions::registry::Stop;
 use crate::report::Value;
 use crate::sys::pair::Pair;
 
@@ -13,20 +14,25 @@ pub type EmptyRegion = extern "C" fn(nested: bool);
 
 const CALLS: usize = 35;
 
-/// Sets the corrections of a recorder that has seen no region.
-pub fn calibrate(recorder: Box<Recorder>, empty_region: EmptyRegion) -> Box<Recorder> {
-    let (empty, recorder) = medians(recorder, empty_region, false);
-    let (nested, mut recorder) = medians(recorder, empty_region, true);
+/// Sets the corrections of a recorder that has seen no region, unless it stops meanwhile.
+pub fn calibrate(recorder: Box<Recorder>, empty_region: EmptyRegion) -> Result<Box<Recorder>, Stop> {
+    let (empty, recorder) = medians(recorder, empty_region, false)?;
+    let (nested, mut recorder) = medians(recorder, empty_region, true)?;
     recorder.baseline = empty;
     recorder.intrusion = std::array::from_fn(|pair| nested[pair].wrapping_sub(empty[pair]));
-    recorder
+    Ok(recorder)
 }
 
 /// Those of the outer region. The recorder forgets the regions again.
-fn medians(recorder: Box<Recorder>, empty_region: EmptyRegion, nested: bool) -> (Row, Box<Recorder>) {
+fn medians(
+    recorder: Box<Recorder>,
+    empty_region: EmptyRegion,
+    nested: bool,
+) -> Result<(Row, Box<Recorder>), Stop> {
     gate::replace(Some(recorder));
     (0..CALLS).for_each(|_| black_box(empty_region)(nested));
     let mut recorder = gate::replace(None).expect("the recorder is not lent");
+    recorder.stop.map_or(Ok(()), Err)?;
     let summary =
         recorder.names.nodes[recorder.frames[1].node].tally.summary_in_any_epoch(recorder.baseline(), &[]);
     let mut row = ZEROS;
@@ -39,5 +45,5 @@ fn medians(recorder: Box<Recorder>, empty_region: EmptyRegion, nested: bool) -> 
     }
     recorder.names = Names::new();
     recorder.ledger.forget_regions();
-    (row, recorder)
+    Ok((row, recorder))
 }

@@ -12,7 +12,6 @@ use crate::report::Verdict;
 pub(super) enum Cause {
     Sample(Condition),
     TooLarge,
-    NoMemory,
     OutOfOrder,
 }
 
@@ -39,7 +38,6 @@ impl Causes {
                 Cause::TooLarge => {
                     "a count of one call reached the limit of 2^52; try: shorter regions".into()
                 }
-                Cause::NoMemory => "there was no address space for its statistics; try: ulimit -v".into(),
                 Cause::OutOfOrder => {
                     "the region around it ended first; try: drop guards innermost first".into()
                 }

@@ -8,14 +8,16 @@ mod mistakes;
 mod quickly;
 
 use std::array;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 pub(super) use self::calibration::{EmptyRegion, calibrate};
 use self::flaws::{Cause, Causes};
 pub(super) use self::mistakes::not_open;
 use self::quickly::QuickWays;
+use super::memory;
 use super::names::{Name, Names, Node, TOP};
-use super::registry::Ledger;
+use super::registry::{Ledger, Stop};
 use super::series::COUNT_BITS;
 use super::tally::{Flaws, Tally};
 use crate::energy::{Reading, Sensors};
@@ -75,6 +77,8 @@ pub(super) struct Recorder {
     causes: Causes,
     sensors: Option<(Sensors, Reading)>,
     keeps_samples: bool,
+    /// Once it is set, the thread records no more.
+    pub stop: Option<Stop>,
     pub ledger: Arc<Ledger>,
 }
 
@@ -104,6 +108,7 @@ impl Recorder {
             causes: Causes::new(&metrics, &ledger),
             sensors: None,
             keeps_samples: false,
+            stop: None,
             ledger,
             metrics,
         })
@@ -132,6 +137,12 @@ impl Recorder {
         (self.depth > 0).then(|| self.metrics.doors())
     }
 
+    /// Keeps a panic in `step` from the program, and stops recording, since the books may be half kept.
+    #[inline(always)]
+    pub fn guarded<T>(&mut self, step: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        catch_unwind(AssertUnwindSafe(|| step(self))).inspect_err(|_| self.stop = Some(Stop::Panic)).ok()
+    }
+
     pub fn enter(&mut self, name: Name<'_>) -> Ticket {
         if self.depth > 0 {
             self.add_stretch();
@@ -140,7 +151,10 @@ impl Recorder {
             return self.enter_too_deep();
         }
         let parent = self.frames[self.depth].node;
-        let node = self.names.find(parent, name).unwrap_or_else(|| self.meet(parent, name));
+        let Some(node) = self.names.find(parent, name).or_else(|| self.meet(parent, name)) else {
+            self.stop = Some(Stop::NoMemory);
+            return Ticket::UNRECORDED;
+        };
         let ticket = self.open(self.depth + 1, node);
         if let Some((sensors, _)) = &mut self.sensors {
             sensors.read(&mut self.frames[self.depth].energy);
@@ -149,11 +163,11 @@ impl Recorder {
     }
 
     #[cold]
-    fn meet(&mut self, parent: usize, name: Name<'_>) -> usize {
-        let energy = self.sensors.as_ref().map(|(sensors, _)| sensors.totals());
-        let tally = Arc::new(Tally::new(self.pairs, energy));
+    fn meet(&mut self, parent: usize, name: Name<'_>) -> Option<usize> {
+        let tally = Tally::new(self.pairs).map(Arc::new)?;
+        tally.extras().energy = self.sensors.as_ref().map(|(sensors, _)| sensors.totals());
         self.ledger.add_region(parent, name.bytes, Arc::clone(&tally));
-        self.names.insert(parent, name, tally)
+        Some(self.names.insert(parent, name, tally))
     }
 
     #[inline(always)]
@@ -214,11 +228,18 @@ impl Recorder {
             }
         }
         if !tally.add(row, baseline, frame.flaws) {
-            frame.flaws.add(self.causes.flaws(Cause::NoMemory, &self.metrics, &self.ledger));
-            let _ = tally.add(row, baseline, frame.flaws);
+            self.stop = Some(Stop::NoMemory);
         }
         if self.keeps_samples && frame.flaws.verdict != Verdict::Invalid {
-            tally.extras().samples.push((row[..].into(), frame.flaws.verdict == Verdict::Switched));
+            let samples = &mut tally.extras().samples;
+            // The list is about to double, and the report holds several copies of it, one of them as text.
+            let needed = || 16 * samples.len() * size_of_val(row);
+            if samples.len() < samples.capacity() || memory::has_room_for(needed()) {
+                samples.push((row[..].into(), frame.flaws.verdict == Verdict::Switched));
+            } else {
+                (*samples, self.keeps_samples) = (Vec::new(), false);
+                self.ledger.add_note("memory ran short, so some regions have no samples; try: ulimit -v");
+            }
         }
         if let Some((sensors, end)) =
             self.sensors.as_mut().filter(|_| frame.flaws.verdict != Verdict::Invalid)

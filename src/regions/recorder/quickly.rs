@@ -64,8 +64,8 @@ fn leave<const N: usize, const PERF: bool>(mut recorder: Lent, ticket: Ticket) -
 
 #[inline(never)]
 fn leave_slowly(mut recorder: Lent, ticket: Ticket) -> Resume {
-    recorder.leave(ticket);
-    recorder.resume()
+    recorder.guarded(|recorder| recorder.leave(ticket));
+    recorder.resume_unless_stopped()
 }
 
 #[inline(always)]

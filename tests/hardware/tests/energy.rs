@@ -197,11 +197,11 @@ fn energy_costs_one_system_call_for_each_domain_at_each_end() {
 
 #[test]
 #[ignore = "needs root and a PMU"]
-fn a_20_us_region_is_marked_as_below_resolution() {
+fn a_20_us_region_has_no_value() {
     let _machine = one_machine!();
     let regions = regions(&mut region("plain 20 5"));
-    let mut marks = regions.iter().filter_map(|region| first_package(region)["mark"].as_str());
-    assert!(marks.any(|mark| mark.starts_with("below resolution")), "{regions:?}");
+    let mut reasons = regions.iter().filter_map(|region| region["unavailable"]["package"].as_str());
+    assert!(reasons.any(|reason| reason.starts_with("below resolution")), "{regions:?}");
 }
 
 #[test]

@@ -57,12 +57,16 @@ fn a_trace_that_cannot_be_written_does_not_cost_the_totals() {
 }
 
 #[test]
-fn rows_that_are_too_close_are_marked() {
+fn rows_that_are_too_close_have_no_figure_and_the_next_one_has_their_energy() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let host = ModelHost::new(&ZEN4, 4, 1);
     watch(host, Source::Msr, 1, |watch| watch.every(Duration::from_millis(2), Trace::to_file(file.path())));
     let trace = fs::read_to_string(file).unwrap();
-    assert_eq!(trace.lines().filter(|row| row.contains("package: below resolution")).count(), 500);
+    let figure = |row: &str, column| row.split(',').nth(column)?.parse::<f64>().ok();
+    let (known, deferred): (Vec<_>, Vec<_>) = trace.lines().skip(1).partition(|row| figure(row, 1).is_some());
+    assert!(deferred.len() >= 400 && deferred.iter().all(|row| row.contains("package: below resolution")));
+    assert!(known.iter().all(|row| (36.0..=44.0).contains(&figure(row, 2).unwrap())), "{trace}");
+    assert!((known.iter().filter_map(|row| figure(row, 1)).sum::<f64>() - 40.0).abs() < 0.5, "{trace}");
 }
 
 #[test]

@@ -1,0 +1,53 @@
+//! Handing the regions to `rawpmc run`, so that it can tell when a process fails to.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+use std::{fs, process};
+
+use crate::error::Result;
+use crate::perf::Loan;
+use crate::report::{Report, expand_path, replace_file};
+
+impl Loan {
+    /// The extension of a symbolic link, `PID.TIME.unsaved`, that a process has from its first region until it
+    /// has saved. Its target is the program's name. A link takes no descriptor, and no block of a full disk.
+    pub const UNSAVED: &str = "unsaved";
+    /// A file that `run` makes, and that a process removes if it cannot even make its link.
+    pub const ALL_CLAIMED: &str = "all-claimed";
+    /// Process ids are below this. The number of a file is its process's id plus some multiple of it.
+    pub const PID_LIMIT: u32 = 1 << 22;
+}
+
+/// The link that says that this process has regions.
+pub(super) struct Claim {
+    link: PathBuf,
+    process: u32,
+}
+
+impl Claim {
+    pub fn make(pattern: &Path) -> Option<Self> {
+        let (process, now) = (process::id(), UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
+        let link = expand_path(pattern).ok()?.with_file_name(format!("{process}.{now}.{}", Loan::UNSAVED));
+        let name = fs::read_to_string("/proc/self/comm").unwrap_or_else(|_| "unnamed".into());
+        if symlink(name.trim_end_matches('\n'), &link).is_err() {
+            let _ = fs::remove_file(link.with_file_name(Loan::ALL_CLAIMED));
+            return None;
+        }
+        Some(Self { link, process })
+    }
+}
+
+pub(super) fn save(report: &Report, pattern: &Path, claim: Option<&Claim>) -> Result<()> {
+    let (mut path, mut number) = (expand_path(pattern)?, process::id());
+    // Ids repeat in a long build, and between PID namespaces.
+    while path.exists() {
+        number = number.wrapping_add(Loan::PID_LIMIT);
+        path.set_file_name(format!("{number}.json"));
+    }
+    replace_file(&path, &report.to_json())?;
+    if let Some(claim) = claim.filter(|claim| claim.process == process::id()) {
+        let _ = fs::remove_file(&claim.link);
+    }
+    Ok(())
+}

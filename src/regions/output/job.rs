@@ -1,0 +1,237 @@
+//! One `RAWPMC_OUTPUT` for several processes. Those of one job keep each other's results, and a later job
+//! replaces them all.
+//!
+//! | With `out.json` | Holds the results of |
+//! |---|---|
+//! | `out.json` | the last process to end, or rank 0 |
+//! | `out.earlier-N.json` | a process of the same job that had `out.json` before |
+//! | `out.of-rank-N.json` | rank N. Ranks need no lock, which a cluster's file system may lack |
+//! | `out.PID.json` | a forked child |
+//!
+//! A job is the oldest ancestor that was started with the variable, and all that it starts. A file belongs
+//! to it if it was written since that began.
+
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata, TryLockError};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+use std::{io, process, thread};
+
+use super::VARIABLE;
+use super::process::Process;
+use crate::error::Result;
+use crate::regions::registry;
+use crate::report::{
+    Machine, RANK_VARIABLES, Report, descriptor_named, expand_path, form_for, open_for_writing, rank,
+    replace_file, unwritable,
+};
+use crate::sys::{environment, files, hooks};
+
+const EARLIER: &str = "earlier-";
+const OF_RANK: &str = "of-rank-";
+const SIZE_VARIABLES: [&str; 4] =
+    ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
+/// For how long one holder of the lock is waited for. Anyone who may read the file can take it.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Where this process is to save.
+pub(super) enum Destination {
+    /// A pipe, a device or a descriptor, which takes the results of all in turn.
+    Stream(PathBuf),
+    File(JobFile),
+}
+
+pub(super) struct JobFile {
+    /// What the user named.
+    named: PathBuf,
+    /// That, or the name for this rank.
+    of_rank: PathBuf,
+    /// That, or the name for this forked child.
+    own: PathBuf,
+    /// Whether all ranks were given one name.
+    is_common: bool,
+    job_began: SystemTime,
+}
+
+impl Destination {
+    pub fn of(pattern: &Path) -> Result<Self> {
+        let given = expand_path(pattern)?;
+        if given.as_os_str() == "-" {
+            return Ok(Self::Stream(given));
+        }
+        let named = hooks::beginning().1.join(given);
+        if descriptor_named(&named).is_some() || fs::metadata(&named).is_ok_and(|file| !file.is_file()) {
+            return Ok(Self::Stream(named));
+        }
+        let has = |field| pattern.to_string_lossy().replace("%%", "").contains(field);
+        let name = pattern.file_name().unwrap_or_default().to_string_lossy();
+        let numbers = || name.split(|letter: char| !letter.is_ascii_digit()).filter_map(|it| it.parse().ok());
+        let is_common = !has("%r") && !has("%p");
+        // A script may have put the rank into the name, or given each host one rank. If two ranks meet in
+        // such a name all the same, it is as for any two processes.
+        let moved =
+            rank().filter(|&rank| rank > 0 && is_common && !has("%h") && numbers().all(|it: u32| it != rank));
+        let may_meet_other_ranks = is_common && moved.is_none() && (has("%h") || numbers().next().is_some());
+        let of_rank = moved.map_or(named.clone(), |rank| tagged(&named, &format!("{OF_RANK}{rank}")));
+
+        let this = Process::this();
+        // The kernel also knows of a fork from before the first region.
+        let is_forked =
+            this.as_ref().is_some_and(Process::is_forked) || registry::lock().process != Some(process::id());
+        let own = if is_forked && !has("%p") {
+            tagged(&of_rank, &process::id().to_string())
+        } else {
+            of_rank.clone()
+        };
+        let leader = this.and_then(|this| leader(this, pattern, may_meet_other_ranks)?.started_by());
+        let job_began = leader.into_iter().fold(hooks::beginning().0, SystemTime::min);
+        // The kernel gives a start only to the tick. No file of the job is written within that tick.
+        if let Some(rest) = leader.and_then(|began| began.duration_since(SystemTime::now()).ok()) {
+            thread::sleep(rest.min(Duration::from_millis(10)));
+        }
+        Ok(Self::File(JobFile { named, of_rank, own, is_common, job_began }))
+    }
+
+    pub fn save(&self, report: &Report) -> Result<()> {
+        match self {
+            Self::Stream(path) => replace_file(path, &form_for(path)?(report)),
+            Self::File(file) => file.save(report),
+        }
+    }
+}
+
+/// The oldest ancestor that was started with the same output and rank, or with `all_ranks`, the launcher of
+/// those. `None` if the job is this process alone.
+fn leader(this: Process, pattern: &Path, all_ranks: bool) -> Option<Process> {
+    let (mut oldest, mut is_ancestor) = (this, false);
+    while let Some(parent) = oldest.parent().filter(|parent| !parent.controls_job_of(&oldest)) {
+        let has_output = parent.variable(VARIABLE) == Some(pattern.as_os_str());
+        let has_rank = RANK_VARIABLES.iter().all(|name| parent.variable(name) == oldest.variable(name));
+        if !has_rank && all_ranks {
+            return Some(parent);
+        } else if !has_rank || !(has_output || all_ranks && rank_is_set(&parent)) {
+            break;
+        }
+        (oldest, is_ancestor) = (parent, true);
+    }
+    is_ancestor.then_some(oldest)
+}
+
+fn rank_is_set(process: &Process) -> bool {
+    RANK_VARIABLES.iter().any(|name| process.variable(name).is_some())
+}
+
+impl JobFile {
+    fn save(&self, report: &Report) -> Result<()> {
+        let form = form_for(&self.named)?;
+        let failed = |cause| unwritable(&self.own, cause);
+        let is_new = !self.own.exists();
+        let locked = lock(&self.own).map_err(failed)?;
+        let is_taken = locked.metadata().is_ok_and(|file| file.len() > 0 && self.is_of_this_job(&file));
+        let mut report = report.clone();
+        if is_taken || self.is_common && ranks().is_some_and(|ranks| ranks > 1) {
+            let name = Path::new(self.named.file_name().unwrap_or_default());
+            let others = tagged(name, "*");
+            report.notes.push(format!(
+                "the job's processes saved a result each: {} and {}",
+                name.display(),
+                others.display()
+            ));
+        }
+        let aside = is_taken.then(|| self.set_aside(&locked)).transpose().map_err(failed)?;
+        if let Err(error) = replace_file(&self.own, &form(&report)) {
+            let empty = (is_new && !is_taken).then(|| fs::canonicalize(&self.own).ok()).flatten();
+            aside.into_iter().chain(empty).for_each(|path| _ = fs::remove_file(path));
+            return Err(error);
+        }
+        if !is_taken {
+            self.remove_last_jobs_files();
+        }
+        Ok(())
+    }
+
+    fn is_of_this_job(&self, file: &Metadata) -> bool {
+        // Some file systems keep whole seconds.
+        let slack = Duration::from_secs((file.mtime_nsec() == 0).into());
+        file.modified().is_ok_and(|written| written + slack >= self.job_began)
+    }
+
+    /// Copies the file, which keeps its links and its owner, to a name that is free.
+    fn set_aside(&self, file: &File) -> io::Result<PathBuf> {
+        let mode = file.metadata()?.mode() & 0o777;
+        let numbers =
+            tags(&self.own).into_iter().filter_map(|(tag, _)| tag.strip_prefix(EARLIER)?.parse().ok());
+        let path = tagged(&self.own, &format!("{EARLIER}{}", numbers.max().unwrap_or(0_u64) + 1));
+        let mut copy = File::options().write(true).create_new(true).mode(mode).open(&path)?;
+        let copied = files::without_write_signals(|| io::copy(&mut File::open(&self.own)?, &mut copy));
+        copied.inspect_err(|_| _ = fs::remove_file(&path))?;
+        let _ = copy.set_modified(SystemTime::now());
+        Ok(path)
+    }
+
+    /// Each rank clears up after its predecessor, and rank 0 after ranks that this job does not have.
+    fn remove_last_jobs_files(&self) {
+        for (tag, path) in tags(&self.of_rank) {
+            let number = |prefix| tag.strip_prefix(prefix)?.split('.').next()?.parse::<u32>().ok();
+            let is_old =
+                || fs::symlink_metadata(&path).is_ok_and(|it| it.is_file() && !self.is_of_this_job(&it));
+            let is_spare_rank = number(OF_RANK).zip(ranks()).is_some_and(|(rank, ranks)| rank >= ranks);
+            // A user's own copy may be called `out.1.json` too.
+            let is_childs = || tag.parse().is_ok_and(|process| saved_by(&path) == Some(process));
+            if is_old() && (number(EARLIER).is_some() || is_spare_rank || is_childs()) {
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+}
+
+/// How many ranks the job has, if that is known.
+fn ranks() -> Option<u32> {
+    let number = |name| environment::variable(name)?.to_str()?.trim().parse().ok();
+    if rank().is_some() { SIZE_VARIABLES.into_iter().find_map(number) } else { Some(1) }
+}
+
+/// The process that a JSON result names.
+fn saved_by(path: &Path) -> Option<u32> {
+    #[derive(serde::Deserialize)]
+    struct Outline {
+        machine: Machine,
+    }
+    serde_json::from_reader::<_, Outline>(io::BufReader::new(File::open(path).ok()?)).ok()?.machine.pid
+}
+
+/// Opens `path` with a lock on it. Saving puts a new file there, so the lock may have to be taken again.
+fn lock(path: &Path) -> io::Result<File> {
+    loop {
+        let (file, since) = (open_for_writing(path)?, Instant::now());
+        while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && since.elapsed() < PATIENCE {
+            thread::sleep(Duration::from_millis(2));
+        }
+        let identity = |file: Metadata| (file.dev(), file.ino());
+        if fs::metadata(path).ok().map(identity) == Some(identity(file.metadata()?)) {
+            return Ok(file);
+        }
+    }
+}
+
+/// `path` with `tag` before its extension.
+fn tagged(path: &Path, tag: &str) -> PathBuf {
+    let mut extension = OsString::from(tag);
+    path.extension().into_iter().for_each(|own| extension.extend([".".as_ref(), own]));
+    path.with_extension(extension)
+}
+
+/// The files that are `path` with some tag, and their tags.
+fn tags(path: &Path) -> Vec<(String, PathBuf)> {
+    let stem = path.file_stem().unwrap_or_default().len();
+    let extension = path.extension().map_or(0, |extension| extension.len() + 1);
+    let with_tag = |entry: fs::DirEntry| {
+        let name = entry.file_name();
+        let tag = name.as_encoded_bytes().get(stem + 1..name.len().checked_sub(extension)?)?;
+        let tag = str::from_utf8(tag).ok()?;
+        (tagged(path, tag) == entry.path()).then(|| (tag.to_owned(), entry.path()))
+    };
+    let entries = path.parent().and_then(|directory| fs::read_dir(directory).ok());
+    entries.into_iter().flatten().flatten().filter_map(with_tag).collect()
+}

@@ -1,0 +1,97 @@
+//! Saving the regions when the program exits.
+
+mod for_run;
+mod job;
+mod process;
+
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::{fmt, panic};
+
+use nix::libc::{EMFILE, STDERR_FILENO};
+use nix::sys::resource::{Resource, getrlimit};
+
+use self::for_run::Claim;
+use self::job::Destination;
+use super::{memory, regions_report, registry, thread};
+use crate::error::Result;
+use crate::perf::Loan;
+use crate::report::{expand_path, form_for};
+use crate::sys::words::Words;
+use crate::sys::{environment, files};
+
+const VARIABLE: &str = "RAWPMC_OUTPUT";
+/// Address space that is held until the exit, in case the program uses up the rest.
+const RESERVE_BYTES: usize = 4 << 20;
+/// Saving has fewer than this many files open at once.
+const DESCRIPTORS: u32 = 8;
+
+/// What a process has from its first region to its exit.
+pub(super) struct Output {
+    reserve: Words,
+    claim: Option<Claim>,
+}
+
+impl Output {
+    pub fn begin() -> Self {
+        // A mistake in the name is told now, while the user can still stop a long run.
+        if let Some(Err(error)) = pattern(VARIABLE).map(|pattern| form_for(&expand_path(&pattern)?)) {
+            tell(format_args!("rawpmc: error: {VARIABLE}: {error}"));
+        }
+        let claim = pattern(Loan::OUTPUT_VARIABLE).and_then(|pattern| Claim::make(&pattern));
+        Self { reserve: Words::reserve(RESERVE_BYTES / size_of::<u64>()), claim }
+    }
+}
+
+fn pattern(variable: &str) -> Option<PathBuf> {
+    environment::variable(variable).map(PathBuf::from)
+}
+
+/// Whatever goes wrong here, the program keeps its exit status.
+pub(super) fn save() {
+    let _ = panic::catch_unwind(|| {
+        let Some(Output { reserve, claim }) = registry::lock().output.take() else { return };
+        drop(reserve);
+        let (users, runs) = (pattern(VARIABLE), pattern(Loan::OUTPUT_VARIABLE));
+        if users.is_none() && runs.is_none() {
+            return;
+        }
+        let needed = RESERVE_BYTES / 4 + registry::lock().region_count() * registry::BYTES_PER_REGION;
+        if !memory::is_available(needed) {
+            let _ =
+                std::io::stderr().write_all(b"rawpmc: error: there is no memory left to save the regions\n");
+            return;
+        }
+        thread::end();
+        let report = regions_report();
+        with_free_descriptors(|| {
+            let users = users.as_deref().map(|pattern| Destination::of(pattern)?.save(&report));
+            let runs = runs.as_deref().map(|pattern| for_run::save(&report, pattern, claim.as_ref()));
+            let errors: Vec<_> = users.into_iter().chain(runs).filter_map(Result::err).collect();
+            if !errors.is_empty() {
+                tell(format_args!("{report}"));
+            }
+            errors.iter().for_each(|error| tell(format_args!("rawpmc: error: {error}")));
+        });
+    });
+}
+
+/// Prints a line on standard error, which may be a closed pipe.
+pub(super) fn tell(line: fmt::Arguments<'_>) {
+    let _ = files::without_write_signals(|| std::io::stderr().write_all(format!("{line}\n").as_bytes()));
+}
+
+/// If the program has used up its descriptors, `work` runs on a thread that has some of its own.
+fn with_free_descriptors(work: impl Fn() + Sync) {
+    let probes: std::io::Result<Vec<File>> =
+        (0..DESCRIPTORS).map(|_| files::duplicate(STDERR_FILENO)).collect();
+    if probes.err().and_then(|cause| cause.raw_os_error()) != Some(EMFILE) {
+        return work();
+    }
+    let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft.try_into().unwrap_or(0));
+    let first = u32::saturating_sub(limit, DESCRIPTORS).max(3);
+    if !files::with_own_descriptors(first, &work) {
+        work();
+    }
+}
