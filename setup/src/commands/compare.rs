@@ -4,20 +4,25 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use nix::unistd::{AccessFlags, access};
-use rawpmc::Error;
 use rawpmc::internal::report::text::printable;
+use rawpmc::{Error, Report};
 
 use crate::child::Ending;
-use crate::compare::{Options, conclude};
+use crate::compare::{Options, conclude, needs_more_runs};
 use crate::output::{check_outputs, tell};
 use crate::results::{Loaded, extension, load, protect_inputs};
-use crate::run;
+use crate::run::{self, MoreRuns};
 use crate::user::act_as;
 
 /// Enough for a confidence interval that is of some use.
 const RUNS: u32 = 10;
+/// While a gate cannot tell, the runs go on up to this many,
+const MOST_RUNS: u32 = 100;
+/// and for about this long.
+const LONGEST: Duration = Duration::from_secs(300);
 /// Or the command that goes first would pay for filling the caches.
 const WARM_UPS: u32 = 1;
 
@@ -37,6 +42,11 @@ pub(crate) struct Args {
     /// Take OLD and NEW as command lines, and measure them with their runs interleaved
     #[arg(long)]
     commands: bool,
+
+    /// While a gate cannot tell, go on up to N runs [default: 100 within five minutes; with -r, no more]
+    #[arg(long, value_name = "N", requires = "commands", help_heading = "With --commands")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    max_runs: Option<u32>,
 
     #[command(flatten, next_help_heading = "With --commands")]
     measuring: run::Options,
@@ -78,11 +88,24 @@ fn looks_like_a_command(path: &Path) -> bool {
 fn compare_commands(args: &Args) -> anyhow::Result<ExitCode> {
     let lines = [&args.old, &args.new];
     let mut measuring = args.measuring.clone();
-    measuring.repeat.get_or_insert(RUNS);
+    let (most, longest) = match args.max_runs.or(measuring.repeat) {
+        Some(most) => (most, None),
+        None => (MOST_RUNS, Some(LONGEST)),
+    };
+    if *measuring.repeat.get_or_insert(RUNS.min(most)) > most {
+        return Err(Error::invalid("-r asks for more runs than --max-runs allows")
+            .with_cure("a larger --max-runs")
+            .into());
+    }
     measuring.warm_up.get_or_insert(WARM_UPS);
     let user = measuring.user()?;
     act_as(user.as_ref(), || check_outputs(&args.options.output))?;
-    let measured = run::measure(&[&words(lines[0])?, &words(lines[1])?], &measuring, user.as_ref())?;
+    let are_needed = |reports: Vec<Report>| match &named(reports)[..] {
+        [old, new] => needs_more_runs(old, new, &args.options),
+        _ => false,
+    };
+    let more = args.options.has_gates().then_some(MoreRuns { most, longest, are_needed: &are_needed });
+    let measured = run::measure_on(&[&words(lines[0])?, &words(lines[1])?], &measuring, user.as_ref(), more)?;
 
     let names = lines.map(|line| format!("`{}`", printable(&line.to_string_lossy())));
     // Its status could be taken for that of a failed gate.
@@ -94,13 +117,13 @@ fn compare_commands(args: &Args) -> anyhow::Result<ExitCode> {
         tell(format_args!("error: {error}"));
         return Ok(stopped.ending.status());
     }
-    let sides = ["old", "new"].into_iter().zip(measured);
-    let results: Vec<Loaded> = sides
-        .filter_map(|(side, measured)| {
-            Some(Loaded { name: format!("the {side} command"), report: measured.report? })
-        })
-        .collect();
+    let results = named(measured.into_iter().filter_map(|measured| measured.report));
     act_as(user.as_ref(), || Ok(conclude(&results[0], &results[1], &args.options)))?
+}
+
+fn named(reports: impl IntoIterator<Item = Report>) -> Vec<Loaded> {
+    let sides = ["old", "new"].into_iter().zip(reports);
+    sides.map(|(side, report)| Loaded { name: format!("the {side} command"), report }).collect()
 }
 
 /// Splits as a shell does. No shell runs it, since that would be counted too.

@@ -21,6 +21,10 @@ pub(crate) struct Args {
     #[arg(long, ignore_case = true, conflicts_with = "html")]
     format: Option<Format>,
 
+    /// Add up results of different commands, such as the ranks of one job with different arguments
+    #[arg(long)]
+    mix_commands: bool,
+
     /// Make one self-contained web page
     #[arg(long)]
     html: bool,
@@ -37,10 +41,10 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let output = args.output.as_deref();
     results::protect_inputs(output, args.files.iter().chain(&args.baseline).map(PathBuf::as_path))?;
-    let result = load_merged(&args.files)?;
+    let result = load_merged(&args.files, args)?;
     let named_html = output.and_then(results::extension).is_some_and(|extension| extension == "html");
     let text = if args.html || (named_html && args.format.is_none()) {
-        let compare = || Comparison::new(&load_merged(&args.baseline)?, &result, &[]);
+        let compare = || Comparison::new(&load_merged(&args.baseline, args)?, &result, &[]);
         html::page(&result, (!args.baseline.is_empty()).then(compare).transpose()?.as_ref())
     } else {
         results::render(&result.report, args.format.unwrap_or_else(|| results::format_for(output)))
@@ -49,11 +53,11 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn load_merged(files: &[PathBuf]) -> Result<Loaded, Error> {
+fn load_merged(files: &[PathBuf], args: &Args) -> Result<Loaded, Error> {
     let all = files.iter().map(|file| results::load(file)).collect::<Result<Vec<_>, _>>()?;
     let name = match &all[..] {
         [only] => only.name.clone(),
         _ => format!("{} merged results", all.len()),
     };
-    Ok(Loaded { name, report: results::merge(all)? })
+    Ok(Loaded { name, report: results::merge(all, args.mix_commands)? })
 }

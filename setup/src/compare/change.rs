@@ -12,7 +12,9 @@ const Z_95: f64 = 1.96;
 /// With two samples the interval would hold the truth only nine times in ten.
 pub(super) const FEWEST_SAMPLES: u64 = 3;
 /// How far a median from a histogram may be from the true one.
-const BIN_ERROR: f64 = 0.001;
+pub(super) const BIN_ERROR: f64 = 0.001;
+/// Figures that differ by less than this share differ only in how their divisions were rounded.
+const ROUNDING: f64 = 1e-14;
 
 /// The change from an old figure to a new one. It is infinite from an old figure of zero.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,7 +46,7 @@ impl Finding {
 
 /// `difference` as a percentage of `old`.
 fn percent_of(difference: f64, old: f64) -> f64 {
-    if difference == 0.0 { 0.0 } else { difference * 100.0 / old.abs() }
+    if difference.abs() <= ROUNDING * old.abs() { 0.0 } else { difference * 100.0 / old.abs() }
 }
 
 impl Change {
@@ -53,7 +55,15 @@ impl Change {
     }
 
     pub(super) fn of_medians(old: &Value, new: &Value) -> Self {
-        Self { interval: interval(old, new), ..Self::between(old.median as f64, new.median as f64) }
+        let medians = Median::of_calls(old).zip(Median::of_calls(new));
+        let interval = medians.map(|(old, new)| interval(&old, &new));
+        Self { interval, ..Self::between(old.median as f64, new.median as f64) }
+    }
+
+    /// The change of the median run, if there are enough runs for an interval.
+    pub(super) fn of_runs(old: &[f64], new: &[f64]) -> Option<Self> {
+        let (old, new) = (Median::of_runs(old)?, Median::of_runs(new)?);
+        Some(Self { interval: Some(interval(&old, &new)), ..Self::between(old.value, new.value) })
     }
 
     pub(crate) fn finding(self) -> Finding {
@@ -66,26 +76,57 @@ impl Change {
     }
 }
 
-/// The standard error of the median of `value`, on the scale that `scale` maps counts to.
-fn standard_error(value: &Value, scale: fn(f64) -> f64) -> Option<f64> {
-    let (low, high) = value.median_bounds.filter(|_| value.count >= FEWEST_SAMPLES)?;
-    Some((scale(high as f64) - scale(low as f64)) / deviations_between_bounds(value.count))
+/// The median of at least [`FEWEST_SAMPLES`], with the samples at [`Value::bound_rank`] from either end.
+struct Median {
+    value: f64,
+    low: f64,
+    high: f64,
+    count: u64,
+    bin_error: f64,
 }
 
-fn interval(old: &Value, new: &Value) -> Option<(f64, f64)> {
-    let margin = |scale| Some(Z_95 * standard_error(old, scale)?.hypot(standard_error(new, scale)?));
-    let binned = [old, new].iter().filter(|value| value.percentiles != Percentiles::Exact).count();
-    let bin_error = binned as f64 * BIN_ERROR;
-    let (from, to) = (old.median as f64, new.median as f64);
-    let (low, high) = if old.median_bounds?.0 > 0 && new.median_bounds?.0 > 0 {
-        let factor = (margin(f64::ln)? + bin_error).exp();
+impl Median {
+    fn of_calls(value: &Value) -> Option<Self> {
+        let (low, high) = value.median_bounds.filter(|_| value.count >= FEWEST_SAMPLES)?;
+        let bin_error = if value.percentiles == Percentiles::Exact { 0.0 } else { BIN_ERROR };
+        Some(Self {
+            value: value.median as f64,
+            low: low as f64,
+            high: high as f64,
+            count: value.count,
+            bin_error,
+        })
+    }
+
+    fn of_runs(runs: &[f64]) -> Option<Self> {
+        let count = Some(runs.len() as u64).filter(|&count| count >= FEWEST_SAMPLES)?;
+        let mut sorted = runs.to_vec();
+        sorted.sort_by(f64::total_cmp);
+        let rank = usize::try_from(Value::bound_rank(count)).ok()?;
+        let value = sorted[(runs.len() - 1) / 2].midpoint(sorted[runs.len() / 2]);
+        Some(Self { value, low: sorted[rank - 1], high: sorted[runs.len() - rank], count, bin_error: 0.0 })
+    }
+
+    /// Its standard error, on the scale that `scale` maps figures to.
+    fn standard_error(&self, scale: fn(f64) -> f64) -> f64 {
+        (scale(self.high) - scale(self.low)) / deviations_between_bounds(self.count)
+    }
+}
+
+fn interval(old: &Median, new: &Median) -> (f64, f64) {
+    let margin = |scale| Z_95 * old.standard_error(scale).hypot(new.standard_error(scale));
+    let bin_error = old.bin_error + new.bin_error;
+    let (from, to) = (old.value, new.value);
+    let (low, high) = if old.low > 0.0 && new.low > 0.0 {
+        let factor = (margin(f64::ln) + bin_error).exp();
         (to / factor, to * factor)
     } else {
         // Zero has no logarithm, so this is the interval of the difference.
-        let margin = margin(|count| count)? + bin_error * from.max(to);
-        ((to - margin).max(0.0), to + margin)
+        let margin = margin(|figure| figure) + bin_error * from.max(to);
+        let floor = if old.low.min(new.low) < 0.0 { f64::NEG_INFINITY } else { 0.0 };
+        ((to - margin).max(floor), to + margin)
     };
-    Some((percent_of(low - from, from), percent_of(high - from, from)))
+    (percent_of(low - from, from), percent_of(high - from, from))
 }
 
 #[cfg(test)]
@@ -114,7 +155,8 @@ mod tests {
             Value::from_samples("time", "", &samples)
         };
         let hits = (0..2000).filter(|_| {
-            let (low, high) = interval(&side(old_count, 1e6), &side(new_count, 1.05e6)).unwrap();
+            let (low, high) =
+                Change::of_medians(&side(old_count, 1e6), &side(new_count, 1.05e6)).interval.unwrap();
             (low..=high).contains(&5.0)
         });
         hits.count() as f64 / 20.0

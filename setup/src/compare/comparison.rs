@@ -3,13 +3,17 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
-use rawpmc::internal::report::text::{amount, quantity};
-use rawpmc::internal::report::{Energy, Metric, Percentiles, Region, TIME, TSC, Value};
-use rawpmc::{Error, Report, Verdict};
+use rawpmc::internal::Better;
+use rawpmc::internal::event::Absent;
+use rawpmc::internal::report::Region;
+use rawpmc::{Error, Report};
 
 use super::change::Change;
-use super::warnings;
-use crate::results::{COMMAND_FAILED, Loaded, Part, merge_regions};
+use super::doubts::{self, Doubt};
+use super::evidence::{self, Check};
+use super::side::{Figure, Quantity, Side};
+use super::{nature, warnings};
+use crate::results::{Loaded, Part, merge_regions};
 
 /// Everything that differs between two results.
 #[derive(Debug)]
@@ -27,13 +31,13 @@ pub(crate) struct Comparison {
 pub(crate) struct RegionChange {
     pub(crate) title: String,
     pub(crate) calls: (u64, u64),
+    /// How many runs each side's calls are from.
+    pub(crate) runs: (u64, u64),
     pub(crate) rows: Vec<Row>,
     /// The figures that one side lacks, or both, each with the reason.
-    pub(crate) absent: Vec<(String, String)>,
+    pub(crate) absent: Vec<Absent>,
     /// Where and how the measured command failed, if it did.
     pub(crate) failure: Option<String>,
-    /// Which side has calls that are unchecked or invalid, if one has.
-    pub(crate) doubt: Option<String>,
 }
 
 /// One figure of one region, before and after.
@@ -44,24 +48,12 @@ pub(crate) struct Row {
     pub(crate) old: Figure,
     pub(crate) new: Figure,
     pub(crate) change: Change,
-    /// The change of the mean per call, in per cent, which sees what the median does not.
-    pub(crate) mean_change: Option<f64>,
-}
-
-/// One side of a [`Row`].
-#[derive(Debug)]
-pub(crate) struct Figure {
-    pub(crate) number: f64,
-    pub(crate) text: String,
-    /// Why it may be wrong.
-    pub(crate) mark: Option<String>,
-}
-
-/// A region, and the result that it is part of.
-#[derive(Clone, Copy)]
-struct Side<'a> {
-    result: &'a Loaded,
-    region: &'a Region,
+    /// `None` for a metric of which that is not known.
+    pub(crate) better: Option<Better>,
+    pub(super) checks: Vec<Check>,
+    pub(super) doubt: Option<Doubt>,
+    /// Whether it is a count or a time, and so a median.
+    pub(super) is_median: bool,
 }
 
 impl Comparison {
@@ -95,7 +87,7 @@ impl Comparison {
         Ok(comparison)
     }
 
-    /// Adds the regions of one path: thread by thread if both have the same threads, else pooled.
+    /// Adds the regions of one path: thread by thread if both have the same threads, else in sum.
     fn add_threads(&mut self, results: [&Loaded; 2], regions: [&[&Region]; 2]) -> Result<(), Error> {
         let threads = regions.map(|side| side.iter().map(|region| &region.thread).collect::<BTreeSet<_>>());
         if let Some(empty) = regions.iter().position(|side| side.is_empty()) {
@@ -109,7 +101,7 @@ impl Comparison {
                 new.for_each(|new| self.add(results, [old, new]));
             }
         } else {
-            let (old, new) = (pooled(regions[0])?, pooled(regions[1])?);
+            let (old, new) = (all_threads(regions[0])?, all_threads(regions[1])?);
             self.warnings
                 .push(format!("`{}` ran on different threads, so their calls are pooled", old.title()));
             self.add(results, [&old, &new]);
@@ -118,24 +110,25 @@ impl Comparison {
     }
 
     fn add(&mut self, results: [&Loaded; 2], regions: [&Region; 2]) {
-        let [old, new] = [0, 1].map(|side| Side { result: results[side], region: regions[side] });
+        let [old, new] = [0, 1].map(|side| Side::new(results[side], regions[side]));
+        let (old, new) = (&old, &new);
         self.warnings.extend(
             [old, new].into_iter().filter_map(|side| warnings::about_calls(side.result, side.region)),
         );
         let mut change = RegionChange {
             title: new.region.title(),
             calls: (old.region.calls, new.region.calls),
+            runs: (old.result.report.runs, new.result.report.runs),
             rows: Vec::new(),
             absent: Vec::new(),
             failure: new.failure().or_else(|| old.failure()),
-            doubt: new.doubt().or_else(|| old.doubt()),
         };
         let names =
             [old, new].into_iter().flat_map(Side::names).map(|name| (name.to_ascii_lowercase(), name));
         for name in names.collect::<IndexMap<_, _>>().into_values() {
             match row(name, old, new) {
                 Ok(row) => change.rows.push(row),
-                Err(reason) => change.absent.push((name.into(), reason)),
+                Err(reason) => change.absent.push(Absent { name: name.into(), reason }),
             }
         }
         self.regions.push(change);
@@ -151,96 +144,41 @@ fn chosen<'a>(report: &'a Report, only: &[String]) -> impl Iterator<Item = &'a R
     regions.filter(|region| only.is_empty() || only.iter().any(|name| is_called(region, name)))
 }
 
-fn pooled(threads: &[&Region]) -> Result<Region, Error> {
-    let parts = threads.iter().map(|region| Part { source: "a thread", host: None, region });
-    Ok(Region { thread: None, ..merge_regions(&parts.collect::<Vec<_>>())? })
+/// The calls of all threads, each once. A row with no thread is already the sum of those with one.
+fn all_threads(rows: &[&Region]) -> Result<Region, Error> {
+    let has_sum = rows.iter().any(|row| row.thread.is_none());
+    let rows: Vec<&Region> = rows.iter().copied().filter(|row| !has_sum || row.thread.is_none()).collect();
+    let parts: Vec<_> = rows.iter().map(|region| Part { source: "a thread", host: None, region }).collect();
+    let sum = if let [only] = rows[..] { only.clone() } else { merge_regions(&parts)? };
+    Ok(Region { thread: None, ..sum })
 }
 
-/// What a name stands for in a region.
-enum Quantity<'a> {
-    Count(&'a Value),
-    Metric(Metric<'a>),
-    Energy(&'a Energy),
-}
-
-impl<'a> Side<'a> {
-    fn names(self) -> impl Iterator<Item = &'a str> {
-        self.region.names().chain(self.result.report.formulas.iter().map(|formula| &formula.name[..]))
-    }
-
-    fn failure(self) -> Option<String> {
-        let reason = self.region.reasons.iter().find(|reason| reason.starts_with(COMMAND_FAILED))?;
-        Some(format!("in {}, {reason}", self.result.name))
-    }
-
-    fn doubt(self) -> Option<String> {
-        let mut verdicts = [Verdict::Invalid, Verdict::Unchecked].into_iter();
-        let worst = verdicts.find(|&verdict| self.region.calls_with(verdict) > 0)?;
-        Some(format!("{} has {worst} calls", self.result.name))
-    }
-
-    /// The error is the reason for its absence.
-    fn find(self, name: &str) -> Result<Quantity<'a>, String> {
-        let report = &self.result.report;
-        let is_it = |other: &str| other.eq_ignore_ascii_case(name);
-        let metric = || report.metrics(self.region).into_iter().find(|metric| is_it(&metric.formula.name));
-        let absent = || report.absent(self.region).into_iter().find(|absent| is_it(&absent.name));
-        match self.region.value(name) {
-            Some(value) if value.count == 0 => Err("it has no median".into()),
-            Some(value) => Ok(Quantity::Count(value)),
-            None => (self.region.domain(name).filter(|_| self.region.calls > 0).map(Quantity::Energy))
-                .or_else(|| metric().map(Quantity::Metric))
-                .ok_or_else(|| absent().map_or("it was not counted".into(), |absent| absent.reason)),
-        }
-    }
-
-    fn figure(self, found: &Quantity<'_>) -> Figure {
-        let estimated = |is: bool| is.then(|| "estimated".to_owned());
-        let (number, text, mark) = match found {
-            Quantity::Count(value) => {
-                let mark = estimated(value.estimated || value.percentiles == Percentiles::Merged);
-                (value.median as f64, amount(&value.name, value.median), mark)
-            }
-            Quantity::Metric(metric) => {
-                (metric.value, quantity(metric.value, &metric.formula.unit), estimated(metric.estimated))
-            }
-            Quantity::Energy(energy) => {
-                let joules = energy.joules / self.region.calls as f64;
-                (joules, quantity(joules, "J"), energy.mark.clone())
-            }
-        };
-        Figure { number, text, mark }
-    }
-
-    fn mean(self, value: &Value) -> Option<f64> {
-        let uncounted =
-            if [TIME, TSC].contains(&&value.name[..]) { 0 } else { self.region.calls_with(Verdict::Invalid) };
-        let calls = self.region.calls.saturating_sub(uncounted);
-        (calls > 0).then(|| value.total as f64 / calls as f64)
-    }
-}
-
-fn row(name: &str, old: Side<'_>, new: Side<'_>) -> Result<Row, String> {
-    let (before, after) = match (old.find(name), new.find(name)) {
-        (Ok(before), Ok(after)) => (before, after),
+fn row(name: &str, old: &Side<'_>, new: &Side<'_>) -> Result<Row, String> {
+    let found = match (old.find(name), new.find(name)) {
+        (Ok(before), Ok(after)) => [before, after],
         (Err(_), Err(reason)) => return Err(format!("absent from both: {reason}")),
         (Err(reason), _) => return Err(format!("absent from {}: {reason}", old.result.name)),
         (_, Err(reason)) => return Err(format!("absent from {}: {reason}", new.result.name)),
     };
-    let figures = (old.figure(&before), new.figure(&after));
-    let plain = Change::between(figures.0.number, figures.1.number);
-    let (label, change, means) = match (before, after) {
-        (Quantity::Count(before), Quantity::Count(after)) => (
-            after.shown_name().into(),
-            Change::of_medians(before, after),
-            old.mean(before).zip(new.mean(after)),
-        ),
-        (Quantity::Metric(_), Quantity::Metric(metric)) => (metric.formula.label.clone(), plain, None),
-        (Quantity::Energy(_), Quantity::Energy(energy)) => {
-            (format!("Energy: {}", energy.domain), plain, None)
+    let better = match found {
+        [Quantity::Metric(before), Quantity::Metric(after)] => {
+            after.formula.better.or(before.formula.better).or_else(|| nature::better(after.formula))
         }
-        _ => return Err("the name means different things in the two results".into()),
+        [Quantity::Count(_), Quantity::Count(_)] | [Quantity::Energy(_), Quantity::Energy(_)] => {
+            Some(Better::Lower)
+        }
+        _ => return Err("of different kinds in the two results".into()),
     };
-    let mean_change = means.map(|(before, after)| Change::between(before, after).percent);
-    Ok(Row { name: name.into(), label, old: figures.0, new: figures.1, change, mean_change })
+    let (change, checks) = evidence::weigh([old, new], found);
+    Ok(Row {
+        name: name.into(),
+        label: found[1].label(),
+        old: old.figure(found[0]),
+        new: new.figure(found[1]),
+        change,
+        better,
+        doubt: doubts::about([old, new], found, &checks),
+        checks,
+        is_median: matches!(found[0], Quantity::Count(_)),
+    })
 }

@@ -1,6 +1,7 @@
 //! A comparison for programs: JSON and CSV.
 
-use rawpmc::internal::report::{FORMAT, spreadsheet_safe};
+use rawpmc::internal::event::Absent;
+use rawpmc::internal::report::{FORMAT, json_text, spreadsheet_safe};
 use serde::Serialize;
 
 use super::comparison::{Comparison, RegionChange};
@@ -44,9 +45,9 @@ fn entries(region: &RegionChange) -> impl Iterator<Item = Entry> {
         ..named(&row.name)
     });
     let absent = region.absent.iter();
-    rows.chain(absent.map(move |(name, why)| Entry {
+    rows.chain(absent.map(move |Absent { name, reason }| Entry {
         finding: "absent",
-        note: Some(why.clone()),
+        note: Some(reason.clone()),
         ..named(name)
     }))
 }
@@ -60,7 +61,7 @@ pub(super) fn json(comparison: &Comparison, gates: &[Ruling]) -> anyhow::Result<
         changes: comparison.regions.iter().flat_map(entries).collect(),
         gates,
     };
-    Ok(serde_json::to_string_pretty(&document)? + "\n")
+    Ok(json_text(&document)?)
 }
 
 pub(super) fn csv(comparison: &Comparison) -> anyhow::Result<String> {

@@ -1,50 +1,63 @@
-//! `--fail-above`: whether a change is a regression.
+//! `--fail-above` and `--fail-below`: a gate passes only what it has shown to be within its limit.
 
 use std::str::FromStr;
 
-use rawpmc::internal::events;
+use rawpmc::internal::event::Absent;
+use rawpmc::internal::report::text::plural;
+use rawpmc::internal::{Better, events, find_named};
 use serde::Serialize;
 
-use super::change::Finding;
+use super::change::FEWEST_SAMPLES;
 use super::comparison::{Comparison, RegionChange, Row};
+use super::evidence::{Aspect, Check};
 use super::words::signed;
 
 const EXPECTED: &str = "expected EVENT=PERCENT with a limit of 0 or more, such as instructions=1";
 const CHOOSE_WHAT_BOTH_HAVE: &str =
     "gate on an event that both results have, and choose regions with --region or --ignore-unmatched";
 const MEND_THE_COMMAND: &str = "measure again once it succeeds, or with `run -i` if its status is expected";
+const MEASURE_MORE: &str = "more runs (`run -r`, or --max-runs), a wider limit, or a gate on instructions";
+const GIVE_A_DIRECTION: &str =
+    "better = \"lower\" for the metric in its table, or --fail-below if higher is better";
 
-/// The most that a figure may rise.
+/// Looking again and again gives chance more tries, so runs end early only on a 99 % interval, which
+/// is this much wider than one of 95 %.
+const WIDER_TO_END_EARLY: f64 = 2.576 / 1.96;
+/// A change of exactly the limit may exceed it by this much once it has been divided.
+const ROUNDING: f64 = 1.0 + 1e-12;
+
+/// The most that a figure may change.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Gate {
+pub(crate) struct Limit {
     name: String,
     percent: f64,
 }
 
-/// The gates of one `--fail-above`.
+/// The limits of one `--fail-above` or `--fail-below`.
 #[derive(Clone, Debug)]
-pub(crate) struct Gates(pub(super) Vec<Gate>);
+pub(crate) struct Limits(pub(super) Vec<Limit>);
 
-impl FromStr for Gates {
+impl FromStr for Limits {
     type Err = String;
 
     /// A comma between slashes is part of an event's name.
     fn from_str(text: &str) -> Result<Self, String> {
-        let gates: Vec<Gate> = events::syntax::split(text).map(str::parse).collect::<Result<_, _>>()?;
-        if gates.is_empty() { Err(EXPECTED.into()) } else { Ok(Self(gates)) }
+        let limits: Vec<Limit> = events::syntax::split(text).map(str::parse).collect::<Result<_, _>>()?;
+        if limits.is_empty() { Err(EXPECTED.into()) } else { Ok(Self(limits)) }
     }
 }
 
-impl FromStr for Gate {
+impl FromStr for Limit {
     type Err = String;
 
     /// An event's name may itself hold `=`, so the limit is what follows the last one.
     fn from_str(text: &str) -> Result<Self, String> {
-        let gate = text.rsplit_once('=').and_then(|(name, limit)| {
+        let limit = text.rsplit_once('=').and_then(|(name, limit)| {
             let percent: f64 = limit.trim().trim_end_matches('%').trim_end().parse().ok()?;
             Some(Self { name: name.trim().into(), percent })
         });
-        gate.filter(|gate| !gate.name.is_empty() && gate.percent.is_finite() && gate.percent >= 0.0)
+        limit
+            .filter(|it| !it.name.is_empty() && it.percent.is_finite() && it.percent >= 0.0)
             .ok_or_else(|| EXPECTED.into())
     }
 }
@@ -54,8 +67,10 @@ impl FromStr for Gate {
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Outcome {
     Passed,
-    /// Passed, but with a doubt that the user must see.
+    /// Not judged, as the user allowed with `--ignore-unmatched`.
     Doubtful,
+    /// The figures show neither that it is within the limit nor that it is beyond.
+    Inconclusive,
     /// There was nothing to judge.
     Unjudged,
     Failed,
@@ -68,78 +83,153 @@ pub(crate) struct Ruling {
     pub(crate) limit_percent: f64,
     pub(crate) outcome: Outcome,
     pub(crate) message: String,
-    /// What to try if it could not be judged.
+    /// What to try if it neither passed nor failed.
     #[serde(skip)]
     pub(crate) cure: &'static str,
+    /// Whether more runs could change the outcome.
+    #[serde(skip)]
+    pub(super) is_close: bool,
 }
 
-impl Gate {
-    /// A ruling for each region that does not plainly pass, and one for all that do.
+/// A limit, and how it is applied.
+pub(super) struct Gate<'a> {
+    pub(super) limit: &'a Limit,
+    /// Whether it limits a fall, whichever way the figure is better.
+    pub(super) is_below: bool,
+    pub(super) is_per_call: bool,
+}
+
+impl Gate<'_> {
+    /// A ruling for each region that does not pass, and one for all that do.
     pub(super) fn judge(&self, comparison: &Comparison, ignore_unmatched: bool) -> Vec<Ruling> {
-        let verdicts = comparison.regions.iter().filter_map(|region| {
-            if let Some(failure) = &region.failure {
-                let why = format!("in `{}` is not judged: {failure}", region.title);
-                return Some(Ruling { cure: MEND_THE_COMMAND, ..self.ruling(Outcome::Unjudged, why) });
-            }
-            let (outcome, why) = self.objection(region)?;
-            Some(self.ruling(outcome, format!("in `{}` {why}", region.title)))
-        });
-        let mut rulings: Vec<Ruling> = verdicts.collect();
-        let passed = comparison.regions.len() - rulings.len();
+        let rulings = comparison.regions.iter().map(|region| self.in_region(region));
+        let (passed, mut rulings): (Vec<_>, Vec<_>) = rulings.partition(|it| it.outcome == Outcome::Passed);
         let unmatched = if ignore_unmatched { Outcome::Doubtful } else { Outcome::Unjudged };
+        let lone = comparison.unmatched.iter();
         rulings.extend(
-            comparison.unmatched.iter().map(|why| self.ruling(unmatched, format!("is not judged: {why}"))),
+            lone.map(|why| self.ruling(unmatched, format!("is not judged: {why}"), CHOOSE_WHAT_BOTH_HAVE)),
         );
-        if passed > 0 {
-            let regions = rawpmc::internal::report::text::plural(passed as u64, "region");
-            rulings.push(self.ruling(Outcome::Passed, format!("is within {} % in {regions}", self.percent)));
+        if let Some(first) = passed.first() {
+            rulings.push(Ruling {
+                message: format!("{} in {}", first.message, plural(passed.len() as u64, "region")),
+                is_close: passed.iter().any(|ruling| ruling.is_close),
+                ..first.clone()
+            });
         }
         rulings
     }
 
-    fn ruling(&self, outcome: Outcome, predicate: String) -> Ruling {
-        let message = format!("{} {predicate}", self.name);
-        Ruling {
-            event: self.name.clone(),
-            limit_percent: self.percent,
-            outcome,
-            message,
-            cure: CHOOSE_WHAT_BOTH_HAVE,
-        }
+    fn ruling(&self, outcome: Outcome, predicate: String, cure: &'static str) -> Ruling {
+        let Limit { name, percent } = self.limit;
+        let message = format!("{name} {predicate}");
+        Ruling { event: name.clone(), limit_percent: *percent, outcome, message, cure, is_close: false }
     }
 
-    fn objection(&self, region: &RegionChange) -> Option<(Outcome, String)> {
-        let is_it = |name: &str| name.eq_ignore_ascii_case(&self.name);
-        if let Some(row) = region.rows.iter().find(|row| is_it(&row.name)) {
-            return self.objection_to(row, region);
+    fn in_region(&self, region: &RegionChange) -> Ruling {
+        let (name, title) = (&self.limit.name, &region.title);
+        if let Some(failure) = &region.failure {
+            return self.ruling(
+                Outcome::Unjudged,
+                format!("in `{title}` is not judged: {failure}"),
+                MEND_THE_COMMAND,
+            );
         }
-        let why = match region.absent.iter().find(|(name, _)| is_it(name)) {
-            Some((_, reason)) => format!("is {reason}"),
+        if let Some(row) = find_named(&region.rows, name, |&row| (&row.name, &row.label)) {
+            return self.on_row(row, region);
+        }
+        let why = match Absent::find(&region.absent, name) {
+            Some(absent) => absent.reason.clone(),
             None => {
                 let names: Vec<&str> = region.rows.iter().map(|row| &row.name[..]).collect();
-                format!("is absent from both results, which have {}", names.join(", "))
+                format!("absent from both results, which have {}", names.join(", "))
             }
         };
-        Some((Outcome::Unjudged, why))
+        self.ruling(Outcome::Unjudged, format!("in `{title}` is {why}"), CHOOSE_WHAT_BOTH_HAVE)
     }
 
-    fn objection_to(&self, row: &Row, region: &RegionChange) -> Option<(Outcome, String)> {
-        let rise =
-            format!("changed by {}, above the limit of {} %", signed(row.change.percent), self.percent);
-        if row.change.percent > self.percent {
-            return Some(match row.change.finding() {
-                Finding::NoClearChange => {
-                    (Outcome::Doubtful, format!("{rise} but within the noise; measure more runs"))
-                }
-                Finding::NoInterval => (Outcome::Failed, format!("{rise} (no interval)")),
-                Finding::Higher | Finding::Lower => (Outcome::Failed, rise),
-            });
+    fn on_row(&self, row: &Row, region: &RegionChange) -> Ruling {
+        let limits_falls = self.is_below || row.better == Some(Better::Higher);
+        let oriented = |check: &Check| if limits_falls { check.negated() } else { *check };
+        let checks = || row.checks.iter().filter(|check| !self.is_per_call || check.aspect != Aspect::Total);
+        // A later aspect is named only if it adds something to the figure in the table.
+        let worse = |first, later| {
+            if self.holds(oriented(first).percent) && !self.holds(oriented(later).percent) {
+                later
+            } else {
+                first
+            }
+        };
+        let (limit, title) = (self.limit.percent, &region.title);
+        let beyond = if limits_falls {
+            format!("below the limit of -{limit} %")
+        } else {
+            format!("above the limit of {limit} %")
+        };
+        let unsure =
+            |why: &str, cure| self.ruling(Outcome::Inconclusive, format!("in `{title}` {why}"), cure);
+
+        if let Some(doubt) = row.doubt.as_ref().filter(|doubt| doubt.is_mismatch) {
+            return unsure(&format!("cannot be compared: {}", doubt.cause), doubt.cure);
         }
-        let mean = row.mean_change.filter(|&mean| mean > self.percent);
-        let mark = row.old.mark.as_ref().or(row.new.mark.as_ref());
-        let doubt = (region.doubt.clone())
-            .or_else(|| mean.map(|mean| format!("the mean per call changed by {}", signed(mean))))
-            .or_else(|| mark.map(|mark| format!("is marked: {mark}")))?;
-        Some((Outcome::Doubtful, format!("is within {} %, but {doubt}", self.percent)))
+        let ruling = if let Some(check) = checks().find(|check| self.fails(oriented(check))) {
+            let basis = if check.is_assumed { " (no interval)" } else { "" };
+            self.ruling(
+                Outcome::Failed,
+                format!("in `{title}` {}, {beyond}{basis}", changed(check, region)),
+                "",
+            )
+        } else if let Some(doubt) = &row.doubt {
+            return unsure(&format!("{}, but {}", changed(&row.checks[0], region), doubt.cause), doubt.cure);
+        } else if let Some(check) = checks().filter(|check| !self.holds(oriented(check).high)).reduce(worse) {
+            unsure(
+                &format!("{}, {}", changed(check, region), self.why_unsure(oriented(check), &beyond)),
+                MEASURE_MORE,
+            )
+        } else if let Some(fall) =
+            checks().find(|it| !limits_falls && row.better.is_none() && !self.holds(-it.low))
+        {
+            let why =
+                format!("{}, and nothing says whether a fall is better or worse", changed(fall, region));
+            return unsure(&why, GIVE_A_DIRECTION);
+        } else {
+            let held = if limits_falls { "fell by no more than" } else { "is within" };
+            self.ruling(Outcome::Passed, format!("{held} {limit} %"), "")
+        };
+        let widened = |check: Check, end: f64| check.percent + (end - check.percent) * WIDER_TO_END_EARLY;
+        let is_clear =
+            checks().map(oriented).all(|check| self.holds(widened(check, check.high).max(check.high)))
+                || checks().map(oriented).any(|check| !self.holds(widened(check, check.low).min(check.low)));
+        Ruling { is_close: !is_clear, ..ruling }
+    }
+
+    /// Whether a change for the worse of `percent` is within the limit. NaN is not.
+    fn holds(&self, percent: f64) -> bool {
+        percent <= self.limit.percent * ROUNDING
+    }
+
+    /// A change beyond the limit fails, unless it is known that noise could have made all of it.
+    fn fails(&self, check: Check) -> bool {
+        check.percent > self.limit.percent * ROUNDING && (check.low > 0.0 || check.is_assumed)
+    }
+
+    fn why_unsure(&self, check: Check, beyond: &str) -> String {
+        match () {
+            () if check.is_assumed => format!("and it takes {FEWEST_SAMPLES} runs a side to show its noise"),
+            () if self.holds(check.percent) => format!("and its noise reaches {beyond}"),
+            () => format!("{beyond} but within the noise"),
+        }
+    }
+}
+
+fn changed(check: &Check, region: &RegionChange) -> String {
+    let change = signed(check.percent);
+    let per_run = |calls: u64, runs: u64| (calls as f64 / runs as f64 * 10.0).round() / 10.0;
+    match check.aspect {
+        Aspect::Shown => format!("changed by {change}"),
+        Aspect::Mean => format!("changed by {change} in the mean per call"),
+        Aspect::Total => {
+            let (old, new) = (per_run(region.calls.0, region.runs.0), per_run(region.calls.1, region.runs.1));
+            format!("changed by {change} in total, as the calls of a run went from {old} to {new}")
+        }
     }
 }

@@ -3,7 +3,12 @@
 mod change;
 mod comparison;
 mod data;
+mod doubts;
+mod evidence;
 mod gate;
+mod markdown;
+mod nature;
+mod side;
 mod text;
 mod warnings;
 mod words;
@@ -15,12 +20,13 @@ use rawpmc::internal::report::text::printable;
 
 pub(crate) use self::change::{Change, Finding};
 pub(crate) use self::comparison::Comparison;
-use self::gate::{Gate, Gates, Outcome, Ruling};
+use self::gate::{Gate, Limits, Outcome, Ruling};
 pub(crate) use self::words::HEADINGS;
 use crate::output::tell;
 use crate::results::{self, Loaded};
 
-const COMPARISON_FAILED: u8 = 3;
+const REGRESSION: u8 = 3;
+const CANNOT_TELL: u8 = 4;
 
 /// The form of a comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -40,9 +46,18 @@ enum Format {
 #[derive(Debug, clap::Args)]
 #[group(id = "comparison")]
 pub(crate) struct Options {
-    /// Exit with status 3 if EVENT rose by more than PERCENT in any region. May be a list, or repeated
+    /// Exit with status 3 if EVENT got worse by more than PERCENT in any region, and with 4 if that cannot be
+    /// told. A rise is worse, except in a metric such as ipc. May be a list, or repeated
     #[arg(long, value_name = "EVENT=PERCENT")]
-    fail_above: Vec<Gates>,
+    fail_above: Vec<Limits>,
+
+    /// The same if EVENT fell by more than PERCENT
+    #[arg(long, value_name = "EVENT=PERCENT")]
+    fail_below: Vec<Limits>,
+
+    /// Let a gate pass more calls, if each is within the limit: for a harness that chooses their number
+    #[arg(long)]
+    per_call: bool,
 
     /// Compare only this region. May be repeated
     #[arg(long, value_name = "NAME")]
@@ -62,6 +77,22 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    pub(crate) fn has_gates(&self) -> bool {
+        self.gates().next().is_some()
+    }
+
+    fn gates(&self) -> impl Iterator<Item = Gate<'_>> {
+        let lists = [(&self.fail_above, false), (&self.fail_below, true)].into_iter();
+        lists.flat_map(move |(lists, is_below)| {
+            let limits = lists.iter().flat_map(|limits| &limits.0);
+            limits.map(move |limit| Gate { limit, is_below, is_per_call: self.per_call })
+        })
+    }
+
+    fn judge(&self, comparison: &Comparison) -> Vec<Ruling> {
+        self.gates().flat_map(|gate| gate.judge(comparison, self.ignore_unmatched)).collect()
+    }
+
     fn format(&self) -> Format {
         self.format.unwrap_or_else(|| match self.output.as_deref().and_then(results::extension).as_deref() {
             Some("md") => Format::Markdown,
@@ -72,11 +103,18 @@ impl Options {
     }
 }
 
+/// Whether more runs could change the exit status.
+pub(crate) fn needs_more_runs(old: &Loaded, new: &Loaded, options: &Options) -> bool {
+    let Ok(comparison) = Comparison::new(old, new, &options.region) else { return false };
+    let rulings = options.judge(&comparison);
+    let is_final = |ruling: &Ruling| ruling.outcome >= Outcome::Unjudged && !ruling.is_close;
+    rulings.iter().any(|ruling| ruling.is_close) && !rulings.iter().any(is_final)
+}
+
 /// Prints the comparison, applies the gates, and gives the exit status.
 pub(crate) fn conclude(old: &Loaded, new: &Loaded, options: &Options) -> anyhow::Result<ExitCode> {
     let comparison = Comparison::new(old, new, &options.region)?;
-    let judge = |gate: &Gate| gate.judge(&comparison, options.ignore_unmatched);
-    let rulings: Vec<Ruling> = options.fail_above.iter().flat_map(|gates| &gates.0).flat_map(judge).collect();
+    let rulings = options.judge(&comparison);
     let format = options.format();
     let text = match format {
         Format::Table => text::table(&comparison, &rulings),
@@ -105,13 +143,17 @@ fn refusal(rulings: &[Ruling]) -> Option<ExitCode> {
     let message = printable(&worst.message);
     match worst.outcome {
         Outcome::Passed | Outcome::Doubtful => None,
+        Outcome::Inconclusive => {
+            tell(format_args!("cannot tell: {message}\n  try: {}", worst.cure));
+            Some(CANNOT_TELL.into())
+        }
         Outcome::Unjudged => {
             tell(format_args!("error: {message}\n  try: {}", worst.cure));
             Some(ExitCode::FAILURE)
         }
         Outcome::Failed => {
             tell(format_args!("regression: {message}"));
-            Some(COMPARISON_FAILED.into())
+            Some(REGRESSION.into())
         }
     }
 }

@@ -5,6 +5,7 @@ use rawpmc::internal::report::text::{columns, printable};
 use super::change::Finding;
 use super::comparison::{Comparison, RegionChange};
 use super::gate::Ruling;
+use super::markdown::{escape, escape_line};
 use super::words::HEADINGS;
 
 pub(super) fn table(comparison: &Comparison, rulings: &[Ruling]) -> String {
@@ -31,7 +32,7 @@ pub(super) fn markdown(comparison: &Comparison, rulings: &[Ruling]) -> String {
     for region in &comparison.regions {
         blocks.push(format!("#### {}\n", escape(&region.heading())));
         blocks.push(markdown_table(region));
-        blocks.push(region.remarks().iter().map(|remark| format!("- {}\n", escape(remark))).collect());
+        blocks.push(region.remarks().iter().map(|remark| format!("- {}\n", escape_line(remark))).collect());
     }
     blocks.push(comparison.legend() + "\n");
     blocks.retain(|block| !block.is_empty());
@@ -48,16 +49,4 @@ fn markdown_table(region: &RegionChange) -> String {
         table += &format!("| {} |\n", cells.join(" | "));
     }
     table
-}
-
-/// `text` on one line, with nothing that Markdown would take for markup.
-fn escape(text: &str) -> String {
-    let mut escaped = String::new();
-    for c in printable(text).chars() {
-        if r"\`*_[]<>|~&#!$".contains(c) {
-            escaped.push('\\');
-        }
-        escaped.push(c);
-    }
-    escaped
 }

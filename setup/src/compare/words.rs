@@ -1,11 +1,13 @@
 //! The wording that the table, Markdown and HTML share.
 
 use indexmap::{IndexMap, IndexSet};
+use rawpmc::internal::event::Absent;
 use rawpmc::internal::report::text::plural;
 
 use super::change::FEWEST_SAMPLES;
-use super::comparison::{Comparison, Figure, RegionChange, Row};
+use super::comparison::{Comparison, RegionChange, Row};
 use super::gate::Outcome;
+use super::side::Figure;
 
 pub(crate) const HEADINGS: [&str; 6] = ["Per Call", "Old", "New", "Change", "95 % Interval", "Finding"];
 
@@ -39,9 +41,15 @@ impl Row {
 
 impl RegionChange {
     pub(crate) fn heading(&self) -> String {
-        match self.calls {
-            (old, new) if old == new => format!("{}: {}", self.title, plural(new, "call")),
-            (old, new) => format!("{}: {} before, {new} after", self.title, plural(old, "call")),
+        let in_runs = |calls, runs| match runs {
+            _ if runs == 1 || runs == calls => String::new(),
+            _ => format!(" in {runs} runs"),
+        };
+        let (old, new) = self.calls;
+        let (before, after) = (in_runs(old, self.runs.0), in_runs(new, self.runs.1));
+        match plural(old, "call") {
+            calls if (old, &before) == (new, &after) => format!("{}: {calls}{before}", self.title),
+            calls => format!("{}: {calls}{before} before, {new}{after} after", self.title),
         }
     }
 
@@ -50,7 +58,7 @@ impl RegionChange {
         let figures = self.rows.iter().flat_map(|row| [&row.old, &row.new]);
         let marks: IndexSet<_> = figures.filter_map(|figure| figure.mark.as_ref()).collect();
         let mut absent: IndexMap<&str, Vec<&str>> = IndexMap::new();
-        for (name, reason) in &self.absent {
+        for Absent { name, reason } in &self.absent {
             absent.entry(reason).or_default().push(name);
         }
         let absent = absent.iter().map(|(reason, names)| format!("{}: {reason}", names.join(", ")));
@@ -71,9 +79,9 @@ impl Comparison {
     pub(crate) fn legend(&self) -> String {
         let mut rows = self.regions.iter().flat_map(|region| &region.rows);
         let mut legend = String::from("Counts and times are medians.");
-        if rows.any(|row| row.mean_change.is_some() && row.change.interval.is_none()) {
+        if rows.any(|row| row.is_median && row.change.interval.is_none()) {
             legend += &format!(
-                " There is no interval without the spread of {FEWEST_SAMPLES} or more calls on each side, \
+                " There is no interval without the spread of {FEWEST_SAMPLES} or more like calls on each side, \
                  as `rawpmc run -r 10` saves it."
             );
         }
@@ -86,6 +94,7 @@ impl Outcome {
         match self {
             Self::Passed => "Passed",
             Self::Doubtful => "Passed with a doubt",
+            Self::Inconclusive => "Cannot tell",
             Self::Unjudged => "Cannot judge",
             Self::Failed => "FAILED",
         }

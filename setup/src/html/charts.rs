@@ -1,6 +1,7 @@
 //! The page's small drawings. Each repeats figures that the page also gives as text.
 
 use maud::{Markup, html};
+use rawpmc::internal::Better;
 use rawpmc::internal::report::text::{amount, percent};
 use rawpmc::internal::report::{TopDown, Value};
 
@@ -93,12 +94,12 @@ pub(super) fn reach(changes: impl Iterator<Item = Change>) -> f64 {
 }
 
 /// The change and its interval on either side of a line that stands for no change.
-pub(super) fn change(change: Change, reach: f64) -> Markup {
+pub(super) fn change(change: Change, better: Option<Better>, reach: f64) -> Markup {
     let at = |percent: f64| 50.0 + 50.0 * (percent / reach).clamp(-1.0, 1.0);
-    let class = match change.finding() {
-        Finding::Higher => "higher",
-        Finding::Lower => "lower",
-        Finding::NoClearChange | Finding::NoInterval => "axis",
+    let class = match (change.finding(), better) {
+        (Finding::Higher, Some(Better::Lower)) | (Finding::Lower, Some(Better::Higher)) => "worse",
+        (Finding::Higher | Finding::Lower, Some(_)) => "better",
+        _ => "axis",
     };
     let shapes = html! {
         (block("track", (50.0, 50.0), 0.0, HEIGHT))

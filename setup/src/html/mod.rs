@@ -134,7 +134,7 @@ fn changes(comparison: &Comparison) -> Markup {
             @let rows = [HEADINGS.map(String::from).to_vec()].into_iter().chain(rows).collect();
             h3 { (printable(&region.heading())) }
             (grid(&Grid { rows, footnotes: region.remarks() }, |row| {
-                Some(charts::change(region.rows[row].change, reach))
+                Some(charts::change(region.rows[row].change, region.rows[row].better, reach))
             }))
         }
         p.quiet { (comparison.legend()) }

@@ -1,16 +1,17 @@
 //! Many results as one: totals add up, and each keeps its spread across the results.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
 use rawpmc::internal::Formula;
 use rawpmc::internal::event::Absent;
-use rawpmc::internal::report::text::plural;
+use rawpmc::internal::report::text::{plural, printable};
 use rawpmc::internal::report::{Across, Energy, Machine, Region, Value};
 use rawpmc::{Error, Report};
 
-use super::Loaded;
+use super::origins::{self, Distinct};
 use super::pool::pool;
+use super::{Loaded, known_runs};
 
 /// One region of one result.
 #[derive(Clone, Copy)]
@@ -21,10 +22,14 @@ pub(crate) struct Part<'a> {
     pub(crate) region: &'a Region,
 }
 
-/// Merges regions that have the same name, parents and thread. One result is returned as it is.
-pub(crate) fn merge(mut results: Vec<Loaded>) -> Result<Report, Error> {
+/// Merges regions that have the same name, parents and thread, and counts each measurement once. One
+/// result is returned as it is. Results of different commands are refused unless `may_mix_commands`.
+pub(crate) fn merge(results: Vec<Loaded>, may_mix_commands: bool) -> Result<Report, Error> {
+    let Distinct { mut results, origins, notes: left_out } = origins::distinct(results)?;
     if results.len() == 1 {
-        return Ok(results.remove(0).report);
+        let mut only = results.remove(0).report;
+        only.notes.extend(left_out);
+        return Ok(only);
     }
     let first = results.first().ok_or_else(|| Error::invalid("there is no result to merge"))?;
     results.iter().try_for_each(|other| check_alike(first, other))?;
@@ -36,17 +41,48 @@ pub(crate) fn merge(mut results: Vec<Loaded>) -> Result<Report, Error> {
     merged.command = common(reports().map(|report| &report.command));
     merged.machine = Some(common_machine(&machines));
     merged.notes = notes(&results, &machines);
+    merged.notes.extend(left_out);
+    merged.notes.extend(check_commands(&results, may_mix_commands)?);
+    merged.runs = origins::runs(&origins);
     merged.formulas = formulas(&results, &mut merged.notes);
 
-    let mut groups: IndexMap<_, Vec<Part<'_>>> = IndexMap::new();
+    let mut groups: IndexMap<_, (Vec<Part<'_>>, Vec<_>)> = IndexMap::new();
     for ((report, machine), source) in reports().zip(&machines).zip(&sources) {
         for region in &report.regions {
-            let part = Part { source, host: machine.host.as_deref(), region };
-            groups.entry((&region.parents, &region.name, &region.thread)).or_default().push(part);
+            let (parts, runs) = groups.entry((&region.parents, &region.name, &region.thread)).or_default();
+            parts.push(Part { source, host: machine.host.as_deref(), region });
+            runs.push(known_runs(report, region));
         }
     }
-    merged.regions = groups.values().map(|parts| merge_regions(parts)).collect::<Result<_, _>>()?;
+    // Ranks are parts of one run, so their spread is no noise.
+    let are_repeats = origins.iter().all(|origin| origin.rank == origins[0].rank);
+    for (parts, runs) in groups.into_values() {
+        let runs =
+            if are_repeats && runs.iter().all(|runs| !runs.is_empty()) { runs.concat() } else { Vec::new() };
+        merged.regions.push(Region { runs, ..merge_regions(&parts)? });
+    }
+    merged.merged_from = origins;
     Ok(merged)
+}
+
+/// A note that names what was measured, if that differs and `may_mix`.
+fn check_commands(results: &[Loaded], may_mix: bool) -> Result<Option<String>, Error> {
+    let mut commands = IndexMap::new();
+    for Loaded { name, report } in results {
+        let program = || report.machine.as_ref()?.program.as_ref();
+        if let Some(command) = report.command.as_ref().or_else(program) {
+            commands.entry(command).or_insert_with(|| format!("`{}` ({name})", printable(command)));
+        }
+    }
+    let named: Vec<String> = commands.into_values().collect();
+    match &named[..] {
+        [] | [_] => Ok(None),
+        _ if may_mix => Ok(Some(format!("these are sums over different commands: {}", named.join(", ")))),
+        [first, second, ..] => {
+            Err(Error::invalid(format!("the results are of different commands: {first} and {second}"))
+                .with_cure("`rawpmc compare` them, or --mix-commands if they are parts of one job"))
+        }
+    }
 }
 
 fn check_alike(first: &Loaded, other: &Loaded) -> Result<(), Error> {
@@ -104,10 +140,6 @@ fn notes(results: &[Loaded], machines: &[Machine]) -> Vec<String> {
     if models.len() > 1 {
         notes.insert(format!("the results come from different processors: {}", models.join(", ")));
     }
-    let mut seen = HashSet::new();
-    for result in results.iter().filter(|result| !seen.insert(&result.name)) {
-        notes.insert(format!("{} was given more than once, and counts each time", result.name));
-    }
     notes.extend(results.iter().flat_map(|result| result.report.notes.iter().cloned()));
     notes.into_iter().collect()
 }
@@ -146,7 +178,10 @@ pub(crate) fn merge_regions(parts: &[Part<'_>]) -> Result<Region, Error> {
     let names = regions().flat_map(Region::names).map(|name| (name.to_ascii_lowercase(), name));
     for name in names.collect::<IndexMap<_, _>>().into_values() {
         if let Some(values) = regions().map(|region| region.value(name)).collect::<Option<Vec<_>>>() {
-            merged.values.push(merge_values(parts, &values)?);
+            match values.iter().find_map(|other| unlike(values[0], other)) {
+                None => merged.values.push(merge_values(parts, &values)?),
+                Some(reason) => merged.unavailable.push(Absent { name: name.into(), reason }),
+            }
         } else if let Some(energy) = regions().map(|region| region.domain(name)).collect::<Option<Vec<_>>>() {
             merged.energy.push(merge_energy(parts, &energy));
         } else {
@@ -154,6 +189,15 @@ pub(crate) fn merge_regions(parts: &[Part<'_>]) -> Result<Region, Error> {
         }
     }
     Ok(merged)
+}
+
+/// How two values of one name differ in what they count, if their labels show that they do. An event
+/// that had to leave something out says so in its label. A script may give no label.
+pub(crate) fn unlike(one: &Value, other: &Value) -> Option<String> {
+    let has_label = |value: &Value| !value.shown_name().eq_ignore_ascii_case(&value.name);
+    let (ours, theirs) = (one.shown_name(), other.shown_name());
+    (has_label(one) && has_label(other) && !ours.eq_ignore_ascii_case(theirs))
+        .then(|| format!("one result has `{ours}` and another `{theirs}`"))
 }
 
 fn sum(mut counts: impl Iterator<Item = u64>) -> Result<u64, Error> {

@@ -3,6 +3,7 @@
 mod document;
 mod load;
 mod merge;
+mod origins;
 mod pool;
 mod runs;
 
@@ -13,8 +14,9 @@ use rawpmc::internal::report::replace_file;
 use rawpmc::{Error, Report};
 
 pub(crate) use self::load::{Loaded, load};
-pub(crate) use self::merge::{Part, merge, merge_regions};
+pub(crate) use self::merge::{Part, merge, merge_regions, unlike};
 pub(crate) use self::pool::{bound_by_runs, deviations_between_bounds};
+pub(crate) use self::runs::known_runs;
 use crate::output::Format;
 
 /// Begins a reason in each region of a command that failed. Saved results rely on these words.

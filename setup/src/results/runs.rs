@@ -1,6 +1,7 @@
 //! The runs of a program that a result adds up.
 
 use rawpmc::Report;
+use rawpmc::internal::report::{Region, Run};
 
 /// The region that is the whole command, so that each of its calls is a run.
 const TOTAL: &str = "total";
@@ -16,4 +17,24 @@ pub(super) fn count(report: &Report) -> u64 {
     let ranks = merge.filter(|across| across.min_in.starts_with("rank ")).map(|across| across.results);
     let processes = total.map(|total| total.calls).or(merge.map(|across| across.results));
     processes.unwrap_or(1) / ranks.unwrap_or(1).max(1)
+}
+
+/// The totals of `region` in each run of `report`; none if they are not known.
+pub(crate) fn known_runs(report: &Report, region: &Region) -> Vec<Run> {
+    if !region.runs.is_empty() {
+        return region.runs.clone();
+    }
+    if report.runs == 1 {
+        return vec![Run::of(region)];
+    }
+    // With one call to a run, the samples are the runs.
+    let is_whole = |samples: &[u64]| samples.len() as u64 == report.runs && region.calls == report.runs;
+    let mut runs = Vec::new();
+    for value in region.values.iter().filter(|value| is_whole(&value.samples)) {
+        runs.resize(value.samples.len(), Run { calls: 1, ..Run::default() });
+        for (run, &sample) in runs.iter_mut().zip(&value.samples) {
+            run.totals.insert(value.name.clone(), sample);
+        }
+    }
+    runs
 }

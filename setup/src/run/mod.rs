@@ -8,6 +8,7 @@ mod combine;
 mod counting;
 mod exchange;
 mod input;
+mod more;
 mod options;
 mod passes;
 mod perf;
@@ -17,6 +18,8 @@ mod straying;
 mod subject;
 
 use std::ffi::OsString;
+use std::ops::Range;
+use std::time::Instant;
 
 use rawpmc::internal::event::{Event, Software, Source};
 use rawpmc::internal::{self, CpuList, tsc};
@@ -26,6 +29,7 @@ use self::bench::Bench;
 use self::counting::Counting;
 use self::exchange::Exchange;
 use self::input::Replay;
+pub(crate) use self::more::MoreRuns;
 pub(crate) use self::options::Options;
 use self::subject::Subject;
 use crate::child::{Ending, Waiter};
@@ -48,14 +52,25 @@ pub(crate) fn measure(
     options: &Options,
     user: Option<&User>,
 ) -> anyhow::Result<Vec<Measured>> {
+    measure_on(commands, options, user, None)
+}
+
+/// As [`measure`], with `more` runs while they are needed.
+pub(crate) fn measure_on(
+    commands: &[&[OsString]],
+    options: &Options,
+    user: Option<&User>,
+    more: Option<MoreRuns<'_>>,
+) -> anyhow::Result<Vec<Measured>> {
     let wanted = options.counting()?;
-    let (warm_up, repeat) = (options.warm_up.unwrap_or(0), options.repeat.unwrap_or(1));
+    let (warm_up, mut repeat) = (options.warm_up.unwrap_or(0), options.repeat.unwrap_or(1));
     // From here on a signal waits until the machine has been put back.
     let waiter = Waiter::new()?;
     let exchange = Exchange::new(user)?;
     let counting = open_counting(options, &wanted)?;
     // Now, since it sleeps.
     tsc::hertz();
+    more.inspect(|more| more.announce(warm_up, repeat, counting.passes()));
     let executions =
         (u64::from(warm_up) + u64::from(repeat) * counting.passes() as u64) * commands.len() as u64;
     let mut bench = Bench {
@@ -73,7 +88,24 @@ pub(crate) fn measure(
     };
     let subject = |words| Subject::new(words, options.ignore_failure, &bench.counting.whole().formulas);
     let mut subjects: Vec<_> = commands.iter().copied().map(subject).collect();
-    let outcome = take_turns(&mut bench, &mut subjects, warm_up, repeat);
+    let mut make_runs = || -> anyhow::Result<()> {
+        let start = Instant::now();
+        take_turns(&mut bench, &mut subjects, warm_up, 0..warm_up + repeat)?;
+        while let Some(more) = more.filter(|_| subjects.iter().all(|subject| !subject.is_stopped)) {
+            let added = more.allowed(repeat, start.elapsed());
+            let report =
+                |subject: &Subject<'_>| subject.report(&bench, wanted.request.ring, repeat).transpose();
+            if added == 0 || !(more.are_needed)(subjects.iter().filter_map(report).collect::<Result<_, _>>()?)
+            {
+                break;
+            }
+            bench.progress.inc_length(u64::from(added) * (bench.counting.passes() * subjects.len()) as u64);
+            take_turns(&mut bench, &mut subjects, warm_up, warm_up + repeat..warm_up + repeat + added)?;
+            repeat += added;
+        }
+        Ok(())
+    };
+    let outcome = make_runs();
     bench.progress.finish_and_clear();
     outcome?;
 
@@ -93,9 +125,9 @@ fn take_turns(
     bench: &mut Bench<'_>,
     subjects: &mut [Subject<'_>],
     warm_up: u32,
-    repeat: u32,
+    rounds: Range<u32>,
 ) -> anyhow::Result<()> {
-    for round in 0..warm_up + repeat {
+    for round in rounds {
         bench.progress.set_message(if round < warm_up { "Warming up" } else { "Measuring" });
         for turn in 0..subjects.len() {
             let subject = &mut subjects[if round % 2 == 0 { turn } else { subjects.len() - 1 - turn }];

@@ -2,9 +2,9 @@ use serde_json::{Value, json};
 
 use crate::{Scratch, once, repeated, result, with};
 
-const GATE: &str = "compare old new --fail-above instructions=1";
+pub(crate) const GATE: &str = "compare old new --fail-above instructions=1";
 
-fn pair(old: &[Value], new: &[Value]) -> Scratch {
+pub(crate) fn pair(old: &[Value], new: &[Value]) -> Scratch {
     Scratch::with(&[("old", &result(old)), ("new", &result(new))])
 }
 
@@ -18,13 +18,6 @@ fn three_per_cent_more_instructions_fail_a_gate_of_one_even_with_one_sample() {
 }
 
 #[test]
-fn noise_is_no_clear_change_and_passes_with_a_doubt() {
-    let scratch =
-        pair(&[repeated("r", &[90, 95, 100, 105, 110])], &[repeated("r", &[92, 97, 102, 107, 112])]);
-    scratch.run(GATE).expect(0, "no clear change").expect(0, "above the limit of 1 % but within the noise");
-}
-
-#[test]
 fn a_clear_change_has_an_interval_that_excludes_zero() {
     let scratch =
         pair(&[repeated("r", &[998, 999, 1000, 1001, 1002])], &[repeated("r", &[1098, 1100, 1100, 1102])]);
@@ -33,12 +26,6 @@ fn a_clear_change_has_an_interval_that_excludes_zero() {
     let (low, high) = (change["low_percent"].as_f64().unwrap(), change["high_percent"].as_f64().unwrap());
     assert!(9.0 < low && low < 10.0 && 10.0 < high && high < 11.0, "{change}");
     assert_eq!(scratch.run(GATE).status, 3);
-}
-
-#[test]
-fn a_slower_tail_that_the_median_hides_is_pointed_out() {
-    let scratch = pair(&[repeated("r", &[100; 5])], &[repeated("r", &[100, 100, 100, 100, 600])]);
-    scratch.run(GATE).expect(0, "but the mean per call changed by +100.00 %");
 }
 
 #[test]
@@ -70,12 +57,41 @@ fn a_gate_passes_a_region_of_one_side_only_when_told_to() {
     pair(&[once("a", 5)], &[once("b", 5)]).run(GATE).expect(1, "no region in common");
 }
 
+/// As the library saves a region of one call on each thread: the sum, then each thread if there are several.
+fn on_threads(threads: &[(&str, u64)]) -> Vec<Value> {
+    let counts: Vec<u64> = threads.iter().map(|&(_, count)| count).collect();
+    let each = threads.iter().map(|&(thread, count)| with(once("r", count), "thread", json!(thread)));
+    [repeated("r", &counts)].into_iter().chain(each.filter(|_| threads.len() > 1)).collect()
+}
+
 #[test]
-fn threads_are_compared_one_by_one_unless_their_names_differ() {
-    let on = |thread: &str, count| with(once("r", count), "thread", json!(thread));
-    let old = [on("1", 100), on("2", 200)];
-    pair(&old, &[on("2", 200), on("1", 110)]).run(GATE).expect(3, "in `r [1]` changed by +10.00 %");
-    pair(&old, &[on("7", 200), on("8", 100)]).run(GATE).expect(0, "their calls are pooled");
+fn threads_of_the_same_names_are_compared_one_by_one() {
+    let (old, new) = (on_threads(&[("1", 100), ("2", 20_000)]), on_threads(&[("2", 20_000), ("1", 110)]));
+    pair(&old, &new)
+        .run(GATE)
+        .expect(3, "in `r [1]` changed by +10.00 %")
+        .expect(3, "within 1 % in 2 regions");
+}
+
+#[test]
+fn threads_of_other_names_are_compared_in_sum_with_each_call_once() {
+    let old = on_threads(&[("1", 100), ("2", 200)]);
+    let renamed = pair(&old, &on_threads(&[("7", 200), ("8", 100)])).run(GATE);
+    renamed.expect(0, "r: 2 calls").expect(0, "instructions 150 150 0 %").expect(0, "their calls are pooled");
+
+    let mut rows = old.clone();
+    rows.remove(0);
+    pair(&old, &rows).run(GATE).expect(0, "r: 2 calls");
+}
+
+#[test]
+fn energy_per_call_is_right_with_one_thread_against_two() {
+    let using =
+        |region, joules: f64| with(region, "energy", json!({"package": {"joules": joules, "watts": 1}}));
+    let two = on_threads(&[("1", 5), ("2", 5)]).into_iter().map(|region| using(region, 0.3));
+    pair(&[using(repeated("r", &[5, 5]), 0.2)], &two.collect::<Vec<_>>())
+        .run("compare old new --fail-above package=5")
+        .expect(3, "0.1000 J 0.1500 J +50.00 %");
 }
 
 #[test]
@@ -125,6 +141,32 @@ fn names_stay_text_in_markdown_and_csv() {
 }
 
 #[test]
+fn markdown_mentions_nobody_and_links_to_nothing() {
+    let name = "@team/all fixes #12 at https://example.com :tada: std::sort `@x`";
+    let lacking = with(once(name, 5), "unavailable", json!({"1. a": "why"}));
+    let markdown = pair(&[lacking], &[once(name, 5)]).run("compare old new --format markdown").out;
+    let heading =
+        r"#### `@team/all` fixes `#12` at `https://example.com` `:tada:` std::sort \``@x`\`: 1 call";
+    assert!(markdown.contains(heading) && markdown.contains(r"- 1\. a: absent"), "{markdown}");
+}
+
+#[test]
+fn no_output_or_message_passes_on_a_control_character() {
+    let text = "a\u{1b}[2Jb\u{9b}c\rd";
+    let region = |count| with(once(text, count), "unavailable", json!({text: text}));
+    let of_command = |count, command| with(result(&[region(count)]), "command", json!(command));
+    let scratch = Scratch::with(&[("old", &of_command(5, text)), ("new", &of_command(9, "other"))]);
+    let compare = ["table", "markdown", "csv", "json"].map(|format| format!("{GATE} --format {format}"));
+    let report = ["--format csv", "--format json", "--html", "new"].map(|more| format!("report old {more}"));
+    let mistakes = [format!("compare old new --region x{text}"), format!("report old -o {text}/none")];
+    for arguments in compare.iter().chain(&report).chain(&mistakes) {
+        let outcome = scratch.run(arguments);
+        let all = outcome.out + &outcome.err;
+        assert!(all.contains("[2Jb") && !all.contains(['\u{1b}', '\u{9b}', '\r']), "{arguments}: {all:?}");
+    }
+}
+
+#[test]
 fn a_closed_pipe_does_not_hide_a_failed_gate() {
     let scratch = pair(&[once("r", 100)], &[once("r", 200)]);
     for (arguments, status) in [(GATE, 3), ("compare old new", 0), ("report old", 0)] {
@@ -144,15 +186,6 @@ fn gates_may_be_a_list() {
         .expect(3, "Passed: a is within 1 %")
         .expect(3, "FAILED: cpu/event=1,umask=2/ in")
         .expect(3, "Passed: A is within 2 %");
-}
-
-#[test]
-fn an_unchecked_region_on_either_side_passes_only_with_a_doubt() {
-    let scratch = pair(&[once("r", 5)], &[with(once("r", 5), "verdicts", json!({"unchecked": 1}))]);
-    for sides in ["old new", "new old"] {
-        let outcome = scratch.run(&format!("compare {sides} --fail-above instructions=1"));
-        outcome.expect(0, "Passed with a doubt").expect(0, "but new has unchecked calls");
-    }
 }
 
 #[test]

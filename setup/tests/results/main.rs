@@ -1,9 +1,11 @@
 //! `rawpmc report` and `rawpmc compare`, run on files as scripts write them.
 
 mod compare;
+mod gates;
 mod html;
 mod load;
 mod merge;
+mod metrics;
 
 use std::fs;
 use std::process::Command;
@@ -85,6 +87,23 @@ fn once(name: &str, instructions: u64) -> Value {
 fn repeated(name: &str, samples: &[u64]) -> Value {
     let value = json!({"total": samples.iter().sum::<u64>(), "samples": samples});
     json!({"name": name, "calls": samples.len(), "verdicts": {"clean": samples.len()}, "values": {"instructions": value}})
+}
+
+/// A region whose calls gave these counts of each event.
+fn calls_of(name: &str, events: &[(&str, &[u64])]) -> Value {
+    let value = |samples: &[u64]| json!({"total": samples.iter().sum::<u64>(), "samples": samples});
+    let values: Value = events.iter().map(|&(event, samples)| (event, value(samples))).collect();
+    let calls = events[0].1.len();
+    json!({"name": name, "calls": calls, "verdicts": {"clean": calls}, "values": values})
+}
+
+/// As the first release saved `run -r`, with these counts of each event in its runs.
+fn runs_of(events: &[(&str, &[u64])]) -> Value {
+    with(result(&[calls_of("total", events)]), "command", json!("./bench"))
+}
+
+fn compare(old: &Value, new: &Value, options: &str) -> Outcome {
+    Scratch::with(&[("old", old), ("new", new)]).run(&format!("compare old new {options}"))
 }
 
 /// `document` with `key` set to `value`.

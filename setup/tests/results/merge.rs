@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::{Scratch, once, repeated, result, with};
+use crate::{Scratch, calls_of, once, repeated, result, with};
 
 fn on_host(host: &str, rank: u32, region: Value) -> Value {
     with(result(&[region]), "machine", json!({"host": host, "rank": rank}))
@@ -81,4 +81,69 @@ fn results_that_cannot_be_added_are_refused() {
         Scratch::with(&[("a", &user), ("b", &user), ("all", &with(user.clone(), "ring", json!("all")))]);
     scratch.run("report a all").expect(1, "a (back end perf, ring user) and all (back end perf, ring all)");
     scratch.run("report a b").expect(1, "more than 64 bits");
+}
+
+#[test]
+fn different_commands_are_added_only_when_asked_for_and_then_named() {
+    let of = |command: &str| with(result(&[once("total", 5)]), "command", json!(command));
+    let by = |program: &str| with(result(&[once("r", 5)]), "machine", json!({"program": program}));
+    for (a, b) in [(of("sort"), of("grep")), (by("sort"), by("grep"))] {
+        let scratch = Scratch::with(&[("a", &a), ("b", &b)]);
+        assert!(
+            scratch
+                .run("report a b")
+                .expect(1, "different commands: `sort` (a) and `grep` (b)")
+                .out
+                .is_empty()
+        );
+        scratch
+            .run("report a b --mix-commands")
+            .expect(0, "instructions 10")
+            .expect(0, "sums over different commands");
+    }
+}
+
+#[test]
+fn a_result_counts_once_however_often_and_under_whatever_name_it_is_given() {
+    let saved = with(result(&[once("r", 5)]), "machine", json!({"host": "n", "pid": 7, "unix_time": 9}));
+    let scratch = Scratch::with(&[("a", &saved), ("copy", &saved), ("script", &result(&[once("r", 3)]))]);
+    for (files, total) in [("a a", 5), ("a copy", 5), ("script ./script", 3), ("a script copy script", 8)] {
+        assert_eq!(
+            scratch.json(&format!("report {files}"))["regions"][0]["values"]["instructions"]["total"],
+            total
+        );
+    }
+    scratch.run("report a copy").expect(0, "copy is left out, since a already holds it");
+}
+
+#[test]
+fn ranks_beside_their_earlier_merge_count_once_and_merges_that_overlap_are_refused() {
+    let scratch = four_ranks();
+    assert_eq!(
+        scratch.run("report a b c -o abc.json").status + scratch.run("report c d -o cd.json").status,
+        0
+    );
+    let region = &scratch.json("report a abc.json b c d")["regions"][0];
+    assert_eq!((&region["calls"], &region["values"]["instructions"]["total"]), (&json!(4), &json!(800)));
+    scratch.run("report abc.json cd.json").expect(1, "have a measurement in common");
+}
+
+#[test]
+fn a_merge_of_the_first_release_is_recognised_by_its_times() {
+    let rank = |rank, time: u64| on_host("n", rank, calls_of("r", &[("time", &[time])]));
+    let across = json!({"results": 3, "min": 1001, "min_in": "rank 0", "max": 3003, "max_in": "rank 2"});
+    let mut merge = result(&[calls_of("r", &[("time", &[1001, 2002, 3003])])]);
+    merge["regions"][0]["values"]["time"]["across"] = across;
+    let scratch = Scratch::with(&[("merge", &merge), ("1", &rank(1, 2002)), ("3", &rank(3, 4004))]);
+    scratch.run("report merge 1").expect(1, "1 and merge have a measurement in common");
+    scratch.run("report merge 3").expect(0, "r: 4 calls").expect(0, "does not list its results");
+}
+
+#[test]
+fn values_of_one_name_that_count_different_things_have_no_sum() {
+    let faults =
+        |label| result(&[with(once("r", 0), "values", json!({"faults": {"total": 5, "label": label}}))]);
+    let region = merged(&faults("Page Faults"), &faults("Page Faults (user)"));
+    assert_eq!(region["values"], json!({}));
+    assert!(region["unavailable"]["faults"].as_str().unwrap().contains("(user)"));
 }

@@ -1,0 +1,178 @@
+//! One region of one result, and the figures that can be taken from it.
+
+use rawpmc::internal::event::Absent;
+use rawpmc::internal::report::text::{amount, quantity};
+use rawpmc::internal::report::{Energy, Metric, Percentiles, Region, Run, Value};
+use rawpmc::internal::{Formula, find_named};
+use rawpmc::{Backend, Verdict};
+
+use super::nature;
+use crate::results::{COMMAND_FAILED, Loaded, known_runs};
+
+/// A region, and the result that it is part of.
+pub(super) struct Side<'a> {
+    pub(super) result: &'a Loaded,
+    pub(super) region: &'a Region,
+    runs: Vec<Run>,
+}
+
+/// What a name stands for in a region.
+#[derive(Clone, Copy)]
+pub(super) enum Quantity<'a> {
+    Count(&'a Value),
+    /// Its value is that of the mean call.
+    Metric(Metric<'a>),
+    Energy(&'a Energy),
+}
+
+/// What a comparison shows of a [`Quantity`].
+#[derive(Debug)]
+pub(crate) struct Figure {
+    pub(crate) number: f64,
+    pub(crate) text: String,
+    /// Why it may be wrong.
+    pub(crate) mark: Option<String>,
+}
+
+impl<'a> Quantity<'a> {
+    pub(super) fn label(self) -> String {
+        match self {
+            Self::Count(value) => value.shown_name().into(),
+            Self::Metric(metric) => metric.formula.label.clone(),
+            Self::Energy(energy) => format!("Energy: {}", energy.domain),
+        }
+    }
+
+    /// Why its total may be wrong.
+    pub(super) fn mark(self) -> Option<&'a str> {
+        match self {
+            Self::Count(Value { estimated: true, .. }) | Self::Metric(Metric { estimated: true, .. }) => {
+                Some("estimated")
+            }
+            Self::Energy(energy) => energy.mark.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Whether one run of a deterministic program is enough to know it.
+    pub(super) fn is_repeatable(self) -> bool {
+        !matches!(self, Self::Energy(_)) && self.events().into_iter().all(nature::is_repeatable)
+    }
+
+    pub(super) fn needs_counter(self) -> bool {
+        self.events().into_iter().any(nature::needs_counter)
+    }
+
+    fn events(self) -> Vec<&'a str> {
+        match self {
+            Self::Count(value) => vec![&value.name],
+            Self::Metric(metric) => metric.formula.operands(),
+            Self::Energy(_) => Vec::new(),
+        }
+    }
+
+    /// Its value for one of `parts` equal parts of `run`.
+    fn in_run(self, run: &Run, parts: f64) -> Option<f64> {
+        let count = |name: &str| {
+            let (_, &total) = find_named(&run.totals, name, |&(name, _)| (name, ""))?;
+            Some(total as f64 / parts)
+        };
+        match self {
+            Self::Count(value) => count(&value.name),
+            Self::Metric(metric) => metric.formula.evaluate(&count),
+            Self::Energy(energy) => Some(run.joules.get(&energy.domain)? / parts),
+        }
+    }
+}
+
+impl<'a> Side<'a> {
+    pub(super) fn new(result: &'a Loaded, region: &'a Region) -> Self {
+        Self { result, region, runs: known_runs(&result.report, region) }
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.region.names().chain(self.result.report.formulas.iter().map(|formula| &formula.name[..]))
+    }
+
+    pub(super) fn failure(&self) -> Option<String> {
+        let reason = self.region.reasons.iter().find(|reason| reason.starts_with(COMMAND_FAILED))?;
+        Some(format!("in {}, {reason}", self.result.name))
+    }
+
+    /// The error is the reason for its absence.
+    pub(super) fn find(&self, name: &str) -> Result<Quantity<'a>, String> {
+        let (report, region) = (&self.result.report, self.region);
+        let found = match (region.value(name), region.domain(name)) {
+            _ if region.calls == 0 => return Err("the region has no calls".into()),
+            (Some(value), _) if value.count == 0 => return Err("it has no median".into()),
+            (Some(value), _) => Some(Quantity::Count(value)),
+            (_, Some(energy)) => Some(Quantity::Energy(energy)),
+            _ => Formula::find(&report.formulas, name)
+                .and_then(|formula| report.metric_per(region, &formula.name, self.counted_calls()))
+                .map(Quantity::Metric),
+        };
+        found.ok_or_else(|| {
+            Absent::find(&report.absent(region), name).map_or("it was not counted", |it| &it.reason).into()
+        })
+    }
+
+    pub(super) fn figure(&self, found: Quantity<'_>) -> Figure {
+        let mean = self.mean(found);
+        let (number, text) = match found {
+            Quantity::Count(value) => (value.median as f64, amount(&value.name, value.median)),
+            Quantity::Metric(metric) => (mean, quantity(mean, &metric.formula.unit)),
+            Quantity::Energy(_) => (mean, quantity(mean, "J")),
+        };
+        let is_merged = matches!(found, Quantity::Count(Value { percentiles: Percentiles::Merged, .. }));
+        Figure { number, text, mark: found.mark().or(is_merged.then_some("estimated")).map(String::from) }
+    }
+
+    /// The calls that the totals cover.
+    fn counted_calls(&self) -> f64 {
+        self.region.calls.saturating_sub(self.region.calls_with(Verdict::Invalid)).max(1) as f64
+    }
+
+    pub(super) fn calls_per_run(&self) -> f64 {
+        self.region.calls as f64 / self.result.report.runs as f64
+    }
+
+    /// Its value for the mean call.
+    pub(super) fn mean(&self, found: Quantity<'_>) -> f64 {
+        match found {
+            Quantity::Count(value) => value.total as f64 / self.counted_calls().max(value.count as f64),
+            Quantity::Metric(metric) => metric.value,
+            Quantity::Energy(energy) => energy.joules / self.counted_calls(),
+        }
+    }
+
+    /// Its value for all calls of the mean run.
+    pub(super) fn total(&self, found: Quantity<'_>) -> f64 {
+        let Quantity::Metric(metric) = found else { return self.mean(found) * self.calls_per_run() };
+        let parts = self.counted_calls() / self.calls_per_run();
+        let metric = self.result.report.metric_per(self.region, &metric.formula.name, parts);
+        metric.map_or(f64::NAN, |metric| metric.value)
+    }
+
+    /// Its [`mean`](Self::mean) in each run that is known.
+    pub(super) fn means(&self, found: Quantity<'_>) -> Vec<f64> {
+        self.runs.iter().filter_map(|run| found.in_run(run, run.calls.max(1) as f64)).collect()
+    }
+
+    /// Its [`total`](Self::total) in each run that is known.
+    pub(super) fn totals(&self, found: Quantity<'_>) -> Vec<f64> {
+        self.runs.iter().filter_map(|run| found.in_run(run, 1.0)).collect()
+    }
+
+    /// Whether its runs may have had different inputs: they were merged, and have no command line.
+    pub(super) fn may_mix_inputs(&self) -> bool {
+        self.result.report.command.is_none() && self.region.values.iter().any(|value| value.across.is_some())
+    }
+
+    /// How many calls may include other tasks' work.
+    pub(super) fn polluted_calls(&self) -> u64 {
+        match self.result.report.backend {
+            Backend::Raw => self.region.calls_with(Verdict::Switched),
+            _ => 0,
+        }
+    }
+}

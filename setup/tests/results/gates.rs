@@ -1,0 +1,193 @@
+//! A gate passes only what it has shown to be within its limit.
+
+use serde_json::{Value, json};
+
+use crate::compare::{GATE, pair};
+use crate::{Scratch, calls_of, compare, once, repeated, result, runs_of, with};
+
+const INSTRUCTIONS: &str = "--fail-above instructions=1";
+const NOISY: [u64; 5] = [900, 950, 1000, 1050, 1100];
+
+/// The counts of ten inputs, each twice the size of the last.
+fn inputs(work: u64) -> Vec<u64> {
+    (0..10).map(|size| work << size).collect()
+}
+
+#[test]
+fn the_spread_between_the_inputs_of_a_region_is_not_noise() {
+    let old = [repeated("r", &inputs(1000))];
+    let tripled = pair(&old, &[repeated("r", &inputs(3000))]).run(GATE);
+    assert!(!tripled.expect(3, "changed by +200.00 %").out.contains("no clear change"));
+    pair(&old, &[repeated("r", &inputs(1020))]).run(GATE).expect(3, "changed by +2.00 %");
+    pair(&old, &[repeated("r", &inputs(1005))]).run(GATE).expect(0, "Passed: instructions");
+    pair(&old, &old).run("compare old new --fail-above instructions=0").expect(0, "Passed: instructions");
+
+    let cycles = |work| result(&[calls_of("r", &[("cycles", &inputs(work))])]);
+    compare(&cycles(1000), &cycles(3000), "--fail-above cycles=5").expect(3, "+200.00 %");
+}
+
+#[test]
+fn ten_times_the_calls_fail_unless_the_gate_is_per_call() {
+    let scratch = pair(&[repeated("r", &inputs(1000))], &[repeated("r", &inputs(1000).repeat(10))]);
+    scratch.run(GATE).expect(3, "+900.00 % in total, as the calls of a run went from 10 to 100");
+    scratch.run(&format!("{GATE} --per-call")).expect(0, "Passed: instructions");
+}
+
+#[test]
+fn more_runs_are_not_more_calls() {
+    let run = |runs: usize, calls: usize| {
+        let inner = with(repeated("r", &vec![7; runs * calls]), "parents", json!(["total"]));
+        with(result(&[repeated("total", &vec![1_000_000; runs]), inner]), "command", json!("./bench"))
+    };
+    compare(&run(3, 5), &run(6, 5), INSTRUCTIONS)
+        .expect(0, "r: 15 calls in 3 runs before, 30 in 6 runs after");
+    compare(&run(6, 5), &run(3, 10), INSTRUCTIONS).expect(3, "+100.00 % in total");
+
+    let by_library =
+        |calls| with(result(&[repeated("total", &vec![7; calls])]), "machine", json!({"rawpmc": "0.1.0"}));
+    compare(&by_library(3), &by_library(6), INSTRUCTIONS).expect(3, "+100.00 % in total");
+}
+
+#[test]
+fn a_slower_tail_that_the_median_hides_does_not_pass() {
+    let (old, new) = ([100; 5], [100, 100, 100, 100, 600]);
+    pair(&[repeated("r", &old)], &[repeated("r", &new)])
+        .run(GATE)
+        .expect(3, "+100.00 % in the mean per call");
+    compare(&runs_of(&[("time", &old)]), &runs_of(&[("time", &new)]), "--fail-above time=5")
+        .expect(4, "+100.00 % in the mean per call");
+}
+
+#[test]
+fn a_gate_cannot_tell_while_the_noise_of_the_runs_reaches_the_limit() {
+    for event in ["instructions", "time"] {
+        let runs = |more: u64| runs_of(&[(event, &NOISY.map(|count| count + more))]);
+        let gate = |more, limit| compare(&runs(0), &runs(more), &format!("--fail-above {event}={limit}"));
+        gate(20, 1).expect(4, "above the limit of 1 % but within the noise").expect(4, "cannot tell:");
+        gate(20, 5).expect(4, "its noise reaches above the limit of 5 %");
+        gate(20, 25).expect(0, "Passed");
+        gate(500, 25).expect(3, "FAILED");
+    }
+    let noisy = runs_of(&[("time", &NOISY)]);
+    let gates = &Scratch::with(&[("a", &noisy)]).json("compare a a --fail-above time=1")["gates"];
+    assert_eq!(gates[0]["outcome"], "inconclusive");
+}
+
+#[test]
+fn one_run_shows_no_small_change_of_a_noisy_figure() {
+    let gate = |new: u64| {
+        compare(&runs_of(&[("time", &[1000])]), &runs_of(&[("time", &[new])]), "--fail-above time=5")
+    };
+    gate(1010).expect(4, "it takes 3 runs a side to show its noise");
+    gate(500).expect(0, "Passed");
+    gate(2000).expect(3, "(no interval)");
+}
+
+#[test]
+fn two_runs_that_disagree_show_that_instructions_do_not_repeat() {
+    let runs = |counts: [u64; 2]| runs_of(&[("instructions", &counts)]);
+    compare(&runs([1000, 2000]), &runs([1400, 1500]), INSTRUCTIONS).expect(4, "noise");
+    compare(&runs([1000, 1001]), &runs([1001, 1001]), INSTRUCTIONS).expect(0, "Passed");
+}
+
+#[test]
+fn a_marked_figure_on_either_side_never_passes_and_may_still_fail() {
+    let energy = |mark: Value| json!({"package": {"joules": 1, "watts": 1, "mark": mark}});
+    let plain = |count| with(once("r", count), "energy", energy(Value::Null));
+    for (key, value, gate, words) in [
+        ("verdicts", json!({"unchecked": 1}), "instructions", "has unchecked calls"),
+        ("values", json!({"instructions": {"total": 5, "estimated": true}}), "instructions", ": estimated"),
+        ("energy", energy(json!("below resolution")), "package", ": below resolution"),
+    ] {
+        let scratch = pair(&[plain(5)], &[with(plain(5), key, value)]);
+        for sides in ["old new", "new old"] {
+            scratch.run(&format!("compare {sides} --fail-above {gate}=1")).expect(4, words);
+        }
+    }
+    let partly = with(repeated("r", &[5, 5]), "verdicts", json!({"clean": 2, "invalid": 1}));
+    pair(&[repeated("r", &[5; 3])], &[with(partly, "calls", json!(3))]).run(GATE).expect(4, "invalid calls");
+    pair(&[plain(5)], &[with(plain(15), "verdicts", json!({"unchecked": 1}))]).run(GATE).expect(3, "FAILED");
+}
+
+#[test]
+fn counters_that_stood_still_are_no_improvement_and_an_empty_region_is() {
+    pair(&[once("r", 5000)], &[once("r", 0)]).run(GATE).expect(4, "the counters did not count in new");
+    pair(&[once("r", 0)], &[once("r", 0)]).run(GATE).expect(4, "the counters did not count");
+    let empty = with(once("r", 0), "values", json!({"instructions": {"total": 0, "uncorrected": 31}}));
+    pair(&[once("r", 5000)], &[empty]).run(GATE).expect(0, "-100.00 %");
+}
+
+#[test]
+fn results_that_were_measured_differently_do_not_pass() {
+    let old = result(&[calls_of("r", &[("instructions", &[9; 3]), ("time", &[9; 3])])]);
+    let gate = |old: &Value, key, value, event| {
+        compare(old, &with(old.clone(), key, value), &format!("--fail-above {event}=1"))
+    };
+    gate(&old, "ring", json!("all"), "instructions").expect(4, "the rings are user and all");
+    gate(&old, "ring", json!("all"), "time").expect(0, "Passed");
+    gate(&old, "backend", json!("raw"), "instructions").expect(4, "the back ends are perf and raw");
+
+    let on = |model| json!({"model": model});
+    let old = with(old, "machine", on("GenuineIntel-6-5E-3"));
+    gate(&old, "machine", on("AuthenticAMD-25-11-1"), "time").expect(4, "it depends on the processor");
+    gate(&old, "machine", on("AuthenticAMD-25-11-1"), "instructions").expect(0, "Passed");
+}
+
+#[test]
+fn a_baseline_that_may_hold_other_tasks_work_passes_only_a_count_that_repeats_it() {
+    let raw = |region| with(result(&[region]), "backend", json!("raw"));
+    let old = raw(with(once("r", 2_000_000), "verdicts", json!({"switched": 1})));
+    compare(&old, &raw(once("r", 1_500_000)), INSTRUCTIONS).expect(4, "may include other tasks' work");
+    compare(&old, &raw(once("r", 2_000_003)), INSTRUCTIONS).expect(0, "Passed");
+}
+
+#[test]
+fn a_regression_outweighs_what_cannot_be_told() {
+    let both = |count| runs_of(&[("instructions", &[count; 5]), ("time", &NOISY)]);
+    compare(&both(100), &both(200), "--fail-above time=1,instructions=1").expect(3, "Cannot tell: time");
+}
+
+#[test]
+fn an_event_is_gated_by_its_given_name_or_its_label() {
+    let values = |count: u64| {
+        json!({"cpu/task-clock,name=busy/": {"total": count, "label": "busy"},
+            "cycles": {"total": count, "label": "Core Cycles"}})
+    };
+    let region = |count| {
+        with(
+            with(once("r", 0), "values", values(count)),
+            "unavailable",
+            json!({"cpu/r1,name=gone/": "no PMU"}),
+        )
+    };
+    let scratch = pair(&[region(10)], &[region(20)]);
+    scratch.run("compare old new --fail-above BUSY=1").expect(3, "BUSY in `r` changed by +100.00 %");
+    scratch.run("compare old new --fail-above gone=1").expect(1, "absent from both: no PMU");
+    let by_label = scratch.command("compare old new --fail-above").arg("core cycles=1").output().unwrap();
+    assert_eq!(by_label.status.code(), Some(3));
+}
+
+#[test]
+fn merged_ranks_are_one_run_and_merged_repeats_are_several() {
+    let process = |pid: u32, rank: Option<u32>, count| {
+        let machine = json!({"rawpmc": "0.1.0", "pid": pid, "unix_time": 1, "rank": rank});
+        with(
+            result(&[calls_of("r", &[("instructions", &[count]), ("time", &[1000 + u64::from(pid)])])]),
+            "machine",
+            machine,
+        )
+    };
+    let merge = |processes: Vec<Value>| {
+        let names: Vec<String> = (0..processes.len()).map(|number| number.to_string()).collect();
+        let files: Vec<_> =
+            names.iter().zip(&processes).map(|(name, it)| (&name[..], it as &dyn ToString)).collect();
+        Scratch::with(&files).json(&format!("report {}", names.join(" ")))
+    };
+    let ranks = |ranks, work: u64| merge((0..ranks).map(|n| process(n, Some(n), work << (n % 4))).collect());
+    compare(&ranks(4, 1000), &ranks(4, 1000), INSTRUCTIONS).expect(0, "Passed");
+    compare(&ranks(4, 1000), &ranks(4, 1030), INSTRUCTIONS).expect(3, "+3.00 %");
+    compare(&ranks(4, 1000), &ranks(8, 1000), INSTRUCTIONS).expect(3, "+100.00 % in total");
+
+    let repeats = |runs| merge((0..runs).map(|pid| process(pid, None, 1000)).collect());
+    compare(&repeats(3), &repeats(6), "--fail-above instructions=0,time=2").expect(0, "Passed: time");
+}
