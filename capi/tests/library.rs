@@ -43,6 +43,12 @@ fn c_programs_measure_save_and_are_refused_with_a_reason() {
 }
 
 #[test]
+fn every_getter_finds_an_event_by_its_name_its_given_name_and_its_label() {
+    let Some(program) = Program::build("names.c", &[]) else { return };
+    succeed(&mut program.command());
+}
+
+#[test]
 fn the_environment_chooses_the_events_of_a_c_program() {
     let Some(program) = Program::build("../../../examples/c/sort.c", &[]) else { return };
     let (stdout, _) = succeed(program.command().arg("100").env("RAWPMC_EVENTS", "Task-Clock"));

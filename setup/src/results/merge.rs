@@ -42,8 +42,11 @@ pub(crate) fn merge(results: Vec<Loaded>, may_mix_commands: bool) -> Result<Repo
     merged.machine = Some(common_machine(&machines));
     merged.notes = notes(&results, &machines);
     merged.notes.extend(left_out);
-    merged.notes.extend(check_commands(&results, may_mix_commands)?);
-    merged.runs = origins::runs(&origins);
+    let mixture = check_commands(&results, may_mix_commands)?;
+    // Ranks and different commands are parts of one run, so their spread is no noise.
+    let are_repeats = mixture.is_none() && origins.iter().all(|origin| origin.rank == origins[0].rank);
+    merged.runs = if mixture.is_some() { first.report.runs } else { origins::runs(&origins) };
+    merged.notes.extend(mixture);
     merged.formulas = formulas(&results, &mut merged.notes);
 
     let mut groups: IndexMap<_, (Vec<Part<'_>>, Vec<_>)> = IndexMap::new();
@@ -54,8 +57,6 @@ pub(crate) fn merge(results: Vec<Loaded>, may_mix_commands: bool) -> Result<Repo
             runs.push(known_runs(report, region));
         }
     }
-    // Ranks are parts of one run, so their spread is no noise.
-    let are_repeats = origins.iter().all(|origin| origin.rank == origins[0].rank);
     for (parts, runs) in groups.into_values() {
         let runs =
             if are_repeats && runs.iter().all(|runs| !runs.is_empty()) { runs.concat() } else { Vec::new() };
