@@ -55,7 +55,8 @@ pub(crate) fn import(path: &Path, options: &Options<'_>) -> Result<Imported> {
         let earlier = events.insert(name.to_ascii_lowercase(), (name, event));
         ensure!(earlier.is_none(), "{}: it is listed twice", place());
     }
-    let target = Target::of(path, options)?;
+    // AMD's lists name no counters.
+    let target = Target::of(path, options, list.entries.iter().any(|entry| entry.has("Counter")))?;
     let file_name = target.file_name.clone();
     let source = options.source.map_or_else(|| file_name + &list.version, str::to_owned);
     let notes = target.warning().into_iter().collect();

@@ -17,6 +17,7 @@ pub(super) fn table<'a>(
         format!("name = {}", Value::from(target.name.as_str())),
         format!("source = {}", Value::from(source)),
     ];
+    lines.extend(target.vendor.map(|vendor| format!("vendor = {}", Value::from(vendor))));
     lines.extend(target.extends.map(|table| format!("extends = {}", Value::from(table))));
     if !target.models.is_empty() {
         lines.push(format!("models = {}", Value::from(target.models.clone())));

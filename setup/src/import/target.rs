@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use rawpmc::internal::events::{Models, table_names};
+use anyhow::{Context, Result, bail};
+use rawpmc::internal::events::{Models, table_models, table_names};
 
 use super::{Kind, Options};
 
@@ -17,30 +17,84 @@ pub(super) struct Target {
     pub(super) models: Vec<String>,
     /// The built-in table that the list's name points to, if no model is known.
     pub(super) extends: Option<&'static str>,
+    /// Its maker, if nothing more is known.
+    pub(super) vendor: Option<&'static str>,
 }
 
 impl Target {
-    pub(super) fn of(path: &Path, options: &Options<'_>) -> Result<Self> {
+    pub(super) fn of(path: &Path, options: &Options<'_>, is_intels: bool) -> Result<Self> {
         let path = path.canonicalize().unwrap_or_else(|_| path.into());
         let file_name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let stem =
-            file_name.to_ascii_lowercase().trim_end_matches(".json").trim_end_matches("_core").to_owned();
-        let models = match options.models {
-            [] => mapped_models(&path, &file_name)?,
-            given => given.to_vec(),
-        };
-        let extends = builtin_named(&stem, options.kind).filter(|_| models.is_empty());
+        let stem = stem_of(&path);
+        let mut models = options.models.to_vec();
+        if models.is_empty() {
+            models = mapped_models(&path, &file_name)?;
+        }
+        if models.is_empty() {
+            models = models_in_name(&file_name);
+        }
+        let models = models.into_iter().map(|it| with_kind(it, options.kind)).collect::<Result<Vec<_>>>()?;
+        // One file of Linux's is named for a topic, and its directory for the processor.
+        let by_directory = || builtin_named(&stem_of(path.parent()?), options.kind);
+        let extends = builtin_named(&stem, options.kind).or_else(by_directory).filter(|_| models.is_empty());
+        let vendor = (is_intels && models.is_empty() && extends.is_none()).then_some("GenuineIntel");
         let name = options.kind.map_or_else(|| stem.clone(), |kind| format!("{stem}/{}", kind.name()));
-        Ok(Self { file_name, name, models, extends })
+        Ok(Self { file_name, name, models, extends, vendor })
     }
 
     pub(super) fn warning(&self) -> Option<String> {
         (self.models.is_empty() && self.extends.is_none()).then(|| {
             format!(
-                "nothing says which processor {} is for, so the table will apply to any; name one with --model",
-                self.file_name
+                "nothing says which processor {} is for, so the table will apply to any{}; name one with --model",
+                self.file_name,
+                if self.vendor.is_some() { " of Intel's" } else { "" }
             )
         })
+    }
+}
+
+/// `skylake`, of `Skylake_core.json` or `skylake_core_v59.json`.
+fn stem_of(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    name.split_once("_core").map_or(name.trim_end_matches(".json"), |(stem, _)| stem).to_owned()
+}
+
+/// Tools that download Intel's lists call them `GenuineIntel-6-5E-core.json`, `GenuineIntel-6-55-4-core.json`
+/// or `GenuineIntel-6-97-hybridcore-Atom.json`.
+fn models_in_name(file_name: &str) -> Vec<String> {
+    let words: Vec<_> = file_name.split(['-', '_', '.', ' ']).collect();
+    let Some((model, rest)) = words.split_at_checked(3) else { return Vec::new() };
+    let mut key = model.join("-");
+    if Models::parse(&key).is_none() {
+        return Vec::new();
+    }
+    let steppings = rest.first().map_or("", |word| word.trim_matches(['[', ']']));
+    if !steppings.is_empty() && steppings.chars().all(|digit| digit.is_ascii_hexdigit()) {
+        key += &format!("-[{steppings}]");
+    }
+    let has = |wanted: &&str| rest.iter().any(|word| word.eq_ignore_ascii_case(wanted));
+    // Alone, `core` says only that these are not uncore events.
+    let role = ["lowpower", "atom"]
+        .into_iter()
+        .find(has)
+        .or(["hybridcore", "core"].iter().all(has).then_some("core"));
+    row_models(&key, role.unwrap_or_default())
+}
+
+/// A hybrid model with no kind would give one kind of core the other's codes.
+fn with_kind(model: String, kind: Option<Kind>) -> Result<String> {
+    let is_hybrid = || {
+        let bare = model.split('-').take(3).collect::<Vec<_>>().join("-");
+        let mut known = table_names().flat_map(|table| table_models(table).split(' '));
+        known.any(|known| known.eq_ignore_ascii_case(&format!("{bare}/atom")))
+    };
+    match kind {
+        _ if model.contains('/') => Ok(model),
+        Some(kind) => Ok(format!("{model}/{}", kind.name())),
+        None if is_hybrid() => {
+            bail!("{model} has more than one kind of core\n  try: --kind core or --kind atom")
+        }
+        None => Ok(model),
     }
 }
 

@@ -120,3 +120,36 @@ fn a_list_that_could_be_misread_is_refused_and_the_output_is_kept() {
         assert_eq!(fs::read_to_string(directory.path().join("a.toml")).unwrap(), "before");
     }
 }
+
+#[test]
+fn a_model_in_the_name_of_a_list_is_the_only_one_that_gets_its_events() {
+    for (name, line) in [
+        ("GenuineIntel-6-5E-core.json", r#"models = ["GenuineIntel-6-5E"]"#),
+        ("GenuineIntel-6-55-4-core.json", r#"models = ["GenuineIntel-6-55-4"]"#),
+        ("GenuineIntel-6-55-[56]-core.json", r#"models = ["GenuineIntel-6-55-5", "GenuineIntel-6-55-6"]"#),
+        ("GenuineIntel-6-97-hybridcore-Atom.json", r#"models = ["GenuineIntel-6-97/atom"]"#),
+        ("GenuineIntel-6-97-hybridcore-Core.json", r#"models = ["GenuineIntel-6-97/core"]"#),
+        ("skylake_core_v59.json", r#"extends = "skylake""#),
+        ("icelake/cache.json", r#"extends = "icelake""#),
+        ("unheard-of.json", r#"vendor = "GenuineIntel""#),
+    ] {
+        let directory = directory_with(&[(name, SAMPLE)]);
+        rawpmc(directory.path(), &format!("import {name} -o new.toml")).unwrap();
+        let table = fs::read_to_string(directory.path().join("new.toml")).unwrap();
+        assert!(table.contains(line), "{name}: {table}");
+        let on_zen =
+            rawpmc(directory.path(), "setup --dry-run --table new.toml --model amdzen4 -e PLAIN.ONE");
+        assert!(on_zen.unwrap_err().contains("no event is called"), "{name}");
+    }
+}
+
+#[test]
+fn a_hybrid_model_needs_its_kind_of_core() {
+    let directory = directory_with(&[("GenuineIntel-6-97-core.json", SAMPLE)]);
+    let import = |options| rawpmc(directory.path(), &format!("import GenuineIntel-6-97-core.json {options}"));
+    assert!(import("").unwrap_err().contains("--kind atom"));
+    assert!(import("--kind atom").unwrap().contains(r#"["GenuineIntel-6-97/atom"]"#));
+    assert!(
+        import("--model GenuineIntel-6-B7 --kind core").unwrap().contains(r#"["GenuineIntel-6-B7/core"]"#)
+    );
+}
