@@ -114,7 +114,11 @@ fn files_source(tables: &Table, out: &Path) -> Result<String> {
     let (mut parsed, mut lists) = (BTreeMap::new(), Vec::new());
     let mut source = String::from("static LAYERS: &[(&str, &[&str])] = &[\n");
     for (name, table) in tables {
-        writeln!(source, "({name:?}, &{:?}),", written_files(&core_file(table)?, &mut parsed)?)?;
+        let mut files = written_files(&core_file(table)?, &mut parsed)?;
+        if let Some(file) = table.get("perf").and_then(Value::as_str) {
+            files.extend(written_files(&format!("perf/{file}"), &mut parsed)?);
+        }
+        writeln!(source, "({name:?}, &{files:?}),")?;
         lists.extend(table.get("events").and_then(Value::as_str).map(|file| (name, file)));
     }
     source += "];\nstatic FILES: &[(&str, &[u8])] = &[\n";

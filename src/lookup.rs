@@ -1,8 +1,8 @@
 //! Events that a program asks for by name. One that cannot ask links none of this.
 
-use crate::ascii::same_name;
 use crate::error::Result;
 use crate::event::{Event, Ring, Selection};
+use crate::names::{is_perfs_spelling, is_same_request};
 use crate::options::{Options, Where};
 use crate::processor::{Cpuid, KernelView, Processor};
 use crate::record::Record;
@@ -20,7 +20,12 @@ fn look_up(options: &Options, place: Where<'_>, ring: Ring) -> Result<Selection>
     match place {
         Where::SetUp { cpu, record } => match in_record(options, record).filter(|_| ring == record.ring) {
             Some(selection) => Ok(selection),
-            None => in_tables(options, Some(&Cpuid::here().processor(cpu, &KernelView::here())), ring),
+            None => {
+                let mut processor = Cpuid::here().processor(cpu, &KernelView::here());
+                // `setup` has probed the events, and perf must keep off this CPU.
+                processor.pmu.iter_mut().for_each(|pmu| pmu.probe = None);
+                in_tables(options, Some(&processor), ring)
+            }
         },
         Where::Core(processor) => in_tables(options, Some(processor), ring),
         Where::NoPmu => in_tables(options, None, ring),
@@ -42,13 +47,15 @@ fn in_tables(_: &Options, _: Option<&Processor>, _: Ring) -> Result<Selection> {
 /// from a table that only `setup` was given.
 fn in_record(options: &Options, record: &Record) -> Option<Selection> {
     let find = |name: &str| {
-        let event = record.selection.events.iter().find(|event| event.is_called(name))?;
+        let event = record.selection.events.iter().find(|event| {
+            event.is_called(name) && is_perfs_spelling(&event.name) == is_perfs_spelling(name)
+        })?;
         let label = if event.label == event.name { name } else { &event.label };
         Some(Event::new(name, label, event.ring, event.source))
     };
     let mut events: Vec<Event> = Vec::new();
     for name in options.request.events.iter().flat_map(|list| list.split(',')).map(str::trim) {
-        if !events.iter().any(|event| same_name(&event.name, name)) {
+        if !events.iter().any(|event| is_same_request(&event.name, name)) {
             events.push(find(name)?);
         }
     }

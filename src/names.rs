@@ -13,6 +13,17 @@ pub fn find_named<'a, T>(
     ranked.min_by_key(|&(rank, _)| rank).map(|(_, item)| item)
 }
 
+/// Whether `event` is one of perf's names that differ from a portable name only in letter case.
+pub(crate) fn is_perfs_spelling(event: &str) -> bool {
+    let mut words = event.split(['/', ',', ':']).map(str::trim);
+    words.any(|word| ["LLC-misses", "dTLB-load-misses", "iTLB-misses"].contains(&word))
+}
+
+/// Whether two entries of a list of events ask for the same.
+pub(crate) fn is_same_request(a: &str, b: &str) -> bool {
+    a.eq_ignore_ascii_case(b) && is_perfs_spelling(a) == is_perfs_spelling(b)
+}
+
 fn rank((name, label): (&str, &str), wanted: &str) -> Option<u8> {
     let is_it = |other: &str| !other.is_empty() && other.eq_ignore_ascii_case(wanted);
     match () {

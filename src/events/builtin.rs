@@ -1,7 +1,7 @@
 //! The index of built-in tables, and the default events that the build script took from each.
 
 use super::model::Models;
-use super::reason;
+use super::reason::{self, Reason};
 use crate::ascii::same_name;
 use crate::event::{Absent, Encoding, Event, Ring, Selection, Source};
 use crate::processor::{Identity, Pmu, Processor, Vendor};
@@ -78,21 +78,27 @@ impl DefaultEvent {
     /// `index` is its place in `DEFAULT_EVENTS`. Out of line, or the loop over those is unrolled.
     #[inline(never)]
     fn add_to(&self, selection: &mut Selection, index: usize, pmu: Option<&Pmu>, ring: Ring) {
-        match self.config(pmu) {
-            Ok(config) => {
-                let source = Source::Hardware(Encoding { config, extra: None });
+        match self.encoding(pmu) {
+            Ok(encoding) => {
+                let source = Source::Hardware(encoding);
                 selection.events.push(Event::new(DEFAULT_EVENTS[index], LABELS[index], ring, source));
             }
-            Err(reason) => selection.absent.push(Absent::new(DEFAULT_EVENTS[index], &reason)),
+            Err(reason) => selection.absent.push(Absent::new(DEFAULT_EVENTS[index], &reason.to_string())),
         }
     }
 
-    fn config(&self, pmu: Option<&Pmu>) -> Result<u64, String> {
+    fn encoding(&self, pmu: Option<&Pmu>) -> Result<Encoding, Reason> {
         let pmu = pmu.ok_or(reason::NO_PMU)?;
         let config = self.config.or(self.fixed.map(pseudo_code));
         let config = config.ok_or(self.reason.unwrap_or(reason::NO_SUCH_EVENT))?;
         reason::unsupported(pmu, self.config.is_some(), self.fixed, self.architectural)
-            .map_or(Ok(config), Err)
+            .map_or(Ok(()), Err)?;
+        let encoding = Encoding { config, extra: None };
+        // The probe's work causes every default event.
+        match pmu.probe.and_then(|probe| probe.advances(encoding)) {
+            Some(false) => Err(Reason::filtered()),
+            _ => Ok(encoding),
+        }
     }
 }
 

@@ -8,11 +8,12 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::model::Models;
-use super::syntax;
 use super::values::{Codes, CounterSet, Expression, Numbers};
+use super::{generic, syntax};
 use crate::error::{Error, Result};
 use crate::event::Software;
 use crate::formula::Better;
+use crate::processor::Vendor;
 
 /// The version of the format.
 pub const FORMAT: u32 = 1;
@@ -43,6 +44,7 @@ pub struct TableFile {
     /// Other files of `events/`; the build script follows it.
     pub include: Option<Spanned<Vec<String>>>,
     pub models: Vec<Models>,
+    pub vendor: Option<Vendor>,
     pub pmu_names: Vec<String>,
     pub counters: Option<Counters>,
     pub rules: Vec<Spanned<Rule>>,
@@ -50,6 +52,7 @@ pub struct TableFile {
     pub aliases: Section<String>,
     pub absent: Section<String>,
     pub events: Section<Definition>,
+    pub perf: Section<Definition>,
     pub metrics: Section<Metric>,
     pub groups: Section<Group>,
 }
@@ -76,6 +79,7 @@ pub struct Rule {
     pub codes: Codes,
     pub counters: Option<CounterSet>,
     pub fixed: Option<u8>,
+    pub stands_in_for: Option<u8>,
     #[serde(default)]
     pub msr: Numbers,
     #[serde(default)]
@@ -84,6 +88,8 @@ pub struct Rule {
     pub merged: bool,
     #[serde(default)]
     pub leaks: bool,
+    #[serde(default)]
+    pub provoked: bool,
     pub note: Option<String>,
 }
 
@@ -136,6 +142,8 @@ pub struct Group {
     pub description: String,
     pub events: Vec<String>,
     pub metrics: Vec<String>,
+    /// Metrics that are left out where the group would not fit the general counters.
+    pub spare: Vec<String>,
     /// Metrics that have another formula within this group.
     pub with: BTreeMap<String, Expression>,
     pub note: Option<String>,
@@ -203,7 +211,13 @@ impl TableFile {
         check_names(self.events.keys().chain(self.aliases.keys()))?;
         check_names(self.metrics.keys())?;
         check_names(self.groups.keys())?;
-        for (name, event) in &self.events {
+        check_names(self.perf.keys())?;
+        let is_listed =
+            |name: &str| generic::listed_name(name).is_some_and(|it| it.eq_ignore_ascii_case(name));
+        if let Some(name) = self.perf.keys().find(|name| !is_listed(name.get_ref())) {
+            return Err((name.span().start, format!("`perf list` has no generic event `{name}`")));
+        }
+        for (name, event) in self.events.iter().chain(&self.perf) {
             check_event_name(name.get_ref())
                 .and_then(|()| event.check())
                 .map_err(|cause| (name.span().start, format!("event `{name}`: {cause}")))?;

@@ -1,12 +1,17 @@
 //! From a group to its events, and formulas that name nothing but those events.
 
+use std::collections::HashSet;
+
 use super::format::Group;
+use super::needs::Needs;
+use super::reason::Reason;
 use super::resolve::{Refusal, Resolved};
 use super::table::Table;
 use super::{syntax, unknown};
 use crate::error::{Error, Result};
 use crate::event::Ring;
 use crate::formula::{self, Formula};
+use crate::names::is_same_request;
 
 /// Bounds metrics that each name the next several times, and so grow exponentially.
 const MOST_SUBSTITUTIONS: usize = 10_000;
@@ -47,6 +52,7 @@ impl Table {
                 }
             }
         }
+        self.leave_out_spare(name, group, &mut expanded);
         match first_reason {
             _ if !expanded.events.is_empty() || !expanded.metrics.is_empty() => Ok(expanded),
             Some(reason) => Err(self.unavailable(text, &reason)),
@@ -60,10 +66,7 @@ impl Table {
     fn metric(&self, group: &Group, name: &str, ring: Ring) -> Attempt<(Formula, Vec<Resolved>)> {
         let Some((name, metric)) = self.metrics.get(name) else {
             let undefined = || Refusal::Error(Error::invalid("no table defines it under [metrics]"));
-            return Err(self
-                .absent
-                .get(name)
-                .map_or_else(undefined, |(_, why)| Refusal::Absent(why.clone())));
+            return Err(self.absent.get(name).map_or_else(undefined, |(_, why)| Refusal::Absent(why.into())));
         };
         let mut expansion = Expansion {
             table: self,
@@ -81,6 +84,23 @@ impl Table {
         Ok((Formula { name: name.into(), label, unit, expression, better }, expansion.events))
     }
 
+    /// Keeps a group within one pass where an event of a fixed counter has to take a general one.
+    fn leave_out_spare(&self, name: &str, group: &Group, expanded: &mut Expanded) {
+        let events = expanded.metrics.iter().flat_map(|(_, events)| events).chain(&expanded.events);
+        let general = events.filter_map(|event| event.needs.as_ref()).filter(|needs| needs.fixed.is_none());
+        let wanted = general.map(Needs::encoding).collect::<HashSet<_>>().len();
+        if self.pmu().is_none_or(|pmu| wanted <= pmu.general.count_ones() as usize) {
+            return;
+        }
+        let is_spare = |metric: &str| group.spare.iter().any(|spare| spare.eq_ignore_ascii_case(metric));
+        for (Formula { name: metric, .. }, _) in expanded.metrics.extract_if(.., |(it, _)| is_spare(&it.name))
+        {
+            let note =
+                format!("{name}: no {metric}, as this CPU has too few counters; try: -g {name}/{metric}");
+            expanded.notes.push(note);
+        }
+    }
+
     /// A metric's events must run together, so no number of passes helps one that outgrows the core.
     fn check_room(&self, events: &[Resolved]) -> Attempt<()> {
         let Some(pmu) = self.pmu() else { return Ok(()) };
@@ -89,9 +109,9 @@ impl Table {
         let usable = pmu.general & !(u32::from(pmu.tsx_clobbers_counter_3) << 3);
         let (wanted, present) = (general.count(), usable.count_ones() as usize);
         if wanted > present {
-            return Err(Refusal::Absent(format!(
-                "it needs {wanted} general counters and this CPU has {present}"
-            )));
+            return Err(Refusal::Absent(
+                format!("it needs {wanted} general counters and this CPU has {present}").into(),
+            ));
         }
         Ok(())
     }
@@ -145,11 +165,11 @@ impl<'a> Expansion<'a> {
     fn event(&mut self, name: &str) -> Attempt<String> {
         let resolved = self.table.try_resolve(name, self.ring).map_err(|refusal| match refusal {
             Refusal::Absent(reason) if self.table.portable(name).is_some() => {
-                Refusal::Absent(format!("{name} is missing: {reason}"))
+                Refusal::Absent(Reason { cause: format!("{name} is missing: {}", reason.cause), ..reason })
             }
             other => other,
         })?;
-        if !self.events.iter().any(|known| known.event.name.eq_ignore_ascii_case(name)) {
+        if !self.events.iter().any(|known| is_same_request(&known.event.name, name)) {
             self.events.push(resolved);
         }
         Ok(as_operand(name))
@@ -157,7 +177,7 @@ impl<'a> Expansion<'a> {
 }
 
 /// `name`, as a formula must write it.
-pub(super) fn as_operand(name: &str) -> String {
+pub fn as_operand(name: &str) -> String {
     if is_bare(name) { name.into() } else { format!("{{{name}}}") }
 }
 
@@ -166,7 +186,7 @@ fn is_bare(name: &str) -> bool {
 }
 
 /// `expression`, with each name replaced by the text that `replace` gives.
-pub(super) fn rewrite<E>(
+pub fn rewrite<E>(
     expression: &str,
     mut replace: impl FnMut(&str) -> std::result::Result<String, E>,
 ) -> std::result::Result<String, E> {

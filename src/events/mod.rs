@@ -17,7 +17,11 @@ pub use with_tables::*;
 #[cfg(feature = "tables")]
 mod embedded;
 #[cfg(feature = "tables")]
+mod filter;
+#[cfg(feature = "tables")]
 pub mod format;
+#[cfg(feature = "tables")]
+mod generic;
 #[cfg(feature = "tables")]
 mod groups;
 #[cfg(feature = "tables")]
@@ -42,7 +46,7 @@ pub mod values;
 #[cfg(feature = "tables")]
 mod with_tables {
     pub use super::builtin::{table_models, table_names};
-    pub use super::groups::Expanded;
+    pub use super::groups::{Expanded, as_operand, rewrite};
     pub use super::model::Models;
     pub use super::named::processor_named;
     pub use super::needs::{Choice, Needs};

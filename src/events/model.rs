@@ -5,7 +5,11 @@ use std::ops::RangeInclusive;
 use crate::ascii::{parse_integer, same_name};
 use crate::processor::{CoreKind, Identity, Vendor};
 
-const VENDORS: [(Vendor, &str); 2] = [(Vendor::Intel, "GenuineIntel"), (Vendor::Amd, "AuthenticAMD")];
+const HYGON: &str = "HygonGenuine";
+/// AMD left this family to Hygon.
+const HYGON_FAMILY: u32 = 0x18;
+const VENDORS: [(Vendor, &str); 3] =
+    [(Vendor::Intel, "GenuineIntel"), (Vendor::Amd, "AuthenticAMD"), (Vendor::Amd, HYGON)];
 const KINDS: [(CoreKind, &str); 3] =
     [(CoreKind::Core, "core"), (CoreKind::Atom, "atom"), (CoreKind::LowPower, "lowpower")];
 
@@ -28,7 +32,7 @@ impl Models {
             None => (text.trim(), None),
         };
         let mut parts = model.split('-');
-        let vendor = value_named(&VENDORS, parts.next()?)?;
+        let vendor = vendor_named(parts.next()?)?;
         let family = parse_integer(parts.next()?, 10)?;
         let models = hex_range(parts.next()?)?;
         let steppings = match parts.next() {
@@ -50,11 +54,17 @@ impl Models {
 /// The text that names `identity` after `--model`.
 pub fn model_name(identity: &Identity) -> String {
     let Identity { family, model, stepping, .. } = identity;
-    let vendor =
-        VENDORS.iter().find(|(vendor, _)| *vendor == identity.vendor).map_or("Other", |known| known.1);
+    let vendor = match VENDORS.iter().find(|(vendor, _)| *vendor == identity.vendor) {
+        Some((Vendor::Amd, _)) if *family == HYGON_FAMILY => HYGON,
+        known => known.map_or("Other", |known| known.1),
+    };
     let kind = KINDS.iter().find(|(kind, _)| Some(*kind) == identity.kind);
     let kind = kind.map(|(_, name)| format!("/{name}")).unwrap_or_default();
     format!("{vendor}-{family}-{model:X}-{stepping:X}{kind}")
+}
+
+pub(super) fn vendor_named(name: &str) -> Option<Vendor> {
+    value_named(&VENDORS, name)
 }
 
 fn value_named<T: Copy>(values: &[(T, &str)], name: &str) -> Option<T> {

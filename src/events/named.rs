@@ -101,7 +101,7 @@ fn assumed_pmu(table: &Table) -> Pmu {
         any_thread: counters.any_thread || bits & ANY_THREAD != 0,
         umask2: counters.umask2 || bits & UMASK2 != 0,
         equal: counters.equal || bits & EQUAL != 0,
-        tsx_clobbers_counter_3: false,
         smt: counters.smt,
+        ..Pmu::default()
     }
 }

@@ -2,14 +2,17 @@
 
 use super::builtin::pseudo_code;
 use super::format::{ANY_THREAD, CMASK, Definition, EDGE, EQUAL, HIGH_EVENT, INVERT, Rule, UMASK2};
-use super::reason;
+use super::reason::{self, Reason};
 use super::syntax::Spec;
 use super::table::Table;
+use super::values::Numbers;
 use crate::event::Encoding;
 use crate::processor::{Pmu, Vendor};
 
 const LOAD_LATENCY: u64 = 0x3f6;
-const MODIFIERS: u64 = EDGE | ANY_THREAD | INVERT | CMASK | EQUAL;
+/// Retired floating-point operations, the only event to which Linux gives AMD's merge event.
+const MERGED_BY_LINUX: u64 = 0x003;
+pub(super) const MODIFIERS: u64 = EDGE | ANY_THREAD | INVERT | CMASK | EQUAL;
 
 /// One way to program an event on a general counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,11 +49,14 @@ impl Needs {
 }
 
 /// An error is the reason why this CPU cannot count the event.
-type Result<T> = std::result::Result<T, String>;
+type Result<T> = std::result::Result<T, Reason>;
 
 impl Table {
     /// The needs of `event` as `spec` modifies it.
     pub(super) fn needs(&self, pmu: &Pmu, event: &Definition, spec: &Spec) -> Result<Needs> {
+        if let Some(stand_in) = self.stand_in(pmu, event) {
+            return self.needs(pmu, &stand_in, spec);
+        }
         let Some(plain) = event.config(0).or_else(|| self.general_form(event)) else {
             let config = event.fixed.map_or(0, pseudo_code) | event.modifiers();
             return self.fixed_only(pmu, event, config, spec);
@@ -79,7 +85,21 @@ impl Table {
         if needs.fixed.is_none() && needs.general == 0 {
             return Err("this CPU has none of the counters that can count it".into());
         }
+        if needs.merged && pmu.is_through_perf && config & (0xff | HIGH_EVENT) != MERGED_BY_LINUX {
+            return Err(Reason {
+                cause: "it needs a pair of counters, and perf gives it one, which counts only a part".into(),
+                cure: Some("sudo rawpmc setup, or sudo rawpmc run -c CPU"),
+            });
+        }
         Ok(needs)
+    }
+
+    /// The event of a general counter that replaces `event`, if its fixed counter is missing, as under KVM.
+    fn stand_in(&self, pmu: &Pmu, event: &Definition) -> Option<Definition> {
+        let missing = event.fixed.filter(|&index| event.event.0.is_empty() && pmu.fixed >> index & 1 == 0)?;
+        let code = self.rules.iter().rfind(|rule| rule.stands_in_for == Some(missing))?.codes.config(0)?;
+        let [event_code, umask] = [code & 0xff, code >> 8 & 0xff].map(|field| Numbers(vec![field]));
+        Some(Definition { event: event_code, umask, fixed: None, ..event.clone() })
     }
 
     pub(super) fn rules_for(&self, config: u64) -> impl Iterator<Item = &Rule> {
@@ -124,7 +144,7 @@ impl Table {
             (EQUAL, pmu.equal, "EQ bit"),
         ];
         match fields.iter().find(|&&(bits, present, _)| config & bits != 0 && !present) {
-            Some((_, _, field)) => Err(format!("this CPU's selectors have no {field}")),
+            Some((_, _, field)) => Err(format!("this CPU's selectors have no {field}").into()),
             None => Ok(()),
         }
     }
@@ -148,7 +168,9 @@ impl Table {
             (Some(registers), Some(value)) => (registers, value),
             (Some(registers), None) => {
                 let term = if registers[0] == 0x3f7 { "frontend" } else { "offcore_rsp" };
-                return Err(format!("it counts what a second register selects; give that as `{term}=`"));
+                return Err(
+                    format!("it counts what a second register selects; give that as `{term}=`").into()
+                );
             }
             (None, Some(_)) => return Err("this event code takes no second register".into()),
             (None, None) => return Ok(vec![Choice { config, extra: None }]),

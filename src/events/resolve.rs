@@ -1,11 +1,12 @@
 //! From the text of one event to what it counts.
 
-use super::format::{ANY_THREAD, Definition};
+use super::format::{ANY_THREAD, CMASK, Definition, EDGE, INVERT};
 use super::needs::Needs;
+use super::reason::{self, Reason};
 use super::syntax::{self, Spec};
 use super::table::Table;
+use super::unknown;
 use super::values::Numbers;
-use super::{reason, unknown};
 use crate::error::{Error, Result};
 use crate::event::{Event, Ring, Software, Source};
 use crate::processor::{CoreKind, Vendor};
@@ -27,7 +28,7 @@ pub struct Resolved {
 /// Why an event cannot be had.
 pub(super) enum Refusal {
     /// It exists, but not on this CPU.
-    Absent(String),
+    Absent(Reason),
     /// Anything else.
     Error(Error),
 }
@@ -44,25 +45,27 @@ impl Table {
     /// The event `name`, or the bare reason why it cannot be counted.
     pub fn availability(&self, name: &str) -> std::result::Result<Resolved, String> {
         self.try_resolve(name, Ring::default()).map_err(|refusal| match refusal {
-            Refusal::Absent(reason) => self.no_table_behind(&reason).unwrap_or(reason),
+            Refusal::Absent(reason) => self.no_table_behind(&reason).unwrap_or_else(|| reason.to_string()),
             Refusal::Error(error) => error.one_line(),
         })
     }
 
     /// Says that there is no table, if that is why an event is not known.
-    fn no_table_behind(&self, reason: &str) -> Option<String> {
-        (self.is_stand_in && reason.contains(reason::NO_SUCH_EVENT))
+    fn no_table_behind(&self, reason: &Reason) -> Option<String> {
+        (self.is_stand_in && reason.cause.contains(reason::NO_SUCH_EVENT))
             .then(|| reason::unknown_model(&self.processor.identity))
     }
 
-    pub(super) fn unavailable(&self, name: &str, reason: &str) -> Error {
+    pub(super) fn unavailable(&self, name: &str, reason: &Reason) -> Error {
         if let Some(reason) = self.no_table_behind(reason) {
             return Error::unavailable(format!("`{name}` cannot be counted: {reason}"))
                 .with_cure("`rawpmc list` shows what can");
         }
         match self.pmu() {
-            Some(_) => Error::unavailable(format!("`{name}` cannot be counted on {}: {reason}", self.name))
-                .with_cure("`rawpmc list` shows what can"),
+            Some(_) => {
+                Error::unavailable(format!("`{name}` cannot be counted on {}: {}", self.name, reason.cause))
+                    .with_cure(reason.cure.unwrap_or("`rawpmc list` shows what can"))
+            }
             None => Error::unavailable(format!("`{name}` cannot be counted: {}", reason::NO_PMU))
                 .with_cure("rawpmc doctor"),
         }
@@ -89,7 +92,8 @@ impl Table {
         let common = portable.chain(software).find(|(name, words)| is_it(name) || is_it(words));
         let listed = self.events.get(self.canonical(label)).map(|(name, _)| name);
         let alias = self.aliases.get(label).map(|(name, _)| name);
-        match common.as_ref().map(|(name, _)| &name[..]).or(listed).or(alias) {
+        let generic = self.generic_name(label);
+        match generic.as_deref().or(common.as_ref().map(|(name, _)| &name[..])).or(listed).or(alias) {
             Some(name) => !self.try_resolve(name, event.ring).is_ok_and(|it| it.event.source == event.source),
             None => [TIME, TSC].into_iter().any(is_it) || self.metrics.get(label).is_some(),
         }
@@ -110,6 +114,13 @@ impl Table {
             return Err(Refusal::Absent("it is for another kind of core".into()));
         }
         let needs = self.needs(pmu, definition, &spec).map_err(Refusal::Absent)?;
+        let has_no_cmask = needs.encoding().config & CMASK == 0;
+        if spec.qualifies_cmask && has_no_cmask {
+            return Err(Refusal::Error(syntax::no_counter_mask(text)));
+        }
+        if self.is_filtered(&needs) {
+            return Err(Refusal::Absent(Reason::filtered()));
+        }
         let event = Event {
             name: text.into(),
             label: self.label(text, name, definition, &spec),
@@ -117,7 +128,10 @@ impl Table {
             source: Source::Hardware(needs.encoding()),
         };
         let errata = self.errata(definition, &needs);
-        let notes = self.warnings(text, errata.as_deref(), &needs);
+        let mut notes = self.warnings(text, errata.as_deref(), &needs);
+        if has_no_cmask && spec.bits & (EDGE | INVERT) != 0 {
+            notes.push(format!("{text}: on most cores, `edge` and `inv` work only with a counter mask"));
+        }
         Ok(Resolved { event, needs: Some(needs), errata, notes })
     }
 
@@ -140,6 +154,9 @@ impl Table {
     }
 
     fn definition<'a>(&'a self, name: &str) -> std::result::Result<(&'a str, &'a Definition), Refusal> {
+        if let Some(generic) = self.generic_name(name) {
+            return self.perf.get(&generic).ok_or_else(|| unknown::generic_event(self, &generic));
+        }
         // Linux respells Intel's `OFFCORE_RESPONSE:request=A:response=B` with dots.
         let dotted = || name.to_ascii_lowercase().replace(":request=", ".").replace(":response=", ".");
         let Some((name, event)) = self.events.get(name).or_else(|| self.events.get(&dotted())) else {
@@ -149,7 +166,7 @@ impl Table {
             |other: &str| self.events.get(other).is_some_and(|(_, it)| it.config(0) == event.config(0));
         match event.only_as.as_deref().filter(|other| !is_listed(other)) {
             Some(other) => {
-                Err(Refusal::Absent(format!("its code means {other} elsewhere, but not on this core")))
+                Err(Refusal::Absent(format!("its code means {other} elsewhere, but not on this core").into()))
             }
             None => Ok((name, event)),
         }
@@ -157,7 +174,11 @@ impl Table {
 
     /// A label says what the plain event counts, so a modified one goes by its own text.
     fn label(&self, text: &str, name: &str, definition: &Definition, spec: &Spec) -> String {
-        let own = definition.label.as_ref().or(self.portable(name).map(|portable| &portable.label));
+        let portable = match self.generic_name(name) {
+            Some(generic) => self.portable_equal_to(&generic).and_then(|name| self.portable(name)),
+            None => self.portable(name),
+        };
+        let own = definition.label.as_ref().or(portable.map(|portable| &portable.label));
         let is_plain = spec.mask == 0 && spec.extra.is_none();
         match (own.filter(|_| is_plain), spec.ring) {
             (Some(label), None) => label.clone(),

@@ -10,8 +10,9 @@ use super::resolve::{Refusal, Resolved, name_is_taken};
 use super::syntax;
 use super::table::Table;
 use crate::error::{Error, ErrorKind, Result};
-use crate::event::{Absent, Request, Selection};
+use crate::event::{Absent, Event, Request, Selection};
 use crate::formula::Formula;
+use crate::names::is_perfs_spelling;
 use crate::processor::Processor;
 
 /// The default events that `with_fixed` puts first.
@@ -81,7 +82,7 @@ impl Table {
             match self.try_resolve(name, request.ring) {
                 Ok(resolved) => wanted.imply(resolved),
                 Err(Refusal::Absent(reason)) => {
-                    wanted.selection.absent.push(Absent { name: name.into(), reason })
+                    wanted.selection.absent.push(Absent::new(name, &reason.to_string()))
                 }
                 Err(Refusal::Error(error)) => return Err(error),
             }
@@ -97,6 +98,7 @@ impl Table {
             }
             group.notes.into_iter().for_each(|note| wanted.note(note));
         }
+        wanted.check_spellings()?;
         wanted.check_labels()?;
         Ok(wanted)
     }
@@ -109,7 +111,9 @@ impl Wanted {
 
     /// The index of `resolved`, which is added unless its name is there already.
     pub(crate) fn add(&mut self, resolved: Resolved) -> usize {
-        self.position(&resolved.event.name).unwrap_or_else(|| {
+        let Event { name, source, .. } = &resolved.event;
+        let is_it = |known: &Event| known.name.eq_ignore_ascii_case(name) && known.source == *source;
+        self.selection.events.iter().position(is_it).unwrap_or_else(|| {
             self.selection.events.push(resolved.event);
             self.needs.push(resolved.needs);
             self.needs.len() - 1
@@ -127,6 +131,21 @@ impl Wanted {
         let index = self.add(resolved);
         self.implied.retain(|&implied| implied != index);
         index
+    }
+
+    /// Results ignore letter case, so they could not hold both `LLC-misses` and `llc-misses`.
+    fn check_spellings(&self) -> Result<()> {
+        let names = || self.selection.events.iter().map(|event| &event.name);
+        for perfs in names().filter(|name| is_perfs_spelling(name)) {
+            if let Some(ours) = names().find(|name| name.eq_ignore_ascii_case(perfs) && *name != perfs) {
+                let respelt = perfs.replacen("-load", "", 1).replacen("-misses", "-read-misses", 1);
+                return Err(Error::invalid(format!(
+                    "perf's `{perfs}` and the portable `{ours}` are different events, with names too alike"
+                ))
+                .with_cure(format!("`{respelt}`, which is perf's too")));
+            }
+        }
+        Ok(())
     }
 
     /// A count is got by what follows `name=`, so no other event may answer to that.

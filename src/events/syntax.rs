@@ -8,6 +8,21 @@ use crate::processor::CoreKind;
 
 const SUFFIXES: &str = "the suffixes are :u, :k, :c=N, :i and :e";
 const TERMS: &str = "event, umask, cmask, edge, inv, any, eq, config, offcore_rsp, frontend or name";
+/// perf's modifiers, but for the rings. Its letter case counts.
+const PERFS_MODIFIERS: [(char, &str); 12] = [
+    ('h', "the hypervisor's ring"),
+    ('I', "not while idle"),
+    ('G', "in guests only"),
+    ('H', "on the host only"),
+    ('p', "precise samples"),
+    ('P', "the most precise samples"),
+    ('S', "read the count with each sample"),
+    ('D', "pinned"),
+    ('W', "a weak group"),
+    ('e', "exclusive"),
+    ('b', "count through BPF"),
+    ('R', "retirement latency"),
+];
 /// USR, OS, INT and EN, which are not part of an event.
 const CONTROL_BITS: u64 = 0x53_0000;
 
@@ -24,6 +39,8 @@ pub struct Spec {
     pub extra: Option<u64>,
     /// From `:u` and `:k`.
     pub ring: Option<Ring>,
+    /// Whether it has `:i` or `:e`, which mean something only with a counter mask.
+    pub qualifies_cmask: bool,
     /// From `cpu_core/` or `cpu_atom/`.
     pub kind: Option<CoreKind>,
     /// From `name=`.
@@ -48,6 +65,12 @@ pub fn parse(text: &str) -> Result<Spec> {
     Ok(spec)
 }
 
+/// For an event that has `:i` or `:e`, and turns out to have no counter mask.
+pub(super) fn no_counter_mask(text: &str) -> Error {
+    Error::invalid(format!("in the event `{text}`, :i and :e qualify a counter mask, and there is none"))
+        .with_cure("add :c=1")
+}
+
 /// An error is the cause and the cure.
 type Step = std::result::Result<(), (String, String)>;
 
@@ -68,7 +91,7 @@ impl Spec {
             let parts: Vec<_> = text.split(':').collect();
             let (base, suffixes) = parts.split_at(1 + parts[1..].iter().copied().take_while(is_name).count());
             self.base(base.join(":").trim())?;
-            return suffixes.iter().try_for_each(|suffix| self.suffix(suffix));
+            return self.suffixes(suffixes);
         };
         self.kind = match pmu.trim().to_ascii_lowercase().as_str() {
             "cpu" => None,
@@ -88,7 +111,7 @@ impl Spec {
             return fault("the event code is missing", "cpu/event=0x24,umask=0x3f/");
         }
         let suffixes = suffixes.strip_prefix(':').unwrap_or(suffixes);
-        suffixes.split_terminator(':').try_for_each(|suffix| self.suffix(suffix))
+        self.suffixes(&Vec::from_iter(suffixes.split_terminator(':')))
     }
 
     fn base(&mut self, word: &str) -> Step {
@@ -155,22 +178,38 @@ impl Spec {
         self.set("the code", code | cmask | config, config)
     }
 
-    fn suffix(&mut self, suffix: &str) -> Step {
-        let suffix = suffix.trim().to_ascii_lowercase();
-        if let Some(cmask) = suffix.strip_prefix("c=") {
-            return self.term(&format!("cmask={cmask}"));
-        }
-        if suffix.is_empty() || suffix.contains(|letter| !"ukie".contains(letter)) {
+    fn suffixes(&mut self, suffixes: &[&str]) -> Step {
+        // perf has no `:c=`, so beside one, `:e` and `:I` are not perf's either.
+        let may_be_perfs = !suffixes.iter().any(|suffix| cmask_of(suffix).is_some());
+        suffixes.iter().try_for_each(|suffix| match cmask_of(suffix) {
+            Some(cmask) => self.term(&format!("cmask={cmask}")),
+            None => self.letters(suffix.trim(), may_be_perfs),
+        })
+    }
+
+    fn letters(&mut self, suffix: &str, may_be_perfs: bool) -> Step {
+        let is_ours = |letter: char| "ukie".contains(letter.to_ascii_lowercase());
+        let perfs = |letter| PERFS_MODIFIERS.iter().find(|(known, _)| *known == letter);
+        if suffix.is_empty() || !suffix.chars().all(|letter| is_ours(letter) || perfs(letter).is_some()) {
             return fault(format!("`:{suffix}` is not a suffix"), SUFFIXES);
         }
-        suffix.chars().try_for_each(|letter| match letter {
-            'i' => self.term("inv"),
-            'e' => self.term("edge"),
-            _ => {
+        let mut foreign = suffix.chars().filter(|&letter| may_be_perfs || !is_ours(letter));
+        if let Some((letter, meaning)) = foreign.find_map(perfs) {
+            return fault(
+                format!("`:{letter}` is perf's modifier for \"{meaning}\", which rawpmc does not have"),
+                "leave it out; to invert or detect edges, write :c=N:i or :c=N:e, or the terms inv or edge",
+            );
+        }
+        suffix.to_ascii_lowercase().chars().try_for_each(|letter| match letter {
+            'u' | 'k' => {
                 let ring = if letter == 'u' { Ring::User } else { Ring::Kernel };
                 self.ring =
                     Some(if self.ring.is_some_and(|before| before != ring) { Ring::All } else { ring });
                 Ok(())
+            }
+            _ => {
+                self.qualifies_cmask = true;
+                self.term(if letter == 'i' { "inv" } else { "edge" })
             }
         })
     }
@@ -187,4 +226,8 @@ impl Spec {
 
 fn is_name_key(key: &str) -> bool {
     ["request", "response"].iter().any(|known| known.eq_ignore_ascii_case(key))
+}
+
+fn cmask_of(suffix: &str) -> Option<&str> {
+    suffix.trim().strip_prefix(['c', 'C'])?.strip_prefix('=')
 }

@@ -64,6 +64,8 @@ pub struct Table {
     pub(super) aliases: Named<String>,
     pub(super) absent: Named<String>,
     pub(super) events: Named<Definition>,
+    /// perf's generic events, by the names of `perf list`.
+    pub(super) perf: Named<Definition>,
     pub(super) metrics: Named<Metric>,
     pub(super) groups: Named<Group>,
 }
@@ -125,6 +127,7 @@ impl Table {
             aliases: Named::default(),
             absent: Named::default(),
             events: Named::default(),
+            perf: Named::default(),
             metrics: Named::default(),
             groups: Named::default(),
         }
@@ -137,6 +140,7 @@ impl Table {
         self.aliases.add(file.aliases);
         self.absent.add(file.absent);
         self.events.add(file.events);
+        self.perf.add(file.perf);
         self.metrics.add(file.metrics);
         self.groups.add(file.groups);
     }
@@ -159,6 +163,11 @@ impl Table {
     /// Every event by name, whether or not this CPU can count it.
     pub fn events(&self) -> impl Iterator<Item = (&str, &Definition)> {
         self.events.iter()
+    }
+
+    /// perf's generic events by name, but for those that are portable events too.
+    pub fn generic_events(&self) -> impl Iterator<Item = (&str, &Definition)> {
+        self.perf.iter().filter(|(name, _)| self.generic_name(name).is_some())
     }
 
     /// Every group by name, whether or not this CPU has its events.

@@ -1,8 +1,9 @@
 //! What to say of a name that the table lacks.
 
+use super::embedded;
+use super::reason::{self, Reason};
 use super::resolve::Refusal;
 use super::table::Table;
-use super::{embedded, reason};
 use crate::error::Error;
 use crate::event::Software;
 
@@ -29,21 +30,25 @@ pub(super) fn suggestions<'a>(name: &str, known: impl Iterator<Item = &'a str>) 
     }
 }
 
-/// Our events nearest to one of perf's `CACHE-OPERATION[-misses]`. They differ, so they are no aliases.
-fn for_perfs_cache_event(name: &str) -> Option<&'static str> {
-    let name = name.to_ascii_lowercase();
-    let access = name.strip_suffix("-misses").unwrap_or(&name);
-    let (cache, operation) = access.rsplit_once('-')?;
-    ["load", "loads", "store", "stores", "prefetch", "prefetches"].contains(&operation).then_some(())?;
-    Some(match cache {
-        "l1-dcache" => "l1d-loads, l1d-stores or l1d-misses",
-        "l1-icache" => "l1i-misses",
-        "llc" => "llc-references or llc-misses, which count more than loads or stores alone",
-        "dtlb" => "dtlb-load-misses; l1d-loads and l1d-stores count the accesses",
-        "itlb" => "itlb-misses",
-        "branch" => "branches or branch-misses",
-        "node" => "the vendor's events for local and remote memory",
-        _ => return None,
+/// For one of perf's generic events, by its listed name, that Linux has no code for on this core.
+pub(super) fn generic_event(table: &Table, name: &str) -> Refusal {
+    if table.pmu().is_none() || table.is_stand_in {
+        return Refusal::Absent(
+            if table.is_stand_in { reason::NO_SUCH_EVENT } else { reason::NO_PMU }.into(),
+        );
+    }
+    let nearest = match name.split('-').next() {
+        Some("L1") if name.contains("icache") => Some("l1i-misses"),
+        Some("L1") => Some("l1d-loads, l1d-stores or l1d-misses"),
+        Some("LLC") => Some("llc-misses on Intel, or l2-misses on AMD"),
+        Some("dTLB") => Some("dtlb-load-misses"),
+        Some("iTLB") => Some("itlb-misses"),
+        Some("stalled") => Some("stall-cycles, frontend-stall-cycles or -g topdown"),
+        _ => None,
+    };
+    Refusal::Absent(Reason {
+        cause: "Linux has no event for this name of perf's on this core".into(),
+        cure: nearest,
     })
 }
 
@@ -79,9 +84,7 @@ pub(super) fn event(table: &Table, name: &str) -> Refusal {
         return Refusal::Absent(if table.pmu().is_some() { reason } else { reason::NO_PMU }.into());
     }
     let known = table.events.names().chain(table.portable.names()).chain(table.aliases.names());
-    let near = for_perfs_cache_event(name)
-        .map(String::from)
-        .or_else(|| suggestions(name, known.chain(Software::ALL.map(Software::name))));
+    let near = suggestions(name, known.chain(table.perf.names()).chain(Software::ALL.map(Software::name)));
     let error = match embedded::table_with(name) {
         Some(_) if table.pmu().is_none() => return Refusal::Absent(reason::NO_PMU.into()),
         Some(other) => {
@@ -97,7 +100,7 @@ pub(super) fn event(table: &Table, name: &str) -> Refusal {
 pub(super) fn group(table: &Table, name: &str) -> Error {
     let all = || table.groups.names().collect::<Vec<_>>().join(", ");
     match why_absent(table, name).filter(|_| table.portable(name).is_none()) {
-        Some(reason) => table.unavailable(name, reason),
+        Some(reason) => table.unavailable(name, &reason.into()),
         None => Error::invalid(format!("no group is called `{name}`"))
             .with_cure(suggestions(name, table.groups.names()).unwrap_or_else(all)),
     }

@@ -68,6 +68,7 @@ impl UserFile {
     pub(super) fn applies_to(&self, identity: &Identity, base: &Builtin) -> bool {
         if self.content.models.is_empty() && self.content.pmu_names.is_empty() {
             self.extends.is_none_or(|extended| extended.name() == base.name())
+                && self.content.vendor.is_none_or(|vendor| vendor == identity.vendor)
         } else {
             self.claims(identity)
         }

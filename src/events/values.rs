@@ -6,8 +6,9 @@ use std::str::FromStr;
 
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
 
-use super::model::Models;
+use super::model::{Models, vendor_named};
 use crate::cpu_list::CpuList;
+use crate::processor::Vendor;
 
 /// The only registers that a table may name: offcore response, Nova Lake's off-module response,
 /// load latency and front end.
@@ -163,6 +164,14 @@ impl FromStr for Models {
     }
 }
 
+impl FromStr for Vendor {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        vendor_named(text.trim()).ok_or_else(|| format!("`{text}` is neither GenuineIntel nor AuthenticAMD"))
+    }
+}
+
 macro_rules! deserialize_from_str {
     ($($kind:ty),*) => {$(
         impl<'de> Deserialize<'de> for $kind {
@@ -173,4 +182,4 @@ macro_rules! deserialize_from_str {
     )*};
 }
 
-deserialize_from_str!(CounterSet, Codes, Expression, Models);
+deserialize_from_str!(CounterSet, Codes, Expression, Models, Vendor);

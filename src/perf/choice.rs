@@ -154,7 +154,7 @@ fn common_selection(kinds: &[Boxed<Kind>], insists: bool) -> Result<Selection> {
         )
         .with_cure(format_args!(
             "keep to one kind: taskset -c {}",
-            kind.group.cpus.clone().unwrap_or_default()
+            kinds[0].group.cpus.clone().unwrap_or_default()
         ));
         if insists && !kind.has_all(&common) {
             return Err(differs);

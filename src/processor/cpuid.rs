@@ -1,6 +1,7 @@
 //! Decoding CPUID. Field positions are those of Intel's SDM vol. 2A and AMD's APM vol. 3.
 
-use super::{CoreKind, Identity, KernelView, Pmu, Processor, Vendor, hybrid};
+use super::probe::Probe;
+use super::{CoreKind, Identity, KernelView, Pmu, PmuDirectory, Processor, Vendor, hybrid};
 
 /// EAX, EBX, ECX and EDX.
 pub type Leaf = [u32; 4];
@@ -11,7 +12,6 @@ const ECX: usize = 2;
 const EDX: usize = 3;
 
 const EXTENDED: u32 = 0x8000_0000;
-const ZEN_FAMILY: u32 = 0x17;
 
 /// The answers of one logical CPU.
 #[derive(Clone, Copy)]
@@ -45,11 +45,7 @@ impl<'a> Cpuid<'a> {
             // CPUID goes first: Linux 6.12 files Arrow Lake H's two kinds of Atom under one PMU.
             identity.kind = identity.kind.or(pmu.kind);
         }
-        let mut pmu = self.deduced_pmu(&identity, kernel.smt);
-        if let Some(pmu) = pmu.as_mut().filter(|_| identity.vendor == Vendor::Intel) {
-            self.refine_by_leaf_23(pmu);
-        }
-        Processor { identity, pmu }
+        Processor { pmu: self.pmu(&identity, kernel.smt, kernel.pmu_of(cpu), true), identity }
     }
 
     /// The model and the kind of core, with no `pmu_name`.
@@ -57,7 +53,7 @@ impl<'a> Cpuid<'a> {
         let [_, ebx, ecx, edx] = self.leaf(0, 0);
         let vendor = match [ebx, edx, ecx].map(u32::to_le_bytes).as_flattened() {
             b"GenuineIntel" => Vendor::Intel,
-            b"AuthenticAMD" => Vendor::Amd,
+            b"AuthenticAMD" | b"HygonGenuine" => Vendor::Amd,
             _ => Vendor::Other,
         };
         let signature = self.leaf(1, 0)[EAX];
@@ -85,18 +81,29 @@ impl<'a> Cpuid<'a> {
         bit(self.leaf(1, 0)[ECX], 31)
     }
 
-    /// The counters of `identity.kind`, from leaves that are the same on every kind of core.
-    pub(super) fn deduced_pmu(&self, identity: &Identity, smt: bool) -> Option<Pmu> {
+    /// The counters of `identity.kind`. Unless a core of that kind answers, they are deduced from the leaves
+    /// that are the same on every kind.
+    pub(super) fn pmu(
+        &self,
+        identity: &Identity,
+        smt: bool,
+        directory: Option<&PmuDirectory>,
+        is_that_kind: bool,
+    ) -> Option<Pmu> {
         let mut pmu = match identity.vendor {
             Vendor::Intel => self.intel_pmu()?,
-            // Earlier families tie events to counters by rules that no table here states.
-            Vendor::Amd if identity.family >= ZEN_FAMILY => self.amd_pmu()?,
-            _ => return None,
+            // CPUID does not show the legacy counters, but the kernel has tried them.
+            Vendor::Amd => self.amd_pmu().filter(|pmu| pmu.version > 0 || directory.is_some())?,
+            Vendor::Other => return None,
         };
         pmu.smt = smt && matches!(identity.kind, None | Some(CoreKind::Core));
         if identity.kind.is_some() && self.has_two_kinds() {
             hybrid::add_own_counters(identity, &mut pmu);
         }
+        if is_that_kind && identity.vendor == Vendor::Intel {
+            self.refine_by_leaf_23(&mut pmu);
+        }
+        pmu.probe = directory.filter(|_| self.has_hypervisor()).map(|it| Probe { perf_type: it.perf_type });
         Some(pmu)
     }
 
@@ -140,13 +147,12 @@ impl<'a> Cpuid<'a> {
     fn amd_pmu(&self) -> Option<Pmu> {
         let has_core_counters = bit(self.leaf(EXTENDED + 1, 0)[ECX], 23);
         let perfmon = self.leaf(EXTENDED + 0x22, 0);
-        let (version, count) = if bit(perfmon[EAX], 0) { (2, field(perfmon[EBX], 0, 4)) } else { (1, 6) };
-        (has_core_counters && count > 0).then(|| Pmu {
-            version,
-            general: low_bits(count),
-            general_width: 48,
-            ..Pmu::default()
-        })
+        let (version, count) = match (has_core_counters, bit(perfmon[EAX], 0)) {
+            (true, true) => (2, field(perfmon[EBX], 0, 4)),
+            (true, false) => (1, 6),
+            (false, _) => (0, 4),
+        };
+        (count > 0).then(|| Pmu { version, general: low_bits(count), general_width: 48, ..Pmu::default() })
     }
 
     pub(super) fn has_two_kinds(&self) -> bool {

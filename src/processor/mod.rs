@@ -2,6 +2,7 @@
 
 mod cpuid;
 mod hybrid;
+pub mod probe;
 mod sysfs;
 #[cfg(test)]
 mod tests;
@@ -17,7 +18,7 @@ use crate::event::Counter;
 pub enum Vendor {
     /// `GenuineIntel`.
     Intel,
-    /// `AuthenticAMD`.
+    /// `AuthenticAMD`, and `HygonGenuine`, whose cores are AMD's.
     Amd,
     /// Any other.
     Other,
@@ -54,7 +55,7 @@ pub struct Identity {
 /// The counters of one logical CPU.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pmu {
-    /// Intel's architectural version; on AMD, 2 with PerfMonV2 and else 1.
+    /// Intel's architectural version; on AMD, 2 with PerfMonV2, 0 with only the four legacy counters, and else 1.
     pub version: u8,
     /// Bit `n` is set if general counter `n` exists.
     pub general: u32,
@@ -76,6 +77,10 @@ pub struct Pmu {
     pub tsx_clobbers_counter_3: bool,
     /// Whether the core runs, or may run, a second thread.
     pub smt: bool,
+    /// Whether the kernel is to program the counters.
+    pub is_through_perf: bool,
+    /// Set under a hypervisor, which may not count every event.
+    pub probe: Option<probe::Probe>,
 }
 
 /// One logical CPU.
@@ -124,8 +129,9 @@ pub fn core_groups() -> Vec<CoreGroup> {
 fn groups_of(cpuid: &Cpuid<'_>, kernel: &KernelView) -> Vec<CoreGroup> {
     let groups = kernel.pmus.iter().map(|pmu| {
         let identity = Identity { kind: pmu.kind, pmu_name: pmu.name.clone(), ..cpuid.identity() };
-        // The thread may be on any kind of core, and may move between two leaves.
-        let counters = cpuid.deduced_pmu(&identity, kernel.smt);
+        // On a hybrid the thread may be on any kind of core, and may move between two leaves.
+        let counters = cpuid.pmu(&identity, kernel.smt, Some(pmu), !cpuid.has_two_kinds());
+        let counters = counters.map(|counters| Pmu { is_through_perf: true, ..counters });
         CoreGroup {
             processor: Processor { identity, pmu: counters },
             directory: pmu.path.clone(),

@@ -171,6 +171,38 @@ fn zen_has_six_counters_and_from_zen_4_a_global_control() {
 }
 
 #[test]
+fn hygon_and_amd_before_zen_have_counters_for_perf() {
+    let hygon = Dump::amd(0x90_0F01, [0; 4]).with(0, 0, [0xD, 0x6F67_7948, 0x656E_6975, 0x6E65_476E]);
+    let k10 = Dump::amd(0x10_0F42, [0; 4]).with(0x8000_0001, 0, [0x10_0F42, 0, 0x37FF, 0]);
+    for (dump, family, general) in
+        [(hygon, 0x18, 0x3F), (Dump::amd(0x60_0F20, [0; 4]), 0x15, 0x3F), (k10, 0x10, 0xF)]
+    {
+        let Processor { identity, pmu } = through_perf(&dump);
+        assert_eq!((identity.vendor, identity.family, pmu.unwrap().general), (Vendor::Amd, family, general));
+    }
+}
+
+fn through_perf(dump: &Dump) -> Processor {
+    dump.ask(|cpuid| groups_of(cpuid, &kernel(&[("cpu/type", "4\n")]))).remove(0).processor
+}
+
+#[test]
+fn perf_gets_leaf_23_where_all_cores_are_alike() {
+    let clearwater_forest = Dump::intel(0xD06D0, [0x0D30_0806, 0x280, 7, 0x8603]).with(7, 0, [2, 0, 0, 0]);
+    let pmu = through_perf(&clearwater_forest.leaf_23(3, 0xFF, 0x77)).pmu.unwrap();
+    assert_eq!((pmu.fixed, pmu.umask2, pmu.equal), (0x77, true, true));
+}
+
+#[test]
+fn only_a_virtual_machine_is_probed() {
+    let guest = skylake().with(1, 0, [0x506E3, 0, 1 << 31, 0]);
+    assert_eq!(
+        [skylake(), guest].map(|dump| through_perf(&dump).pmu.unwrap().probe.is_some()),
+        [false, true]
+    );
+}
+
+#[test]
 fn a_hidden_pmu_is_absent() {
     assert_eq!(Dump::intel(0x50654, [0; 4]).processor().pmu, None);
     assert_eq!(Dump::amd(0xA2_0F10, [0; 4]).with(0x8000_0001, 0, [0; 4]).processor().pmu, None);

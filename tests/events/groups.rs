@@ -26,6 +26,9 @@ fn every_group_fits_one_pass_with_smt_on_and_names_only_its_own_events() {
     let without_flops = "alderlake/atom alderlaken bonnell elkhartlake goldmont goldmontplus haswell haswellx \
         knightslanding nehalemep nehalemex silvermont snowridgex westmereep-dp westmereep-sp westmereex";
     let others = ["amdzen4 topdown-l2", "amdzen5 topdown-l2", "bonnell tlb"].map(String::from);
+    let before_zen =
+        ["amdk8", "amdbulldozer"].map(|name| ["cache", "flops", "tlb"].map(|it| format!("{name} {it}")));
+    let others = others.into_iter().chain(before_zen.concat());
     let mut expected: Vec<_> =
         without_flops.split(' ').map(|name| format!("{name} flops")).chain(others).collect();
     expected.sort();

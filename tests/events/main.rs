@@ -3,7 +3,9 @@
 #![cfg(feature = "tables")]
 
 mod builtin;
+mod generic;
 mod groups;
+mod models;
 mod names;
 mod passes;
 mod placing;

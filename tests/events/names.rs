@@ -66,7 +66,7 @@ fn what_a_core_would_miscount_is_unavailable_with_the_reason() {
         ("icelakex", "SKL_KBL_L2_MISS", "not on this core"),
         ("alderlake/atom", "SKL_KBL_L2_MISS", "not on this core"),
         ("amdzen4", "ARCH_LLC_MISS", "not of amdzen4"),
-        ("amdzen4", "cache-misses", "PMU of its own"),
+        ("amdzen4", "llc-misses", "PMU of its own"),
         ("amdzen4", "L2_RQSTS.MISS", "not of amdzen4"),
         ("skylake", "fp-ops", "`flops`"),
         ("skylake", "MEM_TRANS_RETIRED.LOAD_LATENCY_GT_4", "PEBS"),
@@ -92,7 +92,7 @@ fn a_misspelling_is_invalid_and_gets_suggestions() {
         ("L2_RQST.MISS", "try: L2_RQSTS.MISS"),
         ("cylces", "try: cycles"),
         ("ipc", "-g ipc"),
-        ("cycles:p", ":c=N"),
+        ("cycles:x", ":c=N"),
         ("r43412e", "try: r412e"),
         ("cs:u", "no suffix"),
     ] {
@@ -143,15 +143,12 @@ fn a_portable_name_warns_of_the_errata_of_its_event() {
 }
 
 #[test]
-fn a_group_or_one_of_perfs_cache_events_is_answered_with_what_to_type() {
+fn a_group_or_a_cache_event_that_linux_lacks_is_answered_with_what_to_type() {
     for (event, words) in [
         ("topdown", "is a group, not an event\n  try: -g topdown"),
         ("TopDown-L2", "try: -g topdown-l2"),
-        ("LLC-load-misses", "try: llc-references or llc-misses"),
-        ("LLC-stores", "try: llc-references or llc-misses"),
-        ("dTLB-store-misses", "try: dtlb-load-misses"),
+        ("dTLB-prefetches", "try: dtlb-load-misses"),
         ("L1-dcache-prefetches", "try: l1d-loads"),
-        ("branch-load-misses", "try: branches or branch-misses"),
     ] {
         assert_says(encoding("skylake", event).unwrap_err(), words);
     }

@@ -119,7 +119,7 @@ fn on_amd_the_leading_events_yield_with_a_notice() {
         plan.selection.absent.iter().map(|it| &*it.name).collect::<Vec<_>>(),
         ["cycles", "ref-cycles"]
     );
-    assert_says(&plan.selection.notes[0], "cycles is not counted");
+    assert_says(plan.selection.notes.concat(), "cycles is not counted");
     assert!(plan.assignments.iter().map(|it| it.event).eq(0..6));
 }
 

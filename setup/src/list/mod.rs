@@ -11,7 +11,7 @@ use rawpmc::internal::event::Software;
 use rawpmc::internal::events::format::{Definition, Group};
 use rawpmc::internal::events::values::CounterSet;
 use rawpmc::internal::events::{Needs, Table, model_name, processor_named};
-use rawpmc::internal::processor;
+use rawpmc::internal::processor::{self, Processor};
 use serde::Serialize;
 
 pub(crate) use render::{models, render};
@@ -28,9 +28,14 @@ pub(crate) fn tables(model: Option<&str>, files: &[PathBuf]) -> Result<Vec<Table
             );
             vec![processor_named(&model_name(&processor::identity()), files).ok()]
         }
-        (None, groups) => groups.into_iter().map(|group| Some(group.processor)).collect(),
+        (None, groups) => groups.into_iter().map(|group| Some(on_any_back_end(group.processor))).collect(),
     };
     processors.iter().map(|processor| Ok(Table::load(processor.as_ref(), files)?)).collect()
+}
+
+fn on_any_back_end(mut processor: Processor) -> Processor {
+    processor.pmu.iter_mut().for_each(|pmu| pmu.is_through_perf = false);
+    processor
 }
 
 /// Words to look for. A `*` separates them too, so that a shell-style pattern finds what it means.
@@ -58,6 +63,7 @@ pub(crate) struct Listing {
 #[serde(rename_all = "lowercase")]
 enum Origin {
     Portable,
+    Perf,
     Software,
     #[default]
     Native,
@@ -89,7 +95,11 @@ struct GroupRow {
 
 impl Listing {
     pub(crate) fn of(table: &Table, pattern: &Pattern) -> Self {
-        let hardware = table.events().filter_map(|(name, event)| EventRow::hardware(table, name, event));
+        let origin = |name| if table.portable(name).is_some() { Origin::Portable } else { Origin::Native };
+        let own = table.events().map(|(name, event)| (origin(name), name, event));
+        let hardware = own.chain(table.generic_events().map(|(name, event)| (Origin::Perf, name, event)));
+        let hardware =
+            hardware.filter_map(|(kind, name, event)| EventRow::hardware(table, kind, name, event));
         let mut events: Vec<_> = hardware.chain(Software::ALL.map(EventRow::software)).collect();
         for event in &mut events {
             event.aliases = table.aliases_of(&event.name).map(Into::into).collect();
@@ -118,13 +128,13 @@ impl EventRow {
     }
 
     /// `None` for one of our own names that means nothing on this core.
-    fn hardware(table: &Table, name: &str, event: &Definition) -> Option<Self> {
-        let portable = table.portable(name);
+    fn hardware(table: &Table, kind: Origin, name: &str, event: &Definition) -> Option<Self> {
+        let portable = table.portable(name).filter(|_| kind == Origin::Portable);
         let description =
             event.description.as_ref().or(portable.map(|it| &it.description)).or(event.label.as_ref());
         let mut row = Self {
             name: name.into(),
-            kind: if portable.is_some() { Origin::Portable } else { Origin::Native },
+            kind,
             description: description.cloned().unwrap_or_default(),
             constraints: event.deprecated.then(|| "deprecated".into()).into_iter().collect(),
             ..Self::default()

@@ -9,8 +9,9 @@ use serde_json::json;
 use super::{EventRow, GroupRow, Listing, Origin, Pattern};
 use crate::output::Format;
 
-const SECTIONS: [(Origin, &str, &str); 3] = [
+const SECTIONS: [(Origin, &str, &str); 4] = [
     (Origin::Portable, "portable", "Portable event"),
+    (Origin::Perf, "perf", "perf's generic event"),
     (Origin::Software, "software", "Software event"),
     (Origin::Native, "native", "Native event"),
 ];

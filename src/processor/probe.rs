@@ -1,0 +1,125 @@
+//! Finding out which events a hypervisor counts.
+//!
+//! Its event filter lets a guest program any event, and leaves the counter of a denied one standing
+//! still. So an event is tried on work that causes all the common ones. Nothing here runs on bare metal.
+
+use std::io::Read;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use nix::unistd::gettid;
+use perf_event_open_sys::bindings as abi;
+
+use crate::error::Error;
+use crate::event::{Encoding, Event, Source};
+#[path = "../sys/provoke.rs"]
+#[allow(unsafe_code)]
+pub(crate) mod provoke; // TEMP
+use crate::{affinity, record, sys};
+use provoke::provoke;
+
+/// The event select and the unit masks, which are all that a filter looks at.
+const CODE: u64 = 0xff0f_0000_ffff;
+/// How often the work is done before a counter is taken to stand still.
+pub(crate) const ROUNDS: usize = 3;
+
+const ASKED: u64 = 1 << 63;
+const ADVANCED: u64 = 1 << 62;
+const STOOD_STILL: u64 = 1 << 61;
+
+/// What to do about an event that is filtered out.
+pub const CURE: &str =
+    "bare metal, or a virtual machine whose event filter allows it (in a cloud, a higher PMU level)";
+
+/// Codes with those flags, filled from the start. It has no lock, which a forked child could find taken.
+static FINDINGS: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; _];
+
+/// The kernel's PMU through which a virtual CPU's events are tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Probe {
+    pub(super) perf_type: u32,
+}
+
+impl Probe {
+    /// Whether the event's counter advances. `None` if perf gives this thread no counter to try it on.
+    pub fn advances(self, encoding: Encoding) -> Option<bool> {
+        let known = note(encoding, ASKED);
+        if known & (ADVANCED | STOOD_STILL) != 0 {
+            return Some(known & ADVANCED != 0);
+        }
+        let advances = self.try_out(encoding)?;
+        note(encoding, if advances { ADVANCED } else { STOOD_STILL });
+        Some(advances)
+    }
+
+    fn try_out(self, encoding: Encoding) -> Option<bool> {
+        let _off_set_up_cpus = affinity::avoid(gettid(), record::set_up_cpus()).ok()?;
+        let mut attr = abi::perf_event_attr {
+            type_: self.perf_type,
+            config: encoding.config & CODE,
+            read_format: (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING).into(),
+            ..Default::default()
+        };
+        attr.config1 = encoding.extra.unwrap_or(0);
+        attr.set_exclude_kernel(1);
+        let mut event = sys::perf::open(&mut attr, 0, -1, None).ok()?;
+        let mut words = [[0; 8]; 3];
+        for _ in 0..ROUNDS {
+            provoke().ok()?;
+            event.read_exact(words.as_flattened_mut()).ok()?;
+            if words[0] != [0; 8] {
+                return Some(true);
+            }
+        }
+        let [_, enabled, running] = words;
+        (enabled == running).then_some(false)
+    }
+}
+
+/// Adds `flags` to what is known of the event, and gives what was known before.
+fn note(encoding: Encoding, flags: u64) -> u64 {
+    let code = encoding.config & CODE;
+    let add = |known: u64| (known == 0 || known & CODE == code).then_some(known | code | flags);
+    FINDINGS.iter().find_map(|finding| finding.fetch_update(Relaxed, Relaxed, add).ok()).unwrap_or(0)
+}
+
+fn finding(event: &Event) -> Option<&'static AtomicU64> {
+    let Source::Hardware(Encoding { config, .. }) = event.source else { return None };
+    let mut filled = FINDINGS.iter().take_while(|finding| finding.load(Relaxed) != 0);
+    filled.find(|finding| finding.load(Relaxed) & CODE == config & CODE)
+}
+
+/// Whether a probe of this process has seen `event` advance.
+pub fn is_confirmed(event: &Event) -> bool {
+    finding(event).is_some_and(|finding| finding.load(Relaxed) & ADVANCED != 0)
+}
+
+/// Why `count` of an event that this process resolved cannot be trusted, if it is a 0 under a
+/// hypervisor and the event has never advanced. Any other count confirms the event from now on.
+pub fn doubt_of(event: &Event, count: u64) -> Option<Error> {
+    let known = finding(event)?.fetch_or(if count > 0 { ADVANCED } else { 0 }, Relaxed);
+    (count == 0 && known & ADVANCED == 0).then(|| unconfirmed_zero(&event.name))
+}
+
+pub(crate) fn unconfirmed_zero(event: &str) -> Error {
+    Error::unavailable(format_args!(
+        "`{event}` is 0 and has never advanced here, so the hypervisor may not count it at all"
+    ))
+    .with_cure("bare metal, or first measure work that causes it")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::Ring;
+
+    #[test]
+    fn a_zero_is_in_doubt_only_until_the_event_has_counted() {
+        let encoding = |config| Encoding { config, extra: None };
+        let event = |config| Event::new("rare", "", Ring::User, Source::Hardware(encoding(config)));
+        assert_eq!(doubt_of(&event(0x7701), 0), None, "bare metal probes nothing");
+        note(encoding(0x7701), ASKED | STOOD_STILL);
+        assert!(doubt_of(&event(0x7701), 0).is_some() && doubt_of(&event(0x0100_7701), 0).is_some());
+        assert_eq!([doubt_of(&event(0x7701), 5), doubt_of(&event(0x7701), 0)], [None, None]);
+    }
+}
