@@ -7,7 +7,7 @@ use rawpmc::internal::report::text::printable;
 use serde_json::json;
 
 use crate::control::{Cpus, listing};
-use crate::doctor::{self, Finding, Level, self_test};
+use crate::doctor::{self, Finding, Level, self_test, trials};
 use crate::machine::Host;
 use crate::output::Format;
 
@@ -29,8 +29,14 @@ impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let cpus = self.cpus.map(|cpus| cpus.resolve(&Host)).transpose()?;
         let mut findings = if self.self_test { self_test::describe_machine() } else { Vec::new() };
-        let checks = doctor::examine(&Host, cpus.clone())?.into_iter().chain([("energy", doctor::energy())]);
-        findings.extend(checks.map(|(check, finding)| (check.into(), finding)));
+        let mut checks = doctor::examine(&Host, cpus.clone(), trials::open_perf())?;
+        let tried = [
+            ("perf", trials::perf()),
+            ("events", trials::filtered_events()),
+            ("energy", Some(doctor::energy())),
+        ];
+        checks.extend(tried.into_iter().filter_map(|(check, finding)| Some((check, finding?))));
+        findings.extend(checks.into_iter().map(|(check, finding)| (check.into(), finding)));
         if self.self_test {
             findings.extend(self_test::run(&Host, cpus)?);
         }

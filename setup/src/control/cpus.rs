@@ -18,9 +18,16 @@ pub(crate) enum Cpus {
 }
 
 impl Cpus {
-    /// `All` is those that are online.
+    /// `All` is those that are online, and that this process's cpuset lets it run on.
     pub(crate) fn resolve(&self, machine: &dyn Machine) -> Result<CpuList> {
-        self.listed().map_or_else(|| kernel::online_cpus(machine), |cpus| Ok(cpus.clone()))
+        if let Some(cpus) = self.listed() {
+            return Ok(cpus.clone());
+        }
+        let view = kernel::view(machine);
+        Ok(kernel::online_cpus(machine)?
+            .iter()
+            .filter(|&cpu| machine.processor(cpu, &view).is_ok())
+            .collect())
     }
 
     pub(crate) fn listed(&self) -> Option<&CpuList> {

@@ -1,18 +1,22 @@
 //! What works on this machine, what does not, and the cure. Only the self-test changes anything.
 
 mod access;
+mod counters;
 mod noise;
 pub(crate) mod self_test;
 #[cfg(test)]
 mod tests;
+pub(crate) mod trials;
 
 use rawpmc::Error;
 use rawpmc::internal::CpuList;
 use rawpmc::internal::energy::{Selection, Sensors};
 use rawpmc::internal::processor::{KernelView, Processor};
 
-use crate::control::{self, DEFAULT_CPU, Status};
+use crate::control::{self, Cpus, DEFAULT_CPU, Status};
 use crate::machine::{Machine, kernel};
+
+const AS_ROOT: &str = "sudo rawpmc doctor";
 
 /// Gives `None` where it has nothing to say.
 type Check = fn(&Patient<'_>) -> Option<Finding>;
@@ -24,8 +28,9 @@ const CHECKS: &[(&str, Check)] = &[
     ("msr-writes", access::msr_writes),
     ("watchdog", access::watchdog),
     ("rdpmc", access::rdpmc),
-    ("paranoid", access::paranoid),
+    ("paranoid", trials::paranoid),
     ("set-up", access::set_up),
+    ("counters", counters::left_running),
     ("smt", noise::busy_sibling),
     ("governor", noise::governor),
 ];
@@ -39,6 +44,8 @@ struct Patient<'m> {
     /// The first of `cpus`.
     processor: Result<Processor, Error>,
     status: Result<Status, Error>,
+    /// What came of opening an event.
+    perf: Result<(), Error>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,19 +74,20 @@ pub(crate) struct Finding {
 pub(crate) fn examine(
     machine: &dyn Machine,
     cpus: Option<CpuList>,
+    perf: Result<(), Error>,
 ) -> Result<Vec<(&'static str, Finding)>, Error> {
     let status = control::status(machine, None);
-    let online = kernel::online_cpus(machine)?;
+    let usable = Cpus::All.resolve(machine)?;
     let cpus = cpus.unwrap_or_else(|| {
         let set_up = status.iter().flat_map(|status| &status.cpus).map(|status| status.cpu);
-        let set_up: CpuList = set_up.filter(|&cpu| online.contains(cpu)).collect();
-        let default = online.iter().find(|&cpu| cpu >= DEFAULT_CPU).or(online.iter().next());
+        let set_up: CpuList = set_up.filter(|&cpu| usable.contains(cpu)).collect();
+        let default = usable.iter().find(|&cpu| cpu >= DEFAULT_CPU).or(usable.iter().next());
         if set_up.is_empty() { default.into_iter().collect() } else { set_up }
     });
     kernel::require_online(machine, &cpus)?;
     let kernel = kernel::view(machine);
     let processor = machine.processor(cpus.iter().next().unwrap_or(DEFAULT_CPU), &kernel);
-    let patient = Patient { machine, cpus, kernel, processor, status };
+    let patient = Patient { machine, cpus, kernel, processor, status, perf };
     Ok(CHECKS.iter().filter_map(|(name, check)| Some((*name, check(&patient)?))).collect())
 }
 

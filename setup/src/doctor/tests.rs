@@ -8,7 +8,7 @@ use crate::machine::model::Model;
 const SIBLINGS: &str = "/sys/devices/system/cpu/cpu1/topology/thread_siblings_list";
 
 fn finding(model: &Model, check: &str) -> Finding {
-    let findings = examine(model, None).unwrap();
+    let findings = examine(model, None, Ok(())).unwrap();
     findings.into_iter().find(|(name, _)| *name == check).unwrap_or_else(|| panic!("no {check}")).1
 }
 

@@ -9,6 +9,7 @@ use rawpmc::internal::{CpuList, sysfs};
 use rawpmc::{Error, ErrorKind};
 
 use super::{Finding, Level};
+use crate::control::Cpus;
 use crate::machine::{Machine, kernel};
 
 type Findings = Vec<(String, Finding)>;
@@ -41,10 +42,10 @@ pub(crate) fn run(machine: &dyn Machine, cpus: Option<CpuList>) -> Result<Findin
 }
 
 fn one_of_each_kind(machine: &dyn Machine) -> Result<CpuList, Error> {
-    let (view, online) = (kernel::view(machine), kernel::online_cpus(machine)?);
-    let mut cpus: Vec<usize> = online.iter().collect();
+    let (view, usable) = (kernel::view(machine), Cpus::All.resolve(machine)?);
+    let mut cpus: Vec<usize> = usable.iter().collect();
     // CPU 0 last, since it takes the most interrupts.
-    cpus.rotate_left(1);
+    cpus.sort_by_key(|&cpu| cpu == 0);
     let kind = |cpu| view.pmu_of(cpu).map(|pmu| pmu.perf_type);
     Ok(cpus
         .iter()
