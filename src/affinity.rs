@@ -4,13 +4,14 @@
 //! came with and the rules still in force.
 
 use std::process;
+use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nix::unistd::{Pid, gettid};
 
 use crate::cpu_list::CpuList;
 use crate::error::{Error, Result};
+use crate::per_process::PerProcess;
 use crate::sys::cpu_mask;
 use crate::sysfs;
 
@@ -37,8 +38,8 @@ struct Confined {
 }
 
 fn confined_threads() -> MutexGuard<'static, Vec<Confined>> {
-    static THREADS: Mutex<Vec<Confined>> = Mutex::new(Vec::new());
-    THREADS.lock().unwrap_or_else(PoisonError::into_inner)
+    static THREADS: PerProcess<Vec<Confined>> = PerProcess::new(Vec::new());
+    THREADS.lock()
 }
 
 /// The CPUs on which `thread` may run.
@@ -52,7 +53,7 @@ pub fn pin(cpu: usize) -> Result<Confinement> {
     confine(gettid(), Rule::Only(cpu))
 }
 
-/// Keeps `thread` off `cpus`, whose counters perf would overwrite.
+/// Keeps `thread` off `cpus`, where perf gets no counter.
 pub fn avoid(thread: Pid, cpus: CpuList) -> Result<Confinement> {
     confine(thread, Rule::Avoid(cpus))
 }
@@ -129,7 +130,7 @@ impl Drop for Confinement {
 
 /// The refusal to let perf count on CPUs that are set up.
 pub(crate) fn would_trample(cpus: &CpuList) -> Error {
-    Error::unavailable(format_args!("perf would overwrite the counters that are set up on CPU {cpus}"))
+    Error::unavailable(format_args!("perf gets no counter on CPU {cpus}, which is set up for raw"))
         .with_cure(format_args!("count on another CPU, or sudo rawpmc reset -c {cpus}"))
 }
 
@@ -173,7 +174,7 @@ mod tests {
     fn avoiding_every_cpu_is_refused_and_changes_nothing() {
         let before = mask();
         let error = avoid(gettid(), before.clone()).unwrap_err();
-        assert!(error.to_string().contains("perf would overwrite"), "{error}");
+        assert!(error.to_string().contains("perf gets no counter"), "{error}");
         assert_eq!(mask(), before);
     }
 

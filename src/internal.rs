@@ -7,7 +7,8 @@ pub use crate::names::find_named;
 pub use crate::options::Options;
 pub use crate::perf::{Choice, Loan, USER_FAULTS_ONLY, admit_shortfall, no_pmu, took_turns};
 pub use crate::shared_counters::{Count, SharedCounters, Span};
-pub use crate::sys::perf::open as perf_event_open;
+pub use crate::sys::pages::Pages;
+pub use crate::sys::perf::{enable as perf_event_enable, open as perf_event_open};
 pub use crate::sys::rdpmc::spin;
 pub use crate::sys::tsc;
 pub use crate::wire::seal;
@@ -33,6 +34,10 @@ pub mod events {
     pub use crate::events::*;
 }
 
+pub mod holder {
+    pub use crate::holder::*;
+}
+
 #[cfg(feature = "tables")]
 pub mod plan {
     pub use crate::plan::*;
@@ -53,6 +58,10 @@ pub mod regions {
 
 pub mod report {
     pub use crate::report::*;
+}
+
+pub mod switch_log {
+    pub use crate::switch_log::*;
 }
 
 pub mod sysfs {

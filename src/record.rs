@@ -14,6 +14,7 @@ use crate::cpu_list::CpuList;
 use crate::error::{Error, Result};
 use crate::event::{Counter, Ring, Selection};
 use crate::formula::Better;
+use crate::sys::pages::Pages;
 use crate::sysfs;
 use crate::wire::{self, Unreadable};
 
@@ -30,9 +31,13 @@ pub const MOST_COUNTERS: usize = 16;
 /// for the registers that take only 32 bits and extend their sign.
 pub const PRELOAD: u64 = 1 << 30;
 
-/// A generation grows by this much before the first write to a CPU's registers and again after the
-/// last. It is never 0, and its low half stays clear for the reader to add the CPU number to.
+/// A generation is a multiple of this, and never 0: its low half stays clear for the reader to add the
+/// CPU number to. It grows by one step before the first write to a CPU's registers.
 pub const GENERATION_STEP: u64 = 1 << 32;
+
+/// While a CPU is set up, the upper half of its generation is the thread number of its holder, who has
+/// made it a robust futex. When that thread dies, the kernel writes `FUTEX_OWNER_DIED` there.
+pub const HOLDER_DIED: u64 = 0x4000_0000 * GENERATION_STEP;
 
 /// The record of `cpu`: replaced atomically, and there only while the CPU is set up.
 pub fn record_path(cpu: usize) -> PathBuf {
@@ -45,9 +50,14 @@ pub fn cpu_of_record(path: &Path) -> Option<usize> {
 }
 
 /// The generation of `cpu`: one little-endian `u64`. Readers map it, so it is only ever changed in
-/// place and is never truncated or removed.
+/// place. Each set-up has a new file, so a reader of an earlier one never finds its number again.
 pub fn generation_path(cpu: usize) -> PathBuf {
     Path::new(DIRECTORY).join(format!("cpu{cpu}.generation"))
+}
+
+/// Where the holder of `cpu` listens.
+pub fn socket_path(cpu: usize) -> PathBuf {
+    Path::new(DIRECTORY).join(format!("cpu{cpu}.socket"))
 }
 
 /// The CPUs that have a record.
@@ -56,14 +66,16 @@ pub fn set_up_cpus() -> CpuList {
     entries.filter_map(|entry| cpu_of_record(&entry.path())).collect()
 }
 
-/// Keeps `reset` from turning `rdpmc` off, until the file is closed. It waits only so long: `reset`
+/// Keeps `reset` from turning `rdpmc` off, until the result is dropped. It waits only so long: `reset`
 /// holds the lock for moments, but any user could hold it for ever.
-pub(crate) fn lock_for_reading() -> Result<File> {
+pub(crate) fn lock_for_reading() -> Result<Pages> {
     let failed = |cause| Error::io(format_args!("lock {}", READERS_LOCK), cause);
     let file = File::open(READERS_LOCK).map_err(failed)?;
     for _ in 0..200 {
         match file.try_lock_shared() {
-            Ok(()) => return Ok(file),
+            Ok(()) => {
+                return Pages::of(&file, 1).map(Pages::not_inherited).map_err(|errno| failed(errno.into()));
+            }
             Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(10)),
             Err(TryLockError::Error(cause)) => return Err(failed(cause)),
         }

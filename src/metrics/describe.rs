@@ -6,10 +6,10 @@ use super::Metrics;
 use super::borrowed::unusable;
 use super::parts::Counters;
 use super::perf::no_counter_left;
-use super::raw::set_up_again;
 use super::sample::Condition;
 use crate::error::Error;
 use crate::event::Absent;
+use crate::holder::{self, set_up_again};
 use crate::perf::took_turns;
 use crate::report::{Region, Report, Value};
 use crate::sys::boxed::Boxed;
@@ -87,15 +87,31 @@ impl Metrics {
                 "the thread ran on CPU {other}, but the counters are set up on CPU {cpu}"
             ))
             .with_cure(format_args!("keep it on CPU {cpu}")),
+            Condition::MovedAndBack => {
+                Error::unavailable(format_args!("the thread ran on another CPU than {cpu} for a while"))
+                    .with_cure(format_args!("keep it on CPU {cpu}"))
+            }
+            Condition::SharedCpu => Error::unavailable(format_args!(
+                "other tasks had more than 1 % of CPU {cpu}, and raw counts their work too"
+            ))
+            .with_cure(format_args!("keep them off CPU {cpu}, or count through perf on another CPU")),
+            Condition::Unattributed => Error::unavailable(format_args!(
+                "the thread left CPU {cpu}, and the log of switches does not show all who ran there \
+                 meanwhile, whose work raw counts too"
+            ))
+            .with_cure("shorter regions, or count through perf on another CPU"),
+            Condition::HolderDied => holder::ended(cpu),
+            Condition::Disabled => because("the program switched its perf events off and on")
+                .with_cure("no prctl(PR_TASK_PERF_EVENTS_DISABLE) inside a region"),
             Condition::NewGeneration => {
                 Error::unavailable(format_args!("CPU {cpu} was set up again or reset"))
                     .with_cure("open the counters again")
             }
             Condition::Stopped(slot) => {
-                set_up_again(cpu, &format!("{} was stopped, probably by perf", counter(slot)))
+                set_up_again(cpu, &format!("{} was stopped by another tool", counter(slot)))
             }
             Condition::Overwritten(slot) => {
-                set_up_again(cpu, &format!("{} was overwritten, probably by perf", counter(slot)))
+                set_up_again(cpu, &format!("{} was overwritten by another tool", counter(slot)))
             }
             Condition::Unreadable => {
                 because("reading the counters was interrupted again and again, as by a debugger")

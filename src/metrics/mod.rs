@@ -4,6 +4,7 @@ mod borrowed;
 mod describe;
 mod foreign;
 mod open;
+mod other_tasks;
 mod outside;
 mod parts;
 mod perf;
@@ -196,10 +197,11 @@ impl Metrics {
     /// Overwrites `sample` with the last region.
     pub(crate) fn take_sample(&self, sample: &mut Sample) {
         let (start, end) = self.reader.readings();
-        sample.ticks = end.tsc.wrapping_sub(start.tsc);
+        let [started, ended] = self.reader.outside().times([start.tsc, end.tsc]);
+        sample.ticks = ended.wrapping_sub(started);
         sample.condition = match &self.details.counters {
             _ if self.reader.is_orphaned() => Condition::Forked,
-            _ if start.tsc == 0 || end.tsc < start.tsc => Condition::NotMeasured,
+            _ if start.tsc == 0 || ended < started => Condition::NotMeasured,
             Counters::Raw(checks) => checks.judge(start, end, sample),
             Counters::Mapped(events) => events.judge(start, end, sample),
             Counters::None => Condition::Clean,
@@ -207,6 +209,11 @@ impl Metrics {
         if self.reader.outside().has_counts() && sample.is_valid() {
             (sample.estimated, sample.missing) = (self.details.baseline.estimated, 0);
             self.reader.outside().complete(sample);
+            let has_no_log =
+                matches!(&self.details.counters, Counters::Raw(raw) if raw.other_tasks.is_none());
+            if has_no_log && sample.condition == Condition::Switched {
+                sample.condition = Condition::Unattributed;
+            }
         }
     }
 }

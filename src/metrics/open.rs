@@ -10,6 +10,7 @@ use crate::affinity;
 use crate::energy::Meter;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Source;
+use crate::holder::set_up_again;
 use crate::options::Options;
 use crate::perf::{Choice, Loan, no_pmu};
 use crate::processor::core_groups;
@@ -101,7 +102,7 @@ impl Opener<'_> {
         let (parts, instructions) = raw::open(self.options)?;
         let mut metrics = self.finish(parts)?;
         match (instructions, metrics.cpu()) {
-            (Some(slot), Some(cpu)) if !counts_a_known_loop(&mut metrics, slot) => Err(raw::set_up_again(
+            (Some(slot), Some(cpu)) if !counts_a_known_loop(&mut metrics, slot) => Err(set_up_again(
                 cpu,
                 &format!("CPU {cpu} miscounts a known loop: its counters were changed"),
             )),
@@ -145,8 +146,14 @@ fn assemble(parts: Parts, has_energy: bool) -> Result<Metrics> {
         ))
         .with_cure("rawpmc run, which counts any number of events in several passes"));
     }
-    let outside =
-        SystemCalls::new(parts.reads, parts.company, software, parts.hardware_slots, !parts.sees_switches);
+    let outside = SystemCalls::new(
+        parts.reads,
+        parts.company,
+        software,
+        parts.hardware_slots,
+        !parts.sees_switches,
+        parts.backend != Backend::Raw,
+    );
     let wrapped = has_energy || outside.has_counts();
     Ok(Metrics {
         reader: Reader::new(parts.program, outside, wrapped),
@@ -208,7 +215,7 @@ fn median(samples: &[Sample], slot: Option<usize>) -> Option<u64> {
     values.get(values.len() / 2).copied()
 }
 
-/// The NMI watchdog, switched on after the set-up, leaves a counter running, but on cycles.
+/// Another tool may have left the counter running, but on another event.
 fn counts_a_known_loop(metrics: &mut Metrics, slot: usize) -> bool {
     const ROUNDS: u32 = 500;
     let extra = least_count(metrics, slot, 2 * ROUNDS).zip(least_count(metrics, slot, ROUNDS));

@@ -13,6 +13,7 @@ use crate::event::Software;
 use crate::perf::{Count, Tallies};
 use crate::sys::boxed::Boxed;
 use crate::sys::reader::Outside;
+use crate::sys::tsc;
 
 /// Software events of the calling thread. They come from the kernel's own accounting, which unlike
 /// perf is open to every user and sees context switches without the right to count kernel mode.
@@ -53,11 +54,6 @@ pub(super) fn cpu_time_so_far() -> Option<u64> {
     Duration::from(ClockId::CLOCK_THREAD_CPUTIME_ID.now().ok()?).as_nanos().try_into().ok()
 }
 
-/// How often the calling thread has left its CPU.
-pub(super) fn switches_so_far() -> u64 {
-    Usage::read(false).switches
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct SystemCalls {
     pub energy: Option<Boxed<Meter>>,
@@ -71,6 +67,8 @@ pub(crate) struct SystemCalls {
     reads_cpu_time: bool,
     usage: [Usage; 2],
     cpu: Option<usize>,
+    /// The time at both ends, if the routine's own readings of the TSC cannot be compared.
+    clock: Option<[u64; 2]>,
 }
 
 impl SystemCalls {
@@ -81,8 +79,11 @@ impl SystemCalls {
         software: Vec<Software>,
         hardware_slots: usize,
         watch_switches: bool,
+        may_migrate: bool,
     ) -> Self {
+        let clock = (may_migrate && !tsc::is_synchronized()).then_some([0; 2]);
         Self {
+            clock,
             reads_usage: watch_switches || !software.is_empty(),
             reads_cpu_time: software.contains(&Software::TaskClock),
             first_software_slot: hardware_slots,
@@ -96,7 +97,12 @@ impl SystemCalls {
     /// Whether there is anything but energy to read.
     #[inline]
     pub(super) fn has_counts(&self) -> bool {
-        self.reads_usage
+        self.reads_usage || self.clock.is_some()
+    }
+
+    /// The time at both ends in ticks, given the routine's readings of the TSC.
+    pub(super) fn times(&self, tsc: [u64; 2]) -> [u64; 2] {
+        self.clock.unwrap_or(tsc)
     }
 
     /// The CPU at the end of the region.
@@ -142,10 +148,12 @@ impl Outside for SystemCalls {
         }
         self.company.iter_mut().for_each(Company::start);
         self.reads.iter_mut().for_each(Tallies::start);
+        self.clock.iter_mut().for_each(|clock| clock[0] = tsc::now());
     }
 
     #[inline(never)]
     fn after(&mut self) {
+        self.clock.iter_mut().for_each(|clock| clock[1] = tsc::now());
         self.reads.iter_mut().for_each(Tallies::end);
         self.company.iter_mut().for_each(Company::end);
         if self.reads_usage {

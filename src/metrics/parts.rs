@@ -13,7 +13,6 @@ use crate::sys::boxed::Boxed;
 use crate::sys::reader::Program;
 
 /// How the routine's readings become counts.
-#[derive(Debug)]
 pub(super) enum Counters {
     Raw(RawChecks),
     Mapped(MappedEvents),

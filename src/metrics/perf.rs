@@ -1,6 +1,7 @@
 //! Opening the `perf` back end for the calling thread, and turning its pages' readings into counts.
 
 use std::mem;
+use std::sync::Arc;
 
 use nix::unistd::gettid;
 
@@ -11,6 +12,7 @@ use crate::options::Options;
 use crate::perf::{Choice, Event, Scheduling, Scope, Tallies, no_pmu};
 use crate::report::Backend;
 use crate::sys::boxed::Boxed;
+use crate::sys::event_pages::EventPages;
 use crate::sys::reader::{Program, Reading};
 use crate::{affinity, record};
 
@@ -32,9 +34,10 @@ pub(super) fn open(options: &Options) -> Result<Boxed<Parts>> {
     let pinned = events.iter().all(|event| event.scope.scheduling == Scheduling::Pinned);
     let files_of = |kind: usize| events.iter().map(|event| &*event.files[kind]).collect();
     let sets: Vec<Vec<_>> = (0..choice.kinds.len()).map(files_of).collect();
-    match pinned.then(|| Program::perf(&sets, choice.is_partial || sets.len() > 1)).flatten() {
-        Some((program, width)) => {
-            parts.program = program;
+    match pinned.then(|| EventPages::map(&sets, choice.is_partial || sets.len() > 1)).flatten() {
+        Some(pages) => {
+            let width = pages.width;
+            parts.program = Program::perf(Arc::new(pages)).map_err(|errno| Error::os("map memory", errno))?;
             parts.sees_switches = true;
             parts.counters = Counters::Mapped(MappedEvents { events, mask: u64::MAX >> (64 - width) });
         }

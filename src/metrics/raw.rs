@@ -2,28 +2,27 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::hint::black_box;
 use std::io::Read;
-use std::sync::OnceLock;
-use std::thread;
-use std::time::Duration;
+use std::sync::Arc;
 
 use nix::unistd::gettid;
 
-use super::outside::switches_so_far;
+use super::other_tasks::OtherTasks;
 use super::parts::{Counters, Holds, Parts};
 use super::raw_checks::{RawChecks, Sentinel};
+use crate::affinity;
 use crate::cpu_list::CpuList;
 use crate::error::{Error, Result};
 use crate::event::{Event, Ring, Selection};
+use crate::holder::{self, set_up_again};
 use crate::options::{Options, Where};
 use crate::processor::identity;
 use crate::record::{self, Programmed, Record};
 use crate::report::Backend;
 use crate::sys::boxed::Boxed;
+use crate::sys::pages::Pages;
+use crate::sys::rdpmc;
 use crate::sys::reader::Program;
-use crate::sys::{rdpmc, rseq};
-use crate::{affinity, perf};
 
 /// The back end's parts, and the slot that counts instructions, if one does.
 pub(super) fn open(options: &Options) -> Result<(Boxed<Parts>, Option<usize>)> {
@@ -50,26 +49,28 @@ pub(super) fn open(options: &Options) -> Result<(Boxed<Parts>, Option<usize>)> {
     }
     let place = rdpmc::place().filter(|&place| rdpmc::cpu_of(place.into()) == cpu % 4096);
     let place = place.ok_or_else(|| Error::unavailable("rdtscp does not tell which CPU this is"))?;
-    if rdpmc::faults(&selectors) == Some(true) {
-        return Err(set_up_again(cpu, "rdpmc has been switched off since the set-up"));
-    }
-
+    let (rdpmc_event, log) = match holder::request_access(cpu)? {
+        Some(access) => (Some(access.rdpmc_event), Some(Arc::new(access.log))),
+        None => require_rdpmc_for_all(cpu, &selectors).map(|()| (None, None))?,
+    };
     let key = record.generation + u64::from(place);
-    let load = |witness| Program::raw(&selectors, &generation, key, witness);
-    let witness = (!rseq_is_a_witness()).then(perf::switch_witness).flatten();
-    let watched = witness.as_ref().and_then(|event| load(Some(event)).ok());
-    let sees_switches = watched.is_some() || rseq_is_a_witness();
-    let program =
-        watched.map_or_else(|| load(None), Ok).map_err(|errno| Error::os("map the set-up", errno))?;
+    let program = Program::raw(&selectors, &generation, key, log.clone())
+        .map_err(|errno| Error::os("map the set-up", errno))?;
 
     let widths: Vec<u8> = counters.iter().map(|counter| counter.width).collect();
     let sentinels = (0..counters.len()).filter(|&slot| sentinel(&counters[slot]).is_some()).collect();
+    let counts_kernel =
+        selection.events.iter().any(|event| event.is_hardware() && event.ring.counts_kernel());
+    let mut checks = RawChecks::new(cpu, record.generation, &widths, sentinels);
+    checks.other_tasks =
+        log.map(|log| OtherTasks::new(log, gettid().as_raw().cast_unsigned(), counts_kernel));
+    let sees_switches = checks.other_tasks.is_some();
     let mut parts = Boxed::new(Parts {
         backend: Backend::Raw,
         ring: options.ring.unwrap_or(record.ring),
         selection,
         program,
-        counters: Counters::Raw(RawChecks::new(cpu, record.generation, &widths, sentinels)),
+        counters: Counters::Raw(checks),
         reads: Vec::new(),
         company: None,
         hardware_slots: counters.len(),
@@ -77,18 +78,21 @@ pub(super) fn open(options: &Options) -> Result<(Boxed<Parts>, Option<usize>)> {
         energy: record.energy,
         holds: Holds::default(),
     });
-    parts.holds.keep((lock, witness));
+    parts.holds.keep((lock, rdpmc_event));
     Ok((parts, counters.iter().position(|counter| sentinel(counter) == Some(Sentinel::Instructions))))
 }
 
-pub(super) fn set_up_again(cpu: usize, cause: &str) -> Error {
-    Error::unavailable(cause).with_cure(format_args!(
-        "sudo rawpmc status -c {cpu}, then repeat your sudo rawpmc setup -c {cpu} with its options"
-    ))
+/// With no holder to ask, only trying `rdpmc` shows whether it would fault.
+fn require_rdpmc_for_all(cpu: usize, selectors: &[u32]) -> Result<()> {
+    match rdpmc::faults(selectors) {
+        Some(false) => Ok(()),
+        Some(true) => Err(holder::rdpmc_is_off(cpu)),
+        None => Err(set_up_again(cpu, "no process could be started to try whether rdpmc is allowed")),
+    }
 }
 
 /// The one CPU in `cpus` and its record, with the lock that keeps `reset` from turning `rdpmc` off.
-fn find_set_up(cpus: &CpuList, options: &Options) -> Result<(usize, File, Boxed<Record>)> {
+fn find_set_up(cpus: &CpuList, options: &Options) -> Result<(usize, Pages, Boxed<Record>)> {
     let set_up = record::set_up_cpus();
     let only = cpus.iter().next().filter(|_| cpus.len() == 1);
     if let Some(cpu) = only.filter(|&cpu| set_up.contains(cpu)) {
@@ -128,13 +132,11 @@ fn open_generation(cpu: usize, record: &Record) -> Result<File> {
     let mut word = [0; 8];
     let file = File::open(&path).and_then(|mut file| file.read_exact(&mut word).map(|()| file));
     let file = file.map_err(|cause| Error::io(format_args!("read {}", path.display()), cause))?;
-    if u64::from_le_bytes(word) != record.generation {
-        return Err(set_up_again(
-            cpu,
-            &format!("a setup or reset of CPU {cpu} is under way, or was cut short"),
-        ));
+    match u64::from_le_bytes(word) {
+        generation if generation == record.generation => Ok(file),
+        record::HOLDER_DIED => Err(holder::ended(cpu)),
+        _ => Err(set_up_again(cpu, &format!("a setup or reset of CPU {cpu} is under way, or was cut short"))),
     }
-    Ok(file)
 }
 
 /// The events to show, and the counter of each hardware event among them.
@@ -163,23 +165,4 @@ fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Boxed<Selec
         counters.push(find(event)?);
     }
     Ok((selection, counters))
-}
-
-/// Whether rseq shows every switch and little else. Newer kernels skip it for a thread that sleeps
-/// in a system call, and some allocators use it themselves.
-fn rseq_is_a_witness() -> bool {
-    /// Whether `action` disturbs rseq, from a try in which the thread was or was not switched.
-    fn disturbs(action: fn(), switched: bool) -> Option<bool> {
-        (0..20).find_map(|_| {
-            let before = switches_so_far();
-            let disturbed = rseq::is_disturbed_by(action);
-            ((switches_so_far() != before) == switched).then_some(disturbed)
-        })?
-    }
-    static ANSWER: OnceLock<bool> = OnceLock::new();
-    *ANSWER.get_or_init(|| {
-        // Twice, because a preemption just before or after the sleep would clear the pointer too.
-        (0..2).all(|_| disturbs(|| thread::sleep(Duration::from_micros(20)), true) == Some(true))
-            && disturbs(|| drop(black_box(Box::new(0_u64))), false) == Some(false)
-    })
 }

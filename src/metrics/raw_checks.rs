@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::ops::Range;
 
+use super::other_tasks::OtherTasks;
 use super::sample::{Condition, Sample, longest_region};
 use crate::event::{Counter, Source};
 use crate::processor::Vendor;
-use crate::record::{GENERATION_STEP, PRELOAD, Programmed, Record};
+use crate::record::{GENERATION_STEP, HOLDER_DIED, PRELOAD, Programmed, Record};
 use crate::sys::rdpmc::cpu_of;
 use crate::sys::reader::Reading;
 
@@ -42,7 +43,6 @@ impl Sentinel {
     }
 }
 
-#[derive(Debug)]
 pub(super) struct RawChecks {
     pub cpu: usize,
     pub generation: u64,
@@ -51,6 +51,8 @@ pub(super) struct RawChecks {
     pub sentinels: Vec<usize>,
     /// A region this long may hide a second wrap.
     pub overlong: u64,
+    /// `None` for a set-up that keeps no log of switches.
+    pub other_tasks: Option<OtherTasks>,
     /// Bit `n` is set once slot `n` has been seen on its way to [`PERF_START`].
     approached: Cell<u32>,
 }
@@ -60,7 +62,7 @@ impl RawChecks {
     pub fn new(cpu: usize, generation: u64, widths: &[u8], sentinels: Vec<usize>) -> Self {
         let masks: Vec<u64> = widths.iter().map(|&width| u64::MAX >> (64 - width)).collect();
         let overlong = masks.iter().min().map_or(u64::MAX, |&mask| longest_region(mask));
-        Self { cpu, generation, masks, sentinels, overlong, approached: Cell::new(0) }
+        Self { cpu, generation, masks, sentinels, overlong, other_tasks: None, approached: Cell::new(0) }
     }
 
     /// Fills in the hardware slots. `sample.ticks` is already set.
@@ -91,18 +93,18 @@ impl RawChecks {
 
     #[cold]
     fn refused(&self, found: u64) -> Condition {
-        match found {
+        match found - found % GENERATION_STEP {
             0 => Condition::Unreadable,
-            _ if found - found % GENERATION_STEP != self.generation => Condition::NewGeneration,
+            HOLDER_DIED => Condition::HolderDied,
+            generation if generation != self.generation => Condition::NewGeneration,
             _ => Condition::Moved(cpu_of(found)),
         }
     }
 
     #[cold]
     fn examine(&self, start: &Reading, end: &Reading, sample: &Sample) -> Condition {
-        let witness = end.token % GENERATION_STEP;
-        if end.token - witness != self.generation {
-            return Condition::NewGeneration;
+        if end.token - end.token % GENERATION_STEP != self.generation {
+            return self.refused(end.token);
         }
         let slots = 0..self.masks.len();
         let is_young = end.counts[slots.clone()].iter().any(|&value| value < YOUNG);
@@ -125,12 +127,19 @@ impl RawChecks {
             }
             is_doubtful |= leapt;
         }
-        if sample.ticks > self.overlong {
+        let [first, last] = [start.token, end.token].map(|token| (token & 0xffff_ffff) as u32);
+        let switches = match &self.other_tasks {
+            Some(other_tasks) if first != last => other_tasks.judge(first, last, sample.ticks),
+            _ => Condition::of_switch(first != last),
+        };
+        if !switches.is_valid() {
+            switches
+        } else if sample.ticks > self.overlong {
             Condition::Overlong
         } else if is_doubtful {
             Condition::Unconfirmed
         } else {
-            Condition::of_switch(witness != start.token)
+            switches
         }
     }
 }

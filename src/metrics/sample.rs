@@ -23,10 +23,18 @@ pub(crate) enum Condition {
     Unconfirmed,
     /// So long that a counter may have wrapped twice.
     Overlong,
+    /// The thread left its CPU, and `raw` cannot tell who ran there meanwhile.
+    Unattributed,
     NotMeasured,
     Forked,
     /// `raw` found itself on this CPU.
     Moved(usize),
+    /// `raw`'s thread ran on another CPU between the two ends.
+    MovedAndBack,
+    /// More than 1 % of what `raw` counted is other tasks' work.
+    SharedCpu,
+    /// Nothing keeps perf off the CPU any more.
+    HolderDied,
     /// `setup` or `reset` ran.
     NewGeneration,
     /// The counter in this slot stood still.
@@ -37,6 +45,8 @@ pub(crate) enum Condition {
     Unreadable,
     /// perf took a counter away.
     Evicted,
+    /// The program switched its perf events off and on.
+    Disabled,
     /// Borrowed counters counted other threads too.
     Crowded,
 }
@@ -47,9 +57,14 @@ impl Condition {
         match self {
             Self::Clean => Verdict::Clean,
             Self::Switched => Verdict::Switched,
-            Self::Multiplexed | Self::Unconfirmed | Self::Overlong => Verdict::Unchecked,
+            Self::Multiplexed | Self::Unconfirmed | Self::Overlong | Self::Unattributed => Verdict::Unchecked,
             _ => Verdict::Invalid,
         }
+    }
+
+    #[inline]
+    pub fn is_valid(self) -> bool {
+        self.verdict() != Verdict::Invalid
     }
 
     #[inline]
@@ -81,7 +96,7 @@ impl Sample {
     };
 
     pub fn is_valid(&self) -> bool {
-        self.condition.verdict() != Verdict::Invalid
+        self.condition.is_valid()
     }
 
     pub fn count(&self, slot: usize) -> Option<u64> {

@@ -5,20 +5,23 @@
 pub(crate) mod boxed;
 pub(crate) mod cpu_mask;
 pub(crate) mod environment;
+pub(crate) mod event_pages;
 #[cfg(feature = "report")]
 pub(crate) mod files;
 #[cfg(feature = "regions")]
 pub(crate) mod hooks;
 #[cfg(feature = "regions")]
 pub(crate) mod opaque;
-mod pages;
+pub(crate) mod pages;
 #[cfg(feature = "regions")]
 pub(crate) mod pair;
 pub(crate) mod perf;
 pub(crate) mod rdpmc;
 pub(crate) mod reader;
 mod routines;
-pub(crate) mod rseq;
+mod rseq;
+pub(crate) mod socket;
 pub mod tsc;
+mod wipe;
 #[cfg(feature = "regions")]
 pub(crate) mod words;

@@ -25,6 +25,23 @@ pub(crate) fn id(event: &File) -> nix::Result<u64> {
     Errno::result(unsafe { ioctls::ID(event.as_raw_fd(), &raw mut id) }).map(|_| id)
 }
 
+/// Starts an event that was opened disabled.
+pub fn enable(event: &File) -> nix::Result<()> {
+    // SAFETY: the request takes a number, and only perf's descriptors know it.
+    Errno::result(unsafe { ioctls::ENABLE(event.as_raw_fd(), 0) }).map(drop)
+}
+
+pub(crate) fn disable(event: &File) -> nix::Result<()> {
+    // SAFETY: as in `enable`.
+    Errno::result(unsafe { ioctls::DISABLE(event.as_raw_fd(), 0) }).map(drop)
+}
+
+/// Makes `event` write its records into the ring buffer of `owner`.
+pub(crate) fn share_ring(event: &File, owner: &File) -> nix::Result<()> {
+    // SAFETY: as in `enable`.
+    Errno::result(unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), owner.as_raw_fd()) }).map(drop)
+}
+
 /// A close-on-exec copy of whatever `fd` is, if it is open.
 pub(crate) fn duplicate(fd: RawFd) -> nix::Result<File> {
     copy(fd, libc::F_DUPFD_CLOEXEC, 0)

@@ -4,16 +4,16 @@ use std::arch::asm;
 use std::ffi::c_void;
 use std::fs::File;
 use std::marker::PhantomData;
-use std::mem::offset_of;
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
 
-use perf_event_open_sys::bindings::perf_event_mmap_page;
-
+use super::event_pages::EventPages;
 use super::pages::Pages;
 pub(crate) use super::routines::Reading;
 use super::routines::{self, Family, Half, PAGE, Routine};
-use super::rseq::{self, Claim};
+use super::rseq;
 use crate::record::MOST_COUNTERS;
+use crate::switch_log::{HEAD, SwitchLog};
 
 /// Readings that take a system call, and so are made outside the counters' bracket.
 pub(crate) trait Outside {
@@ -30,61 +30,49 @@ pub(crate) struct Program {
     end: Routine,
     counters: usize,
     selectors: [u32; MOST_COUNTERS],
-    witness: Option<*const u32>,
+    borrowed: Borrowed,
+}
+
+/// Pages that the routines read, and that others use too.
+enum Borrowed {
+    Nothing,
+    Log(Arc<SwitchLog>),
+    Events(Arc<EventPages>),
 }
 
 impl Program {
     /// Reads the TSC only.
     pub fn clock() -> nix::Result<Self> {
-        Ok(Self::new(Pages::new(1)?, 0, routines::clock(), routines::clock()))
+        Ok(Self::new(Pages::new(0)?, 0, routines::clock(), routines::clock()))
     }
 
     /// Reads `selectors` while `rdtscp`'s ECX plus the word in `generation` equals `key`. The caller
-    /// has seen that `rdpmc` takes them on that CPU, and that the file holds a word. The token is
-    /// the lock of the perf event `witness`, or else rseq's count.
-    pub fn raw(selectors: &[u32], generation: &File, key: u64, witness: Option<&File>) -> nix::Result<Self> {
+    /// has seen that `rdpmc` takes them on that CPU, and that the file holds a word. The token is the
+    /// position of `log`.
+    pub fn raw(
+        selectors: &[u32],
+        generation: &File,
+        key: u64,
+        log: Option<Arc<SwitchLog>>,
+    ) -> nix::Result<Self> {
         let routine = |family| routines::reading(family, selectors.len());
+        let pages = Pages::of(generation, 1)?;
         let mut program =
-            Self::new(Pages::new(2)?, selectors.len(), routine(Family::RawStart), routine(Family::RawEnd));
+            Self::new(pages, selectors.len(), routine(Family::RawStart), routine(Family::RawEnd));
         program.selectors[..selectors.len()].copy_from_slice(selectors);
         program.pages.set_key(key);
-        program.pages.map(0, generation)?;
-        if let Some(event) = witness {
-            program.pages.map(1, event)?;
-            let lock = program.pages.shared_page(1).wrapping_add(offset_of!(perf_event_mmap_page, lock));
-            program.witness = Some(lock.cast());
-        }
+        program.borrowed = log.map_or(Borrowed::Nothing, Borrowed::Log);
         Ok(program)
     }
 
-    /// Reads perf events of this thread through their pages, and gives their width. `sets` has the
-    /// same events once for each kind of core. `None` where that cannot be done.
-    pub fn perf(sets: &[Vec<&File>], is_hybrid: bool) -> Option<(Self, u32)> {
-        // Only a restartable sequence is safe from a move to a core that lacks the counter. A set
-        // that is left out reads as zeros, like events that have no counter.
-        let (family, room) = match sets {
-            [_] if !is_hybrid => (Family::Perf, 0),
-            _ if !rseq::is_registered() => return None,
-            [_] => (Family::HybridPerf, MOST_COUNTERS),
-            [first, second] if first.len() == second.len() => (Family::HybridPerf, MOST_COUNTERS),
-            _ => return None,
-        };
-        let count = Some(sets[0].len()).filter(|count| (1..=MOST_COUNTERS).contains(count))?;
-        super::rdpmc::place()?;
-        let mut pages = Pages::new(room + count).ok()?;
-        let mut width = 0;
-        for (set, events) in sets.iter().enumerate() {
-            for (index, event) in (set * MOST_COUNTERS..).zip(events) {
-                pages.map(index, event).ok()?;
-                width = pages.rdpmc_width(index)?;
-            }
-        }
-        let routine = routines::reading(family, count);
-        Some((Self::new(pages, count, routine, routine), width))
+    /// Reads perf events of this thread through their pages.
+    pub fn perf(events: Arc<EventPages>) -> nix::Result<Self> {
+        let program = Self::new(Pages::new(0)?, events.events, events.routine, events.routine);
+        Ok(Self { borrowed: Borrowed::Events(events), ..program })
     }
 
     fn new(pages: Pages, counters: usize, start: Routine, end: Routine) -> Self {
-        Self { pages, start, end, counters, selectors: [0; MOST_COUNTERS], witness: None }
+        Self { pages, start, end, counters, selectors: [0; MOST_COUNTERS], borrowed: Borrowed::Nothing }
     }
 }
 
@@ -101,7 +89,7 @@ pub(crate) struct Reader<O> {
     start: NonNull<Half>,
     end: NonNull<Half>,
     pages: Pages,
-    _rseq: Claim,
+    _borrowed: Borrowed,
     _owns: PhantomData<O>,
 }
 
@@ -109,14 +97,18 @@ impl<O: Outside> Reader<O> {
     /// `outside` is called only if `wrapped`.
     pub fn new(program: Program, outside: O, wrapped: bool) -> Self {
         const { assert!(size_of::<Block<O>>() <= PAGE) };
-        let rseq = Claim::new();
+        static NO_WITNESS: u32 = 0;
+        let (witness, event_pages) = match &program.borrowed {
+            Borrowed::Nothing => (&raw const NO_WITNESS, ptr::null()),
+            Borrowed::Log(log) => (log.0.shared_page(0).wrapping_add(HEAD).cast(), ptr::null()),
+            Borrowed::Events(events) => (&raw const NO_WITNESS, events.pages.shared_page(0)),
+        };
         let half = |routine, wrapper: Routine| Half {
             entry: if wrapped { wrapper } else { routine },
             routine,
-            rseq_pointer: rseq.pointer,
-            switches: rseq.switches,
-            witness: program.witness.unwrap_or(rseq.switches),
-            pages: program.pages.shared_page(0),
+            rseq_pointer: rseq::pointer(),
+            witness,
+            pages: event_pages,
             selectors: program.selectors,
             reading: Reading::default(),
             aborted_at: 0,
@@ -130,7 +122,7 @@ impl<O: Outside> Reader<O> {
             block.write(Block { start, end, outside });
             (NonNull::new_unchecked(&raw mut (*block).start), NonNull::new_unchecked(&raw mut (*block).end))
         };
-        Self { start, end, pages: program.pages, _rseq: rseq, _owns: PhantomData }
+        Self { start, end, pages: program.pages, _borrowed: program.borrowed, _owns: PhantomData }
     }
 }
 
@@ -226,7 +218,7 @@ impl<O> Reader<O> {
     /// Whether this is a copy in a forked child.
     #[inline]
     pub fn is_orphaned(&self) -> bool {
-        self.pages.key() == 0
+        self.pages.is_orphaned()
     }
 
     #[inline]
@@ -237,8 +229,8 @@ impl<O> Reader<O> {
 }
 
 impl<O> Drop for Reader<O> {
-    #[inline(never)]
     fn drop(&mut self) {
+        rseq::clear();
         // SAFETY: the value is initialised, and its page is unmapped right after.
         unsafe { ptr::drop_in_place(self.outside_mut()) };
     }

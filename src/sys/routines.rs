@@ -7,7 +7,7 @@
 //! |---|---|
 //! | 0 | a [`Half`] for the start and one for the end |
 //! | 1 | the key, which the kernel zeroes in a forked child |
-//! | 2 on | shared pages: `raw`'s generation and witness, or one per perf event |
+//! | 2 on | shared pages: `raw`'s generation, or one per perf event |
 
 use std::arch::naked_asm;
 use std::mem::{offset_of, transmute};
@@ -57,7 +57,6 @@ pub(super) struct Half {
     pub entry: Routine,
     pub routine: Routine,
     pub rseq_pointer: *mut usize,
-    pub switches: *mut u32,
     pub witness: *const u32,
     pub pages: *const u8,
     pub selectors: [u32; MOST_COUNTERS],
@@ -79,20 +78,14 @@ pub(super) enum Family {
 /// The routine that reads `counters` counters.
 pub(super) fn reading(family: Family, counters: usize) -> Routine {
     assert!((1..=MOST_COUNTERS).contains(&counters));
-    // SAFETY: the index is in the table, and from 1 on its entries are routines.
-    unsafe { transmute::<*const (), Routine>(table(1 + family as usize * MOST_COUNTERS + counters)) }
+    // SAFETY: the index is in the table, whose entries are routines.
+    unsafe { transmute::<*const (), Routine>(table(family as usize * MOST_COUNTERS + counters)) }
 }
 
 /// The routine that reads only the TSC.
 pub(super) fn clock() -> Routine {
     // SAFETY: as above.
-    unsafe { transmute::<*const (), Routine>(table(1)) }
-}
-
-/// The address of the `struct rseq_cs` that covers the routines.
-pub(super) fn rseq_descriptor() -> usize {
-    // SAFETY: the index is in the table.
-    unsafe { table(0) }.addr()
+    unsafe { transmute::<*const (), Routine>(table(0)) }
 }
 
 const _: () = assert!(MOST_COUNTERS == 16, "routines.s lists the counts");
@@ -112,7 +105,6 @@ unsafe extern "sysv64" fn table(index: usize) -> *const () {
         ROUTINE = const offset_of!(Half, routine),
         RSEQ_POINTER = const offset_of!(Half, rseq_pointer),
         RSEQ_SIGNATURE = const RSEQ_SIGNATURE,
-        SWITCHES = const offset_of!(Half, switches),
         WITNESS = const offset_of!(Half, witness),
         PAGES = const offset_of!(Half, pages),
         SELECTORS = const offset_of!(Half, selectors),

@@ -17,9 +17,12 @@
     mov dword ptr [rdi + \field + 4], edx
 .endm
 
-.macro count_switch
-    mov rax, qword ptr [rdi + {SWITCHES}]
-    inc dword ptr [rax]
+// Tells the kernel that the code from here on is a restartable sequence. The kernel forgets that
+// whenever it interrupts the thread.
+.macro enter_rseq
+    mov r8, qword ptr [rdi + {RSEQ_POINTER}]
+    lea r9, [rip + .Lrawpmc_descriptor]
+    mov qword ptr [r8], r9
 .endm
 
 // Leaves a list of counters for the next label 4, if the reader has no counter `i`.
@@ -34,12 +37,8 @@
 .macro raw_routine count, is_end, half
 .p2align 4
 .Lrawpmc_raw_\is_end\()_\count:
-    // The kernel clears this pointer when the thread leaves its CPU.
-    mov r8, qword ptr [rdi + {RSEQ_POINTER}]
-    lea r9, [rip + .Lrawpmc_descriptor]
-    cmp qword ptr [r8], r9
-    jne 2f
-1:  // rdtscp waits for all earlier instructions, and gives the CPU's number in ecx.
+    enter_rseq
+    // rdtscp waits for all earlier instructions, and gives the CPU's number in ecx.
     rdtscp
     store_pair {TSC}
     // One comparison for three hazards that would make rdpmc fault or mislead: another CPU, a
@@ -70,10 +69,6 @@
     mov qword ptr [rdi + {TOKEN}], rax
 .endif
     ret
-2:  // Count the switch before erasing its evidence: an enclosing region needs it too.
-    count_switch
-    mov qword ptr [r8], r9
-    jmp 1b
 .endm
 
 // `perf`, by the protocol of linux/perf_event.h, with one sum of the pages' locks for all of them.
@@ -86,10 +81,7 @@
     cmp qword ptr [rsi + {KEY} - {SHARED}], 0
     je .Lrawpmc_refuse_now
 .if \is_hybrid
-    mov r8, qword ptr [rdi + {RSEQ_POINTER}]
-    lea r9, [rip + .Lrawpmc_descriptor]
-    mov r10, qword ptr [r8]
-    mov qword ptr [r8], r9
+    enter_rseq
 .endif
     mov r8d, dword ptr [rsi + {PERF_LOCK}]
 .if \is_hybrid
@@ -123,26 +115,12 @@
 4:  lfence
     mov dword ptr [rdi + {TOKEN}], r8d
     locks_again \count, \is_hybrid
-    jnz 2f
-.if \is_hybrid
-    // Counts a switch if the pointer was not ours: neg sets the carry unless r10 is 0.
-    xor r10, r9
-    neg r10
-    mov rax, qword ptr [rdi + {SWITCHES}]
-    adc dword ptr [rax], 0
-.endif
+    jnz .Lrawpmc_perf_\is_hybrid\()_\count
     ret
 3:  // The event has no counter, unless the pages changed under us.
-.if \is_hybrid
-    count_switch
-.endif
     locks_again \count, \is_hybrid
     mov ecx, 1
     jz .Lrawpmc_refuse
-2:
-.if \is_hybrid
-    count_switch
-.endif
     jmp .Lrawpmc_perf_\is_hybrid\()_\count
 .endm
 
@@ -215,7 +193,6 @@
 
 .p2align 2
 .Lrawpmc_table:
-    .long .Lrawpmc_descriptor - .
     .long .Lrawpmc_clock - .
 .irp kind, raw_0, raw_1, perf_0, perf_1
 .irp count, 1,2,3,4,5,6,7,8,16,16,16,16,16,16,16,16
@@ -232,7 +209,7 @@
 .popsection
 
 .purgem store_pair
-.purgem count_switch
+.purgem enter_rseq
 .purgem stop_before
 .purgem raw_routine
 .purgem perf_routine

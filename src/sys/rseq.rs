@@ -1,19 +1,14 @@
-//! Restartable sequences, as a witness of context switches that needs no privilege.
+//! The thread's pointer to its current restartable sequence, which the routines set.
 //!
-//! The kernel clears a thread's `rseq_cs` pointer when it preempts, moves or signals the thread.
-//! The routines set it, and count in [`switches`] each time that they find it changed.
+//! The kernel restarts a reading that it interrupts, so that a thread which was moved in mid-read
+//! checks its CPU again before the next `rdpmc`.
 
 use std::arch::asm;
 use std::cell::Cell;
-use std::ptr;
-
-use super::routines::rseq_descriptor;
 
 thread_local! {
-    static SWITCHES: Cell<u32> = const { Cell::new(0) };
     /// Stands in for `rseq_cs` where there is none.
     static STAND_IN: Cell<usize> = const { Cell::new(0) };
-    static USERS: Cell<usize> = const { Cell::new(0) };
 }
 
 /// This thread's `rseq_cs`, if glibc (2.35 or later) has registered one.
@@ -43,42 +38,14 @@ pub(super) fn is_registered() -> bool {
     registered().is_some()
 }
 
-/// A claim on this thread's `rseq_cs`. The last to go clears it, because the kernel kills a thread
-/// whose pointer leads into a library that has been unloaded.
-pub(super) struct Claim {
-    pub pointer: *mut usize,
-    pub switches: *mut u32,
+/// Where the routines of this thread store their descriptor's address.
+pub(super) fn pointer() -> *mut usize {
+    registered().unwrap_or_else(|| STAND_IN.with(Cell::as_ptr))
 }
 
-impl Claim {
-    pub fn new() -> Self {
-        USERS.set(USERS.get() + 1);
-        Self {
-            pointer: registered().unwrap_or_else(|| STAND_IN.with(Cell::as_ptr)),
-            switches: SWITCHES.with(Cell::as_ptr),
-        }
-    }
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
-        // A C program may close a handle on another thread.
-        if ptr::eq(self.switches, SWITCHES.with(Cell::as_ptr)) && USERS.replace(USERS.get() - 1) == 1 {
-            // SAFETY: the word is this thread's, and null is always a valid value for it.
-            unsafe { self.pointer.write_volatile(0) };
-        }
-    }
-}
-
-/// Whether the pointer, set before `action`, is changed after it; `None` with no rseq.
-pub(crate) fn is_disturbed_by(action: impl FnOnce()) -> Option<bool> {
-    let pointer = registered()?;
-    let _claim = Claim::new();
-    // Setting the pointer may erase what an open region has yet to see.
-    SWITCHES.set(SWITCHES.get().wrapping_add(1));
-    // SAFETY: the word is this thread's, and the descriptor is valid and static.
-    unsafe { pointer.write_volatile(rseq_descriptor()) };
-    action();
-    // SAFETY: as above.
-    Some(unsafe { pointer.read_volatile() } != rseq_descriptor())
+/// Clears the calling thread's pointer, because the kernel kills a thread whose pointer leads into a
+/// library that has been unloaded. Each reading sets it again.
+pub(super) fn clear() {
+    // SAFETY: the word is this thread's, and null is always a valid value for it.
+    unsafe { pointer().write_volatile(0) };
 }

@@ -1,18 +1,29 @@
 //! The time-stamp counter and its frequency.
 
 use std::arch::asm;
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
+use nix::sched::sched_getcpu;
 use nix::time::ClockId;
+
+use crate::sysfs;
 
 /// Each end is good to some tens of nanoseconds, so this gives the frequency to about 0.005 %.
 const CALIBRATION: Duration = Duration::from_millis(1);
+const CLOCK_SOURCES: &str = "/sys/devices/system/clocksource/clocksource0";
 
-/// The counter, read after all earlier instructions and before all later ones.
+/// The time in ticks, which may be compared between CPUs. Where their counters differ, it is the
+/// kernel's clock in the same unit.
 #[inline]
 pub fn now() -> u64 {
+    if is_synchronized() { read() } else { kernel_clock_in_ticks() }
+}
+
+/// This CPU's counter, read after all earlier instructions and before all later ones.
+#[inline]
+fn read() -> u64 {
     let (low, high): (u32, u32);
     // SAFETY: every x86-64 processor has both instructions, and they change only these registers.
     unsafe {
@@ -21,17 +32,53 @@ pub fn now() -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 
+fn kernel_clock() -> Duration {
+    ClockId::CLOCK_MONOTONIC_RAW.now().map(Duration::from).unwrap_or_default()
+}
+
+fn kernel_clock_in_ticks() -> u64 {
+    u64::try_from(kernel_clock().as_nanos() * u128::from(hertz()) / 1_000_000_000).unwrap_or(u64::MAX)
+}
+
+/// Whether the kernel has found that the counters of all CPUs agree.
+#[inline]
+pub(crate) fn is_synchronized() -> bool {
+    const UNKNOWN: u8 = 2;
+    // Atomics, here and in `hertz`, since a `fork` could leave a `OnceLock` locked for ever.
+    static ANSWER: AtomicU8 = AtomicU8::new(UNKNOWN);
+    if ANSWER.load(Relaxed) == UNKNOWN {
+        let sources = |which| sysfs::read::<String>(format!("{CLOCK_SOURCES}/{which}_clocksource"));
+        let answer = sources("current").zip(sources("available"));
+        ANSWER.store(answer.is_some_and(|(current, all)| kernel_trusts_tsc(&current, &all)).into(), Relaxed);
+    }
+    ANSWER.load(Relaxed) == 1
+}
+
+/// A guest prefers its hypervisor's clock even to a good TSC, and drops a bad one from the list.
+fn kernel_trusts_tsc(current: &str, available: &str) -> bool {
+    let is_paravirtual = ["kvm-clock", "hyperv", "xen"].iter().any(|name| current.starts_with(name));
+    current == "tsc" || (is_paravirtual && available.split(' ').any(|source| source == "tsc"))
+}
+
 /// Ticks per second, measured against the kernel's clock. The first call sleeps for a millisecond.
 pub fn hertz() -> u64 {
-    static HERTZ: OnceLock<u64> = OnceLock::new();
-    *HERTZ.get_or_init(|| measure_hertz(CALIBRATION))
+    static HERTZ: AtomicU64 = AtomicU64::new(0);
+    if HERTZ.load(Relaxed) == 0 {
+        let _ = HERTZ.compare_exchange(0, measure_hertz(CALIBRATION), Relaxed, Relaxed);
+    }
+    HERTZ.load(Relaxed)
 }
 
 /// Ticks per second, measured across a sleep of `interval`.
 pub fn measure_hertz(interval: Duration) -> u64 {
-    let (first_ticks, first_time) = both_clocks();
-    thread::sleep(interval);
-    let (last_ticks, last_time) = both_clocks();
+    let ((first_ticks, first_time), (last_ticks, last_time)) = loop {
+        let (cpu, first) = (sched_getcpu(), both_clocks());
+        thread::sleep(interval);
+        let last = both_clocks();
+        if is_synchronized() || sched_getcpu() == cpu {
+            break (first, last);
+        }
+    };
     let ticks = u128::from(last_ticks.wrapping_sub(first_ticks));
     let hertz = ticks * 1_000_000_000 / last_time.saturating_sub(first_time).as_nanos().max(1);
     u64::try_from(hertz).unwrap_or(u64::MAX).max(1)
@@ -45,11 +92,24 @@ pub fn nanoseconds(ticks: u64) -> u64 {
 /// Both clocks at one moment: of several tries, the one that was interrupted least.
 fn both_clocks() -> (u64, Duration) {
     let attempt = |_| {
-        let before = now();
-        let time = ClockId::CLOCK_MONOTONIC_RAW.now().map(Duration::from).unwrap_or_default();
-        let width = now().wrapping_sub(before);
+        let before = read();
+        let time = kernel_clock();
+        let width = read().wrapping_sub(before);
         (width, before.wrapping_add(width / 2), time)
     };
     let (_, ticks, time) = (0..8).map(attempt).min().unwrap_or_default();
     (ticks, time)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tsc_is_trusted_where_the_kernel_keeps_time_by_it_or_could() {
+        assert!(kernel_trusts_tsc("tsc", "tsc hpet acpi_pm"));
+        assert!(kernel_trusts_tsc("kvm-clock", "kvm-clock tsc acpi_pm"));
+        assert!(!kernel_trusts_tsc("kvm-clock", "kvm-clock acpi_pm"));
+        assert!(!kernel_trusts_tsc("hpet", "tsc hpet acpi_pm"));
+    }
 }

@@ -1,5 +1,6 @@
 //! The subcommands. Each file holds one's arguments and a `run` that calls the code behind it.
 
+mod background;
 mod compare;
 mod doctor;
 mod energy;
@@ -43,6 +44,11 @@ enum Command {
     Energy(energy::Args),
     Sensor(sensor::Args),
     Manual(manual::Args),
+    #[command(hide = true)]
+    Hold(background::Hold),
+    /// Put the rdpmc setting back once no program has the counters open
+    #[command(hide = true)]
+    RestoreRdpmc,
 }
 
 impl Cli {
@@ -60,6 +66,8 @@ impl Cli {
             Command::Energy(args) => energy::run(&args),
             Command::Sensor(args) => sensor::run(&args),
             Command::Manual(args) => manual::run(&args),
+            Command::Hold(args) => args.run(),
+            Command::RestoreRdpmc => background::restore_rdpmc(),
         }
     }
 }

@@ -14,8 +14,10 @@ use serde_json::{Value, json};
 use crate::control::listing::{self, Entry};
 use crate::control::{self, Blueprints, Config, Cpus, Grant};
 use crate::event_options::EventOptions;
+use crate::holder::Readers;
 use crate::machine::{Host, Machine, kernel};
 use crate::output::Format;
+use crate::user::User;
 
 #[derive(Debug, clap::Args)]
 #[command(args_override_self = true)]
@@ -25,6 +27,9 @@ pub(crate) struct Args {
     cpus: Option<Cpus>,
     #[command(flatten)]
     counted: EventOptions,
+    /// Who may read the counters: a user, or `all` [default: the user who called sudo, or else root]
+    #[arg(long, value_name = "USER")]
+    allow: Option<Readers>,
     /// Make a plain `Metrics::new()` measure energy too
     #[arg(long)]
     energy: bool,
@@ -90,10 +95,12 @@ impl Args {
 
     fn apply(&self, blueprints: &Blueprints) -> Result<(), Error> {
         let grant = self.energy_group.map(|group| Grant::to_group(&Host, group)).transpose()?;
-        control::setup(&Host, blueprints, grant.as_ref(), self.force)?;
-        Host.note(
-            "rdpmc is allowed until `reset`, which lets every local user read the counters of every CPU",
-        );
+        let readers = match self.allow {
+            Some(readers) => readers,
+            None => Readers::only(User::sudo_caller()?.as_ref()),
+        };
+        control::setup(&Host, blueprints, readers, grant.as_ref(), self.force)?;
+        Host.note(&who_can_read(readers));
         self.energy_group.into_iter().for_each(warn_of_sharing);
         Ok(())
     }
@@ -111,6 +118,25 @@ impl Args {
                 json!({ "cpus": entries.into_iter().map(Entry::json).collect::<Value>() }),
             ),
         }
+    }
+}
+
+/// The kernel's own settings can open the counters to more users than `readers`.
+fn who_can_read(readers: Readers) -> String {
+    let rdpmc = kernel::rdpmc_file(&Host).and_then(|path| kernel::setting(&Host, path));
+    let paranoid = kernel::setting(&Host, "/proc/sys/kernel/perf_event_paranoid");
+    let who = readers.describe();
+    if readers == Readers::All {
+        "rdpmc is allowed until `reset`, which lets every local user read the counters of every CPU".into()
+    } else if rdpmc.as_deref() == Some(kernel::RDPMC_FOR_ALL) {
+        format!("the counters are for {who}, but the kernel's rdpmc setting is 2, so any user can read them")
+    } else if paranoid.and_then(|level| level.parse::<i32>().ok()).is_some_and(|level| level < 3) {
+        format!(
+            "the counters are for {who}, but at this perf_event_paranoid the kernel lets any user of perf \
+             execute rdpmc"
+        )
+    } else {
+        format!("only {who} can read the counters; --allow chooses another user")
     }
 }
 

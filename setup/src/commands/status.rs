@@ -52,7 +52,10 @@ fn print(status: &Status, format: Format) -> io::Result<()> {
             if entries.is_empty() {
                 writeln!(out, "No CPU is set up")?;
             }
-            for CpuStatus { cpu, state, .. } in &status.cpus {
+            for CpuStatus { cpu, state, readers, .. } in &status.cpus {
+                if let Some(readers) = readers {
+                    writeln!(out, "CPU {cpu}: for {}", readers.describe())?;
+                }
                 state
                     .differences()
                     .iter()
@@ -79,5 +82,6 @@ fn json(status: &CpuStatus) -> Value {
     let mut object = entry(status).json();
     object["changed"] = changed.collect();
     object["owner"] = status.owner.map(|owner| owner.pid).into();
+    object["allow"] = status.readers.map(|readers| readers.to_string()).into();
     object
 }

@@ -1,5 +1,6 @@
 //! Setting CPUs up, all or nothing.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use rawpmc::Error;
@@ -10,27 +11,33 @@ use super::energy_access::Grant;
 use super::journal::{self, Claim, Owner, Value};
 use super::session::Session;
 use super::{Blueprint, Blueprints, Result};
-use crate::machine::{Machine, kernel};
+use crate::holder::Readers;
+use crate::machine::{Holding, Machine, kernel};
 use crate::registers::{Bank, Image, Register};
 
 /// How to set up, apart from what to count.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Terms<'a> {
     /// Whether to take counters that someone else is using.
     pub(super) force: bool,
+    pub(super) readers: Readers,
     pub(super) owner: Option<Owner>,
     pub(super) grant: Option<&'a Grant>,
 }
+
+/// Set-ups that no process owns, by who may read them.
+pub(super) type Lasting = BTreeMap<Readers, Blueprints>;
 
 /// Sets the CPUs of `blueprints` up until `reset`.
 pub(crate) fn setup(
     machine: &dyn Machine,
     blueprints: &Blueprints,
+    readers: Readers,
     grant: Option<&Grant>,
     force: bool,
 ) -> Result<()> {
     require_access(machine, blueprints)?;
-    Session::open(machine)?.install(blueprints, Terms { force, owner: None, grant })
+    Session::open(machine)?.install(blueprints, Terms { force, readers, owner: None, grant })
 }
 
 /// Makes `grant` until `reset`, and sets no CPU up.
@@ -57,7 +64,7 @@ impl Session<'_> {
         let mut replaced = Vec::new();
         let outcome = match self.prepare(blueprints, terms, &mut replaced) {
             Err(error) => Err((error, self.undo_settings(&replaced))),
-            Ok(saved) => self.program(blueprints, saved, terms.owner).map_err(|error| {
+            Ok(saved) => self.program(blueprints, saved, terms).map_err(|error| {
                 (error, self.give_back(&cpus, earlier).and_then(|()| self.undo_settings(&replaced)))
             }),
         };
@@ -67,7 +74,9 @@ impl Session<'_> {
                 self.machine.note(&format!("not all was undone, so run `sudo rawpmc reset`: {cause}"));
             }
             error
-        })
+        })?;
+        // The set-up that this replaced may have been for all users.
+        self.lower_rdpmc(false)
     }
 
     /// Releases CPUs of an owner that was killed, or that `--force` overrides.
@@ -105,24 +114,40 @@ impl Session<'_> {
     }
 
     /// How those of `cpus` are set up that no process owns.
-    pub(super) fn lasting_blueprints(&self, cpus: &CpuList) -> Blueprints {
-        let claims =
-            self.journal.cpus.iter().filter(|(cpu, claim)| cpus.contains(**cpu) && claim.owner.is_none());
-        claims.filter_map(|(&cpu, claim)| Some((cpu, claim.blueprint.clone()?))).collect()
+    pub(super) fn lasting_blueprints(&self, cpus: &CpuList) -> Lasting {
+        let mut lasting = Lasting::new();
+        for (&cpu, claim) in self.journal.cpus.iter().filter(|(cpu, _)| cpus.contains(**cpu)) {
+            if let (None, Some(blueprint)) = (claim.owner, &claim.blueprint) {
+                lasting.entry(claim.readers).or_default().insert(cpu, blueprint.clone());
+            }
+        }
+        lasting
     }
 
     /// Releases `cpus`, except those that can be set up as `earlier` again.
-    pub(super) fn give_back(&mut self, cpus: &CpuList, mut earlier: Blueprints) -> Result<()> {
-        // Nobody else can have these counters by right, and the machine-wide settings still stand.
-        let reinstalled = self.save_registers(&earlier).and_then(|saved| self.program(&earlier, saved, None));
-        if let Err(cause) = reinstalled {
-            let lost: CpuList = earlier.keys().copied().collect();
-            if !lost.is_empty() {
-                self.machine.note(&format!("CPU {lost} is no longer set up: {}", cause.one_line()));
+    pub(super) fn give_back(&mut self, cpus: &CpuList, earlier: Lasting) -> Result<()> {
+        let mut kept = Vec::new();
+        for (readers, mut blueprints) in earlier {
+            blueprints.retain(|&cpu, _| cpus.contains(cpu));
+            let these: CpuList = blueprints.keys().copied().collect();
+            match self.reinstall(&blueprints, readers) {
+                Ok(()) => kept.extend(these.iter()),
+                Err(cause) => {
+                    self.machine.note(&format!("CPU {these} is no longer set up: {}", cause.one_line()))
+                }
             }
-            earlier.clear();
         }
-        self.release(&cpus.iter().filter(|cpu| !earlier.contains_key(cpu)).collect(), false)
+        self.release(&cpus.iter().filter(|cpu| !kept.contains(cpu)).collect(), false)
+    }
+
+    /// Nobody else can have these counters by right, and the watchdog is still off.
+    fn reinstall(&mut self, blueprints: &Blueprints, readers: Readers) -> Result<()> {
+        if blueprints.is_empty() {
+            return Ok(());
+        }
+        self.raise_rdpmc(readers)?;
+        let saved = self.save_registers(blueprints)?;
+        self.program(blueprints, saved, Terms { force: false, readers, owner: None, grant: None })
     }
 
     /// Changes the machine-wide settings, noting in `replaced` what they were, and reads the
@@ -143,9 +168,7 @@ impl Session<'_> {
         for (&cpu, blueprint) in blueprints {
             notes.extend(self.check_other_users(cpu, blueprint, terms.force)?);
         }
-        let rdpmc =
-            kernel::rdpmc_file(machine).ok_or_else(|| Error::unavailable("the kernel found no PMU"))?;
-        replaced.extend(self.change(None, &Value::setting(rdpmc, kernel::RDPMC_FOR_ALL))?);
+        replaced.extend(self.raise_rdpmc(terms.readers)?);
         terms.grant.map_or(Ok(()), |grant| self.grant(grant, replaced))?;
         // A measurement that cleans up after itself need not explain what it borrows.
         if terms.owner.is_none() {
@@ -186,7 +209,8 @@ impl Session<'_> {
         let names = busy.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
         let in_use = format!("counters of CPU {cpu} are in use by someone else ({names})");
         match (contested.is_empty(), force) {
-            (true, _) => Ok((!busy.is_empty()).then(|| format!("{in_use}; they were left alone"))),
+            (true, _) => Ok((!busy.is_empty())
+                .then(|| format!("{in_use}; they were left alone, but perf gets none until `reset`"))),
             (false, true) => Ok(Some(format!("{in_use}; --force took those that it needs"))),
             (false, false) => Err(Error::unavailable(format!("{in_use}: {}", contested.join(", ")))
                 .with_cure("stop perf, LIKWID or whatever uses them; or take them with --force")),
@@ -202,7 +226,8 @@ impl Session<'_> {
     }
 
     /// `saved` has the present registers of each blueprint, in order.
-    fn program(&mut self, blueprints: &Blueprints, saved: Vec<Image>, owner: Option<Owner>) -> Result<()> {
+    fn program(&mut self, blueprints: &Blueprints, saved: Vec<Image>, terms: Terms<'_>) -> Result<()> {
+        let Terms { force, readers, owner, .. } = terms;
         for ((&cpu, blueprint), saved) in blueprints.iter().zip(saved) {
             self.withdraw(cpu)?;
             let claim = self.journal.cpus.entry(cpu).or_insert_with(|| Claim {
@@ -211,15 +236,22 @@ impl Session<'_> {
                 others: Vec::new(),
                 blueprint: None,
                 owner,
+                readers,
             });
             claim.registers.fill_from(&saved);
-            claim.owner = owner;
+            (claim.owner, claim.readers) = (owner, readers);
         }
         self.save()?;
+        let cpus: CpuList = blueprints.keys().copied().collect();
+        cpus.iter().try_for_each(|cpu| self.end_holder(cpu))?;
+        self.machine.hold(&cpus, Holding { readers, is_lasting: owner.is_none(), force })?;
         let mut records = Vec::new();
         for (&cpu, blueprint) in blueprints {
             self.program_cpu(cpu, blueprint)?;
-            records.push((cpu, blueprint.record(&self.journal.boot_id, self.advance_generation(cpu)?)));
+            let generation = self.machine.generation(cpu);
+            let generation = generation
+                .map_err(|cause| Error::io(format_args!("read the generation of CPU {cpu}"), cause))?;
+            records.push((cpu, blueprint.record(&self.journal.boot_id, generation)));
         }
         self.save()?;
         records.iter().try_for_each(|(cpu, record)| {
@@ -246,8 +278,8 @@ impl Session<'_> {
         if !self.journal.has_a_set_up_cpu() {
             return self.restore_shared(false);
         }
-        // The other CPUs' readers need rdpmc, whoever had switched it off.
         let mut values = replaced.iter().rev().filter(|value| !value.is_rdpmc_setting());
-        values.try_for_each(|value| value.write_back(self.machine))
+        values.try_for_each(|value| value.write_back(self.machine))?;
+        self.lower_rdpmc(false)
     }
 }

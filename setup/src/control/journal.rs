@@ -9,10 +9,12 @@ use rawpmc::internal::record::{BOOT_ID, DIRECTORY};
 use serde::{Deserialize, Serialize};
 
 use super::{Blueprint, Result};
+use crate::holder::Readers;
 use crate::machine::{Access, Machine, kernel};
 use crate::registers::{Image, Layout, Msr};
 
-const FORMAT: u32 = 1;
+/// Format 2 adds holders, which a release that reads only format 1 would leave running.
+const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Journal {
@@ -21,6 +23,8 @@ pub(super) struct Journal {
     /// Machine-wide, oldest first. They are put back once no CPU is set up.
     pub(super) shared: Vec<Value>,
     pub(super) cpus: BTreeMap<usize, Claim>,
+    /// The process that waits to restore the `rdpmc` setting.
+    pub(super) waiter: Option<Owner>,
 }
 
 /// A CPU whose registers may differ from what they were.
@@ -35,6 +39,8 @@ pub(super) struct Claim {
     pub(super) blueprint: Option<Blueprint>,
     /// The process that will release it, if it is not meant to outlive one.
     pub(super) owner: Option<Owner>,
+    #[serde(default)]
+    pub(super) readers: Readers,
 }
 
 /// Something outside the PMU, and a value for it.
@@ -75,7 +81,13 @@ impl Journal {
         let boot_id = machine
             .read(Path::new(BOOT_ID))
             .map_err(|cause| Error::io(format_args!("read {BOOT_ID}"), cause))?;
-        Ok(Self { format: FORMAT, boot_id: boot_id.trim().into(), shared: Vec::new(), cpus: BTreeMap::new() })
+        Ok(Self {
+            format: FORMAT,
+            boot_id: boot_id.trim().into(),
+            shared: Vec::new(),
+            cpus: BTreeMap::new(),
+            waiter: None,
+        })
     }
 
     /// One from an earlier boot is void: the restart undid all that it lists.
@@ -93,10 +105,10 @@ impl Journal {
             )
         };
         let journal: Self = serde_json::from_str(&text).map_err(|cause| unusable(&cause))?;
-        if journal.format != FORMAT {
+        if !(1..=FORMAT).contains(&journal.format) {
             return Err(unusable(&format_args!("it has format {}", journal.format)));
         }
-        Ok(if journal.boot_id == empty.boot_id { journal } else { empty })
+        Ok(if journal.boot_id == empty.boot_id { Self { format: FORMAT, ..journal } } else { empty })
     }
 
     pub(super) fn save(&self, machine: &dyn Machine) -> Result<()> {

@@ -5,10 +5,11 @@ use rawpmc::internal::CpuList;
 
 pub(crate) use super::journal::Value;
 
-use super::install::{Terms, require_access};
+use super::install::{Lasting, Terms, require_access};
 use super::journal::Owner;
 use super::session::Session;
 use super::{Blueprints, Result};
+use crate::holder::Readers;
 use crate::machine::Machine;
 use crate::registers::{Bank, Difference, Register};
 
@@ -18,20 +19,26 @@ pub(crate) struct Lease<'m> {
     machine: &'m dyn Machine,
     owner: Owner,
     force: bool,
+    readers: Readers,
     blueprints: Blueprints,
-    earlier: Blueprints,
+    earlier: Lasting,
 }
 
 impl<'m> Lease<'m> {
     /// `force` takes counters that someone else is using.
-    pub(crate) fn take(machine: &'m dyn Machine, blueprints: Blueprints, force: bool) -> Result<Self> {
+    pub(crate) fn take(
+        machine: &'m dyn Machine,
+        blueprints: Blueprints,
+        readers: Readers,
+        force: bool,
+    ) -> Result<Self> {
         require_access(machine, &blueprints)?;
         let owner = Owner::of(machine, std::process::id())
             .ok_or_else(|| Error::unavailable("this process is not in /proc").with_cure("mount /proc"))?;
         let mut session = Session::open(machine)?;
         let earlier = session.lasting_blueprints(&blueprints.keys().copied().collect());
-        session.install(&blueprints, Terms { force, owner: Some(owner), grant: None })?;
-        Ok(Self { machine, owner, force, blueprints, earlier })
+        session.install(&blueprints, Terms { force, readers, owner: Some(owner), grant: None })?;
+        Ok(Self { machine, owner, force, readers, blueprints, earlier })
     }
 
     pub(crate) fn blueprints(&self) -> &Blueprints {
@@ -41,7 +48,7 @@ impl<'m> Lease<'m> {
     /// Counts other events on the same CPUs, or repairs the registers with the same ones.
     pub(crate) fn reprogram(&mut self, blueprints: Blueprints) -> Result<()> {
         assert!(blueprints.keys().eq(self.blueprints.keys()), "a lease keeps its CPUs");
-        let terms = Terms { force: self.force, owner: Some(self.owner), grant: None };
+        let terms = Terms { force: self.force, readers: self.readers, owner: Some(self.owner), grant: None };
         self.session()?.install(&blueprints, terms)?;
         self.blueprints = blueprints;
         Ok(())
@@ -74,8 +81,7 @@ impl<'m> Lease<'m> {
         }
         let mut session = Session::open(self.machine)?;
         let cpus = self.still_owned(&session);
-        let mut earlier = std::mem::take(&mut self.earlier);
-        earlier.retain(|&cpu, _| cpus.contains(cpu));
+        let earlier = std::mem::take(&mut self.earlier);
         let others = cpus.iter().map(|cpu| session.restore_others(cpu)).fold(Ok(()), Result::and);
         others.and(session.give_back(&cpus, earlier))
     }

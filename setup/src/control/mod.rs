@@ -11,6 +11,7 @@ mod install;
 mod journal;
 pub(crate) mod lease;
 pub(crate) mod listing;
+mod rdpmc;
 mod release;
 mod session;
 mod status;
@@ -22,6 +23,7 @@ pub(crate) use config::Config;
 pub(crate) use cpus::{Cpus, DEFAULT_CPU};
 pub(crate) use energy_access::Grant;
 pub(crate) use install::{setup, share_energy};
+pub(crate) use rdpmc::restore_rdpmc_after_readers;
 pub(crate) use release::reset;
 pub(crate) use status::{CpuStatus, State, Status, status};
 

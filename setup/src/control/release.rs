@@ -2,7 +2,6 @@
 //! once it is done.
 
 use std::path::Path;
-use std::time::Duration;
 
 use rawpmc::Error;
 use rawpmc::internal::CpuList;
@@ -13,9 +12,6 @@ use super::journal::{Journal, Value};
 use super::session::Session;
 use crate::machine::{Machine, kernel};
 use crate::registers::Bank;
-
-/// A reader checks its generation just before `rdpmc`. This lets one that passed the check finish.
-const READERS_GRACE: Duration = Duration::from_millis(50);
 
 /// Releases `cpus`, or every CPU, and gives those that had been changed.
 pub(crate) fn reset(machine: &dyn Machine, cpus: Option<&CpuList>, force: bool) -> Result<CpuList> {
@@ -47,9 +43,6 @@ impl Session<'_> {
     /// Releases `cpus`, and with the last CPU the machine. What fails does not hold up the rest.
     pub(super) fn release(&mut self, cpus: &CpuList, force: bool) -> Result<()> {
         let released = self.release_cpus(cpus, force);
-        if self.journal.has_a_set_up_cpu() {
-            return released;
-        }
         released.and(self.restore_shared(force))
     }
 
@@ -57,9 +50,18 @@ impl Session<'_> {
     pub(super) fn release_cpus(&mut self, cpus: &CpuList, forget_offline: bool) -> Result<()> {
         let mut outcome = Ok(());
         for cpu in cpus.iter() {
-            outcome = outcome.and(self.withdraw(cpu).and_then(|()| self.restore_cpu(cpu, forget_offline)));
+            outcome = outcome.and(self.release_cpu(cpu, forget_offline));
         }
         outcome.and(self.save())
+    }
+
+    /// The holder ends last, so that perf finds the registers as it left them.
+    fn release_cpu(&mut self, cpu: usize, forget_offline: bool) -> Result<()> {
+        self.withdraw(cpu)?;
+        let restored = self.restore_cpu(cpu, forget_offline);
+        restored.and(self.end_holder(cpu))?;
+        self.journal.cpus.remove(&cpu);
+        Ok(())
     }
 
     fn restore_cpu(&mut self, cpu: usize, forget_offline: bool) -> Result<()> {
@@ -82,8 +84,6 @@ impl Session<'_> {
             }
             _ => {}
         }
-        self.advance_generation(cpu)?;
-        self.journal.cpus.remove(&cpu);
         Ok(())
     }
 
@@ -95,15 +95,17 @@ impl Session<'_> {
         undo(&mut claim.others, |value| value.write_back(self.machine).map(|()| true))
     }
 
-    /// Newest first, so the watchdog comes last and finds its counter free.
+    /// Puts back the machine-wide settings that no set-up CPU needs.
     pub(super) fn restore_shared(&mut self, force: bool) -> Result<()> {
-        let machine = self.machine;
-        let restored = undo(&mut self.journal.shared, |value| {
-            if value.is_rdpmc_setting() {
-                return restore_rdpmc(machine, value, force);
-            }
-            value.write_back(machine).map(|()| true)
-        });
+        let (machine, lowered) = (self.machine, self.lower_rdpmc(force));
+        if self.journal.has_a_set_up_cpu() {
+            return lowered;
+        }
+        let restore = |value: &Value| match value.is_rdpmc_setting() {
+            true => Ok(false),
+            false => value.write_back(machine).map(|()| true),
+        };
+        let restored = lowered.and(undo(&mut self.journal.shared, restore));
         restored.and(self.save())
     }
 }
@@ -119,20 +121,4 @@ fn undo(values: &mut Vec<Value>, restore: impl Fn(&Value) -> Result<bool>) -> Re
         }
     }
     outcome
-}
-
-/// A reader's `rdpmc` would raise SIGSEGV once this is done, so it waits for a day with none.
-fn restore_rdpmc(machine: &dyn Machine, original: &Value, force: bool) -> Result<bool> {
-    let no_readers = machine.exclude_readers().map_err(|cause| Error::io("look for readers", cause))?;
-    if no_readers.is_none() {
-        if !force {
-            machine.note(
-                "rdpmc stays allowed, because a running program has the counters open: \
-                 run `sudo rawpmc reset` when it has ended, or `sudo rawpmc reset --force` now",
-            );
-            return Ok(false);
-        }
-        machine.sleep(READERS_GRACE);
-    }
-    original.write_back(machine).map(|()| true)
 }

@@ -58,9 +58,17 @@ impl<'m> Session<'m> {
         Ok(())
     }
 
-    pub(super) fn advance_generation(&self, cpu: usize) -> Result<u64> {
+    pub(super) fn advance_generation(&self, cpu: usize) -> Result<()> {
         let generation = self.machine.advance_generation(cpu);
         generation.map_err(|cause| Error::io(format_args!("advance the generation of CPU {cpu}"), cause))
+    }
+
+    /// Lets perf back onto `cpu`, which has been withdrawn.
+    pub(super) fn end_holder(&self, cpu: usize) -> Result<()> {
+        self.machine.end_holder(cpu).map_err(|cause| {
+            Error::io(format_args!("end the holder of CPU {cpu}"), cause)
+                .with_cure("if it has been stopped, sudo pkill -CONT -f 'rawpmc hold'")
+        })
     }
 
     /// Refuses a CPU that a running process other than `caller` is measuring on.

@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use rawpmc::internal::CpuList;
-use rawpmc::internal::record::{DIRECTORY, Record, record_path};
+use rawpmc::internal::record::{DIRECTORY, HOLDER_DIED, Record, record_path};
 
 use super::journal::{Claim, Journal, Owner};
 use super::release::recorded_cpus;
 use super::session::Session;
-use super::{Blueprint, Result};
+use super::{Blueprint, Result, rdpmc};
+use crate::holder::Readers;
 use crate::machine::{Machine, kernel};
 use crate::registers::{Bank, Difference};
 
@@ -22,6 +23,8 @@ pub(crate) enum State {
     Changed(Vec<Difference>),
     /// The registers are right, but no program may read them.
     RdpmcOff,
+    /// Nothing keeps perf off it, and no program may read it.
+    HolderDied,
     /// No program can read its record.
     Damaged,
     Offline,
@@ -36,6 +39,7 @@ pub(crate) struct CpuStatus {
     pub(crate) state: State,
     pub(crate) blueprint: Option<Blueprint>,
     pub(crate) owner: Option<Owner>,
+    pub(crate) readers: Option<Readers>,
 }
 
 pub(crate) struct Status {
@@ -60,7 +64,7 @@ pub(crate) fn status(machine: &dyn Machine, cpus: Option<&CpuList>) -> Result<St
         };
         let (blueprint, owner) =
             claim.map(|claim| (claim.blueprint.clone(), claim.owner)).unwrap_or_default();
-        Ok(CpuStatus { cpu, state, blueprint, owner })
+        Ok(CpuStatus { cpu, state, blueprint, owner, readers: claim.map(|claim| claim.readers) })
     });
     let others = journal.cpus.values().flat_map(|claim| &claim.others);
     let settings = journal.shared.iter().chain(others).map(ToString::to_string).collect();
@@ -77,18 +81,20 @@ fn examine(machine: &dyn Machine, cpu: usize, claim: &Claim) -> Result<State> {
     let (Some(blueprint), Ok(record)) = (&claim.blueprint, machine.read_bytes(&record_path(cpu))) else {
         return Ok(State::Interrupted);
     };
-    if Record::from_bytes(&record).is_err() {
-        return Ok(State::Damaged);
+    let Ok(record) = Record::from_bytes(&record) else { return Ok(State::Damaged) };
+    match machine.generation(cpu) {
+        Ok(generation) if generation == record.generation => {}
+        Ok(HOLDER_DIED) => return Ok(State::HolderDied),
+        _ => return Ok(State::Damaged),
     }
     if !machine.is_root() {
         return Ok(State::Unchecked);
     }
     kernel::require_msr_driver(machine)?;
     let differences = Bank { machine, cpu, layout: claim.layout }.differences(&blueprint.image)?;
-    let rdpmc = kernel::rdpmc_file(machine).and_then(|path| kernel::setting(machine, path));
     Ok(if !differences.is_empty() {
         State::Changed(differences)
-    } else if rdpmc.as_deref() == Some(kernel::RDPMC_FOR_ALL) {
+    } else if rdpmc::allows(machine, claim.readers) {
         State::Intact
     } else {
         State::RdpmcOff
@@ -109,7 +115,11 @@ impl CpuStatus {
                 (format!("the registers of CPU {cpu} have changed: {list}"), cure)
             }
             State::RdpmcOff => (format!("rdpmc was switched off, so no program can read CPU {cpu}"), again),
-            State::Damaged => (format!("{} is damaged", record_path(cpu).display()), again),
+            State::HolderDied => (
+                format!("the holder that kept perf off CPU {cpu} was killed, or the CPU went offline"),
+                again,
+            ),
+            State::Damaged => (format!("{} or its generation is damaged", record_path(cpu).display()), again),
             State::Offline => {
                 (format!("CPU {cpu} has gone offline"), format!("bring it online, then {reset}"))
             }
@@ -127,6 +137,7 @@ impl State {
             Self::Unchecked => "unchecked",
             Self::Changed(_) => "changed",
             Self::RdpmcOff => "rdpmc-off",
+            Self::HolderDied => "holder-died",
             Self::Damaged => "damaged",
             Self::Offline => "offline",
             Self::Interrupted => "interrupted",

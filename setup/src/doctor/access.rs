@@ -101,7 +101,7 @@ pub(super) fn rdpmc(patient: &Patient<'_>) -> Option<Finding> {
         Some(kernel::RDPMC_FOR_ALL) => {
             Finding::ok("rdpmc is allowed: every local user can read the counters")
         }
-        Some(_) if !set_up_cpus(patient).is_empty() => Level::Obstacle.because(
+        Some("0") if !set_up_cpus(patient).is_empty() => Level::Obstacle.because(
             "rdpmc was switched off after `setup`, so its counters cannot be read",
             "run `setup` again",
         ),
@@ -109,7 +109,7 @@ pub(super) fn rdpmc(patient: &Patient<'_>) -> Option<Finding> {
             "rdpmc is forbidden, so perf needs a system call for each read; `setup` allows it",
             format!("echo 1 | sudo tee {}", path.display()),
         ),
-        Some(_) => Finding::ok("rdpmc is allowed through perf; `setup` allows it for all"),
+        Some(_) => Finding::ok("rdpmc is allowed through perf; `setup` allows it for one user"),
     })
 }
 

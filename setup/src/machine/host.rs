@@ -6,19 +6,22 @@ use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg};
-use nix::sys::signal::{SigSet, SigmaskHow, Signal};
-use nix::unistd::geteuid;
+use nix::sys::signal::{self, SigSet, SigmaskHow, Signal};
+use nix::unistd::{Pid, geteuid};
 use rawpmc::Error;
+use rawpmc::internal::CpuList;
 use rawpmc::internal::affinity::pin;
 use rawpmc::internal::processor::{Cpuid, KernelView, Processor};
 use rawpmc::internal::record::{DIRECTORY, GENERATION_STEP, READERS_LOCK, generation_path};
 
-use super::{Access, Guard, Machine, sys};
+use super::{Access, Guard, Holding, Machine, sys};
+use crate::holder::{self, process};
 use crate::output::tell;
 
 const READABLE_BY_ALL: u32 = 0o644;
@@ -58,6 +61,7 @@ impl Machine for Host {
 
     fn switch_address_space(&self, cpu: usize) -> Result<(), Error> {
         let _pinned = pin(cpu)?;
+        let _allowed = holder::allow_rdpmc(cpu)?;
         sys::run_empty_process()
             .map_err(|cause| Error::io(format_args!("start a process on CPU {cpu}"), cause))
     }
@@ -126,6 +130,36 @@ impl Machine for Host {
         }
     }
 
+    fn wait_for_readers(&self) -> io::Result<()> {
+        File::open(READERS_LOCK)?.lock()
+    }
+
+    fn start_waiter(&self) -> Result<u32, Error> {
+        process::spawn(&["restore-rdpmc"])
+    }
+
+    fn kill(&self, process: u32) {
+        let _ = signal::kill(Pid::from_raw(process.cast_signed()), Signal::SIGKILL);
+    }
+
+    fn hold(&self, cpus: &CpuList, terms: Holding) -> Result<(), Error> {
+        if !terms.is_lasting {
+            return holder::start(cpus, terms.readers, terms.force, &mpsc::channel().0);
+        }
+        let (cpus, readers) = (cpus.to_string(), terms.readers.to_string());
+        let force = terms.force.then_some("--force");
+        process::spawn(&["hold", &cpus, &readers].into_iter().chain(force).collect::<Vec<_>>()).map(drop)
+    }
+
+    fn end_holder(&self, cpu: usize) -> io::Result<()> {
+        holder::end(cpu)
+    }
+
+    fn generation(&self, cpu: usize) -> io::Result<u64> {
+        let mut word = [0; 8];
+        File::open(generation_path(cpu))?.read_exact_at(&mut word, 0).map(|()| u64::from_le_bytes(word))
+    }
+
     fn publish(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         // One name will do under the lock, and a killed command leaves at most one file behind.
         let draft = Path::new(DIRECTORY).join("draft");
@@ -141,7 +175,7 @@ impl Machine for Host {
         })
     }
 
-    fn advance_generation(&self, cpu: usize) -> io::Result<u64> {
+    fn advance_generation(&self, cpu: usize) -> io::Result<()> {
         let file = create(&generation_path(cpu), READABLE_BY_ALL)?;
         sys::update_word(&file, |old| {
             (old / GENERATION_STEP + 1).wrapping_mul(GENERATION_STEP).max(GENERATION_STEP)

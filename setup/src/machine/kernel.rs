@@ -20,6 +20,8 @@ pub(crate) const ALLOW_WRITES: &str = "/sys/module/msr/parameters/allow_writes";
 pub(crate) const MSR_CLASS: &str = "/sys/class/msr";
 /// The value of the `rdpmc` file that opens the instruction to every process.
 pub(crate) const RDPMC_FOR_ALL: &str = "2";
+/// The value that opens it to a process which has mapped a hardware perf event.
+pub(crate) const RDPMC_IF_MAPPED: &str = "1";
 
 const WITHOUT_MSRS: &str = "skip `setup`: the library and `rawpmc run` then count through perf";
 

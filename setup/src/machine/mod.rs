@@ -14,10 +14,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rawpmc::Error;
+use rawpmc::internal::CpuList;
 use rawpmc::internal::processor::{KernelView, Processor};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use host::Host;
+
+use crate::holder::Readers;
 
 /// Holds a lock or a CPU until it is dropped.
 pub(crate) type Guard = Box<dyn Any>;
@@ -27,6 +30,16 @@ pub(crate) type Guard = Box<dyn Any>;
 pub(crate) struct Access {
     pub(crate) group: u32,
     pub(crate) mode: u32,
+}
+
+/// How CPUs are to be held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Holding {
+    pub(crate) readers: Readers,
+    /// Whether the holders outlive this process.
+    pub(crate) is_lasting: bool,
+    /// Whether to go ahead where perf cannot be kept off.
+    pub(crate) force: bool,
 }
 
 pub(crate) trait Machine {
@@ -41,7 +54,7 @@ pub(crate) trait Machine {
     fn processor(&self, cpu: usize, kernel: &KernelView) -> Result<Processor, Error>;
     /// Executes at least `instructions` on `cpu`.
     fn spin(&self, cpu: usize, instructions: u64) -> Result<(), Error>;
-    /// Makes `cpu` switch to another address space and back.
+    /// Makes `cpu` switch to another address space, and back to one that may execute `rdpmc`.
     fn switch_address_space(&self, cpu: usize) -> Result<(), Error>;
 
     fn load_msr_driver(&self) -> io::Result<()>;
@@ -63,10 +76,21 @@ pub(crate) trait Machine {
     fn lock(&self) -> io::Result<Guard>;
     /// Keeps new readers out, or gives `None` at once if there is one.
     fn exclude_readers(&self) -> io::Result<Option<Guard>>;
+    /// Returns when, for a moment, there is no reader. It needs no lock.
+    fn wait_for_readers(&self) -> io::Result<()>;
+    /// Starts the process that restores the `rdpmc` setting after the last reader, and gives its number.
+    fn start_waiter(&self) -> Result<u32, Error>;
+    fn kill(&self, process: u32);
+    /// Starts the holders of `cpus`, which gives each a new generation.
+    fn hold(&self, cpus: &CpuList, terms: Holding) -> Result<(), Error>;
+    /// Waits until the holder of `cpu`, if it has one, has ended. Its generation has moved on.
+    fn end_holder(&self, cpu: usize) -> io::Result<()>;
     /// Replaces a file atomically with one that all can read.
     fn publish(&self, path: &Path, content: &[u8]) -> io::Result<()>;
     /// Succeeds too if there is no such file.
     fn remove(&self, path: &Path) -> io::Result<()>;
-    /// Moves the generation of `cpu` one step on, and gives the new value.
-    fn advance_generation(&self, cpu: usize) -> io::Result<u64>;
+    /// Moves the generation of `cpu` one step on.
+    fn advance_generation(&self, cpu: usize) -> io::Result<()>;
+    /// Any user may call this one.
+    fn generation(&self, cpu: usize) -> io::Result<u64>;
 }

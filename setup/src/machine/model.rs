@@ -8,12 +8,16 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 use rawpmc::Error;
+use rawpmc::internal::CpuList;
 use rawpmc::internal::processor::{Cpuid, KernelView, Processor};
 use rawpmc::internal::record::{BOOT_ID, DIRECTORY, GENERATION_STEP, Record, record_path};
 use vpmu_model::{Cpu, CpuidLeaf, Place, Pmu, Profile, Ring, Vendor, Work, msr};
 
-use super::{Access, Guard, Machine, kernel};
+use super::{Access, Guard, Holding, Machine, kernel};
 
+use crate::holder::Readers;
+
+pub(crate) const WAITER_STAT: &str = "/proc/2/stat";
 pub(crate) const CPUS: usize = 4;
 pub(crate) const ENERGY_FILE: &str = "/sys/class/powercap/intel-rapl:0/energy_uj";
 const DEVICES: &str = "/sys/bus/event_source/devices";
@@ -33,6 +37,7 @@ pub(crate) struct Snapshot {
     registers: Vec<Vec<(u32, u64)>>,
     files: BTreeMap<PathBuf, Vec<u8>>,
     access: Access,
+    holders: [Option<Holding>; CPUS],
 }
 
 pub(crate) struct Model {
@@ -45,6 +50,7 @@ pub(crate) struct Model {
     /// For each CPU, the generation that a running reader may have opened.
     published: RefCell<[Option<u64>; CPUS]>,
     pub(crate) generations: RefCell<[u64; CPUS]>,
+    pub(crate) holders: RefCell<[Option<Holding>; CPUS]>,
     pub(crate) notes: RefCell<String>,
     pub(crate) is_root: Cell<bool>,
     pub(crate) has_reader: Cell<bool>,
@@ -78,6 +84,7 @@ impl Model {
             dirty: RefCell::default(),
             published: RefCell::default(),
             generations: RefCell::default(),
+            holders: RefCell::default(),
             notes: RefCell::default(),
             is_root: Cell::new(true),
             has_reader: Cell::new(false),
@@ -163,6 +170,7 @@ impl Model {
             registers: self.cpus.borrow().iter().map(registers).collect(),
             files,
             access: self.access.get(),
+            holders: *self.holders.borrow(),
         }
     }
 
@@ -187,7 +195,7 @@ impl Model {
     }
 
     fn clear_dirty(&self, cpu: usize) {
-        if self.get(self.rdpmc_file()).unwrap() == "2" && std::mem::take(&mut self.dirty.borrow_mut()[cpu]) {
+        if self.get(self.rdpmc_file()).unwrap() != "0" && std::mem::take(&mut self.dirty.borrow_mut()[cpu]) {
             self.wrmsr(cpu, self.watchdog_count(), 0);
         }
     }
@@ -293,10 +301,15 @@ impl Machine for Model {
         let has_changed = self.read(path)?.trim() != value;
         self.set(path, value);
         if has_changed && path == Path::new(kernel::NMI_WATCHDOG) {
+            assert_eq!(*self.holders.borrow(), [None; CPUS], "the watchdog would get no counter");
             self.switch_watchdog(value == "1");
         } else if has_changed && path == self.rdpmc_file() {
             (0..CPUS).for_each(|cpu| self.clear_dirty(cpu));
-            assert!(value == "2" || (0..CPUS).all(|cpu| self.record(cpu).is_none()), "a reader would die");
+            let is_enough =
+                |holding: Holding| value == "2" || (value == "1" && holding.readers != Readers::All);
+            let is_safe =
+                |cpu| self.record(cpu).is_none() || self.holders.borrow()[cpu].is_some_and(is_enough);
+            assert!((0..CPUS).all(is_safe), "a reader would die");
         }
         Ok(())
     }
@@ -320,6 +333,37 @@ impl Machine for Model {
         Ok((!self.has_reader.get()).then(|| Box::new(()) as Guard))
     }
 
+    fn wait_for_readers(&self) -> io::Result<()> {
+        self.has_reader.set(false);
+        Ok(())
+    }
+
+    fn start_waiter(&self) -> Result<u32, Error> {
+        self.set(WAITER_STAT, &format!("2 (rawpmc) S{} 300 0", " 0".repeat(18)));
+        Ok(2)
+    }
+
+    fn kill(&self, process: u32) {
+        self.files.borrow_mut().remove(Path::new(&format!("/proc/{process}/stat")));
+    }
+
+    fn hold(&self, cpus: &CpuList, terms: Holding) -> Result<(), Error> {
+        for cpu in cpus.iter() {
+            self.advance_generation(cpu).map_err(|cause| Error::io("hold", cause))?;
+            assert_eq!(self.holders.borrow_mut()[cpu].replace(terms), None, "CPU {cpu} is still reserved");
+        }
+        Ok(())
+    }
+
+    fn end_holder(&self, cpu: usize) -> io::Result<()> {
+        assert_eq!(self.get(record_path(cpu)), None, "perf could spoil a set-up");
+        self.step().map(|()| self.holders.borrow_mut()[cpu] = None)
+    }
+
+    fn generation(&self, cpu: usize) -> io::Result<u64> {
+        Ok(self.generations.borrow()[cpu])
+    }
+
     fn publish(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         self.step().map(|()| self.files.borrow_mut().insert(path.into(), content.into()))?;
         if let Some(cpu) = (0..CPUS).find(|&cpu| record_path(cpu) == path) {
@@ -332,9 +376,9 @@ impl Machine for Model {
         self.step().map(|()| _ = self.files.borrow_mut().remove(path))
     }
 
-    fn advance_generation(&self, cpu: usize) -> io::Result<u64> {
+    fn advance_generation(&self, cpu: usize) -> io::Result<()> {
         self.step()?;
         self.generations.borrow_mut()[cpu] += GENERATION_STEP;
-        Ok(self.generations.borrow()[cpu])
+        Ok(())
     }
 }

@@ -12,9 +12,9 @@ use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, fork};
 
-/// Replaces the first word of `file` by one aligned store, and gives the new value. `pwrite` may
+/// Replaces the first word of `file` by one aligned store. `pwrite` may
 /// copy byte by byte, so that a reader's mapping would show a value that was never meant.
-pub(super) fn update_word(file: &File, update: impl FnOnce(u64) -> u64) -> io::Result<u64> {
+pub(super) fn update_word(file: &File, update: impl FnOnce(u64) -> u64) -> io::Result<()> {
     const WORD: NonZeroUsize = NonZeroUsize::new(size_of::<u64>()).unwrap();
     if file.metadata()?.len() < WORD.get() as u64 {
         file.set_len(WORD.get() as u64)?;
@@ -24,11 +24,10 @@ pub(super) fn update_word(file: &File, update: impl FnOnce(u64) -> u64) -> io::R
     let page = unsafe { mmap(None, WORD, protection, MapFlags::MAP_SHARED, file, 0) }?;
     // SAFETY: the page is aligned, writable and backed by the file, which only root can shorten.
     let word = unsafe { page.cast::<AtomicU64>().as_ref() };
-    let value = update(word.load(Ordering::SeqCst));
-    word.store(value, Ordering::SeqCst);
+    word.store(update(word.load(Ordering::SeqCst)), Ordering::SeqCst);
     // SAFETY: `word` is not used again.
     unsafe { munmap(page, WORD.get()) }?;
-    Ok(value)
+    Ok(())
 }
 
 /// Runs a process that does nothing, on the CPUs that this thread may use. `Command` would have to

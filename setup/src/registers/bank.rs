@@ -82,7 +82,17 @@ impl Bank<'_> {
             Register::Extra(_) => !saved.counters().any(|counter| taken.contains(&counter)),
             Register::Global => true,
         });
-        self.load(&image)
+        self.load(&image)?;
+        self.clear_overflows(&image)
+    }
+
+    /// A counter that has wrapped leaves a flag, for which perf's next interrupt would find no event.
+    fn clear_overflows(self, image: &Image) -> Result<()> {
+        let flags = image.counters().fold(0, |flags, counter| flags | global_bit(counter));
+        let Some(msr) = self.layout.overflow_reset().filter(|_| flags != 0) else { return Ok(()) };
+        self.machine.write_msr(self.cpu, msr.0, flags).map_err(|cause| {
+            Error::io(format_args!("clear the overflow flags ({msr}) of CPU {}", self.cpu), cause)
+        })
     }
 
     /// The counters that are running for someone else, given that those of `ours` were ours.

@@ -8,7 +8,7 @@ use rawpmc::internal::event::Counter;
 use rawpmc::internal::processor::{Pmu, Vendor};
 use serde::{Deserialize, Serialize};
 use x86::msr::{IA32_A_PMC0, IA32_FIXED_CTR_CTRL, IA32_FIXED_CTR0, IA32_PERF_GLOBAL_CTRL};
-use x86::msr::{IA32_PERFEVTSEL0, IA32_PMC0};
+use x86::msr::{IA32_PERF_GLOBAL_OVF_CTRL, IA32_PERFEVTSEL0, IA32_PMC0};
 
 const IA32_PMC_GP0_CTR: u32 = 0x1900;
 const IA32_PMC_GP0_CFG_A: u32 = 0x1901;
@@ -16,6 +16,7 @@ const IA32_PMC_FX0_CTR: u32 = 0x1980;
 const AMD_PERF_CTL0: u32 = 0xC001_0200;
 const AMD_PERF_CTR0: u32 = 0xC001_0201;
 const AMD_PERF_CNTR_GLOBAL_CTL: u32 = 0xC000_0301;
+const AMD_PERF_CNTR_GLOBAL_STATUS_CLR: u32 = 0xC000_0302;
 
 /// The second registers of Intel's events. No event table can reach another.
 const EXTRA_REGISTERS: [(u32, &str); 8] = [
@@ -206,6 +207,16 @@ impl Layout {
             (IntelV6, Count(Fixed(index))) => nth(IA32_PMC_FX0_CTR, 4, index),
             (_, Count(Fixed(index))) => nth(IA32_FIXED_CTR0, 1, index),
         }
+    }
+
+    /// Where writing a counter's [`global_bit`] clears its overflow flag.
+    pub(super) fn overflow_reset(self) -> Option<Msr> {
+        let is_amd = self.addresses == Addresses::Amd;
+        self.has_global.then_some(Msr(if is_amd {
+            AMD_PERF_CNTR_GLOBAL_STATUS_CLR
+        } else {
+            IA32_PERF_GLOBAL_OVF_CTRL
+        }))
     }
 
     /// For a count whose own address keeps only 32 bits of a write: the one that may keep them all.

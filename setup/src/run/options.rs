@@ -9,6 +9,7 @@ use rawpmc::internal::event::Request;
 
 use crate::control::Cpus;
 use crate::event_options::EventOptions;
+use crate::holder::Readers;
 use crate::user::User;
 
 const MOST_RUNS: i64 = 1_000_000;
@@ -43,9 +44,12 @@ pub(crate) struct Options {
     /// Take the SMT siblings of the CPUs offline meanwhile
     #[arg(long, requires = "cpus")]
     pub(super) no_smt: bool,
-    /// Keep other users of perf off the CPUs, at the price of one counter
-    #[arg(long, requires = "cpus")]
-    pub(super) exclusive: bool,
+    /// Who may read the counters meanwhile: a user, or `all` [default: the command's user]
+    #[arg(long, value_name = "USER", requires = "cpus")]
+    allow: Option<Readers>,
+    /// Keep perf off the CPUs, which -c always does
+    #[arg(long, requires = "cpus", hide = true)]
+    exclusive: bool,
     /// Take counters that someone else is using
     #[arg(long, requires = "cpus")]
     pub(super) force: bool,
@@ -70,6 +74,11 @@ impl Options {
         let request =
             Request { events, groups, ring, with_fixed: !self.counted.no_fixed, tables: tables.collect() };
         Ok(Counting { request, ring: Some(ring), ..Counting::with_tables() })
+    }
+
+    /// Who may read the counters of the CPUs.
+    pub(super) fn readers(&self) -> Result<Readers, Error> {
+        self.allow.map_or_else(|| Ok(Readers::only(self.user()?.as_ref())), Ok)
     }
 
     /// The user to act for, unless that is the present one.

@@ -1,12 +1,6 @@
-//! Keeping disturbances away from the measured CPUs: prefetchers, SMT siblings, other users of perf.
+//! Keeping disturbances away from the measured CPUs: prefetchers and SMT siblings.
 
-use std::fs::File;
-use std::io::Read;
-
-use perf_event_open_sys::bindings::perf_event_attr;
 use rawpmc::Error;
-use rawpmc::internal::event::Counter;
-use rawpmc::internal::perf_event_open;
 
 use super::options::Options;
 use crate::control::Blueprints;
@@ -111,40 +105,6 @@ fn sibling_offline(
     };
     Err(Error::unavailable(format!("CPU {sibling}, the sibling of CPU {cpu}, cannot go offline: {why_not}"))
         .with_cure("-c with one thread of another core"))
-}
-
-/// A pinned, exclusive perf event on one CPU. While it lives, the kernel gives no other event a counter
-/// there, and so leaves our registers alone.
-pub(super) struct Reservation {
-    _event: File,
-}
-
-impl Reservation {
-    /// The event's own counter: perf takes the lowest.
-    pub(super) const COUNTER: Counter = Counter::General(0);
-    /// Retired branches, to Intel. It counts in no ring, so all that matters is that no fixed counter has it.
-    const EVENT: u64 = 0xC4;
-
-    /// The NMI watchdog must be off, since it is a pinned event too.
-    pub(super) fn take(machine: &dyn Machine, cpu: usize) -> Result<Self, Error> {
-        let refused = |cause: &str| {
-            Error::unavailable(format!("cannot keep perf off CPU {cpu}: {cause}"))
-                .with_cure("stop whatever counts on it, or leave out --exclusive")
-        };
-        let view = kernel::view(machine);
-        let pmu = view.pmu_of(cpu).ok_or_else(|| refused("the kernel knows no PMU for it"))?;
-        let mut attr = perf_event_attr { type_: pmu.perf_type, config: Self::EVENT, ..Default::default() };
-        attr.set_pinned(1);
-        attr.set_exclusive(1);
-        attr.set_exclude_user(1);
-        attr.set_exclude_kernel(1);
-        let number = i32::try_from(cpu).map_err(|_| refused("there is no such CPU"))?;
-        let mut event =
-            perf_event_open(&mut attr, -1, number, None).map_err(|errno| refused(errno.desc()))?;
-        // Opening succeeds even if the event did not get its way; then it has nothing to read.
-        event.read_exact(&mut [0; 8]).map_err(|_| refused("another pinned event is there"))?;
-        Ok(Self { _event: event })
-    }
 }
 
 #[cfg(test)]

@@ -6,8 +6,7 @@ use std::time::Duration;
 use nix::unistd::gettid;
 use rawpmc::internal::affinity::{self, Confinement};
 use rawpmc::internal::event::{Absent, Request, Selection, Software};
-use rawpmc::internal::events::{Table, select};
-use rawpmc::internal::plan::plan_with;
+use rawpmc::internal::events::select;
 use rawpmc::internal::record::generation_path;
 use rawpmc::internal::report::{Region, Value};
 use rawpmc::internal::{CpuList, Loan};
@@ -17,16 +16,14 @@ use super::combine::{set_verdict, void};
 use super::counting::{Counting, TOTAL};
 use super::options::Options;
 use super::passes::{Core, split};
-use super::quiet::{self, Reservation};
+use super::quiet;
 use super::straying::Watch;
 use crate::child::Usage;
 use crate::control::lease::Lease;
-use crate::control::{self, Blueprint, Blueprints};
+use crate::control::{self, Blueprints};
 use crate::machine::{Host, Machine, kernel};
 
 pub(super) struct Raw {
-    /// Before the lease, since the watchdog can get its counter back only once these are gone.
-    reservations: Vec<Reservation>,
     lease: Lease<'static>,
     cpus: CpuList,
     whole: Selection,
@@ -51,36 +48,20 @@ struct Tally {
 
 impl Raw {
     pub(super) fn new(cpus: CpuList, request: &Request, options: &Options) -> Result<Self, Error> {
-        let cores = cores_of(&cpus, options)?;
+        let cores = cores_of(&cpus)?;
         let mut whole = common_selection(request, &cores)?;
-        let plan = |request: &Request| blueprints(&cpus, &cores, request, options);
+        let plan = |request: &Request| control::for_this_machine(&Host, &cpus, request, options.energy);
         let passes = split(request, &mut whole, &cores)?.iter().map(plan).collect::<Result<Vec<_>, _>>()?;
         let changes = quiet::changes(&Host, &passes[0], options)?;
-        let lease = Lease::take(&Host, passes[0].clone(), options.force)?;
+        let lease = Lease::take(&Host, passes[0].clone(), options.readers()?, options.force)?;
         changes.iter().try_for_each(|change| lease.change(change))?;
-        let reserve = |cpu| Reservation::take(&Host, cpu);
-        let reservations: Vec<_> =
-            cpus.iter().filter(|_| options.exclusive).map(reserve).collect::<Result<_, _>>()?;
         whole.notes.push(format!(
             "the total is all that CPU {cpus} did meanwhile. Clean means that the command never left it, \
              and that no other task was seen there just before or after"
         ));
         whole.notes.extend(quiet::notes(options));
-        // perf may have rewritten registers when it took its counter.
-        let programmed = reservations.is_empty().then_some(0);
         let (tallies, had_company, keeping_off, watch) = Default::default();
-        Ok(Self {
-            reservations,
-            lease,
-            cpus,
-            whole,
-            passes,
-            programmed,
-            tallies,
-            had_company,
-            keeping_off,
-            watch,
-        })
+        Ok(Self { lease, cpus, whole, passes, programmed: Some(0), tallies, had_company, keeping_off, watch })
     }
 
     /// Whether user-mode counts have risen since the last reading, which this process cannot have caused.
@@ -110,7 +91,7 @@ impl Raw {
             };
             return Ok(Some(format!(
                 "the registers of CPU {cpu} were changed during the run: {what}; try: keep other counting \
-                 tools off it, as --exclusive does for perf"
+                 tools off it"
             )));
         }
         Ok(None)
@@ -138,13 +119,13 @@ fn generation_of(cpu: usize) -> Option<Vec<u8>> {
 }
 
 /// One for each of `cpus`.
-fn cores_of(cpus: &CpuList, options: &Options) -> Result<Vec<Core>, Error> {
+fn cores_of(cpus: &CpuList) -> Result<Vec<Core>, Error> {
     kernel::require_online(&Host, cpus)?;
     let view = kernel::view(&Host);
     let core = |cpu| {
         let processor = Host.processor(cpu, &view)?;
         kernel::require_pmu(&Host, &processor, &view)?;
-        Ok(Core { processor, taken: Vec::from_iter(options.exclusive.then_some(Reservation::COUNTER)) })
+        Ok(Core { processor, taken: Vec::new() })
     };
     cpus.iter().map(core).collect()
 }
@@ -164,22 +145,6 @@ fn common_selection(request: &Request, cores: &[Core]) -> Result<Selection, Erro
         common.absent.extend(lacking.map(|event| Absent { name: event.name, reason: differs.one_line() }));
     }
     Ok(common)
-}
-
-fn blueprints(
-    cpus: &CpuList,
-    cores: &[Core],
-    request: &Request,
-    options: &Options,
-) -> Result<Blueprints, Error> {
-    if !options.exclusive {
-        return control::for_this_machine(&Host, cpus, request, options.energy);
-    }
-    let blueprint = |(cpu, Core { processor, taken }): (usize, &Core)| {
-        let plan = plan_with(&Table::load(Some(processor), &request.tables)?, request, taken)?;
-        Ok((cpu, Blueprint::new(processor, plan, request.ring, options.energy)?))
-    };
-    cpus.iter().zip(cores).map(blueprint).collect()
 }
 
 impl Counting for Raw {
@@ -268,7 +233,7 @@ impl Counting for Raw {
     }
 
     fn release(self: Box<Self>) -> Result<(), Error> {
-        drop((self.reservations, self.keeping_off));
+        drop(self.keeping_off);
         self.lease.release()
     }
 }

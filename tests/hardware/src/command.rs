@@ -13,10 +13,13 @@ pub fn built(name: &str) -> PathBuf {
     test.ancestors().nth(2).expect("tests are in target/PROFILE/deps").join(name)
 }
 
-/// The command, with `arguments` split at spaces.
+/// The command, with `arguments` split at spaces. A `setup` is as if nobody had called it through `sudo`.
 pub fn rawpmc(arguments: &str) -> Command {
     let mut command = Command::new(built("rawpmc"));
     command.args(arguments.split_whitespace());
+    if arguments.starts_with("setup") {
+        command.envs([("SUDO_UID", NOBODY.to_string()), ("SUDO_GID", NOBODY.to_string())]);
+    }
     command
 }
 

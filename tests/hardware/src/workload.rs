@@ -19,3 +19,9 @@ pub fn spin<const ROUNDS: u64>() {
         asm!("mov rcx, {rounds}", "2: dec rcx", "jnz 2b", rounds = const ROUNDS, out("rcx") _, options(nostack));
     }
 }
+
+/// Executes `rdpmc`, which raises `SIGSEGV` where it is not allowed.
+pub fn rdpmc(counter: u32) {
+    // SAFETY: it changes only these registers.
+    unsafe { asm!("rdpmc", in("ecx") counter, out("eax") _, out("edx") _, options(nostack)) };
+}

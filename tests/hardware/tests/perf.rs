@@ -195,11 +195,11 @@ fn it_keeps_off_a_cpu_that_is_set_up() {
             "{metrics}"
         );
         assert!(!may_use_cpu_1());
-        assert!(Metrics::builder().pin(1).open().unwrap_err().to_string().contains("would overwrite"));
+        assert!(Metrics::builder().pin(1).open().unwrap_err().to_string().contains("gets no counter"));
         drop(metrics);
         assert!(may_use_cpu_1());
         let refusal = Metrics::builder().backend(Backend::Perf).pin(1).open().unwrap_err();
-        assert!(refusal.to_string().contains("would overwrite"), "{refusal}");
+        assert!(refusal.to_string().contains("gets no counter"), "{refusal}");
         assert!(Metrics::builder().events("cycles").open_for(Target::ThreadOnCpu(1)).is_err());
     });
     rawpmc("status -c 1").succeeds();

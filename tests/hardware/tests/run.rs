@@ -192,15 +192,16 @@ fn ctrl_c_restores_the_machine_and_after_sigkill_the_next_run_or_reset_does() {
 
 #[test]
 #[ignore = "needs root and a PMU"]
-fn perf_on_the_measured_cpu_voids_the_run_unless_it_is_kept_off() {
+fn perf_is_kept_off_the_measured_cpu_and_another_tool_voids_the_run() {
     let machine = Machine::take();
     if machine.profile().is_some_and(|profile| !["skylake", "zen3"].contains(&&*profile)) {
         skip!("one processor of each vendor will do");
     }
     let command = ["perf", "stat", "-e", "cycles,branches", "true"];
-    let total = &measure("-c 1", &command).1[0];
+    let selector = if machine.is_intel() { "0x186" } else { "0xc0010200" };
+    let total = &measure("-c 1", &["wrmsr", "-p", "1", selector, "0"]).1[0];
     assert!(total["verdicts"]["invalid"] == 1 && total["values"].get("instructions").is_none(), "{total}");
-    let (outcome, regions) = measure("-c 1 --exclusive", &command);
+    let (outcome, regions) = measure("-c 1", &command);
     assert!(count(&regions[0], "instructions") > 0);
     assert!(outcome.stderr.contains("not counted"), "{outcome:?}");
     assert_eq!(fs::read_to_string(WATCHDOG).unwrap(), "1\n");

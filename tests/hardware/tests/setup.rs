@@ -74,8 +74,8 @@ fn setup_writes_what_the_dry_run_announced_and_reset_restores_it() {
     let cpus: Vec<_> = machine.cpu_of_each_kind().iter().map(ToString::to_string).collect();
     let setup = format!("setup -c {} --format json", cpus.join(","));
     let plan = rawpmc(&setup).arg("--dry-run").as_nobody().succeeds().json();
-    assert!(rawpmc(&setup).succeeds().stderr.contains("every local user"));
-    assert_eq!((text(WATCHDOG), rdpmc_setting()), ("0".into(), "2".into()));
+    assert!(rawpmc(&setup).succeeds().stderr.contains("nobody"));
+    assert_eq!((text(WATCHDOG), rdpmc_setting()), ("0".into(), before.2.clone()));
     assert_eq!(plan["cpus"].as_array().unwrap().len(), cpus.len());
     for cpu in plan["cpus"].as_array().unwrap() {
         let (number, writes) = (cpu["cpu"].to_string().parse().unwrap(), cpu["writes"].as_array().unwrap());
@@ -113,7 +113,10 @@ fn perf_does_not_zero_the_watchdogs_counter_after_setup() {
 fn any_user_can_read_the_record_whatever_the_umask_and_none_can_hold_up_root() {
     let machine = Machine::take();
     once!(machine);
-    Command::new("sh").args(["-c", "umask 077; exec $0 setup -c 1"]).arg(built("rawpmc")).succeeds();
+    Command::new("sh")
+        .args(["-c", "umask 077; exec $0 setup -c 1 --allow all"])
+        .arg(built("rawpmc"))
+        .succeeds();
     let mode = |name: &str| fs::metadata(format!("/run/rawpmc/{name}")).unwrap().mode() & 0o777;
     let modes = ["", "cpu1.record", "cpu1.generation", "readers.lock", "setup.lock"].map(mode);
     assert_eq!(modes, [0o755, 0o644, 0o644, 0o644, 0o600]);
@@ -124,7 +127,7 @@ fn any_user_can_read_the_record_whatever_the_umask_and_none_can_hold_up_root() {
 
     let reader = Flock::lock(File::open("/run/rawpmc/readers.lock").unwrap(), FlockArg::LockShared).unwrap();
     assert!(rawpmc("reset").succeeds().stderr.contains("rdpmc stays allowed"));
-    assert_eq!((rdpmc_setting().as_str(), generation()), ("2", published + (2 << 32)));
+    assert_eq!((rdpmc_setting().as_str(), generation()), ("2", published + (1 << 32)));
     assert_eq!(fs::metadata(GENERATION).unwrap().ino(), file);
     drop(reader);
     rawpmc("reset").succeeds();

@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use hardware_tests::*;
+use nix::sys::resource::{UsageWho, getrusage};
 use nix::unistd::{Pid, gettid};
 use rawpmc::internal::record::{Record, record_path};
 use rawpmc::{Backend, Metrics, Verdict, metrics_end, metrics_start};
@@ -22,12 +23,6 @@ fn open_on(cpu: usize) -> Metrics {
 fn assert_invalid(metrics: &Metrics, words: &str) {
     assert_eq!((metrics.verdict(), metrics.get("instructions")), (Verdict::Invalid, None), "{metrics}");
     assert!(metrics.reason().unwrap().contains(words), "{metrics}");
-}
-
-fn command(line: &str) -> Command {
-    let mut command = Command::new("sh");
-    command.args(["-c", line]);
-    command
 }
 
 /// Counts regions of a thousand nops until `stop`. Each is exact, or is marked.
@@ -99,7 +94,7 @@ fn without_rseq_a_switch_is_still_seen() {
 
 #[test]
 #[ignore = "needs root and a PMU"]
-fn sharing_the_cpu_with_a_busy_task_is_not_clean() {
+fn a_region_that_shared_its_cpu_with_a_busy_task_has_no_counts() {
     let _machine = Machine::take();
     rawpmc("setup -c 1").succeeds();
     as_nobody(|_| {
@@ -110,6 +105,7 @@ fn sharing_the_cpu_with_a_busy_task_is_not_clean() {
                 while !started.load(Relaxed) {
                     std::hint::spin_loop()
                 }
+                spin::<5_000_000>();
                 rival_ran.store(true, Relaxed);
             });
             measure(&mut metrics, || {
@@ -119,7 +115,56 @@ fn sharing_the_cpu_with_a_busy_task_is_not_clean() {
                 }
             });
         });
-        assert_eq!(metrics.verdict(), Verdict::Switched, "{metrics}");
+        assert_invalid(&metrics, "other tasks had more than 1 %");
+        measure(&mut metrics, || drop(Command::new("true").succeeds()));
+        assert_invalid(&metrics, "other tasks had more than 1 %");
+    });
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_region_that_slept_on_an_idle_cpu_keeps_its_counts() {
+    let mut machine = Machine::take();
+    machine.set_paranoid(3);
+    rawpmc("setup -c 1").succeeds();
+    as_nobody(|_| {
+        let mut metrics = open_on(1);
+        let mut nap = || {
+            measure(&mut metrics, || {
+                spin::<100_000>();
+                thread::sleep(Duration::from_millis(20));
+            });
+            metrics.get("instructions").filter(|_| metrics.verdict() == Verdict::Switched)
+        };
+        // Some other task may well wake on the CPU in one try.
+        let count = (0..5).find_map(|_| nap());
+        assert!(count.is_some_and(|count| (200_001..201_000).contains(&count)), "{count:?}");
+    });
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_region_is_switched_only_if_the_kernel_switched_its_thread() {
+    let mut machine = Machine::take();
+    machine.set_paranoid(3);
+    rawpmc("setup -c 1").succeeds();
+    let switches = || {
+        let usage = getrusage(UsageWho::RUSAGE_THREAD).unwrap();
+        usage.voluntary_context_switches() + usage.involuntary_context_switches()
+    };
+    as_nobody(|_| {
+        let (mut metrics, mut undisturbed) = (open_on(1), 0);
+        for _ in 0..50 {
+            let (file, before) = (fs::File::open("/proc/self/stat").unwrap(), switches());
+            // The last use of a mapped file leaves the kernel work to do, which also clears rseq's pointer.
+            let mapped = rawpmc::internal::Pages::of(&fs::File::open(built("napper")).unwrap(), 1).unwrap();
+            measure(&mut metrics, || drop((file, mapped)));
+            if switches() == before {
+                undisturbed += 1;
+                assert!(metrics.is_clean(), "{metrics}");
+            }
+        }
+        assert!(undisturbed > 0);
     });
 }
 
@@ -136,7 +181,7 @@ fn a_region_on_another_cpu_has_no_counts() {
         measure(&mut metrics, || move_to(1));
         assert_invalid(&metrics, &format!("ran on CPU {other}"));
         measure(&mut metrics, || [other, 1].into_iter().for_each(move_to));
-        assert_eq!(metrics.verdict(), Verdict::Switched);
+        assert_invalid(&metrics, "on another CPU than 1");
         measure_clean(&mut metrics, || {});
     });
 }
@@ -196,47 +241,18 @@ fn a_cpu_that_goes_offline_under_a_tight_loop_gives_no_wrong_count() {
 
 #[test]
 #[ignore = "needs root and a PMU"]
-fn another_users_perf_is_noticed_by_open_regions_and_by_the_next_open() {
-    let mut machine = Machine::take();
-    machine.set_paranoid(2);
-    for event in ["instructions:u", "branches:u"] {
-        rawpmc("setup -c 1 --force").succeeds();
-        as_nobody(|root| {
-            let mut metrics = open_on(1);
-            let mut visitor = Command::new("taskset");
-            visitor.args(["-c", "1", "perf", "stat", "-e", event, "true"]).as_nobody();
-            root.run(visitor);
-            measure(&mut metrics, thousand_nops);
-            assert_invalid(&metrics, "probably by perf");
-            let next = Metrics::new().unwrap();
-            assert!(
-                next.backend() == Backend::Clock && next.to_string().contains("probably by perf"),
-                "{next}"
-            );
-        });
+fn another_tool_that_stops_or_reloads_a_counter_is_noticed_by_open_regions_and_by_the_next_open() {
+    let machine = Machine::take();
+    let (control, count) = if machine.is_intel() { (0x38D, 0x309) } else { (0xC001_0200, 0xC001_0201) };
+    for (register, value) in [(control, 0), (count, 0x8000_0000_0001)] {
+        rawpmc("setup -c 1 -e instructions,branches --force").succeeds();
+        let mut metrics = open_on(1);
+        wrmsr(1, register, value);
+        measure(&mut metrics, thousand_nops);
+        assert_invalid(&metrics, "by another tool");
+        let next = Metrics::new().unwrap();
+        assert!(next.backend() == Backend::Clock && next.to_string().contains("by another tool"), "{next}");
     }
-}
-
-#[test]
-#[ignore = "needs root and a PMU"]
-fn a_counter_that_perf_is_still_using_is_not_taken_for_ours() {
-    let _machine = Machine::take();
-    rawpmc("setup -c 1").succeeds();
-    let mut watched = Command::new("taskset");
-    watched.args(["-c", "1", "perf", "stat", "-e", "branches:u"]).arg(built("examples/sort")).arg("1000");
-    let table = watched.succeeds().stdout;
-    assert!(table.contains("probably by perf") && !table.contains("Instructions Retired"), "{table}");
-}
-
-#[test]
-#[ignore = "needs root and a PMU"]
-fn perf_on_every_counter_that_is_read_is_not_clean() {
-    let _machine = Machine::take();
-    rawpmc("setup -c 1 -e branch-misses").succeeds();
-    let mut watched = Command::new("taskset");
-    watched.args(["-c", "1", "perf", "stat", "-e", "instructions:u,cycles:u,branches:u,branches:u"]);
-    let verdicts = watched.arg(built("napper")).env("RAWPMC_EVENTS", "branch-misses").outcome();
-    assert!(!verdicts.stdout.contains("clean") && verdicts.stderr.contains("rawpmc status"), "{verdicts:?}");
 }
 
 #[test]
@@ -248,21 +264,6 @@ fn a_record_from_another_boot_is_not_believed() {
     fs::write(record_path(1), record.to_bytes()).unwrap();
     let error = Metrics::builder().backend(Backend::Raw).pin(1).open().unwrap_err();
     assert!(error.to_string().contains("not set up"), "{error}");
-}
-
-#[test]
-#[ignore = "needs root and a PMU"]
-fn a_watchdog_or_rdpmc_setting_changed_after_the_set_up_is_noticed_on_opening() {
-    let _machine = Machine::take();
-    for change in
-        ["echo 1 >/proc/sys/kernel/nmi_watchdog", "echo 1 | tee /sys/bus/event_source/devices/cpu*/rdpmc"]
-    {
-        rawpmc("setup -c 1").succeeds();
-        command(change).succeeds();
-        let error = as_nobody(|_| Metrics::builder().events("cycles").pin(1).open().unwrap_err());
-        assert!(error.to_string().contains("sudo rawpmc setup -c 1"), "{error}");
-        rawpmc("reset --force").succeeds();
-    }
 }
 
 #[test]
@@ -282,6 +283,6 @@ fn a_forked_child_gets_no_value_from_old_counters_and_can_open_new_ones() {
             assert_eq!(median_of(&mut metrics, "instructions", thousand_nops), 1000);
         });
         metrics_end(&mut metrics);
-        assert_eq!(metrics.verdict(), Verdict::Switched);
+        assert_invalid(&metrics, "other tasks");
     });
 }

@@ -11,6 +11,7 @@
 #include <iostream>
 #include <map>
 #include <memory>
+#include <pthread.h>
 #include <string>
 #include <sys/time.h>
 #include <sys/types.h>
@@ -230,14 +231,39 @@ inline void printMetrics(Metrics &m) {
 // <x86intrin.h> has a macro of this name, which makes no check. Include that header before this one.
 #undef _rdpmc
 
+namespace rawpmc_compat {
+
+// While its handle is open, the process may execute rdpmc. A forked child must open its own.
+struct rdpmc_access {
+    std::shared_ptr<rawpmc_metrics> handle;
+    bool is_current = false;
+    bool is_allowed = false;
+
+    static rdpmc_access &of_this_thread() {
+        static thread_local rdpmc_access access;
+        return access;
+    }
+
+    void renew() {
+        static const int forgets_on_fork =
+            pthread_atfork(nullptr, nullptr, [] { of_this_thread().is_current = false; });
+        handle.reset(rawpmc_compat_borrow(nullptr, 0, empty_region),
+                     [](rawpmc_metrics *open) { rawpmc_metrics_close(open); });
+        is_allowed = forgets_on_fork == 0 && rawpmc_compat_allows_rdpmc(handle.get());
+        is_current = true;
+    }
+};
+
+} // namespace rawpmc_compat
+
 // RAWPMC_NO_COUNT unless the thread was pinned to a CPU that is set up when it first called this.
 inline unsigned long _rdpmc(unsigned long id) {
-    // While it is open, `rawpmc reset` leaves rdpmc allowed.
-    static thread_local const std::shared_ptr<rawpmc_metrics> lease(
-        rawpmc_compat_borrow(nullptr, 0, rawpmc_compat::empty_region),
-        [](rawpmc_metrics *handle) { rawpmc_metrics_close(handle); });
-    static thread_local const bool is_allowed = rawpmc_compat_allows_rdpmc(lease.get());
-    return is_allowed && id != RAWPMC_NO_COUNT ? __builtin_ia32_rdpmc(static_cast<int>(id)) : RAWPMC_NO_COUNT;
+    rawpmc_compat::rdpmc_access &access = rawpmc_compat::rdpmc_access::of_this_thread();
+    if (!access.is_current) {
+        access.renew();
+    }
+    return access.is_allowed && id != RAWPMC_NO_COUNT ? __builtin_ia32_rdpmc(static_cast<int>(id))
+                                                      : RAWPMC_NO_COUNT;
 }
 
 #endif

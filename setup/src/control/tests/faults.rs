@@ -58,11 +58,11 @@ fn assert_no_record_lies(model: &Model) {
 fn nothing(_: &Model, _: &Blueprints) {}
 
 fn sets_up(model: &Model, blueprints: &Blueprints) {
-    setup(model, blueprints, None, false).unwrap();
+    setup(model, blueprints, USER, None, false).unwrap();
 }
 
 fn setup_with_grant(model: &Model, blueprints: &Blueprints) -> Result<()> {
-    setup(model, blueprints, Some(&Grant::to_group(model, 100)?), false)
+    setup(model, blueprints, USER, Some(&Grant::to_group(model, 100)?), false)
 }
 
 fn resets(model: &Model, _: &Blueprints) -> Result<()> {

@@ -8,7 +8,7 @@ const SIBLING: &str = "/sys/devices/system/cpu/cpu3/online";
 
 /// With the L2 prefetchers and a sibling switched off.
 fn lease<'m>(model: &'m Model, cpus: &str) -> Lease<'m> {
-    let lease = Lease::take(model, blueprints(model, cpus, "r00c4"), false).unwrap();
+    let lease = Lease::take(model, blueprints(model, cpus, "r00c4"), USER, false).unwrap();
     lease.change(&Value::Msr { cpu: 1, msr: Msr(0x1A4), mask: 0b11, bits: 0b11 }).unwrap();
     lease.change(&Value::setting(SIBLING, "0")).unwrap();
     lease
@@ -56,7 +56,7 @@ fn a_leased_cpu_is_taken_only_by_force() {
     let mut lease = lease(&model, "1");
     assert_says(set_up(&model, "1", ""), "in use by `rawpmc run`");
     assert_says(reset(&model, None, false), "in use by `rawpmc run`");
-    setup(&model, &blueprints(&model, "1", "r412e"), None, true).unwrap();
+    setup(&model, &blueprints(&model, "1", "r412e"), USER, None, true).unwrap();
     assert!(lease.reprogram(lease.blueprints().clone()).is_err());
     drop(lease);
     assert_eq!([model.rdmsr(1, 0x186), model.rdmsr(1, 0x1A4)], [0x41_412E, 0b1000]);

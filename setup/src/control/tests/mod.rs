@@ -4,6 +4,7 @@ mod faults;
 mod leases;
 mod neighbours;
 mod programming;
+mod readers;
 
 use rawpmc::Ring;
 use rawpmc::internal::event::Request;
@@ -11,10 +12,13 @@ use vpmu_model::Profile;
 use vpmu_model::profiles::{ALDER_LAKE, HASWELL, SAPPHIRE_RAPIDS, SKYLAKE, ZEN3, ZEN4};
 
 use super::*;
+use crate::holder::Readers;
 use crate::machine::kernel::{self, NMI_WATCHDOG};
 use crate::machine::model::Model;
 
 static PROFILES: [&Profile; 6] = [&HASWELL, &SKYLAKE, &SAPPHIRE_RAPIDS, &ALDER_LAKE, &ZEN3, &ZEN4];
+
+const USER: Readers = Readers::User(1000);
 
 /// With no events, the default ones.
 fn request(events: &str) -> Request {
@@ -27,7 +31,7 @@ fn blueprints(model: &Model, cpus: &str, events: &str) -> Blueprints {
 }
 
 fn set_up(model: &Model, cpus: &str, events: &str) -> Result<()> {
-    setup(model, &blueprints(model, cpus, events), None, false)
+    setup(model, &blueprints(model, cpus, events), USER, None, false)
 }
 
 fn state(model: &Model, cpu: usize) -> State {

@@ -15,7 +15,7 @@ fn a_counter_in_use_is_refused_or_with_force_borrowed() {
         assert_says(set_up(&model, "1-2", ""), "counters of CPU 2 are in use by someone else");
         assert_eq!((model.get(NMI_WATCHDOG).unwrap().as_str(), model.record(1)), ("1", None));
         assert_eq!(*model.generations.borrow(), [0; 4]);
-        setup(&model, &blueprints(&model, "1-2", ""), None, true).unwrap();
+        setup(&model, &blueprints(&model, "1-2", ""), USER, None, true).unwrap();
         reset_all(&model);
         assert_eq!(model.snapshot(), before);
     }
@@ -46,7 +46,7 @@ fn an_interrupt_bit_is_never_written_back() {
     model.wrmsr(1, 0x186, PERF);
     model.wrmsr(1, 0x187, 0x13_00C4);
     model.wrmsr(1, 0x38D, 0xB0);
-    setup(&model, &blueprints(&model, "1", ""), None, true).unwrap();
+    setup(&model, &blueprints(&model, "1", ""), USER, None, true).unwrap();
     reset_all(&model);
     assert_eq!([0x186, 0x187, 0x38D].map(|address| model.rdmsr(1, address)), [0x3_00C4, 0x3_00C4, 0]);
 }
@@ -77,29 +77,12 @@ fn status_names_what_changed_and_setup_repairs_it() {
     ];
     assert_eq!(differences, expected);
     set_up(&model, "1", "r412e").unwrap();
-    model.set(model.rdpmc_file(), "1");
+    model.set(model.rdpmc_file(), "0");
     assert_eq!(state(&model, 1), State::RdpmcOff);
     model.is_root.set(false);
     assert_eq!(state(&model, 1), State::Unchecked);
     model.set(rawpmc::internal::record::record_path(1), "{}");
     assert_eq!(state(&model, 1), State::Damaged);
-}
-
-#[test]
-fn rdpmc_stays_on_for_a_reader_until_a_later_reset_or_force() {
-    for (has_reader, force) in [(false, false), (true, true)] {
-        let model = Model::boot(&SKYLAKE);
-        let before = model.snapshot();
-        set_up(&model, "1", "").unwrap();
-        model.has_reader.set(true);
-        reset_all(&model);
-        assert_eq!([model.get(model.rdpmc_file()).unwrap(), model.get(NMI_WATCHDOG).unwrap()], ["2", "1"]);
-        assert!(model.notes.borrow().contains("rdpmc stays allowed"));
-        set_up(&model, "2", "").unwrap();
-        model.has_reader.set(has_reader);
-        reset(&model, None, force).unwrap();
-        assert_eq!(model.snapshot(), before);
-    }
 }
 
 #[test]

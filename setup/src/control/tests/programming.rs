@@ -130,7 +130,7 @@ fn a_count_of_more_than_32_bits_is_restored_whole() {
 fn machine_wide_settings_come_back_with_the_last_cpu() {
     let model = Model::boot(&SKYLAKE);
     let grant = Grant::to_group(&model, 100).unwrap();
-    setup(&model, &blueprints(&model, "1-2", ""), Some(&grant), false).unwrap();
+    setup(&model, &blueprints(&model, "1-2", ""), USER, Some(&grant), false).unwrap();
     let settings = || {
         let access = model.access(ENERGY_FILE.as_ref()).unwrap();
         (model.get(NMI_WATCHDOG).unwrap(), model.get(model.rdpmc_file()).unwrap(), access)
@@ -187,7 +187,7 @@ fn each_obstacle_has_its_own_message_and_changes_nothing() {
         let model = Model::boot(&SKYLAKE);
         model.set(path, text);
         let planned = for_this_machine(&model, &cpus.parse().unwrap(), &request(""), false);
-        assert_says(planned.and_then(|blueprints| setup(&model, &blueprints, None, false)), words);
+        assert_says(planned.and_then(|blueprints| setup(&model, &blueprints, USER, None, false)), words);
         assert_eq!(model.steps.get(), 0, "{words}");
     }
     let model = Model::boot(&NO_PMU);

@@ -12,6 +12,7 @@ use rawpmc::{Backend, Error, Metrics, Ring, Verdict, metrics_end, metrics_start}
 use super::{Finding, Findings, passes_if};
 use crate::control::lease::Lease;
 use crate::control::{Blueprint, for_this_machine};
+use crate::holder::Readers;
 use crate::machine::{Machine, kernel};
 
 /// Each is two instructions, one of them a branch.
@@ -74,8 +75,14 @@ pub(super) fn perf(cpu: usize) -> Result<Finding> {
 /// Root tests a fresh set-up, and other users whatever is there.
 pub(super) fn raw(machine: &dyn Machine, cpu: usize) -> Result<Finding> {
     let request = Request { with_fixed: true, ..Request::default() };
-    let lease =
-        || Lease::take(machine, for_this_machine(machine, &CpuList::of(cpu), &request, false)?, false);
+    let lease = || {
+        Lease::take(
+            machine,
+            for_this_machine(machine, &CpuList::of(cpu), &request, false)?,
+            Readers::ROOT,
+            false,
+        )
+    };
     let lease = machine.is_root().then(lease).transpose()?;
     let opened = open(Backend::Raw, Some(cpu)).map(back_end);
     lease.map_or(opened.clone(), |lease| lease.release().and(opened.or_else(|error| Ok(failure(&error)))))
@@ -115,8 +122,12 @@ pub(super) fn each_counter(machine: &dyn Machine, cpu: usize) -> Result<Findings
     kernel::require_pmu(machine, &processor, &view)?;
     let plan = on_every_counter(processor.identity.vendor, &processor.pmu.clone().unwrap_or_default());
     let counters: Vec<Counter> = plan.assignments.iter().map(|assignment| assignment.counter).collect();
-    let lease =
-        Lease::take(machine, [(cpu, Blueprint::new(&processor, plan, Ring::User, false)?)].into(), false)?;
+    let lease = Lease::take(
+        machine,
+        [(cpu, Blueprint::new(&processor, plan, Ring::User, false)?)].into(),
+        Readers::ROOT,
+        false,
+    )?;
     let findings = match open(Backend::Raw, Some(cpu)) {
         Err(error) => vec![(format!("counters/{cpu}"), failure(&error))],
         Ok(mut metrics) => {

@@ -1,0 +1,95 @@
+//! The holder: what keeps a set-up CPU for its user.
+//!
+//! Each set-up CPU has one holder thread, which sleeps nearly all the time. It holds the perf events
+//! that [reserve](events::Reservation) the CPU's counters, and hands the allowed user's programs what
+//! they need to read them. After `setup` the threads live in a [`process`] of their own, and during
+//! `run -c` in that command. A thread ends when its CPU's generation has moved on and someone connects.
+
+mod events;
+pub(crate) mod process;
+mod readers;
+mod server;
+mod sys;
+
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::net::UnixStream;
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+
+use nix::sched::{CpuSet, sched_setaffinity};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::SigSet;
+use nix::unistd::Pid;
+use rawpmc::Error;
+use rawpmc::internal::CpuList;
+use rawpmc::internal::holder::PATIENCE;
+use rawpmc::internal::record::{set_up_cpus, socket_path};
+
+pub(crate) use self::events::allow_rdpmc;
+pub(crate) use self::readers::Readers;
+use self::server::Server;
+use crate::machine::{Host, Machine, kernel};
+
+/// How many descriptors one thread has open at the most.
+const DESCRIPTORS: u64 = 12;
+
+/// Starts a thread for each of `cpus`, and returns once all are ready. With `force`, a CPU that cannot be
+/// reserved is held all the same. Each thread finally sends `ended` the connection that [`end`] waits on.
+pub(crate) fn start(
+    cpus: &CpuList,
+    readers: Readers,
+    force: bool,
+    ended: &Sender<Option<UnixStream>>,
+) -> Result<(), Error> {
+    make_room_for(DESCRIPTORS * cpus.len() as u64);
+    let set_up = set_up_cpus();
+    let mut elsewhere = CpuSet::new();
+    for cpu in kernel::online_cpus(&Host)?.iter().filter(|&cpu| !cpus.contains(cpu) && !set_up.contains(cpu))
+    {
+        let _ = elsewhere.set(cpu);
+    }
+    for cpu in cpus.iter() {
+        let ((tell, told), ended) = (mpsc::channel(), ended.clone());
+        let hold = move || {
+            // This fails if every CPU is set up, and the thread then runs where it may.
+            let _ = sched_setaffinity(Pid::from_raw(0), &elsewhere);
+            // Signals are for the main thread.
+            let _ = SigSet::all().thread_block();
+            match Server::open(cpu, readers, force) {
+                Ok(server) => {
+                    let _ = tell.send(Ok(()));
+                    let _ = ended.send(server.serve());
+                }
+                Err(error) => drop(tell.send(Err(error))),
+            }
+        };
+        let spawned = thread::Builder::new().name(format!("holder-{cpu}")).spawn(hold);
+        spawned.map_err(|cause| Error::io(format_args!("start the holder of CPU {cpu}"), cause))?;
+        told.recv().expect("the thread answers")?;
+    }
+    Ok(())
+}
+
+/// Waits until the holder of `cpu`, if it has one, has let go. The generation must have moved on.
+pub(crate) fn end(cpu: usize) -> io::Result<()> {
+    let wait_for_close = |mut stream: UnixStream| {
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.read_to_end(&mut Vec::new()).map(drop)
+    };
+    if let Err(cause) = UnixStream::connect(socket_path(cpu)).and_then(wait_for_close) {
+        use ErrorKind::{ConnectionRefused, ConnectionReset, NotFound};
+        if !matches!(cause.kind(), NotFound | ConnectionRefused | ConnectionReset) {
+            return Err(cause);
+        }
+    }
+    Host.remove(&socket_path(cpu))
+}
+
+/// Raises the limit only for many CPUs, since a measured command inherits it.
+fn make_room_for(descriptors: u64) {
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE)
+        && descriptors > soft / 2
+    {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(soft + descriptors), hard);
+    }
+}

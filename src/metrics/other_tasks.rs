@@ -1,0 +1,126 @@
+//! Whose work a `raw` region counted while its thread was off the CPU.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use super::sample::Condition;
+use crate::switch_log::{Position, Record, SwitchLog, Turn, turns};
+use crate::sys::tsc;
+
+/// Counts are withheld once other tasks have had more than one part in this many of the counted time.
+const TOLERATED: u64 = 100;
+const IDLE_TASK: u32 = 0;
+
+pub(super) struct OtherTasks {
+    log: Arc<SwitchLog>,
+    thread: u32,
+    /// Whether any counter counts kernel mode, and so sees kernel threads.
+    counts_kernel: bool,
+    /// The last region and its outcome, which must not change once the log has wrapped over it.
+    last: Cell<((Position, Position, u64), Condition)>,
+}
+
+impl OtherTasks {
+    pub fn new(log: Arc<SwitchLog>, thread: u32, counts_kernel: bool) -> Self {
+        Self { log, thread, counts_kernel, last: Cell::new(((0, 0, 0), Condition::Clean)) }
+    }
+
+    /// Judges a region of `ticks`, at whose ends the log stood at `start` and `end`.
+    pub fn judge(&self, start: Position, end: Position, ticks: u64) -> Condition {
+        let region = (start, end, ticks);
+        if self.last.get().0 != region {
+            let whole = self.log.reaches_back_to(start).then(|| tsc::nanoseconds(ticks));
+            let mut condition = judge(self.log.between(start, end), whole, self.thread, self.counts_kernel);
+            if condition.is_valid() && !self.log.reaches_back_to(start) {
+                condition = Condition::Unattributed;
+            }
+            self.last.set((region, condition));
+        }
+        self.last.get().1
+    }
+}
+
+/// `whole` is the region's length in nanoseconds, if `records` cover all of it. If they cover only its
+/// last part, that part is judged.
+fn judge(
+    records: impl Iterator<Item = Record> + Clone,
+    whole: Option<u64>,
+    thread: u32,
+    counts_kernel: bool,
+) -> Condition {
+    let leaving = |record| if let Record::Switch { thread, .. } = record { Some(thread) } else { None };
+    // The first thread to leave is ours, by the log's number for it, which differs in a container.
+    let thread = match (records.clone().filter_map(leaving).last(), whole) {
+        (None, _) => return Condition::Clean,
+        (Some(first), Some(_)) => first,
+        (Some(_), None) => thread,
+    };
+    if records.clone().any(|record| record == Record::Arrival(thread)) {
+        return Condition::MovedAndBack;
+    }
+    let time = |is_wanted: &dyn Fn(&Turn) -> bool| -> u64 {
+        turns(records.clone()).filter(is_wanted).map(|turn| turn.nanoseconds).sum()
+    };
+    let is_counted = |turn: &Turn| turn.thread != IDLE_TASK && (turn.has_user_mode || counts_kernel);
+    let others = time(&|turn| turn.thread != thread && is_counted(turn));
+    let own = match whole {
+        Some(whole) => whole.saturating_sub(time(&|turn| turn.thread != thread)),
+        None => time(&|turn| turn.thread == thread),
+    };
+    if others > (own + others) / TOLERATED { Condition::SharedCpu } else { Condition::Switched }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const US: u32 = 7;
+    const RIVAL: u32 = 8;
+    const KWORKER: u32 = 9;
+
+    fn leaves(thread: u32, time: u64) -> Record {
+        Record::Switch { thread, time, has_user_mode: matches!(thread, US | RIVAL) }
+    }
+
+    /// Of a region of 1,000 ns with these records, oldest first.
+    fn verdict(records: &[Record], counts_kernel: bool) -> Condition {
+        judge(records.iter().rev().copied(), Some(1000), 12345, counts_kernel)
+    }
+
+    #[test]
+    fn a_rival_may_have_one_percent_of_the_counted_time_and_no_more() {
+        assert_eq!(verdict(&[leaves(US, 100), leaves(RIVAL, 110)], false), Condition::Switched);
+        assert_eq!(verdict(&[leaves(US, 100), leaves(RIVAL, 111)], false), Condition::SharedCpu);
+        let mostly_idle = [leaves(US, 100), leaves(IDLE_TASK, 900), leaves(RIVAL, 905)];
+        assert_eq!(verdict(&mostly_idle, false), Condition::SharedCpu);
+    }
+
+    #[test]
+    fn idle_time_is_nobodys_and_kernel_threads_count_only_in_kernel_mode() {
+        assert_eq!(verdict(&[leaves(US, 1), leaves(IDLE_TASK, 999)], true), Condition::Switched);
+        let with_kworker = [leaves(US, 1), leaves(KWORKER, 500), leaves(IDLE_TASK, 999)];
+        assert_eq!(verdict(&with_kworker, false), Condition::Switched);
+        assert_eq!(verdict(&with_kworker, true), Condition::SharedCpu);
+    }
+
+    #[test]
+    fn a_task_that_ended_is_not_taken_for_a_kernel_thread() {
+        let records = [leaves(US, 1), Record::Exit, leaves(KWORKER, 500)];
+        assert_eq!(verdict(&records, false), Condition::SharedCpu);
+    }
+
+    #[test]
+    fn only_this_threads_arrival_is_a_move_and_a_fork_is_no_switch() {
+        let arrival = |thread| [leaves(US, 1), leaves(IDLE_TASK, 500), Record::Arrival(thread)];
+        assert_eq!(verdict(&arrival(US), false), Condition::MovedAndBack);
+        assert_eq!(verdict(&arrival(KWORKER), false), Condition::Switched);
+        assert_eq!(verdict(&[Record::Other], false), Condition::Clean);
+    }
+
+    #[test]
+    fn the_last_part_of_a_long_region_stands_for_it() {
+        let tail = |end| [leaves(KWORKER, 0), leaves(US, 990), leaves(RIVAL, end)];
+        let verdict = |end| judge(tail(end).into_iter().rev(), None, US, false);
+        assert_eq!((verdict(995), verdict(1500)), (Condition::Switched, Condition::SharedCpu));
+    }
+}

@@ -1,0 +1,165 @@
+//! The kernel's log of context switches on one CPU.
+//!
+//! `raw` counts all that a CPU does. The log tells a reader whether its thread left the CPU during a
+//! region, and who ran there meanwhile. It is a perf ring buffer that is written backwards and wraps,
+//! so it needs nobody to drain it, and its newest records are always whole.
+
+use std::fs::File;
+use std::iter;
+use std::mem::offset_of;
+
+use perf_event_open_sys::bindings as abi;
+
+use crate::sys::pages::Pages;
+use crate::sys::perf;
+
+/// Room for about 7,000 switches.
+const DATA_PAGES: usize = 64;
+const CAPACITY: usize = DATA_PAGES * Pages::BYTES;
+/// Where the position of the newest record is in the first page.
+pub(crate) const HEAD: usize = offset_of!(abi::perf_event_mmap_page, data_head);
+
+/// A sample needs one user register to show whether the task has a user mode. The code segment's
+/// selector gives nothing away.
+const CODE_SEGMENT: u64 = 1 << 10;
+/// A migration's sample has only a header and the task, which tells it from a switch's.
+const MIGRATION_BYTES: usize = 16;
+
+/// A place in the log. It falls as records are added, and wraps.
+pub type Position = u32;
+
+/// A mapped log.
+pub struct SwitchLog(pub(crate) Pages);
+
+/// The events that write a log. Dropping this stops them, whoever has the log mapped.
+pub struct Writer {
+    /// What a reader maps.
+    pub switches: File,
+    _migrations: File,
+    /// The first mapping fixes the size of the ring, and makes it overwrite its oldest records.
+    _log: SwitchLog,
+}
+
+impl Writer {
+    /// Starts a log of `cpu`, which takes the privilege to count a whole CPU.
+    pub fn open(cpu: i32) -> nix::Result<Self> {
+        let every = |config: u32, fields: u32| {
+            let mut attr = abi::perf_event_attr {
+                type_: abi::PERF_TYPE_SOFTWARE,
+                config: config.into(),
+                sample_type: fields.into(),
+                ..Default::default()
+            };
+            attr.sample_period = 1;
+            attr.set_write_backward(1);
+            attr
+        };
+        let fields = abi::PERF_SAMPLE_TID | abi::PERF_SAMPLE_TIME | abi::PERF_SAMPLE_REGS_USER;
+        let mut attr = every(abi::PERF_COUNT_SW_CONTEXT_SWITCHES, fields);
+        attr.sample_regs_user = CODE_SEGMENT;
+        attr.set_task(1);
+        let switches = perf::open(&mut attr, -1, cpu, None)?;
+        let log = SwitchLog::map(&switches)?;
+        let mut attr = every(abi::PERF_COUNT_SW_CPU_MIGRATIONS, abi::PERF_SAMPLE_TID);
+        let migrations = perf::open(&mut attr, -1, cpu, None)?;
+        perf::share_ring(&migrations, &switches)?;
+        Ok(Self { switches, _migrations: migrations, _log: log })
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        let _ = perf::disable(&self.switches);
+    }
+}
+
+/// One record of the log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Record {
+    /// `thread` left the CPU at `time`, in nanoseconds. Thread 0 is the idle task.
+    Switch {
+        /// The thread that had been running.
+        thread: u32,
+        /// When it stopped.
+        time: u64,
+        /// False for kernel threads, and for a task that has ended.
+        has_user_mode: bool,
+    },
+    /// This thread came from another CPU.
+    Arrival(u32),
+    /// The running task ended.
+    Exit,
+    /// A record that says nothing of who ran.
+    Other,
+}
+
+/// A time for which one thread had the CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Turn {
+    /// Thread 0 is the idle task.
+    pub thread: u32,
+    /// How long it lasted.
+    pub nanoseconds: u64,
+    /// Whether the thread can have run in user mode.
+    pub has_user_mode: bool,
+}
+
+impl SwitchLog {
+    /// Maps the log of [`Writer::switches`].
+    pub fn map(switches: &File) -> nix::Result<Self> {
+        Pages::of(switches, 1 + DATA_PAGES).map(Self)
+    }
+
+    /// Where the newest record starts.
+    pub fn position(&self) -> Position {
+        (self.0.word(HEAD) & u64::from(Position::MAX)) as Position
+    }
+
+    /// Whether all that was written since the log stood at `start` is still there.
+    pub fn reaches_back_to(&self, start: Position) -> bool {
+        start.wrapping_sub(self.position()) as usize <= CAPACITY
+    }
+
+    /// The records that were written while the log went from `start` to `end`, newest first, as far as
+    /// they have not been overwritten.
+    pub fn between(&self, start: Position, end: Position) -> impl Iterator<Item = Record> + Clone {
+        let mut at = end;
+        iter::from_fn(move || {
+            let (record, bytes) = self.record_at(at);
+            let is_in_range = bytes != 0 && Position::from(bytes) <= start.wrapping_sub(at);
+            at = at.wrapping_add(bytes.into());
+            // This is checked after the reading, since the kernel goes on writing.
+            (is_in_range && self.reaches_back_to(at)).then_some(record)
+        })
+    }
+
+    fn record_at(&self, position: Position) -> (Record, u16) {
+        let word = |index: usize| self.0.word(Pages::BYTES + (position as usize + 8 * index) % CAPACITY);
+        let (kind, bytes) = ((word(0) & 0xffff_ffff) as u32, (word(0) >> 48) as u16);
+        let thread = (word(1) >> 32) as u32;
+        let record = match kind {
+            abi::PERF_RECORD_SAMPLE if usize::from(bytes) == MIGRATION_BYTES => Record::Arrival(thread),
+            abi::PERF_RECORD_SAMPLE => Record::Switch { thread, time: word(2), has_user_mode: word(3) != 0 },
+            abi::PERF_RECORD_EXIT => Record::Exit,
+            _ => Record::Other,
+        };
+        (record, bytes)
+    }
+}
+
+/// The turns that both began and ended within `records`, which are newest first.
+pub fn turns(records: impl Iterator<Item = Record>) -> impl Iterator<Item = Turn> {
+    let mut later: Option<(u32, u64, bool)> = None;
+    records.filter_map(move |record| match record {
+        Record::Switch { thread, time, has_user_mode } => {
+            let (thread, end, has_user_mode) = later.replace((thread, time, has_user_mode))?;
+            Some(Turn { thread, nanoseconds: end.saturating_sub(time), has_user_mode })
+        }
+        // By its last switch, a task has lost its user mode.
+        Record::Exit => {
+            later = later.map(|(thread, end, _)| (thread, end, true));
+            None
+        }
+        Record::Arrival(_) | Record::Other => None,
+    })
+}
