@@ -101,6 +101,10 @@ impl Session<'_> {
         if self.journal.has_a_set_up_cpu() {
             return lowered;
         }
+        // The watchdog would get no counter on a CPU whose holder an unfinished command left running.
+        for cpu in self.journal.cpus.keys().copied().collect::<Vec<_>>() {
+            self.withdraw(cpu).and_then(|()| self.end_holder(cpu))?;
+        }
         let restore = |value: &Value| match value.is_rdpmc_setting() {
             true => Ok(false),
             false => value.write_back(machine).map(|()| true),

@@ -160,7 +160,9 @@ fn a_killed_holder_voids_open_readers_refuses_new_ones_and_shows_in_status() {
     assert_eq!((metrics.verdict(), metrics.get("instructions")), (Verdict::Invalid, None));
     assert!(metrics.reason().unwrap().contains("was killed"), "{metrics}");
     assert!(open_on(1).unwrap_err().to_string().contains("was killed"));
-    assert!(rawpmc("status").as_nobody().fails_saying("was killed").stdout.contains("holder-died"));
+    assert!(
+        rawpmc("status --format json").as_nobody().fails_saying("was killed").stdout.contains("holder-died")
+    );
     rawpmc("setup -c 1").succeeds();
     assert_exact(&mut open_on(1).unwrap());
 }

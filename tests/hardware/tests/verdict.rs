@@ -155,10 +155,10 @@ fn a_region_is_switched_only_if_the_kernel_switched_its_thread() {
     as_nobody(|_| {
         let (mut metrics, mut undisturbed) = (open_on(1), 0);
         for _ in 0..50 {
-            let (file, before) = (fs::File::open("/proc/self/stat").unwrap(), switches());
             // The last use of a mapped file leaves the kernel work to do, which also clears rseq's pointer.
             let mapped = rawpmc::internal::Pages::of(&fs::File::open(built("napper")).unwrap(), 1).unwrap();
-            measure(&mut metrics, || drop((file, mapped)));
+            let before = switches();
+            measure(&mut metrics, || drop(mapped));
             if switches() == before {
                 undisturbed += 1;
                 assert!(metrics.is_clean(), "{metrics}");

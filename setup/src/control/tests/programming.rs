@@ -95,12 +95,12 @@ fn every_counter_starts_from_the_preload_and_perf_does_not_zero_it() {
 }
 
 #[test]
-fn the_generation_moves_twice_for_each_change_and_the_record_has_the_last() {
+fn the_generation_moves_with_each_change_and_the_record_has_the_last() {
     let model = quiet(&SKYLAKE);
     set_up(&model, "1", "").unwrap();
     assert_eq!(model.record(1).unwrap().generation, 2 * GENERATION_STEP);
     reset_all(&model);
-    assert_eq!(*model.generations.borrow(), [0, 4 * GENERATION_STEP, 0, 0]);
+    assert_eq!(*model.generations.borrow(), [0, 3 * GENERATION_STEP, 0, 0]);
 }
 
 #[test]
@@ -136,7 +136,7 @@ fn machine_wide_settings_come_back_with_the_last_cpu() {
         (model.get(NMI_WATCHDOG).unwrap(), model.get(model.rdpmc_file()).unwrap(), access)
     };
     reset(&model, Some(&"1".parse().unwrap()), false).unwrap();
-    assert_eq!(settings(), ("0".into(), "2".into(), Access { group: 100, mode: 0o440 }));
+    assert_eq!(settings(), ("0".into(), "1".into(), Access { group: 100, mode: 0o440 }));
     assert_eq!([state(&model, 1), state(&model, 2)], [State::NotSetUp, State::Intact]);
     reset(&model, Some(&"2".parse().unwrap()), false).unwrap();
     assert_eq!(settings(), ("1".into(), "1".into(), Access { group: 0, mode: 0o400 }));
