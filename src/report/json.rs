@@ -83,7 +83,7 @@ struct RegionEntry<'a> {
     bottleneck: Option<String>,
     energy: Object<&'a str, EnergyEntry<'a>>,
     unavailable: Object<String, String>,
-    #[serde(skip_serializing_if = "<[Run]>::is_empty")]
+    #[serde(rename = "run_totals", skip_serializing_if = "<[Run]>::is_empty")]
     runs: &'a [Run],
 }
 

@@ -36,6 +36,6 @@ pub struct Origin {
     pub id: String,
     /// Its MPI or Slurm rank.
     pub rank: Option<u32>,
-    /// How many runs it adds up.
+    /// How many runs it adds to those of its rank: 0 for a further process of the same run.
     pub runs: u64,
 }

@@ -1,10 +1,10 @@
 //! `rawpmc compare`.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
+use std::{env, slice};
 
 use nix::unistd::{AccessFlags, access};
 use rawpmc::internal::report::text::printable;
@@ -13,7 +13,7 @@ use rawpmc::{Error, Report};
 use crate::child::Ending;
 use crate::compare::{Options, conclude, needs_more_runs};
 use crate::output::{check_outputs, tell};
-use crate::results::{Loaded, extension, load, protect_inputs};
+use crate::results::{Loaded, extension, load_jobs, protect_inputs};
 use crate::run::{self, MoreRuns};
 use crate::user::act_as;
 
@@ -64,14 +64,21 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     let (old, new) = (Path::new(&args.old), Path::new(&args.new));
     protect_inputs(args.options.output.as_deref(), [old, new])?;
-    conclude(&load_result(old)?, &load_result(new)?, &args.options)
+    // The newer of two executions sets the older one's file aside, where it looks like part of its job.
+    let old = load_result(old, &[])?;
+    let new = load_result(new, slice::from_ref(&old))?;
+    conclude(&old, &new, &args.options)
 }
 
-fn load_result(path: &Path) -> Result<Loaded, Error> {
-    load(path).map_err(|error| match looks_like_a_command(path) {
-        true => error.with_cure("--commands, to measure two commands; without it, name two saved results"),
-        false => error,
-    })
+fn load_result(path: &Path, apart: &[Loaded]) -> Result<Loaded, Error> {
+    load_jobs(&[path.into()], apart).map(|mut jobs| jobs.remove(0)).map_err(
+        |error| match looks_like_a_command(path) {
+            true => {
+                error.with_cure("--commands, to measure two commands; without it, name two saved results")
+            }
+            false => error,
+        },
+    )
 }
 
 fn looks_like_a_command(path: &Path) -> bool {

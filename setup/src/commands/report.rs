@@ -8,7 +8,7 @@ use rawpmc::Error;
 use crate::compare::Comparison;
 use crate::html;
 use crate::output::Format;
-use crate::results::{self, Loaded};
+use crate::results::{self, Kinship, Loaded};
 
 /// Print a saved result, or merge several and show their spread
 #[derive(Debug, clap::Args)]
@@ -41,10 +41,11 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let output = args.output.as_deref();
     results::protect_inputs(output, args.files.iter().chain(&args.baseline).map(PathBuf::as_path))?;
-    let result = load_merged(&args.files, args)?;
+    let baseline = args.baseline.iter().map(|file| results::load(file)).collect::<Result<Vec<_>, _>>()?;
+    let result = load_merged(&args.files, &baseline, args)?;
     let named_html = output.and_then(results::extension).is_some_and(|extension| extension == "html");
     let text = if args.html || (named_html && args.format.is_none()) {
-        let compare = || Comparison::new(&load_merged(&args.baseline, args)?, &result, &[]);
+        let compare = || Comparison::new(&load_merged(&args.baseline, &[], args)?, &result, &[]);
         html::page(&result, (!args.baseline.is_empty()).then(compare).transpose()?.as_ref())
     } else {
         results::render(&result.report, args.format.unwrap_or_else(|| results::format_for(output)))
@@ -53,11 +54,12 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn load_merged(files: &[PathBuf], args: &Args) -> Result<Loaded, Error> {
-    let all = files.iter().map(|file| results::load(file)).collect::<Result<Vec<_>, _>>()?;
+fn load_merged(files: &[PathBuf], apart: &[Loaded], args: &Args) -> Result<Loaded, Error> {
+    let all = results::load_jobs(files, apart)?;
+    let kinship = if args.mix_commands { Kinship::AnyCommands } else { Kinship::OneCommand };
     let name = match &all[..] {
         [only] => only.name.clone(),
         _ => format!("{} merged results", all.len()),
     };
-    Ok(Loaded { name, report: results::merge(all, args.mix_commands)? })
+    Ok(Loaded { name, report: results::merge(all, kinship)? })
 }

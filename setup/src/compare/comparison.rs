@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use rawpmc::internal::Better;
 use rawpmc::internal::event::Absent;
 use rawpmc::internal::report::Region;
+use rawpmc::internal::report::text::printable;
 use rawpmc::{Error, Report};
 
 use super::change::Change;
@@ -14,6 +15,8 @@ use super::evidence::{self, Check};
 use super::side::{Figure, Quantity, Side};
 use super::{nature, warnings};
 use crate::results::{Loaded, Part, merge_regions};
+
+const SEE_THE_REGIONS: &str = "`rawpmc report FILE` shows a result's regions";
 
 /// Everything that differs between two results.
 #[derive(Debug)]
@@ -74,15 +77,15 @@ impl Comparison {
         }
         let known = |name: &&String| paths.values().flatten().flatten().any(|region| is_called(region, name));
         if let Some(name) = only.iter().find(|name| !known(name)) {
-            return Err(Error::invalid(format!("neither result has a region `{name}`"))
-                .with_cure(format!("rawpmc report {}", new.name)));
+            return Err(Error::invalid(format!("neither result has a region `{}`", printable(name)))
+                .with_cure(SEE_THE_REGIONS));
         }
         for [before, after] in paths.values() {
             comparison.add_threads([old, new], [before, after])?;
         }
         if comparison.regions.is_empty() {
             return Err(Error::invalid(format!("{} and {} have no region in common", old.name, new.name))
-                .with_cure("`rawpmc report FILE` shows a result's regions"));
+                .with_cure(SEE_THE_REGIONS));
         }
         Ok(comparison)
     }

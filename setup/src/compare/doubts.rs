@@ -1,8 +1,12 @@
 //! Reasons why a figure that looks within its limit has not been shown to be.
 
+use std::convert::Infallible;
+
 use rawpmc::Verdict;
+use rawpmc::internal::events::rewrite;
 
 use super::evidence::Check;
+use super::nature::in_any_pass;
 use super::side::{Quantity, Side};
 use crate::results::unlike;
 
@@ -32,12 +36,15 @@ pub(super) fn about(sides: [&Side<'_>; 2], found: [Quantity<'_>; 2], checks: &[C
 
 fn mismatch(sides: [&Side<'_>; 2], found: [Quantity<'_>; 2]) -> Option<String> {
     let [old, new] = sides.map(|side| side.result.report.ring);
-    let unspaced = |text: &str| text.replace(' ', "").to_ascii_lowercase();
+    let plain = |expression| {
+        let Ok(text) = rewrite(expression, |name| Ok::<_, Infallible>(in_any_pass(name)));
+        text.replace(' ', "")
+    };
     match found {
         _ if old != new && found[0].needs_counter() => Some(format!("the rings are {old} and {new}")),
         [Quantity::Metric(old), Quantity::Metric(new)] => {
-            let [old, new] = [old, new].map(|metric| &metric.formula.expression);
-            (unspaced(old) != unspaced(new)).then(|| format!("its formulas are `{old}` and `{new}`"))
+            let [old, new] = [old, new].map(|metric| &metric.formula.expression[..]);
+            (plain(old) != plain(new)).then(|| format!("its formulas are `{old}` and `{new}`"))
         }
         [Quantity::Count(old), Quantity::Count(new)] => unlike(old, new),
         _ => None,

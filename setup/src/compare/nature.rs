@@ -57,9 +57,14 @@ const LOWER: &[&str] = &[
     "smt-contention",
 ];
 
+/// `cycles`, for the `cycles (pass 2)` that `run` counted again for a formula.
+pub(super) fn in_any_pass(event: &str) -> String {
+    event.split_once(" (pass ").map_or(event, |(event, _)| event).to_ascii_lowercase()
+}
+
 /// The event without its PMU, its `name=` and its ring, in lower case.
 fn stem(event: &str) -> String {
-    let event = event.to_ascii_lowercase();
+    let event = in_any_pass(event);
     let terms = event.split('/').nth(1).unwrap_or(&event).split([',', ':']).map(str::trim);
     let is_ring = |term: &str| term.chars().all(|letter| "uk".contains(letter));
     terms.filter(|term| !term.starts_with("name=") && !is_ring(term)).collect::<Vec<_>>().join(",")

@@ -10,8 +10,9 @@ use rawpmc::internal::report::{
 };
 use rawpmc::internal::{Better, Formula};
 use rawpmc::{Error, Report, Verdict};
-use serde::de::{self, MapAccess, Visitor};
+use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value as Json;
 
 use super::runs;
 
@@ -26,6 +27,30 @@ impl TryFrom<serde_json::Number> for Count {
     fn try_from(number: serde_json::Number) -> Result<Self, String> {
         let rounded = || format!("{:.0}", number.as_f64().filter(|number| *number >= 0.0)?).parse().ok();
         number.as_u64().or_else(rounded).map(Self).ok_or_else(|| format!("{number} is not a count"))
+    }
+}
+
+/// A `T` whose whole numbers may be written as `4.0` too.
+#[derive(Default)]
+struct Lenient<T>(T);
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Lenient<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut json = Json::deserialize(deserializer)?;
+        make_integers(&mut json);
+        serde_json::from_value(json).map(Self).map_err(de::Error::custom)
+    }
+}
+
+/// Replaces each number in `json` that is whole and not negative by an integer.
+pub(super) fn make_integers(json: &mut Json) {
+    match json {
+        Json::Array(items) => items.iter_mut().for_each(make_integers),
+        Json::Object(entries) => entries.values_mut().for_each(make_integers),
+        Json::Number(number) if number.as_f64().is_some_and(|number| number.fract() == 0.0) => {
+            Count::try_from(number.clone()).into_iter().for_each(|Count(count)| *number = count.into());
+        }
+        _ => {}
     }
 }
 
@@ -71,10 +96,10 @@ pub(super) struct Document {
     backend: String,
     ring: String,
     command: Option<String>,
-    machine: Option<Machine>,
+    machine: Option<Lenient<Machine>>,
     runs: Option<Count>,
     #[serde(default)]
-    merged_from: Vec<Origin>,
+    merged_from: Lenient<Vec<Origin>>,
     #[serde(default)]
     notes: Vec<String>,
     #[serde(default)]
@@ -97,7 +122,7 @@ struct RegionEntry {
     #[serde(default)]
     parents: Vec<String>,
     thread: Option<String>,
-    cpu: Option<usize>,
+    cpu: Option<Lenient<usize>>,
     calls: Count,
     #[serde(default)]
     verdicts: Entries<Count>,
@@ -108,8 +133,8 @@ struct RegionEntry {
     energy: Entries<EnergyEntry>,
     #[serde(default)]
     unavailable: Entries<String>,
-    #[serde(default)]
-    runs: Vec<Run>,
+    #[serde(default, rename = "run_totals")]
+    runs: Lenient<Vec<Run>>,
 }
 
 #[derive(Deserialize)]
@@ -129,7 +154,7 @@ struct ValueEntry {
     percentiles: Percentiles,
     quartiles: Option<(Count, Count)>,
     median_bounds: Option<(Count, Count)>,
-    across: Option<Across>,
+    across: Option<Lenient<Across>>,
     #[serde(default)]
     samples: Vec<Count>,
 }
@@ -149,8 +174,8 @@ impl Document {
         let mut report =
             Report::new(self.backend.parse().map_err(one_line)?, self.ring.parse().map_err(one_line)?);
         // Never `None`, which would be saved again as measured on this machine.
-        report.machine = Some(self.machine.unwrap_or_default());
-        (report.command, report.notes, report.merged_from) = (self.command, self.notes, self.merged_from);
+        report.machine = Some(self.machine.unwrap_or_default().0);
+        (report.command, report.notes, report.merged_from) = (self.command, self.notes, self.merged_from.0);
         let formula = |FormulaEntry { formula, better }| Formula { better, ..formula };
         report.formulas = self.formulas.into_iter().map(formula).collect();
         for entry in self.regions {
@@ -165,6 +190,7 @@ impl Document {
                     .notes
                     .push(format!("the percentiles of {name} contradict its median, and are ignored"));
             }
+            runs::forget_contradicted(&mut region);
             report.regions.push(region);
         }
         report.runs = self.runs.map_or_else(|| runs::count(&report), |Count(runs)| runs).max(1);
@@ -189,11 +215,11 @@ impl RegionEntry {
             name: self.name,
             parents: self.parents,
             thread: self.thread,
-            cpu: self.cpu,
+            cpu: self.cpu.map(|cpu| cpu.0),
             calls,
             verdicts,
             reasons: self.reasons,
-            runs: self.runs,
+            runs: self.runs.0,
             values: values.collect(),
             energy: energy.collect(),
             unavailable: self
@@ -226,7 +252,7 @@ impl ValueEntry {
         let mut value = Value {
             estimated: self.estimated,
             percentiles: self.percentiles,
-            across: self.across,
+            across: self.across.map(|across| across.0),
             samples: self.samples.iter().map(|sample| sample.0).collect(),
             ..Value::single(name, label, total, self.uncorrected.map_or(total, |count| count.0))
         };

@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 use serde_json::error::Category;
 
 use super::TLPC_ENERGY_KEY;
-use super::document::Document;
+use super::document::{Document, make_integers};
 
 const LARGEST_FILE: u64 = 1 << 30;
 const HOW_TO_COMPLETE: &str = "copy it again, or repeat the measurement";
@@ -68,7 +68,8 @@ fn parse(bytes: &[u8]) -> Result<Report, (String, &'static str)> {
         return Err(("is empty".into(), HOW_TO_SAVE));
     }
     if !text.trim_start().starts_with('{') {
-        return Err(("is not a JSON result; tables and CSV cannot be read back".into(), HOW_TO_SAVE));
+        let fault = "is not a JSON result, which begins with `{`; tables and CSV cannot be read back";
+        return Err((fault.into(), HOW_TO_SAVE));
     }
     check_kind(&serde_json::from_str(text).map_err(explain)?).map_err(|fault| match is_tlpc(text) {
         true => ("is a report in TLPC-sensor's layout, not a result".into(), "rawpmc sensor --format json"),
@@ -96,11 +97,16 @@ fn check_kind(outline: &Outline) -> Result<(), (String, &'static str)> {
     let Some(format) = &outline.format else {
         return Err(("is not a result of rawpmc: it has no \"format\"".into(), HOW_TO_SAVE));
     };
+    let mut format = format.clone();
+    make_integers(&mut format);
     match format.as_u64() {
         Some(newer) if newer > FORMAT.into() => Err((
             format!("has format {newer}, which is newer than this rawpmc reads (format {FORMAT})"),
             "upgrade rawpmc",
         )),
+        None if format.is_string() => {
+            Err((format!("has the text {format} as its format"), "numbers without quotes"))
+        }
         None | Some(0) => Err((format!("has the unknown format {format}"), HOW_TO_SAVE)),
         Some(_) if outline.regions.is_none() && outline.cpus.is_some() => {
             Err(("is a plan of counters, not a result".into(), HOW_TO_SAVE))

@@ -22,10 +22,24 @@ pub(crate) struct Part<'a> {
     pub(crate) region: &'a Region,
 }
 
+/// What the results of a merge are to each other.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kinship {
+    /// Ranks or repeats of one command. Different commands are refused.
+    OneCommand,
+    /// The same, but different commands are parts of one job.
+    AnyCommands,
+    /// Processes of one job, whatever they ran.
+    OneJob,
+}
+
 /// Merges regions that have the same name, parents and thread, and counts each measurement once. One
-/// result is returned as it is. Results of different commands are refused unless `may_mix_commands`.
-pub(crate) fn merge(results: Vec<Loaded>, may_mix_commands: bool) -> Result<Report, Error> {
-    let Distinct { mut results, origins, notes: left_out } = origins::distinct(results)?;
+/// result is returned as it is.
+pub(crate) fn merge(mut results: Vec<Loaded>, kinship: Kinship) -> Result<Report, Error> {
+    if results.len() == 1 {
+        return Ok(results.remove(0).report);
+    }
+    let Distinct { mut results, mut origins, notes: left_out } = origins::distinct(results)?;
     if results.len() == 1 {
         let mut only = results.remove(0).report;
         only.notes.extend(left_out);
@@ -42,10 +56,13 @@ pub(crate) fn merge(results: Vec<Loaded>, may_mix_commands: bool) -> Result<Repo
     merged.machine = Some(common_machine(&machines));
     merged.notes = notes(&results, &machines);
     merged.notes.extend(left_out);
-    let mixture = check_commands(&results, may_mix_commands)?;
-    // Ranks and different commands are parts of one run, so their spread is no noise.
-    let are_repeats = mixture.is_none() && origins.iter().all(|origin| origin.rank == origins[0].rank);
-    merged.runs = if mixture.is_some() { first.report.runs } else { origins::runs(&origins) };
+    let mixture = check_commands(&results, kinship != Kinship::OneCommand)?;
+    if mixture.is_some() || kinship == Kinship::OneJob {
+        origins::join_runs(&mut origins);
+    }
+    merged.runs = origins::runs(&origins);
+    // The spread between the parts of one run is no noise.
+    let are_repeats = sum(reports().map(|report| report.runs))? == merged.runs;
     merged.notes.extend(mixture);
     merged.formulas = formulas(&results, &mut merged.notes);
 

@@ -1,6 +1,7 @@
 //! Saved results: reading, merging and printing them.
 
 mod document;
+mod job;
 mod load;
 mod merge;
 mod origins;
@@ -13,8 +14,9 @@ use std::path::Path;
 use rawpmc::internal::report::replace_file;
 use rawpmc::{Error, Report};
 
+pub(crate) use self::job::load_jobs;
 pub(crate) use self::load::{Loaded, load};
-pub(crate) use self::merge::{Part, merge, merge_regions, unlike};
+pub(crate) use self::merge::{Kinship, Part, merge, merge_regions, unlike};
 pub(crate) use self::pool::{bound_by_runs, deviations_between_bounds};
 pub(crate) use self::runs::known_runs;
 use crate::output::Format;

@@ -1,7 +1,7 @@
 //! Which measurements a result holds, so that a merge counts each of them once.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use rawpmc::internal::report::{Machine, Origin, Region, TIME};
@@ -66,12 +66,19 @@ pub(super) fn runs(origins: &[Origin]) -> u64 {
     by_rank.into_values().max().unwrap_or(1).max(1)
 }
 
+/// Makes `origins` parts of the same runs: of each rank, only the first still counts as runs.
+pub(super) fn join_runs(origins: &mut [Origin]) {
+    let mut ranks = HashSet::new();
+    origins.iter_mut().filter(|origin| !ranks.insert(origin.rank)).for_each(|origin| origin.runs = 0);
+}
+
 fn overlap(one: &str, other: &str) -> Error {
     Error::invalid(format!("{one} and {other} have a measurement in common, which would count twice"))
         .with_cure("merge the original results, and no earlier merge of them")
 }
 
-fn origins(Loaded { name, report }: &Loaded) -> Vec<Origin> {
+/// The measurements that a result holds.
+pub(super) fn origins(Loaded { name, report }: &Loaded) -> Vec<Origin> {
     if !report.merged_from.is_empty() {
         return report.merged_from.clone();
     }

@@ -38,3 +38,19 @@ pub(crate) fn known_runs(report: &Report, region: &Region) -> Vec<Run> {
     }
     runs
 }
+
+/// Drops what the runs of `region` say if it does not add up to the totals, as after a script changed those.
+pub(super) fn forget_contradicted(region: &mut Region) {
+    for value in &region.values {
+        let totals = region.runs.iter().filter_map(|run| run.totals.get(&value.name));
+        if totals.map(|&total| u128::from(total)).sum::<u128>() != value.total.into() {
+            region.runs.iter_mut().for_each(|run| _ = run.totals.remove(&value.name));
+        }
+    }
+    for energy in &region.energy {
+        let joules: f64 = region.runs.iter().filter_map(|run| run.joules.get(&energy.domain)).sum();
+        if (joules - energy.joules).abs() > 1e-9 * energy.joules {
+            region.runs.iter_mut().for_each(|run| _ = run.joules.remove(&energy.domain));
+        }
+    }
+}

@@ -191,3 +191,31 @@ fn merged_ranks_are_one_run_and_merged_repeats_are_several() {
     let repeats = |runs| merge((0..runs).map(|pid| process(pid, None, 1000)).collect());
     compare(&repeats(3), &repeats(6), "--fail-above instructions=0,time=2").expect(0, "Passed: time");
 }
+
+#[test]
+fn a_gate_judges_all_processes_of_a_job_as_one_run() {
+    let process = |pid: u32, count| {
+        with(result(&[once("r", count)]), "machine", json!({"program": "p", "pid": pid, "unix_time": 1}))
+    };
+    let (old, new) =
+        ([process(1, 100), process(2, 900)], [process(3, 100), process(4, 900), process(5, 500)]);
+    let scratch = Scratch::with(&[
+        ("old.json", &old[0]),
+        ("old.earlier-1.json", &old[1]),
+        ("old.7.json", &process(6, 1)),
+        ("new.json", &new[0]),
+        ("new.earlier-1.json", &new[1]),
+        ("new.5.json", &new[2]),
+    ]);
+    scratch.run(&format!("compare old.json new.json {INSTRUCTIONS}")).expect(3, "+50.00 % in total");
+    for files in ["new.json", "new.5.json new.earlier-1.json new.json"] {
+        assert_eq!(
+            scratch.json(&format!("report {files}"))["regions"][0]["values"]["instructions"]["total"],
+            1500
+        );
+    }
+
+    let copied =
+        Scratch::with(&[("base.json", &old[0]), ("out.earlier-1.json", &old[0]), ("out.json", &new[0])]);
+    copied.run(&format!("compare base.json out.json {INSTRUCTIONS}")).expect(0, "r: 1 call Per");
+}

@@ -102,3 +102,19 @@ fn the_output_file_gets_the_format_of_its_name_and_is_never_an_input() {
     scratch.run("compare a.json a.json -o a.json").expect(1, "would replace the result a.json");
     assert_eq!(scratch.read("a.json"), FORMAT_1);
 }
+
+#[test]
+fn whole_numbers_may_have_a_point_wherever_they_stand() {
+    fn with_points(json: &Value) -> Value {
+        match json {
+            Value::Array(items) => items.iter().map(with_points).collect(),
+            Value::Object(keys) => keys.iter().map(|(key, value)| (key, with_points(value))).collect(),
+            other => other.as_f64().map_or(other.clone(), Value::from),
+        }
+    }
+    let of_pid = |pid| with(result(&[with(once("r", 5), "cpu", json!(1))]), "machine", json!({"pid": pid}));
+    let merged = Scratch::with(&[("a", &of_pid(1)), ("b", &of_pid(2))]).json("report a b");
+    let scratch = Scratch::with(&[("a", &with_points(&merged))]);
+    assert!(scratch.read("a").contains(r#""format":1.0"#));
+    assert_eq!(scratch.json("report a"), merged);
+}

@@ -186,6 +186,23 @@ impl JobFile {
     }
 }
 
+impl Report {
+    /// The files beside `path` in which other processes of its job saved their results.
+    #[doc(hidden)]
+    pub fn files_of_job(path: &Path) -> Vec<PathBuf> {
+        let is_of_job = |(tag, file): &(String, PathBuf)| {
+            tag.split('.').all(|part| match [EARLIER, OF_RANK].iter().find_map(|it| part.strip_prefix(it)) {
+                Some(number) => number.parse::<u32>().is_ok(),
+                None => part.parse().is_ok_and(|process| saved_by(file) == Some(process)),
+            })
+        };
+        let mut tagged = tags(&Path::new(".").join(path));
+        tagged.retain(is_of_job);
+        tagged.sort();
+        tagged.iter().filter_map(|(_, file)| Some(path.with_file_name(file.file_name()?))).collect()
+    }
+}
+
 /// How many ranks the job has, if that is known.
 fn ranks() -> Option<u32> {
     let number = |name| environment::variable(name)?.to_str()?.trim().parse().ok();
