@@ -11,7 +11,7 @@ use rawpmc::{Error, Report};
 
 use super::change::Change;
 use super::doubts::{self, Doubt};
-use super::evidence::{self, Check};
+use super::evidence::{Check, Evidence};
 use super::side::{Figure, Quantity, Side};
 use super::{nature, warnings};
 use crate::results::{Loaded, Part, merge_regions};
@@ -172,7 +172,7 @@ fn row(name: &str, old: &Side<'_>, new: &Side<'_>) -> Result<Row, String> {
         }
         _ => return Err("of different kinds in the two results".into()),
     };
-    let (change, checks) = evidence::weigh([old, new], found);
+    let (change, checks) = Evidence { sides: [old, new], found }.weigh();
     Ok(Row {
         name: name.into(),
         label: found[1].label(),

@@ -55,11 +55,18 @@ impl Check {
         Some(Self { aspect: Aspect::Shown, percent: change.percent, low, high, is_assumed: false })
     }
 
-    /// The same for a figure that is multiplied by something which changed by `factor`.
-    fn times(self, factor: f64) -> Self {
-        let [percent, low, high] =
-            [self.percent, self.low, self.high].map(|it| (100.0 + it) * factor - 100.0);
-        Self { percent, low, high, ..self }
+    /// A change of `percent` with the same range around it, in proportion.
+    fn moved_to(self, aspect: Aspect, percent: f64) -> Self {
+        let factor = (100.0 + percent) / (100.0 + self.percent);
+        let moved =
+            |end: f64| if factor.is_finite() { percent + (end - self.percent) * factor } else { percent };
+        Self {
+            aspect,
+            percent,
+            low: moved(self.low).min(percent),
+            high: moved(self.high).max(percent),
+            ..self
+        }
     }
 
     /// Moved towards no change by as much as two binned medians can be off.
@@ -76,72 +83,111 @@ impl Check {
     }
 }
 
-/// The change to show, and all that a gate checks.
-pub(super) fn weigh(sides: [&Side<'_>; 2], found: [Quantity<'_>; 2]) -> (Change, Vec<Check>) {
-    let is_repeatable = found.iter().all(|found| found.is_repeatable());
-    let runs_show_noise = !is_repeatable || !sides.iter().any(|side| side.may_mix_inputs());
-    let in_runs = |figures: fn(&Side<'_>, Quantity<'_>) -> Vec<f64>| {
-        [0, 1].map(|at| if runs_show_noise { figures(sides[at], found[at]) } else { Vec::new() })
-    };
-    let (means, totals) = (in_runs(|side, it| side.means(it)), in_runs(|side, it| side.totals(it)));
-    let by_runs = |[old, new]: &[Vec<f64>; 2]| Check::measured(Change::of_runs(old, new)?);
-    let mean = Change::between(sides[0].mean(found[0]), sides[1].mean(found[1]));
-
-    let values = match found {
-        [Quantity::Count(old), Quantity::Count(new)] => Some([old, new]),
-        _ => None,
-    };
-    let mut shown = values.map_or(mean, |[old, new]| Change::of_medians(old, new));
-    let median_by_runs = values
-        .filter(|values| runs_show_noise && (0..2).all(|at| has_bounds_from_runs(sides[at], values[at])))
-        .and_then(|_| Check::measured(shown));
-    let mean_by_runs = by_runs(&means).or(median_by_runs);
-    let is_same = shown.percent == 0.0 && mean.percent == 0.0;
-    let is_exact = is_repeatable || is_same;
-    let noise = spread(&means).max(if is_exact { 1.0 } else { ASSUMED_NOISE });
-
-    let mut first = match median_by_runs.or(mean_by_runs) {
-        Some(measured) => measured.stretched_to(Aspect::Shown, shown.percent),
-        None if is_exact => Check::within_factor(Aspect::Shown, shown.percent, noise),
-        None => by_calls(shown, noise),
-    };
-    if values.is_none() {
-        shown.interval = mean_by_runs.map(|_| (first.low, first.high));
-    } else if shown.finding() == Finding::NoClearChange && (first.low > 0.0 || first.high < 0.0) {
-        // The calls differ by more than noise explains, so their interval says nothing.
-        shown.interval = None;
-    }
-
-    let is_polluted = found[0].needs_counter() && sides.iter().any(|side| side.polluted_calls() > 0);
-    let per_call = match mean_by_runs {
-        None if is_exact && !is_polluted => Check::within_factor(Aspect::Mean, mean.percent, noise),
-        measured => measured.unwrap_or(first).stretched_to(Aspect::Mean, mean.percent),
-    };
-    let mut checks = Vec::new();
-    if let Some(values) = values {
-        // The mean is exact, so a median from a histogram or a merge counts only beyond its own error.
-        if values.iter().any(|value| value.percentiles != Percentiles::Exact) {
-            first = first.less_bin_error();
-        }
-        checks.push(per_call);
-    }
-    checks.insert(0, first);
-
-    let total = Change::between(sides[0].total(found[0]), sides[1].total(found[1])).percent;
-    let calls = sides[1].calls_per_run() / sides[0].calls_per_run();
-    let is_ratio = matches!(found[0], Quantity::Metric(_))
-        && (0..2)
-            .all(|at| Change::between(sides[at].mean(found[at]), sides[at].total(found[at])).percent == 0.0);
-    if calls != 1.0 && !is_ratio {
-        checks.push(by_runs(&totals).unwrap_or(per_call.times(calls)).stretched_to(Aspect::Total, total));
-    }
-    (shown, checks)
+/// One figure of one region, before and after.
+pub(super) struct Evidence<'a> {
+    pub(super) sides: [&'a Side<'a>; 2],
+    pub(super) found: [Quantity<'a>; 2],
 }
 
-/// Whether the bounds of the median of `value` come from the spread between runs.
-fn has_bounds_from_runs(side: &Side<'_>, value: &Value) -> bool {
-    let runs = side.result.report.runs;
-    runs >= FEWEST_SAMPLES && (value.across.is_none() || side.region.calls == runs)
+impl<'a> Evidence<'a> {
+    /// The change to show, and all that a gate checks.
+    pub(super) fn weigh(&self) -> (Change, Vec<Check>) {
+        let mean = self.change(Side::mean);
+        let mut shown = self.values().map_or(mean, |[old, new]| Change::of_medians(old, new));
+        let means = self.in_runs(Side::means);
+        let is_exact = self.is_repeatable() || (shown.percent == 0.0 && mean.percent == 0.0);
+        let noise = spread(&means).max(if is_exact { 1.0 } else { ASSUMED_NOISE });
+
+        // The noise of the runs is the best to go by, then that of the calls.
+        let median_by_runs = Check::measured(shown).filter(|_| self.has_bounds_from_runs());
+        let mut first = match median_by_runs.or_else(|| by_runs(&means)) {
+            Some(measured) => measured.stretched_to(Aspect::Shown, shown.percent),
+            None if is_exact => Check::within_factor(Aspect::Shown, shown.percent, noise),
+            None => by_calls(shown, noise),
+        };
+        if self.values().is_none() {
+            shown.interval = by_runs(&means).map(|_| (first.low, first.high));
+        } else if shown.finding() == Finding::NoClearChange && (first.low > 0.0 || first.high < 0.0) {
+            // The calls differ by more than noise explains, so their interval says nothing.
+            shown.interval = None;
+        }
+
+        let percentiles = self.values().map(|[old, new]| old.percentiles.max(new.percentiles));
+        if percentiles == Some(Percentiles::Merged) {
+            // A median that a merge estimated can be off by any amount, and the mean is exact.
+            first = first.moved_to(Aspect::Mean, mean.percent);
+        }
+        let per_call = match by_runs(&means) {
+            None if is_exact && median_by_runs.is_none() && !self.is_polluted() => {
+                Check::within_factor(Aspect::Mean, mean.percent, noise)
+            }
+            measured => measured.unwrap_or(first).stretched_to(Aspect::Mean, mean.percent),
+        };
+        let mut checks = match percentiles {
+            None => vec![first],
+            Some(Percentiles::Exact) => vec![first, per_call],
+            Some(Percentiles::Binned) => vec![first.less_bin_error(), per_call],
+            Some(Percentiles::Merged) => vec![per_call],
+        };
+        checks.extend(self.total(per_call));
+        (shown, checks)
+    }
+
+    /// The change of a run's total, unless it must be that of the mean call.
+    fn total(&self, per_call: Check) -> Option<Check> {
+        let percent = self.change(Side::total).percent;
+        let is_ratio = matches!(self.found[0], Quantity::Metric(_))
+            && self.each(|side, it| Change::between(side.mean(it), side.total(it)).percent) == [0.0; 2];
+        let [old, new] = self.sides.map(Side::calls_per_run);
+        (old != new && !is_ratio).then(|| match by_runs(&self.in_runs(Side::totals)) {
+            Some(measured) => measured.stretched_to(Aspect::Total, percent),
+            None => per_call.moved_to(Aspect::Total, percent),
+        })
+    }
+
+    fn each<T>(&self, of: impl Fn(&Side<'a>, Quantity<'_>) -> T) -> [T; 2] {
+        [0, 1].map(|at| of(self.sides[at], self.found[at]))
+    }
+
+    fn change(&self, figure: impl Fn(&Side<'a>, Quantity<'_>) -> f64) -> Change {
+        let [old, new] = self.each(figure);
+        Change::between(old, new)
+    }
+
+    fn in_runs(&self, figures: impl Fn(&Side<'a>, Quantity<'_>) -> Vec<f64>) -> [Vec<f64>; 2] {
+        if self.runs_show_noise() { self.each(figures) } else { Default::default() }
+    }
+
+    fn values(&self) -> Option<[&Value; 2]> {
+        let [Quantity::Count(old), Quantity::Count(new)] = self.found else { return None };
+        Some([old, new])
+    }
+
+    fn is_repeatable(&self) -> bool {
+        self.found.iter().all(|found| found.is_repeatable())
+    }
+
+    /// A count that repeats, and yet differs between merged results, shows that their inputs differed.
+    fn runs_show_noise(&self) -> bool {
+        !self.is_repeatable() || !self.sides.iter().any(|side| side.may_mix_inputs())
+    }
+
+    fn is_polluted(&self) -> bool {
+        self.found[0].needs_counter() && self.sides.iter().any(|side| side.polluted_calls() > 0)
+    }
+
+    /// Whether the bounds of both medians come from the spread between runs.
+    fn has_bounds_from_runs(&self) -> bool {
+        let has = |(side, value): (&&Side<'_>, &Value)| {
+            let runs = side.result.report.runs;
+            runs >= FEWEST_SAMPLES && (value.across.is_none() || side.region.calls == runs)
+        };
+        self.runs_show_noise() && self.values().is_some_and(|values| self.sides.iter().zip(values).all(has))
+    }
+}
+
+fn by_runs([old, new]: &[Vec<f64>; 2]) -> Option<Check> {
+    Check::measured(Change::of_runs(old, new)?)
 }
 
 /// The factor between the largest run and the smallest, on one side times the other.

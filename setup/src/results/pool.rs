@@ -13,6 +13,12 @@ pub(super) fn pool(pooled: &mut Value, parts: &[&Value]) {
         let count = parts.iter().fold(0, |sum: u64, part| sum.saturating_add(part.count));
         let curves: Vec<Curve> = parts.iter().map(|part| Curve::of(part)).collect();
         pooled.summarise(count, |rank| value_at(&curves, rank, count));
+        if parts.iter().all(|part| part.median == parts[0].median) {
+            // The runs of a deterministic program then keep their median, however many they are.
+            pooled.median = parts[0].median;
+            pooled.quartiles =
+                pooled.quartiles.map(|(low, high)| (low.min(pooled.median), high.max(pooled.median)));
+        }
         pooled.median_only = parts.iter().any(|part| part.median_only);
         pooled.quartiles = pooled.quartiles.filter(|_| !pooled.median_only);
         // Where each result's calls were all alike, the curves are the calls.

@@ -219,3 +219,24 @@ fn a_gate_judges_all_processes_of_a_job_as_one_run() {
         Scratch::with(&[("base.json", &old[0]), ("out.earlier-1.json", &old[0]), ("out.json", &new[0])]);
     copied.run(&format!("compare base.json out.json {INSTRUCTIONS}")).expect(0, "r: 1 call Per");
 }
+
+#[test]
+fn more_calls_that_count_nothing_are_no_change() {
+    let faults = |calls| result(&[calls_of("r", &[("page-faults", &vec![0; calls])])]);
+    compare(&faults(3), &faults(30), "--fail-above page-faults=0").expect(0, "Passed");
+}
+
+#[test]
+fn a_median_that_a_merge_estimated_fails_no_program_that_is_unchanged() {
+    let process = |pid: u32| {
+        let value = json!({"total": 1023 * u64::from(1 + pid % 2), "min": 1, "quartiles": [4, 128], "p99": 512, "max": 512,
+            "median": 24 + pid % 2});
+        let region =
+            json!({"name": "r", "calls": 10, "verdicts": {"clean": 10}, "values": {"instructions": value}});
+        with(result(&[region]), "machine", json!({"pid": pid, "unix_time": 1}))
+    };
+    let scratch =
+        Scratch::with(&[("a", &process(0)), ("b", &process(1)), ("c", &process(2)), ("d", &process(3))]);
+    compare(&scratch.json("report a b c d"), &scratch.json("report a b"), INSTRUCTIONS).expect(0, "Passed");
+    assert_eq!(scratch.json("report a c")["regions"][0]["values"]["instructions"]["median"], 24);
+}
