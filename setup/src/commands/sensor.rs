@@ -10,7 +10,7 @@ use rawpmc::{Error, Ring};
 
 use crate::output::{Format, tell};
 use crate::sensor::{
-    Directory, Instrument, Meter, Server, Service, Socket, Udp, Unix, Wanted, block_signals,
+    Clients, Directory, Instrument, Meter, Server, Service, Socket, Udp, Unix, Wanted, block_signals,
 };
 use crate::user::User;
 
@@ -65,7 +65,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let other_user = user_to_become(args)?;
     let signals = block_signals()?;
-    let udp = (!args.no_udp).then(|| Udp::bind(args.port)).transpose()?;
+    let (udp, owners) = (!args.no_udp).then(|| Udp::bind(args.port)).transpose()?.unzip();
     let shared_meter = args.share_energy.then(Meter::open);
     if let Some(user) = other_user {
         user.assume().map_err(|cause| Error::io(format_args!("become user {}", user.uid()), cause))?;
@@ -82,7 +82,12 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     // A script may wait for this line. Nobody has to read it.
     let _ = writeln!(io::stdout(), "listening on {}", names.join(" and "));
 
-    Server { sockets, signals, service: Service::new(instrument, directory, args.format) }.run()?;
+    Server {
+        sockets,
+        signals,
+        service: Service::new(instrument, Clients::new(owners), directory, args.format),
+    }
+    .run()?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -2,20 +2,22 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::os::fd::OwnedFd;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-use std::process;
-use std::time::UNIX_EPOCH;
 
 use nix::errno::Errno;
-use nix::fcntl::{AtFlags, OFlag, open, openat, renameat};
-use nix::sys::stat::{Mode, SFlag, fchmod, fstatat};
-use nix::unistd::{AccessFlags, UnlinkatFlags, faccessat, unlinkat};
+use nix::fcntl::{AtFlags, OFlag, open, openat};
+use nix::sys::stat::{Mode, SFlag, fstatat};
+use nix::unistd::{AccessFlags, faccessat};
 use rawpmc::Error;
+use rawpmc::internal::report::replace_in;
 
 const AS_DIRECTORY: OFlag = OFlag::O_PATH.union(OFlag::O_DIRECTORY).union(OFlag::O_CLOEXEC);
+
+/// No report is larger than this.
+const LARGEST_REPORT: u64 = 1 << 31;
 
 pub(crate) struct Directory {
     /// Everything is opened from here, so renaming the directory redirects nothing.
@@ -41,17 +43,33 @@ impl Directory {
         faccessat(&self.descriptor, ".", AccessFlags::W_OK, AtFlags::empty()).is_ok()
     }
 
-    /// Makes what `write` writes the content of `path`, in one step or not at all.
+    /// Makes `text` the content of `path`, unless there is a file whose content `may_replace` declines.
     pub fn replace(
         &self,
         path: &Path,
-        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+        text: &[u8],
+        may_replace: impl FnOnce(&[u8]) -> bool,
     ) -> Result<(), Error> {
-        let outcome = self.parent_and_name(path).and_then(|(parent, name)| replace_in(&parent, name, write));
-        outcome.map_err(|cause| {
+        let failed = |cause| {
             Error::io(format_args!("write {}", path.display()), cause)
                 .with_cure(format!("a file beneath {}", self.path.display()))
-        })
+        };
+        let (parent, name) = self.parent_and_name(path).map_err(failed)?;
+        let old = existing(&parent, name).map_err(failed)?;
+        if let Some(old) = &old {
+            let mut content = Vec::new();
+            if old.metadata().map_err(failed)?.len() > LARGEST_REPORT
+                || old
+                    .take(LARGEST_REPORT)
+                    .read_to_end(&mut content)
+                    .map(|_| !may_replace(&content))
+                    .map_err(failed)?
+            {
+                let cause = format!("{} exists, and is not a report of the sensor", path.display());
+                return Err(Error::invalid(cause).with_cure("another name, or remove that file"));
+            }
+        }
+        replace_in(parent.as_fd(), name, old.as_ref(), text).map_err(failed)
     }
 
     /// Descends one name at a time, so that the kernel follows no link.
@@ -81,38 +99,17 @@ impl Directory {
     }
 }
 
-fn replace_in(
-    parent: &OwnedFd,
-    name: &OsStr,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
-    let mode = mode_to_keep(parent, name)?;
-    let temporary =
-        format!(".rawpmc-{}-{}", process::id(), UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
-    let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-    let file =
-        File::from(openat(parent, &temporary[..], flags, mode.unwrap_or(Mode::from_bits_truncate(0o666)))?);
-    let finish = || {
-        mode.map_or(Ok(()), |mode| fchmod(&file, mode))?;
-        let mut buffered = BufWriter::new(&file);
-        write(&mut buffered)?;
-        buffered.flush()?;
-        file.sync_all()?;
-        Ok(renameat(parent, &temporary[..], parent, name)?)
-    };
-    finish().inspect_err(|_| _ = unlinkat(parent, &temporary[..], UnlinkatFlags::NoRemoveDir))
-}
-
-/// The permissions of the file to be replaced, if there is one. A rename would replace a read-only file too.
-fn mode_to_keep(parent: &OwnedFd, name: &OsStr) -> io::Result<Option<Mode>> {
+/// Opens the regular file of that name, if there is one.
+fn existing(parent: &OwnedFd, name: &OsStr) -> io::Result<Option<File>> {
     let mode = match fstatat(parent, name, AtFlags::AT_SYMLINK_NOFOLLOW) {
         Err(Errno::ENOENT) => return Ok(None),
         status => status?.st_mode,
     };
+    // With `O_CREAT`, the kernel applies `fs.protected_regular`.
+    let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
     match SFlag::from_bits_truncate(mode & SFlag::S_IFMT.bits()) {
-        SFlag::S_IFREG => faccessat(parent, name, AccessFlags::W_OK, AtFlags::empty())?,
-        SFlag::S_IFLNK => return Err(io::Error::other("it is a symbolic link")),
-        _ => return Err(io::Error::other("it is not a regular file")),
+        SFlag::S_IFREG => Ok(Some(openat(parent, name, flags, Mode::from_bits_truncate(0o666))?.into())),
+        SFlag::S_IFLNK => Err(io::Error::other("it is a symbolic link")),
+        _ => Err(io::Error::other("it is not a regular file")),
     }
-    Ok(Some(Mode::from_bits_truncate(mode & 0o777)))
 }

@@ -16,6 +16,7 @@ use super::process::Process;
 use super::tlpc::ENERGY_KEY;
 use super::wanted::{Column, Wanted};
 
+pub(super) const DETACHED: &str = "the process ran a set-id program, and the kernel detached its counters";
 const MOST_PROCESSES: usize = 4096;
 /// Counters may use up every other descriptor, and a report can still be written.
 const SPARE_DESCRIPTORS: usize = 8;
@@ -55,6 +56,10 @@ impl Meter {
         totals.all_packages().and(totals.get(&self.first_package))
     }
 
+    pub(super) fn is_too_short(&self, call: &Figures) -> bool {
+        self.totals([call]).below_resolution(&self.first_package).is_some()
+    }
+
     pub(super) fn is_absent(&self) -> bool {
         self.sensors.availability().iter().any(|(_, source)| source.is_err())
     }
@@ -79,6 +84,8 @@ pub(super) struct Running {
 pub(super) struct Figures {
     /// In the order of the choice.
     pub counts: Vec<Count>,
+    /// If so, the counts cover only part of the call, and are not to be given.
+    pub is_detached: bool,
     pub ticks: u64,
     energy: [Reading; 2],
 }
@@ -92,7 +99,7 @@ pub(crate) struct Instrument {
     pub(super) choice: Choice,
     pub(super) columns: Vec<Column>,
     pub(super) meter: Meter,
-    pub(super) user: Uid,
+    user: Uid,
     with_family: bool,
     /// All regions of a process share its counters, which outlast them until the next [`tidy`](Self::tidy).
     processes: HashMap<Pid, Rc<Process>>,
@@ -161,7 +168,8 @@ impl Instrument {
     pub(super) fn figures(&mut self, region: &mut Running) -> Figures {
         let counts = region.span.counts();
         let ticks = tsc::now().saturating_sub(region.started);
-        Figures { counts, ticks, energy: [region.energy.clone(), self.meter.read()] }
+        let energy = [region.energy.clone(), self.meter.read()];
+        Figures { counts, is_detached: region.process.is_detached(), ticks, energy }
     }
 
     pub(super) fn is_full(&self) -> bool {

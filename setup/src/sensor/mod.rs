@@ -1,8 +1,9 @@
 //! The daemon behind `rawpmc sensor`; `docs/sensor.md` gives its protocol.
 //!
-//! [`Server`] takes datagrams from the sockets, which say who sent them. [`Service`] decides whether
-//! to obey, measures through an [`Instrument`], and writes reports into a [`Directory`].
+//! [`Server`] takes datagrams from the sockets, and [`Clients`] finds out who sent them. [`Service`]
+//! decides whether to obey, measures through an [`Instrument`], and writes reports into a [`Directory`].
 
+mod clients;
 mod directory;
 mod instrument;
 mod log;
@@ -18,6 +19,7 @@ mod sockets;
 mod tlpc;
 mod wanted;
 
+pub(crate) use clients::Clients;
 pub(crate) use directory::Directory;
 pub(crate) use instrument::{Instrument, Meter};
 pub(crate) use server::{Server, block_signals};

@@ -7,15 +7,24 @@ use rawpmc::internal::took_turns;
 use rawpmc::internal::{Count, tsc};
 use rawpmc::{Backend, Report, Verdict};
 
-use super::instrument::{Figures, Instrument, Record};
+use super::instrument::{DETACHED, Figures, Instrument, Record};
 
-pub(super) fn report(records: &[Record], instrument: &Instrument) -> Report {
+/// A note in every report. Stored reports are recognised by it, so it never changes.
+const SIGNATURE: &str = "written by rawpmc sensor (which may replace this file)";
+
+/// Whether `text` is a report of ours, in any of the forms.
+pub(super) fn is_report(text: &[u8]) -> bool {
+    str::from_utf8(text).is_ok_and(|text| text.contains(SIGNATURE))
+}
+
+pub(super) fn report(records: &[&Record], instrument: &Instrument) -> Report {
     let choice = &instrument.choice;
     let mut calls: IndexMap<&str, Vec<&Figures>> = IndexMap::new();
     records.iter().for_each(|record| calls.entry(&record.name).or_default().push(&record.figures));
     let mut report =
         Report::new(if choice.has_hardware() { Backend::Perf } else { Backend::Clock }, choice.ring);
     report.notes.clone_from(&choice.selection.notes);
+    report.notes.push(SIGNATURE.into());
     report.formulas.clone_from(&choice.selection.formulas);
     report.regions = calls.iter().map(|(name, calls)| region(name, calls, instrument)).collect();
     report
@@ -34,6 +43,9 @@ fn region(name: &str, calls: &[&Figures], instrument: &Instrument) -> Region {
     region.unavailable.clone_from(&selection.absent);
     for (index, event) in selection.events.iter().enumerate() {
         match value(event, calls.iter().map(|call| call.counts[index])) {
+            _ if calls.iter().any(|call| call.is_detached) => {
+                region.unavailable.push(Absent { name: event.name.clone(), reason: DETACHED.into() });
+            }
             Ok(value) => region.values.push(value),
             Err(absent) => region.unavailable.push(absent),
         }

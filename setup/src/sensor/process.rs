@@ -19,6 +19,9 @@ pub(super) struct Process {
     /// Its directory in `/proc`, which stays with it when its id goes to another.
     directory: File,
     user: Uid,
+    thread: Pid,
+    /// The process that the thread belongs to.
+    pub group: Pid,
     pub counters: SharedCounters,
 }
 
@@ -30,7 +33,13 @@ impl Process {
             std::io::ErrorKind::NotFound => gone(),
             _ => Error::io(format_args!("look at process {pid}"), cause),
         })?;
-        let mut process = Self { directory, user, counters: SharedCounters::new(choice) };
+        let mut process = Self {
+            directory,
+            user,
+            thread: pid,
+            group: thread_group(pid).ok_or_else(gone)?,
+            counters: SharedCounters::new(choice),
+        };
         // The kernel checks this too, but not for root, and not where only energy is measured.
         if process.owner_of("task").ok_or_else(gone)? != user {
             return Err(Error::unavailable(format!("process {pid} belongs to another user")));
@@ -57,6 +66,11 @@ impl Process {
         self.owner_of("stat") == Some(self.user)
     }
 
+    /// Whether it runs on with its counters detached.
+    pub fn is_detached(&self) -> bool {
+        !self.is_counted() && !has_ended(self.thread) && !self.is_gone()
+    }
+
     pub fn is_gone(&self) -> bool {
         self.owner_of("stat").is_none()
     }
@@ -71,8 +85,8 @@ fn family(pid: Pid, user: Uid) -> Vec<Pid> {
     let is_users = |pid: &Pid| fs::metadata(format!("/proc/{pid}")).is_ok_and(|it| it.uid() == user.as_raw());
     let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
     for child in ids_in("/proc").filter(|&child| child != getpid()).filter(is_users) {
-        if let Some(parent) = stat_field(child, PARENT) {
-            children.entry(Pid::from_raw(parent.cast_signed())).or_default().push(child);
+        if let Some(parent) = parent(child) {
+            children.entry(parent).or_default().push(child);
         }
     }
     let (mut threads, mut unvisited) = (Vec::new(), vec![pid]);
@@ -86,13 +100,33 @@ fn family(pid: Pid, user: Uid) -> Vec<Pid> {
     threads
 }
 
+pub(super) fn parent(pid: Pid) -> Option<Pid> {
+    stat_field(pid, PARENT).filter(|&parent| parent > 0).map(|parent| Pid::from_raw(parent.cast_signed()))
+}
+
+fn thread_group(thread: Pid) -> Option<Pid> {
+    let status = fs::read(format!("/proc/{thread}/status")).ok()?;
+    let group = status.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b"Tgid:"))?;
+    str::from_utf8(group).ok()?.trim().parse().ok().map(Pid::from_raw)
+}
+
+/// A process that has the socket open. The `likely` ones are searched first.
+pub(super) fn holder_of_socket(inode: u64, likely: impl Iterator<Item = Pid>) -> Option<Pid> {
+    let socket = format!("socket:[{inode}]");
+    likely.chain(ids_in("/proc")).find(|pid| {
+        let mut descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+        descriptors
+            .any(|entry| fs::read_link(entry.path()).is_ok_and(|target| target.as_os_str() == &socket[..]))
+    })
+}
+
 fn ids_in(directory: impl AsRef<Path>) -> impl Iterator<Item = Pid> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw)
 }
 
 /// The kernel refuses counters from the moment that a thread begins to exit.
-fn has_ended(thread: Pid) -> bool {
+pub(super) fn has_ended(thread: Pid) -> bool {
     const PF_EXITING: u32 = 0x4;
     !Path::new(&format!("/proc/{thread}")).exists()
         || stat_field(thread, FLAGS).is_some_and(|flags| flags & PF_EXITING != 0)

@@ -2,21 +2,20 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
-use std::net::SocketAddrV4;
+use std::mem;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
-use std::{process, slice};
 
 use nix::unistd::Pid;
 use rawpmc::Error;
 use rawpmc::internal::report::text::{plural, printable};
 
+use super::clients::{Client, Clients, Origin, Peer, Sender, unknown_sender};
 use super::directory::Directory;
 use super::instrument::{Figures, Instrument, Record, Running};
 use super::log::Log;
 use super::message::{Message, parse};
-use super::sockets::Sender;
-use super::{native, tlpc};
+use super::{native, process, tlpc};
 use crate::output::{Format, tell};
 use crate::results;
 
@@ -28,133 +27,205 @@ struct Open {
     running: Running,
     /// Set by `read`.
     frozen: Option<Figures>,
-    /// The UDP socket, known to be the user's, that started it.
-    origin: Option<SocketAddrV4>,
+    client: Client,
+}
+
+struct Pending {
+    record: Record,
+    client: Client,
 }
 
 pub(crate) struct Service {
     pub(super) instrument: Instrument,
+    pub(super) clients: Clients,
     directory: Directory,
     /// `None` is TLPC-sensor's layout.
     format: Option<Format>,
-    open: HashMap<String, Open>,
-    pending: Vec<Record>,
-    /// The UDP sockets that both started and stopped a pending record.
-    recorders: HashSet<SocketAddrV4>,
+    /// By name, of which each client has one region at most.
+    open: HashMap<String, Vec<Open>>,
+    open_count: usize,
+    pending: Vec<Pending>,
     log: Log,
 }
 
 impl Service {
-    pub fn new(instrument: Instrument, directory: Directory, format: Option<Format>) -> Self {
-        let (open, pending, recorders, log) = Default::default();
-        Self { instrument, directory, format, open, pending, recorders, log }
+    pub fn new(
+        instrument: Instrument,
+        clients: Clients,
+        directory: Directory,
+        format: Option<Format>,
+    ) -> Self {
+        let (open, open_count, pending, log) = Default::default();
+        Self { instrument, clients, directory, format, open, open_count, pending, log }
     }
 
     /// Carries out `datagram`, and gives the reply.
-    pub(super) fn answer(&mut self, datagram: &[u8], sender: Sender) -> String {
-        let Err(error) = self.obey(datagram, sender) else { return "ACK".into() };
+    pub(super) fn answer(&mut self, datagram: &[u8], origin: Origin) -> String {
+        let Err(error) = self.obey(datagram, origin) else { return "ACK".into() };
         let reason = printable(&error.one_line());
         self.log.line(&format!("refused: {reason}"));
         format!("ERR {reason}")
     }
 
-    fn obey(&mut self, datagram: &[u8], sender: Sender) -> Result<(), Error> {
-        if let Some(user) = sender.user.filter(|&user| user != self.instrument.user) {
-            return Err(Error::unavailable(format!("this sensor serves another user than {user}")));
-        }
+    fn obey(&mut self, datagram: &[u8], origin: Origin) -> Result<(), Error> {
+        let sender = self.clients.sender(origin)?;
         let message = parse(datagram).map_err(|fault| Error::invalid(fault.to_string()))?;
-        if sender.user.is_none() && !sender.address.is_some_and(|address| self.remembers(address, message)) {
-            return Err(Error::unavailable("the sender's socket is closed, so its user is unknown")
-                .with_cure("wait for the reply"));
+        if sender.is_presumed && !self.finishes_own_work(&sender.peer, message) {
+            return Err(unknown_sender());
         }
         match message {
-            Message::Start { pid, name } => self.start(Pid::from_raw(pid), name, sender.address),
-            Message::Stop { name } => self.stop(name, sender.address),
-            Message::Report { path } => self.report(path),
-            Message::Read { name, path } => self.read(name, path),
+            Message::Start { pid, name } => self.start(Pid::from_raw(pid), name, sender.peer),
+            Message::Stop { name } => self.stop(name, &sender.peer),
+            Message::Report { path } => self.report(path, sender),
+            Message::Read { name, path } => self.read(name, path, sender),
         }
     }
 
-    /// A socket that has closed may finish what it began while it was known to be the user's, and no more.
-    fn remembers(&self, address: SocketAddrV4, message: Message<'_>) -> bool {
+    /// TLPC-sensor's C client closes its socket with its last `stop`s and its `report` still queued.
+    fn finishes_own_work(&self, peer: &Peer, message: Message<'_>) -> bool {
         match message {
-            Message::Start { .. } => false,
-            Message::Stop { name } | Message::Read { name, .. } => {
-                self.open.get(name).is_some_and(|open| open.origin == Some(address))
+            Message::Start { .. } | Message::Read { .. } => false,
+            Message::Stop { name } => {
+                self.open.get(name).into_iter().flatten().any(|it| it.client.peer.is(peer))
             }
-            Message::Report { .. } => self.recorders.contains(&address),
+            Message::Report { .. } => self.pending.iter().any(|it| it.client.peer.is(peer)),
         }
     }
 
-    fn start(&mut self, pid: Pid, name: &str, origin: Option<SocketAddrV4>) -> Result<(), Error> {
+    fn start(&mut self, thread: Pid, name: &str, peer: Peer) -> Result<(), Error> {
         // Even if this start is refused: the client's `stop` must not record the earlier one as its own.
-        self.open.remove(name);
+        while let Some(earlier) = self
+            .open
+            .get(name)
+            .and_then(|all| all.iter().position(|it| self.clients.is_again(&it.client, &peer, thread)))
+        {
+            self.remove(name, earlier);
+        }
         if self.instrument.is_full() {
             self.instrument.close_unused();
         }
-        if self.open.len() >= MOST_OPEN || self.instrument.is_full() {
+        if self.open_count >= MOST_OPEN || self.instrument.is_full() {
             self.drop_orphans();
         }
-        if self.open.len() >= MOST_OPEN {
+        if self.open_count >= MOST_OPEN {
             let cause = format!("{MOST_OPEN} regions are open, which is the limit");
             return Err(Error::unavailable(cause).with_cure("stop some"));
         }
-        if self.open.len() + self.pending.len() >= MOST_RECORDS {
+        if self.open_count + self.pending.len() >= MOST_RECORDS {
             let cause = format!("{MOST_RECORDS} records are open or pending, which is the limit");
             return Err(Error::unavailable(cause).with_cure("report"));
         }
-        let running = self.instrument.begin(pid)?;
-        self.open.insert(name.into(), Open { running, frozen: None, origin });
+        let running = self.instrument.begin(thread)?;
+        let client = Client { peer, thread, process: running.process.group };
+        let all = self.open.entry(name.into()).or_insert_with(|| Vec::with_capacity(1));
+        all.push(Open { running, frozen: None, client });
+        self.open_count += 1;
+        self.clients.remember(peer);
         Ok(())
     }
 
     /// A region can be stopped after its process has gone, but crashed clients must not fill the sensor.
     fn drop_orphans(&mut self) {
-        let dropped = self.open.extract_if(|_, open| open.running.process.is_gone()).count() as u64;
-        if dropped > 0 {
-            self.log.line(&format!(
-                "warning: dropped {} of processes that are gone",
-                plural(dropped, "open region")
-            ));
+        self.open.values_mut().for_each(|all| all.retain(|open| !open.running.process.is_gone()));
+        self.open.retain(|_, all| !all.is_empty());
+        let before = mem::replace(&mut self.open_count, self.open.values().map(Vec::len).sum());
+        if before > self.open_count {
+            let dropped = plural((before - self.open_count) as u64, "open region");
+            self.log.line(&format!("warning: dropped {dropped} of processes that are gone"));
         }
     }
 
-    fn stop(&mut self, name: &str, address: Option<SocketAddrV4>) -> Result<(), Error> {
-        let (name, mut open) = self.open.remove_entry(name).ok_or_else(|| not_open(name))?;
-        let figures = open.frozen.unwrap_or_else(|| self.instrument.figures(&mut open.running));
-        self.pending.push(Record { name, figures });
-        self.recorders.extend(address.filter(|_| address == open.origin));
+    /// Which of the open regions called `name` a message from `peer` means.
+    fn find(&self, name: &str, peer: &Peer) -> Result<usize, Error> {
+        let all = self.open.get(name).ok_or_else(|| not_open(name))?;
+        if let Some(own) = all.iter().position(|it| all.len() == 1 || it.client.peer.is(peer)) {
+            return Ok(own);
+        }
+        let meant = self.clients.meant_by(peer, &all.iter().map(|it| it.client).collect());
+        let mut places: Vec<_> = (0..all.len()).filter(|&place| meant.contains(&all[place].client)).collect();
+        if places.len() > 1 {
+            // A client that keeps its socket would have used it, and one that has crashed sends nothing.
+            places.retain(|&it| {
+                !self.clients.is_open(&all[it].client.peer) && !all[it].running.process.is_gone()
+            });
+        }
+        match places[..] {
+            [only] => Ok(only),
+            _ => Err(Error::invalid(format!("several clients have a region called `{name}` open"))
+                .with_cure("send this from the socket that started it, or give each region its own name")),
+        }
+    }
+
+    fn remove(&mut self, name: &str, place: usize) -> Open {
+        let all = self.open.get_mut(name).expect("the region was just found");
+        let open = all.swap_remove(place);
+        if all.is_empty() {
+            self.open.remove(name);
+        }
+        self.open_count -= 1;
+        open
+    }
+
+    fn stop(&mut self, name: &str, peer: &Peer) -> Result<(), Error> {
+        let Open { mut running, frozen, client } = self.remove(name, self.find(name, peer)?);
+        let figures = frozen.unwrap_or_else(|| self.instrument.figures(&mut running));
+        self.pending.push(Pending { record: Record { name: name.into(), figures }, client });
         Ok(())
     }
 
-    fn report(&mut self, path: &Path) -> Result<(), Error> {
+    /// Writes the list, but for the records of clients that use the sender's names and may yet report.
+    fn report(&mut self, path: &Path, sender: Sender) -> Result<(), Error> {
         if self.pending.is_empty() {
             return Err(Error::unavailable("there is nothing to report").with_cure("stop a region first"));
         }
-        let warnings = self.save(path, &self.pending)?;
-        (self.pending, self.recorders) = Default::default();
+        let own = self.clients.meant_by(&sender.peer, &self.pending.iter().map(|it| it.client).collect());
+        let (ours, theirs): (Vec<_>, Vec<_>) = self.pending.iter().partition(|it| own.contains(&it.client));
+        let names: HashSet<&str> = ours.iter().map(|it| &it.record.name[..]).collect();
+        let threads: HashSet<Pid> = own.iter().map(|it| it.thread).collect();
+        let rivals: HashSet<Pid> = theirs
+            .iter()
+            .filter(|it| names.contains(&it.record.name[..]))
+            .map(|it| it.client.thread)
+            .collect();
+        let live: HashSet<Pid> =
+            rivals.iter().copied().filter(|&it| threads.contains(&it) || !process::has_ended(it)).collect();
+        let is_of =
+            |set: &HashSet<Pid>, it: &Pending| set.contains(&it.client.thread) && !own.contains(&it.client);
+
+        let mut written: Vec<_> = self.pending.iter().filter(|it| !is_of(&live, it)).collect();
+        // The first record of a name gets the plain key.
+        written.sort_by_key(|it| is_of(&rivals, it));
+        let warnings =
+            self.save(path, &Vec::from_iter(written.iter().map(|it| &it.record)), sender.is_presumed)?;
+        self.pending.retain(|it| is_of(&live, it));
+        self.pending.shrink_to_fit();
         self.warn(path, &warnings);
         Ok(())
     }
 
-    fn read(&mut self, name: &str, path: &Path) -> Result<(), Error> {
-        let open = self.open.get_mut(name).ok_or_else(|| not_open(name))?;
+    fn read(&mut self, name: &str, path: &Path, sender: Sender) -> Result<(), Error> {
+        let place = self.find(name, &sender.peer)?;
+        let open = &mut self.open.get_mut(name).ok_or_else(|| not_open(name))?[place];
         let figures = open.frozen.clone().unwrap_or_else(|| self.instrument.figures(&mut open.running));
         let record = Record { name: name.into(), figures };
-        let warnings = self.save(path, slice::from_ref(&record))?;
-        self.open.entry(record.name).and_modify(|open| open.frozen = Some(record.figures));
+        let warnings = self.save(path, &[&record], sender.is_presumed)?;
+        self.open.entry(record.name).and_modify(|all| all[place].frozen = Some(record.figures));
         self.warn(path, &warnings);
         Ok(())
     }
 
-    fn save(&self, path: &Path, records: &[Record]) -> Result<Vec<String>, Error> {
-        let mut warnings = Vec::new();
-        self.directory.replace(path, |out| self.write(out, records).map(|all| warnings = all))?;
+    /// It replaces only a report, or for a sender who is certain, an empty file such as `mktemp` makes.
+    fn save(&self, path: &Path, records: &[&Record], is_presumed: bool) -> Result<Vec<String>, Error> {
+        let mut text = Vec::new();
+        let warnings = self.write(&mut text, records).map_err(|cause| Error::io("make the report", cause))?;
+        let may_replace =
+            |old: &[u8]| tlpc::is_report(old) || native::is_report(old) || old.is_empty() && !is_presumed;
+        self.directory.replace(path, &text, may_replace)?;
         Ok(warnings)
     }
 
     /// Returns the warnings that the format has no place for.
-    fn write(&self, out: &mut dyn Write, records: &[Record]) -> io::Result<Vec<String>> {
+    fn write(&self, out: &mut dyn Write, records: &[&Record]) -> io::Result<Vec<String>> {
         let Some(format) = self.format else { return tlpc::write(out, records, &self.instrument) };
         out.write_all(results::render(&native::report(records, &self.instrument), format).as_bytes())?;
         Ok(Vec::new())
@@ -167,7 +238,7 @@ impl Service {
     /// Saves the pending records under a name that no report has, or else prints them.
     pub(super) fn finish(mut self) -> Result<(), Error> {
         if !self.open.is_empty() {
-            tell(format_args!("warning: no record of {}", plural(self.open.len() as u64, "open region")));
+            tell(format_args!("warning: no record of {}", plural(self.open_count as u64, "open region")));
         }
         if self.pending.is_empty() {
             return Ok(());
@@ -178,12 +249,15 @@ impl Service {
             Some(Format::Json) | None => "json",
         };
         let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let path = self.directory.path().join(format!("pending-{now}-{}.{extension}", process::id()));
+        let path = self.directory.path().join(format!("pending-{now}-{}.{extension}", std::process::id()));
         let records = plural(self.pending.len() as u64, "pending record");
-        self.report(&path).map_err(|error| match self.write(&mut io::stdout(), &self.pending) {
-            Ok(_) => error.in_context(format_args!("{records} went to standard output")),
-            Err(_) => error,
-        })?;
+        let all: Vec<_> = self.pending.iter().map(|it| &it.record).collect();
+        let warnings =
+            self.save(&path, &all, false).map_err(|error| match self.write(&mut io::stdout(), &all) {
+                Ok(_) => error.in_context(format_args!("{records} went to standard output")),
+                Err(_) => error,
+            })?;
+        self.warn(&path, &warnings);
         tell(format_args!("saved {records} in {}", path.display()));
         Ok(())
     }

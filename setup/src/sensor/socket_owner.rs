@@ -12,11 +12,37 @@ use nix::unistd::Uid;
 const SOCK_DIAG_BY_FAMILY: u16 = 20;
 const REQUEST_LENGTH: u32 = 72;
 const NO_COOKIE: [u8; 8] = [0xff; 8];
-/// Where `idiag_uid` is, counting the netlink header.
+/// Where `idiag_uid` is, counting the netlink header. `idiag_inode` follows it.
 const UID_OFFSET: usize = 80;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Owner {
+    pub user: Uid,
+    /// The socket's.
+    pub inode: u64,
+}
+
+/// Looks up the sockets that send to the sensor.
+pub(crate) struct UdpOwners {
+    way: Owners,
+    sensor: SocketAddrV4,
+}
+
+impl UdpOwners {
+    pub(super) fn new(sensor: SocketAddrV4) -> Option<Self> {
+        Some(Self { way: Owners::finding(sensor)?, sensor })
+    }
+
+    pub(super) fn of(&self, client: SocketAddrV4) -> Option<Owner> {
+        // With `route_localnet`, other machines can reach the sensor, and their ports are not ours.
+        let owner = client.ip().is_loopback().then(|| self.way.of(client, self.sensor))??;
+        // A socket in the middle of closing has no inode, and shows as root's.
+        (owner.inode != 0).then_some(owner)
+    }
+}
+
 /// A way to look sockets up.
-pub(super) enum Owners {
+enum Owners {
     /// One query for one socket.
     Netlink(File),
     /// A walk over all sockets, for kernels without the `udp_diag` module. It takes far longer.
@@ -25,7 +51,7 @@ pub(super) enum Owners {
 
 impl Owners {
     /// The fastest way that finds the sensor's `own` socket.
-    pub fn finding(own: SocketAddrV4) -> Option<Self> {
+    fn finding(own: SocketAddrV4) -> Option<Self> {
         let flags = SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK;
         let netlink =
             socket(AddressFamily::Netlink, SockType::Datagram, flags, SockProtocol::NetlinkSockDiag);
@@ -33,8 +59,8 @@ impl Owners {
         ways.into_iter().find(|way| way.of(own, own).is_some())
     }
 
-    /// The user of the socket that a reply from `sensor` to `client` would reach.
-    pub fn of(&self, client: SocketAddrV4, sensor: SocketAddrV4) -> Option<Uid> {
+    /// The owner of the socket that a reply from `sensor` to `client` would reach.
+    fn of(&self, client: SocketAddrV4, sensor: SocketAddrV4) -> Option<Owner> {
         match self {
             Self::Netlink(netlink) => query(netlink, client, sensor),
             // A line can be skipped when another socket closes between two pages of the table.
@@ -44,7 +70,7 @@ impl Owners {
 }
 
 /// The kernel answers within the `write`, so the `read` never has to wait.
-fn query(mut netlink: &File, client: SocketAddrV4, sensor: SocketAddrV4) -> Option<Uid> {
+fn query(mut netlink: &File, client: SocketAddrV4, sensor: SocketAddrV4) -> Option<Owner> {
     let address = |socket: SocketAddrV4| (u128::from(socket.ip().to_bits()) << 96).to_be_bytes();
     let request = [
         // nlmsghdr: length, type, flags, then no sequence number and no port.
@@ -66,28 +92,30 @@ fn query(mut netlink: &File, client: SocketAddrV4, sensor: SocketAddrV4) -> Opti
     netlink.write_all(&request.concat()).ok()?;
     let mut reply = [0; 512];
     let length = netlink.read(&mut reply).ok()?;
-    let uid = reply[..length].get(UID_OFFSET..)?.first_chunk()?;
-    (reply[4..6] == SOCK_DIAG_BY_FAMILY.to_ne_bytes()).then(|| u32::from_ne_bytes(*uid).into())
+    let word = |at: usize| Some(u32::from_ne_bytes(*reply[..length].get(at..)?.first_chunk()?));
+    let owner = Owner { user: word(UID_OFFSET)?.into(), inode: word(UID_OFFSET + 4)?.into() };
+    (reply[4..6] == SOCK_DIAG_BY_FAMILY.to_ne_bytes()).then_some(owner)
 }
 
 /// Java and others send to IPv4 addresses from IPv6 sockets.
-fn search_tables(client: SocketAddrV4, sensor: SocketAddrV4) -> Option<Uid> {
+fn search_tables(client: SocketAddrV4, sensor: SocketAddrV4) -> Option<Owner> {
     let search = |table| owner_in(&fs::read_to_string(table).ok()?, client, sensor);
     ["/proc/net/udp", "/proc/net/udp6"].into_iter().find_map(search)?
 }
 
 /// `None` if no socket fits, and `Some(None)` if those of several users do.
-fn owner_in(table: &str, client: SocketAddrV4, sensor: SocketAddrV4) -> Option<Option<Uid>> {
+fn owner_in(table: &str, client: SocketAddrV4, sensor: SocketAddrV4) -> Option<Option<Owner>> {
     let mut owners = table.lines().filter_map(|line| {
         let mut fields = line.split_whitespace();
         let (local, remote) = (endpoint(fields.nth(1)?)?, endpoint(fields.next()?)?);
         let is_bound =
             local == client.into() || (local.ip().is_unspecified() && local.port() == client.port());
-        let user = fields.nth(4)?.parse().ok().map(Uid::from_raw);
-        user.filter(|_| is_bound && (remote.port() == 0 || remote == sensor.into()))
+        let owner =
+            Owner { user: Uid::from_raw(fields.nth(4)?.parse().ok()?), inode: fields.nth(1)?.parse().ok()? };
+        (is_bound && (remote.port() == 0 || remote == sensor.into())).then_some(owner)
     });
     let first = owners.next()?;
-    Some(owners.all(|other| other == first).then_some(first))
+    Some(owners.all(|other| other.user == first.user).then_some(first))
 }
 
 /// `0100007F:07D0` is 127.0.0.1:2000: each four bytes of the address are printed as a native word.
@@ -118,7 +146,8 @@ mod tests {
         let [sensor, client, other] = sockets.each_ref().map(|it| local(it.local_addr().unwrap().port()));
         sockets[2].connect(client).unwrap();
         for way in [Owners::finding(sensor).unwrap(), Owners::Tables] {
-            assert_eq!(way.of(client, sensor), Some(Uid::effective()));
+            let inode = nix::sys::stat::fstat(&sockets[1]).unwrap().st_ino;
+            assert_eq!(way.of(client, sensor), Some(Owner { user: Uid::effective(), inode }));
             assert_eq!(way.of(other, sensor), None);
         }
     }
@@ -130,7 +159,10 @@ mod tests {
         };
         let owner = |table: &str| owner_in(table, local(40_000), local(2000));
         let mapped = "0000000000000000FFFF00000100007F";
-        assert_eq!(owner(&line(mapped, &format!("{mapped}:07D0"), 1000)), Some(Some(1000.into())));
+        assert_eq!(
+            owner(&line(mapped, &format!("{mapped}:07D0"), 1000)),
+            Some(Some(Owner { user: 1000.into(), inode: 5 }))
+        );
         assert_eq!(owner(&line("0200007F", "00000000:0000", 1000)), None);
         let shared = line("00000000", "00000000:0000", 1000) + &line("0100007F", "0100007F:07D0", 1001);
         assert_eq!(owner(&shared), Some(None));

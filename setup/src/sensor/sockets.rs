@@ -13,25 +13,17 @@ use nix::sys::socket::{
     sockopt,
 };
 use nix::sys::stat::{Mode, umask};
-use nix::unistd::Uid;
+use nix::unistd::Pid;
 use rawpmc::Error;
 
+use super::clients::Origin;
 use super::message::LONGEST_MESSAGE;
-use super::socket_owner::Owners;
+use super::socket_owner::UdpOwners;
 
 /// Clients that do not await replies run ahead, and UDP drops what finds no room. The kernel caps this.
 const QUEUE_BYTES: usize = 4 << 20;
 /// One byte more shows that a message is too long.
 const BUFFER_BYTES: usize = LONGEST_MESSAGE + 1;
-
-/// Who sent a datagram.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Sender {
-    /// `None` if the kernel no longer knows.
-    pub user: Option<Uid>,
-    /// `None` on the Unix socket.
-    pub address: Option<SocketAddrV4>,
-}
 
 pub(crate) trait Socket {
     fn descriptor(&self) -> BorrowedFd<'_>;
@@ -40,17 +32,16 @@ pub(crate) trait Socket {
     fn name(&self) -> String;
 
     /// Takes one datagram and sends back its `answer`. Returns false if none was waiting.
-    fn serve_one(&self, answer: &mut dyn FnMut(&[u8], Sender) -> String) -> bool;
+    fn serve_one(&self, answer: &mut dyn FnMut(&[u8], Origin) -> String) -> bool;
 }
 
 pub(crate) struct Udp {
     socket: UdpSocket,
     address: SocketAddrV4,
-    owners: Owners,
 }
 
 impl Udp {
-    pub fn bind(port: u16) -> Result<Self, Error> {
+    pub fn bind(port: u16) -> Result<(Self, UdpOwners), Error> {
         let mut address = SocketAddrV4::new(Ipv4Addr::LOCALHOST, port);
         let bind = || {
             let socket = UdpSocket::bind(address)?;
@@ -63,11 +54,11 @@ impl Udp {
                 .with_cure("stop the other sensor, or --port")
         })?;
         address.set_port(port);
-        let owners = Owners::finding(address).ok_or_else(|| {
+        let owners = UdpOwners::new(address).ok_or_else(|| {
             Error::unavailable("this kernel does not say who owns a UDP socket")
                 .with_cure("--socket PATH --no-udp")
         })?;
-        Ok(Self { socket, address, owners })
+        Ok((Self { socket, address }, owners))
     }
 }
 
@@ -80,12 +71,10 @@ impl Socket for Udp {
         self.address.to_string()
     }
 
-    fn serve_one(&self, answer: &mut dyn FnMut(&[u8], Sender) -> String) -> bool {
+    fn serve_one(&self, answer: &mut dyn FnMut(&[u8], Origin) -> String) -> bool {
         let mut buffer = [0; BUFFER_BYTES];
         let Ok((length, SocketAddr::V4(client))) = self.socket.recv_from(&mut buffer) else { return false };
-        // With `route_localnet`, other machines can reach this address, and their ports are not ours.
-        let user = client.ip().is_loopback().then(|| self.owners.of(client, self.address)).flatten();
-        let reply = answer(&buffer[..length], Sender { user, address: Some(client) });
+        let reply = answer(&buffer[..length], Origin::Udp(client));
         let _ = self.socket.send_to(reply.as_bytes(), client);
         true
     }
@@ -135,7 +124,7 @@ impl Socket for Unix {
         self.path.display().to_string()
     }
 
-    fn serve_one(&self, answer: &mut dyn FnMut(&[u8], Sender) -> String) -> bool {
+    fn serve_one(&self, answer: &mut dyn FnMut(&[u8], Origin) -> String) -> bool {
         let (socket, mut buffer) = (self.socket.as_raw_fd(), [0; BUFFER_BYTES]);
         // The credentials fill this, so the kernel discards any descriptors that a client passes.
         let mut control = nix::cmsg_space!(UnixCredentials);
@@ -144,14 +133,16 @@ impl Socket for Unix {
         else {
             return false;
         };
-        let user = received.cmsgs().into_iter().flatten().find_map(|control| match control {
-            ControlMessageOwned::ScmCredentials(credentials) => Some(credentials.uid().into()),
+        let credentials = received.cmsgs().into_iter().flatten().find_map(|control| match control {
+            ControlMessageOwned::ScmCredentials(credentials) => {
+                Some((credentials.uid().into(), Pid::from_raw(credentials.pid())))
+            }
             _ => None,
         });
-        let (length, client) = (received.bytes, received.address);
-        let reply = answer(&buffer[..length], Sender { user, address: None });
         // A client that has not bound its socket has no address, and wants no reply.
-        if let Some(client) = client.filter(|client| client.len() > 0) {
+        let (length, address) = (received.bytes, received.address.filter(|client| client.len() > 0));
+        let reply = answer(&buffer[..length], Origin::Unix { credentials, address });
+        if let Some(client) = address {
             let _ = sendto(socket, reply.as_bytes(), &client, MsgFlags::empty());
         }
         true

@@ -8,7 +8,7 @@ use rawpmc::internal::Count;
 use rawpmc::internal::report::text::plural;
 use rawpmc::internal::took_turns;
 
-use super::instrument::{Figures, Instrument, Record};
+use super::instrument::{DETACHED, Figures, Instrument, Record};
 pub(super) use crate::results::TLPC_ENERGY_KEY as ENERGY_KEY;
 
 const UNITS_PER_JOULE: f64 = (1_u64 << 32) as f64;
@@ -23,7 +23,7 @@ struct Entry<'a> {
 /// Writes `records`, and returns the warnings that go with them.
 pub(super) fn write(
     out: &mut dyn Write,
-    records: &[Record],
+    records: &[&Record],
     instrument: &Instrument,
 ) -> io::Result<Vec<String>> {
     let mut doubts: IndexMap<(&str, String), u64> = IndexMap::new();
@@ -43,6 +43,13 @@ pub(super) fn write(
     Ok(doubts.into_iter().map(warning).collect())
 }
 
+/// Whether `text` begins as every report does.
+pub(super) fn is_report(text: &[u8]) -> bool {
+    let mut lines = text.split(|&byte| byte == b'\n');
+    let first_key = format!("\t\t\"{ENERGY_KEY}\":");
+    lines.next() == Some(b"{") && lines.nth(1).is_some_and(|line| line.starts_with(first_key.as_bytes()))
+}
+
 fn comma(index: usize) -> &'static str {
     if index == 0 { "" } else { "," }
 }
@@ -50,6 +57,7 @@ fn comma(index: usize) -> &'static str {
 fn entries<'a>(figures: &'a Figures, instrument: &'a Instrument) -> impl Iterator<Item = Entry<'a>> {
     let events = instrument.columns.iter().map(|column| {
         let (value, doubt) = match column.event.as_ref().map(|&event| figures.counts[event]) {
+            Ok(_) if figures.is_detached => (None, Some(format!("null, since {DETACHED}"))),
             Ok(Count::Exact(count)) => (Some(count), None),
             Ok(_) => (None, Some(format!("null, since {}", took_turns().one_line()))),
             Err(_) => (None, None),
@@ -67,6 +75,7 @@ fn energy(figures: &Figures, instrument: &Instrument) -> Entry<'static> {
             (Some(units(energy.joules) as u64), energy.mark)
         }
         _ if instrument.meter.is_absent() => (None, None),
+        _ if instrument.meter.is_too_short(figures) => (None, Some("null, since RAPL needs 10 ms".into())),
         _ => (None, Some("null, since its counter stood still, was reset or may have wrapped".into())),
     };
     Entry { key: ENERGY_KEY, value, doubt }

@@ -5,6 +5,7 @@ mod daemon;
 mod load;
 mod protocol;
 mod safety;
+mod sharing;
 
 use std::process::Command;
 

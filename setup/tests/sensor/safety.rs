@@ -102,7 +102,7 @@ fn no_path_leads_out_of_the_directory_and_a_failed_report_keeps_its_records() {
         client.is_refused(format!("report {path}"), words);
         client.is_refused(format!("read open {path}"), words);
     }
-    client.does("read open hard");
+    client.is_refused("read open hard", "not a report");
     client.does(format!("report {outside_text}/reports/./sub/new"));
     assert_eq!(names(&sensor.json("sub/new")), ["kept"]);
     assert_eq!(fs::read_to_string(outside.join("precious")).unwrap(), "precious");
@@ -113,14 +113,35 @@ fn no_path_leads_out_of_the_directory_and_a_failed_report_keeps_its_records() {
 #[test]
 fn a_replaced_report_keeps_its_permissions_and_its_readers_see_the_old_one_whole() {
     let sensor = sensor("");
-    fs::write(sensor.path("report.json"), "old").unwrap();
+    sensor.client().record("old");
+    sensor.client().does("report");
+    let old = sensor.text("report.json");
     fs::set_permissions(sensor.path("report.json"), Permissions::from_mode(0o660)).unwrap();
     let (mut reader, mut seen) = (fs::File::open(sensor.path("report.json")).unwrap(), String::new());
     sensor.client().record("new");
     sensor.client().does("report");
     reader.read_to_string(&mut seen).unwrap();
-    assert_eq!((&seen[..], names(&sensor.json("report.json"))), ("old", vec!["new"]));
+    assert_eq!((seen, names(&sensor.json("report.json"))), (old, vec!["new"]));
     assert_eq!(fs::metadata(sensor.path("report.json")).unwrap().permissions().mode() & 0o777, 0o660);
+}
+
+#[test]
+fn only_a_report_is_replaced_whichever_sensor_wrote_it() {
+    let first = sensor("");
+    let others = [("notes.txt", "notes"), ("baseline.json", include_str!("../results/format-1.json"))];
+    others.iter().for_each(|(name, text)| fs::write(first.path(name), text).unwrap());
+    fs::write(first.path("report"), "").unwrap();
+    for format in ["", "--format json", "--format csv", "--format table", ""] {
+        let sensor = sensor(&format!("--directory {} {format}", first.path("").display()));
+        let (client, before) = (sensor.client(), first.text("report"));
+        client.record("a");
+        for (name, text) in others {
+            client.is_refused(format!("report {name}"), "not a report");
+            assert_eq!(first.text(name), text);
+        }
+        client.does("report report");
+        assert_ne!(first.text("report"), before);
+    }
 }
 
 /// A child of another test that is between `fork` and `exec` holds a copy of every socket.
@@ -137,15 +158,41 @@ fn a_closed_socket_may_finish_its_own_regions_and_nothing_else() {
     hasty.start("own");
     patient.start("other");
     patient.record("earlier");
+    fs::write(sensor.path("notes.txt"), "notes").unwrap();
     sensor.pause();
     let start = format!("start {} unknown", process::id());
     [&start, "stop own", "stop other", "read other x", "report x"].iter().for_each(|it| stranger.post(it));
-    ["stop other", "stop own", "report"].iter().for_each(|message| hasty.post(message));
+    ["stop other", "read own x", "stop own", "report notes.txt", "report", "report x"]
+        .iter()
+        .for_each(|message| hasty.post(message));
     [stranger.0, hasty.0].into_iter().for_each(close);
     sensor.signal(Signal::SIGCONT);
     patient.does("stop other");
     patient.is_refused("stop unknown", "no region");
     assert_eq!(names(&sensor.json("report.json")), ["earlier", "own"]);
+    assert_eq!(listing(sensor.path("")), ["notes.txt", "report.json"]);
+    assert_eq!(sensor.text("notes.txt"), "notes");
+}
+
+#[test]
+fn a_port_that_a_client_has_left_speaks_for_it_no_longer() {
+    let sensor = sensor("");
+    let (gone, patient) = (sensor.client(), sensor.client());
+    let address = gone.0.local_addr().unwrap();
+    gone.record("pending");
+    close(gone.0);
+    // The sensor closes idle counters within a second, and looks for closed sockets at least as often.
+    let idle = || !sensor.descriptors().iter().any(|file| file.starts_with("/proc/"));
+    for _ in 0..2 {
+        patient.record("tick");
+        assert!(eventually(idle));
+    }
+    sensor.pause();
+    let successor = UdpSocket::bind(address).unwrap();
+    successor.send_to(b"report taken.json", ("127.0.0.1", sensor.port)).unwrap();
+    close(successor);
+    sensor.signal(Signal::SIGCONT);
+    patient.does("report");
     assert_eq!(listing(sensor.path("")), ["report.json"]);
 }
 
@@ -176,6 +223,30 @@ fn started_as_root_it_becomes_the_named_user_and_serves_no_other() {
     let fitting = replies.lines().zip(expected).filter(|(reply, words)| reply.contains(words));
     assert_eq!(fitting.count(), expected.len(), "{replies}");
     assert_eq!(names(&sensor.json("report.json")), ["a"]);
+}
+
+#[test]
+fn a_region_in_which_the_process_becomes_a_set_id_program_has_no_counts() {
+    if !Uid::effective().is_root() || nix::sys::prctl::get_no_new_privs() == Ok(true) {
+        skip!("needs root, and set-id bits that work");
+    }
+    let sensor = Daemon::start(&mut rawpmc("sensor --user 65534"));
+    let shell = sensor.scratch.path().join("bash");
+    // Another thread's child would inherit the descriptor of a copy made here, and keep the file busy.
+    assert!(
+        Command::new("install").args(["-m", "2755", "/bin/bash"]).arg(&shell).status().unwrap().success()
+    );
+    let ask = "ask() { printf %s \"$*\" >&3; dd bs=4096 count=1 <&3; }";
+    let before = format!("{ask}; exec 3<>/dev/udp/127.0.0.1/$0; ask start $$ a; ask start $$ b; ask stop a");
+    let script = format!("{before}; exec {} -pc '{ask}; ask stop b; ask report'", shell.display());
+    let mut client = Command::new("bash");
+    client.args(["-c", &script, &sensor.port.to_string()]).uid(NOBODY).gid(NOBODY).current_dir("/");
+    assert_eq!(client.output().unwrap().stdout, b"ACK".repeat(5));
+    let report = sensor.json("report.json");
+    assert_eq!(
+        ["a", "b"].map(|name| report[name]["duration"].is_u64()),
+        [crate::may_use_perf(&sensor), false]
+    );
 }
 
 #[test]

@@ -175,7 +175,9 @@ fn energy_changes_no_instruction_count() {
     let _machine = one_machine!();
     let counts = ["off", "plain", "aligned"].map(|mode| {
         let regions = regions(&mut region(&format!("{mode} 0 5")));
-        assert_eq!(first_package(&regions[0]).is_object(), mode != "off");
+        let is_metered =
+            first_package(&regions[0]).is_object() || regions[0]["unavailable"]["package"].is_string();
+        assert_eq!(is_metered, mode != "off");
         median(regions.iter().map(|region| number(&region["values"]["instructions"]["total"])))
     });
     assert_eq!(counts, [1000.0; 3]);
