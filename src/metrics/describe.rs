@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::event::Absent;
 use crate::holder::{self, set_up_again};
 use crate::perf::took_turns;
+use crate::processor::probe;
 use crate::report::{Region, Report, Value};
 use crate::sys::boxed::Boxed;
 
@@ -76,6 +77,10 @@ impl Metrics {
                  instructions are not counted, or a counter stands where perf starts its own"
             ))
             .with_cure(format_args!("sudo rawpmc status -c {cpu}")),
+            Condition::NeverAdvanced(slot) => {
+                let event = self.events().find(|&(_, own)| own == slot);
+                probe::unconfirmed_zero(event.map_or("", |(event, _)| &event.name))
+            }
             Condition::Overlong => because("the region was long enough for a counter to wrap twice"),
             Condition::NotMeasured => {
                 because("no region has been measured").with_cure("metrics_start, then metrics_end")

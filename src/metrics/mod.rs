@@ -13,6 +13,7 @@ pub(crate) mod quick;
 mod raw;
 mod raw_checks;
 mod sample;
+mod unconfirmed;
 
 use std::time::Duration;
 
@@ -57,6 +58,8 @@ struct Details {
     /// What an empty region counts.
     baseline: Sample,
     has_energy: bool,
+    /// Whether there is an event that a hypervisor may filter out, for all that opening could tell.
+    has_unconfirmed: bool,
     holds: Holds,
 }
 
@@ -214,6 +217,9 @@ impl Metrics {
             if has_no_log && sample.condition == Condition::Switched {
                 sample.condition = Condition::Unattributed;
             }
+        }
+        if self.details.has_unconfirmed {
+            self.doubt_zeros(sample);
         }
     }
 }

@@ -123,6 +123,7 @@ impl Opener<'_> {
         let has_energy = self.options.energy.unwrap_or(parts.energy);
         let mut metrics = assemble(parts.into_inner(), has_energy)?;
         metrics.details.baseline = calibrate(&mut metrics, self.empty_region)?;
+        metrics.confirm_events();
         Ok(metrics)
     }
 }
@@ -167,6 +168,7 @@ fn assemble(parts: Parts, has_energy: bool) -> Result<Metrics> {
             slot_count,
             baseline: Sample::EMPTY,
             has_energy,
+            has_unconfirmed: false,
             holds: parts.holds,
         }),
     })

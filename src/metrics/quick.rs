@@ -149,7 +149,7 @@ impl Metrics {
 
     pub(crate) fn shortcut(&self) -> Shortcut {
         match &self.details.counters {
-            _ if self.reader.outside().has_counts() => None,
+            _ if self.reader.outside().has_counts() || self.details.has_unconfirmed => None,
             Counters::Raw(checks) => Shortcut::raw(checks),
             Counters::Mapped(_) if self.slot_count() <= MOST_QUICK => {
                 Some(Shortcut { counters: self.slot_count(), is_perf: true, ..Shortcut::NONE })

@@ -21,6 +21,8 @@ pub(crate) enum Condition {
     Multiplexed,
     /// A count is 0 with nothing to show that the counters ran, or a counter may be perf's.
     Unconfirmed,
+    /// The count in this slot is 0, and a hypervisor may be filtering its event out.
+    NeverAdvanced(usize),
     /// So long that a counter may have wrapped twice.
     Overlong,
     /// The thread left its CPU, and `raw` cannot tell who ran there meanwhile.
@@ -58,6 +60,7 @@ impl Condition {
             Self::Clean => Verdict::Clean,
             Self::Switched => Verdict::Switched,
             Self::Multiplexed | Self::Unconfirmed | Self::Overlong | Self::Unattributed => Verdict::Unchecked,
+            Self::NeverAdvanced(_) => Verdict::Unchecked,
             _ => Verdict::Invalid,
         }
     }

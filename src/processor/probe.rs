@@ -12,16 +12,13 @@ use perf_event_open_sys::bindings as abi;
 
 use crate::error::Error;
 use crate::event::{Encoding, Event, Source};
-#[path = "../sys/provoke.rs"]
-#[allow(unsafe_code)]
-pub(crate) mod provoke; // TEMP
+pub use crate::sys::provoke::provoke;
 use crate::{affinity, record, sys};
-use provoke::provoke;
 
 /// The event select and the unit masks, which are all that a filter looks at.
 const CODE: u64 = 0xff0f_0000_ffff;
 /// How often the work is done before a counter is taken to stand still.
-pub(crate) const ROUNDS: usize = 3;
+pub const ROUNDS: usize = 3;
 
 const ASKED: u64 = 1 << 63;
 const ADVANCED: u64 = 1 << 62;
@@ -31,7 +28,7 @@ const STOOD_STILL: u64 = 1 << 61;
 pub const CURE: &str =
     "bare metal, or a virtual machine whose event filter allows it (in a cloud, a higher PMU level)";
 
-/// Codes with those flags, filled from the start. It has no lock, which a forked child could find taken.
+/// Codes with those flags, filled from the start. A forked child keeps them, and finds no lock taken.
 static FINDINGS: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; _];
 
 /// The kernel's PMU through which a virtual CPU's events are tried.
@@ -83,25 +80,49 @@ fn note(encoding: Encoding, flags: u64) -> u64 {
     FINDINGS.iter().find_map(|finding| finding.fetch_update(Relaxed, Relaxed, add).ok()).unwrap_or(0)
 }
 
+/// `None` for an event that nobody has asked about, as on bare metal.
 fn finding(event: &Event) -> Option<&'static AtomicU64> {
-    let Source::Hardware(Encoding { config, .. }) = event.source else { return None };
+    let code = encoding_of(event)?.config & CODE;
     let mut filled = FINDINGS.iter().take_while(|finding| finding.load(Relaxed) != 0);
-    filled.find(|finding| finding.load(Relaxed) & CODE == config & CODE)
+    filled.find(|finding| finding.load(Relaxed) & CODE == code)
 }
 
-/// Whether a probe of this process has seen `event` advance.
-pub fn is_confirmed(event: &Event) -> bool {
-    finding(event).is_some_and(|finding| finding.load(Relaxed) & ADVANCED != 0)
+fn encoding_of(event: &Event) -> Option<Encoding> {
+    match event.source {
+        Source::Hardware(encoding) => Some(encoding),
+        Source::Software(_) => None,
+    }
 }
 
-/// Why `count` of an event that this process resolved cannot be trusted, if it is a 0 under a
-/// hypervisor and the event has never advanced. Any other count confirms the event from now on.
-pub fn doubt_of(event: &Event, count: u64) -> Option<Error> {
-    let known = finding(event)?.fetch_or(if count > 0 { ADVANCED } else { 0 }, Relaxed);
-    (count == 0 && known & ADVANCED == 0).then(|| unconfirmed_zero(&event.name))
+/// Puts the zeros of `event` in doubt until it advances, as resolving it under a hypervisor does.
+pub(crate) fn watch(event: &Event) {
+    encoding_of(event).into_iter().for_each(|encoding| _ = note(encoding, ASKED));
 }
 
-pub(crate) fn unconfirmed_zero(event: &str) -> Error {
+/// Records whether `event` advanced over [`ROUNDS`] of [`provoke`] on a counter of the caller's.
+pub fn conclude(event: &Event, advanced: bool) {
+    let flag = if advanced { ADVANCED } else { STOOD_STILL };
+    encoding_of(event).into_iter().for_each(|encoding| _ = note(encoding, flag));
+}
+
+/// Whether `event` should have been probed, and perf had no counter for it.
+pub fn is_untried(event: &Event) -> bool {
+    finding(event).is_some_and(|finding| finding.load(Relaxed) & (ADVANCED | STOOD_STILL) == 0)
+}
+
+pub(crate) fn is_unconfirmed(event: &Event) -> bool {
+    doubts(event, 0)
+}
+
+/// Whether `count` is a 0 of an event that has never advanced under this hypervisor. Any other count
+/// confirms the event from now on.
+pub fn doubts(event: &Event, count: u64) -> bool {
+    let flag = if count > 0 { ADVANCED } else { 0 };
+    finding(event).is_some_and(|finding| (finding.fetch_or(flag, Relaxed) | flag) & ADVANCED == 0)
+}
+
+/// Why a count that [`doubts`] has picked out cannot be trusted.
+pub fn unconfirmed_zero(event: &str) -> Error {
     Error::unavailable(format_args!(
         "`{event}` is 0 and has never advanced here, so the hypervisor may not count it at all"
     ))
@@ -117,9 +138,11 @@ mod tests {
     fn a_zero_is_in_doubt_only_until_the_event_has_counted() {
         let encoding = |config| Encoding { config, extra: None };
         let event = |config| Event::new("rare", "", Ring::User, Source::Hardware(encoding(config)));
-        assert_eq!(doubt_of(&event(0x7701), 0), None, "bare metal probes nothing");
-        note(encoding(0x7701), ASKED | STOOD_STILL);
-        assert!(doubt_of(&event(0x7701), 0).is_some() && doubt_of(&event(0x0100_7701), 0).is_some());
-        assert_eq!([doubt_of(&event(0x7701), 5), doubt_of(&event(0x7701), 0)], [None, None]);
+        assert!(!doubts(&event(0x7701), 0), "bare metal probes nothing");
+        watch(&event(0x7701));
+        assert!(is_untried(&event(0x7701)));
+        conclude(&event(0x7701), false);
+        assert!(doubts(&event(0x7701), 0) && doubts(&event(0x0100_7701), 0));
+        assert!(!doubts(&event(0x7701), 5) && !doubts(&event(0x7701), 0));
     }
 }

@@ -16,6 +16,7 @@ pub(crate) mod pages;
 #[cfg(feature = "regions")]
 pub(crate) mod pair;
 pub(crate) mod perf;
+pub(crate) mod provoke;
 pub(crate) mod rdpmc;
 pub(crate) mod reader;
 mod routines;

@@ -11,7 +11,7 @@ const PAGE: usize = 4096;
 const LENGTH: NonZeroUsize = NonZeroUsize::new(64 * PAGE).unwrap();
 
 /// Misses every cache and TLB, mispredicts branches, and does floating-point arithmetic.
-pub(crate) fn provoke() -> nix::Result<()> {
+pub fn provoke() -> nix::Result<()> {
     let (protection, flags) =
         (ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_PRIVATE | MapFlags::MAP_POPULATE);
     // SAFETY: the kernel chooses the address, so nothing is replaced.

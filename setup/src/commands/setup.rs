@@ -82,7 +82,7 @@ impl Args {
                 warn_of_sharing(group);
                 return Ok(ExitCode::SUCCESS);
             }
-            let blueprints = control::for_this_machine(&Host, &cpus, &request, energy)?;
+            let blueprints = control::for_setting_up(&Host, &cpus, &request, energy, self.force)?;
             self.apply(&blueprints)?;
             blueprints
         };

@@ -13,7 +13,7 @@ use super::session::Session;
 use super::{Blueprint, Blueprints, Result};
 use crate::holder::Readers;
 use crate::machine::{Holding, Machine, kernel};
-use crate::registers::{Bank, Image, Register};
+use crate::registers::{Bank, Control, Image, LEFT_RUNNING_CURE, Register};
 
 /// How to set up, apart from what to count.
 #[derive(Clone, Copy)]
@@ -191,7 +191,7 @@ impl Session<'_> {
         let bank = Bank { machine: self.machine, cpu, layout: blueprint.layout };
         let ours = self.journal.cpus.get(&cpu).map(|claim| claim.registers.clone()).unwrap_or_default();
         let busy = bank.used_by_others(&ours)?;
-        let mut contested = Vec::new();
+        let (mut contested, mut cure) = (Vec::new(), LEFT_RUNNING_CURE);
         for (register, wanted) in blueprint.image.iter().rev() {
             let is_contested = match register {
                 Register::Control(counter) => busy.contains(&counter),
@@ -203,7 +203,11 @@ impl Session<'_> {
             };
             if is_contested {
                 let (name, msr) = (bank.layout.name(register), bank.layout.address(register));
-                contested.push(format!("{name} ({msr}) holds {:#x}", bank.read(register)?));
+                let bits = bank.read(register)?;
+                contested.push(format!("{name} ({msr}) holds {bits:#x}"));
+                if matches!(register, Register::Control(counter) if Control { counter, bits }.interrupts()) {
+                    cure = "stop perf, or whatever else uses them; or take them with --force";
+                }
             }
         }
         let names = busy.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
@@ -212,8 +216,9 @@ impl Session<'_> {
             (true, _) => Ok((!busy.is_empty())
                 .then(|| format!("{in_use}; they were left alone, but perf gets none until `reset`"))),
             (false, true) => Ok(Some(format!("{in_use}; --force took those that it needs"))),
-            (false, false) => Err(Error::unavailable(format!("{in_use}: {}", contested.join(", ")))
-                .with_cure("stop perf, LIKWID or whatever uses them; or take them with --force")),
+            (false, false) => {
+                Err(Error::unavailable(format!("{in_use}: {}", contested.join(", "))).with_cure(cure))
+            }
         }
     }
 

@@ -3,12 +3,11 @@
 use rawpmc::internal::CpuList;
 use rawpmc::internal::processor::{CoreKind, Identity, Pmu};
 
-use super::{Finding, Level, Patient};
+use super::{AS_ROOT, Finding, Level, Patient};
 use crate::control::{CpuStatus, State};
 use crate::machine::kernel;
 
 const PARANOID: &str = "/proc/sys/kernel/perf_event_paranoid";
-const AS_ROOT: &str = "sudo rawpmc doctor";
 
 pub(super) fn pmu(patient: &Patient<'_>) -> Option<Finding> {
     let processor = match &patient.processor {

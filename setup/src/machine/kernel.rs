@@ -110,7 +110,7 @@ pub(crate) fn require_pmu(machine: &dyn Machine, processor: &Processor, kernel: 
     }
     let cpuinfo = setting(machine, "/proc/cpuinfo").unwrap_or_default();
     let (cause, cure) = if processor.identity.vendor == Vendor::Other {
-        ("there is no PMU that rawpmc knows: it programs Intel's and AMD Zen's", WITHOUT_MSRS)
+        ("there is no PMU that rawpmc knows: it programs Intel's, AMD's and Hygon's", WITHOUT_MSRS)
     } else if cpuinfo.split_whitespace().any(|flag| flag == "hypervisor") {
         (
             "there is no PMU in this virtual machine",
@@ -118,7 +118,7 @@ pub(crate) fn require_pmu(machine: &dyn Machine, processor: &Processor, kernel: 
              until then programs still get time and software events",
         )
     } else if processor.pmu.is_none() {
-        ("there is no PMU that rawpmc knows: CPUID shows neither Intel's nor AMD Zen's", WITHOUT_MSRS)
+        ("there is no PMU that rawpmc knows: CPUID shows neither Intel's nor AMD's", WITHOUT_MSRS)
     } else {
         ("the kernel found no PMU, so it cannot allow rdpmc", "sudo dmesg | grep 'Performance Events'")
     };

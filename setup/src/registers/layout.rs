@@ -13,6 +13,8 @@ use x86::msr::{IA32_PERF_GLOBAL_OVF_CTRL, IA32_PERFEVTSEL0, IA32_PMC0};
 const IA32_PMC_GP0_CTR: u32 = 0x1900;
 const IA32_PMC_GP0_CFG_A: u32 = 0x1901;
 const IA32_PMC_FX0_CTR: u32 = 0x1980;
+const AMD_LEGACY_PERF_CTL0: u32 = 0xC001_0000;
+const AMD_LEGACY_PERF_CTR0: u32 = 0xC001_0004;
 const AMD_PERF_CTL0: u32 = 0xC001_0200;
 const AMD_PERF_CTR0: u32 = 0xC001_0201;
 const AMD_PERF_CNTR_GLOBAL_CTL: u32 = 0xC000_0301;
@@ -155,6 +157,8 @@ enum Addresses {
     /// Version 6 has a new range, since the old one has no room for more than eight counters.
     IntelV6,
     Amd,
+    /// The four counters of a core without the extension that Bulldozer and Zen have.
+    AmdLegacy,
 }
 
 /// Which registers one CPU has, and where.
@@ -169,11 +173,16 @@ pub(crate) struct Layout {
 impl Layout {
     pub(crate) fn new(vendor: Vendor, pmu: &Pmu) -> Self {
         let addresses = match vendor {
+            Vendor::Amd if pmu.version == 0 => Addresses::AmdLegacy,
             Vendor::Amd => Addresses::Amd,
             _ if pmu.version >= 6 => Addresses::IntelV6,
             _ => Addresses::Intel,
         };
         Self { addresses, general: pmu.general, fixed: pmu.fixed, has_global: pmu.version >= 2 }
+    }
+
+    fn is_amd(self) -> bool {
+        matches!(self.addresses, Addresses::Amd | Addresses::AmdLegacy)
     }
 
     pub(crate) fn counters(self) -> impl Iterator<Item = Counter> {
@@ -186,7 +195,7 @@ impl Layout {
         match register {
             Register::Global => self.has_global,
             Register::Control(counter) | Register::Count(counter) => self.counters().any(|c| c == counter),
-            Register::Extra(_) => self.addresses != Addresses::Amd,
+            Register::Extra(_) => !self.is_amd(),
         }
     }
 
@@ -199,6 +208,8 @@ impl Layout {
             (_, Global) => Msr(IA32_PERF_GLOBAL_CTRL),
             (Amd, Control(General(index))) => nth(AMD_PERF_CTL0, 2, index),
             (Amd, Count(General(index))) => nth(AMD_PERF_CTR0, 2, index),
+            (AmdLegacy, Control(General(index))) => nth(AMD_LEGACY_PERF_CTL0, 1, index),
+            (AmdLegacy, Count(General(index))) => nth(AMD_LEGACY_PERF_CTR0, 1, index),
             (Intel, Control(General(index))) => nth(IA32_PERFEVTSEL0, 1, index),
             (Intel, Count(General(index))) => nth(IA32_PMC0, 1, index),
             (IntelV6, Control(General(index))) => nth(IA32_PMC_GP0_CFG_A, 4, index),
@@ -211,7 +222,7 @@ impl Layout {
 
     /// Where writing a counter's [`global_bit`] clears its overflow flag.
     pub(super) fn overflow_reset(self) -> Option<Msr> {
-        let is_amd = self.addresses == Addresses::Amd;
+        let is_amd = self.is_amd();
         self.has_global.then_some(Msr(if is_amd {
             AMD_PERF_CNTR_GLOBAL_STATUS_CLR
         } else {
@@ -239,8 +250,8 @@ impl Layout {
             }
             (Amd, Global) => "PERF_CNTR_GLOBAL_CTL".into(),
             (_, Global) => "PERF_GLOBAL_CTRL".into(),
-            (Amd, Control(General(index))) => format!("PERF_CTL{index}"),
-            (Amd, Count(General(index))) => format!("PERF_CTR{index}"),
+            (Amd | AmdLegacy, Control(General(index))) => format!("PERF_CTL{index}"),
+            (Amd | AmdLegacy, Count(General(index))) => format!("PERF_CTR{index}"),
             (_, Control(General(index))) => format!("PERFEVTSEL{index}"),
             (_, Count(General(index))) => format!("PMC{index}"),
             (_, Control(Fixed(_))) => "FIXED_CTR_CTRL".into(),

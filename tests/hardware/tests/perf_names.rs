@@ -38,10 +38,11 @@ fn on(cpu: usize, program: &Path) -> Command {
 
 /// One execution. An event that is not supported has no entry.
 fn perf_stat(cpu: usize, pmu: &str, names: &[String]) -> BTreeMap<String, u64> {
-    let event = |name: &String| if pmu == "cpu" { format!("{name}:u") } else { format!("{pmu}/{name}/u") };
-    let list = names.iter().map(event).collect::<Vec<_>>().join(",");
+    let list = names.iter().map(|name| format!("{name}:u")).collect::<Vec<_>>().join(",");
     let report = on(cpu, "perf".as_ref()).args(["stat", "-x;", "-e", &list, LOOP]).succeeds().stderr;
-    let counts: Vec<_> = report.lines().filter_map(|line| Some(line.split_once(';')?.0)).collect();
+    // On a hybrid, each name gets a line for each kind of core.
+    let lines = report.lines().filter(|line| pmu == "cpu" || line.contains(pmu));
+    let counts: Vec<_> = lines.filter_map(|line| Some(line.split_once(';')?.0)).collect();
     assert_eq!(counts.len(), names.len(), "{report}");
     let supported = names.iter().zip(counts).filter(|&(_, count)| count != "<not supported>");
     supported.map(|(name, count)| (name.clone(), count.parse().expect(&report))).collect()

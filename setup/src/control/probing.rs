@@ -1,0 +1,37 @@
+//! Probing a guest's events on its own counters, where set-ups have left perf no CPU to do it on.
+
+use rawpmc::internal::CpuList;
+use rawpmc::internal::event::Request;
+use rawpmc::internal::processor::probe;
+
+use super::lease::Lease;
+use super::{Blueprints, Result, for_this_machine};
+use crate::holder::Readers;
+use crate::machine::Machine;
+
+/// As [`for_this_machine`], but it may borrow one of `cpus` for a moment, and then puts it back.
+pub(crate) fn for_setting_up(
+    machine: &dyn Machine,
+    cpus: &CpuList,
+    request: &Request,
+    energy: bool,
+    force: bool,
+) -> Result<Blueprints> {
+    let blueprints = for_this_machine(machine, cpus, request, energy)?;
+    let untried = blueprints.iter().find(|(_, it)| it.selection.events.iter().any(probe::is_untried));
+    let Some((&cpu, blueprint)) = untried else { return Ok(blueprints) };
+
+    let lease = Lease::take(machine, [(cpu, blueprint.clone())].into(), Readers::ROOT, force)?;
+    let before = lease.counts(cpu)?;
+    let there = rawpmc::internal::affinity::pin(cpu)?;
+    let worked = (0..probe::ROUNDS).all(|_| probe::provoke().is_ok());
+    drop(there);
+    for ((placed, before), after) in blueprint.counters.iter().zip(before).zip(lease.counts(cpu)?) {
+        let event = &blueprint.selection.events[placed.programmed.event];
+        if worked && event.ring.counts_user() {
+            probe::conclude(event, after != before);
+        }
+    }
+    lease.release()?;
+    for_this_machine(machine, cpus, request, energy)
+}
