@@ -7,7 +7,7 @@ use super::table::Table;
 
 impl Table {
     /// Whether the event stood still although the probe's work causes it. A rare one that stood still
-    /// may yet count, and [`doubts`](crate::processor::probe::doubts) judges its zeros.
+    /// may yet count, so only its zeros are in doubt.
     pub(super) fn is_filtered(&self, needs: &Needs) -> bool {
         let encoding = needs.encoding();
         let advances = self.pmu().and_then(|pmu| pmu.probe?.advances(encoding));

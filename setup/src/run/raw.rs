@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use nix::unistd::gettid;
 use rawpmc::internal::affinity::{self, Confinement};
-use rawpmc::internal::event::{Absent, Request, Selection, Software};
+use rawpmc::internal::event::{Absent, Event, Request, Selection, Software};
 use rawpmc::internal::events::select;
+use rawpmc::internal::processor::probe;
 use rawpmc::internal::record::generation_path;
 use rawpmc::internal::report::{Region, Value};
 use rawpmc::internal::{CpuList, Loan};
@@ -220,6 +221,12 @@ impl Counting for Raw {
         }
         if self.keeping_off.take().is_none() {
             set_verdict(&mut total, Verdict::Switched, "rawpmc had no other CPU to wait on");
+        }
+        let count = |event: &Event| Some(total.value(&event.name)?.total);
+        if let Some(doubt) =
+            probe::first_doubt(self.whole.events.iter().filter_map(|it| Some((it, count(it)?))))
+        {
+            set_verdict(&mut total, Verdict::Unchecked, &doubt.one_line());
         }
         let used = Duration::from_nanos(usage.count(Software::TaskClock));
         if let Some(reason) = self.watch.take().and_then(|watch| watch.objection(used, last_cpus)) {

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use rawpmc::internal::event::{Absent, Event};
+use rawpmc::internal::processor::probe;
 use rawpmc::internal::report::{Region, TIME, TSC, Value};
 use rawpmc::internal::took_turns;
 use rawpmc::internal::{Count, tsc};
@@ -54,6 +55,11 @@ fn region(name: &str, calls: &[&Figures], instrument: &Instrument) -> Region {
     let times: Vec<_> = ticks.iter().copied().map(tsc::nanoseconds).collect();
     region.values.push(Value::from_samples(TIME, "Time (ns)", &times));
     region.values.push(Value::from_samples(TSC, "TSC Ticks", &ticks));
+    let totals = selection.events.iter().filter_map(|event| Some((event, region.value(&event.name)?.total)));
+    if let Some(doubt) = probe::first_doubt(totals) {
+        region.verdicts = [(Verdict::Unchecked, region.calls)].into();
+        region.reasons.push(doubt.one_line());
+    }
     instrument.meter.totals(calls.iter().copied()).describe(&mut region);
     region
 }

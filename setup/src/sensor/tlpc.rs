@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use indexmap::IndexMap;
 use rawpmc::internal::Count;
+use rawpmc::internal::processor::probe;
 use rawpmc::internal::report::text::plural;
 use rawpmc::internal::took_turns;
 
@@ -56,9 +57,13 @@ fn comma(index: usize) -> &'static str {
 
 fn entries<'a>(figures: &'a Figures, instrument: &'a Instrument) -> impl Iterator<Item = Entry<'a>> {
     let events = instrument.columns.iter().map(|column| {
-        let (value, doubt) = match column.event.as_ref().map(|&event| figures.counts[event]) {
+        let event = |index: usize| (&instrument.choice.selection.events[index], figures.counts[index]);
+        let (value, doubt) = match column.event.as_ref().map(|&index| event(index)) {
             Ok(_) if figures.is_detached => (None, Some(format!("null, since {DETACHED}"))),
-            Ok(Count::Exact(count)) => (Some(count), None),
+            Ok((event, Count::Exact(count))) => match probe::first_doubt([(event, count)]) {
+                Some(doubt) => (None, Some(format!("null, since {}", doubt.one_line()))),
+                None => (Some(count), None),
+            },
             Ok(_) => (None, Some(format!("null, since {}", took_turns().one_line()))),
             Err(_) => (None, None),
         };
