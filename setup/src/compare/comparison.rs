@@ -39,6 +39,8 @@ pub(crate) struct RegionChange {
     pub(crate) rows: Vec<Row>,
     /// The figures that one side lacks, or both, each with the reason.
     pub(crate) absent: Vec<Absent>,
+    /// Whether it is a thread that took another share of the calls, so that a gate judges only their sum.
+    pub(super) is_judged_in_sum: bool,
     /// Where and how the measured command failed, if it did.
     pub(crate) failure: Option<String>,
 }
@@ -99,20 +101,21 @@ impl Comparison {
                 regions[1 - empty].iter().map(|lone| format!("`{}` is only in {name}", lone.title())),
             );
         } else if threads[0] == threads[1] && regions.iter().all(|side| side.len() == threads[0].len()) {
+            let has_sum = threads[0].contains(&None);
             for old in regions[0] {
                 let new = regions[1].iter().filter(|new| new.thread == old.thread);
-                new.for_each(|new| self.add(results, [old, new]));
+                new.for_each(|new| self.add(results, [old, new], has_sum && old.thread.is_some()));
             }
         } else {
             let (old, new) = (all_threads(regions[0])?, all_threads(regions[1])?);
             self.warnings
                 .push(format!("`{}` ran on different threads, so their calls are pooled", old.title()));
-            self.add(results, [&old, &new]);
+            self.add(results, [&old, &new], false);
         }
         Ok(())
     }
 
-    fn add(&mut self, results: [&Loaded; 2], regions: [&Region; 2]) {
+    fn add(&mut self, results: [&Loaded; 2], regions: [&Region; 2], is_in_a_sum: bool) {
         let [old, new] = [0, 1].map(|side| Side::new(results[side], regions[side]));
         let (old, new) = (&old, &new);
         self.warnings.extend(
@@ -124,6 +127,7 @@ impl Comparison {
             runs: (old.result.report.runs, new.result.report.runs),
             rows: Vec::new(),
             absent: Vec::new(),
+            is_judged_in_sum: is_in_a_sum && old.calls_per_run() != new.calls_per_run(),
             failure: new.failure().or_else(|| old.failure()),
         };
         let names =

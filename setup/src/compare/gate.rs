@@ -102,7 +102,8 @@ pub(super) struct Gate<'a> {
 impl Gate<'_> {
     /// A ruling for each region that does not pass, and one for all that do.
     pub(super) fn judge(&self, comparison: &Comparison, ignore_unmatched: bool) -> Vec<Ruling> {
-        let rulings = comparison.regions.iter().map(|region| self.in_region(region));
+        let regions = comparison.regions.iter().filter(|region| !region.is_judged_in_sum);
+        let rulings = regions.map(|region| self.in_region(region));
         let (passed, mut rulings): (Vec<_>, Vec<_>) = rulings.partition(|it| it.outcome == Outcome::Passed);
         let unmatched = if ignore_unmatched { Outcome::Doubtful } else { Outcome::Unjudged };
         let lone = comparison.unmatched.iter();

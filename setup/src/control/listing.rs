@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use rawpmc::internal::CpuList;
 use rawpmc::internal::event::Source;
-use rawpmc::internal::report::spreadsheet_safe;
 use rawpmc::internal::report::text::{columns, printable};
+use rawpmc::internal::report::{json_text, spreadsheet_safe};
 use serde_json::{Value, json};
 
 use super::Blueprint;
@@ -53,7 +53,7 @@ impl Entry<'_> {
 /// Adds the version to `document`, an object.
 pub(crate) fn write_json(out: &mut dyn Write, mut document: Value) -> io::Result<()> {
     document["format"] = FORMAT.into();
-    writeln!(out, "{document:#}")
+    out.write_all(json_text(&document)?.as_bytes())
 }
 
 pub(crate) fn write_csv<const N: usize>(

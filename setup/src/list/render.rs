@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use rawpmc::internal::events::{table_models, table_names};
-use rawpmc::internal::report::spreadsheet_safe;
 use rawpmc::internal::report::text::{columns, printable};
+use rawpmc::internal::report::{json_text, spreadsheet_safe};
 use serde_json::json;
 
 use super::{EventRow, GroupRow, Listing, Origin, Pattern};
@@ -36,7 +36,7 @@ pub(crate) fn render(listings: &[Listing], format: Format) -> Result<String> {
             ]);
             csv([head].into_iter().chain(listings.iter().flat_map(csv_rows)))
         }
-        Format::Json => Ok(format!("{:#}\n", json!({"format": 1, "tables": listings}))),
+        Format::Json => Ok(json_text(&json!({"format": 1, "tables": listings}))?),
     }
 }
 
@@ -50,7 +50,7 @@ pub(crate) fn models(pattern: &Pattern, format: Format) -> Result<String> {
         Format::Csv => csv(rows(["table", "models"])),
         Format::Json => {
             let entry = |(name, models): (_, &str)| json!({"table": name, "models": Vec::from_iter(models.split(' '))});
-            Ok(format!("{:#}\n", json!({"format": 1, "tables": Vec::from_iter(tables.map(entry))})))
+            Ok(json_text(&json!({"format": 1, "tables": Vec::from_iter(tables.map(entry))}))?)
         }
     }
 }

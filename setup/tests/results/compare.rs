@@ -74,6 +74,16 @@ fn threads_of_the_same_names_are_compared_one_by_one() {
 }
 
 #[test]
+fn threads_that_share_out_the_same_calls_in_another_way_pass() {
+    let shares = |first: usize| {
+        let calls = [10, 20, 30, 40];
+        let on = |thread: &str, calls: &[u64]| with(repeated("r", calls), "thread", json!(thread));
+        [repeated("r", &calls), on("1", &calls[..first]), on("2", &calls[first..])]
+    };
+    pair(&shares(1), &shares(3)).run(GATE).expect(0, "within 1 % in 1 region");
+}
+
+#[test]
 fn threads_of_other_names_are_compared_in_sum_with_each_call_once() {
     let old = on_threads(&[("1", 100), ("2", 200)]);
     let renamed = pair(&old, &on_threads(&[("7", 200), ("8", 100)])).run(GATE);
@@ -163,6 +173,19 @@ fn no_output_or_message_passes_on_a_control_character() {
         let outcome = scratch.run(arguments);
         let all = outcome.out + &outcome.err;
         assert!(all.contains("[2Jb") && !all.contains(['\u{1b}', '\u{9b}', '\r']), "{arguments}: {all:?}");
+    }
+}
+
+#[test]
+fn no_listing_passes_on_a_control_character_from_a_table() {
+    let table =
+        "[events.mine]\nevent = 0x48\nlabel = \"<\\u001b\\u009b>\"\ndescription = \"<\\u001b\\u009b>\"";
+    let scratch = Scratch::with(&[("t.toml", &table)]);
+    for command in ["list mine", "setup --dry-run -c 0 -e mine"] {
+        for format in ["table", "csv", "json"] {
+            let outcome = scratch.run(&format!("{command} --model skylake --table t.toml --format {format}"));
+            assert!(!outcome.expect(0, "mine").out.contains(['\u{1b}', '\u{9b}']), "{outcome:?}");
+        }
     }
 }
 
