@@ -10,6 +10,9 @@ use crate::event::Counter;
 use crate::events::values::CounterSet;
 use crate::events::{Choice, Needs, Table};
 
+const INSTRUCTIONS: u64 = 0xc0;
+const CYCLES: u64 = 0x3c;
+
 /// The counters that a plan may use, as bit masks.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Room {
@@ -37,7 +40,13 @@ impl Room {
     pub(super) fn general_for(&self, needs: &Needs) -> u32 {
         let pairs = if needs.merged { 0x5555_5555 & self.general >> 1 } else { u32::MAX };
         let harmless = if needs.leaks { !self.sibling } else { u32::MAX };
-        needs.general & self.general & pairs & harmless
+        // Vendors list instructions and cycles for their fixed counters alone, but they are architectural
+        // events, which perf moves to any general counter when the fixed one is taken.
+        let is_displaced = needs.general == 0
+            && self.fixed_for(needs).is_none()
+            && [INSTRUCTIONS, CYCLES].contains(&(needs.choices[0].config & 0xffff));
+        let allowed = if is_displaced { u32::MAX } else { needs.general };
+        allowed & self.general & pairs & harmless
     }
 
     pub(super) fn fixed_for(&self, needs: &Needs) -> Option<u8> {
