@@ -56,6 +56,8 @@ pub struct Benchmark {
     /// The back end, notes and formulas of all passes.
     setting: Report,
     figures: Vec<Figure>,
+    /// The figures of each pass.
+    by_pass: Vec<Vec<Figure>>,
     /// One line for each reason.
     absent: BTreeSet<String>,
     verdict: Verdict,
@@ -77,14 +79,23 @@ impl Benchmark {
     /// The median count of an event in one iteration; `time` is in nanoseconds. `name` is as it was
     /// given, in any letter case.
     pub fn get(&self, name: &str) -> Option<f64> {
-        let figure = find_named(&self.figures, name, |&figure| (&figure.value.name, &figure.value.label))?;
+        self.median_among(&self.figures, name)
+    }
+
+    fn median_among(&self, figures: &[Figure], name: &str) -> Option<f64> {
+        let figure = find_named(figures, name, |&figure| (&figure.value.name, &figure.value.label))?;
         Some(self.each(figure, figure.value.median))
     }
 
     /// A derived metric of the group being counted, as [`Metrics::metric`] gives it.
     pub fn metric(&self, name: &str) -> Option<f64> {
         let formula = Formula::find(&self.setting.formulas, name)?;
-        formula.evaluate(&|event| self.get(event))
+        // A ratio of counts from two passes would hold the difference between them.
+        let has_all = |pass: &&Vec<Figure>| {
+            formula.operands().iter().all(|name| self.median_among(pass, name).is_some())
+        };
+        let pass = self.by_pass.iter().find(has_all)?;
+        formula.evaluate(&|event| self.median_among(pass, event))
     }
 
     /// The worst verdict among the samples that were kept. Passes that disagree make it
@@ -123,6 +134,7 @@ impl Benchmark {
         Self {
             setting,
             figures: Vec::new(),
+            by_pass: Vec::new(),
             absent: BTreeSet::new(),
             verdict: Verdict::Clean,
             passes: 0,
@@ -151,13 +163,16 @@ impl Benchmark {
         }
         let first = &samples.kept[0];
         self.absent.extend(Report::new(setting.backend, setting.ring).absent_lines(first));
+        let mut figures = Vec::new();
         for value in &first.values {
             let mut summary = Value::from_samples(&value.name, &value.label, &samples.counts(&value.name));
             summary.estimated =
                 samples.kept.iter().filter_map(|it| it.value(&value.name)).any(|it| it.estimated);
             let overhead = Value::from_samples("", "", &overhead.counts(&value.name)).median;
-            self.add_figure(Figure { value: summary, overhead });
+            figures.push(Figure { value: summary, overhead });
         }
+        figures.iter().for_each(|figure| self.add_figure(figure.clone()));
+        self.by_pass.push(figures);
     }
 
     /// An event of several passes has the first one's figure.
@@ -217,5 +232,28 @@ impl fmt::Display for Benchmark {
         write!(f, "Back end {}, ring {}, {verdict}", setting.backend, setting.ring)?;
         self.absent.iter().try_for_each(|line| write!(f, "\n{}", printable(line)))?;
         setting.notes.iter().try_for_each(|note| write!(f, "\nNote: {}", printable(note)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::Ring;
+    use crate::report::{Backend, Region};
+
+    fn samples(counts: &[(&str, u64)]) -> Samples {
+        let values = counts.iter().map(|&(name, count)| Value::single(name, name, count, count)).collect();
+        Samples { kept: vec![Region { values, ..Region::single("", Verdict::Clean, None) }], dropped: 0 }
+    }
+
+    #[test]
+    fn a_metric_takes_all_its_counts_from_one_pass() {
+        let formula =
+            Formula { name: "stalled".into(), expression: "stalls / cycles".into(), ..Formula::default() };
+        let setting = Report { formulas: vec![formula], ..Report::new(Backend::Perf, Ring::User) };
+        let mut benchmark = Benchmark::new(setting.clone());
+        benchmark.add_pass(setting.clone(), &samples(&[("cycles", 400)]), &samples(&[]));
+        benchmark.add_pass(setting, &samples(&[("cycles", 1000), ("stalls", 500)]), &samples(&[]));
+        assert_eq!(benchmark.metric("stalled"), Some(0.5));
     }
 }

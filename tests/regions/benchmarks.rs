@@ -1,14 +1,27 @@
 //! Rows and micro-benchmarks, on software events.
 
 use std::hint::black_box;
+use std::io::{self, Write};
 
+use nix::errno::Errno;
+use perf_event_open_sys::bindings::{PERF_TYPE_SOFTWARE, perf_event_attr};
 use rawpmc::{Metrics, Rows, Target};
+
+/// Asks the kernel itself, so that a fault in opening counters cannot pass for a reason to skip.
+fn is_perf_forbidden() -> bool {
+    let mut attr = perf_event_attr { type_: PERF_TYPE_SOFTWARE, ..Default::default() };
+    attr.set_exclude_kernel(1);
+    let opened = rawpmc::internal::perf_event_open(&mut attr, 0, -1, None);
+    matches!(opened, Err(Errno::EACCES | Errno::EPERM | Errno::ENOSYS))
+}
 
 #[test]
 fn rows_share_a_heading_until_their_columns_change() {
-    let Ok(mut counters) = Metrics::builder().events("task-clock").open_for(Target::ThreadAndChildren) else {
-        return eprintln!("SKIPPED (perf_event_open is not allowed)");
-    };
+    if is_perf_forbidden() {
+        // libtest would hide `eprintln!`.
+        return write!(io::stdout(), "SKIPPED (perf_event_open is not allowed) ").unwrap();
+    }
+    let mut counters = Metrics::builder().events("task-clock").open_for(Target::ThreadAndChildren).unwrap();
     let mut table = Vec::new();
     let mut rows = Rows::with(&mut counters).to(&mut table);
     drop(rows.row(1, &[("name", &"one\nline")]));
