@@ -1,6 +1,7 @@
 //! What the command and the C library share with this crate. None of it is a promise: they depend
 //! on one exact version.
 
+pub use crate::counters::{GenericEvent, TaskLog};
 pub use crate::cpu_list::CpuList;
 pub use crate::formula::{Better, Formula};
 pub use crate::names::find_named;

@@ -273,3 +273,29 @@ fn on_a_terminal_the_progress_bar_is_wiped_before_the_command_writes() {
     assert!(screen.contains("Measuring") && lines.len() == 3, "{screen:?}");
     assert!(lines.iter().all(|line| line.ends_with("\x1b[2Khello")), "{screen:?}");
 }
+
+#[test]
+fn a_process_that_outlives_the_command_is_named_and_not_waited_for() {
+    let scratch = Scratch::new();
+    let script =
+        r#"sleep 600 >/dev/null 2>&1 & echo $!; until [ "$(cat /proc/$!/comm)" = sleep ]; do :; done"#;
+    let (daemon, _) = expect(&mut scratch.run("", script), 0);
+    kill(Pid::from_raw(daemon.trim().parse().unwrap()), Signal::SIGKILL).unwrap();
+    let total = scratch.total();
+    assert_eq!(total["verdicts"]["unchecked"], 1, "{total}");
+    assert!(total["reasons"].to_string().contains("`sleep` was still running"), "{total}");
+}
+
+#[test]
+fn an_orphan_that_ends_in_time_is_reaped_and_counted() {
+    let scratch = Scratch::new();
+    // The orphan has 200 children, each of which takes at least ten page faults.
+    let orphan = "i=0; while [ $((i += 1)) -le 200 ]; do /bin/true; done";
+    let script = format!(
+        "({{ {orphan}; }} & echo $! >pid); read pid <pid; while kill -0 $pid 2>/dev/null; do :; done"
+    );
+    expect(&mut scratch.run("", &script), 0);
+    let total = scratch.total();
+    assert!(total["verdicts"].get("unchecked").is_none_or(|calls| calls == 0), "{total}");
+    assert!(total["values"]["page-faults"]["total"].as_u64().unwrap() > 2000, "{total}");
+}

@@ -9,7 +9,7 @@ use crate::counters::{Counters, Target};
 use crate::error::Result;
 use crate::options::Options;
 use crate::report::text::{figure, printable};
-use crate::report::{Region, Report, TIME};
+use crate::report::{Region, Report, TIME, Verdict};
 
 const EVENTS: [&str; 5] = ["cycles", "instructions", "l1d-misses", "llc-misses", "branch-misses"];
 const CPU_TIME: &str = "task-clock";
@@ -139,7 +139,7 @@ impl Drop for Row<'_, '_> {
             return;
         }
         let report = self.rows.counters().report("row");
-        self.parameters.extend(figures(&report, self.scale));
+        self.parameters.extend(figures(self.rows.counters(), &report, self.scale));
         if let Err(cause) = self.rows.print(&report, &self.parameters)
             && cause.kind() != io::ErrorKind::BrokenPipe
         {
@@ -151,25 +151,34 @@ impl Drop for Row<'_, '_> {
 /// A figure, and whether it is in doubt.
 type Amount = Option<(f64, bool)>;
 
-fn figures(report: &Report, scale: u64) -> Vec<Cell> {
+/// A figure that one row lacks keeps its column.
+fn figures(counters: &Counters, report: &Report, scale: u64) -> Vec<Cell> {
     let region = &report.regions[0];
-    let count = |name: &str| region.value(name).map(|value| (value.total as f64, value.estimated));
+    let count = |name: &str| {
+        let is_flawed = counters.is_flawed() && name != TIME;
+        region.value(name).map(|value| (value.total as f64, value.estimated || is_flawed))
+    };
     let each = |amount| ratio(amount, Some((scale as f64, false)));
     let mut figures = vec![("seconds".into(), ratio(count(TIME), Some((1e9, false))))];
-    let events = region.events().filter(|value| value.name != CPU_TIME);
-    figures.extend(events.map(|value| (value.name.clone(), each(count(&value.name)))));
-    for energy in &region.energy {
-        figures
-            .push((format!("{}-joules", energy.domain), each(Some((energy.joules, energy.mark.is_some())))));
+    let events = counters.names().filter(|&name| name != CPU_TIME);
+    figures.extend(events.map(|name| (name.into(), each(count(name)))));
+    for domain in
+        region.names().filter(|&name| region.domain(name).is_some() || counters.energy_caveat(name).is_some())
+    {
+        let joules = region.domain(domain).map(|energy| (energy.joules, energy.mark.is_some()));
+        figures.push((format!("{domain}-joules"), each(joules)));
     }
     figures.extend([
         ("IPC".into(), ratio(count("instructions"), count("cycles"))),
         ("CPUs".into(), ratio(count(CPU_TIME), count(TIME))),
         ("GHz".into(), ratio(count("cycles"), count(CPU_TIME))),
     ]);
-    let metrics =
-        report.metrics(region).into_iter().filter(|it| !it.formula.name.eq_ignore_ascii_case("ipc"));
-    figures.extend(metrics.map(|it| (it.formula.name.clone(), Some((it.value, it.estimated)))));
+    let metrics = report.metrics(region);
+    for formula in report.formulas.iter().filter(|formula| !formula.name.eq_ignore_ascii_case("ipc")) {
+        let metric = metrics.iter().find(|metric| metric.formula == formula);
+        figures
+            .push((formula.name.clone(), metric.map(|it| (it.value, it.estimated || counters.is_flawed()))));
+    }
     let text = |amount: Amount| match amount {
         Some((value, is_doubtful)) => format!("{}{}", if is_doubtful { "~" } else { "" }, figure(value)),
         None => "-".into(),
@@ -194,7 +203,9 @@ fn remarks(report: &Report) -> Vec<String> {
     if !unasked.is_empty() {
         remarks.push(format!("For all of IPC, CPUs and GHz, also count {}", unasked.join(", ")));
     }
-    remarks.extend(region.reasons.iter().map(|reason| format!("~ marks an estimate: {reason}")));
+    let effect =
+        if region.verdicts.worst() == Verdict::Invalid { "A row has no counts" } else { "~ marks a doubt" };
+    remarks.extend(region.reasons.iter().map(|reason| format!("{effect}: {reason}")));
     let marks = region.energy.iter().filter_map(|energy| energy.mark.as_ref());
     remarks.extend(marks.map(|mark| format!("~ marks energy in doubt: {mark}")));
     remarks.extend(report.notes.iter().map(|note| format!("Note: {note}")));

@@ -1,25 +1,29 @@
 //! [`Counters`]: perf events that follow other threads and processes.
 
+mod checks;
+mod generic;
+mod opening;
 mod target;
+mod task_log;
 
 use std::fmt;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
+use self::checks::{Checks, Flaw};
+pub use self::generic::GenericEvent;
+use self::opening::Opener;
 pub use self::target::Target;
-use self::target::is_alive;
+pub use self::task_log::TaskLog;
 use crate::affinity::{self, Confinement};
-use crate::cpu_list::CpuList;
 use crate::energy::Meter;
-use crate::error::{Error, ErrorKind, Result};
-use crate::event::{Absent, Ring, Selection, Source};
+use crate::error::{Error, Result};
+use crate::event::{self, Absent, Ring, Selection, Source};
 use crate::formula::Formula;
 use crate::options::Options;
-use crate::perf::{
-    Choice, Count, Event, LentEvent, Loan, Scope, Tallies, USER_FAULTS_ONLY, admit_shortfall, no_pmu,
-    time_enabled, took_turns,
-};
+use crate::perf::{Choice, Count, Event, LentEvent, Loan, Tallies, USER_FAULTS_ONLY, no_pmu, took_turns};
+use crate::processor::{Vendor, identity};
 use crate::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
 use crate::sys::{self, tsc};
 
@@ -46,6 +50,9 @@ pub struct Counters {
     selection: Selection,
     /// For each event of the selection, one per thread.
     events: Vec<Vec<Tallies>>,
+    checks: Option<Checks>,
+    /// Of the last region.
+    flaw: Option<Flaw>,
     energy: Option<Meter>,
     /// `None` until the first region begins.
     started: Option<u64>,
@@ -61,11 +68,8 @@ impl Counters {
         let pin = options.pin.map(affinity::pin).transpose()?;
         let without_hardware = |why: &Error| Self::of(&Choice::without_counters(options, why)?, target);
         let mut counters = match options.backend {
-            Some(Backend::Raw) => Err(Error::unavailable("raw counts a CPU, and cannot follow threads")
-                .with_cure("the perf back end")),
-            Some(Backend::Clock) => {
-                without_hardware(&Error::unavailable("the clock back end has no counters"))
-            }
+            Some(Backend::Raw) => Err(raw_follows_no_thread()),
+            Some(Backend::Clock) => without_hardware(&clock_has_no_counters()),
             _ => Self::of(&Choice::new(options, &target.cpus()?)?, target),
         }?;
         if options.backend == Some(Backend::Perf)
@@ -85,48 +89,23 @@ impl Counters {
     /// Opens events that are already resolved, with no energy.
     #[doc(hidden)]
     pub fn of(choice: &Choice, target: Target) -> Result<Self> {
-        tsc::hertz();
-        let scopes = target.scopes()?;
-        let (confinements, trampling) = match keep_off_set_up_cpus(choice, &scopes) {
-            Ok(confinements) => (confinements, None),
-            Err(error) => (Vec::new(), Some(error)),
-        };
-        let mut selection = Selection { events: Vec::new(), ..choice.selection.clone() };
-        let mut events = Vec::new();
-        for event in &choice.selection.events {
-            let opened = match (&trampling, event.source) {
-                (Some(error), Source::Hardware(_)) => Err(error.clone()),
-                _ => open_for_each(&scopes, |scope| Event::open(choice, event, scope)),
-            };
-            match opened {
-                Ok(threads) => {
-                    let mut event = event.clone();
-                    admit_shortfall(&mut event);
-                    selection.events.push(event);
-                    events.push(threads);
-                }
-                Err(error) if choice.insists || error.kind() == ErrorKind::Io => return Err(error),
-                Err(error) => {
-                    selection.absent.push(Absent { name: event.name.clone(), reason: error.one_line() })
-                }
+        let cycles = if identity().vendor == Vendor::Intel { 0x3c } else { 0x76 };
+        let is_basic = |event: &event::Event| match event.source {
+            Source::Hardware(code) => {
+                event.ring.counts_user() && [0xc0, cycles, 0x300].contains(&code.config)
             }
-        }
-        // The kernel starts a command's events, at `exec`.
-        let started = (target == Target::Commands).then(tsc::now);
-        Ok(Self {
-            ring: choice.ring,
-            selection,
-            events,
-            energy: None,
-            started,
-            ticks: None,
-            _confinements: confinements,
-        })
+            Source::Software(_) => false,
+        };
+        let open = |event: &event::Event, scope| Event::open(choice, event, scope);
+        Opener { choice, open: &open, is_basic: &is_basic, is_crowded: !choice.fits_every_kind() }
+            .open_for(target)
     }
 
     /// Begins a region, and discards the last one.
     pub fn start(&mut self) {
         self.ticks = None;
+        self.events.iter().flatten().for_each(Tallies::revive);
+        self.checks.iter_mut().for_each(Checks::start);
         self.energy.iter_mut().for_each(Meter::start);
         // The time encloses the counts, or CPU time could exceed it.
         self.started = Some(tsc::now());
@@ -139,12 +118,13 @@ impl Counters {
         self.events.iter_mut().flatten().for_each(Tallies::end);
         self.ticks = Some(tsc::now().saturating_sub(started));
         self.energy.iter_mut().for_each(Meter::end);
+        self.flaw = self.checks.as_mut().and_then(Checks::end);
     }
 
     /// The last region's count of an event, as [`Metrics::get`](crate::Metrics::get) gives it.
     pub fn get(&self, name: &str) -> Option<u64> {
         let ticks = self.ticks?;
-        match self.threads_of(name).map(sum) {
+        match self.threads_of(name).map(|threads| self.count(threads)) {
             Some(Count::Exact(count) | Count::Estimated(count)) => Some(count),
             Some(Count::Missing) => None,
             None if name.eq_ignore_ascii_case(TIME) => Some(tsc::nanoseconds(ticks)),
@@ -175,10 +155,11 @@ impl Counters {
 
     /// [`Clean`](Verdict::Clean) if every count is exact; switches do not disturb them.
     pub fn verdict(&self) -> Verdict {
-        match self.ticks {
-            None => Verdict::Invalid,
-            Some(_) if self.counts().all(|count| matches!(count, Count::Exact(_))) => Verdict::Clean,
-            Some(_) => Verdict::Unchecked,
+        match (self.ticks, &self.flaw) {
+            (None, _) => Verdict::Invalid,
+            (_, Some(flaw)) => flaw.verdict(),
+            _ if self.counts().all(|count| matches!(count, Count::Exact(_))) => Verdict::Clean,
+            _ => Verdict::Unchecked,
         }
     }
 
@@ -189,11 +170,11 @@ impl Counters {
 
     /// Why the last region is not clean, with the cure.
     pub fn reason(&self) -> Option<String> {
-        match self.verdict() {
-            Verdict::Clean => None,
-            Verdict::Invalid => Some("no region has been measured; try: start, then stop".into()),
-            _ => Some(took_turns().one_line()),
+        if self.ticks.is_none() {
+            return Some("no region has been measured; try: start, then stop".into());
         }
+        let flaw = self.flaw.as_ref().map(Flaw::reason);
+        flaw.or_else(|| (!self.is_clean()).then(|| took_turns().one_line()))
     }
 
     /// `Perf` if a hardware event is counted, and otherwise `Clock`.
@@ -243,10 +224,16 @@ impl Counters {
         Ok((loan, files))
     }
 
-    /// The CPU time for which the hardware events have followed their target.
-    #[doc(hidden)]
-    pub fn time_followed(&self) -> Option<Duration> {
-        time_enabled(self.hardware().next()?.files.first()?).map(Duration::from_nanos)
+    /// The names of the open events.
+    #[cfg(feature = "regions")]
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.selection.events.iter().map(|event| &event.name[..])
+    }
+
+    /// Whether the last region's counts are all in doubt, whether or not they are estimates.
+    #[cfg(feature = "regions")]
+    pub(crate) fn is_flawed(&self) -> bool {
+        self.flaw.is_some()
     }
 
     /// The hardware events of the first thread.
@@ -261,7 +248,15 @@ impl Counters {
     }
 
     fn counts(&self) -> impl Iterator<Item = Count> {
-        self.events.iter().map(|threads| sum(threads))
+        self.events.iter().map(|threads| self.count(threads))
+    }
+
+    fn count(&self, threads: &[Tallies]) -> Count {
+        if self.is_void() { Count::Missing } else { sum(threads) }
+    }
+
+    fn is_void(&self) -> bool {
+        self.flaw.as_ref().is_some_and(|flaw| flaw.verdict() == Verdict::Invalid)
     }
 
     fn region(&self, name: &str) -> Region {
@@ -275,9 +270,8 @@ impl Counters {
                     ..Value::single(&event.name, &event.label, total, total)
                 }),
                 Count::Missing => {
-                    region
-                        .unavailable
-                        .push(Absent { name: event.name.clone(), reason: "it never had a counter".into() });
+                    let reason = if self.is_void() { "the region is invalid" } else { "it lacked a counter" };
+                    region.unavailable.push(Absent::new(&event.name, reason));
                 }
             }
         }
@@ -299,25 +293,10 @@ impl fmt::Display for Counters {
     }
 }
 
-/// Opens an event for each thread, but passes over those that have ended since they were listed.
-fn open_for_each(scopes: &[Scope], open: impl Fn(Scope) -> Result<Event>) -> Result<Vec<Tallies>> {
-    let attempts = scopes.iter().map(|&scope| (scope, open(scope)));
-    let kept =
-        attempts.filter(|(scope, opened)| opened.is_ok() || scopes.len() == 1 || is_alive(scope.thread));
-    kept.map(|(_, opened)| opened.map(Tallies::new)).collect()
+fn raw_follows_no_thread() -> Error {
+    Error::unavailable("raw counts a CPU, and cannot follow threads").with_cure("the perf back end")
 }
 
-fn keep_off_set_up_cpus(choice: &Choice, scopes: &[Scope]) -> Result<Vec<Confinement>> {
-    let Some(set_up) = choice.cpus_to_avoid() else { return Ok(Vec::new()) };
-    let mut confinements = Vec::new();
-    for scope in scopes {
-        match scope.cpu {
-            Some(cpu) if set_up.contains(cpu) => {
-                return Err(affinity::would_trample(&CpuList::of(cpu)));
-            }
-            Some(_) => {}
-            None => confinements.push(affinity::avoid(scope.thread, set_up.clone())?),
-        }
-    }
-    Ok(confinements)
+fn clock_has_no_counters() -> Error {
+    Error::unavailable("the clock back end has no counters")
 }

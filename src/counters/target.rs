@@ -38,7 +38,6 @@ impl Target {
     }
 
     pub(super) fn scopes(self) -> Result<Vec<Scope>> {
-        // An inherited copy that lost its pinned counter would stop without a sign.
         let own = Scope::this_thread(Scheduling::Shared);
         Ok(match self {
             Self::ThreadAndChildren => vec![Scope { inherit: true, ..own }],
@@ -57,9 +56,13 @@ impl Target {
     }
 }
 
+pub(super) fn online_cpus() -> Option<CpuList> {
+    sysfs::read("/sys/devices/system/cpu/online")
+}
+
 /// The kernel refuses a CPU that is not there with the same error as an event that is not.
 fn online(cpu: usize) -> Result<usize> {
-    match sysfs::read::<CpuList>("/sys/devices/system/cpu/online") {
+    match online_cpus() {
         Some(online) if !online.contains(cpu) => Err(Error::unavailable(format!("there is no CPU {cpu}"))
             .with_cure(format!("one that is online: {online}"))),
         _ => Ok(cpu),
@@ -72,7 +75,23 @@ fn thread_id(id: u32) -> Result<Pid> {
     thread.filter(|&thread| is_alive(thread)).ok_or_else(|| no_such(id))
 }
 
-pub(super) fn is_alive(thread: Pid) -> bool {
+/// Whether `thread` is gone, or has begun to exit. perf refuses it from then on.
+pub fn has_ended(thread: Pid) -> bool {
+    const PF_EXITING: u32 = 0x4;
+    // The flags are the seventh field after the name, which is in brackets and may hold any byte.
+    let flags = || {
+        let stat = fs::read(format!("/proc/{thread}/stat")).ok()?;
+        let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+        after_name.split_whitespace().nth(6)?.parse::<u32>().ok()
+    };
+    flags().map_or_else(|| !is_alive(thread), |flags| flags & PF_EXITING != 0)
+}
+
+pub(super) fn is_own(thread: Pid) -> bool {
+    thread == gettid() || fs::exists(format!("/proc/self/task/{thread}")).unwrap_or(false)
+}
+
+fn is_alive(thread: Pid) -> bool {
     affinity::allowed(thread).is_ok()
 }
 

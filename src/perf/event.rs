@@ -11,7 +11,7 @@ use perf_event_open_sys::bindings as abi;
 use super::choice::{Choice, Kind};
 use super::refusal;
 use crate::cpu_list::CpuList;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::{self, Ring, Software, Source};
 use crate::sys;
 
@@ -40,6 +40,21 @@ pub(crate) struct Scope {
 impl Scope {
     pub fn this_thread(scheduling: Scheduling) -> Self {
         Self { thread: gettid(), cpu: None, inherit: false, from_exec: false, scheduling }
+    }
+
+    /// Opens one descriptor for a type and a config of `perf_event_attr`.
+    pub fn open(self, perf_type: u32, config: u64, ring: Ring) -> nix::Result<File> {
+        Attributes { perf_type, config, config1: 0, ring, scope: self }.open()
+    }
+
+    /// As [`open`](Self::open), unless the calling thread has the same event open.
+    pub fn open_or_share(self, perf_type: u32, config: u64, ring: Ring) -> nix::Result<Arc<File>> {
+        Attributes { perf_type, config, config1: 0, ring, scope: self }.open_or_share()
+    }
+
+    /// Why the kernel would not open `event`.
+    pub fn refusal(self, errno: Errno, event: &event::Event) -> Error {
+        refusal::explain(errno, &event.name, event.ring, self.thread)
     }
 }
 

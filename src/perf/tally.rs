@@ -2,13 +2,12 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::sync::Arc;
 
 use super::event::{Event, Scheduling};
 use crate::error::Error;
-
-/// The descriptors of two kinds of core are read one after the other, so their times disagree a
-/// little. A turn at a counter lasts a millisecond or more.
-const READ_SKEW_NS: u64 = 200_000;
+use crate::record;
+use crate::sys::perf;
 
 /// One descriptor's totals so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,12 +81,39 @@ pub(crate) struct Tallies {
     event: Event,
     /// For each descriptor: at the start, at the end.
     readings: Vec<[Option<Tally>; 2]>,
+    /// At most how far the first descriptor's time is ahead of the last one's, since it was opened earlier.
+    head_start: u64,
+    peer: Option<Peer>,
+}
+
+/// An event of the same threads that is not pinned. An inherited copy of a pinned event that loses its
+/// counter stops without a sign, but its time then falls behind this one's.
+#[derive(Debug)]
+struct Peer {
+    file: Arc<File>,
+    times: [Option<u64>; 2],
 }
 
 impl Tallies {
     /// Until [`start`](Self::start) is called, the region begins when the event was opened.
     pub fn new(event: Event) -> Self {
-        Self { readings: vec![[Some(Tally::default()), None]; event.files.len()], event }
+        let head_start = match &event.files[..] {
+            [first, .., last] => time_enabled(last).zip(time_enabled(first)),
+            _ => None,
+        };
+        Self {
+            readings: vec![[Some(Tally::default()), None]; event.files.len()],
+            head_start: head_start.map_or(0, |(last, first)| first.saturating_sub(last)),
+            peer: None,
+            event,
+        }
+    }
+
+    /// For a pinned event that other threads may inherit. `None` if it has got no counter.
+    pub fn pinned(event: Event, peer: &Event) -> Option<Self> {
+        let peer = Peer { file: Arc::clone(peer.files.first()?), times: [None; 2] };
+        let has_counter = event.files.iter().all(|file| Tally::read(file).is_some());
+        has_counter.then(|| Self { peer: Some(peer), ..Self::new(event) })
     }
 
     /// Readings of its own from the descriptors of `event`.
@@ -99,11 +125,21 @@ impl Tallies {
         &self.event
     }
 
+    /// Lets the copies of a pinned event that have lost their counters try again.
+    pub fn revive(&self) {
+        for file in self.event.files.iter().filter(|_| self.peer.is_some()) {
+            let _ = perf::enable(file);
+        }
+    }
+
+    /// The peer is read innermost, so that it never has the larger increase by itself.
     pub fn start(&mut self) {
         self.read(0);
+        self.read_peer(0);
     }
 
     pub fn end(&mut self) {
+        self.read_peer(1);
         self.read(1);
     }
 
@@ -113,12 +149,24 @@ impl Tallies {
         }
     }
 
+    fn read_peer(&mut self, end: usize) {
+        if let Some(peer) = &mut self.peer {
+            peer.times[end] = time_enabled(&peer.file);
+        }
+    }
+
     pub fn count(&self) -> Count {
         if self.readings.iter().flatten().any(Option::is_none) {
             return Count::Missing;
         }
         let increases = self.readings.iter().filter_map(|&[start, end]| Some(end?.since(start?)));
-        match (self.event.scope.scheduling, scale(increases.clone())) {
+        if let Some(Peer { times: [start, end], .. }) = self.peer {
+            let passed = start.zip(end).map_or(u64::MAX, |(start, end)| end.saturating_sub(start));
+            if increases.clone().any(|increase| increase.enabled < passed) {
+                return Count::Missing;
+            }
+        }
+        match (self.event.scope.scheduling, scale(increases.clone(), self.common_time())) {
             // Time that a pinned event misses is time on another CPU, so scaling would be wrong.
             (Scheduling::Pinned, Count::Exact(count)) => Count::Exact(count),
             (Scheduling::Pinned, _) if self.event.is_partial && self.event.scope.cpu.is_none() => {
@@ -128,19 +176,25 @@ impl Tallies {
             (Scheduling::Shared, count) => count,
         }
     }
+
+    /// The descriptors of the kinds of core are read one after the other. This is the threads' time from
+    /// the last reading of the start to the first of the end, which all of them cover.
+    fn common_time(&self) -> u64 {
+        let start = self.readings.last().and_then(|readings| readings[0]).unwrap_or_default();
+        let end = self.readings.first().and_then(|readings| readings[1]).unwrap_or_default();
+        end.enabled.saturating_sub(start.enabled + self.head_start)
+    }
 }
 
 /// Adds up one increase for each kind of core, and makes up for time that had no counter.
-fn scale(increases: impl Iterator<Item = Tally> + Clone) -> Count {
+fn scale(increases: impl Iterator<Item = Tally> + Clone, common_time: u64) -> Count {
     let count: u64 = increases.clone().map(|increase| increase.count).sum();
     let running: u64 = increases.clone().map(|increase| increase.running).sum();
-    let ran = increases.clone().filter(|increase| increase.running > 0);
-    let Some(enabled) = ran.clone().map(|increase| increase.enabled).min() else {
-        let thread_ran = increases.clone().all(|increase| increase.enabled > 0);
-        return if thread_ran { Count::Missing } else { Count::Exact(0) };
-    };
-    let skew = if ran.count() > 1 { READ_SKEW_NS + enabled / 1000 } else { 0 };
-    if enabled.saturating_sub(running) <= skew {
+    let enabled = increases.map(|increase| increase.enabled).min().unwrap_or(0);
+    if running == 0 && enabled > 0 {
+        return Count::Missing;
+    }
+    if running >= common_time.min(enabled) {
         return Count::Exact(count);
     }
     let scaled = u128::from(count) * u128::from(enabled) / u128::from(running);
@@ -149,8 +203,17 @@ fn scale(increases: impl Iterator<Item = Tally> + Clone) -> Count {
 
 /// Why a count is not exact.
 pub fn took_turns() -> Error {
-    Error::unavailable("the events took turns at the counters")
-        .with_cure("fewer events, sudo sysctl kernel.nmi_watchdog=0, or rawpmc run")
+    const CAUSE: &str = "the events took turns at the counters";
+    match record::set_up_cpus() {
+        set_up if set_up.is_empty() => Error::unavailable(CAUSE)
+            .with_cure("fewer events, sudo sysctl kernel.nmi_watchdog=0, or rawpmc run"),
+        set_up => Error::unavailable(format_args!(
+            "a thread ran on CPU {set_up}, which is set up and gives perf no counter, or {CAUSE}"
+        ))
+        .with_cure(format_args!(
+            "sudo rawpmc run -c {set_up}, sudo rawpmc reset -c {set_up}, or fewer events"
+        )),
+    }
 }
 
 #[cfg(test)]
@@ -159,8 +222,15 @@ mod tests {
 
     const MS: u64 = 1_000_000;
 
+    /// With two kinds of core, reading one takes a microsecond.
     fn scaled(increases: &[(u64, u64, u64)]) -> Count {
-        scale(increases.iter().map(|&(count, enabled, running)| Tally { count, enabled, running }))
+        let tallies = increases.iter().map(|&(count, enabled, running)| Tally { count, enabled, running });
+        scale(tallies, increases[0].1 - 1000 * (increases.len() as u64 - 1))
+    }
+
+    #[test]
+    fn a_moment_without_a_counter_is_noticed_on_a_hybrid_too() {
+        assert_eq!(scaled(&[(400, MS, MS / 2), (500, MS, 4 * MS / 10)]), Count::Estimated(1000));
     }
 
     #[test]

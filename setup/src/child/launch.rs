@@ -1,10 +1,12 @@
 //! Starting a command: as whom, where, and with which variables.
 
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
-use std::{error, fmt};
+use std::{error, fmt, thread};
 
 use nix::sched::CpuSet;
 use nix::sys::signal::SigSet;
@@ -28,6 +30,9 @@ pub(crate) struct Launch<'a> {
     pub(crate) discards_output: bool,
 }
 
+/// Runs when the child has been forked, and waits just before its `exec`.
+pub(super) type WhenReady<'a> = &'a mut (dyn FnMut() + Send);
+
 /// The program could not be started.
 #[derive(Debug)]
 pub(crate) struct NotStarted {
@@ -37,7 +42,11 @@ pub(crate) struct NotStarted {
 
 impl Launch<'_> {
     /// Gives the child, and what it had used when it called `exec`.
-    pub(super) fn spawn(&self, signal_mask: SigSet) -> anyhow::Result<(Child, Usage)> {
+    pub(super) fn spawn(
+        &self,
+        signal_mask: SigSet,
+        when_ready: Option<WhenReady<'_>>,
+    ) -> anyhow::Result<(Child, Usage)> {
         let (program, arguments) =
             self.words.split_first().ok_or_else(|| Error::invalid("the command is empty"))?;
         let mut command = Command::new(program);
@@ -53,11 +62,25 @@ impl Launch<'_> {
         }
         let (mut reader, report) = io::pipe()?;
         let cpus = self.cpus.map(cpu_set).transpose()?;
-        LastSteps { user: self.user.cloned(), cpus, signal_mask, report }.add_to(&mut command);
+        let (ours, theirs) = when_ready.is_some().then(UnixStream::pair).transpose()?.unzip();
+        let handshake = theirs.zip(ours.as_ref().map(AsRawFd::as_raw_fd));
+        LastSteps { user: self.user.cloned(), cpus, signal_mask, report, handshake }.add_to(&mut command);
+        let spawned = thread::scope(|scope| {
+            // `spawn` returns only after the `exec`, so another thread has to answer the child.
+            if let Some((mut socket, when_ready)) = ours.as_ref().zip(when_ready) {
+                thread::Builder::new().spawn_scoped(scope, move || {
+                    socket.read_exact(&mut [0])?;
+                    when_ready();
+                    socket.write_all(&[0])
+                })?;
+            }
+            let spawned = command.spawn();
+            // With it go our copies of the child's ends, so a child that was killed early is not waited for.
+            drop(command);
+            spawned
+        });
         let program = printable(&program.to_string_lossy());
-        let child = command.spawn().map_err(|cause| NotStarted { program, cause })?;
-        // With it goes this end of the pipe, so a child that was killed early is not waited for.
-        drop(command);
+        let child = spawned.map_err(|cause| NotStarted { program, cause })?;
         let mut words = Words::default();
         reader
             .read_exact(words.as_flattened_mut())

@@ -1,10 +1,13 @@
 //! Running the command that is being measured.
 
 mod launch;
+mod orphans;
+mod signals;
 mod sys;
 mod usage;
 mod waiter;
 
 pub(crate) use launch::{Launch, NotStarted};
+pub(crate) use signals::DeferredSignals;
 pub(crate) use usage::Usage;
 pub(crate) use waiter::{Ending, Waiter};

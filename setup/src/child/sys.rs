@@ -2,8 +2,10 @@
 
 #![allow(unsafe_code)]
 
-use std::io::{PipeWriter, Write};
+use std::io::{PipeWriter, Read, Write};
 use std::mem::MaybeUninit;
+use std::os::fd::RawFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::{io, ptr};
@@ -25,6 +27,8 @@ pub(super) struct LastSteps {
     pub(super) signal_mask: SigSet,
     /// Takes the [`Usage`] so far, which is not the command's.
     pub(super) report: PipeWriter,
+    /// A socket on which it says that it is ready and waits for an answer, and the parent's end of it.
+    pub(super) handshake: Option<(UnixStream, RawFd)>,
 }
 
 impl LastSteps {
@@ -36,6 +40,12 @@ impl LastSteps {
     fn take(&self) -> io::Result<()> {
         self.user.as_ref().map(User::assume).transpose()?;
         self.signal_mask.thread_set_mask()?;
+        if let Some((socket, parents_end)) = &self.handshake {
+            // SAFETY: the child never uses its copy, which would hide the parent's death from it.
+            unsafe { libc::close(*parents_end) };
+            (&*socket).write_all(&[0])?;
+            (&*socket).read_exact(&mut [0])?;
+        }
         if let Some(cpus) = &self.cpus {
             // An orphan would hold up the `reset` that its CPUs then need. A change of user clears this.
             set_pdeathsig(Signal::SIGKILL)?;
@@ -47,14 +57,20 @@ impl LastSteps {
 }
 
 /// Whether the parent has asked for `signal` to be ignored, as `nohup` does.
-pub(super) fn is_ignored(signal: Signal) -> bool {
+pub(super) fn is_ignored(signal: i32) -> bool {
     let mut action = MaybeUninit::<libc::sigaction>::zeroed();
     // SAFETY: with no new action the call only fills in `action`, for which zeroes are valid too.
     let action = unsafe {
-        libc::sigaction(signal as libc::c_int, ptr::null(), action.as_mut_ptr());
+        libc::sigaction(signal, ptr::null(), action.as_mut_ptr());
         action.assume_init()
     };
     action.sa_sigaction == libc::SIG_IGN
+}
+
+/// Unlike `nix`, it takes real-time signals too. A command that has become another user is not reached.
+pub(super) fn send(process: Pid, signal: i32) {
+    // SAFETY: the call takes two numbers.
+    unsafe { libc::kill(process.as_raw(), signal) };
 }
 
 /// With `SIGCHLD` ignored, the kernel would discard a child's status and usage.

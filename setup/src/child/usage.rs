@@ -1,7 +1,5 @@
 //! The kernel's own account of a command, which needs neither a PMU nor the right to use perf.
 
-use std::time::Duration;
-
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::{TimeVal, TimeValLike};
 use rawpmc::internal::event::Software;
@@ -44,13 +42,19 @@ impl Usage {
         }
     }
 
-    pub(crate) fn user_time(&self) -> Duration {
-        Duration::from_micros(self.user_micros)
-    }
-
     pub(super) fn less(self, earlier: Self) -> Self {
         let (ours, theirs) = (self.fields(), earlier.fields());
         Self::from_fields(std::array::from_fn(|field| ours[field].saturating_sub(theirs[field])))
+    }
+
+    pub(super) fn without_time(self) -> Self {
+        Self { ticks: 0, ..self }
+    }
+
+    /// Adds what other processes used in the same time.
+    pub(super) fn add(&mut self, other: Self) {
+        let (ours, theirs) = (self.fields(), other.without_time().fields());
+        *self = Self::from_fields(std::array::from_fn(|field| ours[field] + theirs[field]));
     }
 
     pub(super) fn to_words(self) -> Words {

@@ -1,35 +1,39 @@
 //! Waiting for time to pass, for the measured command to end, or for the user to interrupt.
 
+use std::collections::BTreeSet;
 use std::fmt;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitCode, ExitStatus};
 use std::time::Duration;
 
 use nix::errno::Errno;
+use nix::libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::resource::UsageWho;
-use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill};
+use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 use rawpmc::internal::{CpuList, affinity};
 
-use super::launch::Launch;
-use super::sys;
+use super::launch::{Launch, WhenReady};
+use super::orphans::Orphans;
 use super::usage::Usage;
+use super::{signals, sys};
 
-/// Once one exists, Ctrl-C and its kin no longer end this process, which can so finish tidily.
+/// Once one exists, no signal that can be caught ends this process, which can so finish tidily.
 pub(crate) struct Waiter {
     signals: SignalFd,
     original_mask: SigSet,
-    interruption: Option<Signal>,
+    interruption: Option<i32>,
     running: Option<Running>,
+    orphans: Orphans,
+    left_running: BTreeSet<String>,
 }
 
 struct Running {
     child: Child,
-    earlier_children: Usage,
     before_exec: Usage,
 }
 
@@ -58,54 +62,73 @@ pub(crate) enum Ending {
 
 impl Waiter {
     pub(crate) fn new() -> nix::Result<Self> {
-        let mut mask = SigSet::from_iter([Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM, Signal::SIGCHLD]);
-        if !sys::is_ignored(Signal::SIGHUP) {
-            mask.add(Signal::SIGHUP);
-        }
+        let mask = signals::deferrable();
         sys::keep_ended_children()?;
         Ok(Self {
             signals: SignalFd::with_flags(&mask, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?,
             original_mask: mask.thread_swap_mask(SigmaskHow::SIG_BLOCK)?,
             interruption: None,
             running: None,
+            orphans: Orphans::default(),
+            left_running: BTreeSet::new(),
         })
     }
 
     pub(crate) fn start(&mut self, launch: &Launch<'_>) -> anyhow::Result<()> {
-        let mut earlier_children = Usage::read(UsageWho::RUSAGE_CHILDREN)?;
-        // The time runs from the `exec` alone.
-        earlier_children.ticks = 0;
-        let (child, before_exec) = launch.spawn(self.original_mask)?;
-        self.running = Some(Running { child, earlier_children, before_exec });
+        self.start_with(launch, None)
+    }
+
+    pub(crate) fn start_with(
+        &mut self,
+        launch: &Launch<'_>,
+        when_ready: Option<WhenReady<'_>>,
+    ) -> anyhow::Result<()> {
+        self.orphans.expect();
+        let (child, before_exec) = launch.spawn(self.original_mask, when_ready)?;
+        self.running = Some(Running { child, before_exec });
         Ok(())
     }
 
     /// Waits for at most `time`. Returns false once the command has ended or, if there is none, once
     /// the user has interrupted.
     pub(crate) fn wait(&mut self, time: Duration) -> anyhow::Result<bool> {
+        self.wait_for(&[], time)
+    }
+
+    /// As [`wait`](Self::wait), but also returns when one of `others` can be read.
+    pub(crate) fn wait_for(&mut self, others: &[BorrowedFd<'_>], time: Duration) -> anyhow::Result<bool> {
         if self.is_over()? {
             return Ok(false);
         }
-        match ppoll(&mut [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)], Some(time.into()), None) {
+        let watched = others.iter().copied().chain([self.signals.as_fd()]);
+        let mut watched: Vec<_> = watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        match ppoll(&mut watched, Some(time.into()), None) {
             Ok(_) | Err(Errno::EINTR) => {}
             Err(errno) => return Err(errno.into()),
         }
+        let has_signal = watched.last().and_then(PollFd::any) == Some(true);
         self.interruption()?;
-        Ok(!self.is_over()?)
+        let is_over = self.is_over()?;
+        if let Some(running) = self.running.as_ref().filter(|_| has_signal && !is_over) {
+            self.orphans.reap(running.pid())?;
+        }
+        Ok(!is_over)
     }
 
     /// The last signal that asked this process to end. Each is passed on to the command.
-    pub(crate) fn interruption(&mut self) -> anyhow::Result<Option<Signal>> {
+    pub(crate) fn interruption(&mut self) -> anyhow::Result<Option<i32>> {
         while let Some(info) = self.signals.read_signal()? {
-            let signal = Signal::try_from(info.ssi_signo.cast_signed())?;
-            if signal == Signal::SIGCHLD {
+            let signal = info.ssi_signo.cast_signed();
+            // A script ignores the terminal's signals for its background jobs, and may still send them.
+            let is_ignored = sys::is_ignored(signal) && ![SIGINT, SIGQUIT, SIGTERM].contains(&signal);
+            if signal == SIGCHLD || is_ignored {
                 continue;
             }
             self.interruption = Some(signal);
             // The terminal sends its signals, which have no sender, to the command as well.
-            if let Some(running) = self.running.as_ref().filter(|_| info.ssi_pid != 0) {
-                // A command that has become another user is waited for.
-                let _ = kill(running.pid(), signal);
+            let is_from_terminal = info.ssi_pid == 0 && [SIGINT, SIGQUIT, SIGHUP].contains(&signal);
+            if let Some(running) = self.running.as_ref().filter(|_| !is_from_terminal) {
+                sys::send(running.pid(), signal);
             }
         }
         Ok(self.interruption)
@@ -118,18 +141,39 @@ impl Waiter {
         }
     }
 
+    /// The command's first process. Ask before [`finish`](Self::finish).
+    pub(crate) fn command(&self) -> Option<Pid> {
+        self.running.as_ref().map(Running::pid)
+    }
+
     /// Where the command's first thread may run, or last could. Ask before [`finish`](Self::finish).
     pub(crate) fn cpus(&self) -> Option<CpuList> {
-        affinity::allowed(self.running.as_ref()?.pid()).ok()
+        affinity::allowed(self.command()?).ok()
     }
 
     /// Waits for the command, if there is one. Gives what it used from its `exec` on, together with
-    /// the children that it waited for.
+    /// all of its descendants that have ended.
     pub(crate) fn finish(&mut self) -> anyhow::Result<(Ending, Usage)> {
         let Some(mut running) = self.running.take() else { return Ok((Ending::SUCCESS, Usage::default())) };
+        // The time runs from the `exec` alone.
+        let earlier_children = Usage::read(UsageWho::RUSAGE_CHILDREN)?.without_time();
         let ending = Ending::from(running.child.wait()?);
-        let all = Usage::read(UsageWho::RUSAGE_CHILDREN)?;
-        Ok((ending, all.less(running.earlier_children).less(running.before_exec)))
+        let mut usage =
+            Usage::read(UsageWho::RUSAGE_CHILDREN)?.less(earlier_children).less(running.before_exec);
+        self.orphans.reap(running.pid())?;
+        usage.add(self.orphans.usage);
+        self.left_running = self.orphans.leave_behind();
+        Ok((ending, usage))
+    }
+
+    /// Why the figures of the command that has finished are only a part, if processes of it still run.
+    /// Waiting for them would hang on a daemon.
+    pub(crate) fn left_running(&self) -> Option<String> {
+        let names: Vec<String> = self.left_running.iter().map(|name| format!("`{name}`")).collect();
+        let cure = "end the command with `wait`, or start its servers beforehand";
+        (!names.is_empty()).then(|| {
+            format!("{} was still running when the command ended, and the rest of its work is missing; try: {cure}", names.join(", "))
+        })
     }
 }
 

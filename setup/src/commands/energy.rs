@@ -142,6 +142,14 @@ fn run_watch(args: &Args) -> anyhow::Result<ExitCode> {
     let wait = |time, has_failed| if has_failed && command.is_none() { Ok(false) } else { waiter.wait(time) };
     let mut report = act_as(user, || Ok(watch.run(args.duration, wait)))??;
     report.command = command;
+    let status = waiter.finish()?.0.status();
+    if let Some(reason) = waiter.left_running() {
+        let marks =
+            report.regions.iter_mut().flat_map(|region| &mut region.energy).map(|energy| &mut energy.mark);
+        marks.for_each(|mark| {
+            *mark = Some(mark.take().map_or(reason.clone(), |other| format!("{reason}; {other}")))
+        });
+    }
 
     let saved =
         act_as(user, || saved.iter().try_for_each(|path| replace_file(path, &text_for(path, &report))));
@@ -153,7 +161,6 @@ fn run_watch(args: &Args) -> anyhow::Result<ExitCode> {
     let printed = io::stdout().write_all(totals.as_bytes());
     saved?;
     act_as(user, || Ok(watch.finish()))??;
-    let status = waiter.finish()?.0.status();
     // A closed pipe is a quiet success, which must not hide the command's failure.
     if status == ExitCode::SUCCESS
         || printed.as_ref().is_err_and(|cause| cause.kind() != io::ErrorKind::BrokenPipe)

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg};
-use nix::sys::signal::{self, SigSet, SigmaskHow, Signal};
+use nix::sys::signal::{self, Signal};
 use nix::unistd::{Pid, geteuid};
 use rawpmc::Error;
 use rawpmc::internal::CpuList;
@@ -21,6 +21,7 @@ use rawpmc::internal::processor::{Cpuid, KernelView, Processor};
 use rawpmc::internal::record::{DIRECTORY, GENERATION_STEP, READERS_LOCK, generation_path};
 
 use super::{Access, Guard, Holding, Machine, sys};
+use crate::child::DeferredSignals;
 use crate::holder::{self, process};
 use crate::output::tell;
 
@@ -193,20 +194,4 @@ fn create(path: &Path, mode: u32) -> io::Result<File> {
         OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(mode).open(path)?;
     file.set_permissions(Permissions::from_mode(mode))?;
     Ok(file)
-}
-
-/// While this lives, Ctrl-C and its kin wait, so that they never stop a change half way.
-struct DeferredSignals(SigSet);
-
-impl DeferredSignals {
-    fn new() -> nix::Result<Self> {
-        let signals = SigSet::from_iter([Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM, Signal::SIGHUP]);
-        signals.thread_swap_mask(SigmaskHow::SIG_BLOCK).map(Self)
-    }
-}
-
-impl Drop for DeferredSignals {
-    fn drop(&mut self) {
-        let _ = self.0.thread_set_mask();
-    }
 }

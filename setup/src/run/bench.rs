@@ -5,16 +5,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use rawpmc::internal::Loan;
-use rawpmc::internal::energy::{self, Sensors};
+use rawpmc::internal::energy::{self, Reading, Sensors};
 use rawpmc::internal::event::{Event, Source};
 use rawpmc::internal::report::{Region, Value};
+use rawpmc::internal::{Loan, tsc};
+use rawpmc::{Error, Verdict};
 
-use super::combine::is_void;
+use super::combine::{is_void, set_verdict};
 use super::counting::Counting;
 use super::exchange::Exchange;
 use super::input::{Input, Replay};
 use super::options::Options;
+use super::straying::Trail;
 use crate::child::{Ending, Launch, Usage, Waiter};
 use crate::user::User;
 
@@ -38,47 +40,102 @@ pub(super) struct Bench<'a> {
     pub(super) replay: Replay,
 }
 
-impl Bench<'_> {
+/// What came of executing a command once.
+pub(super) struct Execution {
+    pub(super) total: Region,
+    pub(super) ending: Ending,
+    /// The readings at both ends.
+    pub(super) energy: Option<[Reading; 2]>,
+}
+
+/// The energy and the time at both ends of an execution. They are read together, so that they are of the
+/// same interval.
+struct EnergyWindow<'s> {
+    sensors: &'s mut Sensors,
+    readings: [Reading; 2],
+    ticks: [u64; 2],
+}
+
+impl<'s> EnergyWindow<'s> {
+    fn new(sensors: &'s mut Sensors) -> Self {
+        Self { readings: [sensors.slot(), sensors.slot()], ticks: [0; 2], sensors }
+    }
+
+    fn read(&mut self, end: usize) {
+        self.ticks[end] = tsc::now();
+        self.sensors.read(&mut self.readings[end]);
+    }
+}
+
+impl<'a> Bench<'a> {
     /// Executes `words`, and counts `pass` for the whole command and for its regions.
-    pub(super) fn count(&mut self, words: &[OsString], pass: usize) -> anyhow::Result<(Region, Ending)> {
+    pub(super) fn count(&mut self, words: &[OsString], pass: usize) -> anyhow::Result<Execution> {
         let loan = self.counting.prepare(pass)?;
-        let environment = self.environment(loan)?;
-        let mut energy = self.sensors.as_ref().map(|sensors| [sensors.slot(), sensors.slot()]);
-        let mut read_energy = |sensors: &mut Option<Sensors>, end: usize| {
-            sensors
-                .iter_mut()
-                .zip(&mut energy)
-                .for_each(|(sensors, readings)| sensors.read(&mut readings[end]));
-        };
+        if self.is_for_a_stranger()? {
+            self.counting.withhold_descriptors();
+        }
+        let launch = self.launch(words, loan)?;
+        let cpus = self.counting.cpus().cloned();
+        let launch = Launch { cpus: cpus.as_ref(), ..launch };
         let pause = self.sensors.iter().map(Sensors::poll_interval).fold(POLL, Duration::min);
+        let mut window = self.sensors.as_mut().map(EnergyWindow::new);
+        let mut trail = Trail::begin(&*self.counting)?;
 
         self.counting.start()?;
-        read_energy(&mut self.sensors, 0);
-        self.start(words, environment)?;
-        while self.waiter.wait(pause)? {
-            self.counting.poll()?;
-            read_energy(&mut self.sensors, 1);
+        match &mut window {
+            Some(window) => self.waiter.start_with(&launch, Some(&mut || window.read(0)))?,
+            None => self.waiter.start(&launch)?,
         }
-        let last_cpus = self.waiter.cpus();
-        let (ending, usage) = self.waiter.finish()?;
-        read_energy(&mut self.sensors, 1);
+        while self.waiter.wait_for(&trail.descriptors(), pause)? {
+            trail.update();
+            self.counting.poll()?;
+            window.iter_mut().for_each(|window| window.read(1));
+        }
+        window.iter_mut().for_each(|window| window.read(1));
+        let (command, last_cpus) = (self.waiter.command(), self.waiter.cpus());
+        let (ending, mut usage) = self.waiter.finish()?;
         let mut total = self.counting.stop(&usage, last_cpus.as_ref())?;
 
-        if let Some((sensors, [first, last])) = self.sensors.as_ref().zip(energy) {
-            let mut totals = sensors.totals();
-            totals.add(&first, &last);
-            totals.describe(&mut total);
+        trail.judge(command, &mut total);
+        if let Some(reason) = self.waiter.left_running() {
+            set_verdict(&mut total, Verdict::Unchecked, &reason);
         }
+        let energy = window.map(|window| {
+            usage.ticks = window.ticks[1].saturating_sub(window.ticks[0]);
+            window.readings
+        });
+        self.describe_energy(energy.iter(), &mut total);
         self.complete(&mut total, &usage);
-        Ok((total, ending))
+        Ok(Execution { total, ending, energy })
     }
 
     /// Executes `words` with the counters left to its regions.
     pub(super) fn count_regions(&mut self, words: &[OsString], loan: Loan) -> anyhow::Result<Ending> {
-        let environment = self.environment(Some(loan))?;
-        self.start(words, environment)?;
+        let launch = self.launch(words, Some(loan))?;
+        self.waiter.start(&launch)?;
         while self.waiter.wait(POLL)? {}
         Ok(self.waiter.finish()?.0)
+    }
+
+    /// Gives `total` the energy of `executions` together, in place of what it had.
+    pub(super) fn describe_energy<'r>(
+        &self,
+        executions: impl Iterator<Item = &'r [Reading; 2]>,
+        total: &mut Region,
+    ) {
+        let Some(sensors) = &self.sensors else { return };
+        let (mut totals, domains) = (sensors.totals(), sensors.availability());
+        executions.for_each(|[first, last]| totals.add(first, last));
+        total.energy.clear();
+        total.unavailable.retain(|absent| domains.iter().all(|(domain, _)| *domain != absent.name));
+        totals.describe(total);
+    }
+
+    /// Whether the command's user is neither this process's nor the one who called `sudo`. Descriptors that
+    /// root has opened would let such a user count what `perf_event_paranoid` forbids, this process included.
+    fn is_for_a_stranger(&self) -> Result<bool, Error> {
+        let Some(user) = self.user else { return Ok(false) };
+        Ok(User::sudo_caller()?.is_none_or(|caller| caller.uid() != user.uid()))
     }
 
     fn environment(&self, mut loan: Option<Loan>) -> anyhow::Result<Vec<(&'static str, Option<OsString>)>> {
@@ -92,17 +149,16 @@ impl Bench<'_> {
         Ok(self.exchange.offer(loan.as_ref())?.into_iter().chain(removed).collect())
     }
 
-    fn start(
-        &mut self,
-        words: &[OsString],
-        environment: Vec<(&'static str, Option<OsString>)>,
-    ) -> anyhow::Result<()> {
+    fn launch<'w>(&mut self, words: &'w [OsString], loan: Option<Loan>) -> anyhow::Result<Launch<'w>>
+    where
+        'a: 'w,
+    {
         match &self.input {
             Some(input) => self.replay = self.replay.max(input.rewind()),
             None => self.input = Some(Input::new()),
         }
-        let (user, cpus, discards_output) = (self.user, self.counting.cpus(), self.discards_output);
-        self.waiter.start(&Launch { words, user, cpus, environment, discards_output })
+        let (user, environment, discards_output) = (self.user, self.environment(loan)?, self.discards_output);
+        Ok(Launch { words, user, cpus: None, environment, discards_output })
     }
 
     fn complete(&self, total: &mut Region, usage: &Usage) {

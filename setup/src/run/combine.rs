@@ -1,12 +1,12 @@
 //! Putting regions together: those of an execution's processes, of a run's passes, and of all runs.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::convert::Infallible;
 
 use indexmap::{IndexMap, IndexSet};
 use rawpmc::internal::Formula;
-use rawpmc::internal::event::Absent;
-use rawpmc::internal::report::{Region, Run, TIME, TSC};
+use rawpmc::internal::event::{Absent, Software};
+use rawpmc::internal::events::{as_operand, rewrite};
+use rawpmc::internal::report::{Region, Run, TIME, TSC, Value};
 use rawpmc::{Error, Verdict};
 
 use super::counting::TOTAL;
@@ -69,10 +69,11 @@ pub(super) fn processes(saved: &[Loaded]) -> Result<Vec<Region>, Error> {
 }
 
 /// One run's regions, each with the events of all its passes.
-pub(super) fn passes(passes: &[Vec<Region>], formulas: &[Formula]) -> Vec<Region> {
+pub(super) fn passes(passes: &[Vec<Region>], repeats: &Repeats) -> Vec<Region> {
     let join = |group: Vec<(usize, &Region)>| {
-        let parts: Vec<&Region> = group.into_iter().map(|(_, region)| region).collect();
-        let mut joined = join(&parts, formulas);
+        let parts: Vec<&Region> = group.iter().map(|&(_, region)| region).collect();
+        let mut joined = join(&parts);
+        joined.values.extend(group.iter().flat_map(|&(pass, region)| repeats.values(pass, region)));
         if let Some(how) = disagreement(&parts, passes.len()) {
             let reason =
                 format!("the passes disagree: {how}; try: a command that does the same work each time");
@@ -83,22 +84,22 @@ pub(super) fn passes(passes: &[Vec<Region>], formulas: &[Formula]) -> Vec<Region
     alike(passes).map(join).collect()
 }
 
-fn join(parts: &[&Region], formulas: &[Formula]) -> Region {
+/// Whatever several passes have is taken from the first that is valid.
+fn join(parts: &[&Region]) -> Region {
     let badness = |part: &&&Region| {
         [Verdict::Invalid, Verdict::Unchecked, Verdict::Switched].map(|verdict| part.calls_with(verdict))
     };
     let valid: Vec<&Region> = parts.iter().copied().filter(|part| !is_void(part)).collect();
     let worst = valid.iter().max_by_key(badness).unwrap_or(&parts[0]);
-    let mut joined = Region { values: Vec::new(), unavailable: Vec::new(), ..(*worst).clone() };
+    let energy = valid.first().unwrap_or(worst).energy.clone();
+    let mut joined = Region { values: Vec::new(), unavailable: Vec::new(), energy, ..(*worst).clone() };
     joined.reasons =
         parts.iter().flat_map(|part| part.reasons.clone()).collect::<IndexSet<_>>().into_iter().collect();
     if !valid.is_empty() && valid.len() < parts.len() {
         set_verdict(&mut joined, Verdict::Unchecked, "a pass was invalid");
     }
-    let homes = homes(parts, formulas);
     for name in parts.iter().flat_map(|part| part.names()).collect::<IndexSet<_>>() {
-        let mut sources = homes.get(name).into_iter().chain(parts);
-        if let Some(value) = sources.find_map(|part| part.value(name)) {
+        if let Some(value) = parts.iter().find_map(|part| part.value(name)) {
             joined.values.push(value.clone());
         } else if let Some(reason) =
             parts.iter().find_map(|part| part.why_absent(name)).filter(|_| joined.domain(name).is_none())
@@ -109,22 +110,64 @@ fn join(parts: &[&Region], formulas: &[Formula]) -> Region {
     joined
 }
 
-/// For each name in a formula, the pass that has all of that formula's names: a ratio of counts from one
-/// execution is free of the noise between two.
-fn homes<'a>(parts: &[&'a Region], formulas: &[Formula]) -> HashMap<String, &'a Region> {
-    let mut homes = HashMap::new();
-    for formula in formulas {
-        let names = RefCell::new(Vec::new());
-        formula.evaluate(&|name| {
-            names.borrow_mut().push(name.to_owned());
-            None
-        });
-        let names = names.into_inner();
-        if let Some(&home) = parts.iter().find(|part| names.iter().all(|name| part.value(name).is_some())) {
-            names.into_iter().for_each(|name| _ = homes.entry(name).or_insert(home));
+/// The counts that a formula needs from its own pass, although an earlier pass has them too. Each becomes a
+/// value of its own, such as `cycles (pass 2)`, since a ratio of counts from two executions means nothing.
+#[derive(Default)]
+pub(super) struct Repeats(Vec<Repeat>);
+
+struct Repeat {
+    formula: String,
+    operand: String,
+    pass: usize,
+}
+
+impl Repeats {
+    /// `totals` has the total of each pass.
+    pub(super) fn of<'a>(totals: &[Vec<Region>], formulas: impl IntoIterator<Item = &'a Formula>) -> Self {
+        // Every pass has these, but an invalid one does not list them.
+        let everywhere = || Software::ALL.into_iter().map(Software::name).chain([TIME, TSC]);
+        let has = |pass: usize, name: &str| {
+            let mut names = totals[pass][0].names();
+            names.any(|own| own.eq_ignore_ascii_case(name)) || everywhere().any(|own| own == name)
+        };
+        let mut repeats = Vec::new();
+        for formula in formulas {
+            let operands = formula.operands();
+            let own = (0..totals.len()).find(|&pass| operands.iter().all(|name| has(pass, name)));
+            let Some(pass) = own else { continue };
+            for operand in operands.into_iter().filter(|name| (0..pass).any(|earlier| has(earlier, name))) {
+                repeats.push(Repeat { formula: formula.name.clone(), operand: operand.into(), pass });
+            }
         }
+        Self(repeats)
     }
-    homes
+
+    /// `formula`, with the names of its own pass's values.
+    pub(super) fn applied_to(&self, formula: &Formula) -> Formula {
+        let own = || self.0.iter().filter(|repeat| repeat.formula == formula.name);
+        if own().next().is_none() {
+            return formula.clone();
+        }
+        let Ok(expression) = rewrite(&formula.expression, |name| {
+            let repeat = own().find(|repeat| repeat.operand == name);
+            Ok::<_, Infallible>(as_operand(&repeat.map_or(name.into(), |it| in_pass(name, it.pass))))
+        });
+        Formula { expression, ..formula.clone() }
+    }
+
+    fn values(&self, pass: usize, region: &Region) -> Vec<Value> {
+        let operands: IndexSet<_> =
+            self.0.iter().filter(|it| it.pass == pass).map(|it| &it.operand).collect();
+        let renamed = |operand: &String| {
+            let value = region.value(operand)?;
+            Some(Value { name: in_pass(operand, pass), label: in_pass(&value.label, pass), ..value.clone() })
+        };
+        operands.into_iter().filter_map(renamed).collect()
+    }
+}
+
+fn in_pass(name: &str, pass: usize) -> String {
+    format!("{name} (pass {})", pass + 1)
 }
 
 /// It names no figure, so that many runs give one reason.
@@ -178,7 +221,7 @@ fn average_power(merged: &mut Region, runs: &[Part<'_>]) {
 
 #[cfg(test)]
 mod tests {
-    use rawpmc::internal::report::{Energy, Value};
+    use rawpmc::internal::report::Energy;
 
     use super::*;
 
@@ -202,7 +245,7 @@ mod tests {
         for (second, verdict) in [(101_000, "clean"), (101_001, "unchecked"), (98_000, "unchecked")] {
             let both =
                 [counted(&[(INSTRUCTIONS, 100_000), ("a", 1)]), counted(&[(INSTRUCTIONS, second), ("b", 2)])];
-            let joined = &passes(&both, &[])[0];
+            let joined = &passes(&both, &Repeats::default())[0];
             assert_eq!(joined.verdict_counts(), verdict);
             assert_eq!(["a", "b"].map(|name| total(joined, name)), [Some(1), Some(2)]);
         }
@@ -210,19 +253,41 @@ mod tests {
 
     #[test]
     fn a_region_that_one_pass_lacks_is_unchecked() {
-        assert_eq!(passes(&[Vec::new(), counted(&[("a", 1)])], &[])[0].verdict_counts(), "unchecked");
+        assert_eq!(
+            passes(&[Vec::new(), counted(&[("a", 1)])], &Repeats::default())[0].verdict_counts(),
+            "unchecked"
+        );
     }
 
     #[test]
-    fn the_counts_of_a_formula_come_from_the_pass_that_has_them_all() {
-        let formula = Formula { expression: "stalls / cycles".into(), ..Formula::default() };
-        let both = [counted(&[("cycles", 900)]), counted(&[("cycles", 1000), ("stalls", 500)])];
-        assert_eq!(total(&passes(&both, &[formula])[0], "cycles"), Some(1000));
+    fn each_formula_takes_all_its_counts_from_its_own_pass() {
+        let formula = |name: &str| Formula {
+            name: name.into(),
+            expression: format!("{name} / cycles"),
+            ..Formula::default()
+        };
+        let formulas = [formula("idle"), formula("stalls")];
+        let both =
+            [counted(&[("cycles", 400), ("idle", 100)]), counted(&[("cycles", 1000), ("stalls", 500)])];
+        let repeats = Repeats::of(&both, &formulas);
+        let joined = &passes(&both, &repeats)[0];
+        let count = |name: &str| total(joined, name).map(|count| count as f64);
+        assert_eq!(formulas.map(|it| repeats.applied_to(&it).evaluate(&count)), [Some(0.25), Some(0.5)]);
+    }
+
+    #[test]
+    fn the_energy_of_a_run_is_of_the_pass_that_gave_its_time() {
+        let pass = |time, joules| {
+            let energy = vec![Energy { domain: "package".into(), joules, ..Energy::default() }];
+            vec![Region { energy, ..counted(&[(TIME, time)]).remove(0) }]
+        };
+        let joined = &passes(&[pass(1, 40.0), pass(2, 80.0)], &Repeats::default())[0];
+        assert_eq!((total(joined, TIME), joined.energy[0].joules), (Some(1), 40.0));
     }
 
     #[test]
     fn an_invalid_pass_loses_only_its_own_events() {
-        let joined = &passes(&[voided(&[("a", 1)]), counted(&[("b", 2)])], &[])[0];
+        let joined = &passes(&[voided(&[("a", 1)]), counted(&[("b", 2)])], &Repeats::default())[0];
         assert_eq!((total(joined, "a"), total(joined, "b")), (None, Some(2)));
         assert_eq!(joined.verdict_counts(), "unchecked");
         assert!(joined.why_absent("a").is_some() && joined.reasons[0] == "perf was here");

@@ -21,6 +21,8 @@ pub(super) trait Counting {
     fn cpus(&self) -> Option<&CpuList>;
     /// Gets ready for `pass`, and gives what the command's regions need in order to count it too.
     fn prepare(&mut self, pass: usize) -> Result<Option<Loan>, Error>;
+    /// Keeps the descriptors of the prepared pass from the command. Its regions then need passes of their own.
+    fn withhold_descriptors(&mut self) {}
     /// What the regions need in order to count `pass` alone, if they ever have to.
     fn for_regions_alone(&self, pass: usize) -> Option<Loan>;
     fn start(&mut self) -> Result<(), Error>;

@@ -1,13 +1,13 @@
 //! Counting a command and its children through perf.
 
 use std::fs::File;
-use std::time::Duration;
 
 use nix::unistd::gettid;
-use rawpmc::internal::event::{Absent, Event, Selection};
+use rawpmc::internal::affinity::Confinement;
+use rawpmc::internal::event::{Event, Selection};
 use rawpmc::internal::processor::{CoreGroup, core_groups};
 use rawpmc::internal::report::Region;
-use rawpmc::internal::{Choice, CpuList, Loan, Options, affinity, record};
+use rawpmc::internal::{Choice, CpuList, Loan, Options, affinity, record, took_turns};
 use rawpmc::{Backend, Counters, Error, ErrorKind, Target, Verdict};
 
 use super::combine::set_verdict;
@@ -15,31 +15,41 @@ use super::counting::{Counting, TOTAL};
 use super::passes::{Core, split};
 use crate::child::Usage;
 
-/// The kernel splits CPU time into user and system time by sampling, so it may be this far off.
-const USER_TIME_ERROR: Duration = Duration::from_millis(50);
-
 pub(super) struct Perf {
     backend: Backend,
     whole: Selection,
     passes: Vec<Choice>,
     /// The events of the present pass, and the copies that the command inherits.
     open: Option<(Counters, Vec<File>)>,
+    /// Keeps this thread, and so the command, on one kind of core.
+    _confinement: Option<Confinement>,
 }
 
 impl Perf {
     /// With no PMU, or no right to it, only hardware events that were named are an error.
     pub(super) fn new(options: &Options) -> Result<Self, Error> {
-        let cpus = usable_cpus()?;
-        let mut whole = Choice::new(options, &cpus)?.selection;
+        let usable = usable_cpus()?;
+        let (cpus, mut whole) = cpus_that_count(options, &usable)?;
+        let others: CpuList = usable.iter().filter(|&cpu| !cpus.contains(cpu)).collect();
         let requests = split(&options.request, &mut whole, &cores_of(&cpus))?;
         let choose = |request| Choice::new(&Options { request, ..options.clone() }, &cpus);
         let passes = requests.into_iter().map(choose).collect::<Result<Vec<_>, _>>()?;
         match passes.iter().map(try_out).collect::<Result<Vec<_>, _>>() {
-            Ok(backends) => Ok(Self { backend: backends[0], whole, passes, open: None }),
+            Ok(backends) => {
+                let _confinement =
+                    (!others.is_empty()).then(|| affinity::avoid(gettid(), others)).transpose()?;
+                Ok(Self { backend: backends[0], whole, passes, open: None, _confinement })
+            }
             Err(error) if error.kind() == ErrorKind::Unavailable => {
                 let choice = Choice::without_counters(options, &error)?;
                 let whole = choice.selection.clone();
-                Ok(Self { backend: Backend::Clock, whole, passes: vec![choice], open: None })
+                Ok(Self {
+                    backend: Backend::Clock,
+                    whole,
+                    passes: vec![choice],
+                    open: None,
+                    _confinement: None,
+                })
             }
             Err(error) => Err(error),
         }
@@ -51,6 +61,25 @@ fn usable_cpus() -> Result<CpuList, Error> {
     let (allowed, set_up) = (affinity::allowed(gettid())?, record::set_up_cpus());
     let others: CpuList = allowed.iter().filter(|&cpu| !set_up.contains(cpu)).collect();
     Ok(if others.is_empty() { allowed } else { others })
+}
+
+/// All of `usable` if their kinds of core count the events alike, and else the first kind that has them.
+/// The performance cores come first.
+fn cpus_that_count(options: &Options, usable: &CpuList) -> Result<(CpuList, Selection), Error> {
+    let refusal = match Choice::new(options, usable) {
+        Ok(choice) => return Ok((usable.clone(), choice.selection)),
+        Err(refusal) => refusal,
+    };
+    let on_one_kind = |group: CoreGroup| {
+        let cpus: CpuList = group.cpus?.iter().filter(|&cpu| usable.contains(cpu)).collect();
+        let mut selection = Choice::new(options, &cpus).ok().filter(Choice::has_hardware)?.selection;
+        selection.notes.push(format!(
+            "the command was kept on CPUs {cpus}, since the kinds of core do not count these events alike; \
+             `taskset` chooses another kind"
+        ));
+        Some((cpus, selection))
+    };
+    core_groups().into_iter().find_map(on_one_kind).ok_or(refusal)
 }
 
 fn cores_of(cpus: &CpuList) -> Vec<Core> {
@@ -105,6 +134,10 @@ impl Counting for Perf {
         Ok(Some(loan))
     }
 
+    fn withhold_descriptors(&mut self) {
+        self.open.iter_mut().for_each(|(_, copies)| copies.clear());
+    }
+
     fn for_regions_alone(&self, pass: usize) -> Option<Loan> {
         let Choice { ring, selection, .. } = &self.passes[pass];
         Some(Loan::without_descriptors(*ring, selection.clone()))
@@ -138,30 +171,13 @@ impl Counting for Perf {
 }
 
 fn judge(total: &mut Region, counters: &Counters, usage: &Usage) {
-    const PRIVILEGED: &str = "perf does not follow a program that is set-user-ID or unreadable; try: \
-                              sudo rawpmc run -c CPU";
     if usage.preemptions > 0 {
         set_verdict(total, Verdict::Switched, "the command was preempted");
     }
-    match counters.time_followed() {
-        Some(Duration::ZERO) => {
-            let lost =
-                total.values.drain(..).map(|value| Absent { name: value.name, reason: PRIVILEGED.into() });
-            total.unavailable.extend(lost);
-        }
-        Some(followed) if usage.user_time() > followed + followed / 10 + USER_TIME_ERROR => {
-            set_verdict(
-                total,
-                Verdict::Unchecked,
-                &format!("part of the command was not counted: {PRIVILEGED}"),
-            );
-        }
-        _ if counters.verdict() != Verdict::Clean => set_verdict(
-            total,
-            Verdict::Unchecked,
-            "the events had to share the counters with others, perhaps the command's own; try: \
-             sudo rawpmc run -c CPU",
-        ),
-        _ => {}
+    if !counters.is_clean() {
+        let shared = "the events had to share the counters with others, perhaps the command's own; try: \
+                      sudo rawpmc run -c CPU";
+        let reason = if record::set_up_cpus().is_empty() { shared.into() } else { took_turns().one_line() };
+        set_verdict(total, Verdict::Unchecked, &reason);
     }
 }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::mem;
 
 use indexmap::{IndexMap, IndexSet};
+use rawpmc::internal::energy::Reading;
 use rawpmc::internal::event::Absent;
 use rawpmc::internal::processor::core_groups;
 use rawpmc::internal::report::text::plural;
@@ -11,8 +12,8 @@ use rawpmc::internal::report::{Machine, Region, TIME, TSC};
 use rawpmc::internal::{CpuList, Formula, Loan};
 use rawpmc::{Backend, Report, Ring, Verdict};
 
-use super::bench::Bench;
-use super::combine::{self, INSTRUCTIONS, is_void, set_verdict, void};
+use super::bench::{Bench, Execution};
+use super::combine::{self, INSTRUCTIONS, Repeats, is_void, set_verdict, void};
 use super::input::Replay;
 use crate::child::Ending;
 use crate::results::COMMAND_FAILED;
@@ -32,6 +33,9 @@ pub(super) struct Subject<'a> {
     /// Whether that ending, or the user, has cut the measurement short.
     pub(super) is_stopped: bool,
     runs: Vec<Vec<Region>>,
+    /// For each run, the readings of the pass that gave it its time.
+    energy: Vec<[Reading; 2]>,
+    repeats: Repeats,
     /// Whether the only run is one that was cut short.
     has_no_whole_run: bool,
     /// Whether the regions have shown that they cannot share the counters of the total.
@@ -53,6 +57,8 @@ impl<'a> Subject<'a> {
             ending: Ending::SUCCESS,
             is_stopped: false,
             runs: Vec::new(),
+            energy: Vec::new(),
+            repeats: Repeats::default(),
             has_no_whole_run: false,
             needs_own_passes: false,
             is_denied_perf: false,
@@ -67,7 +73,7 @@ impl<'a> Subject<'a> {
     pub(super) fn warm_up(&mut self, bench: &mut Bench<'_>) -> anyhow::Result<()> {
         let (totals, regions) = self.count(bench, 1)?;
         if self.is_stopped {
-            self.keep(&totals, &regions);
+            self.keep(totals, &regions);
         }
         Ok(())
     }
@@ -79,23 +85,23 @@ impl<'a> Subject<'a> {
             regions = self.count_regions(bench)?.unwrap_or(regions);
         }
         if !self.is_stopped || self.runs.is_empty() {
-            self.keep(&totals, &regions);
+            self.keep(totals, &regions);
         }
         Ok(())
     }
 
     /// For each pass, the total, and the regions.
-    fn count(&mut self, bench: &mut Bench<'_>, passes: usize) -> anyhow::Result<(Passes, Passes)> {
+    fn count(&mut self, bench: &mut Bench<'_>, passes: usize) -> anyhow::Result<(Vec<Execution>, Passes)> {
         let (mut totals, mut regions) = (Vec::new(), Vec::new());
         while totals.len() < passes && self.may_go_on(bench)? {
-            let (total, ending) = bench.progress.clone().suspend(|| bench.count(self.words, totals.len()))?;
-            let mut own = self.after_execution(bench, ending)?;
-            if is_void(&total) {
+            let execution = bench.progress.clone().suspend(|| bench.count(self.words, totals.len()))?;
+            let (total, mut own) = (&execution.total, self.after_execution(bench, execution.ending)?);
+            if is_void(total) {
                 // A counter that someone else has taken can look plausible from inside.
                 own.iter_mut().for_each(|region| void(region, &total.reasons[0]));
             }
             self.needs_own_passes |= own.iter().any(could_not_borrow);
-            totals.push(vec![total]);
+            totals.push(execution);
             regions.push(own);
         }
         Ok((totals, regions))
@@ -121,7 +127,7 @@ impl<'a> Subject<'a> {
 
     fn may_go_on(&mut self, bench: &mut Bench<'_>) -> anyhow::Result<bool> {
         if let Some(signal) = bench.waiter.interruption()?.filter(|_| !self.is_stopped) {
-            (self.ending, self.is_stopped) = (Ending::Signalled(signal as i32), true);
+            (self.ending, self.is_stopped) = (Ending::Signalled(signal), true);
         }
         Ok(!self.is_stopped)
     }
@@ -133,11 +139,12 @@ impl<'a> Subject<'a> {
             self.ending = ending;
             self.is_stopped = !self.ignores_failure || matches!(ending, Ending::Signalled(_));
         }
-        let mut saved = Vec::new();
+        let (mut saved, mut is_partial) = (Vec::new(), false);
         for file in bench.exchange.collect()? {
             match file {
                 Ok(file) => saved.push(file),
                 Err(error) => {
+                    is_partial = true;
                     _ = self
                         .notes
                         .insert(format!("the regions of a process are missing: {}", error.one_line()))
@@ -153,19 +160,27 @@ impl<'a> Subject<'a> {
                 self.formulas.entry(formula.name.clone()).or_insert_with(|| formula.clone());
             }
         }
-        Ok(combine::processes(&saved)?)
+        let mut regions = combine::processes(&saved)?;
+        let missing = is_partial.then(|| "the calls of another process may be missing".into());
+        for reason in missing.into_iter().chain(bench.waiter.left_running()) {
+            regions.iter_mut().for_each(|region| set_verdict(region, Verdict::Unchecked, &reason));
+        }
+        Ok(regions)
     }
 
-    fn keep(&mut self, totals: &Passes, regions: &Passes) {
-        if !totals.is_empty() {
-            self.has_no_whole_run = self.is_stopped;
-            let formulas: Vec<Formula> = self.formulas.values().cloned().collect();
-            let with_instructions = totals
-                .iter()
-                .filter(|pass| pass[0].names().any(|name| name.eq_ignore_ascii_case(INSTRUCTIONS)));
-            self.passes_with_instructions = with_instructions.count();
-            self.runs.push([totals, regions].map(|passes| combine::passes(passes, &formulas)).concat());
+    fn keep(&mut self, executions: Vec<Execution>, regions: &Passes) {
+        if executions.is_empty() {
+            return;
         }
+        self.has_no_whole_run = self.is_stopped;
+        let first_valid = executions.iter().find(|execution| !is_void(&execution.total));
+        self.energy.extend(first_valid.and_then(|execution| execution.energy.clone()));
+        let totals: Passes = executions.into_iter().map(|execution| vec![execution.total]).collect();
+        let with_instructions =
+            totals.iter().filter(|pass| pass[0].names().any(|name| name.eq_ignore_ascii_case(INSTRUCTIONS)));
+        self.passes_with_instructions = with_instructions.count();
+        self.repeats = Repeats::of(&totals, self.formulas.values());
+        self.runs.push([&totals, regions].map(|passes| combine::passes(passes, &self.repeats)).concat());
     }
 
     /// `None` if the command never ran.
@@ -183,6 +198,10 @@ impl<'a> Subject<'a> {
         report.command = Some(command_line(self.words));
         report.runs = self.runs.len() as u64;
         report.regions = combine::runs(&self.runs)?;
+        if !self.energy.is_empty() {
+            // Runs that are each too short for RAPL may be long enough together.
+            bench.describe_energy(self.energy.iter(), &mut report.regions[0]);
+        }
         self.explain_gaps(&mut report.regions[0], bench);
         for region in &mut report.regions {
             sort_values(region, bench);
@@ -196,7 +215,7 @@ impl<'a> Subject<'a> {
             }
         }
         report.notes = self.notes(bench, ring, repeat).into_iter().collect();
-        report.formulas = self.formulas.values().cloned().collect();
+        report.formulas = self.formulas.values().map(|formula| self.repeats.applied_to(formula)).collect();
         Ok(Some(report))
     }
 

@@ -8,7 +8,7 @@ flags = -Wall -Wextra -Werror -pthread -I$(root)/capi/include -I$(root)/capi/inc
 	$< -o $@ $(library) '-Wl,-rpath,$$ORIGIN'
 
 builds := $(foreach compiler,gcc $(if $(shell command -v clang),clang),$(compiler)-O0 $(compiler)-O2)
-programs := $(builds:%=nops-c-%) $(builds:%=nops-cpp-%) recorder metrics_sort perfevent_threads wandering
+programs := $(builds:%=nops-c-%) $(builds:%=nops-cpp-%) recorder metrics_sort perfevent_exact perfevent_threads wandering
 
 all: $(programs:%=$(out)/%)
 

@@ -161,3 +161,46 @@ fn no_pmu_programs_show_the_time_and_say_once_what_is_missing() {
         assert!(outcome.stderr.lines().count() == 1 && outcome.stderr.contains("no PMU"), "{outcome:?}");
     }
 }
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn perfevent_counts_instructions_exactly_beside_the_watchdog() {
+    let mut machine = Machine::take();
+    machine.set_paranoid(1);
+    let counts = on("1", "perfevent_exact loop").env("RAWPMC_RING", "user").succeeds().json();
+    assert!((20_000_001.0..20_010_000.0).contains(&counts["instructions"].as_f64().unwrap()), "{counts}");
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn perfevent_counts_what_the_kernel_means_by_a_type_and_config() {
+    let mut machine = Machine::take();
+    // The encodings are those of Linux's tables for the last-level cache's misses and the data TLB's loads.
+    let (cache_misses, tlb_loads) = match machine.profile().as_deref() {
+        Some("skylake" | "alder-lake") => (0x412e, 0x81d0),
+        Some("zen4") => (0x0964, 0xff45),
+        _ => skip!("it needs the emulator's rule"),
+    };
+    machine.set_paranoid(2);
+    machine.set("/proc/sys/kernel/nmi_watchdog", "0");
+    let counts = on("1", "perfevent_exact 3 0x3").succeeds().json();
+    for (name, encoding) in [("LLC-misses", cache_misses), ("own", tlb_loads)] {
+        let each = counts[name].as_f64().unwrap() / counts["instructions"].as_f64().unwrap();
+        assert!((each / signature(encoding, 0) as f64 - 1.0).abs() < 1e-3, "{name}: {counts}");
+    }
+    let minor_faults = on("1", "perfevent_exact 1 5").succeeds().json();
+    assert!(minor_faults["own"].is_number(), "{minor_faults}");
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn perfevent_has_no_counts_of_a_block_that_ran_a_privileged_program() {
+    let mut machine = Machine::take();
+    machine.set_paranoid(2);
+    let directory = tempfile::tempdir().unwrap();
+    let program = directory.path().join("special");
+    std::fs::copy("/bin/true", &program).unwrap();
+    Command::new("chmod").arg("711").arg(directory.path()).arg(&program).succeeds();
+    let outcome = on("1", "perfevent_exact system").arg(&program).succeeds();
+    assert!(outcome.json()["instructions"].is_null() && outcome.stderr.contains("`special`"), "{outcome:?}");
+}

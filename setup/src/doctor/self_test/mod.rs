@@ -9,6 +9,7 @@ use rawpmc::internal::{CpuList, sysfs};
 use rawpmc::{Error, ErrorKind};
 
 use super::{Finding, Level};
+use crate::child::DeferredSignals;
 use crate::control::Cpus;
 use crate::machine::{Machine, kernel};
 
@@ -31,6 +32,7 @@ pub(crate) fn run(machine: &dyn Machine, cpus: Option<CpuList>) -> Result<Findin
     let mut findings = vec![("clock".into(), judged(counting::clock()))];
     for cpu in cpus.map_or_else(|| one_of_each_kind(machine), Ok)?.iter() {
         findings.push((format!("perf/{cpu}"), judged(counting::perf(cpu))));
+        let _deferred = DeferredSignals::new().map_err(|errno| Error::io("block signals", errno))?;
         findings.push((format!("raw/{cpu}"), judged(counting::raw(machine, cpu))));
         match counting::each_counter(machine, cpu) {
             Ok(counters) => findings.extend(counters),

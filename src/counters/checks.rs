@@ -1,0 +1,193 @@
+//! Noticing that events stopped counting for a while, which their own readings do not show.
+
+use std::fmt;
+use std::fs::File;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use nix::unistd::{Pid, gettid};
+use perf_event_open_sys::bindings::{PERF_COUNT_SW_DUMMY, PERF_TYPE_SOFTWARE};
+
+use super::target::{has_ended, is_own};
+use super::task_log::{Detached, TaskLog};
+use crate::cpu_list::CpuList;
+use crate::error::{Error, Result};
+use crate::event::Ring;
+use crate::perf::{Scheduling, Scope, time_enabled};
+use crate::report::Verdict;
+use crate::sys::perf;
+
+/// The ring buffers of a whole process. Each takes locked memory, and makes a new thread a little dearer.
+const MOST_RINGS: usize = 64;
+
+/// What is wrong with all counts of a region.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Flaw {
+    Disabled,
+    Detached(Detached),
+    /// Programs were executed, and there is no whole log of them.
+    Unlogged,
+    /// A thread began while the events were being opened.
+    LateThread,
+}
+
+impl Flaw {
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Self::Disabled | Self::Detached(_) => Verdict::Invalid,
+            Self::Unlogged | Self::LateThread => Verdict::Unchecked,
+        }
+    }
+
+    pub fn reason(&self) -> String {
+        match self {
+            Self::Disabled => {
+                "`prctl` switched the events off or on; try: leave out PR_TASK_PERF_EVENTS_DISABLE \
+                               and _ENABLE"
+                    .into()
+            }
+            Self::Detached(program) => program.reason(),
+            Self::Unlogged => {
+                "other programs ran, and it is unknown whether perf followed them all; try: rawpmc run".into()
+            }
+            Self::LateThread => {
+                "a thread began while the counters were being opened, and may not be counted; \
+                                 try: open them again"
+                    .into()
+            }
+        }
+    }
+}
+
+/// The checks around the regions of one set of events.
+pub(super) struct Checks {
+    prctl: PrctlWatch,
+    log: Option<BoundedLog>,
+    /// One event for each thread, whose time runs only in programs that were executed since it was opened.
+    programs: Vec<File>,
+    late_threads: Vec<Pid>,
+    /// The time of `programs`, the log's overflows and how many programs it had seen detached, at the start.
+    start: (u64, u64, usize),
+    /// A flaw that was there at the start.
+    inherited: Option<Flaw>,
+}
+
+impl Checks {
+    /// The calling thread must be the one that opened the events.
+    pub fn open(scopes: &[Scope], late_threads: Vec<Pid>) -> Result<Self> {
+        // If a thread of this process calls `exec`, nobody is left to ask for counts.
+        let may_exec = |scope: &&Scope| scope.inherit || !is_own(scope.thread);
+        let scopes: Vec<Scope> = scopes.iter().filter(may_exec).copied().collect();
+        let opened = scopes.iter().map(|scope| (scope.thread, clock(Scope { from_exec: true, ..*scope })));
+        let programs =
+            opened.filter(|(thread, file)| file.is_ok() || !has_ended(*thread)).map(|(_, file)| file);
+        Ok(Self {
+            programs: programs.collect::<Result<_>>()?,
+            prctl: PrctlWatch::open()?,
+            log: BoundedLog::open(&scopes),
+            late_threads,
+            start: (0, 0, 0),
+            inherited: None,
+        })
+    }
+
+    pub fn start(&mut self) {
+        self.start = self.progress();
+        self.late_threads.retain(|&thread| !has_ended(thread));
+        let still_running = self.detached().iter().rfind(|program| !has_ended(program.process));
+        self.inherited = still_running.cloned().map(Flaw::Detached);
+        self.prctl.start();
+    }
+
+    pub fn end(&mut self) -> Option<Flaw> {
+        if self.prctl.was_called() {
+            return Some(Flaw::Disabled);
+        }
+        let ((time, overflows, _), (first_time, first_overflows, known)) = (self.progress(), self.start);
+        let is_logged =
+            overflows == first_overflows && self.log.as_ref().is_some_and(|it| !it.log.is_orphaned());
+        let detached = self.detached().get(known).cloned().map(Flaw::Detached);
+        (detached.or_else(|| self.inherited.clone()))
+            .or((time > first_time && !is_logged).then_some(Flaw::Unlogged))
+            .or((!self.late_threads.is_empty()).then_some(Flaw::LateThread))
+    }
+
+    fn progress(&mut self) -> (u64, u64, usize) {
+        self.log.iter_mut().for_each(|it| it.log.update());
+        let overflows = self.log.as_ref().map_or(0, |it| it.log.overflows());
+        (self.programs.iter().filter_map(time_enabled).sum(), overflows, self.detached().len())
+    }
+
+    fn detached(&self) -> &[Detached] {
+        self.log.as_ref().map_or(&[], |it| it.log.detached())
+    }
+}
+
+impl fmt::Debug for Checks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Checks").finish_non_exhaustive()
+    }
+}
+
+/// An event that counts nothing, and only keeps time.
+fn clock(scope: Scope) -> Result<File> {
+    let scope = Scope { scheduling: Scheduling::Shared, ..scope };
+    let opened = scope.open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY.into(), Ring::User);
+    opened.map_err(|errno| Error::os("open an event to check the counters with", errno))
+}
+
+/// A log that takes its rings out of [`MOST_RINGS`].
+pub(crate) struct BoundedLog {
+    pub log: TaskLog,
+    _share: Share,
+}
+
+struct Share(usize);
+
+static RINGS: AtomicUsize = AtomicUsize::new(0);
+
+impl BoundedLog {
+    pub fn open(scopes: &[Scope]) -> Option<Self> {
+        let rings = TaskLog::rings_for(scopes);
+        let take = |taken| Some(taken + rings.len()).filter(|&sum| sum <= MOST_RINGS);
+        RINGS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).ok()?;
+        let share = Share(rings.len());
+        Some(Self {
+            log: TaskLog::open(&rings, &CpuList::default()).ok()?.without_descriptors(),
+            _share: share,
+        })
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        RINGS.fetch_sub(self.0, Ordering::Relaxed);
+    }
+}
+
+/// `prctl` switches all events that the calling thread has opened, and their times stop with them.
+/// These two are switched along.
+struct PrctlWatch {
+    owner: Pid,
+    normally_on: File,
+    normally_off: File,
+    time_at_start: Option<u64>,
+}
+
+impl PrctlWatch {
+    fn open() -> Result<Self> {
+        let own = Scope::this_thread(Scheduling::Shared);
+        let (normally_on, normally_off) = (clock(own)?, clock(Scope { from_exec: true, ..own })?);
+        Ok(Self { owner: own.thread, normally_on, normally_off, time_at_start: None })
+    }
+
+    fn start(&mut self) {
+        let _ = perf::disable(&self.normally_off);
+        self.time_at_start = time_enabled(&self.normally_off);
+    }
+
+    fn was_called(&self) -> bool {
+        // An event's time runs only while its thread does, so only that thread can see that it has stopped.
+        let is_off = || time_enabled(&self.normally_on) == time_enabled(&self.normally_on);
+        time_enabled(&self.normally_off) != self.time_at_start || gettid() == self.owner && is_off()
+    }
+}
