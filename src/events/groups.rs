@@ -11,6 +11,7 @@ use super::{syntax, unknown};
 use crate::error::{Error, Result};
 use crate::event::Ring;
 use crate::formula::{self, Formula};
+use crate::names::find_named;
 use crate::names::is_same_request;
 
 /// Bounds metrics that each name the next several times, and so grow exponentially.
@@ -162,7 +163,17 @@ impl<'a> Expansion<'a> {
         })
     }
 
+    /// The event of the group, or of the formula so far, whose `name=` says `name`.
+    fn given(&self, name: &str) -> Option<String> {
+        let listed = self.group.events.iter().flat_map(|list| syntax::split(list));
+        let known = listed.chain(self.events.iter().map(|known| &known.event.name[..]));
+        let is_other = |text: &&str| !text.eq_ignore_ascii_case(name);
+        find_named(known.filter(is_other), name, |&text| (text, "")).map(String::from)
+    }
+
     fn event(&mut self, name: &str) -> Attempt<String> {
+        let given = self.given(name);
+        let name = given.as_deref().unwrap_or(name);
         let resolved = self.table.try_resolve(name, self.ring).map_err(|refusal| match refusal {
             Refusal::Absent(reason) if self.table.portable(name).is_some() => {
                 Refusal::Absent(Reason { cause: format!("{name} is missing: {}", reason.cause), ..reason })

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use rawpmc::Error;
+use rawpmc::internal::Better;
 use rawpmc::internal::event::Request;
 use rawpmc::internal::events::processor_named;
 use rawpmc::internal::plan::{Plan, plan};
@@ -133,4 +134,15 @@ fn a_metric_has_the_value_that_arithmetic_gives_it() {
 fn metrics_that_double_at_each_step_are_too_long_and_not_circular() {
     let steps: String = (0..60).map(|n| format!("m{n}.formula = 'm{0} + m{0}'\n", n + 1)).collect();
     assert_says(metric_m(&format!("m.formula = 'm0'\n{steps}m60.formula = '1'")).unwrap_err(), "too long");
+}
+
+#[test]
+fn a_formula_finds_an_event_of_its_group_by_its_given_name_and_keeps_its_direction() {
+    let text = "groups.g = { events = ['cpu/event=0x24,name=mine/'], metrics = ['m'] }
+        metrics.m = { formula = '2 * Mine', better = 'higher' }";
+    let formula = plan_on("skylake", text, groups("g")).unwrap().selection.formulas.remove(0);
+    assert_eq!(
+        (&formula.expression[..], formula.better),
+        ("2 * {cpu/event=0x24,name=mine/}", Some(Better::Higher))
+    );
 }
