@@ -4,17 +4,14 @@ use std::fmt;
 use std::fs::File;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use nix::unistd::{Pid, gettid};
-use perf_event_open_sys::bindings::{PERF_COUNT_SW_DUMMY, PERF_TYPE_SOFTWARE};
+use nix::unistd::Pid;
 
 use super::target::{has_ended, is_own};
 use super::task_log::{Detached, TaskLog};
 use crate::cpu_list::CpuList;
-use crate::error::{Error, Result};
-use crate::event::Ring;
-use crate::perf::{Scheduling, Scope, time_enabled};
+use crate::error::Result;
+use crate::perf::{PrctlWatch, Scope, time_enabled};
 use crate::report::Verdict;
-use crate::sys::perf;
 
 /// The ring buffers of a whole process. Each takes locked memory, and makes a new thread a little dearer.
 const MOST_RINGS: usize = 64;
@@ -77,7 +74,8 @@ impl Checks {
         // If a thread of this process calls `exec`, nobody is left to ask for counts.
         let may_exec = |scope: &&Scope| scope.inherit || !is_own(scope.thread);
         let scopes: Vec<Scope> = scopes.iter().filter(may_exec).copied().collect();
-        let opened = scopes.iter().map(|scope| (scope.thread, clock(Scope { from_exec: true, ..*scope })));
+        let opened =
+            scopes.iter().map(|scope| (scope.thread, Scope { from_exec: true, ..*scope }.open_clock()));
         let programs =
             opened.filter(|(thread, file)| file.is_ok() || !has_ended(*thread)).map(|(_, file)| file);
         Ok(Self {
@@ -128,13 +126,6 @@ impl fmt::Debug for Checks {
     }
 }
 
-/// An event that counts nothing, and only keeps time.
-fn clock(scope: Scope) -> Result<File> {
-    let scope = Scope { scheduling: Scheduling::Shared, ..scope };
-    let opened = scope.open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY.into(), Ring::User);
-    opened.map_err(|errno| Error::os("open an event to check the counters with", errno))
-}
-
 /// A log that takes its rings out of [`MOST_RINGS`].
 pub(crate) struct BoundedLog {
     pub log: TaskLog,
@@ -161,33 +152,5 @@ impl BoundedLog {
 impl Drop for Share {
     fn drop(&mut self) {
         RINGS.fetch_sub(self.0, Ordering::Relaxed);
-    }
-}
-
-/// `prctl` switches all events that the calling thread has opened, and their times stop with them.
-/// These two are switched along.
-struct PrctlWatch {
-    owner: Pid,
-    normally_on: File,
-    normally_off: File,
-    time_at_start: Option<u64>,
-}
-
-impl PrctlWatch {
-    fn open() -> Result<Self> {
-        let own = Scope::this_thread(Scheduling::Shared);
-        let (normally_on, normally_off) = (clock(own)?, clock(Scope { from_exec: true, ..own })?);
-        Ok(Self { owner: own.thread, normally_on, normally_off, time_at_start: None })
-    }
-
-    fn start(&mut self) {
-        let _ = perf::disable(&self.normally_off);
-        self.time_at_start = time_enabled(&self.normally_off);
-    }
-
-    fn was_called(&self) -> bool {
-        // An event's time runs only while its thread does, so only that thread can see that it has stopped.
-        let is_off = || time_enabled(&self.normally_on) == time_enabled(&self.normally_on);
-        time_enabled(&self.normally_off) != self.time_at_start || gettid() == self.owner && is_off()
     }
 }

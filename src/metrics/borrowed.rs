@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::outside::cpu_time_so_far;
 use super::parts::Parts;
 use super::perf;
+use super::reads::{Check, OpenEvents, Reads};
 use crate::error::{Error, Result};
 use crate::event::{Event, Request};
 use crate::options::Options;
-use crate::perf::{Loan, Tallies, switch_witness, time_enabled};
+use crate::perf::{LentEvent, Loan, Scheduling, Scope, time_enabled};
 use crate::report::Backend;
 use crate::sys::boxed::Boxed;
 
@@ -26,17 +27,22 @@ pub(super) fn loan_for(options: &Options) -> Option<Boxed<Loan>> {
 pub(super) fn open(loan: &Loan, options: &Options) -> Result<Boxed<Parts>> {
     let Some(lent) = &loan.events else { return open_own(loan, options) };
     let mut parts = Parts::clock(loan.ring, Boxed::new(loan.selection.clone()))?;
-    for event in lent {
-        let event = event.borrow().ok_or_else(|| unusable("its descriptors did not reach this process"))?;
-        if let (None, Some(first)) = (&parts.company, event.files.first()) {
-            parts.backend = Backend::Perf;
-            parts.company = Some(Company::new(Arc::clone(first)));
-        }
-        parts.reads.push(Tallies::new(event));
+    if !lent.is_empty() {
+        let lent = lent.clone();
+        parts.backend = Backend::Perf;
+        parts.reads = Some(Reads::new(borrow(&lent)?, move || borrow(&lent)));
     }
     parts.hardware_slots = lent.len();
     parts.energy = loan.energy;
     Ok(parts)
+}
+
+fn borrow(lent: &[LentEvent]) -> Result<OpenEvents> {
+    let missing = || unusable("its descriptors did not reach this process");
+    let events = lent.iter().map(LentEvent::borrow).collect::<Option<Vec<_>>>().ok_or_else(missing)?;
+    let first = events.iter().flat_map(|event| &event.files).next().ok_or_else(missing)?;
+    let company = Company::new(Arc::clone(first));
+    Ok(OpenEvents::new(events, Check::Company(company)))
 }
 
 fn open_own(loan: &Loan, options: &Options) -> Result<Boxed<Parts>> {
@@ -76,7 +82,12 @@ pub(super) struct Company {
 
 impl Company {
     fn new(lent: Arc<File>) -> Self {
-        Self { lent, own: switch_witness(), everyones_time: [None; 2], own_time: [None; 2] }
+        Self {
+            lent,
+            own: Scope::this_thread(Scheduling::Shared).open_clock().ok(),
+            everyones_time: [None; 2],
+            own_time: [None; 2],
+        }
     }
 
     /// The thread's own time is read outermost, so that alone it always has the larger increase.

@@ -108,6 +108,10 @@ impl Metrics {
             Condition::HolderDied => holder::ended(cpu),
             Condition::Disabled => because("the program switched its perf events off and on")
                 .with_cure("no prctl(PR_TASK_PERF_EVENTS_DISABLE) inside a region"),
+            Condition::NoDescriptors => {
+                because("too many threads were in a region at once to give each its perf events")
+                    .with_cure("a higher `ulimit -l`, so that they need no descriptors, or `ulimit -n`")
+            }
             Condition::NewGeneration => {
                 Error::unavailable(format_args!("CPU {cpu} was set up again or reset"))
                     .with_cure("open the counters again")
@@ -123,7 +127,7 @@ impl Metrics {
             }
             Condition::Crowded => unusable("they counted other threads of the command too"),
             Condition::Evicted => {
-                because("perf took a counter away, or the thread ran on a kind of core that lacks the events")
+                because("perf took a counter away or was switched off, or the thread ran on a CPU that is set up or lacks the events")
                     .with_cure("fewer events, or taskset; then open the counters again")
             }
         }

@@ -2,7 +2,9 @@
 
 mod borrowed;
 mod describe;
+mod descriptors;
 mod foreign;
+mod mapped;
 mod open;
 mod other_tasks;
 mod outside;
@@ -12,6 +14,7 @@ mod perf;
 pub(crate) mod quick;
 mod raw;
 mod raw_checks;
+mod reads;
 mod sample;
 mod unconfirmed;
 

@@ -12,6 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::event::Source;
 use crate::holder::set_up_again;
 use crate::options::Options;
+use crate::per_process::PerProcess;
 use crate::perf::{Choice, Loan, no_pmu};
 use crate::processor::core_groups;
 use crate::report::Backend;
@@ -42,6 +43,9 @@ impl Metrics {
     pub(super) fn open_plainly(options: &Options, empty_region: EmptyRegion<'_>) -> Result<Self> {
         // Now, since it sleeps, and a getter may be called inside another region.
         tsc::hertz();
+        // Opening takes descriptors for a moment, and a thousand threads at once would take them all.
+        static ONE_AT_A_TIME: PerProcess<()> = PerProcess::new(());
+        let _turn = ONE_AT_A_TIME.lock();
         let mut metrics = Opener { options, empty_region }.best()?;
         if metrics.details.has_energy {
             metrics.reader.outside_mut().energy = Some(Boxed::new(Meter::here()));
@@ -149,7 +153,6 @@ fn assemble(parts: Parts, has_energy: bool) -> Result<Metrics> {
     }
     let outside = SystemCalls::new(
         parts.reads,
-        parts.company,
         software,
         parts.hardware_slots,
         !parts.sees_switches,

@@ -6,11 +6,10 @@ use nix::sched::sched_getcpu;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::time::ClockId;
 
-use super::borrowed::Company;
+use super::reads::Reads;
 use super::sample::{Condition, Sample};
 use crate::energy::Meter;
 use crate::event::Software;
-use crate::perf::{Count, Tallies};
 use crate::sys::boxed::Boxed;
 use crate::sys::reader::Outside;
 use crate::sys::tsc;
@@ -54,12 +53,11 @@ pub(super) fn cpu_time_so_far() -> Option<u64> {
     Duration::from(ClockId::CLOCK_THREAD_CPUTIME_ID.now().ok()?).as_nanos().try_into().ok()
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct SystemCalls {
     pub energy: Option<Boxed<Meter>>,
     /// Hardware events that `rdpmc` cannot read. They take the first slots.
-    reads: Vec<Tallies>,
-    company: Option<Company>,
+    reads: Option<Reads>,
     /// The software events, and the slot of the first.
     software: Vec<Software>,
     first_software_slot: usize,
@@ -74,8 +72,7 @@ pub(crate) struct SystemCalls {
 impl SystemCalls {
     /// `watch_switches` is for back ends with no cheaper witness.
     pub(super) fn new(
-        reads: Vec<Tallies>,
-        company: Option<Company>,
+        reads: Option<Reads>,
         software: Vec<Software>,
         hardware_slots: usize,
         watch_switches: bool,
@@ -88,7 +85,6 @@ impl SystemCalls {
             reads_cpu_time: software.contains(&Software::TaskClock),
             first_software_slot: hardware_slots,
             reads,
-            company,
             software,
             ..Self::default()
         }
@@ -116,18 +112,8 @@ impl SystemCalls {
         for (count, &event) in sample.counts[self.first_software_slot..].iter_mut().zip(&self.software) {
             *count = end.of(event).wrapping_sub(start.of(event));
         }
-        for (slot, read) in self.reads.iter().enumerate() {
-            match read.count() {
-                Count::Exact(count) => sample.counts[slot] = count,
-                Count::Estimated(count) => {
-                    sample.counts[slot] = count;
-                    sample.estimated |= 1 << slot;
-                }
-                Count::Missing => sample.missing |= 1 << slot,
-            }
-        }
-        if self.company.as_ref().is_some_and(|company| !company.was_alone()) {
-            sample.condition = Condition::Crowded;
+        if let Some(fault) = self.reads.as_ref().and_then(|reads| reads.complete(sample)) {
+            sample.condition = fault;
         } else if sample.estimated | sample.missing != 0 {
             sample.condition = Condition::Multiplexed;
         } else if sample.condition == Condition::Clean {
@@ -146,16 +132,14 @@ impl Outside for SystemCalls {
         if self.reads_usage {
             self.usage[0] = Usage::read(self.reads_cpu_time);
         }
-        self.company.iter_mut().for_each(Company::start);
-        self.reads.iter_mut().for_each(Tallies::start);
+        self.reads.iter_mut().for_each(Reads::start);
         self.clock.iter_mut().for_each(|clock| clock[0] = tsc::now());
     }
 
     #[inline(never)]
     fn after(&mut self) {
         self.clock.iter_mut().for_each(|clock| clock[1] = tsc::now());
-        self.reads.iter_mut().for_each(Tallies::end);
-        self.company.iter_mut().for_each(Company::end);
+        self.reads.iter_mut().for_each(Reads::end);
         if self.reads_usage {
             self.usage[1] = Usage::read(self.reads_cpu_time);
             self.cpu = sched_getcpu().ok();

@@ -2,12 +2,11 @@
 
 use std::any::Any;
 
-use super::borrowed::Company;
-use super::perf::MappedEvents;
+use super::mapped::MappedChecks;
 use super::raw_checks::RawChecks;
+use super::reads::Reads;
 use crate::error::Error;
 use crate::event::{Ring, Selection};
-use crate::perf::Tallies;
 use crate::report::Backend;
 use crate::sys::boxed::Boxed;
 use crate::sys::reader::Program;
@@ -15,7 +14,7 @@ use crate::sys::reader::Program;
 /// How the routine's readings become counts.
 pub(super) enum Counters {
     Raw(RawChecks),
-    Mapped(MappedEvents),
+    Mapped(MappedChecks),
     /// The routine reads only the TSC.
     None,
 }
@@ -37,9 +36,7 @@ pub(super) struct Parts {
     pub program: Program,
     pub counters: Counters,
     /// Events to be read by system call.
-    pub reads: Vec<Tallies>,
-    /// Set if those events count other threads too.
-    pub company: Option<Company>,
+    pub reads: Option<Reads>,
     /// The selection's hardware events take the first slots. `raw` may read one more counter.
     pub hardware_slots: usize,
     /// Whether the routine's token shows context switches.
@@ -58,8 +55,7 @@ impl Parts {
             selection,
             program: Program::clock().map_err(|errno| Error::os("map memory", errno))?,
             counters: Counters::None,
-            reads: Vec::new(),
-            company: None,
+            reads: None,
             hardware_slots: 0,
             sees_switches: false,
             energy: false,

@@ -1,20 +1,31 @@
-//! Opening the `perf` back end for the calling thread, and turning its pages' readings into counts.
+//! Opening the `perf` back end for the calling thread.
 
-use std::mem;
-use std::sync::Arc;
+use std::cell::RefCell;
+use std::sync::{Arc, Weak};
 
 use nix::unistd::gettid;
 
+use super::mapped::{MappedChecks, MappedEvents};
 use super::parts::{Counters, Parts};
-use super::sample::{Condition, Sample, longest_region};
+use super::reads::{Check, OpenEvents, Reads};
 use crate::error::{Error, Result};
+use crate::event::{Encoding, Ring};
 use crate::options::Options;
-use crate::perf::{Choice, Event, Scheduling, Scope, Tallies, no_pmu};
+use crate::perf::{Choice, Event, PrctlWatch, Scheduling, Scope, no_pmu};
 use crate::report::Backend;
 use crate::sys::boxed::Boxed;
-use crate::sys::event_pages::EventPages;
-use crate::sys::reader::{Program, Reading};
+use crate::sys::reader::Program;
 use crate::{affinity, record};
+
+/// For each hardware event and each kind of core, what perf is asked to count.
+type Wanted = Vec<(u32, Option<Encoding>, Ring)>;
+/// The hardware events that got no counter, by their place among the hardware events, and why.
+type Refusals = Vec<(usize, Error)>;
+
+thread_local! {
+    /// Readers of the same events share them, or nested ones would soon use up the counters.
+    static MAPPED: RefCell<Vec<(Wanted, Refusals, Weak<MappedEvents>)>> = const { RefCell::new(Vec::new()) };
+}
 
 pub(super) fn open(options: &Options) -> Result<Boxed<Parts>> {
     let mut choice = Boxed::new(Choice::new(options, &affinity::allowed(gettid())?)?);
@@ -25,111 +36,103 @@ pub(super) fn open(options: &Options) -> Result<Boxed<Parts>> {
     // `rdpmc` may be on only because of the set-up.
     let lock = set_up.is_some().then(record::lock_for_reading).transpose()?;
     let confinement = set_up.map(|set_up| affinity::avoid(gettid(), set_up)).transpose()?;
-    let events = open_hardware(&mut choice)?;
+    let (opened, refusals) = open_or_share(&choice)?;
+    let names: Vec<String> = hardware(&choice).map(|event| event.name.clone()).collect();
+    for (index, error) in &refusals {
+        choice.selection.give_up(&|event| event.name == names[*index], error);
+    }
 
-    let mut parts = Parts::clock(choice.ring, Boxed::new(mem::take(&mut choice.selection)))?;
+    let mut parts = Parts::clock(choice.ring, Boxed::new(choice.selection.clone()))?;
     parts.backend = Backend::Perf;
-    parts.hardware_slots = events.len();
+    parts.hardware_slots = hardware(&choice).count();
     parts.holds.keep((lock, confinement));
-    let pinned = events.iter().all(|event| event.scope.scheduling == Scheduling::Pinned);
-    let files_of = |kind: usize| events.iter().map(|event| &*event.files[kind]).collect();
-    let sets: Vec<Vec<_>> = (0..choice.kinds.len()).map(files_of).collect();
-    match pinned.then(|| EventPages::map(&sets, choice.is_partial || sets.len() > 1)).flatten() {
-        Some(pages) => {
-            let width = pages.width;
-            parts.program = Program::perf(Arc::new(pages)).map_err(|errno| Error::os("map memory", errno))?;
+    match opened {
+        Ok(mapped) => {
+            parts.program =
+                Program::perf(Arc::clone(&mapped.pages)).map_err(|errno| Error::os("map memory", errno))?;
             parts.sees_switches = true;
-            parts.counters = Counters::Mapped(MappedEvents { events, mask: u64::MAX >> (64 - width) });
+            parts.counters = Counters::Mapped(MappedChecks::new(mapped));
         }
-        None => parts.reads = events.into_iter().map(Tallies::new).collect(),
+        Err(events) => parts.reads = reads(events, choice.into_inner())?,
     }
     Ok(parts)
 }
 
+fn hardware(choice: &Choice) -> impl Iterator<Item = &crate::event::Event> {
+    choice.selection.events.iter().filter(|event| event.is_hardware())
+}
+
+/// The events mapped, or else their descriptors.
+type Opened = std::result::Result<Arc<MappedEvents>, Vec<Event>>;
+
+fn open_or_share(choice: &Choice) -> Result<(Opened, Refusals)> {
+    let on_each_kind = |event: &'_ crate::event::Event| {
+        let kinds = choice.kinds.iter();
+        kinds.map(|kind| (kind.group.perf_type, kind.encoding(&event.name), event.ring)).collect::<Wanted>()
+    };
+    let wanted: Wanted = hardware(choice).flat_map(on_each_kind).collect();
+    let find = |mapped: &RefCell<Vec<(Wanted, Refusals, Weak<MappedEvents>)>>| {
+        mapped.borrow_mut().retain(|(.., events)| events.strong_count() > 0);
+        mapped.borrow().iter().find_map(|(known, refusals, events)| {
+            let will_do = *known == wanted && (refusals.is_empty() || !choice.insists);
+            let events = events.upgrade().filter(|events| will_do && events.has_missed_nothing())?;
+            Some((Ok(events), refusals.clone()))
+        })
+    };
+    // The list is gone while the thread ends.
+    if let Ok(Some(found)) = MAPPED.try_with(find) {
+        return Ok(found);
+    }
+    let (events, refusals) = open_hardware(choice)?;
+    let is_hybrid = choice.is_partial || choice.kinds.len() > 1;
+    let opened = MappedEvents::map(events, choice.kinds.len(), is_hybrid).map(Arc::new);
+    if let Ok(events) = &opened {
+        let entry = (wanted, refusals.clone(), Arc::downgrade(events));
+        let _ = MAPPED.try_with(|mapped| mapped.borrow_mut().push(entry));
+    }
+    Ok((opened, refusals))
+}
+
+fn reads(events: Vec<Event>, choice: Choice) -> Result<Option<Reads>> {
+    let Some(scheduling) = events.first().map(|event| event.scope.scheduling) else { return Ok(None) };
+    let watched = |events| Ok(OpenEvents::new(events, Check::Prctl(PrctlWatch::open()?)));
+    Ok(Some(Reads::new(watched(events)?, move || watched(open_all(&choice, scheduling)?))))
+}
+
 /// Pinned events are exact, and need no times from their pages. If there are too few counters for
 /// that, events that were asked for take turns, and default ones give way.
-fn open_hardware(choice: &mut Choice) -> Result<Vec<Event>> {
+fn open_hardware(choice: &Choice) -> Result<(Vec<Event>, Refusals)> {
     if !choice.insists {
         return open_what_fits(choice);
     }
     if choice.kinds.len() == 1 || choice.fits_every_kind() {
         let events = open_all(choice, Scheduling::Pinned)?;
         if events.iter().all(Event::has_missed_nothing) {
-            return Ok(events);
+            return Ok((events, Vec::new()));
         }
     }
-    open_all(choice, Scheduling::Shared)
+    Ok((open_all(choice, Scheduling::Shared)?, Vec::new()))
 }
 
 fn open_all(choice: &Choice, scheduling: Scheduling) -> Result<Vec<Event>> {
-    let mut events = Vec::new();
-    for wanted in choice.selection.events.iter().filter(|event| event.is_hardware()) {
-        events.push(Event::open(choice, wanted, Scope::this_thread(scheduling))?);
-    }
-    Ok(events)
+    hardware(choice).map(|wanted| Event::open(choice, wanted, Scope::this_thread(scheduling))).collect()
 }
 
-fn open_what_fits(choice: &mut Choice) -> Result<Vec<Event>> {
-    let (mut events, mut refusals) = (Vec::new(), Vec::new());
-    for wanted in choice.selection.events.iter().filter(|event| event.is_hardware()) {
+fn open_what_fits(choice: &Choice) -> Result<(Vec<Event>, Refusals)> {
+    let (mut events, mut refusals) = (Vec::new(), Refusals::new());
+    for (index, wanted) in hardware(choice).enumerate() {
         match Event::open(choice, wanted, Scope::this_thread(Scheduling::Pinned)) {
             Ok(event) if event.has_missed_nothing() => events.push(event),
-            outcome => refusals.push((wanted.name.clone(), outcome.err().unwrap_or_else(no_counter_left))),
+            outcome => refusals.push((index, outcome.err().unwrap_or_else(no_counter_left))),
         }
     }
-    for (name, error) in &refusals {
-        if events.is_empty() {
-            return Err(error.clone());
-        }
-        choice.selection.give_up(&|event| event.name == *name, error);
+    match refusals.first() {
+        Some((_, error)) if events.is_empty() => Err(error.clone()),
+        _ => Ok((events, refusals)),
     }
-    Ok(events)
 }
 
 pub(super) fn no_counter_left() -> Error {
     Error::unavailable("perf had no counter to spare")
         .with_cure("fewer events, stopping other users of perf, or sudo sysctl kernel.nmi_watchdog=0")
-}
-
-/// Pinned events that the routine reads through their pages.
-#[derive(Debug)]
-pub(super) struct MappedEvents {
-    events: Vec<Event>,
-    /// The counters' width.
-    mask: u64,
-}
-
-impl MappedEvents {
-    /// Fills in the hardware slots.
-    #[inline]
-    pub fn judge(&self, start: &Reading, end: &Reading, sample: &mut Sample) -> Condition {
-        match start.refusal().or(end.refusal()) {
-            Some(0) => return Condition::Unreadable,
-            Some(_) => return Condition::Evicted,
-            None => {}
-        }
-        // Not sign extension, as the header has it: after a `read`, the kernel computes `offset` from
-        // a value that it did not extend, so a total is right only modulo the width.
-        let total = |reading: &Reading, slot: usize| reading.offsets[slot].wrapping_add(reading.counts[slot]);
-        for slot in 0..self.events.len() {
-            sample.counts[slot] = total(end, slot).wrapping_sub(total(start, slot)) & self.mask;
-        }
-        if sample.ticks > longest_region(self.mask) {
-            return Condition::Overlong;
-        }
-        if (start.token, start.place) == (end.token, end.place) {
-            Condition::Clean
-        } else {
-            self.after_switch()
-        }
-    }
-
-    /// The pages do not show what happened on another kind of core in between. What could have gone
-    /// wrong there leaves a lasting trace, so asking now is soon enough.
-    #[cold]
-    fn after_switch(&self) -> Condition {
-        let is_whole =
-            |event: &Event| (event.files.len() == 1 && !event.is_partial) || event.has_missed_nothing();
-        if self.events.iter().all(is_whole) { Condition::Switched } else { Condition::Evicted }
-    }
 }

@@ -49,6 +49,8 @@ pub(crate) enum Condition {
     Evicted,
     /// The program switched its perf events off and on.
     Disabled,
+    /// The events could not be opened for this region.
+    NoDescriptors,
     /// Borrowed counters counted other threads too.
     Crowded,
 }

@@ -42,12 +42,14 @@ impl Scope {
         Self { thread: gettid(), cpu: None, inherit: false, from_exec: false, scheduling }
     }
 
-    /// Opens one descriptor for a type and a config of `perf_event_attr`.
-    pub fn open(self, perf_type: u32, config: u64, ring: Ring) -> nix::Result<File> {
-        Attributes { perf_type, config, config1: 0, ring, scope: self }.open()
+    /// An event that counts nothing, and only keeps time.
+    pub fn open_clock(self) -> Result<File> {
+        let scope = Self { scheduling: Scheduling::Shared, ..self };
+        let opened = Attributes::software(abi::PERF_COUNT_SW_DUMMY, Ring::User, scope).open();
+        opened.map_err(|errno| Error::os("open an event to check the counters with", errno))
     }
 
-    /// As [`open`](Self::open), unless the calling thread has the same event open.
+    /// A descriptor for a type and a config of `perf_event_attr`: the calling thread's own, if it has one.
     pub fn open_or_share(self, perf_type: u32, config: u64, ring: Ring) -> nix::Result<Arc<File>> {
         Attributes { perf_type, config, config1: 0, ring, scope: self }.open_or_share()
     }
@@ -128,13 +130,6 @@ fn open_software(software: Software, scope: Scope) -> nix::Result<Arc<File>> {
         Err(Errno::EACCES) if software != Software::ContextSwitches => open(Ring::User),
         outcome => outcome,
     }
-}
-
-/// An event that counts nothing, but whose page changes whenever this thread is switched in.
-pub(crate) fn switch_witness() -> Option<File> {
-    Attributes::software(abi::PERF_COUNT_SW_DUMMY, Ring::User, Scope::this_thread(Scheduling::Shared))
-        .open()
-        .ok()
 }
 
 impl Attributes {

@@ -67,6 +67,12 @@ impl Count {
 }
 
 impl Event {
+    /// At most how far the first descriptor's time is ahead of the last one's, since it was opened earlier.
+    pub fn head_start(&self) -> u64 {
+        let [first, .., last] = &self.files[..] else { return 0 };
+        time_enabled(last).zip(time_enabled(first)).map_or(0, |(last, first)| first.saturating_sub(last))
+    }
+
     /// Whether a pinned event has had a counter for all the time that its thread has run.
     pub fn has_missed_nothing(&self) -> bool {
         let is_whole =
@@ -81,7 +87,6 @@ pub(crate) struct Tallies {
     event: Event,
     /// For each descriptor: at the start, at the end.
     readings: Vec<[Option<Tally>; 2]>,
-    /// At most how far the first descriptor's time is ahead of the last one's, since it was opened earlier.
     head_start: u64,
     peer: Option<Peer>,
 }
@@ -97,13 +102,9 @@ struct Peer {
 impl Tallies {
     /// Until [`start`](Self::start) is called, the region begins when the event was opened.
     pub fn new(event: Event) -> Self {
-        let head_start = match &event.files[..] {
-            [first, .., last] => time_enabled(last).zip(time_enabled(first)),
-            _ => None,
-        };
         Self {
             readings: vec![[Some(Tally::default()), None]; event.files.len()],
-            head_start: head_start.map_or(0, |(last, first)| first.saturating_sub(last)),
+            head_start: event.head_start(),
             peer: None,
             event,
         }

@@ -15,13 +15,13 @@ pub(crate) struct EventPages {
     pub(super) pages: Pages,
     pub(super) routine: Routine,
     pub events: usize,
-    pub kinds_of_core: usize,
+    kinds_of_core: usize,
     /// Of the counters, in bits.
     pub width: u32,
 }
 
 /// An event's page, as the kernel left it when the event last got or lost its counter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct PageState {
     /// Changes with every update of the page.
     pub sequence: u32,
@@ -79,7 +79,11 @@ impl EventPages {
         })
     }
 
+    /// A kind of core that has no events reads as zeros.
     pub fn state(&self, kind_of_core: usize, event: usize) -> PageState {
+        if kind_of_core >= self.kinds_of_core {
+            return PageState::default();
+        }
         PageState::read(&self.pages, kind_of_core * MOST_COUNTERS + event)
     }
 }

@@ -10,7 +10,9 @@ mod workload;
 pub use command::{Outcome, Run, built, rawpmc};
 pub use machine::{Machine, NOBODY, rdmsr, signature, wrmsr};
 pub use measuring::{measure, measure_clean, median_of};
-pub use user::{Root, as_nobody, in_forked_child, move_thread, move_to};
+pub use user::{
+    Root, as_nobody, in_forked_child, move_thread, move_to, refuse_system_call, switch_perf_events,
+};
 pub use workload::{rdpmc, spin, thousand_nops};
 
 /// Leaves a test that cannot run on this machine, and says so where libtest does not hide it.

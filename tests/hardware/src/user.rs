@@ -5,8 +5,9 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::process::Command;
 use std::sync::mpsc::{self, Sender};
-use std::thread;
+use std::{io, thread};
 
+use nix::errno::Errno;
 use nix::libc;
 use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::wait::{WaitStatus, waitpid};
@@ -69,4 +70,29 @@ pub fn in_forked_child(body: impl FnOnce()) {
         }
         ForkResult::Parent { child } => assert_eq!(waitpid(child, None), Ok(WaitStatus::Exited(child, 0))),
     }
+}
+
+/// Switches all perf events that the calling thread has opened on or off.
+pub fn switch_perf_events(on: bool) {
+    let option = if on { libc::PR_TASK_PERF_EVENTS_ENABLE } else { libc::PR_TASK_PERF_EVENTS_DISABLE };
+    // SAFETY: it takes no pointer.
+    assert_eq!(unsafe { libc::prctl(option, 0, 0, 0, 0) }, 0);
+}
+
+/// Makes one system call fail with `errno` in this thread, as a sandbox does.
+pub fn refuse_system_call(number: libc::c_long, errno: i32) -> io::Result<()> {
+    let step =
+        |code: u32, jf, k| libc::sock_filter { code: code.try_into().expect("it is small"), jt: 0, jf, k };
+    let mut filter = [
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        step(libc::BPF_JMP | libc::BPF_JEQ, 1, number.try_into().expect("it is small")),
+        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ERRNO | errno.cast_unsigned()),
+        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ALLOW),
+    ];
+    let program = libc::sock_fprog { len: 4, filter: filter.as_mut_ptr() };
+    // SAFETY: the program is whole, and outlives the call.
+    Errno::result(unsafe {
+        libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &raw const program)
+    })?;
+    Ok(())
 }

@@ -6,8 +6,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use hardware_tests::{Machine, Run, move_to, rawpmc, spin};
-use nix::libc::{PR_TASK_PERF_EVENTS_DISABLE, PR_TASK_PERF_EVENTS_ENABLE};
+use hardware_tests::{Machine, Run, move_to, rawpmc, spin, switch_perf_events};
 use rawpmc::{Counters, Metrics, Rows, Target, Verdict};
 
 fn open(events: &str, target: Target) -> Counters {
@@ -26,12 +25,6 @@ fn instructions(counters: &mut Counters, work: impl FnOnce()) -> Option<u64> {
 fn assert_counts_a_loop(counters: &mut Counters) {
     let count = instructions(counters, spin::<5_000_000>);
     assert!(count.is_some_and(|count| (10_000_001..10_010_000).contains(&count)), "{counters}");
-}
-
-#[allow(unsafe_code)]
-fn prctl(option: i32) {
-    // SAFETY: these options take no argument.
-    assert_eq!(unsafe { nix::libc::prctl(option) }, 0);
 }
 
 #[test]
@@ -74,15 +67,15 @@ fn a_region_in_which_prctl_stops_the_events_has_no_counts() {
     for target in [Target::ThreadAndChildren, Target::ThreadOnCpu(1)] {
         let mut counters = open("instructions", target);
         let paused = || {
-            prctl(PR_TASK_PERF_EVENTS_DISABLE);
+            switch_perf_events(false);
             spin::<500_000>();
-            prctl(PR_TASK_PERF_EVENTS_ENABLE);
+            switch_perf_events(true);
         };
         assert_eq!(instructions(&mut counters, paused), None, "{target:?}");
         assert_counts_a_loop(&mut counters);
-        assert_eq!(instructions(&mut counters, || prctl(PR_TASK_PERF_EVENTS_DISABLE)), None, "{target:?}");
+        assert_eq!(instructions(&mut counters, || switch_perf_events(false)), None, "{target:?}");
         assert_eq!(instructions(&mut counters, spin::<500_000>), None, "{target:?}");
-        prctl(PR_TASK_PERF_EVENTS_ENABLE);
+        switch_perf_events(true);
 
         let mut table = Vec::new();
         let mut rows = Rows::with(&mut counters).to(&mut table);

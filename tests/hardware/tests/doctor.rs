@@ -1,13 +1,10 @@
 //! `doctor` tries what it reports, on a CPU that it may use.
 
-#![allow(unsafe_code)]
-
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::{fs, io};
 
-use hardware_tests::{Machine, Run, built, rawpmc, skip, wrmsr};
-use nix::errno::Errno;
+use hardware_tests::{Machine, Run, built, rawpmc, refuse_system_call, skip, wrmsr};
 use nix::libc;
 use serde_json::Value;
 
@@ -25,19 +22,7 @@ fn assert_says(text: &Value, words: &str) {
 
 /// As Docker's default profile does.
 fn forbid_perf() -> io::Result<()> {
-    let step = |code: u32, jf, k| libc::sock_filter { code: code.try_into().unwrap(), jt: 0, jf, k };
-    let mut filter = [
-        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        step(libc::BPF_JMP | libc::BPF_JEQ, 1, libc::SYS_perf_event_open.try_into().unwrap()),
-        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ERRNO | libc::EPERM.cast_unsigned()),
-        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ALLOW),
-    ];
-    let program = libc::sock_fprog { len: 4, filter: filter.as_mut_ptr() };
-    // SAFETY: the program is whole, and outlives the call.
-    Errno::result(unsafe {
-        libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &raw const program)
-    })?;
-    Ok(())
+    refuse_system_call(libc::SYS_perf_event_open, libc::EPERM)
 }
 
 #[test]

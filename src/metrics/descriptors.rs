@@ -1,0 +1,107 @@
+//! The descriptors that readers are not using at the moment.
+//!
+//! A thousand threads with six events each would leave the program no descriptor of its own. So readers
+//! park theirs here between regions, and those that were parked longest ago are closed.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use nix::sys::resource::{Resource, getrlimit};
+
+use crate::per_process::PerProcess;
+
+/// Parked descriptors may take one part in this many of `ulimit -n`.
+const PARKED_SHARE: u64 = 16;
+/// Those of open regions may take one part in this many.
+const IN_USE_SHARE: u64 = 2;
+
+#[derive(Default)]
+struct Pool {
+    /// Oldest first.
+    parked: VecDeque<Parked>,
+    in_use: u64,
+}
+
+struct Parked {
+    owner: u64,
+    descriptors: u64,
+    value: Box<dyn Any + Send>,
+}
+
+static POOL: PerProcess<Pool> = PerProcess::new(Pool { parked: VecDeque::new(), in_use: 0 });
+
+/// A value that holds descriptors, and that may be dropped whenever it is parked.
+pub(super) struct Parkable<T> {
+    id: u64,
+    descriptors: u64,
+    limit: u64,
+    in_use: Option<Box<T>>,
+}
+
+impl<T: Any + Send> Parkable<T> {
+    /// It starts out parked.
+    pub fn new(value: T, descriptors: usize) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let parkable = Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            descriptors: descriptors as u64,
+            limit: getrlimit(Resource::RLIMIT_NOFILE).map_or(1024, |(soft, _)| soft),
+            in_use: None,
+        };
+        parkable.add_to(&mut POOL.lock(), Box::new(value));
+        parkable
+    }
+
+    /// Takes the value into use, until [`park`](Self::park). If it has been dropped, `reopen` makes another,
+    /// unless open regions already have their share of the descriptors.
+    pub fn take(&mut self, reopen: impl FnOnce() -> Option<T>) -> Option<&mut T> {
+        if self.in_use.is_none() {
+            let mut pool = POOL.lock();
+            let has_room = pool.in_use + self.descriptors <= self.limit / IN_USE_SHARE;
+            self.in_use = match pool.remove(self.id) {
+                Some(value) => value.downcast().ok(),
+                None => has_room.then(reopen).flatten().map(Box::new),
+            };
+            pool.in_use += self.in_use.as_ref().map_or(0, |_| self.descriptors);
+        }
+        self.in_use()
+    }
+
+    pub fn in_use(&mut self) -> Option<&mut T> {
+        self.in_use.as_deref_mut()
+    }
+
+    pub fn park(&mut self) {
+        if let Some(value) = self.in_use.take() {
+            let mut pool = POOL.lock();
+            pool.in_use = pool.in_use.saturating_sub(self.descriptors);
+            self.add_to(&mut pool, value);
+        }
+    }
+
+    fn add_to(&self, pool: &mut Pool, value: Box<T>) {
+        let mut parked = self.descriptors + pool.parked.iter().map(|other| other.descriptors).sum::<u64>();
+        while parked > self.limit / PARKED_SHARE
+            && let Some(oldest) = pool.parked.pop_front()
+        {
+            parked -= oldest.descriptors;
+        }
+        pool.parked.push_back(Parked { owner: self.id, descriptors: self.descriptors, value });
+    }
+}
+
+impl Pool {
+    fn remove(&mut self, owner: u64) -> Option<Box<dyn Any + Send>> {
+        let at = self.parked.iter().rposition(|parked| parked.owner == owner)?;
+        self.parked.remove(at).map(|parked| parked.value)
+    }
+}
+
+impl<T> Drop for Parkable<T> {
+    fn drop(&mut self) {
+        let mut pool = POOL.lock();
+        pool.remove(self.id);
+        pool.in_use = pool.in_use.saturating_sub(self.in_use.as_ref().map_or(0, |_| self.descriptors));
+    }
+}

@@ -1,0 +1,132 @@
+//! Pinned perf events that the routine reads through their pages, and turning its readings into counts.
+
+use std::cell::Cell;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::descriptors::Parkable;
+use super::sample::{Condition, Sample, longest_region};
+use crate::perf::{EnableWatch, Event, Scheduling};
+use crate::sys::event_pages::{EventPages, PageState};
+use crate::sys::reader::Reading;
+
+/// The events of one thread, which all its readers of the same events share. They need no descriptor.
+pub(super) struct MappedEvents {
+    pub pages: Arc<EventPages>,
+    /// Whether the thread can run on a core where one descriptor does not count.
+    is_hybrid: bool,
+    /// For each event, at most how many nanoseconds apart its descriptors were opened.
+    head_starts: Vec<u64>,
+    enable_watch: Mutex<EnableWatch>,
+    /// While these are open, a reader of some of the events can share them too.
+    _descriptors: Parkable<Vec<Event>>,
+}
+
+impl MappedEvents {
+    /// Gives `events` back if `rdpmc` cannot read them, or the process may lock no more pages.
+    pub fn map(events: Vec<Event>, kinds: usize, is_hybrid: bool) -> Result<Self, Vec<Event>> {
+        let files_of = |kind: usize| events.iter().map(|event| &*event.files[kind]).collect();
+        let sets: Vec<Vec<_>> = (0..kinds).map(files_of).collect();
+        let is_pinned = events.iter().all(|event| event.scope.scheduling == Scheduling::Pinned);
+        let pages = is_pinned.then(|| EventPages::map(&sets, is_hybrid)).flatten();
+        let Some((pages, watch)) = pages.and_then(|pages| Some((pages, EnableWatch::open()?))) else {
+            return Err(events);
+        };
+        let descriptors = kinds * events.len();
+        Ok(Self {
+            pages: Arc::new(pages),
+            is_hybrid,
+            head_starts: events.iter().map(Event::head_start).collect(),
+            enable_watch: Mutex::new(watch),
+            _descriptors: Parkable::new(events, descriptors),
+        })
+    }
+
+    /// Whether each event has a counter now, and has had one on every core that the thread has run on.
+    pub fn has_missed_nothing(&self) -> bool {
+        (0..self.pages.events).all(|event| {
+            let states = self.states(event);
+            let running: u64 = states.iter().map(|state| state.running).sum();
+            // The page of the core that we are on has the times as of our arrival there.
+            let is_whole =
+                |now: &PageState| !self.is_hybrid || now.enabled <= running + self.head_starts[event];
+            states.iter().find(|state| state.has_counter).is_some_and(is_whole)
+        })
+    }
+
+    /// For each kind of core, at one moment.
+    fn states(&self, event: usize) -> [PageState; 2] {
+        let read = || [0, 1].map(|kind| self.pages.state(kind, event));
+        loop {
+            let states = read();
+            if states == read() {
+                return states;
+            }
+        }
+    }
+
+    fn enable_calls(&self) -> u64 {
+        self.enable_watch.lock().unwrap_or_else(PoisonError::into_inner).calls()
+    }
+}
+
+/// One reader's view of the events.
+pub(super) struct MappedChecks {
+    events: Arc<MappedEvents>,
+    /// The counters' width.
+    mask: u64,
+    enable_calls: Cell<u64>,
+    /// The last region that was not clean, by its times, and its outcome, which must not change later.
+    last: Cell<([u64; 2], Condition)>,
+}
+
+impl MappedChecks {
+    pub fn new(events: Arc<MappedEvents>) -> Self {
+        Self {
+            mask: u64::MAX >> (64 - events.pages.width),
+            enable_calls: Cell::new(events.enable_calls()),
+            last: Cell::new(([0; 2], Condition::Clean)),
+            events,
+        }
+    }
+
+    /// Fills in the hardware slots.
+    #[inline]
+    pub fn judge(&self, start: &Reading, end: &Reading, sample: &mut Sample) -> Condition {
+        match start.refusal().or(end.refusal()) {
+            Some(0) => return Condition::Unreadable,
+            Some(_) => return Condition::Evicted,
+            None => {}
+        }
+        // Not sign extension, as the header has it: after a `read`, the kernel computes `offset` from
+        // a value that it did not extend, so a total is right only modulo the width.
+        let total = |reading: &Reading, slot: usize| reading.offsets[slot].wrapping_add(reading.counts[slot]);
+        for slot in 0..self.events.pages.events {
+            sample.counts[slot] = total(end, slot).wrapping_sub(total(start, slot)) & self.mask;
+        }
+        let is_unchanged = (start.token, start.place) == (end.token, end.place);
+        match if is_unchanged { Condition::Clean } else { self.after_change([start.tsc, end.tsc]) } {
+            condition if condition.is_valid() && sample.ticks > longest_region(self.mask) => {
+                Condition::Overlong
+            }
+            condition => condition,
+        }
+    }
+
+    /// The readings do not show why the pages changed. Whatever could have lost counts leaves a lasting
+    /// trace, so looking now is soon enough.
+    #[cold]
+    fn after_change(&self, region: [u64; 2]) -> Condition {
+        if self.last.get().0 != region {
+            let calls = self.events.enable_calls();
+            let condition = if self.enable_calls.replace(calls) != calls {
+                Condition::Disabled
+            } else if self.events.is_hybrid && !self.events.has_missed_nothing() {
+                Condition::Evicted
+            } else {
+                Condition::Switched
+            };
+            self.last.set((region, condition));
+        }
+        self.last.get().1
+    }
+}

@@ -1,0 +1,98 @@
+//! Hardware events that `rdpmc` cannot read, and that take a `read` at each end.
+
+use super::borrowed::Company;
+use super::descriptors::Parkable;
+use super::sample::{Condition, Sample};
+use crate::error::Result;
+use crate::perf::{Count, Event, PrctlWatch, Tallies};
+
+/// The events, and what is read beside them to see whether their counts hold.
+pub(super) struct OpenEvents {
+    tallies: Vec<Tallies>,
+    check: Check,
+}
+
+pub(super) enum Check {
+    /// For the thread's own events, which the program can switch off.
+    Prctl(PrctlWatch),
+    /// For those of `rawpmc run`, which count other threads too.
+    Company(Company),
+}
+
+/// The most descriptors that a [`Check`] has.
+const CHECK_DESCRIPTORS: usize = 2;
+
+impl OpenEvents {
+    pub fn new(events: Vec<Event>, check: Check) -> Self {
+        Self { tallies: events.into_iter().map(Tallies::new).collect(), check }
+    }
+}
+
+pub(super) struct Reads {
+    events: Parkable<OpenEvents>,
+    reopen: Box<dyn Fn() -> Result<OpenEvents>>,
+    /// Whether the events that took the readings at the start are still open.
+    has_start: bool,
+    /// Of the last region.
+    counts: Vec<Count>,
+    fault: Option<Condition>,
+}
+
+impl Reads {
+    /// `reopen` gives the same events again, if these had to be closed between two regions.
+    pub fn new(open: OpenEvents, reopen: impl Fn() -> Result<OpenEvents> + 'static) -> Self {
+        let descriptors: usize = open.tallies.iter().map(|tallies| tallies.event().files.len()).sum();
+        Self {
+            counts: vec![Count::Missing; open.tallies.len()],
+            events: Parkable::new(open, descriptors + CHECK_DESCRIPTORS),
+            reopen: Box::new(reopen),
+            has_start: false,
+            fault: None,
+        }
+    }
+
+    pub fn start(&mut self) {
+        let open = self.events.take(|| (self.reopen)().ok());
+        self.has_start = open.is_some();
+        let Some(OpenEvents { tallies, check }) = open else { return };
+        match check {
+            Check::Prctl(watch) => watch.start(),
+            Check::Company(company) => company.start(),
+        }
+        tallies.iter_mut().for_each(Tallies::start);
+    }
+
+    pub fn end(&mut self) {
+        // They are parked only at a second end for the same start.
+        let open = if self.has_start { self.events.take(|| None) } else { None };
+        let Some(OpenEvents { tallies, check }) = open else {
+            self.fault = Some(Condition::NoDescriptors);
+            return;
+        };
+        tallies.iter_mut().for_each(Tallies::end);
+        self.fault = match check {
+            Check::Prctl(watch) => watch.was_called().then_some(Condition::Disabled),
+            Check::Company(company) => {
+                company.end();
+                (!company.was_alone()).then_some(Condition::Crowded)
+            }
+        };
+        self.counts.iter_mut().zip(tallies).for_each(|(count, tallies)| *count = tallies.count());
+        self.events.park();
+    }
+
+    /// Fills in the first slots, and tells if the counts do not hold.
+    pub fn complete(&self, sample: &mut Sample) -> Option<Condition> {
+        for (slot, &count) in self.counts.iter().enumerate() {
+            match count {
+                Count::Exact(count) => sample.counts[slot] = count,
+                Count::Estimated(count) => {
+                    sample.counts[slot] = count;
+                    sample.estimated |= 1 << slot;
+                }
+                Count::Missing => sample.missing |= 1 << slot,
+            }
+        }
+        self.fault
+    }
+}
