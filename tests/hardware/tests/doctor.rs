@@ -1,5 +1,7 @@
 //! `doctor` tries what it reports, on a CPU that it may use.
 
+#![allow(unsafe_code)]
+
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::{fs, io};
