@@ -8,6 +8,7 @@ pub use crate::names::find_named;
 pub use crate::options::Options;
 pub use crate::perf::{Choice, Loan, USER_FAULTS_ONLY, admit_shortfall, no_pmu, took_turns};
 pub use crate::shared_counters::{Count, SharedCounters, Span};
+pub use crate::sys::environment::variable;
 pub use crate::sys::pages::Pages;
 pub use crate::sys::perf::{enable as perf_event_enable, open as perf_event_open};
 pub use crate::sys::rdpmc::spin;

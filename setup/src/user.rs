@@ -1,6 +1,5 @@
 //! The user whom root acts for: the one who called `sudo`, or one that was named.
 
-use std::env;
 use std::ffi::CString;
 
 use nix::unistd::{self, Gid, Uid};
@@ -98,7 +97,7 @@ fn parse_id(text: &str) -> Option<u32> {
 }
 
 fn id_in(variable: &str) -> Result<Option<u32>, Error> {
-    let Some(text) = env::var_os(variable).filter(|text| !text.is_empty()) else { return Ok(None) };
+    let Some(text) = rawpmc::internal::variable(variable) else { return Ok(None) };
     text.to_str().and_then(parse_id).map(Some).ok_or_else(|| {
         Error::invalid(format!("{variable} is `{}`, which is no id", text.display())).with_cure("unset it")
     })

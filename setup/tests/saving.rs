@@ -122,3 +122,26 @@ fn run_names_each_process_whose_regions_are_missing() {
         assert!(notes.contains("missing: process ") && notes.contains("(saving-"), "{script}: {notes}");
     }
 }
+
+#[test]
+fn a_file_of_another_job_is_not_added_to_the_result_beside_it() {
+    let scratch = tempfile::tempdir().unwrap();
+    let save = |name: &str, machine: Value| {
+        let regions = [serde_json::json!({"name": "work", "calls": 1, "values": {"time": {"total": 1}}})];
+        let result = serde_json::json!({"format": 1, "backend": "clock", "ring": "user", "machine": machine, "regions": regions});
+        fs::write(scratch.path().join(name), result.to_string()).unwrap();
+    };
+    let calls = || {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rawpmc"));
+        let output = command.args(["report", "--format", "json", "out.json"]).current_dir(&scratch).output();
+        serde_json::from_slice::<Value>(&output.unwrap().stdout).unwrap()["regions"][0]["calls"].as_u64()
+    };
+    save("out.of-rank-1.json", serde_json::json!({"pid": 11, "unix_time": 1005}));
+    save("out.of-rank-2.json", serde_json::json!({"pid": 2, "unix_time": 999}));
+    save("out.of-rank-3.json", serde_json::json!({"pid": 33, "unix_time": 1501, "job_began": 1500}));
+    save("out.json", serde_json::json!({"pid": 10, "unix_time": 1006, "job_began": 1000}));
+    assert_eq!(calls(), Some(2));
+    // As `Report::save` writes it.
+    save("out.json", serde_json::json!({"program": "p", "pid": 20, "unix_time": 2000}));
+    assert_eq!(calls(), Some(1));
+}

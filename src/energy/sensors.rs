@@ -41,6 +41,9 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// Of no counters.
+    pub const EMPTY: Self = Self { points: Vec::new(), cpu: None, suspended: Duration::ZERO };
+
     /// How long it took. For that time, it is unknown on which side of it the energy was drawn.
     pub fn span(&self) -> Duration {
         let ends = self.points.first().zip(self.points.last());

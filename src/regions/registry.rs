@@ -188,8 +188,6 @@ pub(super) struct Registry {
     pub stop: Option<Stop>,
     /// From this process's first region to its exit.
     pub output: Option<Output>,
-    /// Threads take turns at these to open their counters, which holds descriptors for a moment.
-    pub turns: Vec<Arc<Mutex<()>>>,
     /// The CPUs that threads have taken from the settings.
     pub taken: Vec<usize>,
     pub threads_seen: usize,
@@ -204,7 +202,6 @@ pub(super) fn lock() -> MutexGuard<'static, Registry> {
         failures: Vec::new(),
         stop: None,
         output: None,
-        turns: Vec::new(),
         taken: Vec::new(),
         threads_seen: 0,
         running: Vec::new(),
@@ -233,7 +230,7 @@ impl Registry {
     /// In a forked child, which has none of the threads.
     pub fn forget_threads(&mut self) {
         (self.running, self.finished, self.threads_seen) = (Vec::new(), Vec::new(), 0);
-        (self.stop, self.output, self.turns) = (None, None, Vec::new());
+        (self.stop, self.output) = (None, None);
     }
 
     /// Each thread's regions count apart.

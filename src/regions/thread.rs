@@ -20,15 +20,16 @@ use crate::energy::{Selection, Sensors};
 use crate::error::Error;
 use crate::metrics::{self, Metrics};
 use crate::options::Options;
+use crate::per_process::PerProcess;
 use crate::perf::Loan;
 use crate::record::Record;
 use crate::report::Backend;
 use crate::sys::hooks;
 
-/// How many threads may open their counters at once.
-const TURNS: usize = 4;
-/// With less memory than this, a thread that ends allocates nothing.
-const BYTES_TO_END: usize = 1 << 20;
+/// Threads take turns at these to open their counters, which holds descriptors for a moment.
+static TURNS: [PerProcess<()>; 4] = [const { PerProcess::new(()) }; 4];
+/// With less memory than this, a thread that begins or ends allocates nothing.
+const LEAST_BYTES: usize = 1 << 20;
 
 // None of these has a destructor, so they can be used in every other destructor and in `exit`.
 thread_local! {
@@ -59,27 +60,28 @@ pub(super) fn begin_once(empty_region: EmptyRegion) {
 
 fn begin(empty_region: EmptyRegion) -> Result<(), Stop> {
     static ARRIVALS: AtomicUsize = AtomicUsize::new(0);
-    let (mut settings, turn) = {
+    let mut settings = {
         let mut registry = registry::lock();
         if registry.process.is_none() {
             registry.process = Some(process::id());
             hooks::at_exit(output::save);
             hooks::at_fork(before_fork, after_fork_in_parent, after_fork_in_child);
         }
-        registry.output.get_or_insert_with(Output::begin);
+        if registry.output.is_none() && memory::is_available(LEAST_BYTES) {
+            registry.output = Some(Output::begin());
+        }
         if !memory::has_room_for(0) {
             return Err(Stop::NoMemory);
         }
         let settings = registry.settings.get_or_insert_with(|| Settings::new(Options::with_tables())).clone();
         TAKEN_CPU.set(settings.cpus.iter().copied().find(|cpu| !registry.taken.contains(cpu)));
         registry.taken.extend(TAKEN_CPU.get());
-        registry.turns.resize_with(TURNS, Arc::default);
-        (settings, Arc::clone(&registry.turns[ARRIVALS.fetch_add(1, Relaxed) % TURNS]))
+        settings
     };
     hooks::at_thread_end(|| _ = catch_unwind(end));
     settings.options.pin = TAKEN_CPU.get();
     let (metrics, cpu, mut sensors, name) = {
-        let _turn = turn.lock();
+        let _turn = TURNS[ARRIVALS.fetch_add(1, Relaxed) % TURNS.len()].lock();
         let Some(metrics) = open(&settings.options) else { return Ok(()) };
         let cpu = metrics.cpu().filter(|_| metrics.backend() == Backend::Raw);
         (metrics, cpu, sensors(&settings.options, cpu), own_name())
@@ -162,7 +164,7 @@ pub(super) fn end() {
     if let Some(recorder) = &recorder {
         LAST_TICKET.set(recorder.last_ticket);
         // With no memory for a copy, the results stay where they are.
-        if memory::is_available(BYTES_TO_END + registry::BYTES_PER_REGION * recorder.ledger.region_count()) {
+        if memory::is_available(LEAST_BYTES + registry::BYTES_PER_REGION * recorder.ledger.region_count()) {
             for name in recorder.open_names().map(String::from_utf8_lossy) {
                 recorder.ledger.add_note(&format!(
                     "region `{name}` was still open when its thread ended, so that call is not counted"

@@ -32,6 +32,9 @@ pub struct Machine {
     pub rank: Option<u32>,
     /// When, in seconds since 1970.
     pub unix_time: Option<u64>,
+    /// When its job began, if `RAWPMC_OUTPUT` saved it. Files beside it that are older are not of that job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_began: Option<u64>,
 }
 
 #[cfg(feature = "report")]
@@ -59,6 +62,7 @@ impl Machine {
             pid: Some(std::process::id()),
             rank: rank(),
             unix_time: std::time::UNIX_EPOCH.elapsed().ok().map(|since| since.as_secs()),
+            job_began: None,
         }
     }
 }

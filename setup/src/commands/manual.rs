@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::CommandFactory;
 use clap_complete::Shell;
+use rawpmc::internal::report::replace_file;
 
 use super::Cli;
 
@@ -36,7 +37,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     for (shell, place, name) in COMPLETIONS {
         let (path, mut script) = (directory(place)?.join(name), Vec::new());
         clap_complete::generate(shell, &mut Cli::command(), "rawpmc", &mut script);
-        fs::write(&path, script).with_context(|| format!("cannot write {}", path.display()))?;
+        replace_file(&path, str::from_utf8(&script)?)?;
     }
     Ok(ExitCode::SUCCESS)
 }

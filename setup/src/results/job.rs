@@ -40,9 +40,8 @@ pub(crate) fn load_jobs(paths: &[PathBuf], apart: &[Loaded]) -> Result<Vec<Loade
     Ok(jobs.into_iter().map(|(_, job)| job).collect())
 }
 
-/// Only a program's own result has them. One without `program` is from a release that left old files lying.
+/// Only a program's own result has them, and not one that was made from it.
 fn others_of_job(path: &Path, report: &Report) -> Vec<PathBuf> {
-    let has_program = report.machine.as_ref().is_some_and(|machine| machine.program.is_some());
-    let is_own = has_program && report.command.is_none() && report.merged_from.is_empty();
-    if is_own { Report::files_of_job(path) } else { Vec::new() }
+    let is_own = report.command.is_none() && report.merged_from.is_empty();
+    if is_own { report.files_of_job(path) } else { Vec::new() }
 }

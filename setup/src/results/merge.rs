@@ -141,7 +141,7 @@ fn common_machine(machines: &[Machine]) -> Machine {
     }
     common_fields!(
         host, processor, model, cpus, smt, hypervisor, governor, kernel, rawpmc, program, pid, rank,
-        unix_time
+        unix_time, job_began
     )
 }
 

@@ -3,13 +3,13 @@
 
 use std::ffi::OsString;
 use std::fs::{self, Permissions};
+use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
-use std::{env, io};
 
 use rawpmc::Error;
-use rawpmc::internal::Loan;
+use rawpmc::internal::{Loan, variable};
 
 use crate::results::{Loaded, load};
 use crate::user::{User, act_as};
@@ -24,13 +24,14 @@ pub(super) struct Exchange<'a> {
 
 impl<'a> Exchange<'a> {
     pub(super) fn new(user: Option<&'a User>) -> Result<Self, Error> {
+        let parent = variable("TMPDIR").map_or("/tmp".into(), PathBuf::from);
         let create = || {
             let mut builder = tempfile::Builder::new();
             builder.prefix("rawpmc-run-").permissions(Permissions::from_mode(0o700));
-            builder.tempdir_in(path::absolute(env::temp_dir())?)
+            builder.tempdir_in(path::absolute(&parent)?)
         };
         let failed = |cause: io::Error| {
-            Error::io(format_args!("make a directory in {}", env::temp_dir().display()), cause.kind())
+            Error::io(format_args!("make a directory in {}", parent.display()), cause.kind())
                 .with_cure("set TMPDIR to one that the command's user may write to")
         };
         Ok(Self { user, directory: act_as(user, || create().map_err(failed))?.keep() })

@@ -195,7 +195,11 @@ fn merged_ranks_are_one_run_and_merged_repeats_are_several() {
 #[test]
 fn a_gate_judges_all_processes_of_a_job_as_one_run() {
     let process = |pid: u32, count| {
-        with(result(&[once("r", count)]), "machine", json!({"program": "p", "pid": pid, "unix_time": 1}))
+        with(
+            result(&[once("r", count)]),
+            "machine",
+            json!({"program": "p", "pid": pid, "unix_time": 1, "job_began": 1}),
+        )
     };
     let (old, new) =
         ([process(1, 100), process(2, 900)], [process(3, 100), process(4, 900), process(5, 500)]);

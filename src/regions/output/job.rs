@@ -15,7 +15,7 @@ use std::ffi::OsString;
 use std::fs::{self, File, Metadata, TryLockError};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use std::{io, process, thread};
 
 use super::VARIABLE;
@@ -34,6 +34,8 @@ const SIZE_VARIABLES: [&str; 4] =
     ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
 /// For how long one holder of the lock is waited for. Anyone who may read the file can take it.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// How far the clocks of a job's hosts are taken to differ at most.
+const MOST_SKEW_SECONDS: u64 = 60;
 
 /// Where this process is to save.
 pub(super) enum Destination {
@@ -51,7 +53,10 @@ pub(super) struct JobFile {
     own: PathBuf,
     /// Whether all ranks were given one name.
     is_common: bool,
+    /// For a rank that has its name to itself, the job is that rank alone.
     job_began: SystemTime,
+    /// When the job of all ranks began.
+    launched: SystemTime,
 }
 
 impl Destination {
@@ -84,13 +89,21 @@ impl Destination {
         } else {
             of_rank.clone()
         };
+        let launcher = rank().and_then(|_| leader(Process::this()?, pattern, true)?.started_by());
         let leader = this.and_then(|this| leader(this, pattern, may_meet_other_ranks)?.started_by());
         let job_began = leader.into_iter().fold(hooks::beginning().0, SystemTime::min);
         // The kernel gives a start only to the tick. No file of the job is written within that tick.
         if let Some(rest) = leader.and_then(|began| began.duration_since(SystemTime::now()).ok()) {
             thread::sleep(rest.min(Duration::from_millis(10)));
         }
-        Ok(Self::File(JobFile { named, of_rank, own, is_common, job_began }))
+        Ok(Self::File(JobFile {
+            named,
+            of_rank,
+            own,
+            is_common,
+            job_began,
+            launched: launcher.unwrap_or(job_began).min(job_began),
+        }))
     }
 
     pub fn save(&self, report: &Report) -> Result<()> {
@@ -129,7 +142,9 @@ impl JobFile {
         let is_new = !self.own.exists();
         let locked = lock(&self.own).map_err(failed)?;
         let is_taken = locked.metadata().is_ok_and(|file| file.len() > 0 && self.is_of_this_job(&file));
-        let mut report = report.clone();
+        let job_began = self.launched.duration_since(UNIX_EPOCH).ok().map(|since| since.as_secs());
+        let mut report =
+            Report { machine: Some(Machine { job_began, ..Machine::current() }), ..report.clone() };
         if is_taken || self.is_common && ranks().is_some_and(|ranks| ranks > 1) {
             let name = Path::new(self.named.file_name().unwrap_or_default());
             let others = tagged(name, "*");
@@ -178,7 +193,8 @@ impl JobFile {
                 || fs::symlink_metadata(&path).is_ok_and(|it| it.is_file() && !self.is_of_this_job(&it));
             let is_spare_rank = number(OF_RANK).zip(ranks()).is_some_and(|(rank, ranks)| rank >= ranks);
             // A user's own copy may be called `out.1.json` too.
-            let is_childs = || tag.parse().is_ok_and(|process| saved_by(&path) == Some(process));
+            let is_childs =
+                || tag.parse().is_ok_and(|process| saved_on(&path).and_then(|it| it.pid) == Some(process));
             if is_old() && (number(EARLIER).is_some() || is_spare_rank || is_childs()) {
                 let _ = fs::remove_file(path);
             }
@@ -187,14 +203,27 @@ impl JobFile {
 }
 
 impl Report {
-    /// The files beside `path` in which other processes of its job saved their results.
+    /// The files beside `path`, which holds this result, in which other processes of its job saved theirs.
     #[doc(hidden)]
-    pub fn files_of_job(path: &Path) -> Vec<PathBuf> {
+    pub fn files_of_job(&self, path: &Path) -> Vec<PathBuf> {
+        let Some(Machine { host, job_began: Some(began), unix_time: Some(saved), .. }) = &self.machine else {
+            return Vec::new();
+        };
         let is_of_job = |(tag, file): &(String, PathBuf)| {
-            tag.split('.').all(|part| match [EARLIER, OF_RANK].iter().find_map(|it| part.strip_prefix(it)) {
+            let saver = saved_on(file);
+            let is_ours = |part: &str| match [EARLIER, OF_RANK].iter().find_map(|it| part.strip_prefix(it)) {
                 Some(number) => number.parse::<u32>().is_ok(),
-                None => part.parse().is_ok_and(|process| saved_by(file) == Some(process)),
-            })
+                None => {
+                    part.parse().is_ok_and(|process| saver.as_ref().is_some_and(|it| it.pid == Some(process)))
+                }
+            };
+            // A rank that saves nothing, which may be rank 0, leaves its predecessor's file.
+            let is_of_another = saver.as_ref().is_some_and(|saver| {
+                let skew = if saver.host == *host { 0 } else { MOST_SKEW_SECONDS };
+                saver.unix_time.is_some_and(|time| time.saturating_add(skew) < *began)
+                    || saver.job_began.is_some_and(|time| time > saved.saturating_add(skew))
+            });
+            tag.split('.').all(is_ours) && !is_of_another
         };
         let mut tagged = tags(&Path::new(".").join(path));
         tagged.retain(is_of_job);
@@ -209,13 +238,14 @@ fn ranks() -> Option<u32> {
     if rank().is_some() { SIZE_VARIABLES.into_iter().find_map(number) } else { Some(1) }
 }
 
-/// The process that a JSON result names.
-fn saved_by(path: &Path) -> Option<u32> {
+/// Where and by which process a JSON result was saved.
+fn saved_on(path: &Path) -> Option<Machine> {
     #[derive(serde::Deserialize)]
     struct Outline {
         machine: Machine,
     }
-    serde_json::from_reader::<_, Outline>(io::BufReader::new(File::open(path).ok()?)).ok()?.machine.pid
+    let file = Some(path).filter(|path| path.is_file()).and_then(|path| File::open(path).ok())?;
+    Some(serde_json::from_reader::<_, Outline>(io::BufReader::new(file)).ok()?.machine)
 }
 
 /// Opens `path` with a lock on it. Saving puts a new file there, so the lock may have to be taken again.

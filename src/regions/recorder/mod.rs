@@ -7,7 +7,6 @@ mod flaws;
 mod mistakes;
 mod quickly;
 
-use std::array;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -84,34 +83,35 @@ pub(super) struct Recorder {
 
 impl Recorder {
     pub fn new(metrics: Metrics, last_ticket: Ticket) -> Box<Self> {
-        let frame = |_| Frame {
-            node: TOP,
-            ticket: Ticket::NONE,
-            flaws: Flaws::NONE,
-            sum: ZEROS,
-            energy: Reading::default(),
-        };
+        const CLOSED: Frame =
+            Frame { node: TOP, ticket: Ticket::NONE, flaws: Flaws::NONE, sum: ZEROS, energy: Reading::EMPTY };
         let ledger = Arc::default();
-        Box::new(Self {
-            shortcut: metrics.shortcut(),
-            quick: QuickWays::of(&metrics.shortcut()),
-            depth: 0,
-            frames: array::from_fn(frame),
-            too_deep: 0,
-            has_been_too_deep: false,
-            last_ticket,
-            names: Names::new(),
-            pairs: metrics.slot_count() / 2 + 1,
-            baseline: ZEROS,
-            intrusion: ZEROS,
-            sample: Sample::EMPTY,
-            causes: Causes::new(&metrics, &ledger),
-            sensors: None,
-            keeps_samples: false,
-            stop: None,
-            ledger,
-            metrics,
-        })
+        let (shortcut, causes, names) = (metrics.shortcut(), Causes::new(&metrics, &ledger), Names::new());
+        let (quick, pairs) = (QuickWays::of(&shortcut), metrics.slot_count() / 2 + 1);
+        // With no call after the allocation, it is built in place. A thread's stack may be too small for it.
+        Box::write(
+            Box::new_uninit(),
+            Self {
+                shortcut,
+                quick,
+                depth: 0,
+                frames: [CLOSED; DEEPEST + 2],
+                too_deep: 0,
+                has_been_too_deep: false,
+                last_ticket,
+                names,
+                pairs,
+                baseline: ZEROS,
+                intrusion: ZEROS,
+                sample: Sample::EMPTY,
+                causes,
+                sensors: None,
+                keeps_samples: false,
+                stop: None,
+                ledger,
+                metrics,
+            },
+        )
     }
 
     /// Before the first region.

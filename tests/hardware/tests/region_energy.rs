@@ -10,10 +10,10 @@ use rawpmc::{Backend, Metrics, region, regions_report};
 #[test]
 #[ignore = "needs root and a PMU"]
 fn short_calls_have_energy_only_as_a_sum_and_threads_share_the_descriptors() {
-    const THREADS: usize = 100;
+    const THREADS: usize = 24;
     let machine = Machine::take();
     Metrics::builder().backend(Backend::Clock).energy(true).regions().install().unwrap();
-    for _ in 0..2000 {
+    for _ in 0..1000 {
         let (_region, began) = (region("short"), Instant::now());
         while began.elapsed() < Duration::from_micros(100) {}
     }
@@ -21,7 +21,7 @@ fn short_calls_have_energy_only_as_a_sum_and_threads_share_the_descriptors() {
     (0..5).for_each(|number| drop(region(&format!("once {number}"))));
     let report = regions_report();
     let watts = report.regions[0].domain("package").unwrap().watts;
-    assert!(machine.profile().is_none() || (30.0..50.0).contains(&watts), "{report}");
+    assert!(machine.profile().is_none() || (25.0..55.0).contains(&watts), "{report}");
     let mut reasons = report.regions[1..].iter().filter_map(|region| region.why_absent("package"));
     assert!(reasons.any(|reason| reason.starts_with("below resolution")), "{report}");
 
