@@ -8,7 +8,8 @@ use super::{Counters, Target};
 use crate::cpu_list::CpuList;
 use crate::error::{Error, Result};
 use crate::event::{self, Encoding, Ring, Selection, Software, Source};
-use crate::options::Options;
+use crate::options::{Options, Where};
+use crate::per_process::PerProcess;
 use crate::perf::{Choice, Event, Scope, no_pmu};
 use crate::processor::{CoreGroup, core_groups};
 use crate::report::Backend;
@@ -26,6 +27,12 @@ const HARDWARE_NAMES: [&str; 10] = [
     "stalled-cycles-backend",
     "ref-cycles",
 ];
+
+/// The same for the first byte of a config of `PERF_TYPE_HW_CACHE`,
+const CACHE_NAMES: [&str; 7] = ["L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node"];
+/// and for its second and third.
+const OPERATION_NAMES: [[&str; 2]; 3] =
+    [["loads", "load-misses"], ["stores", "store-misses"], ["prefetches", "prefetch-misses"]];
 
 /// A type and a config of `perf_event_attr`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,12 +54,51 @@ impl GenericEvent {
             Some(Ring::Kernel) => ":k",
             Some(Ring::All) => ":uk",
         };
-        let hardware =
-            HARDWARE_NAMES.into_iter().zip(0..).find(|&(_, id)| self.is(abi::PERF_TYPE_HARDWARE, id));
-        match hardware.map(|(name, _)| name).or(self.software().map(Software::name)) {
-            Some(name) => format!("{name}{suffix}"),
-            None => format!("type={},config={:#x}{suffix}", self.perf_type, self.config),
+        let other = || format!("type={},config={:#x}", self.perf_type, self.config);
+        self.perfs_name().or(self.software().map(|it| it.name().into())).unwrap_or_else(other) + suffix
+    }
+
+    /// The name in perf of an event of the cores.
+    fn perfs_name(&self) -> Option<String> {
+        match (self.perf_type, self.config.to_le_bytes().map(usize::from)) {
+            (abi::PERF_TYPE_HARDWARE, [id, 0, 0, 0, 0, 0, 0, 0]) => Some((*HARDWARE_NAMES.get(id)?).into()),
+            (abi::PERF_TYPE_HW_CACHE, [cache, operation, result, 0, 0, 0, 0, 0]) => {
+                Some(format!("{}-{}", CACHE_NAMES.get(cache)?, OPERATION_NAMES.get(operation)?.get(result)?))
+            }
+            (abi::PERF_TYPE_RAW, _) => Some(format!("r{:x}", self.config)),
+            _ => None,
         }
+    }
+
+    /// Under a hypervisor the kernel takes an event that is filtered out, so the tables are asked, which probe
+    /// it. Gives the encoding that was probed.
+    fn probed(&self, groups: &[CoreGroup]) -> Result<Option<Encoding>> {
+        // The headers open counters for each region, and loading a table takes milliseconds.
+        type Finding = (String, Result<Option<Encoding>>);
+        static KNOWN: PerProcess<Vec<Finding>> = PerProcess::new(Vec::new());
+        let is_probed =
+            |group: &&CoreGroup| group.processor.pmu.as_ref().is_some_and(|pmu| pmu.probe.is_some());
+        let Some((group, name)) = groups.iter().find(is_probed).zip(self.perfs_name()) else {
+            return Ok(None);
+        };
+        if let Some((_, finding)) = KNOWN.lock().iter().find(|(known, _)| *known == name) {
+            return finding.clone();
+        }
+        let mut options = Options::with_tables();
+        options.request.events.push(name.clone());
+        let mut unprobed = group.processor.clone();
+        unprobed.pmu.iter_mut().for_each(|pmu| pmu.probe = None);
+        let finding = match options.look_up(Where::Core(&group.processor), Ring::User) {
+            Ok(selection) => Ok(selection.events.iter().find_map(|event| match event.source {
+                Source::Hardware(encoding) => Some(encoding),
+                Source::Software(_) => None,
+            })),
+            Err(filtered) if options.look_up(Where::Core(&unprobed), Ring::User).is_ok() => Err(filtered),
+            // The kernel may know more than the tables.
+            Err(_) => Ok(None),
+        };
+        KNOWN.lock().push((name, finding.clone()));
+        finding
     }
 
     fn is(&self, perf_type: u32, config: u32) -> bool {
@@ -70,14 +116,15 @@ impl GenericEvent {
         known.filter(|_| self.ring.is_none()).map(|(software, _)| software)
     }
 
-    fn event(&self, ring: Ring) -> event::Event {
+    fn event(&self, ring: Ring, probed: Option<Encoding>) -> event::Event {
         // These happen in the kernel, so in user mode alone they would be a false 0.
         let is_of_kernel = self.perf_type == abi::PERF_TYPE_TRACEPOINT
             || [abi::PERF_COUNT_SW_CPU_MIGRATIONS, abi::PERF_COUNT_SW_CGROUP_SWITCHES]
                 .into_iter()
                 .any(|id| self.is(abi::PERF_TYPE_SOFTWARE, id));
         let ring = self.ring.unwrap_or(if is_of_kernel { Ring::All } else { ring });
-        let (name, encoding) = (self.name(), Encoding { config: self.config, extra: None });
+        // The encoding is not what is opened. It only finds what a probe has seen of the event.
+        let (name, encoding) = (self.name(), probed.unwrap_or(Encoding { config: 0, extra: None }));
         let other = || event::Event::new(&name, &name, ring, Source::Hardware(encoding));
         self.software().map_or_else(other, Software::event)
     }
@@ -116,13 +163,14 @@ impl Counters {
     #[doc(hidden)]
     pub fn of_generic(events: &[GenericEvent], options: &Options, target: Target) -> Result<Self> {
         let ring = options.ring.unwrap_or_default();
-        let mut selection = Selection::default();
-        for event in events.iter().map(|generic| generic.event(ring)) {
+        let (groups, mut selection) = (core_groups(), Selection::default());
+        for event in
+            events.iter().map(|generic| generic.event(ring, generic.probed(&groups).unwrap_or_default()))
+        {
             if !selection.events.contains(&event) {
                 selection.events.push(event);
             }
         }
-        let groups = core_groups();
         let no_counters = match options.backend {
             Some(Backend::Raw) => return Err(super::raw_follows_no_thread()),
             Some(Backend::Clock) => Some(super::clock_has_no_counters()),
@@ -133,7 +181,7 @@ impl Counters {
             Some(generic) if event.is_hardware() => match &no_counters {
                 Some(refusal) => Err(Error::clone(refusal)),
                 None if groups.is_empty() && generic.perf_type == abi::PERF_TYPE_HARDWARE => Err(no_pmu()),
-                None => generic.open(event, scope, &groups),
+                None => generic.probed(&groups).and_then(|_| generic.open(event, scope, &groups)),
             },
             _ => Event::open(&choice, event, scope),
         };

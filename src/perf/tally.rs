@@ -93,10 +93,17 @@ pub(crate) struct Tallies {
 
 /// An event of the same threads that is not pinned. An inherited copy of a pinned event that loses its
 /// counter stops without a sign, but its time then falls behind this one's.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Peer {
     file: Arc<File>,
     times: [Option<u64>; 2],
+}
+
+impl Clone for Tallies {
+    fn clone(&self) -> Self {
+        let event = Event { files: self.event.files.clone(), ..self.event };
+        Self { event, readings: self.readings.clone(), peer: self.peer.clone(), ..*self }
+    }
 }
 
 impl Tallies {
