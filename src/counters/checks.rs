@@ -13,8 +13,11 @@ use crate::error::Result;
 use crate::perf::{PrctlWatch, Scope, time_enabled};
 use crate::report::Verdict;
 
-/// The ring buffers of a whole process. Each takes locked memory, and makes a new thread a little dearer.
+/// The ring buffers of a whole process, each of which takes locked memory.
 const MOST_RINGS: usize = 64;
+/// A new thread inherits an event for each CPU, at over a microsecond each. With more CPUs than this,
+/// that would show in the time of a benchmark that starts threads.
+const MOST_CPUS: usize = 16;
 
 /// What is wrong with all counts of a region.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -122,7 +125,7 @@ impl Checks {
 
 impl fmt::Debug for Checks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Checks").finish_non_exhaustive()
+        f.debug_struct("Checks").field("log", &self.log).finish_non_exhaustive()
     }
 }
 
@@ -139,6 +142,9 @@ static RINGS: AtomicUsize = AtomicUsize::new(0);
 impl BoundedLog {
     pub fn open(scopes: &[Scope]) -> Option<Self> {
         let rings = TaskLog::rings_for(scopes);
+        if rings.len() > MOST_CPUS * scopes.len() {
+            return None;
+        }
         let take = |taken| Some(taken + rings.len()).filter(|&sum| sum <= MOST_RINGS);
         RINGS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).ok()?;
         let share = Share(rings.len());
@@ -146,6 +152,12 @@ impl BoundedLog {
             log: TaskLog::open(&rings, &CpuList::default()).ok()?.without_descriptors(),
             _share: share,
         })
+    }
+}
+
+impl fmt::Debug for BoundedLog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BoundedLog").finish_non_exhaustive()
     }
 }
 

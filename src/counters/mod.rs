@@ -11,6 +11,7 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
+pub(crate) use self::checks::BoundedLog;
 use self::checks::{Checks, Flaw};
 pub use self::generic::GenericEvent;
 use self::opening::Opener;

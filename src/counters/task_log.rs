@@ -4,7 +4,7 @@
 //! unreadable program does, and the counts show no sign of that. The records do: the task seems to
 //! exit after its `exec` has begun and before any code has been mapped.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::mem::{self, offset_of};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -119,6 +119,11 @@ impl TaskLog {
         self.tasks.visitors.values()
     }
 
+    /// Whether `thread` is, or was, of a program that has been executed since the log was opened.
+    pub fn has_seen(&self, thread: u32) -> bool {
+        self.tasks.seen.contains(&thread)
+    }
+
     /// How often records were overwritten before they had been read.
     pub fn overflows(&self) -> u64 {
         self.overflows
@@ -170,6 +175,8 @@ enum What {
 struct Tasks {
     /// Those that have called `exec`, and their descendants.
     running: HashMap<u32, Task>,
+    /// Those, and the ones that have ended.
+    seen: HashSet<u32>,
     detached: Vec<Detached>,
     visitors: BTreeMap<u32, Visitor>,
 }
@@ -205,6 +212,7 @@ impl Tasks {
                 self.detached.extend(lost.map(|task| Detached { process, name: task.name }));
             }
         }
+        self.seen.extend(self.running.contains_key(&thread).then_some(thread));
     }
 }
 

@@ -114,3 +114,11 @@ proptest! {
         prop_assert!(names.iter().all(|name| listed.contains(name)));
     }
 }
+
+#[test]
+fn the_vendors_name_for_cycles_takes_a_general_counter_beside_the_watchdog() {
+    let plan =
+        plan_with(&table("skylake"), &events("CPU_CLK_UNHALTED.THREAD"), &[Counter::Fixed(1)]).unwrap();
+    // The architectural event of unhalted core cycles.
+    assert_eq!((plan.assignments[0].counter, plan.assignments[0].config), (Counter::General(0), Some(0x3c)));
+}

@@ -16,7 +16,7 @@ use super::counting::Counting;
 use super::exchange::Exchange;
 use super::input::{Input, Replay};
 use super::options::Options;
-use super::straying::Trail;
+use super::trail::Trail;
 use crate::child::{Ending, Launch, Usage, Waiter};
 use crate::user::User;
 
@@ -46,6 +46,8 @@ pub(super) struct Execution {
     pub(super) ending: Ending,
     /// The readings at both ends.
     pub(super) energy: Option<[Reading; 2]>,
+    /// Whether the total is invalid for a reason that its regions cannot see for themselves.
+    pub(super) spoils_regions: bool,
 }
 
 /// The energy and the time at both ends of an execution. They are read together, so that they are of the
@@ -96,7 +98,8 @@ impl<'a> Bench<'a> {
         let (ending, mut usage) = self.waiter.finish()?;
         let mut total = self.counting.stop(&usage, last_cpus.as_ref())?;
 
-        trail.judge(command, &mut total);
+        let spoils_regions = is_void(&total);
+        trail.judge(command, &usage, &mut total);
         if let Some(reason) = self.waiter.left_running() {
             set_verdict(&mut total, Verdict::Unchecked, &reason);
         }
@@ -106,7 +109,7 @@ impl<'a> Bench<'a> {
         });
         self.describe_energy(energy.iter(), &mut total);
         self.complete(&mut total, &usage);
-        Ok(Execution { total, ending, energy })
+        Ok(Execution { total, ending, energy, spoils_regions })
     }
 
     /// Executes `words` with the counters left to its regions.

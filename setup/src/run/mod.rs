@@ -10,12 +10,14 @@ mod exchange;
 mod input;
 mod more;
 mod options;
+mod other_tasks;
 mod passes;
 mod perf;
 mod quiet;
 mod raw;
 mod straying;
 mod subject;
+mod trail;
 
 use std::ffi::OsString;
 use std::ops::Range;

@@ -58,7 +58,7 @@ impl Raw {
         changes.iter().try_for_each(|change| lease.change(change))?;
         whole.notes.push(format!(
             "the total is all that CPU {cpus} did meanwhile. Clean means that the command never left it, \
-             and that no other task was seen there just before or after"
+             and that no other task was seen there"
         ));
         whole.notes.extend(quiet::notes(options));
         let (tallies, had_company, keeping_off, watch) = Default::default();

@@ -1,118 +1,17 @@
-//! Noticing that part of a command has left the counters behind.
+//! Noticing that a command has left the CPUs that count it.
 
-use std::collections::BTreeSet;
-use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
-use nix::unistd::Pid;
-use rawpmc::internal::event::Absent;
-use rawpmc::internal::report::Region;
-use rawpmc::internal::{CpuList, TaskLog, record};
-use rawpmc::{Backend, Error, Verdict};
+use rawpmc::internal::CpuList;
 
-use super::combine::set_verdict;
-use super::counting::Counting;
 use crate::machine::{Host, Machine, kernel};
-
-/// A command may have any number of threads.
-const MOST_NAMED: usize = 4;
 
 /// The unit of `/proc/stat`.
 const USER_TICK: Duration = Duration::from_millis(10);
 /// For each CPU. Two fields are rounded down, and a kernel with a steady tick only samples them.
 const IDLE_ERROR: Duration = USER_TICK.saturating_mul(3);
 
-/// Follows every thread of one execution through the kernel's records.
-pub(super) enum Trail {
-    /// The counts cannot miss anything.
-    Needless,
-    /// perf loses a program that is privileged, and gets no counter on a CPU that is set up.
-    Perf(nix::Result<TaskLog>),
-    /// With `-c`, the other CPUs count nothing.
-    Raw(nix::Result<TaskLog>),
-}
-
-impl Trail {
-    pub(super) fn begin(counting: &dyn Counting) -> Result<Self, Error> {
-        let Some(cpus) = counting.cpus() else {
-            let open = || Self::Perf(TaskLog::of_commands(&record::set_up_cpus()));
-            return Ok(if counting.backend() == Backend::Perf { open() } else { Self::Needless });
-        };
-        let others: CpuList = kernel::online_cpus(&Host)?.iter().filter(|&cpu| !cpus.contains(cpu)).collect();
-        Ok(if others.is_empty() { Self::Needless } else { Self::Raw(TaskLog::of_commands(&others)) })
-    }
-
-    /// One of these can be read when it is time to [`update`](Self::update).
-    pub(super) fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
-        match self {
-            Self::Perf(Ok(log)) | Self::Raw(Ok(log)) => log.descriptors(),
-            _ => Vec::new(),
-        }
-    }
-
-    pub(super) fn update(&mut self) {
-        if let Self::Perf(Ok(log)) | Self::Raw(Ok(log)) = self {
-            log.update();
-        }
-    }
-
-    /// Marks `total` if it is only a part. It takes the counts away if they say nothing of the command.
-    pub(super) fn judge(mut self, command: Option<Pid>, total: &mut Region) {
-        const UNKNOWN: &str = "it is unknown whether all of the command was counted";
-        self.update();
-        let (log, is_raw) = match self {
-            Self::Needless => return,
-            Self::Perf(Ok(log)) => (log, false),
-            Self::Raw(Ok(log)) => (log, true),
-            Self::Perf(Err(errno)) | Self::Raw(Err(errno)) => {
-                let cure = "a higher `ulimit -l` and `ulimit -n`";
-                let reason = format!("{UNKNOWN}: cannot log its tasks: {}; try: {cure}", errno.desc());
-                return set_verdict(total, Verdict::Unchecked, &reason);
-            }
-        };
-        for program in log.detached().iter().filter(|_| !is_raw) {
-            set_verdict(
-                total,
-                Verdict::Unchecked,
-                &format!("part of the command was not counted: {}", program.reason()),
-            );
-            if Some(program.process) == command {
-                take_counts(total, &program.reason());
-            }
-        }
-        let visits: BTreeSet<_> = log.visitors().map(|visitor| (&visitor.name, visitor.cpu)).collect();
-        for &(name, cpu) in visits.iter().take(MOST_NAMED) {
-            let visit = format!("thread `{name}` ran on CPU {cpu}");
-            if is_raw {
-                let cure = "-c with every CPU that the command uses, or no -c";
-                set_verdict(
-                    total,
-                    Verdict::Unchecked,
-                    &format!("{visit}, and its work there is missing; try: {cure}"),
-                );
-            } else {
-                let cure = format!("sudo rawpmc run -c {cpu}, or sudo rawpmc reset -c {cpu}");
-                let reason = format!("{visit}, which is set up and gives perf no counter; try: {cure}");
-                set_verdict(total, Verdict::Unchecked, &reason);
-                take_counts(total, &reason);
-            }
-        }
-        if log.overflows() > 0 && visits.is_empty() {
-            set_verdict(
-                total,
-                Verdict::Unchecked,
-                &format!("{UNKNOWN}: the kernel's log of its tasks overflowed"),
-            );
-        }
-    }
-}
-
-fn take_counts(total: &mut Region, reason: &str) {
-    let lost = total.values.drain(..).map(|value| Absent { name: value.name, reason: reason.into() });
-    total.unavailable.extend(lost);
-}
-
-/// Spans one execution with `-c`. It also sees a privileged program, of which the kernel keeps no records.
+/// Spans one execution. Unlike a [`Trail`](super::trail::Trail), it also sees a privileged program.
 pub(super) struct Watch {
     cpus: CpuList,
     began: Instant,

@@ -96,7 +96,7 @@ impl<'a> Subject<'a> {
         while totals.len() < passes && self.may_go_on(bench)? {
             let execution = bench.progress.clone().suspend(|| bench.count(self.words, totals.len()))?;
             let (total, mut own) = (&execution.total, self.after_execution(bench, execution.ending)?);
-            if is_void(total) {
+            if execution.spoils_regions {
                 // A counter that someone else has taken can look plausible from inside.
                 own.iter_mut().for_each(|region| void(region, &total.reasons[0]));
             }

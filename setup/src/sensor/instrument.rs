@@ -16,7 +16,7 @@ use super::process::Process;
 use super::tlpc::ENERGY_KEY;
 use super::wanted::{Column, Wanted};
 
-pub(super) const DETACHED: &str = "the process ran a set-id program, and the kernel detached its counters";
+pub(super) const DETACHED: &str = "a process ran a set-id program, and the kernel detached its counters";
 const MOST_PROCESSES: usize = 4096;
 /// Counters may use up every other descriptor, and a report can still be written.
 const SPARE_DESCRIPTORS: usize = 8;
@@ -169,7 +169,8 @@ impl Instrument {
         let counts = region.span.counts();
         let ticks = tsc::now().saturating_sub(region.started);
         let energy = [region.energy.clone(), self.meter.read()];
-        Figures { counts, is_detached: region.process.is_detached(), ticks, energy }
+        let is_detached = region.process.is_detached() || region.span.has_lost_a_child();
+        Figures { counts, is_detached, ticks, energy }
     }
 
     pub(super) fn is_full(&self) -> bool {

@@ -250,6 +250,33 @@ fn a_region_in_which_the_process_becomes_a_set_id_program_has_no_counts() {
 }
 
 #[test]
+fn a_region_in_which_a_child_runs_a_set_id_program_has_no_counts() {
+    if !Uid::effective().is_root() || nix::sys::prctl::get_no_new_privs() == Ok(true) {
+        skip!("needs root, and set-id bits that work");
+    }
+    let sensor = Daemon::start(&mut rawpmc("sensor --user 65534 --children"));
+    let program = sensor.scratch.path().join("true");
+    assert!(
+        Command::new("install").args(["-m", "2755", "/bin/true"]).arg(&program).status().unwrap().success()
+    );
+    let script = r#"ask() { printf %s "$*" >&3; dd bs=4096 count=1 <&3; }; exec 3<>/dev/udp/127.0.0.1/$0
+        ask start $$ a; "$1"; ask stop a; ask start $$ b; /bin/true; ask stop b; ask report"#;
+    let mut client = Command::new("bash");
+    client
+        .args(["-c", script, &sensor.port.to_string()])
+        .arg(program)
+        .uid(NOBODY)
+        .gid(NOBODY)
+        .current_dir("/");
+    assert_eq!(client.output().unwrap().stdout, b"ACK".repeat(5));
+    let report = sensor.json("report.json");
+    assert_eq!(
+        ["a", "b"].map(|name| report[name]["duration"].is_u64()),
+        [false, crate::may_use_perf(&sensor)]
+    );
+}
+
+#[test]
 fn serving_root_it_measures_no_other_users_process() {
     if !Uid::effective().is_root() {
         skip!("needs root");

@@ -196,3 +196,32 @@ fn another_user_gets_no_descriptor_of_roots_and_still_has_regions() {
     let work = count(&result(&outcome)["regions"][1], "instructions");
     assert!(work.is_some_and(|count| count.abs_diff(1_000_000) < 1000), "{outcome:?}");
 }
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_busy_process_on_the_measured_cpu_voids_the_total_and_an_idle_cpu_does_not() {
+    let _machine = Machine::take();
+    let napping = format!("sleep 0.05; {SUBJECT} plain 10 >/dev/null");
+    assert!(is_whole(&total(&mut run("-c 1", &["sh", "-c", &napping]))));
+    let mut rival = Command::new("taskset");
+    let mut rival = rival
+        .args(["-c", "1", "sh", "-c", "echo; while :; do :; done"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    BufReader::new(rival.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    let outcome = run("-c 1", &["true"]).outcome();
+    rival.kill().and_then(|()| rival.wait()).unwrap();
+    let shared = &result(&outcome)["regions"][0];
+    assert_eq!(count(shared, "instructions"), None, "{shared}");
+    assert_marked(shared, "other tasks");
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn many_names_for_one_event_take_one_counter() {
+    let _machine = Machine::take();
+    let names: Vec<String> = (0..10).map(|zeros| format!("r{}c5", "0".repeat(zeros))).collect();
+    let total = total(&mut run(&format!("-e {}", names.join(",")), &[SUBJECT, "plain", "1"]));
+    assert!(is_whole(&total) && count(&total, "rc5").is_some(), "{total}");
+}

@@ -1,0 +1,139 @@
+//! Following every thread of one execution, to tell whether the counts are of all of it and of nothing else.
+
+use std::collections::BTreeSet;
+use std::os::fd::BorrowedFd;
+use std::process;
+use std::time::Duration;
+
+use nix::unistd::Pid;
+use rawpmc::internal::event::{Absent, Software};
+use rawpmc::internal::report::Region;
+use rawpmc::internal::{CpuList, TaskLog, record};
+use rawpmc::{Backend, Error, Verdict};
+
+use super::combine::{is_void, set_verdict, void};
+use super::counting::Counting;
+use super::other_tasks::OtherTasks;
+use crate::child::Usage;
+use crate::machine::{Host, kernel};
+
+/// A command may have any number of threads.
+const MOST_NAMED: usize = 4;
+const UNKNOWN: &str = "it is unknown whether the counts are exactly the command's";
+
+pub(super) enum Trail {
+    /// There are no counters.
+    Needless,
+    /// perf loses a program that is privileged, and gets no counter on a CPU that is set up.
+    Perf(TaskLog),
+    /// With `-c`, the other CPUs count nothing, and the measured ones count any task.
+    Raw(TaskLog, OtherTasks),
+    Refused(nix::Error),
+}
+
+impl Trail {
+    pub(super) fn begin(counting: &dyn Counting) -> Result<Self, Error> {
+        let opened = match counting.cpus() {
+            None if counting.backend() != Backend::Perf => Ok(Self::Needless),
+            None => TaskLog::of_commands(&record::set_up_cpus()).map(Self::Perf),
+            Some(cpus) => {
+                let others: CpuList =
+                    kernel::online_cpus(&Host)?.iter().filter(|&cpu| !cpus.contains(cpu)).collect();
+                let mut events = counting.whole().events.iter();
+                let counts_kernel = events.any(|event| event.is_hardware() && event.ring.counts_kernel());
+                TaskLog::of_commands(&others)
+                    .and_then(|log| Ok(Self::Raw(log, OtherTasks::begin(cpus, counts_kernel)?)))
+            }
+        };
+        Ok(opened.unwrap_or_else(Self::Refused))
+    }
+
+    /// One of these can be read when it is time to [`update`](Self::update).
+    pub(super) fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
+        match self {
+            Self::Perf(log) | Self::Raw(log, _) => log.descriptors(),
+            Self::Needless | Self::Refused(_) => Vec::new(),
+        }
+    }
+
+    pub(super) fn update(&mut self) {
+        if let Self::Perf(log) | Self::Raw(log, _) = self {
+            log.update();
+        }
+        if let Self::Raw(_, other_tasks) = self {
+            other_tasks.update();
+        }
+    }
+
+    /// Marks `total` if it is only a part. It takes the counts away if they say nothing of the command.
+    pub(super) fn judge(mut self, command: Option<Pid>, usage: &Usage, total: &mut Region) {
+        self.update();
+        let log = match self {
+            Self::Needless => return,
+            Self::Refused(errno) => {
+                let cure = "a higher `ulimit -l` and `ulimit -n`";
+                return mark(
+                    total,
+                    &format!("{UNKNOWN}: cannot log its tasks: {}; try: {cure}", errno.desc()),
+                );
+            }
+            Self::Perf(log) => {
+                judge_perf(&log, command, total);
+                log
+            }
+            Self::Raw(log, other_tasks) => {
+                judge_raw(&log, other_tasks, usage, total);
+                log
+            }
+        };
+        if log.overflows() > 0 && log.visitors().next().is_none() {
+            mark(total, &format!("{UNKNOWN}: the kernel's log of its tasks overflowed"));
+        }
+    }
+}
+
+fn judge_perf(log: &TaskLog, command: Option<Pid>, total: &mut Region) {
+    for program in log.detached() {
+        mark(total, &format!("part of the command was not counted: {}", program.reason()));
+        if Some(program.process) == command {
+            take_counts(total, &program.reason());
+        }
+    }
+    for (name, cpu) in visits(log) {
+        let reason = format!(
+            "thread `{name}` ran on CPU {cpu}, which is set up and gives perf no counter; try: sudo rawpmc \
+             run -c {cpu}, or sudo rawpmc reset -c {cpu}"
+        );
+        mark(total, &reason);
+        take_counts(total, &reason);
+    }
+}
+
+fn judge_raw(log: &TaskLog, other_tasks: OtherTasks, usage: &Usage, total: &mut Region) {
+    // If this process has to wait on a measured CPU, the total already says so.
+    let is_own = |thread| log.has_seen(thread) || thread == process::id();
+    let knows_every_thread = log.detached().is_empty() && log.overflows() == 0;
+    let used = Duration::from_nanos(usage.count(Software::TaskClock));
+    if knows_every_thread && !is_void(total) && other_tasks.had_too_much(&is_own, used) {
+        void(total, "other tasks had over 1 % of the counted time; try: -c with an idle CPU, or no -c");
+    }
+    for (name, cpu) in visits(log) {
+        let cure = "-c with every CPU that the command uses, or no -c";
+        mark(total, &format!("thread `{name}` ran on CPU {cpu}, and its work there is missing; try: {cure}"));
+    }
+}
+
+/// They name no thread by its number, so that many runs give one reason.
+fn visits(log: &TaskLog) -> impl Iterator<Item = (&str, usize)> {
+    let visits: BTreeSet<_> = log.visitors().map(|visitor| (&visitor.name[..], visitor.cpu)).collect();
+    visits.into_iter().take(MOST_NAMED)
+}
+
+fn mark(total: &mut Region, reason: &str) {
+    set_verdict(total, Verdict::Unchecked, reason);
+}
+
+fn take_counts(total: &mut Region, reason: &str) {
+    let lost = total.values.drain(..).map(|value| Absent { name: value.name, reason: reason.into() });
+    total.unavailable.extend(lost);
+}
