@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use rawpmc::internal::events::{Models, table_models, table_names};
 
 use super::{Kind, Options};
@@ -117,22 +117,29 @@ fn mapped_models(path: &Path, file_name: &str) -> Result<Vec<String>> {
     let Some(map) = candidates.into_iter().find(|map| path.is_file() && map.is_file()) else {
         return Ok(Vec::new());
     };
-    let unreadable = || format!("cannot read {}", map.display());
-    let mut reader = csv::ReaderBuilder::new()
-        .flexible(true)
-        .trim(csv::Trim::All)
-        .from_path(&map)
-        .with_context(unreadable)?;
+    let unreadable = |cause| anyhow!("cannot read {}: {cause}\n  try: --model", map.display());
+    read_map(&map, file_name).map_err(unreadable)
+}
+
+fn read_map(map: &Path, file_name: &str) -> Result<Vec<String>> {
+    let reader =
+        csv::ReaderBuilder::new().has_headers(false).flexible(true).trim(csv::Trim::All).from_path(map)?;
+    let rows = reader.into_records().collect::<csv::Result<Vec<_>>>()?;
+    let column = |name| rows.iter().find_map(|row| row.iter().position(|it| it.eq_ignore_ascii_case(name)));
+    let (Some(key), Some(file)) = (column("Family-model"), column("Filename")) else {
+        bail!("it has no columns Family-model and Filename, separated by commas");
+    };
+    let (kind, role) = (column("EventType"), column("Core Role Name"));
     let mut models = Vec::new();
-    for row in reader.records() {
-        let row = row.with_context(unreadable)?;
-        if row.get(2).and_then(|listed| listed.rsplit('/').next()) == Some(file_name) {
-            models.extend(row_models(&row[0], row.get(6).unwrap_or_default()));
+    for row in &rows {
+        let cell = |index: Option<usize>| index.and_then(|index| row.get(index)).unwrap_or_default();
+        if cell(Some(file)).rsplit('/').next() == Some(file_name) {
+            let is_hybrid = cell(kind).eq_ignore_ascii_case("hybridcore");
+            ensure!(!is_hybrid || !cell(role).is_empty(), "{} has no Core Role Name", cell(Some(key)));
+            models.extend(row_models(cell(Some(key)), cell(role)));
         }
     }
-    for model in &models {
-        model.parse::<Models>().map_err(anyhow::Error::msg).with_context(unreadable)?;
-    }
+    models.iter().try_for_each(|model| model.parse::<Models>().map(drop)).map_err(anyhow::Error::msg)?;
     Ok(models)
 }
 

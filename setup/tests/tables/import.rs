@@ -153,3 +153,23 @@ fn a_hybrid_model_needs_its_kind_of_core() {
         import("--model GenuineIntel-6-B7 --kind core").unwrap().contains(r#"["GenuineIntel-6-B7/core"]"#)
     );
 }
+
+#[test]
+fn a_map_file_is_read_by_its_headings_or_refused() {
+    let import = |map| {
+        let directory = directory_with(&[("mapfile.csv", map), ("new_core.json", SAMPLE)]);
+        rawpmc(directory.path(), "import new_core.json")
+    };
+    let reordered = import("Core Role Name,Filename,Family-model\nAtom,/new_core.json,GenuineIntel-6-F1\n");
+    assert!(reordered.unwrap().contains(r#"models = ["GenuineIntel-6-F1/atom"]"#));
+    for (map, cause) in [
+        ("Family-model;Filename\nGenuineIntel-6-F1;/new_core.json\n", "separated by commas"),
+        (
+            "Family-model,Filename,EventType\nGenuineIntel-6-F1,/new_core.json,hybridcore\n",
+            "no Core Role Name",
+        ),
+    ] {
+        let error = import(map).unwrap_err();
+        assert!(error.contains(cause) && error.contains("try: --model"), "{error}");
+    }
+}

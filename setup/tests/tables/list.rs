@@ -51,3 +51,18 @@ fn a_users_description_stays_text() {
     assert!(list("csv").contains("\"'=a,"), "{}", list("csv"));
     assert!(!list("table").contains('\u{1b}'));
 }
+
+#[test]
+fn perfs_names_are_listed_with_their_codes_apart_from_the_portable_ones() {
+    let listing = json(Path::new("."), "list --model haswell dtlb-load-misses");
+    let rows = listing["tables"][0]["events"].as_array().unwrap().iter();
+    let rows: Vec<_> =
+        rows.map(|row| ["name", "kind", "config"].map(|key| row[key].as_str().unwrap())).collect();
+    assert_eq!(rows, [["dtlb-load-misses", "portable", "0xe08"], ["dTLB-load-misses", "perf", "0x108"]]);
+}
+
+#[test]
+fn amd_before_bulldozer_is_planned_on_its_legacy_registers() {
+    let plan = rawpmc(Path::new("."), "setup --dry-run --model AuthenticAMD-16-4").unwrap();
+    assert!(plan.contains("0xc0010001") && !plan.contains("0xc00102"), "{plan}");
+}
