@@ -56,7 +56,7 @@ impl Scope {
 
     /// Why the kernel would not open `event`.
     pub fn refusal(self, errno: Errno, event: &event::Event) -> Error {
-        refusal::explain(errno, &event.name, event.ring, self.thread)
+        refusal::explain(errno, event, event.ring, self.thread)
     }
 }
 
@@ -82,7 +82,7 @@ pub(crate) struct Event {
 impl Event {
     /// Opens one of `choice`'s events. It counts from now on.
     pub fn open(choice: &Choice, event: &event::Event, scope: Scope) -> Result<Self> {
-        let refused = |ring| move |errno| refusal::explain(errno, &event.name, ring, scope.thread);
+        let refused = |ring| move |errno| refusal::explain(errno, event, ring, scope.thread);
         if let Source::Software(software) = event.source {
             let file = open_software(software, scope).map_err(refused(Ring::All))?;
             return Ok(Self { files: vec![file], scope, is_partial: false });

@@ -7,9 +7,11 @@ use nix::errno::Errno;
 use nix::unistd::{Pid, gettid};
 
 use crate::error::Error;
-use crate::event::Ring;
+use crate::event::{Event, Ring, Source};
 use crate::processor::Cpuid;
 use crate::sysfs;
+
+const ANY_THREAD: u64 = 1 << 21;
 
 /// The refusal where the kernel found no PMU.
 pub fn no_pmu() -> Error {
@@ -29,10 +31,14 @@ struct Rights {
     is_foreign: bool,
 }
 
-pub(super) fn explain(errno: Errno, event: &str, ring: Ring, thread: Pid) -> Error {
+pub(super) fn explain(errno: Errno, event: &Event, ring: Ring, thread: Pid) -> Error {
+    let any_thread = matches!(event.source, Source::Hardware(code) if code.config & ANY_THREAD != 0);
+    let event = &event.name;
     let cannot = |cause: &str| Error::unavailable(format_args!("perf cannot count `{event}`: {cause}"));
     match errno {
-        Errno::EACCES | Errno::EPERM | Errno::ENOSYS => Rights::read(thread).explain(errno, event, ring),
+        Errno::EACCES | Errno::EPERM | Errno::ENOSYS => {
+            Rights::read(thread).explain(errno, event, ring, any_thread)
+        }
         Errno::ESRCH => Error::unavailable(format_args!("there is no process or thread {thread}")),
         Errno::EMFILE | Errno::ENFILE => cannot("too many open files").with_cure("raise `ulimit -n`"),
         Errno::ENODEV => cannot("the CPU is offline or does not exist"),
@@ -59,7 +65,7 @@ impl Rights {
         }
     }
 
-    fn explain(&self, errno: Errno, event: &str, ring: Ring) -> Error {
+    fn explain(&self, errno: Errno, event: &str, ring: Ring, any_thread: bool) -> Error {
         let level = self.paranoid;
         let lower_to = |level| format!("sudo sysctl kernel.perf_event_paranoid={level}");
         // The kernel's own checks answer EACCES; a seccomp filter answers EPERM or ENOSYS.
@@ -72,6 +78,13 @@ impl Rights {
             (
                 "this kernel or sandbox has no perf_event_open".into(),
                 "a kernel with CONFIG_PERF_EVENTS".into(),
+            )
+        } else if level >= 1 && any_thread {
+            (
+                format!(
+                    "perf_event_paranoid is {level}, which forbids `{event}`, as it counts the SMT sibling too"
+                ),
+                lower_to(0),
             )
         } else if level >= 3 {
             let default = match level {
@@ -115,7 +128,8 @@ mod tests {
             (1, false, false, Errno::EACCES, Ring::All, "security policy"),
         ];
         for (paranoid, has_seccomp_filter, is_foreign, errno, ring, words) in cases {
-            let error = Rights { paranoid, has_seccomp_filter, is_foreign }.explain(errno, "cycles", ring);
+            let error =
+                Rights { paranoid, has_seccomp_filter, is_foreign }.explain(errno, "cycles", ring, false);
             assert!(error.to_string().contains(words) && error.to_string().contains("try:"), "{error}");
         }
     }
