@@ -24,7 +24,7 @@ use crate::event::{self, Absent, Ring, Selection, Source};
 use crate::formula::Formula;
 use crate::options::Options;
 use crate::perf::{Choice, Count, Event, LentEvent, Loan, Tallies, USER_FAULTS_ONLY, no_pmu, took_turns};
-use crate::processor::{Vendor, identity};
+use crate::processor::{Vendor, identity, probe};
 use crate::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
 use crate::sys::{self, tsc};
 
@@ -159,6 +159,7 @@ impl Counters {
         match (self.ticks, &self.flaw) {
             (None, _) => Verdict::Invalid,
             (_, Some(flaw)) => flaw.verdict(),
+            _ if self.doubt().is_some() => Verdict::Unchecked,
             _ if self.counts().all(|count| matches!(count, Count::Exact(_))) => Verdict::Clean,
             _ => Verdict::Unchecked,
         }
@@ -174,8 +175,18 @@ impl Counters {
         if self.ticks.is_none() {
             return Some("no region has been measured; try: start, then stop".into());
         }
-        let flaw = self.flaw.as_ref().map(Flaw::reason);
+        let flaw = self.flaw.as_ref().map(Flaw::reason).or_else(|| Some(self.doubt()?.one_line()));
         flaw.or_else(|| (!self.is_clean()).then(|| took_turns().one_line()))
+    }
+
+    /// Why a 0 of the last region may only mean that a hypervisor filters its event out.
+    #[doc(hidden)]
+    pub fn doubt(&self) -> Option<Error> {
+        let counts = self.selection.events.iter().zip(self.counts());
+        probe::first_doubt(counts.filter_map(|(event, count)| match count {
+            Count::Exact(count) | Count::Estimated(count) => Some((event, count)),
+            Count::Missing => None,
+        }))
     }
 
     /// `Perf` if a hardware event is counted, and otherwise `Clock`.
@@ -234,7 +245,7 @@ impl Counters {
     /// Whether the last region's counts are all in doubt, whether or not they are estimates.
     #[cfg(feature = "regions")]
     pub(crate) fn is_flawed(&self) -> bool {
-        self.flaw.is_some()
+        self.flaw.is_some() || self.doubt().is_some()
     }
 
     /// The hardware events of the first thread.

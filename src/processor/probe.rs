@@ -17,9 +17,6 @@ use crate::{affinity, record, sys};
 
 /// The event select and the unit masks, which are all that a filter looks at.
 const CODE: u64 = 0xff0f_0000_ffff;
-/// In a config that is no raw code but one of perf's other types, that type plus one.
-const TYPE: u64 = 0xfff << 48;
-const FLAGS: u64 = ASKED | ADVANCED | STOOD_STILL;
 /// How often the work is done before a counter is taken to stand still.
 pub const ROUNDS: usize = 3;
 
@@ -54,10 +51,9 @@ impl Probe {
 
     fn try_out(self, encoding: Encoding) -> Option<bool> {
         let _off_set_up_cpus = affinity::avoid(gettid(), record::set_up_cpus()).ok()?;
-        let code = code_of(encoding);
         let mut attr = abi::perf_event_attr {
-            type_: u32::try_from((code & TYPE) >> 48).ok()?.checked_sub(1).unwrap_or(self.perf_type),
-            config: code & !TYPE,
+            type_: self.perf_type,
+            config: encoding.config & CODE,
             read_format: (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING).into(),
             ..Default::default()
         };
@@ -77,28 +73,18 @@ impl Probe {
     }
 }
 
-/// What stands for a type and a config of `perf_event_attr` here.
-pub fn encoding_of_typed(perf_type: u32, config: u64) -> Encoding {
-    let tag = if perf_type == abi::PERF_TYPE_RAW { 0 } else { (u64::from(perf_type) + 1) << 48 & TYPE };
-    Encoding { config: config | tag, extra: None }
-}
-
-fn code_of(Encoding { config, .. }: Encoding) -> u64 {
-    config & if config & TYPE == 0 { CODE } else { !FLAGS }
-}
-
 /// Adds `flags` to what is known of the event, and gives what was known before.
 fn note(encoding: Encoding, flags: u64) -> u64 {
-    let code = code_of(encoding);
-    let add = |known: u64| (known == 0 || known & !FLAGS == code).then_some(known | code | flags);
+    let code = encoding.config & CODE;
+    let add = |known: u64| (known == 0 || known & CODE == code).then_some(known | code | flags);
     FINDINGS.iter().find_map(|finding| finding.fetch_update(Relaxed, Relaxed, add).ok()).unwrap_or(0)
 }
 
 /// `None` for an event that nobody has asked about, as on bare metal.
 fn finding(event: &Event) -> Option<&'static AtomicU64> {
-    let code = code_of(encoding_of(event)?);
+    let code = encoding_of(event)?.config & CODE;
     let mut filled = FINDINGS.iter().take_while(|finding| finding.load(Relaxed) != 0);
-    filled.find(|finding| finding.load(Relaxed) & !FLAGS == code)
+    filled.find(|finding| finding.load(Relaxed) & CODE == code)
 }
 
 fn encoding_of(event: &Event) -> Option<Encoding> {

@@ -174,7 +174,9 @@ fn judge(total: &mut Region, counters: &Counters, usage: &Usage) {
     if usage.preemptions > 0 {
         set_verdict(total, Verdict::Switched, "the command was preempted");
     }
-    if !counters.is_clean() {
+    if let Some(doubt) = counters.doubt() {
+        set_verdict(total, Verdict::Unchecked, &doubt.one_line());
+    } else if !counters.is_clean() {
         let shared = "the events had to share the counters with others, perhaps the command's own; try: \
                       sudo rawpmc run -c CPU";
         let reason = if record::set_up_cpus().is_empty() { shared.into() } else { took_turns().one_line() };
