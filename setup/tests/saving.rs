@@ -145,3 +145,17 @@ fn a_file_of_another_job_is_not_added_to_the_result_beside_it() {
     save("out.json", serde_json::json!({"program": "p", "pid": 20, "unix_time": 2000}));
     assert_eq!(calls(), Some(1));
 }
+
+#[test]
+fn each_execution_under_run_replaces_the_last_ones_own_output() {
+    if env::var_os("RAWPMC_OUTPUT").is_some() {
+        return drop(rawpmc::region("work"));
+    }
+    let scratch = tempfile::tempdir().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rawpmc"));
+    command.args(["run", "-r", "3", "--"]).arg(env::current_exe().unwrap()).arg("each_execution_under_run");
+    assert!(
+        command.env("RAWPMC_OUTPUT", "out.json").current_dir(&scratch).output().unwrap().status.success()
+    );
+    assert_eq!(fs::read_dir(&scratch).unwrap().count(), 1);
+}

@@ -1,6 +1,5 @@
 //! What saving needs of descriptors, signals and the C library's streams.
 
-use std::ffi::c_int;
 use std::fs::File;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::{io, ptr};
@@ -47,9 +46,7 @@ pub(crate) fn without_write_signals<T>(write: impl FnOnce() -> T) -> T {
     let ours = SigSet::from_iter(signals.iter().filter(|&signal| !before.contains(signal)));
     let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: it reads the set and the time, and the place for details may be null.
-    let take_pending =
-        || -> c_int { unsafe { libc::sigtimedwait(ours.as_ref(), ptr::null_mut(), &at_once) } };
-    while take_pending() > 0 {}
+    while unsafe { libc::sigtimedwait(ours.as_ref(), ptr::null_mut(), &at_once) } > 0 {}
     let _ = before.thread_set_mask();
     outcome
 }

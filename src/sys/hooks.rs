@@ -13,7 +13,9 @@ use nix::libc;
 static BEGINNING: OnceLock<(SystemTime, PathBuf)> = OnceLock::new();
 /// A pointer, so that a program with no regions links none of their code.
 static AT_EXIT: OnceLock<fn()> = OnceLock::new();
-static AT_THREAD_END: OnceLock<Option<(libc::pthread_key_t, fn())>> = OnceLock::new();
+static AT_THREAD_END: OnceLock<Option<KeyAndHook>> = OnceLock::new();
+
+type KeyAndHook = (libc::pthread_key_t, fn());
 
 // SAFETY: these sections hold functions, which the C library calls before `main` and during `exit`.
 // With the lowest priority, one runs before every constructor and the other after every destructor

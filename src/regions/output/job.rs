@@ -21,6 +21,7 @@ use std::{io, process, thread};
 use super::VARIABLE;
 use super::process::Process;
 use crate::error::Result;
+use crate::perf::Loan;
 use crate::regions::registry;
 use crate::report::{
     Machine, RANK_VARIABLES, Report, descriptor_named, expand_path, form_for, open_for_writing, rank,
@@ -119,7 +120,9 @@ impl Destination {
 fn leader(this: Process, pattern: &Path, all_ranks: bool) -> Option<Process> {
     let (mut oldest, mut is_ancestor) = (this, false);
     while let Some(parent) = oldest.parent().filter(|parent| !parent.controls_job_of(&oldest)) {
-        let has_output = parent.variable(VARIABLE) == Some(pattern.as_os_str());
+        // Each execution under `rawpmc run` is a job of its own.
+        let has_output = parent.variable(VARIABLE) == Some(pattern.as_os_str())
+            && parent.variable(Loan::OUTPUT_VARIABLE) == oldest.variable(Loan::OUTPUT_VARIABLE);
         let has_rank = RANK_VARIABLES.iter().all(|name| parent.variable(name) == oldest.variable(name));
         if !has_rank && all_ranks {
             return Some(parent);
