@@ -159,3 +159,12 @@ fn each_execution_under_run_replaces_the_last_ones_own_output() {
     );
     assert_eq!(fs::read_dir(&scratch).unwrap().count(), 1);
 }
+
+#[test]
+fn a_comparison_that_is_named_html_is_a_page() {
+    let scratch = tempfile::tempdir().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rawpmc"));
+    command.args("compare --commands -r 2 -o out.html true true".split(' ')).current_dir(&scratch);
+    assert!(command.output().unwrap().status.success());
+    assert!(fs::read_to_string(scratch.path().join("out.html")).unwrap().starts_with("<!DOCTYPE html>"));
+}

@@ -116,7 +116,9 @@ pub(crate) fn conclude(old: &Loaded, new: &Loaded, options: &Options) -> anyhow:
     let comparison = Comparison::new(old, new, &options.region)?;
     let rulings = options.judge(&comparison);
     let format = options.format();
+    let named_html = options.output.as_deref().and_then(results::extension).is_some_and(|it| it == "html");
     let text = match format {
+        _ if named_html && options.format.is_none() => crate::html::page(new, Some(&comparison)),
         Format::Table => text::table(&comparison, &rulings),
         Format::Markdown => text::markdown(&comparison, &rulings),
         Format::Csv => data::csv(&comparison)?,
