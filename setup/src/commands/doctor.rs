@@ -30,12 +30,8 @@ impl Args {
         let cpus = self.cpus.map(|cpus| cpus.resolve(&Host)).transpose()?;
         let mut findings = if self.self_test { self_test::describe_machine() } else { Vec::new() };
         let mut checks = doctor::examine(&Host, cpus.clone(), trials::open_perf())?;
-        let tried = [
-            ("perf", trials::perf()),
-            ("events", trials::filtered_events()),
-            ("energy", Some(doctor::energy())),
-        ];
-        checks.extend(tried.into_iter().filter_map(|(check, finding)| Some((check, finding?))));
+        checks.extend(trials::filtered_events().map(|finding| ("events", finding)));
+        checks.push(("energy", doctor::energy()));
         findings.extend(checks.into_iter().map(|(check, finding)| (check.into(), finding)));
         if self.self_test {
             findings.extend(self_test::run(&Host, cpus)?);

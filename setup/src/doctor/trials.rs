@@ -1,15 +1,15 @@
-//! What only trying can show. These checks look at the real machine, past the seam, and change nothing.
+//! What only trying can show. These checks look at the real machine, past the seam.
 
 use nix::unistd::gettid;
 use rawpmc::internal::event::{Software, Source};
 use rawpmc::internal::events::{Table, defaults};
 use rawpmc::internal::processor::{core_groups, probe};
 use rawpmc::internal::{Choice, Options, SharedCounters, no_pmu};
-use rawpmc::{Backend, Error, Metrics, Ring, metrics_end, metrics_start};
+use rawpmc::{Error, Ring};
 
 use super::{AS_ROOT, Finding, Level, Patient, access};
 
-/// Opens an event that needs no PMU.
+/// Opens a software event. A hardware one would overwrite the counters of a tool that goes past the kernel.
 pub(crate) fn open_perf() -> Result<(), Error> {
     let mut choice = Choice::without_counters(&Options::default(), &no_pmu())?;
     choice.selection.events = vec![Software::TaskClock.event()];
@@ -23,23 +23,6 @@ pub(super) fn paranoid(patient: &Patient<'_>) -> Option<Finding> {
         (Err(error), _) => Finding::obstacle(error),
         (Ok(()), Level::Obstacle) => Finding { level: Level::Warning, ..by_setting },
         (Ok(()), _) => by_setting,
-    })
-}
-
-/// Opens the default events as a program would. Other checks speak where there is no PMU, or no perf.
-pub(crate) fn perf() -> Option<Finding> {
-    if core_groups().is_empty() || open_perf().is_err() {
-        return None;
-    }
-    let options = Options { backend: Some(Backend::Perf), energy: Some(false), ..Options::default() };
-    let empty_region = |metrics: &mut Metrics| {
-        metrics_start(metrics);
-        metrics_end(metrics);
-    };
-    Some(match Metrics::open(&options, &empty_region) {
-        Ok(metrics) if metrics.backend() == Backend::Perf => Finding::ok("perf gives this user counters"),
-        Ok(_) => Finding::obstacle(&no_pmu()),
-        Err(error) => Finding::obstacle(&error),
     })
 }
 

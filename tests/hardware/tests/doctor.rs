@@ -33,7 +33,7 @@ fn perf_is_tried_so_that_a_seccomp_filter_is_an_obstacle() {
     let mut machine = Machine::take();
     machine.set_paranoid(2);
     let mut doctor = rawpmc("doctor --format json");
-    assert_eq!(finding(&mut doctor, "perf")["level"], "ok");
+    assert_eq!(finding(&mut doctor, "paranoid")["level"], "ok");
     // SAFETY: between `fork` and `exec` it makes one system call.
     let found = finding(unsafe { doctor.pre_exec(forbid_perf) }, "paranoid");
     assert_eq!(found["level"], "obstacle");

@@ -38,14 +38,15 @@ fn on(cpu: usize, program: &Path) -> Command {
 
 /// One execution. An event that is not supported has no entry.
 fn perf_stat(cpu: usize, pmu: &str, names: &[String]) -> BTreeMap<String, u64> {
-    let list = names.iter().map(|name| format!("{name}:u")).collect::<Vec<_>>().join(",");
-    let report = on(cpu, "perf".as_ref()).args(["stat", "-x;", "-e", &list, LOOP]).succeeds().stderr;
-    // On a hybrid, each name gets a line for each kind of core.
-    let lines = report.lines().filter(|line| pmu == "cpu" || line.contains(pmu));
-    let counts: Vec<_> = lines.filter_map(|line| Some(line.split_once(';')?.0)).collect();
-    assert_eq!(counts.len(), names.len(), "{report}");
-    let supported = names.iter().zip(counts).filter(|&(_, count)| count != "<not supported>");
-    supported.map(|(name, count)| (name.clone(), count.parse().expect(&report))).collect()
+    let mut perf = on(cpu, "perf".as_ref());
+    let report = perf.args(["stat", "--all-user", "-x;", "-e", &names.join(","), LOOP]).succeeds().stderr;
+    let entry = |line: &str| {
+        let [count, _, event, ..] = line.split(';').collect::<Vec<_>>()[..] else { return None };
+        // On a hybrid, each kind of core that has the event gets a line.
+        let name = if pmu == "cpu" { event } else { event.strip_prefix(pmu)?.trim_matches('/') };
+        (count != "<not supported>").then(|| (name.to_owned(), count.parse().expect(&report)))
+    };
+    report.lines().filter_map(entry).collect()
 }
 
 /// Four at a time fit every core, if no more than two need an offcore register.
