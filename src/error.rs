@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use nix::errno::Errno;
+use rawpmc_read::Refusal;
 
 use crate::report::text::printable_lines;
 
@@ -60,6 +61,17 @@ impl Error {
     #[doc(hidden)]
     pub fn io(action: impl Display, cause: impl Display) -> Self {
         Self::new(ErrorKind::Io, &format_args!("cannot {action}: {cause}"), None)
+    }
+
+    /// What stood in the way of reading the set-up of `cpu`.
+    pub(crate) fn of_reader(cpu: usize, refusal: Refusal) -> Self {
+        let kind = match refusal {
+            Refusal::Io(..) => ErrorKind::Io,
+            Refusal::Damaged => ErrorKind::InvalidInput,
+            _ => ErrorKind::Unavailable,
+        };
+        let error = rawpmc_read::Error { cpu, refusal };
+        Self(Arc::new(Details { kind, cause: error.cause(), cure: error.cure() }))
     }
 
     /// In the C library's words, which spares every program a table of its own.

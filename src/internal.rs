@@ -9,11 +9,10 @@ pub use crate::options::Options;
 pub use crate::perf::{Choice, Loan, USER_FAULTS_ONLY, admit_shortfall, no_pmu, took_turns};
 pub use crate::shared_counters::{Count, SharedCounters, Span};
 pub use crate::sys::environment::variable;
-pub use crate::sys::pages::Pages;
-pub use crate::sys::perf::{enable as perf_event_enable, open as perf_event_open};
-pub use crate::sys::rdpmc::spin;
-pub use crate::sys::tsc;
-pub use crate::wire::seal;
+pub use crate::sys::perf;
+pub use rawpmc_read::record::seal;
+pub use rawpmc_read::sys::cpu::spin;
+pub use rawpmc_read::sys::tsc;
 
 pub mod affinity {
     pub use crate::affinity::*;
@@ -36,10 +35,6 @@ pub mod events {
     pub use crate::events::*;
 }
 
-pub mod holder {
-    pub use crate::holder::*;
-}
-
 #[cfg(feature = "tables")]
 pub mod plan {
     pub use crate::plan::*;
@@ -60,10 +55,6 @@ pub mod regions {
 
 pub mod report {
     pub use crate::report::*;
-}
-
-pub mod switch_log {
-    pub use crate::switch_log::*;
 }
 
 pub mod sysfs {

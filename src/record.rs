@@ -2,11 +2,10 @@
 //!
 //! All files are under [`DIRECTORY`], owned by root and readable by all.
 
-use std::fs::{self, File, TryLockError};
-use std::path::{Path, PathBuf};
-use std::time::Duration;
-use std::{io, thread};
+use std::path::Path;
+use std::{fs, io};
 
+use rawpmc_read::Refusal;
 use serde::{Deserialize, Serialize};
 
 use crate::ascii::parse_integer;
@@ -14,74 +13,23 @@ use crate::cpu_list::CpuList;
 use crate::error::{Error, Result};
 use crate::event::{Counter, Ring, Selection};
 use crate::formula::Better;
-use crate::sys::pages::Pages;
 use crate::sysfs;
-use crate::wire::{self, Unreadable};
+use crate::wire;
 
-/// Where the files are.
-pub const DIRECTORY: &str = "/run/rawpmc";
-/// Readers hold a shared `flock` on this file, so that `reset` leaves `rdpmc` on for them.
-pub const READERS_LOCK: &str = "/run/rawpmc/readers.lock";
-/// Changes at every boot.
-pub const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
-/// The most counters that a reader reads.
-pub const MOST_COUNTERS: usize = 16;
-
-/// What `setup` loads into each counter: not 0, which is what perf leaves behind, and small enough
-/// for the registers that take only 32 bits and extend their sign.
-pub const PRELOAD: u64 = 1 << 30;
-
-/// A generation is a multiple of this, and never 0: its low half stays clear for the reader to add the
-/// CPU number to. It grows by one step before the first write to a CPU's registers.
-pub const GENERATION_STEP: u64 = 1 << 32;
-
-/// While a CPU is set up, the upper half of its generation is the thread number of its holder, who has
-/// made it a robust futex. When that thread dies, the kernel writes `FUTEX_OWNER_DIED` there.
-pub const HOLDER_DIED: u64 = 0x4000_0000 * GENERATION_STEP;
-
-/// The record of `cpu`: replaced atomically, and there only while the CPU is set up.
-pub fn record_path(cpu: usize) -> PathBuf {
-    Path::new(DIRECTORY).join(format!("cpu{cpu}.record"))
-}
+pub use rawpmc_read::record::{
+    BOOT_ID, DIRECTORY, GENERATION_STEP, HOLDER_DIED, MOST_COUNTERS, PRELOAD, READERS_LOCK, generation_path,
+    record_path, socket_path,
+};
 
 /// The CPU whose [`record_path`] this is, if it is one.
 pub fn cpu_of_record(path: &Path) -> Option<usize> {
     parse_integer(path.file_name()?.to_str()?.strip_prefix("cpu")?.strip_suffix(".record")?, 10)
 }
 
-/// The generation of `cpu`: one little-endian `u64`. Readers map it, so it is only ever changed in
-/// place. Each set-up has a new file, so a reader of an earlier one never finds its number again.
-pub fn generation_path(cpu: usize) -> PathBuf {
-    Path::new(DIRECTORY).join(format!("cpu{cpu}.generation"))
-}
-
-/// Where the holder of `cpu` listens.
-pub fn socket_path(cpu: usize) -> PathBuf {
-    Path::new(DIRECTORY).join(format!("cpu{cpu}.socket"))
-}
-
 /// The CPUs that have a record.
 pub fn set_up_cpus() -> CpuList {
     let entries = fs::read_dir(DIRECTORY).into_iter().flatten().flatten();
     entries.filter_map(|entry| cpu_of_record(&entry.path())).collect()
-}
-
-/// Keeps `reset` from turning `rdpmc` off, until the result is dropped. It waits only so long: `reset`
-/// holds the lock for moments, but any user could hold it for ever.
-pub(crate) fn lock_for_reading() -> Result<Pages> {
-    let failed = |cause| Error::io(format_args!("lock {}", READERS_LOCK), cause);
-    let file = File::open(READERS_LOCK).map_err(failed)?;
-    for _ in 0..200 {
-        match file.try_lock_shared() {
-            Ok(()) => {
-                return Pages::of(&file, 1).map(Pages::not_inherited).map_err(|errno| failed(errno.into()));
-            }
-            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(10)),
-            Err(TryLockError::Error(cause)) => return Err(failed(cause)),
-        }
-    }
-    Err(Error::unavailable(format_args!("another process keeps {} locked", READERS_LOCK))
-        .with_cure("lslocks"))
 }
 
 /// One programmed counter.
@@ -141,10 +89,7 @@ impl Record {
         });
         match with_directions.or_else(|_| wire::decode(bytes)) {
             Ok(record) if record.is_consistent() => Ok(record),
-            Err(Unreadable::Format(format)) => Err(Error::unavailable(format_args!(
-                "the record of the set-up has format {format}, which this program's rawpmc does not read"
-            ))),
-            _ => Err(Error::invalid("the record of the set-up is damaged")),
+            outcome => Err(Error::of_reader(0, outcome.err().unwrap_or(Refusal::Damaged))),
         }
     }
 
@@ -223,14 +168,17 @@ mod tests {
     fn format_1_is_written_and_read_with_or_without_later_fields() {
         assert_eq!(format_1().to_bytes(), FORMAT_1);
         assert_eq!(Record::from_bytes(FORMAT_1), Ok(format_1()));
-        assert_eq!(Record::from_bytes(&wire::seal(&[FIELDS, b"\x05later"].concat())), Ok(format_1()));
+        assert_eq!(
+            Record::from_bytes(&rawpmc_read::record::seal(&[FIELDS, b"\x05later"].concat())),
+            Ok(format_1())
+        );
     }
 
     #[test]
     fn the_direction_of_a_metric_follows_the_fields_of_format_1() {
         let mut record = format_1();
         record.selection.formulas[0].better = Some(Better::Lower);
-        let bytes = wire::seal(&[FIELDS, b"\x01\x01\x01"].concat());
+        let bytes = rawpmc_read::record::seal(&[FIELDS, b"\x01\x01\x01"].concat());
         assert_eq!(record.to_bytes(), bytes);
         assert_eq!(Record::from_bytes(&bytes), Ok(record));
     }
@@ -273,7 +221,7 @@ mod tests {
             at in 0..FIELDS.len(),
             junk in prop::collection::vec(any::<u8>(), 0..3),
         ) {
-            if let Ok(record) = Record::from_bytes(&wire::seal(&[&FIELDS[..at], &junk, &FIELDS[at + 1..]].concat())) {
+            if let Ok(record) = Record::from_bytes(&rawpmc_read::record::seal(&[&FIELDS[..at], &junk, &FIELDS[at + 1..]].concat())) {
                 prop_assert!(record.counters.iter().all(|counter| counter.event < record.selection.events.len()));
             }
         }

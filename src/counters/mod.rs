@@ -26,7 +26,8 @@ use crate::options::Options;
 use crate::perf::{Choice, Count, Event, LentEvent, Loan, Tallies, USER_FAULTS_ONLY, no_pmu, took_turns};
 use crate::processor::{Vendor, identity, probe};
 use crate::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
-use crate::sys::{self, tsc};
+use crate::sys;
+use rawpmc_read::sys::tsc;
 
 /// Counters that follow a [`Target`], opened by [`Builder::open_for`](crate::Builder::open_for).
 ///

@@ -10,7 +10,7 @@ use crate::cpu_list::CpuList;
 use crate::error::{ErrorKind, Result};
 use crate::event::{self, Absent, Selection};
 use crate::perf::{Choice, Count, Event, Scheduling, Scope, Tallies, admit_shortfall};
-use crate::sys::tsc;
+use rawpmc_read::sys::tsc;
 
 /// How often a process's events are opened in the hope that no thread begins meanwhile.
 const ATTEMPTS: usize = 3;

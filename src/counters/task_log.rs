@@ -18,8 +18,8 @@ use super::target::online_cpus;
 use crate::cpu_list::CpuList;
 use crate::perf::{Scheduling, Scope};
 use crate::report::text::printable;
-use crate::sys::pages::Pages;
 use crate::sys::perf;
+use rawpmc_read::sys::Pages;
 
 /// Room for the records of about 80 programs.
 const DATA_PAGES: usize = 16;
@@ -57,7 +57,7 @@ pub struct Visitor {
 
 impl TaskLog {
     /// Logs the commands that the calling thread starts from now on, and their visits to `watched`.
-    pub fn of_commands(watched: &CpuList) -> nix::Result<Self> {
+    pub fn of_commands(watched: &CpuList) -> std::io::Result<Self> {
         let scope = Scope { inherit: true, ..Scope::this_thread(Scheduling::Shared) };
         Self::open(&Self::rings_for(&[scope]), watched)
     }
@@ -72,12 +72,12 @@ impl TaskLog {
         scopes.iter().flat_map(rings).collect()
     }
 
-    pub(super) fn open(rings: &[Scope], watched: &CpuList) -> nix::Result<Self> {
+    pub(super) fn open(rings: &[Scope], watched: &CpuList) -> std::io::Result<Self> {
         if rings.is_empty() {
-            return Err(Errno::ENODEV);
+            return Err(Errno::ENODEV.into());
         }
         let opened = rings.iter().map(|scope| Ring::open(scope, watched));
-        let (rings, descriptors) = opened.collect::<nix::Result<_>>()?;
+        let (rings, descriptors) = opened.collect::<std::io::Result<_>>()?;
         Ok(Self { rings, descriptors, pending: Vec::new(), tasks: Tasks::default(), overflows: 0 })
     }
 
@@ -225,7 +225,7 @@ struct Ring {
 }
 
 impl Ring {
-    fn open(scope: &Scope, watched: &CpuList) -> nix::Result<(Self, File)> {
+    fn open(scope: &Scope, watched: &CpuList) -> std::io::Result<(Self, File)> {
         let mut attr = abi::perf_event_attr {
             type_: abi::PERF_TYPE_SOFTWARE,
             config: abi::PERF_COUNT_SW_DUMMY.into(),

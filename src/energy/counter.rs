@@ -5,8 +5,7 @@ use std::time::Duration;
 use super::domain::Quantity;
 use super::host::{Gauge, Host};
 
-/// No socket, and no socket's memory, draws more. It bounds how soon a counter can come full circle.
-const MOST_WATTS: f64 = 1000.0;
+const MOST_WATTS: f64 = rawpmc_read::powercap::MOST_WATTS as f64;
 /// A rise ten times as steep is a counter that was reset, as it is by a suspend.
 const ABSURD_WATTS: f64 = 10.0 * MOST_WATTS;
 /// The number of values that a RAPL register takes.

@@ -1,6 +1,6 @@
 //! All that energy asks of the machine, behind one seam.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 use nix::time::ClockId;
 use perf_event_open_sys::bindings::perf_event_attr;
 
+use rawpmc_read::powercap::{ROOT as POWERCAP, read_number, zone as child};
+
 use super::domain::Domain;
 use super::files::{Key, shared};
 use crate::ascii::parse_integer;
@@ -20,7 +22,6 @@ use crate::{sys, sysfs};
 
 const CPUS: &str = "/sys/devices/system/cpu";
 const PMUS: &str = "/sys/bus/event_source/devices";
-const POWERCAP: &str = "/sys/class/powercap";
 
 /// An open counter.
 pub type Gauge = Box<dyn ReadGauge>;
@@ -164,12 +165,7 @@ impl Host for Linux {
         let zone = zone(Path::new(POWERCAP), domain, place).ok_or(Refusal::NotOffered)?;
         let largest = sysfs::integer(zone.join("max_energy_range_uj")).ok_or(Refusal::NotOffered)?;
         let file = open(zone.join("energy_uj"))?;
-        let gauge = move || {
-            let mut text = [0; 32];
-            let length = file.read_at(&mut text, 0).ok()?;
-            parse_integer(str::from_utf8(&text[..length]).ok()?, 10)
-        };
-        Ok((Box::new(gauge), largest))
+        Ok((Box::new(move || read_number(&file)), largest))
     }
 }
 
@@ -197,13 +193,7 @@ fn perf_event(domain: Domain, cpus: &CpuList) -> Option<(perf_event_attr, i32)> 
     Some((attr, leaders.iter().find(|&cpu| cpus.contains(cpu))?.try_into().ok()?))
 }
 
-/// Zones are numbered in the order in which they appeared, so only their names say what they are.
 pub(super) fn zone(root: &Path, domain: Domain, place: Place) -> Option<PathBuf> {
-    let child = |parent: &Path, name: &str| {
-        let is_zone = |entry: &fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b"intel-rapl:");
-        let mut zones = fs::read_dir(parent).ok()?.flatten().filter(is_zone).map(|entry| entry.path());
-        zones.find(|zone| sysfs::text(&zone.join("name")).is_some_and(|found| found == name))
-    };
     let Place { package, die, .. } = place;
     let socket = || {
         child(root, &format!("package-{package}-die-{die}"))

@@ -14,7 +14,7 @@ pub(super) const UPDATE: Duration = Duration::from_millis(1);
 /// A figure that may be off by one part in this many is marked.
 const TOLERANCE: u32 = 10;
 /// The shortest time that has a figure, unless it is aligned. Calls that are shorter on average are marked.
-pub const RESOLUTION: Duration = UPDATE.saturating_mul(TOLERANCE);
+pub const RESOLUTION: Duration = rawpmc_read::powercap::RESOLUTION;
 
 const SHORTEST_SUSPEND: Duration = Duration::from_millis(100);
 

@@ -9,11 +9,11 @@ use super::perf::no_counter_left;
 use super::sample::Condition;
 use crate::error::Error;
 use crate::event::Absent;
-use crate::holder::{self, set_up_again};
 use crate::perf::took_turns;
 use crate::processor::probe;
 use crate::report::{Region, Report, Value};
 use crate::sys::boxed::Boxed;
+use rawpmc_read::Refusal;
 
 impl Metrics {
     /// The last region as a result named `name`, which can be printed or saved.
@@ -40,7 +40,7 @@ impl Metrics {
         }
         if sample.is_valid() {
             region.push_times(self.corrected_ticks(&sample), sample.ticks);
-            if let Some(meter) = &self.reader.outside().energy {
+            if let Some(meter) = &self.reader.syscall_readings().energy {
                 meter.describe(&mut region);
             }
         }
@@ -55,7 +55,7 @@ impl Metrics {
     }
 
     pub(crate) fn reason_for(&self, condition: Condition) -> Option<String> {
-        (condition != Condition::Clean).then(|| self.explain(condition).one_line())
+        (condition != Condition::CLEAN).then(|| self.explain(condition).one_line())
     }
 
     pub(super) fn explain(&self, condition: Condition) -> Error {
@@ -63,73 +63,25 @@ impl Metrics {
             Counters::Raw(checks) => checks.cpu,
             _ => 0,
         };
-        let counter = |slot| match self.events().find(|&(_, own)| own == slot) {
-            Some((event, _)) => format!("the counter of `{}` on CPU {cpu}", event.name),
-            None => format!("a counter of CPU {cpu}"),
-        };
         let because = Error::unavailable;
         match condition {
-            Condition::Clean => because("nothing disturbed it"),
-            Condition::Switched => because("the thread left its CPU for a while"),
+            Condition::Reading(condition) => Error::of_reader(cpu, Refusal::Region(condition)),
             Condition::Multiplexed => took_turns(),
-            Condition::Unconfirmed => Error::unavailable(format_args!(
-                "the counts do not show that CPU {cpu} is still as it was set up: one is 0 and user-mode \
-                 instructions are not counted, or a counter stands where perf starts its own"
-            ))
-            .with_cure(format_args!("sudo rawpmc status -c {cpu}")),
             Condition::NeverAdvanced(slot) => {
                 let event = self.events().find(|&(_, own)| own == slot);
                 probe::unconfirmed_zero(event.map_or("", |(event, _)| &event.name))
             }
-            Condition::Overlong => because("the region was long enough for a counter to wrap twice"),
-            Condition::NotMeasured => {
-                because("no region has been measured").with_cure("metrics_start, then metrics_end")
+            Condition::Evicted => {
+                because("perf took a counter away or was switched off, or the thread ran on a CPU that is set up or lacks the events")
+                    .with_cure("fewer events, or taskset; then open the counters again")
             }
-            Condition::Forked => {
-                because("these counters belong to the parent process").with_cure("open new ones after fork")
-            }
-            Condition::Moved(other) => Error::unavailable(format_args!(
-                "the thread ran on CPU {other}, but the counters are set up on CPU {cpu}"
-            ))
-            .with_cure(format_args!("keep it on CPU {cpu}")),
-            Condition::MovedAndBack => {
-                Error::unavailable(format_args!("the thread ran on another CPU than {cpu} for a while"))
-                    .with_cure(format_args!("keep it on CPU {cpu}"))
-            }
-            Condition::SharedCpu => Error::unavailable(format_args!(
-                "other tasks had more than 1 % of CPU {cpu}, and raw counts their work too"
-            ))
-            .with_cure(format_args!("keep them off CPU {cpu}, or count through perf on another CPU")),
-            Condition::Unattributed => Error::unavailable(format_args!(
-                "the thread left CPU {cpu}, and the log of switches does not show all who ran there \
-                 meanwhile, whose work raw counts too"
-            ))
-            .with_cure("shorter regions, or count through perf on another CPU"),
-            Condition::HolderDied => holder::ended(cpu),
             Condition::Disabled => because("the program switched its perf events off and on")
                 .with_cure("no prctl(PR_TASK_PERF_EVENTS_DISABLE) inside a region"),
             Condition::NoDescriptors => {
                 because("too many threads were in a region at once to give each its perf events")
                     .with_cure("a higher `ulimit -l`, so that they need no descriptors, or `ulimit -n`")
             }
-            Condition::NewGeneration => {
-                Error::unavailable(format_args!("CPU {cpu} was set up again or reset"))
-                    .with_cure("open the counters again")
-            }
-            Condition::Stopped(slot) => {
-                set_up_again(cpu, &format!("{} was stopped by another tool", counter(slot)))
-            }
-            Condition::Overwritten(slot) => {
-                set_up_again(cpu, &format!("{} was overwritten by another tool", counter(slot)))
-            }
-            Condition::Unreadable => {
-                because("reading the counters was interrupted again and again, as by a debugger")
-            }
             Condition::Crowded => unusable("they counted other threads of the command too"),
-            Condition::Evicted => {
-                because("perf took a counter away or was switched off, or the thread ran on a CPU that is set up or lacks the events")
-                    .with_cure("fewer events, or taskset; then open the counters again")
-            }
         }
     }
 }

@@ -9,7 +9,7 @@ impl Metrics {
     /// points to a C function that takes that same pointer, and that only this thread may call.
     #[doc(hidden)]
     pub fn entries(&self) -> [*mut c_void; 2] {
-        self.reader.halves()
+        self.reader.entries()
     }
 
     /// Whether the event `name` was opened, whatever became of the last region.

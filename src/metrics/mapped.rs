@@ -4,14 +4,15 @@ use std::cell::Cell;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::descriptors::Parkable;
-use super::sample::{Condition, Sample, longest_region};
+use super::sample::{Condition, Sample};
 use crate::perf::{EnableWatch, Event, Scheduling};
-use crate::sys::event_pages::{EventPages, PageState};
-use crate::sys::reader::Reading;
+use rawpmc_read::checks::longest_region;
+use rawpmc_read::sys::Reading;
+use rawpmc_read::sys::{PageState, PerfPages};
 
 /// The events of one thread, which all its readers of the same events share. They need no descriptor.
 pub(super) struct MappedEvents {
-    pub pages: Arc<EventPages>,
+    pub pages: Arc<PerfPages>,
     /// Whether the thread can run on a core where one descriptor does not count.
     is_hybrid: bool,
     /// For each event, at most how many nanoseconds apart its descriptors were opened.
@@ -27,7 +28,7 @@ impl MappedEvents {
         let files_of = |kind: usize| events.iter().map(|event| &*event.files[kind]).collect();
         let sets: Vec<Vec<_>> = (0..kinds).map(files_of).collect();
         let is_pinned = events.iter().all(|event| event.scope.scheduling == Scheduling::Pinned);
-        let pages = is_pinned.then(|| EventPages::map(&sets, is_hybrid)).flatten();
+        let pages = is_pinned.then(|| PerfPages::map(&sets, is_hybrid)).flatten();
         let Some((pages, watch)) = pages.and_then(|pages| Some((pages, EnableWatch::open()?))) else {
             return Err(events);
         };
@@ -84,7 +85,7 @@ impl MappedChecks {
         Self {
             mask: u64::MAX >> (64 - events.pages.width),
             enable_calls: Cell::new(events.enable_calls()),
-            last: Cell::new(([0; 2], Condition::Clean)),
+            last: Cell::new(([0; 2], Condition::CLEAN)),
             events,
         }
     }
@@ -93,7 +94,7 @@ impl MappedChecks {
     #[inline]
     pub fn judge(&self, start: &Reading, end: &Reading, sample: &mut Sample) -> Condition {
         match start.refusal().or(end.refusal()) {
-            Some(0) => return Condition::Unreadable,
+            Some(0) => return Condition::Reading(rawpmc_read::Condition::Unreadable),
             Some(_) => return Condition::Evicted,
             None => {}
         }
@@ -104,9 +105,9 @@ impl MappedChecks {
             sample.counts[slot] = total(end, slot).wrapping_sub(total(start, slot)) & self.mask;
         }
         let is_unchanged = (start.token, start.place) == (end.token, end.place);
-        match if is_unchanged { Condition::Clean } else { self.after_change([start.tsc, end.tsc]) } {
+        match if is_unchanged { Condition::CLEAN } else { self.after_change([start.tsc, end.tsc]) } {
             condition if condition.is_valid() && sample.ticks > longest_region(self.mask) => {
-                Condition::Overlong
+                Condition::Reading(rawpmc_read::Condition::Overlong)
             }
             condition => condition,
         }
@@ -123,7 +124,7 @@ impl MappedChecks {
             } else if self.events.is_hybrid && !self.events.has_missed_nothing() {
                 Condition::Evicted
             } else {
-                Condition::Switched
+                Condition::SWITCHED
             };
             self.last.set((region, condition));
         }

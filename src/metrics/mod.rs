@@ -6,14 +6,12 @@ mod descriptors;
 mod foreign;
 mod mapped;
 mod open;
-mod other_tasks;
 mod outside;
 mod parts;
 mod perf;
 #[cfg(feature = "regions")]
 pub(crate) mod quick;
 mod raw;
-mod raw_checks;
 mod reads;
 mod sample;
 mod unconfirmed;
@@ -31,8 +29,8 @@ use crate::formula::Formula;
 use crate::options::Options;
 use crate::report::{Backend, TIME, TSC, Verdict};
 use crate::sys::boxed::Boxed;
-use crate::sys::reader::Reader;
-use crate::sys::{rdpmc, tsc};
+use rawpmc_read::sys::Reader;
+use rawpmc_read::sys::{cpu, tsc};
 
 /// The counters of the calling thread, and the last region that they measured.
 ///
@@ -131,13 +129,13 @@ impl Metrics {
     /// `dram` or `platform`. It covers the whole domain, not just this thread, and
     /// [`energy_caveat`](Self::energy_caveat) says whether it can be trusted.
     pub fn joules(&self, domain: &str) -> Option<f64> {
-        self.reader.outside().energy.as_ref().filter(|_| self.sample().is_valid())?.joules(domain)
+        self.reader.syscall_readings().energy.as_ref().filter(|_| self.sample().is_valid())?.joules(domain)
     }
 
     /// Why [`joules`](Self::joules) may be wrong for this domain: chiefly, that the region was too
     /// short for RAPL to resolve. The verdict speaks of the counts only.
     pub fn energy_caveat(&self, domain: &str) -> Option<String> {
-        self.reader.outside().energy.as_ref()?.mark(domain)
+        self.reader.syscall_readings().energy.as_ref()?.mark(domain)
     }
 
     /// Whether nothing disturbed the last region.
@@ -189,8 +187,8 @@ impl Metrics {
         match &self.details.counters {
             Counters::Raw(checks) => Some(checks.cpu),
             _ if start.tsc == 0 => None,
-            Counters::Mapped(_) => Some(rdpmc::cpu_of(end.place)),
-            Counters::None => self.reader.outside().cpu(),
+            Counters::Mapped(_) => Some(cpu::of_place(end.place)),
+            Counters::None => self.reader.syscall_readings().cpu(),
         }
     }
 
@@ -203,22 +201,21 @@ impl Metrics {
     /// Overwrites `sample` with the last region.
     pub(crate) fn take_sample(&self, sample: &mut Sample) {
         let (start, end) = self.reader.readings();
-        let [started, ended] = self.reader.outside().times([start.tsc, end.tsc]);
+        let [started, ended] = self.reader.syscall_readings().times([start.tsc, end.tsc]);
         sample.ticks = ended.wrapping_sub(started);
         sample.condition = match &self.details.counters {
-            _ if self.reader.is_orphaned() => Condition::Forked,
-            _ if start.tsc == 0 || ended < started => Condition::NotMeasured,
-            Counters::Raw(checks) => checks.judge(start, end, sample),
+            _ if self.reader.is_orphaned() => Condition::Reading(rawpmc_read::Condition::Forked),
+            _ if start.tsc == 0 || ended < started => Condition::Reading(rawpmc_read::Condition::NotMeasured),
+            Counters::Raw(checks) => Condition::Reading(checks.judge(start, end, &mut sample.counts)),
             Counters::Mapped(events) => events.judge(start, end, sample),
-            Counters::None => Condition::Clean,
+            Counters::None => Condition::CLEAN,
         };
-        if self.reader.outside().has_counts() && sample.is_valid() {
+        if self.reader.syscall_readings().has_counts() && sample.is_valid() {
             (sample.estimated, sample.missing) = (self.details.baseline.estimated, 0);
-            self.reader.outside().complete(sample);
-            let has_no_log =
-                matches!(&self.details.counters, Counters::Raw(raw) if raw.other_tasks.is_none());
-            if has_no_log && sample.condition == Condition::Switched {
-                sample.condition = Condition::Unattributed;
+            self.reader.syscall_readings().complete(sample);
+            let has_no_log = matches!(&self.details.counters, Counters::Raw(raw) if !raw.sees_switches());
+            if has_no_log && sample.condition == Condition::SWITCHED {
+                sample.condition = Condition::Reading(rawpmc_read::Condition::Unattributed);
             }
         }
         if self.details.has_unconfirmed {

@@ -3,22 +3,22 @@
 use std::mem;
 
 use super::outside::SystemCalls;
-use super::parts::Parts;
+use super::parts::{Counters, Parts};
 use super::sample::{MOST_EVENTS, Sample};
-use super::{Details, Metrics, borrowed, metrics_end, metrics_start, perf, raw};
+use super::{Details, Metrics, borrowed, perf, raw};
 use crate::affinity;
 use crate::energy::Meter;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Source;
-use crate::holder::set_up_again;
 use crate::options::Options;
 use crate::per_process::PerProcess;
 use crate::perf::{Choice, Loan, no_pmu};
 use crate::processor::core_groups;
 use crate::report::Backend;
 use crate::sys::boxed::Boxed;
-use crate::sys::reader::Reader;
-use crate::sys::{rdpmc, tsc};
+use rawpmc_read::set_up;
+use rawpmc_read::sys::Reader;
+use rawpmc_read::sys::tsc;
 
 /// Runs an empty region. The caller supplies it, so that it is compiled as the caller's regions are.
 pub type EmptyRegion<'a> = &'a dyn Fn(&mut Metrics);
@@ -33,7 +33,7 @@ impl Metrics {
         let pin = options.pin.map(affinity::pin).transpose()?;
         let mut metrics = Self::open_plainly(options, empty_region)?;
         metrics.details.holds.keep(pin);
-        if let Some(meter) = &mut metrics.reader.outside_mut().energy {
+        if let Some(meter) = &mut metrics.reader.syscall_readings_mut().energy {
             meter.calibrate(&options.energy_options);
         }
         Ok(metrics)
@@ -48,7 +48,7 @@ impl Metrics {
         let _turn = ONE_AT_A_TIME.lock();
         let mut metrics = Opener { options, empty_region }.best()?;
         if metrics.details.has_energy {
-            metrics.reader.outside_mut().energy = Some(Boxed::new(Meter::here()));
+            metrics.reader.syscall_readings_mut().energy = Some(Boxed::new(Meter::here()));
         }
         metrics.reader.forget();
         Ok(metrics)
@@ -103,15 +103,12 @@ impl Opener<'_> {
     }
 
     fn raw(&self) -> Result<Metrics> {
-        let (parts, instructions) = raw::open(self.options)?;
-        let mut metrics = self.finish(parts)?;
-        match (instructions, metrics.cpu()) {
-            (Some(slot), Some(cpu)) if !counts_a_known_loop(&mut metrics, slot) => Err(set_up_again(
-                cpu,
-                &format!("CPU {cpu} miscounts a known loop: its counters were changed"),
-            )),
-            _ => Ok(metrics),
+        let mut metrics = self.finish(raw::open(self.options)?)?;
+        if let Counters::Raw(checks) = &metrics.details.counters {
+            set_up::verify(&mut metrics.reader, checks)
+                .map_err(|refusal| Error::of_reader(checks.cpu, refusal))?;
         }
+        Ok(metrics)
     }
 
     fn perf(&self) -> Result<Metrics> {
@@ -218,27 +215,6 @@ fn median(samples: &[Sample], slot: Option<usize>) -> Option<u64> {
         }
     }
     values.get(values.len() / 2).copied()
-}
-
-/// Another tool may have left the counter running, but on another event.
-fn counts_a_known_loop(metrics: &mut Metrics, slot: usize) -> bool {
-    const ROUNDS: u32 = 500;
-    let extra = least_count(metrics, slot, 2 * ROUNDS).zip(least_count(metrics, slot, ROUNDS));
-    extra.is_some_and(|(long, short)| {
-        long.saturating_sub(short).abs_diff(u64::from(2 * ROUNDS)) <= u64::from(ROUNDS / 10)
-    })
-}
-
-/// Of a few loops, since interrupts only ever add to a count.
-#[inline(never)]
-fn least_count(metrics: &mut Metrics, slot: usize, rounds: u32) -> Option<u64> {
-    let once = |_| {
-        metrics_start(metrics);
-        rdpmc::spin(rounds);
-        metrics_end(metrics);
-        metrics.sample().count(slot)
-    };
-    (0..5).filter_map(once).min()
 }
 
 #[cfg(test)]

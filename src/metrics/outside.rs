@@ -11,8 +11,8 @@ use super::sample::{Condition, Sample};
 use crate::energy::Meter;
 use crate::event::Software;
 use crate::sys::boxed::Boxed;
-use crate::sys::reader::Outside;
-use crate::sys::tsc;
+use rawpmc_read::sys::SyscallReadings;
+use rawpmc_read::sys::tsc;
 
 /// Software events of the calling thread. They come from the kernel's own accounting, which unlike
 /// perf is open to every user and sees context switches without the right to count kernel mode.
@@ -116,14 +116,14 @@ impl SystemCalls {
             sample.condition = fault;
         } else if sample.estimated | sample.missing != 0 {
             sample.condition = Condition::Multiplexed;
-        } else if sample.condition == Condition::Clean {
-            sample.condition = Condition::of_switch(start.switches != end.switches);
+        } else if sample.condition == Condition::CLEAN && start.switches != end.switches {
+            sample.condition = Condition::SWITCHED;
         }
     }
 }
 
 // Never inlined, so that the wrapper saves few registers inside the counters' bracket.
-impl Outside for SystemCalls {
+impl SyscallReadings for SystemCalls {
     #[inline(never)]
     fn before(&mut self) {
         if let Some(energy) = &mut self.energy {

@@ -3,17 +3,17 @@
 use std::any::Any;
 
 use super::mapped::MappedChecks;
-use super::raw_checks::RawChecks;
 use super::reads::Reads;
 use crate::error::Error;
 use crate::event::{Ring, Selection};
 use crate::report::Backend;
 use crate::sys::boxed::Boxed;
-use crate::sys::reader::Program;
+use rawpmc_read::checks::Checks;
+use rawpmc_read::sys::Routines;
 
 /// How the routine's readings become counts.
 pub(super) enum Counters {
-    Raw(RawChecks),
+    Raw(Checks),
     Mapped(MappedChecks),
     /// The routine reads only the TSC.
     None,
@@ -33,7 +33,7 @@ pub(super) struct Parts {
     pub backend: Backend,
     pub ring: Ring,
     pub selection: Boxed<Selection>,
-    pub program: Program,
+    pub program: Routines,
     pub counters: Counters,
     /// Events to be read by system call.
     pub reads: Option<Reads>,
@@ -53,7 +53,7 @@ impl Parts {
             backend: Backend::Clock,
             ring,
             selection,
-            program: Program::clock().map_err(|errno| Error::os("map memory", errno))?,
+            program: Routines::clock().map_err(|errno| Error::io("map memory", errno))?,
             counters: Counters::None,
             reads: None,
             hardware_slots: 0,

@@ -8,14 +8,15 @@ use nix::unistd::gettid;
 use super::mapped::{MappedChecks, MappedEvents};
 use super::parts::{Counters, Parts};
 use super::reads::{Check, OpenEvents, Reads};
+use crate::affinity;
 use crate::error::{Error, Result};
 use crate::event::{Encoding, Ring};
 use crate::options::Options;
 use crate::perf::{Choice, Event, PrctlWatch, Scheduling, Scope, no_pmu};
 use crate::report::Backend;
 use crate::sys::boxed::Boxed;
-use crate::sys::reader::Program;
-use crate::{affinity, record};
+use rawpmc_read::set_up::lock_for_reading;
+use rawpmc_read::sys::Routines;
 
 /// For each hardware event and each kind of core, what perf is asked to count.
 type Wanted = Vec<(u32, Option<Encoding>, Ring)>;
@@ -34,7 +35,11 @@ pub(super) fn open(options: &Options) -> Result<Boxed<Parts>> {
     }
     let set_up = choice.cpus_to_avoid();
     // `rdpmc` may be on only because of the set-up.
-    let lock = set_up.is_some().then(record::lock_for_reading).transpose()?;
+    let lock = set_up
+        .is_some()
+        .then(lock_for_reading)
+        .transpose()
+        .map_err(|refusal| Error::of_reader(0, refusal))?;
     let confinement = set_up.map(|set_up| affinity::avoid(gettid(), set_up)).transpose()?;
     let (opened, refusals) = open_or_share(&choice)?;
     let names: Vec<String> = hardware(&choice).map(|event| event.name.clone()).collect();
@@ -49,7 +54,7 @@ pub(super) fn open(options: &Options) -> Result<Boxed<Parts>> {
     match opened {
         Ok(mapped) => {
             parts.program =
-                Program::perf(Arc::clone(&mapped.pages)).map_err(|errno| Error::os("map memory", errno))?;
+                Routines::perf(Arc::clone(&mapped.pages)).map_err(|errno| Error::io("map memory", errno))?;
             parts.sees_switches = true;
             parts.counters = Counters::Mapped(MappedChecks::new(mapped));
         }

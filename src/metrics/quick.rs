@@ -6,10 +6,10 @@ use std::array;
 
 use super::Metrics;
 use super::parts::Counters;
-use super::raw_checks::{ANY_RATE_BITS, APPROACH, PERF_START, RawChecks, SENTINEL_RATE_BITS};
 use crate::record::MOST_COUNTERS;
 use crate::sys::pair::Pair;
-use crate::sys::reader::{Door, Reading};
+use rawpmc_read::checks::{ANY_RATE_BITS, APPROACH, Checks, PERF_START, SENTINEL_RATE_BITS};
+use rawpmc_read::sys::{ReadFn, Reading};
 
 /// The most counters for which there is a shortcut.
 pub(crate) const MOST_QUICK: usize = 12;
@@ -22,7 +22,7 @@ const NO_WINDOW: u64 = 1 << 63;
 /// The differences of the counters, then that of the TSC, then zeros.
 pub(crate) type Row = [Pair; MOST_QUICK / 2 + 1];
 
-/// [`RawChecks`], in the form that takes the fewest instructions.
+/// [`Checks`], in the form that takes the fewest instructions.
 #[derive(Debug)]
 pub(crate) struct Shortcut {
     /// By slot, the first of 2^36 values that are neither 0 nor near what perf loads.
@@ -45,7 +45,7 @@ impl Shortcut {
         is_perf: false,
     };
 
-    fn raw(checks: &RawChecks) -> Option<Self> {
+    fn raw(checks: &Checks) -> Option<Self> {
         let (first, last) = match checks.sentinels[..] {
             [only] => (only, only),
             [first, last] => (first, last),
@@ -129,8 +129,8 @@ fn pair(reading: &Reading, at: usize) -> Pair {
 
 impl Metrics {
     #[inline(always)]
-    pub(crate) fn doors(&self) -> (Door, Door) {
-        self.reader.doors()
+    pub(crate) fn read_fns(&self) -> (ReadFn, ReadFn) {
+        self.reader.read_fns()
     }
 
     /// How many slots of a sample are in use.
@@ -149,7 +149,7 @@ impl Metrics {
 
     pub(crate) fn shortcut(&self) -> Shortcut {
         match &self.details.counters {
-            _ if self.reader.outside().has_counts() || self.details.has_unconfirmed => None,
+            _ if self.reader.syscall_readings().has_counts() || self.details.has_unconfirmed => None,
             Counters::Raw(checks) => Shortcut::raw(checks),
             Counters::Mapped(_) if self.slot_count() <= MOST_QUICK => {
                 Some(Shortcut { counters: self.slot_count(), is_perf: true, ..Shortcut::NONE })
@@ -183,7 +183,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::metrics::{Condition, Sample};
 
     const GENERATION: u64 = 2 << 32;
 
@@ -203,7 +202,7 @@ mod tests {
 
     #[test]
     fn the_shortcut_passes_an_ordinary_sample() {
-        let mut shortcut = Shortcut::raw(&RawChecks::new(1, GENERATION, &[48; 3], vec![0])).unwrap();
+        let mut shortcut = Shortcut::raw(&Checks::new(1, GENERATION, &[48; 3], vec![0])).unwrap();
         let (start, end) = (reading(1, 7, [50, 60, 70]), reading(91, GENERATION + 7, [55, 60, 79]));
         shortcut.follow(&start);
         let row = shortcut.raw_row::<3>(&start, &end).unwrap();
@@ -219,14 +218,13 @@ mod tests {
             ticks in prop_oneof![0..100_u64, near_an_edge()],
             switches in 0..2_u64,
         ) {
-            let checks = RawChecks::new(1, GENERATION, &[48; 3], vec![1]);
+            let checks = Checks::new(1, GENERATION, &[48; 3], vec![1]);
             let last = array::from_fn(|slot| (first[slot] + steps[slot]) % (1 << 48));
             let (start, end) = (reading(1, 7, first), reading(1 + ticks, GENERATION + 7 + switches, last));
             let mut shortcut = Shortcut::raw(&checks).unwrap();
             shortcut.follow(&start);
             if let Some(row) = shortcut.raw_row::<3>(&start, &end) {
-                let mut sample = Sample { ticks, ..Sample::EMPTY };
-                prop_assert_eq!(checks.judge(&start, &end, &mut sample), Condition::Clean);
+                prop_assert_eq!(checks.judge(&start, &end, &mut [0; 3]), rawpmc_read::Condition::Clean);
                 prop_assert_eq!([row[0].lanes(), row[1].lanes()], [[steps[0], steps[1]], [steps[2], ticks]]);
             }
         }

@@ -1,69 +1,41 @@
 //! One region's differences, and what happened to them.
 
+use std::mem::discriminant;
+
 use crate::report::Verdict;
 
 /// The most events that one [`Metrics`](super::Metrics) counts.
 pub(crate) const MOST_EVENTS: usize = 64;
 
-/// The most ticks of the TSC in which a counter with this mask cannot go all the way round: up to 16
-/// events fit in a tick, at 8 slots a cycle and twice the TSC's frequency.
-#[inline]
-pub(super) fn longest_region(mask: u64) -> u64 {
-    mask / 16
-}
-
 /// What happened during a region. Each is the reason for one [`Verdict`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Condition {
-    Clean,
-    Switched,
+    /// What the readings themselves show.
+    Reading(rawpmc_read::Condition),
     /// Some counts are estimates or missing.
     Multiplexed,
-    /// A count is 0 with nothing to show that the counters ran, or a counter may be perf's.
-    Unconfirmed,
     /// The count in this slot is 0, and a hypervisor may be filtering its event out.
     NeverAdvanced(usize),
-    /// So long that a counter may have wrapped twice.
-    Overlong,
-    /// The thread left its CPU, and `raw` cannot tell who ran there meanwhile.
-    Unattributed,
-    NotMeasured,
-    Forked,
-    /// `raw` found itself on this CPU.
-    Moved(usize),
-    /// `raw`'s thread ran on another CPU between the two ends.
-    MovedAndBack,
-    /// More than 1 % of what `raw` counted is other tasks' work.
-    SharedCpu,
-    /// Nothing keeps perf off the CPU any more.
-    HolderDied,
-    /// `setup` or `reset` ran.
-    NewGeneration,
-    /// The counter in this slot stood still.
-    Stopped(usize),
-    /// The counter in this slot jumped, or holds a value that only perf would leave.
-    Overwritten(usize),
-    /// The reading was interrupted again and again.
-    Unreadable,
     /// perf took a counter away.
     Evicted,
     /// The program switched its perf events off and on.
     Disabled,
     /// The events could not be opened for this region.
     NoDescriptors,
-    /// Borrowed counters counted other threads too.
+    /// The counters of `rawpmc run` counted other threads too.
     Crowded,
 }
 
 impl Condition {
+    pub const CLEAN: Self = Self::Reading(rawpmc_read::Condition::Clean);
+    pub const SWITCHED: Self = Self::Reading(rawpmc_read::Condition::Switched);
+
     #[inline]
     pub fn verdict(self) -> Verdict {
         match self {
-            Self::Clean => Verdict::Clean,
-            Self::Switched => Verdict::Switched,
-            Self::Multiplexed | Self::Unconfirmed | Self::Overlong | Self::Unattributed => Verdict::Unchecked,
-            Self::NeverAdvanced(_) => Verdict::Unchecked,
-            _ => Verdict::Invalid,
+            Self::Reading(condition) => condition.verdict(),
+            Self::Multiplexed | Self::NeverAdvanced(_) => Verdict::Unchecked,
+            Self::Evicted | Self::Disabled | Self::NoDescriptors | Self::Crowded => Verdict::Invalid,
         }
     }
 
@@ -72,9 +44,12 @@ impl Condition {
         self.verdict() != Verdict::Invalid
     }
 
-    #[inline]
-    pub fn of_switch(switched: bool) -> Self {
-        if switched { Self::Switched } else { Self::Clean }
+    /// Whether both are the same variant, whatever CPU or slot they name.
+    pub fn is_same_kind(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Reading(own), Self::Reading(other)) => discriminant(&own) == discriminant(&other),
+            _ => discriminant(&self) == discriminant(&other),
+        }
     }
 }
 
@@ -93,7 +68,7 @@ pub(crate) struct Sample {
 
 impl Sample {
     pub const EMPTY: Self = Self {
-        condition: Condition::NotMeasured,
+        condition: Condition::Reading(rawpmc_read::Condition::NotMeasured),
         ticks: 0,
         counts: [0; MOST_EVENTS],
         estimated: 0,

@@ -92,8 +92,8 @@ mod tests {
             ..Loan::without_descriptors(Ring::All, Selection::default())
         };
         assert_eq!(loan.to_bytes().unwrap(), FORMAT_1);
-        assert_eq!(wire::decode(FORMAT_1), Ok(loan));
-        assert_eq!(wire::decode::<Loan>(&[&[2], &FORMAT_1[1..]].concat()), Err(wire::Unreadable::Format(2)));
+        assert_eq!(wire::decode::<Loan>(FORMAT_1).unwrap(), loan);
+        assert!(wire::decode::<Loan>(&[&[2], &FORMAT_1[1..]].concat()).is_err());
     }
 
     #[test]

@@ -7,9 +7,9 @@ use nix::unistd::{Pid, gettid};
 use super::event::{Scheduling, Scope};
 use super::tally::time_enabled;
 use crate::error::Result;
-use crate::sys::event_pages::PageState;
-use crate::sys::pages::Pages;
 use crate::sys::perf;
+use rawpmc_read::sys::PageState;
+use rawpmc_read::sys::Pages;
 
 /// `prctl` switches all events that the calling thread has opened, and their times stop with them.
 /// These two are switched along.

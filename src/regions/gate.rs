@@ -11,11 +11,11 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 use super::recorder::Recorder;
-use crate::sys::reader::Door;
+use rawpmc_read::sys::ReadFn;
 
 struct Gate {
-    /// What [`pause`] passes. Unless it is [`Door::NOWHERE`], it is the recorder's, and that is not lent.
-    pause: Cell<Door>,
+    /// What [`pause`] passes. Unless it is [`ReadFn::NOOP`], it is the recorder's, and that is not lent.
+    pause: Cell<ReadFn>,
     /// From `Box::leak`. `None` while it is lent, so that an allocator that enters regions finds none.
     recorder: Cell<Option<NonNull<Recorder>>>,
     /// Where a recorder that has stopped waits for the end of its thread.
@@ -24,7 +24,7 @@ struct Gate {
 
 thread_local! {
     static GATE: Gate = const {
-        Gate { pause: Cell::new(Door::NOWHERE), recorder: Cell::new(None), stopped: Cell::new(None) }
+        Gate { pause: Cell::new(ReadFn::NOOP), recorder: Cell::new(None), stopped: Cell::new(None) }
     };
 }
 
@@ -47,22 +47,22 @@ pub(super) fn pause() -> Here {
 pub(super) fn pause_in_own_frame() -> Here {
     let here = Here::find();
     // SAFETY: see `Gate::pause`.
-    unsafe { here.0.pause.get().pass() };
+    unsafe { here.0.pause.get().call() };
     here
 }
 
 /// Begins the next stretch. It must be passed before anything else is done to the recorder.
 #[must_use]
-pub struct Resume(Door);
+pub struct Resume(ReadFn);
 
 impl Resume {
-    pub(super) const NOTHING: Self = Self(Door::NOWHERE);
+    pub(super) const NOTHING: Self = Self(ReadFn::NOOP);
 
     /// Reads the counters, if a region is open.
     #[inline(always)]
     pub(super) fn pass(self) {
         // SAFETY: the recorder has just been given back, so its reader is alive and not borrowed.
-        unsafe { self.0.pass() }
+        unsafe { self.0.call() }
     }
 
     /// The same, for another crate.
@@ -93,7 +93,7 @@ impl Here {
     #[inline(always)]
     pub fn lend(self) -> Option<Lent> {
         let recorder = self.0.recorder.take()?;
-        self.0.pause.set(Door::NOWHERE);
+        self.0.pause.set(ReadFn::NOOP);
         Some(Lent { gate: self.0, recorder })
     }
 }
@@ -109,7 +109,7 @@ impl Lent {
     /// Gives it back with the books kept.
     #[inline(always)]
     pub fn resume(self) -> Resume {
-        let resume = self.doors().map_or(Resume::NOTHING, |(start, end)| {
+        let resume = self.read_fns().map_or(Resume::NOTHING, |(start, end)| {
             self.gate.pause.set(end);
             Resume(start)
         });
@@ -154,7 +154,7 @@ impl DerefMut for Lent {
 /// Gives the thread another recorder, in which no region is open, and returns the one that it had.
 pub(super) fn replace(recorder: Option<Box<Recorder>>) -> Option<Box<Recorder>> {
     GATE.with(|gate| {
-        gate.pause.set(Door::NOWHERE);
+        gate.pause.set(ReadFn::NOOP);
         let old = gate.recorder.replace(recorder.map(|recorder| Box::leak(recorder).into()));
         let old = old.or(gate.stopped.take())?;
         // SAFETY: it came from a box, and is not lent.

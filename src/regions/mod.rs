@@ -40,7 +40,7 @@ use self::recorder::Ticket;
 pub use self::settings::RegionsBuilder;
 use crate::error::Error;
 use crate::report::Report;
-use crate::sys::reader::stay_in_this_branch;
+use rawpmc_read::sys::stay_in_this_branch;
 
 /// An open region, which ends when this is dropped. It belongs to its thread.
 #[derive(Debug)]

@@ -4,7 +4,7 @@ use super::distribution::Distribution;
 use super::registry::Layout;
 use crate::event::Absent;
 use crate::report::{Backend, Energy, Region, TIME, TSC, Value, Verdict, Verdicts};
-use crate::sys::tsc::nanoseconds;
+use rawpmc_read::sys::tsc::nanoseconds;
 
 /// Switched calls are left out of statistics only if this many others remain, and half of all.
 const ENOUGH_CALLS: u64 = 10;

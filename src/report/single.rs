@@ -2,7 +2,7 @@
 
 use crate::event::{Ring, Selection};
 use crate::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
-use crate::sys::tsc::nanoseconds;
+use rawpmc_read::sys::tsc::nanoseconds;
 
 impl Report {
     /// A report with the selection's formulas and notes, and no region yet.

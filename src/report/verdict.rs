@@ -1,42 +1,11 @@
 //! Whether a sample can be trusted, and how many calls of a region can.
 
-use std::fmt;
 use std::ops::{Index, IndexMut};
+
+pub use rawpmc_read::Verdict;
 
 /// Every verdict, the best first.
 pub const VERDICTS: [Verdict; 4] = [Verdict::Clean, Verdict::Switched, Verdict::Unchecked, Verdict::Invalid];
-
-/// Whether a sample can be trusted. Later variants are worse.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// Nothing disturbed it.
-    Clean,
-    /// The thread left its CPU for a while. `raw` counts then include other tasks' work.
-    Switched,
-    /// A check could not be made.
-    Unchecked,
-    /// The counters did not measure this region, so it has no counts.
-    Invalid,
-}
-
-impl Verdict {
-    /// `clean`, `switched`, `unchecked` or `invalid`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Clean => "clean",
-            Self::Switched => "switched",
-            Self::Unchecked => "unchecked",
-            Self::Invalid => "invalid",
-        }
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
 
 /// How many calls had each verdict.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

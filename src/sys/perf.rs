@@ -31,13 +31,14 @@ pub fn enable(event: &File) -> nix::Result<()> {
     Errno::result(unsafe { ioctls::ENABLE(event.as_raw_fd(), 0) }).map(drop)
 }
 
-pub(crate) fn disable(event: &File) -> nix::Result<()> {
+/// Stops an event.
+pub fn disable(event: &File) -> nix::Result<()> {
     // SAFETY: as in `enable`.
     Errno::result(unsafe { ioctls::DISABLE(event.as_raw_fd(), 0) }).map(drop)
 }
 
 /// Makes `event` write its records into the ring buffer of `owner`.
-pub(crate) fn share_ring(event: &File, owner: &File) -> nix::Result<()> {
+pub fn share_ring(event: &File, owner: &File) -> nix::Result<()> {
     // SAFETY: as in `enable`.
     Errno::result(unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), owner.as_raw_fd()) }).map(drop)
 }

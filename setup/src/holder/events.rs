@@ -5,7 +5,8 @@ use std::io::Read;
 
 use perf_event_open_sys::bindings::{PERF_COUNT_SW_DUMMY, PERF_TYPE_SOFTWARE, perf_event_attr};
 use rawpmc::Error;
-use rawpmc::internal::{Pages, perf_event_enable, perf_event_open};
+use rawpmc::internal::perf;
+use rawpmc_read::sys::Pages;
 
 use crate::machine::{Host, kernel};
 
@@ -33,10 +34,9 @@ impl Reservation {
         attr.set_pinned(1);
         attr.set_exclusive(1);
         attr.set_disabled(1);
-        let mut leader = perf_event_open(&mut attr, -1, number(cpu), None).map_err(failed)?;
-        let member =
-            perf_event_open(&mut idle_event(cpu)?, -1, number(cpu), Some(&leader)).map_err(failed)?;
-        perf_event_enable(&leader).map_err(failed)?;
+        let mut leader = perf::open(&mut attr, -1, number(cpu), None).map_err(failed)?;
+        let member = perf::open(&mut idle_event(cpu)?, -1, number(cpu), Some(&leader)).map_err(failed)?;
+        perf::enable(&leader).map_err(failed)?;
         // A pinned event that could not be scheduled has nothing to read.
         Ok(leader.read_exact(&mut [0; 8]).is_ok().then_some(Self { _group: [leader, member] }))
     }
@@ -44,7 +44,7 @@ impl Reservation {
 
 /// An event of the calling thread that counts nothing. Whoever maps it may execute `rdpmc`.
 pub(super) fn rdpmc_event(cpu: usize) -> Result<File, Error> {
-    perf_event_open(&mut idle_event(cpu)?, 0, -1, None).map_err(|errno| cannot_open(cpu, errno))
+    perf::open(&mut idle_event(cpu)?, 0, -1, None).map_err(|errno| cannot_open(cpu, errno))
 }
 
 /// Lets this process execute `rdpmc` until the result is dropped.
@@ -69,7 +69,7 @@ pub(super) fn number(cpu: usize) -> i32 {
     i32::try_from(cpu).unwrap_or(i32::MAX)
 }
 
-pub(super) fn cannot_open(cpu: usize, errno: nix::Error) -> Error {
-    Error::io(format_args!("open the perf events that reserve CPU {cpu}"), errno.desc())
+pub(super) fn cannot_open(cpu: usize, cause: impl Into<std::io::Error>) -> Error {
+    Error::io(format_args!("open the perf events that reserve CPU {cpu}"), cause.into())
         .with_cure("run this on the host, or in a container that allows perf_event_open")
 }

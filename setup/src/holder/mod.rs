@@ -6,6 +6,7 @@
 //! `run -c` in that command. A thread ends when its CPU's generation has moved on and someone connects.
 
 mod events;
+mod log;
 pub(crate) mod process;
 mod readers;
 mod server;
@@ -22,10 +23,11 @@ use nix::sys::signal::SigSet;
 use nix::unistd::Pid;
 use rawpmc::Error;
 use rawpmc::internal::CpuList;
-use rawpmc::internal::holder::PATIENCE;
 use rawpmc::internal::record::{set_up_cpus, socket_path};
+use rawpmc_read::holder::TIMEOUT;
 
 pub(crate) use self::events::allow_rdpmc;
+pub(crate) use self::log::Writer;
 pub(crate) use self::readers::Readers;
 use self::server::Server;
 use crate::machine::{Host, Machine, kernel};
@@ -73,7 +75,7 @@ pub(crate) fn start(
 /// Waits until the holder of `cpu`, if it has one, has let go. The generation must have moved on.
 pub(crate) fn end(cpu: usize) -> io::Result<()> {
     let wait_for_close = |mut stream: UnixStream| {
-        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(TIMEOUT))?;
         stream.read_to_end(&mut Vec::new()).map(drop)
     };
     if let Err(cause) = UnixStream::connect(socket_path(cpu)).and_then(wait_for_close) {

@@ -6,14 +6,14 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::{FileExt, PermissionsExt, chown};
 use std::os::unix::net::{UnixListener, UnixStream};
 
+use crate::holder::Writer;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{self, AddressFamily, Backlog, ControlMessage, MsgFlags, NetlinkAddr, UnixAddr};
 use nix::sys::socket::{SockFlag, SockProtocol, SockType};
 use rawpmc::Error;
-use rawpmc::internal::holder::{RDPMC_OFF, RDPMC_ON};
 use rawpmc::internal::record::{generation_path, socket_path};
-use rawpmc::internal::switch_log::Writer;
+use rawpmc_read::holder::{RDPMC_OFF, RDPMC_ON};
 
 use super::Readers;
 use super::events::{self, Reservation};

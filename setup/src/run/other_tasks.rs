@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use rawpmc::internal::CpuList;
-use rawpmc::internal::switch_log::{Position, Record, SwitchLog, Writer, turns};
+use rawpmc_read::switch_log::{Position, Record, SwitchLog, turns};
+
+use crate::holder::Writer;
 
 /// Counts are withheld once other tasks have had more than one part in this many of the counted time.
 const TOLERATED: u64 = 100;
@@ -40,12 +42,12 @@ struct Times {
 }
 
 impl OtherTasks {
-    pub(super) fn begin(cpus: &CpuList, counts_kernel: bool) -> nix::Result<Self> {
+    pub(super) fn begin(cpus: &CpuList, counts_kernel: bool) -> std::io::Result<Self> {
         let open = |cpu| {
             let writer = Writer::open(i32::try_from(cpu).map_err(|_| Errno::ENODEV)?)?;
             Ok((SwitchLog::map(&writer.switches)?, writer))
         };
-        let logs = cpus.iter().map(open).collect::<nix::Result<Vec<_>>>()?;
+        let logs = cpus.iter().map(open).collect::<std::io::Result<Vec<_>>>()?;
         let begin = |(log, _writer): (SwitchLog, _)| {
             (Cursor { position: log.position(), log, _writer }, Times::default())
         };

@@ -28,7 +28,7 @@ pub(super) enum Trail {
     Perf(TaskLog),
     /// With `-c`, the other CPUs count nothing, and the measured ones count any task.
     Raw(TaskLog, OtherTasks),
-    Refused(nix::Error),
+    Refused(std::io::Error),
 }
 
 impl Trail {
@@ -70,12 +70,9 @@ impl Trail {
         self.update();
         let log = match self {
             Self::Needless => return,
-            Self::Refused(errno) => {
+            Self::Refused(cause) => {
                 let cure = "a higher `ulimit -l` and `ulimit -n`";
-                return mark(
-                    total,
-                    &format!("{UNKNOWN}: cannot log its tasks: {}; try: {cure}", errno.desc()),
-                );
+                return mark(total, &format!("{UNKNOWN}: cannot log its tasks: {cause}; try: {cure}"));
             }
             Self::Perf(log) => {
                 judge_perf(&log, command, total);

@@ -1,6 +1,6 @@
 //! Why calls are not clean, as bits that a tally can keep without a lock.
 
-use std::mem::{Discriminant, discriminant};
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use crate::metrics::{Condition, Metrics};
@@ -15,15 +15,28 @@ pub(super) enum Cause {
     OutOfOrder,
 }
 
+impl Cause {
+    fn is_same_kind(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Sample(own), Self::Sample(other)) => own.is_same_kind(other),
+            _ => discriminant(&self) == discriminant(&other),
+        }
+    }
+}
+
 /// The kinds of cause that a thread has met, of which there are fewer than 64. Its ledger has the
 /// words for each, at the same index.
-pub(super) struct Causes(Vec<(Discriminant<Cause>, Option<Discriminant<Condition>>)>);
+pub(super) struct Causes(Vec<Cause>);
 
 impl Causes {
     /// The everyday causes are put into words now, so that meeting one allocates nothing.
     pub fn new(metrics: &Metrics, ledger: &Arc<Ledger>) -> Self {
         let mut causes = Self(Vec::new());
-        for condition in [Condition::Switched, Condition::Multiplexed, Condition::Unconfirmed] {
+        for condition in [
+            Condition::SWITCHED,
+            Condition::Multiplexed,
+            Condition::Reading(rawpmc_read::Condition::Unconfirmed),
+        ] {
             causes.flaws(Cause::Sample(condition), metrics, ledger);
         }
         causes
@@ -31,8 +44,7 @@ impl Causes {
 
     pub fn flaws(&mut self, cause: Cause, metrics: &Metrics, ledger: &Ledger) -> Flaws {
         let condition = if let Cause::Sample(condition) = cause { Some(condition) } else { None };
-        let kind = (discriminant(&cause), condition.as_ref().map(discriminant));
-        let index = self.0.iter().position(|known| *known == kind).unwrap_or_else(|| {
+        let index = self.0.iter().position(|known| known.is_same_kind(cause)).unwrap_or_else(|| {
             ledger.add_reason(match cause {
                 Cause::Sample(condition) => metrics.reason_for(condition).unwrap_or_default(),
                 Cause::TooLarge => {
@@ -42,7 +54,7 @@ impl Causes {
                     "the region around it ended first; try: drop guards innermost first".into()
                 }
             });
-            self.0.push(kind);
+            self.0.push(cause);
             self.0.len() - 1
         });
         let verdict = condition.map_or(Verdict::Invalid, Condition::verdict);

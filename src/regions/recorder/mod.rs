@@ -24,7 +24,7 @@ use crate::metrics::quick::Shortcut;
 use crate::metrics::{Condition, MOST_EVENTS, Metrics, Sample};
 use crate::report::Verdict;
 use crate::sys::pair::Pair;
-use crate::sys::reader::Door;
+use rawpmc_read::sys::ReadFn;
 
 /// How deep regions nest. Deeper ones count as part of the one around them.
 const DEEPEST: usize = 64;
@@ -133,8 +133,8 @@ impl Recorder {
 
     /// The start and the end of a stretch, if a region is open.
     #[inline(always)]
-    pub fn doors(&self) -> Option<(Door, Door)> {
-        (self.depth > 0).then(|| self.metrics.doors())
+    pub fn read_fns(&self) -> Option<(ReadFn, ReadFn)> {
+        (self.depth > 0).then(|| self.metrics.read_fns())
     }
 
     /// Keeps a panic in `step` from the program, and stops recording, since the books may be half kept.
@@ -199,7 +199,7 @@ impl Recorder {
         let (sample, frame) = (&mut self.sample, &mut self.frames[self.depth]);
         self.metrics.take_sample(sample);
         self.metrics.renew(&mut self.shortcut);
-        if sample.condition != Condition::Clean {
+        if sample.condition != Condition::CLEAN {
             let flaws = self.causes.flaws(Cause::Sample(sample.condition), &self.metrics, &self.ledger);
             frame.flaws.add(Flaws { estimated: sample.estimated, missing: sample.missing, ..flaws });
         }

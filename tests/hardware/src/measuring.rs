@@ -1,6 +1,6 @@
 //! Measuring with the library, in ways that a loaded machine does not upset.
 
-use rawpmc::{Metrics, metrics_end, metrics_start};
+use rawpmc::{Metrics, Verdict, metrics_end, metrics_start};
 
 /// Measures `work` once.
 #[inline(always)]
@@ -23,13 +23,18 @@ pub fn measure_clean(metrics: &mut Metrics, mut work: impl FnMut()) {
     panic!("no sample was clean:\n{metrics}");
 }
 
-/// The median count of `event` over 101 measurements of `work`.
+/// The median count of `event` over 101 measurements of `work`. One that another task spoils is repeated.
 #[inline(always)]
 #[track_caller]
 pub fn median_of(metrics: &mut Metrics, event: &str, mut work: impl FnMut()) -> u64 {
     let mut counts = [0; 101];
     for count in &mut counts {
-        measure(metrics, &mut work);
+        for _ in 0..10 {
+            measure(metrics, &mut work);
+            if metrics.verdict() != Verdict::Invalid {
+                break;
+            }
+        }
         *count = metrics.get(event).unwrap_or_else(|| panic!("no `{event}`:\n{metrics}"));
     }
     counts.sort_unstable();

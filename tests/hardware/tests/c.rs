@@ -72,7 +72,9 @@ fn the_sort_prints_the_six_rows_after_setup_sh() {
     if machine.profile().as_deref() != Some("skylake") {
         skip!("the expected counts are the emulated Skylake's");
     }
-    Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../setup/setup.sh")).args(["-c", "1"]).succeeds();
+    Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../setup/setup.sh"))
+        .args(["-c", "1", "--allow", "nobody"])
+        .succeeds();
     let outcome = on("1", "metrics_sort 20000").succeeds();
     let lines: Vec<_> = outcome.stdout.lines().collect();
     assert!(lines[0].starts_with("Total time elapsed (ns): "), "{outcome:?}");

@@ -2,11 +2,9 @@
 
 use std::ffi::c_void;
 use std::fs::File;
-use std::num::NonZeroUsize;
-use std::ptr::NonNull;
-
-use nix::errno::Errno;
-use nix::sys::mman::{MapFlags, MmapAdvise, ProtFlags, madvise, mmap, mmap_anonymous, munmap};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::ptr::{self, NonNull};
 
 use super::routines::{KEY, PAGE, SHARED};
 use super::wipe::WipeOnFork;
@@ -27,14 +25,15 @@ unsafe impl Send for Pages {}
 unsafe impl Sync for Pages {}
 
 impl Pages {
-    pub(crate) const BYTES: usize = PAGE;
+    /// The size of one page.
+    pub const BYTES: usize = PAGE;
 
     /// Room for `shared` shared pages, which read as zeros until they are mapped.
-    pub fn new(shared: usize) -> nix::Result<Self> {
-        let length = NonZeroUsize::new(SHARED + shared * PAGE).ok_or(Errno::EINVAL)?;
-        let writable = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
+    pub(super) fn new(shared: usize) -> io::Result<Self> {
+        let (writable, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: the kernel chooses the address, so nothing is replaced.
-        let base = unsafe { mmap_anonymous(None, length, writable, MapFlags::MAP_PRIVATE) }?;
+        let base =
+            mapped(unsafe { libc::mmap(ptr::null_mut(), SHARED + shared * PAGE, writable, flags, -1, 0) })?;
         // SAFETY: the page is ours and holds only the key, and `drop` ends the wiping first.
         let wipe = unsafe { WipeOnFork::new(base.byte_add(KEY)) };
         let mut pages = Self { base, shared, wipe: Some(wipe) };
@@ -43,30 +42,32 @@ impl Pages {
     }
 
     /// The first `count` pages of `file`.
-    pub fn of(file: &File, count: usize) -> nix::Result<Self> {
+    pub fn of(file: &File, count: usize) -> io::Result<Self> {
         let mut pages = Self::new(count)?;
         pages.map_many(0, count, file).map(|()| pages)
     }
 
     /// Maps the first page of `file`, read-only, as shared page `index`.
-    pub fn map(&mut self, index: usize, file: &File) -> nix::Result<()> {
+    pub(super) fn map(&mut self, index: usize, file: &File) -> io::Result<()> {
         self.map_many(index, 1, file)
     }
 
-    fn map_many(&mut self, first: usize, count: usize, file: &File) -> nix::Result<()> {
+    fn map_many(&mut self, first: usize, count: usize, file: &File) -> io::Result<()> {
         assert!(first + count <= self.shared);
-        let length = NonZeroUsize::new(count * PAGE).ok_or(Errno::EINVAL)?;
-        let address = NonZeroUsize::new(self.shared_page(first).addr());
-        // Populated, so that no region pays for the first fault.
-        let flags = MapFlags::MAP_SHARED | MapFlags::MAP_FIXED | MapFlags::MAP_POPULATE;
+        let address = self.shared_page(first).cast_mut().cast();
+        // The pages are populated, so that no region pays for the first fault.
+        let flags = libc::MAP_SHARED | libc::MAP_FIXED | libc::MAP_POPULATE;
         // SAFETY: it replaces some of our own pages, to which there is no reference.
-        unsafe { mmap(address, length, ProtFlags::PROT_READ, flags, file, 0) }.map(drop)
+        mapped(unsafe { libc::mmap(address, count * PAGE, libc::PROT_READ, flags, file.as_raw_fd(), 0) })
+            .map(drop)
     }
 
     /// Keeps the shared pages out of forked children, as the kernel does by itself for perf's.
     pub(crate) fn not_inherited(self) -> Self {
         // SAFETY: a child sees from the key that it is one, and then does not touch these pages.
-        let _ = unsafe { madvise(self.base.byte_add(SHARED), self.shared * PAGE, MmapAdvise::MADV_DONTFORK) };
+        unsafe {
+            libc::madvise(self.base.byte_add(SHARED).as_ptr(), self.shared * PAGE, libc::MADV_DONTFORK)
+        };
         self
     }
 
@@ -103,12 +104,16 @@ impl Pages {
     }
 }
 
+fn mapped(address: *mut c_void) -> io::Result<NonNull<c_void>> {
+    NonNull::new(address).filter(|_| address != libc::MAP_FAILED).ok_or_else(io::Error::last_os_error)
+}
+
 impl Drop for Pages {
     fn drop(&mut self) {
         // A forked child does not inherit perf's pages, and may have mapped something else there.
         let shared = if self.is_orphaned() { 0 } else { self.shared };
         self.wipe = None;
         // SAFETY: the pages are ours, and nothing refers to them any more.
-        let _ = unsafe { munmap(self.base, SHARED + shared * PAGE) };
+        unsafe { libc::munmap(self.base.as_ptr(), SHARED + shared * PAGE) };
     }
 }

@@ -5,24 +5,17 @@
 //! so it needs nobody to drain it, and its newest records are always whole.
 
 use std::fs::File;
-use std::iter;
-use std::mem::offset_of;
+use std::{io, iter};
 
-use perf_event_open_sys::bindings as abi;
+use crate::sys::{Pages, perf_field};
 
-use crate::sys::pages::Pages;
-use crate::sys::perf;
-
-/// Room for about 7,000 switches.
+/// The ring has room for about 7,000 switches.
 const DATA_PAGES: usize = 64;
 const CAPACITY: usize = DATA_PAGES * Pages::BYTES;
-/// Where the position of the newest record is in the first page.
-pub(crate) const HEAD: usize = offset_of!(abi::perf_event_mmap_page, data_head);
 
-/// A sample needs one user register to show whether the task has a user mode. The code segment's
-/// selector gives nothing away.
-const CODE_SEGMENT: u64 = 1 << 10;
-/// A migration's sample has only a header and the task, which tells it from a switch's.
+const PERF_RECORD_EXIT: u32 = 4;
+const PERF_RECORD_SAMPLE: u32 = 9;
+/// A migration's sample has only a header and the task. A switch's also has the time and the user registers.
 const MIGRATION_BYTES: usize = 16;
 
 /// A place in the log. It falls as records are added, and wraps.
@@ -30,48 +23,6 @@ pub type Position = u32;
 
 /// A mapped log.
 pub struct SwitchLog(pub(crate) Pages);
-
-/// The events that write a log. Dropping this stops them, whoever has the log mapped.
-pub struct Writer {
-    /// What a reader maps.
-    pub switches: File,
-    _migrations: File,
-    /// The first mapping fixes the size of the ring, and makes it overwrite its oldest records.
-    _log: SwitchLog,
-}
-
-impl Writer {
-    /// Starts a log of `cpu`, which takes the privilege to count a whole CPU.
-    pub fn open(cpu: i32) -> nix::Result<Self> {
-        let every = |config: u32, fields: u32| {
-            let mut attr = abi::perf_event_attr {
-                type_: abi::PERF_TYPE_SOFTWARE,
-                config: config.into(),
-                sample_type: fields.into(),
-                ..Default::default()
-            };
-            attr.sample_period = 1;
-            attr.set_write_backward(1);
-            attr
-        };
-        let fields = abi::PERF_SAMPLE_TID | abi::PERF_SAMPLE_TIME | abi::PERF_SAMPLE_REGS_USER;
-        let mut attr = every(abi::PERF_COUNT_SW_CONTEXT_SWITCHES, fields);
-        attr.sample_regs_user = CODE_SEGMENT;
-        attr.set_task(1);
-        let switches = perf::open(&mut attr, -1, cpu, None)?;
-        let log = SwitchLog::map(&switches)?;
-        let mut attr = every(abi::PERF_COUNT_SW_CPU_MIGRATIONS, abi::PERF_SAMPLE_TID);
-        let migrations = perf::open(&mut attr, -1, cpu, None)?;
-        perf::share_ring(&migrations, &switches)?;
-        Ok(Self { switches, _migrations: migrations, _log: log })
-    }
-}
-
-impl Drop for Writer {
-    fn drop(&mut self) {
-        let _ = perf::disable(&self.switches);
-    }
-}
 
 /// One record of the log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,14 +56,14 @@ pub struct Turn {
 }
 
 impl SwitchLog {
-    /// Maps the log of [`Writer::switches`].
-    pub fn map(switches: &File) -> nix::Result<Self> {
+    /// Maps the log that the perf event `switches` writes.
+    pub fn map(switches: &File) -> io::Result<Self> {
         Pages::of(switches, 1 + DATA_PAGES).map(Self)
     }
 
     /// Where the newest record starts.
     pub fn position(&self) -> Position {
-        (self.0.word(HEAD) & u64::from(Position::MAX)) as Position
+        (self.0.word(perf_field::DATA_HEAD) & u64::from(Position::MAX)) as Position
     }
 
     /// Whether all that was written since the log stood at `start` is still there.
@@ -138,9 +89,9 @@ impl SwitchLog {
         let (kind, bytes) = ((word(0) & 0xffff_ffff) as u32, (word(0) >> 48) as u16);
         let thread = (word(1) >> 32) as u32;
         let record = match kind {
-            abi::PERF_RECORD_SAMPLE if usize::from(bytes) == MIGRATION_BYTES => Record::Arrival(thread),
-            abi::PERF_RECORD_SAMPLE => Record::Switch { thread, time: word(2), has_user_mode: word(3) != 0 },
-            abi::PERF_RECORD_EXIT => Record::Exit,
+            PERF_RECORD_SAMPLE if usize::from(bytes) == MIGRATION_BYTES => Record::Arrival(thread),
+            PERF_RECORD_SAMPLE => Record::Switch { thread, time: word(2), has_user_mode: word(3) != 0 },
+            PERF_RECORD_EXIT => Record::Exit,
             _ => Record::Other,
         };
         (record, bytes)

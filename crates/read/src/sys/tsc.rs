@@ -2,13 +2,10 @@
 
 use std::arch::asm;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
-use nix::sched::sched_getcpu;
-use nix::time::ClockId;
-
-use crate::sysfs;
+use super::process::current_cpu;
 
 /// Each end is good to some tens of nanoseconds, so this gives the frequency to about 0.005 %.
 const CALIBRATION: Duration = Duration::from_millis(1);
@@ -33,7 +30,10 @@ fn read() -> u64 {
 }
 
 fn kernel_clock() -> Duration {
-    ClockId::CLOCK_MONOTONIC_RAW.now().map(Duration::from).unwrap_or_default()
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the C library writes one `timespec`.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &raw mut time) };
+    Duration::from_nanos((time.tv_sec * 1_000_000_000 + time.tv_nsec).cast_unsigned())
 }
 
 fn kernel_clock_in_ticks() -> u64 {
@@ -42,12 +42,12 @@ fn kernel_clock_in_ticks() -> u64 {
 
 /// Whether the kernel has found that the counters of all CPUs agree.
 #[inline]
-pub(crate) fn is_synchronized() -> bool {
+pub fn is_synchronized() -> bool {
     const UNKNOWN: u8 = 2;
     // Atomics, here and in `hertz`, since a `fork` could leave a `OnceLock` locked for ever.
     static ANSWER: AtomicU8 = AtomicU8::new(UNKNOWN);
     if ANSWER.load(Relaxed) == UNKNOWN {
-        let sources = |which| sysfs::read::<String>(format!("{CLOCK_SOURCES}/{which}_clocksource"));
+        let sources = |which| fs::read(format!("{CLOCK_SOURCES}/{which}_clocksource")).ok();
         let answer = sources("current").zip(sources("available"));
         ANSWER.store(answer.is_some_and(|(current, all)| kernel_trusts_tsc(&current, &all)).into(), Relaxed);
     }
@@ -55,9 +55,11 @@ pub(crate) fn is_synchronized() -> bool {
 }
 
 /// A guest prefers its hypervisor's clock even to a good TSC, and drops a bad one from the list.
-fn kernel_trusts_tsc(current: &str, available: &str) -> bool {
-    let is_paravirtual = ["kvm-clock", "hyperv", "xen"].iter().any(|name| current.starts_with(name));
-    current == "tsc" || (is_paravirtual && available.split(' ').any(|source| source == "tsc"))
+fn kernel_trusts_tsc(current: &[u8], available: &[u8]) -> bool {
+    let is_paravirtual =
+        ["kvm-clock", "hyperv", "xen"].iter().any(|name| current.starts_with(name.as_bytes()));
+    let has_tsc = |sources: &[u8]| sources.split(u8::is_ascii_whitespace).any(|source| source == b"tsc");
+    has_tsc(current) || (is_paravirtual && has_tsc(available))
 }
 
 /// Ticks per second, measured against the kernel's clock. The first call sleeps for a millisecond.
@@ -72,10 +74,10 @@ pub fn hertz() -> u64 {
 /// Ticks per second, measured across a sleep of `interval`.
 pub fn measure_hertz(interval: Duration) -> u64 {
     let ((first_ticks, first_time), (last_ticks, last_time)) = loop {
-        let (cpu, first) = (sched_getcpu(), both_clocks());
+        let (cpu, first) = (current_cpu(), both_clocks());
         thread::sleep(interval);
         let last = both_clocks();
-        if is_synchronized() || sched_getcpu() == cpu {
+        if is_synchronized() || current_cpu() == cpu {
             break (first, last);
         }
     };
@@ -107,9 +109,9 @@ mod tests {
 
     #[test]
     fn the_tsc_is_trusted_where_the_kernel_keeps_time_by_it_or_could() {
-        assert!(kernel_trusts_tsc("tsc", "tsc hpet acpi_pm"));
-        assert!(kernel_trusts_tsc("kvm-clock", "kvm-clock tsc acpi_pm"));
-        assert!(!kernel_trusts_tsc("kvm-clock", "kvm-clock acpi_pm"));
-        assert!(!kernel_trusts_tsc("hpet", "tsc hpet acpi_pm"));
+        assert!(kernel_trusts_tsc(b"tsc", b"tsc hpet acpi_pm"));
+        assert!(kernel_trusts_tsc(b"kvm-clock", b"kvm-clock tsc acpi_pm"));
+        assert!(!kernel_trusts_tsc(b"kvm-clock", b"kvm-clock acpi_pm"));
+        assert!(!kernel_trusts_tsc(b"hpet", b"tsc hpet acpi_pm"));
     }
 }

@@ -3,15 +3,15 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::sample::Condition;
 use crate::switch_log::{Position, Record, SwitchLog, Turn, turns};
 use crate::sys::tsc;
+use crate::verdict::Condition;
 
 /// Counts are withheld once other tasks have had more than one part in this many of the counted time.
 const TOLERATED: u64 = 100;
 const IDLE_TASK: u32 = 0;
 
-pub(super) struct OtherTasks {
+pub(crate) struct OtherTasks {
     log: Arc<SwitchLog>,
     thread: u32,
     /// Whether any counter counts kernel mode, and so sees kernel threads.

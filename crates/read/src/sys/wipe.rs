@@ -6,9 +6,6 @@ use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
-use nix::libc;
-use nix::sys::mman::{MmapAdvise, madvise};
-
 use super::routines::PAGE;
 
 /// While this lives, `fork` zeroes the first word of a page in the child.
@@ -41,7 +38,7 @@ impl WipeOnFork {
     pub unsafe fn new(page: NonNull<c_void>) -> Self {
         static HAS_HANDLER: AtomicBool = AtomicBool::new(false);
         // SAFETY: the caller allows the whole page to be zeroed.
-        if unsafe { madvise(page, PAGE, MmapAdvise::MADV_WIPEONFORK) }.is_ok() {
+        if unsafe { libc::madvise(page.as_ptr(), PAGE, libc::MADV_WIPEONFORK) } == 0 {
             return Self(None);
         }
         if !HAS_HANDLER.swap(true, Ordering::Relaxed) {

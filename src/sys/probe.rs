@@ -1,7 +1,6 @@
-//! Finding out, without a signal, whether `rdpmc` works; and a loop to check a counter against.
+//! Finding out, without a signal, whether `rdpmc` works.
 
 use std::arch::asm;
-use std::arch::x86_64::__rdtscp;
 use std::ffi::{c_int, c_void};
 
 use nix::errno::Errno;
@@ -9,7 +8,6 @@ use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signal, sigaction};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
-use x86::cpuid::CpuId;
 
 /// Room for a signal frame with every vector register in it.
 const STACK_BYTES: usize = 64 * 1024;
@@ -50,27 +48,4 @@ extern "C" fn try_each(selectors: *mut c_void) -> c_int {
         unsafe { asm!("rdpmc", in("ecx") selector, out("eax") _, out("edx") _, options(nostack)) };
     }
     0
-}
-
-/// What `rdtscp` leaves in ECX here: the CPU's number in the low 12 bits, its node above them.
-/// `None` on a processor that lacks the instruction.
-pub(crate) fn place() -> Option<u32> {
-    CpuId::new().get_extended_processor_and_feature_identifiers()?.has_rdtscp().then(|| {
-        let mut place = 0;
-        // SAFETY: CPUID says that the instruction exists.
-        unsafe { __rdtscp(&raw mut place) };
-        place
-    })
-}
-
-/// The CPU's number in a [`place`].
-pub(crate) fn cpu_of(place: u64) -> usize {
-    (place & 0xfff) as usize
-}
-
-/// Executes two instructions for each of `rounds`, and a few more that do not depend on it.
-#[inline(never)]
-pub fn spin(rounds: u32) {
-    // SAFETY: it changes only the flags and its own register.
-    unsafe { asm!("2: sub {0:e}, 1", "ja 2b", inout(reg) rounds => _, options(nostack)) };
 }

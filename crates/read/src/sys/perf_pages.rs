@@ -1,19 +1,29 @@
 //! The mapped pages of one thread's perf events, through which `rdpmc` reads them.
 
 use std::fs::File;
-use std::mem::offset_of;
-
-use perf_event_open_sys::bindings::perf_event_mmap_page;
 
 use super::pages::Pages;
-use super::routines::{self, Family, PAGE, Routine};
-use super::{rdpmc, rseq};
+use super::routines::{self, PAGE, Routine};
+use super::{cpu, rseq};
 use crate::record::MOST_COUNTERS;
 
+/// Offsets in Linux's `struct perf_event_mmap_page`.
+pub(crate) mod field {
+    pub const LOCK: usize = 8;
+    pub const INDEX: usize = 12;
+    pub const OFFSET: usize = 16;
+    pub const TIME_ENABLED: usize = 24;
+    pub const TIME_RUNNING: usize = 32;
+    pub const CAPABILITIES: usize = 40;
+    pub const PMC_WIDTH: usize = 48;
+    pub const DATA_HEAD: usize = 1024;
+}
+
 /// The pages keep the events open, so their descriptors can be closed.
-pub(crate) struct EventPages {
+pub struct PerfPages {
     pub(super) pages: Pages,
     pub(super) routine: Routine,
+    /// How many events there are for each kind of core.
     pub events: usize,
     kinds_of_core: usize,
     /// Of the counters, in bits.
@@ -22,9 +32,10 @@ pub(crate) struct EventPages {
 
 /// An event's page, as the kernel left it when the event last got or lost its counter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct PageState {
+pub struct PageState {
     /// Changes with every update of the page.
     pub sequence: u32,
+    /// Whether it has a counter now.
     pub has_counter: bool,
     /// For how many nanoseconds its thread had run.
     pub enabled: u64,
@@ -35,33 +46,33 @@ pub(crate) struct PageState {
 impl PageState {
     /// Of shared page `index`. The page may change meanwhile, so read it until it reads the same twice.
     pub fn read(pages: &Pages, index: usize) -> Self {
-        let field = |offset| pages.word(index * PAGE + offset);
-        let [lock @ .., _, _, _, _] = field(offset_of!(perf_event_mmap_page, lock)).to_le_bytes();
+        let word = |offset| pages.word(index * PAGE + offset);
+        let [lock @ .., _, _, _, _] = word(field::LOCK).to_le_bytes();
         Self {
             sequence: u32::from_le_bytes(lock),
             // `index` is the upper half of the same word.
-            has_counter: field(offset_of!(perf_event_mmap_page, lock)) >> 32 != 0,
-            enabled: field(offset_of!(perf_event_mmap_page, time_enabled)),
-            running: field(offset_of!(perf_event_mmap_page, time_running)),
+            has_counter: word(field::LOCK) >> 32 != 0,
+            enabled: word(field::TIME_ENABLED),
+            running: word(field::TIME_RUNNING),
         }
     }
 }
 
-impl EventPages {
+impl PerfPages {
     /// `sets` has the same events once for each kind of core. `None` where `rdpmc` cannot read them, or
     /// the process may lock no more memory.
     pub fn map(sets: &[Vec<&File>], is_hybrid: bool) -> Option<Self> {
         // Only a restartable sequence is safe from a move to a core that lacks the counter. A set
         // that is left out reads as zeros, like events that have no counter.
-        let (family, room) = match sets {
-            [_] if !is_hybrid => (Family::Perf, 0),
+        let (is_hybrid, room) = match sets {
+            [_] if !is_hybrid => (false, 0),
             _ if !rseq::is_registered() => return None,
-            [_] => (Family::HybridPerf, MOST_COUNTERS),
-            [first, second] if first.len() == second.len() => (Family::HybridPerf, MOST_COUNTERS),
+            [_] => (true, MOST_COUNTERS),
+            [first, second] if first.len() == second.len() => (true, MOST_COUNTERS),
             _ => return None,
         };
         let events = Some(sets[0].len()).filter(|count| (1..=MOST_COUNTERS).contains(count))?;
-        rdpmc::place()?;
+        cpu::place()?;
         let mut pages = Pages::new(room + events).ok()?;
         let mut width = 0;
         for (set, files) in sets.iter().enumerate() {
@@ -72,7 +83,7 @@ impl EventPages {
         }
         Some(Self {
             pages,
-            routine: routines::reading(family, events),
+            routine: routines::perf(events, is_hybrid),
             events,
             kinds_of_core: sets.len(),
             width,
@@ -91,8 +102,8 @@ impl EventPages {
 /// The counters' width, if shared page `index` is of an event that `rdpmc` may read.
 fn rdpmc_width(pages: &Pages, index: usize) -> Option<u32> {
     const CAP_USER_RDPMC: u64 = 1 << 2;
-    let field = |offset| pages.word(index * PAGE + offset);
-    let capabilities = field(offset_of!(perf_event_mmap_page, __bindgen_anon_1));
-    let width = (field(offset_of!(perf_event_mmap_page, pmc_width)) & 0xffff) as u32;
+    let word = |offset| pages.word(index * PAGE + offset);
+    let capabilities = word(field::CAPABILITIES);
+    let width = (word(field::PMC_WIDTH) & 0xffff) as u32;
     (capabilities & CAP_USER_RDPMC != 0 && (1..=64).contains(&width)).then_some(width)
 }

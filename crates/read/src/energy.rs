@@ -1,0 +1,67 @@
+//! The energy of the package that a CPU is in.
+
+use std::fs::File;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::powercap::{self, MOST_WATTS, RESOLUTION, read_number};
+use crate::sys::SyscallReadings;
+
+pub(crate) struct PackageEnergy {
+    counter: File,
+    /// The number of microjoules after which the counter wraps.
+    range: u64,
+    /// In microjoules, at the start and at the end.
+    readings: [Option<u64>; 2],
+}
+
+impl PackageEnergy {
+    /// `None` if the package has no single counter, or this user may not read it.
+    pub fn open(cpu: usize) -> Option<Self> {
+        let number = |path: &Path| read_number(&File::open(path).ok()?);
+        let package =
+            number(format!("/sys/devices/system/cpu/cpu{cpu}/topology/physical_package_id").as_ref())?;
+        let zone = powercap::zone(powercap::ROOT.as_ref(), &format!("package-{package}"))?;
+        let range = number(&zone.join("max_energy_range_uj"))?;
+        Some(Self { counter: File::open(zone.join("energy_uj")).ok()?, range, readings: [None; 2] })
+    }
+
+    /// The energy of the last region, which took `time`.
+    pub fn joules(&self, time: Duration) -> Option<f64> {
+        microjoules(self.readings[0]?, self.readings[1]?, self.range, time).map(|energy| energy as f64 / 1e6)
+    }
+}
+
+/// `None` if the region is too short to resolve, or so long that the counter may have come full circle. Also
+/// if the counter stood still, or rose by more than a package can draw, as it seems to when it is reset.
+fn microjoules(first: u64, last: u64, range: u64, time: Duration) -> Option<u64> {
+    let rise = last.checked_sub(first).or((last + range).checked_sub(first))?;
+    let most = u64::try_from(time.as_micros()).ok()?.checked_mul(MOST_WATTS.into())?;
+    (time >= RESOLUTION && most < range && (1..=most).contains(&rise)).then_some(rise)
+}
+
+impl SyscallReadings for Option<PackageEnergy> {
+    fn before(&mut self) {
+        self.iter_mut().for_each(|energy| energy.readings[0] = read_number(&energy.counter));
+    }
+
+    fn after(&mut self) {
+        self.iter_mut().for_each(|energy| energy.readings[1] = read_number(&energy.counter));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrap_is_added_back_and_a_figure_that_cannot_be_right_is_withheld() {
+        const RANGE: u64 = 262_143_328_850;
+        let rise =
+            |first, last, milliseconds| microjoules(first, last, RANGE, Duration::from_millis(milliseconds));
+        assert_eq!([rise(100, 400_100, 10), rise(RANGE - 100, 399_900, 10)], [Some(400_000); 2]);
+        let (short, stuck, reset, long) =
+            (rise(0, 9, 9), rise(7, 7, 50), rise(9, 7, 50), rise(0, 9, 263_000));
+        assert_eq!([short, stuck, reset, long], [None; 4]);
+    }
+}

@@ -1,0 +1,169 @@
+//! [`Metrics`]: the counters of one CPU, read at both ends of a region.
+
+use std::array;
+use std::time::Duration;
+
+use crate::checks::Checks;
+use crate::energy::PackageEnergy;
+use crate::error::{Error, Refusal};
+use crate::names::find_named;
+use crate::record::{MOST_COUNTERS, PRELOAD};
+use crate::set_up::{self, SetUp};
+use crate::sys::{Reader, cpu, process, tsc};
+use crate::verdict::{Condition, Verdict};
+
+/// The counts by slot, and then the ticks of the TSC.
+type Counts = [u64; MOST_COUNTERS + 1];
+const TICKS: usize = MOST_COUNTERS;
+
+/// The counters of the CPU that the calling thread is pinned to, and the last region that they measured.
+///
+/// Any number may be open at once, and their regions may nest or overlap. Each belongs to the thread that
+/// opened it.
+pub struct Metrics {
+    reader: Reader<Option<PackageEnergy>>,
+    checks: Checks,
+    /// The name and the label of each slot's event.
+    events: Vec<(String, String)>,
+    /// What an empty region counts.
+    baseline: Counts,
+    /// A hypervisor may show a counter and never let it advance.
+    is_guest: bool,
+}
+
+/// Begins a region, and discards the last one. It cannot fail, and does not allocate.
+///
+/// The compiler moves no memory access across it, but may move work that needs only registers. So pass
+/// the region's inputs and results through [`std::hint::black_box`].
+#[inline(always)]
+pub fn metrics_start(metrics: &mut Metrics) {
+    metrics.reader.start();
+}
+
+/// Ends the region that [`metrics_start`] began. It cannot fail, and does not allocate.
+#[inline(always)]
+pub fn metrics_end(metrics: &mut Metrics) {
+    metrics.reader.end();
+}
+
+impl Metrics {
+    /// Opens every counter of the set-up. After `rawpmc setup --energy` it measures energy too.
+    ///
+    /// # Errors
+    ///
+    /// If the thread is not pinned to a CPU that is set up for its user.
+    #[inline]
+    pub fn new() -> Result<Self, Error> {
+        // The empty region is compiled in the caller's crate, as the caller's own regions are.
+        Self::open(|metrics| {
+            metrics_start(metrics);
+            metrics_end(metrics);
+        })
+    }
+
+    fn open(empty_region: fn(&mut Self)) -> Result<Self, Error> {
+        let cpu = process::only_allowed_cpu().ok_or(Error { cpu: 0, refusal: Refusal::NotPinned })?;
+        Self::open_on(cpu, empty_region).map_err(|refusal| Error { cpu, refusal })
+    }
+
+    fn open_on(cpu: usize, empty_region: fn(&mut Self)) -> Result<Self, Refusal> {
+        // The first call sleeps, which a getter inside another region must not do.
+        tsc::hertz();
+        let set_up = SetUp::of(cpu)?;
+        let events: Vec<_> =
+            set_up.record.counters.iter().map(|it| (it.name.clone(), it.label.clone())).collect();
+        let energy = set_up.record.energy.then(|| PackageEnergy::open(cpu)).flatten();
+        let (routines, checks) = set_up.open(&Vec::from_iter(0..events.len()), |_| Err(Refusal::NoHolder))?;
+        let has_energy = energy.is_some();
+        let reader = Reader::new(routines, energy, has_energy);
+        let mut metrics = Self { reader, checks, events, baseline: [0; _], is_guest: cpu::has_hypervisor() };
+        metrics.baseline = metrics.calibrate(empty_region)?;
+        set_up::verify(&mut metrics.reader, &metrics.checks)?;
+        metrics.reader.forget();
+        Ok(metrics)
+    }
+
+    /// The median of each slot over some empty regions.
+    fn calibrate(&mut self, empty_region: fn(&mut Self)) -> Result<Counts, Refusal> {
+        const REGIONS: usize = 31;
+        let (mut samples, mut last) = (Vec::new(), Condition::NotMeasured);
+        for _ in 0..REGIONS {
+            empty_region(self);
+            let (condition, counts) = self.sample();
+            samples.extend(condition.is_valid().then_some(counts));
+            last = condition;
+        }
+        if samples.len() <= REGIONS / 2 {
+            return Err(Refusal::Region(last));
+        }
+        // The median is the least value that more than half of the samples do not exceed.
+        let median = |slot: usize| {
+            let values = || samples.iter().map(|counts| counts[slot]);
+            values()
+                .filter(|&value| 2 * values().filter(|&other| other <= value).count() > samples.len())
+                .min()
+        };
+        Ok(array::from_fn(|slot| median(slot).unwrap_or(0)))
+    }
+
+    /// The last region's count of an event, less the cost of reading. `name` is as it was given to
+    /// `rawpmc setup`, in any letter case. `time` is in nanoseconds, and `tsc` in ticks.
+    ///
+    /// `None` if no counter counts that event, or the verdict is [`Invalid`](Verdict::Invalid).
+    pub fn get(&self, name: &str) -> Option<u64> {
+        let (condition, counts) = self.sample();
+        let count =
+            |slot: usize| condition.is_valid().then(|| counts[slot].saturating_sub(self.baseline[slot]));
+        match find_named(0..self.events.len(), name, |&slot| (&self.events[slot].0, &self.events[slot].1)) {
+            Some(slot) => count(slot),
+            None if name.eq_ignore_ascii_case("time") => count(TICKS).map(tsc::nanoseconds),
+            None => count(TICKS).filter(|_| name.eq_ignore_ascii_case("tsc")),
+        }
+    }
+
+    /// The events that are counted, as [`get`](Self::get) takes them.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.events.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// The last region's energy in `domain`, which must be `package`. It is that of the whole socket.
+    ///
+    /// `None` unless the CPU was set up with `--energy`, and this user may read the energy counters (see
+    /// `--energy-group`). Also `None` for a region under 10 ms, which RAPL cannot resolve, or of over some
+    /// four minutes, in which its counter could come full circle.
+    pub fn joules(&self, domain: &str) -> Option<f64> {
+        let energy =
+            self.reader.syscall_readings().as_ref().filter(|_| domain.eq_ignore_ascii_case("package"))?;
+        energy.joules(Duration::from_nanos(self.get("time")?))
+    }
+
+    /// Whether nothing disturbed the last region.
+    pub fn is_clean(&self) -> bool {
+        self.verdict() == Verdict::Clean
+    }
+
+    /// Whether the last region's counts can be trusted.
+    pub fn verdict(&self) -> Verdict {
+        self.sample().0.verdict()
+    }
+
+    /// Why the last region is not clean, with the cure if there is one.
+    pub fn reason(&self) -> Option<String> {
+        let condition = Some(self.sample().0).filter(|&condition| condition != Condition::Clean)?;
+        Some(Error { cpu: self.checks.cpu, refusal: Refusal::Region(condition) }.to_string())
+    }
+
+    fn sample(&self) -> (Condition, Counts) {
+        let ((start, end), mut counts) = (self.reader.readings(), [0; _]);
+        if self.reader.is_orphaned() {
+            return (Condition::Forked, counts);
+        }
+        let condition = self.checks.judge(start, end, &mut counts);
+        counts[TICKS] = end.tsc.wrapping_sub(start.tsc);
+        let has_never_advanced = self.is_guest && end.counts[..self.events.len()].contains(&PRELOAD);
+        if has_never_advanced && condition.verdict() < Verdict::Unchecked {
+            return (Condition::Unconfirmed, counts);
+        }
+        (condition, counts)
+    }
+}

@@ -1,0 +1,226 @@
+//! What `rawpmc setup` publishes for readers: which event is on which counter.
+//!
+//! A record starts with its format's number and the Adler-32 of the rest. The fields follow in
+//! postcard's encoding: a number is base 128, lowest digit first, and a text or a list starts with its
+//! length. A later release may append fields. The command writes the record with serde; this module
+//! reads only what a reader needs, so that it needs no other crate.
+
+use std::path::PathBuf;
+
+use crate::error::Refusal;
+
+/// Where the files of all set-ups are.
+pub const DIRECTORY: &str = "/run/rawpmc";
+/// Readers hold a shared `flock` on this file, so that `reset` leaves `rdpmc` on for them.
+pub const READERS_LOCK: &str = "/run/rawpmc/readers.lock";
+/// This file's content changes at every boot.
+pub const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
+/// The most counters that a reader reads.
+pub const MOST_COUNTERS: usize = 16;
+
+/// What `setup` loads into each counter. It is not 0, which is what perf leaves behind, and it is small
+/// enough for the registers that take only 32 bits and extend their sign.
+pub const PRELOAD: u64 = 1 << 30;
+
+/// A generation is a multiple of this, and never 0. Its low half stays clear for the reader to add the
+/// CPU's number to. It grows by one step before the first write to a CPU's registers.
+pub const GENERATION_STEP: u64 = 1 << 32;
+
+/// While a CPU is set up, the upper half of its generation is the thread number of its holder, who has
+/// made it a robust futex. When that thread dies, the kernel writes `FUTEX_OWNER_DIED` there.
+pub const HOLDER_DIED: u64 = 0x4000_0000 * GENERATION_STEP;
+
+const FORMAT: u8 = 1;
+
+/// The record of `cpu`. It is replaced atomically, and exists only while the CPU is set up.
+pub fn record_path(cpu: usize) -> PathBuf {
+    path(cpu, "record")
+}
+
+/// The generation of `cpu`: one little-endian `u64`. Readers map it, so it is only ever changed in
+/// place. Each set-up has a new file, so a reader of an earlier one never finds its number again.
+pub fn generation_path(cpu: usize) -> PathBuf {
+    path(cpu, "generation")
+}
+
+/// Where the holder of `cpu` listens.
+pub fn socket_path(cpu: usize) -> PathBuf {
+    path(cpu, "socket")
+}
+
+fn path(cpu: usize, kind: &str) -> PathBuf {
+    format!("{DIRECTORY}/cpu{cpu}.{kind}").into()
+}
+
+/// How one CPU is set up, as far as a reader needs to know.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Record {
+    /// The content of [`BOOT_ID`] at the time.
+    pub boot_id: String,
+    /// The generation for which this record holds.
+    pub generation: u64,
+    /// One for each hardware event, in the order of the events.
+    pub counters: Vec<Counter>,
+    /// Whether a plain `Metrics::new()` measures energy too.
+    pub energy: bool,
+}
+
+/// A programmed counter and its event.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Counter {
+    /// The event as the user wrote it.
+    pub name: String,
+    /// The event's name for people.
+    pub label: String,
+    /// The event's encoding, as perf's `config`.
+    pub config: u64,
+    /// Whether it counts in user mode.
+    pub counts_user: bool,
+    /// Whether it counts in kernel mode.
+    pub counts_kernel: bool,
+    /// The value of ECX with which `rdpmc` reads it.
+    pub selector: u32,
+    /// Its width in bits.
+    pub width: u8,
+}
+
+/// In a selector, the bit that chooses the fixed counters.
+pub const FIXED: u32 = 1 << 30;
+
+/// `fields` behind the format's number and their checksum.
+pub fn seal(fields: &[u8]) -> Vec<u8> {
+    [&[FORMAT][..], &adler32(fields).to_le_bytes(), fields].concat()
+}
+
+/// The fields that [`seal`] was given. The first five bytes mean the same in every format.
+pub fn unseal(bytes: &[u8]) -> Result<&[u8], Refusal> {
+    let (&[format, ref sum @ ..], fields) = bytes.split_first_chunk::<5>().ok_or(Refusal::Damaged)?;
+    match format {
+        _ if u32::from_le_bytes(*sum) != adler32(fields) => Err(Refusal::Damaged),
+        FORMAT => Ok(fields),
+        other => Err(Refusal::Format(other)),
+    }
+}
+
+fn adler32(bytes: &[u8]) -> u32 {
+    const MODULUS: u32 = 65521;
+    let (mut low, mut high) = (1, 0);
+    for &byte in bytes {
+        low = (low + u32::from(byte)) % MODULUS;
+        high = (high + low) % MODULUS;
+    }
+    high << 16 | low
+}
+
+impl Record {
+    /// Reads a record, and checks that a reader can rely on it.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Refusal> {
+        Fields(unseal(bytes)?).record().ok_or(Refusal::Damaged)
+    }
+}
+
+/// What is left of a record's fields.
+struct Fields<'a>(&'a [u8]);
+
+impl<'a> Fields<'a> {
+    fn record(&mut self) -> Option<Record> {
+        let boot_id = self.text()?.into();
+        let generation = self.number().filter(|&it| it != 0 && it.is_multiple_of(GENERATION_STEP))?;
+        let (_table, _ring) = (self.text()?, self.number()?);
+        let mut hardware = Vec::new();
+        for event in 0..self.number()? {
+            hardware.extend(self.event()?.map(|counter| (event, counter)));
+        }
+        // The formulas have four texts each, the absent events two and the notes one.
+        for texts in [4, 2, 1] {
+            for _ in 0..self.number()?.checked_mul(texts)? {
+                self.text()?;
+            }
+        }
+        self.number().filter(|&counters| counters == hardware.len() as u64)?;
+        let mut counters = Vec::new();
+        for (event, counter) in hardware {
+            self.number().filter(|&index| index == event)?;
+            let kind = if self.number()? == 0 { FIXED } else { 0 };
+            let (index, width) = (self.byte()?, self.byte().filter(|width| (32..=64).contains(width))?);
+            counters.push(Counter { selector: kind | u32::from(index), width, ..counter });
+        }
+        Some(Record { boot_id, generation, counters, energy: self.byte()? != 0 })
+    }
+
+    /// A hardware event gives a counter that lacks its selector and width. A software event gives none.
+    fn event(&mut self) -> Option<Option<Counter>> {
+        const USER: u64 = 0;
+        const KERNEL: u64 = 1;
+        let (name, label, ring) = (self.text()?.into(), self.text()?.into(), self.number()?);
+        let (is_hardware, config) = (self.number()? == 0, self.number()?);
+        if is_hardware && self.byte()? != 0 {
+            let _second_register = self.number()?;
+        }
+        let (counts_user, counts_kernel) = (ring != KERNEL, ring != USER);
+        let counter = Counter { name, label, config, counts_user, counts_kernel, selector: 0, width: 0 };
+        Some(is_hardware.then_some(counter))
+    }
+
+    fn byte(&mut self) -> Option<u8> {
+        self.0.split_off_first().copied()
+    }
+
+    fn number(&mut self) -> Option<u64> {
+        let mut number = 0;
+        for shift in (0..u64::BITS).step_by(7) {
+            let byte = self.byte()?;
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Some(number);
+            }
+        }
+        None
+    }
+
+    fn text(&mut self) -> Option<&'a str> {
+        let length = usize::try_from(self.number()?).ok()?;
+        str::from_utf8(self.0.split_off(..length)?).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Written out by postcard's specification.
+    const FORMAT_1: &[u8] = b"\x01\x71\x2d\xdf\x60\
+        \x040b7e\x80\x80\x80\x80\x20\x07skylake\x00\
+        \x03\
+            \x0cinstructions\x14Instructions Retired\x00\x00\xc0\x01\x00\
+            \x0bpage-faults\x0bPage Faults\x02\x01\x01\
+            \x09l2-misses\x09L2 Misses\x01\x00\xa4\x7e\x01\x05\
+        \x01\x03ipc\x03IPC\x01%\x031/2\
+        \x01\x06cycles\x03why\
+        \x01\x04note\
+        \x02\x00\x00\x00\x30\x02\x01\x03\x28\
+        \x01";
+
+    #[test]
+    fn format_1_says_which_event_is_on_which_counter_with_or_without_later_fields() {
+        let record = Record::from_bytes(FORMAT_1).unwrap();
+        assert_eq!((record.boot_id.as_str(), record.generation, record.energy), ("0b7e", 2 << 32, true));
+        let counters =
+            record.counters.iter().map(|it| (&*it.name, it.config, it.counts_user, it.selector, it.width));
+        let expected = [("instructions", 0xc0, true, 0x4000_0000, 48), ("l2-misses", 0x3f24, false, 3, 40)];
+        assert_eq!(counters.collect::<Vec<_>>(), expected);
+        assert_eq!(Record::from_bytes(&seal(&[&FORMAT_1[5..], b"\x05later"].concat())).unwrap(), record);
+    }
+
+    #[test]
+    fn a_record_that_is_cut_short_changed_or_newer_is_refused() {
+        assert!(matches!(Record::from_bytes(&[&[2], &FORMAT_1[1..]].concat()), Err(Refusal::Format(2))));
+        for at in 1..FORMAT_1.len() {
+            let mut changed = FORMAT_1.to_vec();
+            changed[at] ^= 1;
+            for bytes in [changed, FORMAT_1[..at].to_vec(), seal(&FORMAT_1[5..at.max(5)])] {
+                assert!(matches!(Record::from_bytes(&bytes), Err(Refusal::Damaged)), "{at}");
+            }
+        }
+    }
+}

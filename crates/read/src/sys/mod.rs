@@ -1,0 +1,23 @@
+//! The assembly that takes a reading, the memory that it uses, and the system calls that `std` lacks.
+//!
+//! All `unsafe` code of the crate is here. A [`Reader`] calls one routine at each end of a region.
+//! [`Routines`] says which: those of `raw.s` for a set-up CPU, or those of `perf.s`, which only the
+//! `rawpmc` crate uses and which the linker drops from other programs.
+
+#![allow(unsafe_code)]
+
+pub mod cpu;
+mod pages;
+mod perf_pages;
+pub(crate) mod process;
+mod reader;
+mod routines;
+mod rseq;
+pub mod tsc;
+mod wipe;
+
+pub use pages::Pages;
+pub(crate) use perf_pages::field as perf_field;
+pub use perf_pages::{PageState, PerfPages};
+pub use reader::{ReadFn, Reader, Routines, SyscallReadings, stay_in_this_branch};
+pub use routines::Reading;

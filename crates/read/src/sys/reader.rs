@@ -1,0 +1,254 @@
+//! A safe handle on the routines: it owns their memory and calls them.
+
+use std::arch::asm;
+use std::ffi::c_void;
+use std::fs::File;
+use std::io;
+use std::marker::PhantomData;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use super::pages::Pages;
+use super::perf_pages::{PerfPages, field};
+use super::routines::{self, PAGE, Reading, Routine, RoutineState};
+use super::rseq;
+use crate::record::MOST_COUNTERS;
+use crate::switch_log::SwitchLog;
+
+/// Readings that take a system call. They are made outside the routines, so that no counter counts them.
+pub trait SyscallReadings {
+    /// Takes them just before the routine at the start.
+    fn before(&mut self);
+    /// Takes them just after the routine at the end.
+    fn after(&mut self);
+}
+
+/// Which routines a reader runs, and the pages that they need.
+pub struct Routines {
+    pages: Pages,
+    start: Routine,
+    end: Routine,
+    counters: usize,
+    selectors: [u32; MOST_COUNTERS],
+    mappings: Mappings,
+}
+
+/// Further pages that must stay mapped while the routines run.
+enum Mappings {
+    Nothing,
+    Raw { log: Option<Arc<SwitchLog>>, _kept_open: [Option<Pages>; 2] },
+    Perf(Arc<PerfPages>),
+}
+
+impl Routines {
+    /// Reads the TSC only.
+    pub fn clock() -> io::Result<Self> {
+        Ok(Self::new(Pages::new(0)?, 0, [routines::clock; 2]))
+    }
+
+    /// Reads `selectors` while `rdtscp`'s ECX plus the word in `generation` equals `key`. The caller has
+    /// seen that the file holds a word, and that `rdpmc` takes the selectors while `kept_open` lives.
+    pub(crate) fn raw(
+        selectors: &[u32],
+        generation: &File,
+        key: u64,
+        log: Option<Arc<SwitchLog>>,
+        kept_open: [Option<Pages>; 2],
+    ) -> io::Result<Self> {
+        let mut raw = Self::new(Pages::of(generation, 1)?, selectors.len(), routines::raw(selectors.len()));
+        raw.selectors[..selectors.len()].copy_from_slice(selectors);
+        raw.pages.set_key(key);
+        raw.mappings = Mappings::Raw { log, _kept_open: kept_open };
+        Ok(raw)
+    }
+
+    /// Reads perf events of this thread through their pages.
+    pub fn perf(events: Arc<PerfPages>) -> io::Result<Self> {
+        let perf = Self::new(Pages::new(0)?, events.events, [events.routine; 2]);
+        Ok(Self { mappings: Mappings::Perf(events), ..perf })
+    }
+
+    fn new(pages: Pages, counters: usize, [start, end]: [Routine; 2]) -> Self {
+        Self { pages, start, end, counters, selectors: [0; MOST_COUNTERS], mappings: Mappings::Nothing }
+    }
+}
+
+#[repr(C)]
+struct Block<S> {
+    start: RoutineState,
+    end: RoutineState,
+    syscall_readings: S,
+}
+
+/// Takes readings at both ends of a region. Its pointers tie it to the thread that made it.
+pub struct Reader<S> {
+    // Two pointers, so that each call site needs exactly one instruction to load its own.
+    start: NonNull<RoutineState>,
+    end: NonNull<RoutineState>,
+    pages: Pages,
+    _mappings: Mappings,
+    _owns: PhantomData<S>,
+}
+
+impl<S: SyscallReadings> Reader<S> {
+    /// `syscall_readings` are taken only if `wrapped`, so that a region without them pays nothing.
+    pub fn new(routines: Routines, syscall_readings: S, wrapped: bool) -> Self {
+        const { assert!(size_of::<Block<S>>() <= PAGE) };
+        static NEVER_CHANGES: u32 = 0;
+        let (switch_position, perf_pages) = match &routines.mappings {
+            Mappings::Raw { log: Some(log), .. } => {
+                (log.0.shared_page(0).wrapping_add(field::DATA_HEAD).cast(), ptr::null())
+            }
+            Mappings::Perf(events) => (&raw const NEVER_CHANGES, events.pages.shared_page(0)),
+            _ => (&raw const NEVER_CHANGES, ptr::null()),
+        };
+        let state = |routine, wrapper: Routine| RoutineState {
+            entry: if wrapped { wrapper } else { routine },
+            routine,
+            rseq_pointer: rseq::pointer(),
+            switch_position,
+            perf_pages,
+            selectors: routines.selectors,
+            reading: Reading::default(),
+            aborted_at: 0,
+            aborts: 0,
+            counters: routines.counters,
+        };
+        let (start, end) = (state(routines.start, wrapped_start::<S>), state(routines.end, wrapped_end::<S>));
+        let block = routines.pages.base().cast::<Block<S>>();
+        // SAFETY: the first page is ours, aligned, and large enough.
+        let (start, end) = unsafe {
+            block.write(Block { start, end, syscall_readings });
+            (NonNull::new_unchecked(&raw mut (*block).start), NonNull::new_unchecked(&raw mut (*block).end))
+        };
+        Self { start, end, pages: routines.pages, _mappings: routines.mappings, _owns: PhantomData }
+    }
+}
+
+// One block of assembly, so that the compiler can put nothing of its own between loading the
+// pointer and the reads. It may touch any memory, so no load or store is moved across it.
+macro_rules! enter {
+    ($state:expr) => {
+        // SAFETY: the state begins with its entry, a C function that takes the state, and no
+        // reference into the block is alive: the caller has `&mut Reader`, or has promised so.
+        unsafe { asm!("call qword ptr [rdi]", in("rdi") $state, clobber_abi("sysv64")) }
+    };
+}
+
+/// Keeps the compiler from moving what follows out of both arms of an `if`, to before the test, which
+/// would then be counted. It is no instruction, but it might jump, for all the compiler knows.
+#[inline(always)]
+pub fn stay_in_this_branch() {
+    // SAFETY: it is empty.
+    unsafe { asm!("/* {} */", label {}, options(nostack, preserves_flags)) }
+}
+
+/// The start or the end of a [`Reader`], for code that must take a reading and cannot reach the reader.
+#[derive(Clone, Copy)]
+pub struct ReadFn(NonNull<RoutineState>);
+
+impl ReadFn {
+    /// For when no region is open. It reads no counter.
+    pub const NOOP: Self = {
+        extern "sysv64" fn nothing(_: *mut RoutineState) {}
+        static ENTRY: Routine = nothing;
+        Self(NonNull::from_ref(&ENTRY).cast())
+    };
+
+    /// As [`Reader::start`] or [`Reader::end`].
+    ///
+    /// # Safety
+    ///
+    /// The reader must be alive, and not borrowed.
+    #[inline(always)]
+    pub unsafe fn call(self) {
+        enter!(self.0.as_ptr());
+    }
+}
+
+impl<S> Reader<S> {
+    /// The start and the end.
+    #[inline(always)]
+    pub fn read_fns(&self) -> (ReadFn, ReadFn) {
+        (ReadFn(self.start), ReadFn(self.end))
+    }
+
+    /// Takes the readings at the start of a region.
+    #[inline(always)]
+    pub fn start(&mut self) {
+        stay_in_this_branch();
+        enter!(self.start.as_ptr());
+    }
+
+    /// Takes the readings at the end.
+    #[inline(always)]
+    pub fn end(&mut self) {
+        enter!(self.end.as_ptr());
+    }
+
+    /// For a caller that is not Rust: the start and the end, each a pointer to a C function that takes
+    /// that same pointer. Only this thread may call them.
+    pub fn entries(&self) -> [*mut c_void; 2] {
+        [self.start.as_ptr().cast(), self.end.as_ptr().cast()]
+    }
+
+    /// The readings at the start and at the end.
+    #[inline]
+    pub fn readings(&self) -> (&Reading, &Reading) {
+        (&self.block().start.reading, &self.block().end.reading)
+    }
+
+    /// What was read by system call.
+    #[inline]
+    pub fn syscall_readings(&self) -> &S {
+        &self.block().syscall_readings
+    }
+
+    /// The same, to be changed.
+    pub fn syscall_readings_mut(&mut self) -> &mut S {
+        // SAFETY: as in `block`, and the borrow is exclusive.
+        unsafe { &mut self.start.cast::<Block<S>>().as_mut().syscall_readings }
+    }
+
+    /// Discards the last region.
+    pub fn forget(&mut self) {
+        // SAFETY: as in `block`, and the borrow is exclusive.
+        unsafe { self.start.as_mut().reading.tsc = 0 };
+    }
+
+    /// Whether this is a copy in a forked child.
+    #[inline]
+    pub fn is_orphaned(&self) -> bool {
+        self.pages.is_orphaned()
+    }
+
+    #[inline]
+    fn block(&self) -> &Block<S> {
+        // SAFETY: `new` wrote the block, and only calls that take `&mut self` change it.
+        unsafe { self.start.cast().as_ref() }
+    }
+}
+
+impl<S> Drop for Reader<S> {
+    fn drop(&mut self) {
+        rseq::clear();
+        // SAFETY: the value is initialised, and its page is unmapped right after.
+        unsafe { ptr::drop_in_place(self.syscall_readings_mut()) };
+    }
+}
+
+unsafe extern "sysv64" fn wrapped_start<S: SyscallReadings>(state: *mut RoutineState) {
+    // SAFETY: this is the entry of the first field of a block only, and is called with that field.
+    unsafe {
+        (*state.cast::<Block<S>>()).syscall_readings.before();
+        ((*state).routine)(state);
+    }
+}
+
+unsafe extern "sysv64" fn wrapped_end<S: SyscallReadings>(state: *mut RoutineState) {
+    // SAFETY: this is the entry of the second field of a block only, and is called with that field.
+    unsafe {
+        ((*state).routine)(state);
+        (*state.sub(1).cast::<Block<S>>()).syscall_readings.after();
+    }
+}
