@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-use crate::counters::{Counters, Target};
-use crate::error::Error;
-use crate::event::Ring;
+use rawpmc_linux::counters;
+use rawpmc_linux::counters::Target;
+use rawpmc_linux::options::Options;
+use rawpmc_model::error::Error;
+use rawpmc_model::event::Ring;
+use rawpmc_model::report::Backend;
+
+use crate::counters::Counters;
 use crate::metrics::{Metrics, empty_region};
-use crate::options::Options;
-use crate::report::Backend;
 
 /// Chooses events, ring, back end and energy. Whatever is asked for by name is had, or is an error.
 ///
@@ -99,6 +102,6 @@ impl Builder {
     ///
     /// As [`open`](Self::open), and if the target does not exist or is another user's.
     pub fn open_for(self, target: Target) -> Result<Counters, Error> {
-        Counters::open(&self.options.with_environment()?, target)
+        counters::Counters::open(&self.options.with_environment()?, target).map(Counters)
     }
 }

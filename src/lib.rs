@@ -47,50 +47,32 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("rawpmc runs on x86-64 Linux only");
 
-mod affinity;
-mod ascii;
 #[cfg(any(feature = "regions", feature = "criterion"))]
 mod bench;
 mod builder;
 mod counters;
-mod cpu_list;
-mod energy;
-mod error;
-mod event;
-mod events;
-mod formula;
-mod lookup;
 mod metrics;
-mod names;
-mod options;
-mod per_process;
-mod perf;
-#[cfg(feature = "tables")]
-mod plan;
-mod processor;
-mod record;
 #[cfg(feature = "regions")]
 mod regions;
 mod report;
-mod shared_counters;
 mod sys;
-mod sysfs;
-mod wire;
 
 #[cfg(feature = "criterion")]
 pub use bench::EventCount;
 #[cfg(feature = "regions")]
 pub use bench::{Benchmark, Row, Rows, benchmark};
 pub use builder::Builder;
-pub use counters::{Counters, Target};
-pub use error::{Error, ErrorKind};
-pub use event::Ring;
+pub use counters::Counters;
 pub use metrics::{Metrics, metrics_end, metrics_start};
+pub use rawpmc_linux::counters::Target;
+pub use rawpmc_model::error::{Error, ErrorKind};
+pub use rawpmc_model::event::Ring;
+pub use rawpmc_model::report::{Backend, Verdict};
 #[cfg(feature = "regions")]
 pub use regions::{
     Region, RegionsBuilder, measure, region, region_start, region_stop, regions_report, regions_reset,
 };
-pub use report::{Backend, Report, Verdict};
+pub use report::Report;
 
 #[doc(hidden)]
-pub mod internal;
+pub mod ffi;

@@ -170,9 +170,9 @@ fn counters_that_were_never_started_are_invalid() {
 
 #[test]
 fn a_report_gives_the_figures_of_a_region_by_its_title() {
-    use rawpmc::internal::report::{Region, Value};
+    use rawpmc_model::report::{Region, Value};
 
-    let mut report = rawpmc::Report::new(Backend::Perf, rawpmc::Ring::User);
+    let mut report = rawpmc_model::report::Report::new(Backend::Perf, rawpmc::Ring::User);
     let values = vec![Value::from_samples("cycles", "Core Cycles", &[10, 90, 20])];
     let parents = vec!["solve".into()];
     report.regions.push(Region { name: "sort".into(), parents, calls: 3, values, ..Region::default() });

@@ -30,7 +30,7 @@ impl Gate {
         unsafe {
             asm!("mov {}, qword ptr fs:0", out(reg) owner, options(nostack, readonly, preserves_flags))
         };
-        let [start, end] = metrics.entries();
+        let [start, end] = rawpmc::ffi::entries(metrics);
         Self { owner, start, end }
     }
 }
@@ -77,9 +77,9 @@ gate!(rawpmc_metrics_start, start, start_slowly);
 gate!(rawpmc_metrics_end, end, end_slowly);
 
 extern "C" fn start_slowly(handle: In<'_, Handle>) {
-    status_of(|| required(handle, "handle")?.past_the_gate(rawpmc::Counters::start));
+    status_of(|| required(handle, "handle")?.past_the_gate(rawpmc_linux::counters::Counters::start));
 }
 
 extern "C" fn end_slowly(handle: In<'_, Handle>) {
-    status_of(|| required(handle, "handle")?.past_the_gate(rawpmc::Counters::stop));
+    status_of(|| required(handle, "handle")?.past_the_gate(rawpmc_linux::counters::Counters::stop));
 }

@@ -4,8 +4,10 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rawpmc::internal::Options;
-use rawpmc::{Counters, Error, Metrics, Report, Verdict};
+use rawpmc::{Error, Metrics, Verdict, ffi};
+use rawpmc_linux::counters::Counters;
+use rawpmc_linux::options::Options;
+use rawpmc_model::report::Report;
 
 use crate::boundary::{Failure, Result, Status};
 use crate::compat::Columns;
@@ -52,7 +54,7 @@ fn wrong_thread(cause: &str) -> Failure {
 impl Handle {
     /// Counts the calling thread.
     pub fn open(options: &Options, empty_region: EmptyRegion) -> std::result::Result<Self, Error> {
-        let metrics = Metrics::open(options, &|metrics| run_empty(empty_region, metrics))?;
+        let metrics = ffi::open(options, &|metrics| run_empty(empty_region, metrics))?;
         let gate = Gate::to(&metrics);
         let source = Source::Own { metrics, thread: thread_serial(), was_misused: AtomicBool::new(false) };
         Ok(Self { gate, source, columns: None })
@@ -96,7 +98,7 @@ impl Handle {
 impl View<'_> {
     pub fn report(&self, name: &str) -> Report {
         match self {
-            Self::Own(metrics) => metrics.report(name),
+            Self::Own(metrics) => ffi::into_model(metrics.report(name)),
             Self::Following(counters) => counters.report(name),
         }
     }
@@ -118,7 +120,7 @@ impl View<'_> {
     /// Whether the event `name` was opened.
     pub fn is_counting(&self, name: &str) -> bool {
         match self {
-            Self::Own(metrics) => metrics.is_counting(name),
+            Self::Own(metrics) => ffi::is_counting(metrics, name),
             Self::Following(counters) => counters.is_counting(name),
         }
     }

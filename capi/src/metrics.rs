@@ -5,7 +5,9 @@ use std::ffi::{CString, c_char, c_uint};
 use std::ptr;
 
 use nix::libc::FILE;
-use rawpmc::{Counters, Report, Verdict};
+use rawpmc::Verdict;
+use rawpmc_linux::counters::Counters;
+use rawpmc_model::report::Report;
 
 use crate::boundary::{In, NO_COUNT, Result, Status, Text, answer, guarded, required, shelve, status_of};
 use crate::gate::EmptyRegion;

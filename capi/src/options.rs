@@ -4,9 +4,9 @@ use std::ffi::c_uint;
 use std::slice;
 use std::time::Duration;
 
-use rawpmc::internal::Options;
-use rawpmc::internal::events::syntax;
 use rawpmc::{Backend, Ring, Target};
+use rawpmc_linux::options::Options;
+use rawpmc_model::events::syntax;
 
 use crate::boundary::{Failure, Result, Status, Text};
 

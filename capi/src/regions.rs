@@ -3,7 +3,7 @@
 use std::ffi::c_uint;
 use std::ptr;
 
-use rawpmc::internal::regions::{Pause, Resume, pass_over, refuse_to_leave};
+use rawpmc::ffi::{Pause, Resume, pass_over, refuse_to_leave};
 
 use crate::boundary::{Failure, Status, Text, answer, array, never_panicking, status_of};
 use crate::options::COptions;
@@ -120,7 +120,7 @@ pub unsafe extern "C" fn rawpmc_regions_configure_with(
             return Err(Failure::invalid("named regions count each thread, and take no target"));
         };
         let cpus: Vec<usize> = options.pin.into_iter().chain(cpus.iter().map(|&cpu| cpu as usize)).collect();
-        let regions = rawpmc::internal::builder(options).regions();
+        let regions = rawpmc::ffi::builder(options).regions();
         Ok(regions.cpus(cpus).keep_samples(given.keeps_samples()).install()?)
     })
 }
@@ -128,7 +128,11 @@ pub unsafe extern "C" fn rawpmc_regions_configure_with(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rawpmc_regions_report(report: *mut *mut Snapshot) -> Status {
     // SAFETY: the header's promise.
-    unsafe { answer(report, ptr::null_mut(), || Ok(Snapshot::leak(rawpmc::regions_report()))) }
+    unsafe {
+        answer(report, ptr::null_mut(), || {
+            Ok(Snapshot::leak(rawpmc::ffi::into_model(rawpmc::regions_report())))
+        })
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -6,9 +6,10 @@ use std::sync::OnceLock;
 use std::{io, ptr};
 
 use nix::libc::{FILE, fflush, fwrite};
-use rawpmc::internal::event::Absent;
-use rawpmc::internal::report::{Region, VERDICTS, Value};
-use rawpmc::{Error, Report, Verdict};
+use rawpmc::{Error, Verdict};
+use rawpmc_linux::machine::measured_here;
+use rawpmc_model::event::Absent;
+use rawpmc_model::report::{Region, Report, VERDICTS, Value};
 
 use crate::boundary::{
     Failure, In, NO_COUNT, Result, Status, Text, answer, c_string, guarded, required, status_of,
@@ -25,7 +26,11 @@ pub struct Snapshot {
 }
 
 /// By their values in C.
-const FORMATS: [fn(&Report) -> String; 3] = [|report| format!("{report}\n"), Report::to_csv, Report::to_json];
+const FORMATS: [fn(&Report) -> String; 3] = [
+    |report| format!("{report}\n"),
+    |report| measured_here(report).to_csv(),
+    |report| measured_here(report).to_json(),
+];
 const STATISTICS: [fn(&Value) -> u64; 5] =
     [|value| value.total, |value| value.min, |value| value.median, |value| value.p99, |value| value.max];
 
@@ -79,7 +84,7 @@ pub fn metric(report: &Report, region: &Region, name: &str) -> Result<f64> {
 }
 
 pub fn save(report: &Report, path: Text) -> Result<()> {
-    report.save(OsStr::from_bytes(path.bytes("path")?))?;
+    rawpmc_linux::save::save(report, OsStr::from_bytes(path.bytes("path")?).as_ref())?;
     Ok(())
 }
 

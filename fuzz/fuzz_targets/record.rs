@@ -1,8 +1,8 @@
 //! A record that parses names only events that it has, and survives being written again.
 #![no_main]
 
-use rawpmc::internal::record::Record;
-use rawpmc::internal::seal;
+use rawpmc_model::record::Record;
+use rawpmc_read::record::seal;
 
 libfuzzer_sys::fuzz_target!(|fields: &[u8]| {
     if let Ok(record) = Record::from_bytes(&seal(fields)) {

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use rawpmc::Error;
-use rawpmc::internal::report::text::printable_lines;
-use rawpmc::internal::report::{descriptor_named, open_for_writing, open_stream, unwritable};
+use rawpmc_linux::save::{descriptor_named, open_for_writing, open_stream, unwritable};
+use rawpmc_model::report::text::printable_lines;
 
 /// The form of a subcommand's output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

@@ -97,7 +97,7 @@ fn parse_id(text: &str) -> Option<u32> {
 }
 
 fn id_in(variable: &str) -> Result<Option<u32>, Error> {
-    let Some(text) = rawpmc::internal::variable(variable) else { return Ok(None) };
+    let Some(text) = rawpmc_linux::sys::environment::variable(variable) else { return Ok(None) };
     text.to_str().and_then(parse_id).map(Some).ok_or_else(|| {
         Error::invalid(format!("{variable} is `{}`, which is no id", text.display())).with_cure("unset it")
     })

@@ -4,11 +4,11 @@ use std::cell::RefCell;
 
 use criterion::Throughput;
 use criterion::measurement::{Measurement, ValueFormatter};
+use rawpmc_linux::options::Options;
+use rawpmc_model::error::{Error, Result};
+use rawpmc_model::event::Request;
 
-use crate::error::{Error, Result};
-use crate::event::Request;
 use crate::metrics::{Metrics, empty_region, metrics_end, metrics_start};
-use crate::options::Options;
 
 /// A [`Measurement`] that counts one event of the benchmarking thread.
 ///
@@ -76,7 +76,7 @@ impl Measurement for EventCount {
     fn end(&self, (): ()) -> u64 {
         let metrics = &mut *self.metrics.borrow_mut();
         metrics_end(metrics);
-        let report = metrics.report("");
+        let report = metrics.result("");
         match report.regions[0].value(self.units.event) {
             Some(value) if !value.estimated => value.total,
             _ => panic!("`{}` was not counted: {}", self.units.event, metrics.reason().unwrap_or_default()),

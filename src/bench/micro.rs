@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use rawpmc_linux::options::Options;
+use rawpmc_model::error::{Error, Result};
+use rawpmc_model::formula::Formula;
+use rawpmc_model::names::find_named;
+use rawpmc_model::report::text::{columns, figure, percent, plural, printable, quantity};
+use rawpmc_model::report::{Report, TIME, TSC, Value, Verdict};
+
 use super::passes;
 use super::sampling::{Sampler, Samples, sample, warm_up};
 use crate::builder::Builder;
-use crate::error::{Error, Result};
-use crate::formula::Formula;
 use crate::metrics::{Metrics, empty_region};
-use crate::names::find_named;
-use crate::options::Options;
-use crate::report::text::{columns, figure, percent, plural, printable, quantity};
-use crate::report::{Report, TIME, TSC, Value, Verdict};
 
 /// Passes whose instructions differ by more than this share did not do the same work.
 const AGREEMENT: f64 = 0.01;
@@ -237,9 +238,10 @@ impl fmt::Display for Benchmark {
 
 #[cfg(test)]
 mod tests {
+    use rawpmc_model::event::Ring;
+    use rawpmc_model::report::{Backend, Region};
+
     use super::*;
-    use crate::event::Ring;
-    use crate::report::{Backend, Region};
 
     fn samples(counts: &[(&str, u64)]) -> Samples {
         let values = counts.iter().map(|&(name, count)| Value::single(name, name, count, count)).collect();

@@ -1,15 +1,17 @@
 //! How many times a benchmark must run for every event to have a counter of its own.
 
 use nix::unistd::gettid;
+use rawpmc_linux::affinity;
+use rawpmc_linux::options::Options;
+use rawpmc_linux::topology::core_groups;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::error::Result;
+use rawpmc_model::event::Request;
+use rawpmc_model::plan;
+use rawpmc_model::processor::CoreGroup;
+use rawpmc_model::report::Backend;
 
-use crate::cpu_list::CpuList;
-use crate::error::Result;
-use crate::event::Request;
 use crate::metrics::{Metrics, empty_region};
-use crate::options::Options;
-use crate::processor::{CoreGroup, core_groups};
-use crate::report::Backend;
-use crate::{affinity, plan};
 
 /// The options of each pass.
 pub(super) fn split(options: &Options) -> Result<Vec<Options>> {
@@ -24,8 +26,9 @@ pub(super) fn split(options: &Options) -> Result<Vec<Options>> {
     }
     let mut passes = vec![Request { ring: options.ring.unwrap_or_default(), ..options.request.clone() }];
     for core in &cores {
-        let split =
-            passes.iter().map(|pass| plan::passes(&core.processor, pass, core.watchdog_counter().as_slice()));
+        let split = passes.iter().map(|pass| {
+            plan::passes(&core.processor, pass, rawpmc_linux::topology::watchdog_counter(&core).as_slice())
+        });
         passes = split.collect::<Result<Vec<_>>>()?.concat();
     }
     // Every pass counts alike, even if the set-up has the events of one.

@@ -5,11 +5,14 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 
-use crate::counters::{Counters, Target};
-use crate::error::Result;
-use crate::options::Options;
-use crate::report::text::{figure, printable};
-use crate::report::{Region, Report, TIME, Verdict};
+use rawpmc_linux::counters;
+use rawpmc_linux::counters::Target;
+use rawpmc_linux::options::Options;
+use rawpmc_model::error::Result;
+use rawpmc_model::report::text::{figure, printable};
+use rawpmc_model::report::{Region, Report, TIME, Verdict};
+
+use crate::counters::Counters;
 
 const EVENTS: [&str; 5] = ["cycles", "instructions", "l1d-misses", "llc-misses", "branch-misses"];
 const CPU_TIME: &str = "task-clock";
@@ -53,7 +56,7 @@ impl<'a> Rows<'a> {
             (options.request.events, options.lenient) = (EVENTS.map(String::from).into(), true);
         }
         options.request.events.push(CPU_TIME.into());
-        Ok(Self::with(Counters::open(&options, Target::ThreadAndChildren)?))
+        Ok(Self::with(Counters(counters::Counters::open(&options, Target::ThreadAndChildren)?)))
     }
 
     /// Uses `counters`, owned or borrowed, which may have been opened before a pool's threads were
@@ -82,8 +85,8 @@ impl<'a> Rows<'a> {
         Row { rows: self, scale, parameters }
     }
 
-    fn counters(&mut self) -> &mut Counters {
-        (*self.counters).borrow_mut()
+    fn counters(&mut self) -> &mut counters::Counters {
+        &mut (*self.counters).borrow_mut().0
     }
 
     fn print(&mut self, report: &Report, cells: &[Cell]) -> io::Result<()> {
@@ -152,7 +155,7 @@ impl Drop for Row<'_, '_> {
 type Amount = Option<(f64, bool)>;
 
 /// A figure that one row lacks keeps its column.
-fn figures(counters: &Counters, report: &Report, scale: u64) -> Vec<Cell> {
+fn figures(counters: &counters::Counters, report: &Report, scale: u64) -> Vec<Cell> {
     let region = &report.regions[0];
     let count = |name: &str| {
         let is_flawed = counters.is_flawed() && name != TIME;

@@ -3,9 +3,10 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use crate::error::{Error, Result};
+use rawpmc_model::error::{Error, Result};
+use rawpmc_model::report::{Region, Verdict};
+
 use crate::metrics::{Metrics, metrics_end, metrics_start};
-use crate::report::{Region, Verdict};
 use crate::sys::opaque::opaque;
 
 /// Long enough to drown the cost of reading, and short enough for most samples to escape a switch.
@@ -65,7 +66,7 @@ impl Samples {
         while clean < WANTED_SAMPLES && (all.len() < FEWEST_SAMPLES || began.elapsed() < PATIENCE) {
             sampler(metrics, iterations);
             clean += usize::from(metrics.is_clean());
-            all.append(&mut metrics.report("").regions);
+            all.append(&mut metrics.result("").regions);
         }
         let unfit = if clean >= FEWEST_SAMPLES { Verdict::Switched } else { Verdict::Invalid };
         let is_fit = |sample: &Region| sample.verdicts.worst() < unfit;

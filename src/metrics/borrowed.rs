@@ -3,30 +3,30 @@
 use std::fs::File;
 use std::sync::Arc;
 
+use rawpmc_linux::options::Options;
+use rawpmc_linux::perf::{LentEvent, Loan, Scheduling, Scope, time_enabled};
+use rawpmc_model::error::{Error, Result};
+use rawpmc_model::event::{Event, Request};
+use rawpmc_model::report::Backend;
+
 use super::outside::cpu_time_so_far;
 use super::parts::Parts;
 use super::perf;
 use super::reads::{Check, OpenEvents, Reads};
-use crate::error::{Error, Result};
-use crate::event::{Event, Request};
-use crate::options::Options;
-use crate::perf::{LentEvent, Loan, Scheduling, Scope, time_enabled};
-use crate::report::Backend;
-use crate::sys::boxed::Boxed;
 
 /// The loan, unless `options` ask for something else.
-pub(super) fn loan_for(options: &Options) -> Option<Boxed<Loan>> {
+pub(super) fn loan_for(options: &Options) -> Option<Loan> {
     if options.names_events() || !matches!(options.backend, None | Some(Backend::Perf)) {
         return None;
     }
-    Loan::from_environment().map(Boxed::new).filter(|loan| {
+    Loan::from_environment().filter(|loan| {
         options.ring.is_none_or(|ring| ring == loan.ring) && (loan.events.is_some() || options.has_tables())
     })
 }
 
-pub(super) fn open(loan: &Loan, options: &Options) -> Result<Boxed<Parts>> {
+pub(super) fn open(loan: &Loan, options: &Options) -> Result<Parts> {
     let Some(lent) = &loan.events else { return open_own(loan, options) };
-    let mut parts = Parts::clock(loan.ring, Boxed::new(loan.selection.clone()))?;
+    let mut parts = Parts::clock(loan.ring, loan.selection.clone())?;
     if !lent.is_empty() {
         let lent = lent.clone();
         parts.backend = Backend::Perf;
@@ -45,7 +45,7 @@ fn borrow(lent: &[LentEvent]) -> Result<OpenEvents> {
     Ok(OpenEvents::new(events, Check::Company(company)))
 }
 
-fn open_own(loan: &Loan, options: &Options) -> Result<Boxed<Parts>> {
+fn open_own(loan: &Loan, options: &Options) -> Result<Parts> {
     let events = loan.selection.events.iter().map(|event| event.name.clone()).collect();
     let request = Request { events, tables: loan.tables.clone(), ..Request::default() };
     let (ring, lenient, resolver) = (Some(loan.ring), options.lenient, options.resolver);
@@ -55,8 +55,8 @@ fn open_own(loan: &Loan, options: &Options) -> Result<Boxed<Parts>> {
 }
 
 /// The loan's software events, with the others absent for `reason`.
-pub(super) fn without_counters(loan: &Loan, reason: &Error) -> Result<Boxed<Parts>> {
-    let mut parts = Parts::clock(loan.ring, Boxed::new(loan.selection.clone()))?;
+pub(super) fn without_counters(loan: &Loan, reason: &Error) -> Result<Parts> {
+    let mut parts = Parts::clock(loan.ring, loan.selection.clone())?;
     parts.selection.give_up(&Event::is_hardware, reason);
     parts.energy = loan.energy;
     Ok(parts)

@@ -2,22 +2,26 @@
 
 use std::fmt;
 
+use rawpmc_linux::perf::took_turns;
+use rawpmc_linux::probe;
+use rawpmc_model::error::Error;
+use rawpmc_model::event::Absent;
+use rawpmc_model::report::{Region, Report, Value};
+use rawpmc_read::Refusal;
+
 use super::Metrics;
 use super::borrowed::unusable;
 use super::parts::Counters;
 use super::perf::no_counter_left;
 use super::sample::Condition;
-use crate::error::Error;
-use crate::event::Absent;
-use crate::perf::took_turns;
-use crate::processor::probe;
-use crate::report::{Region, Report, Value};
-use crate::sys::boxed::Boxed;
-use rawpmc_read::Refusal;
 
 impl Metrics {
     /// The last region as a result named `name`, which can be printed or saved.
-    pub fn report(&self, name: &str) -> Report {
+    pub fn report(&self, name: &str) -> crate::report::Report {
+        crate::report::Report(self.result(name))
+    }
+
+    pub(crate) fn result(&self, name: &str) -> Report {
         let sample = self.sample();
         let mut region = Region::single(name, sample.condition.verdict(), self.reason_for(sample.condition));
         region.cpu = self.cpu();
@@ -88,7 +92,7 @@ impl Metrics {
 
 impl fmt::Display for Metrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let report = Boxed::new(self.report("region"));
+        let report = self.result("region");
         report.write_one_call(f, &report.regions[0])
     }
 }

@@ -8,8 +8,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use nix::sys::resource::{Resource, getrlimit};
-
-use crate::per_process::PerProcess;
+use rawpmc_linux::per_process::PerProcess;
 
 /// Parked descriptors may take one part in this many of `ulimit -n`.
 const PARKED_SHARE: u64 = 16;

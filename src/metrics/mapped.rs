@@ -3,12 +3,12 @@
 use std::cell::Cell;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use rawpmc_linux::perf::{EnableWatch, Event, Scheduling};
+use rawpmc_read::checks::longest_region;
+use rawpmc_read::sys::{PageState, PerfPages, Reading};
+
 use super::descriptors::Parkable;
 use super::sample::{Condition, Sample};
-use crate::perf::{EnableWatch, Event, Scheduling};
-use rawpmc_read::checks::longest_region;
-use rawpmc_read::sys::Reading;
-use rawpmc_read::sys::{PageState, PerfPages};
 
 /// The events of one thread, which all its readers of the same events share. They need no descriptor.
 pub(super) struct MappedEvents {

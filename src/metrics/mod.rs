@@ -3,7 +3,6 @@
 mod borrowed;
 mod describe;
 mod descriptors;
-mod foreign;
 mod mapped;
 mod open;
 mod outside;
@@ -16,21 +15,21 @@ mod reads;
 mod sample;
 mod unconfirmed;
 
+use std::ffi::c_void;
 use std::time::Duration;
+
+use rawpmc_linux::options::Options;
+use rawpmc_model::error::Error;
+use rawpmc_model::event::{Event, Ring, Selection};
+use rawpmc_model::formula::Formula;
+use rawpmc_model::report::{Backend, TIME, TSC, Verdict};
+use rawpmc_read::sys::{Reader, cpu, tsc};
 
 use self::outside::SystemCalls;
 use self::parts::{Counters, Holds};
 #[cfg(feature = "regions")]
 pub(crate) use self::sample::MOST_EVENTS;
 pub(crate) use self::sample::{Condition, Sample};
-use crate::error::Error;
-use crate::event::{Event, Ring, Selection};
-use crate::formula::Formula;
-use crate::options::Options;
-use crate::report::{Backend, TIME, TSC, Verdict};
-use crate::sys::boxed::Boxed;
-use rawpmc_read::sys::Reader;
-use rawpmc_read::sys::{cpu, tsc};
 
 /// The counters of the calling thread, and the last region that they measured.
 ///
@@ -43,14 +42,14 @@ use rawpmc_read::sys::{cpu, tsc};
 /// ```
 pub struct Metrics {
     reader: Reader<SystemCalls>,
-    details: Boxed<Details>,
+    details: Details,
 }
 
 /// What only the getters need.
 struct Details {
     backend: Backend,
     ring: Ring,
-    selection: Boxed<Selection>,
+    selection: Selection,
     counters: Counters,
     /// The slot of each event of the selection.
     slots: Vec<usize>,
@@ -156,6 +155,23 @@ impl Metrics {
     /// Where the counts come from.
     pub fn backend(&self) -> Backend {
         self.details.backend
+    }
+
+    pub(crate) fn entries(&self) -> [*mut c_void; 2] {
+        self.reader.entries()
+    }
+
+    pub(crate) fn is_counting(&self, name: &str) -> bool {
+        self.details.selection.position(name).is_some()
+    }
+
+    pub(crate) fn getter(&self) -> impl Fn(&str) -> Option<u64> {
+        let sample = self.sample();
+        move |name| self.count(&sample, name, &self.details.baseline)
+    }
+
+    pub(crate) fn is_orphaned(&self) -> bool {
+        self.reader.is_orphaned()
     }
 
     fn count(&self, sample: &Sample, name: &str, baseline: &Sample) -> Option<u64> {

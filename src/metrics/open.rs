@@ -2,23 +2,22 @@
 
 use std::mem;
 
+use rawpmc_linux::affinity;
+use rawpmc_linux::energy::Meter;
+use rawpmc_linux::options::Options;
+use rawpmc_linux::per_process::PerProcess;
+use rawpmc_linux::perf::{Choice, Loan, no_pmu};
+use rawpmc_linux::topology::core_groups;
+use rawpmc_model::error::{Error, ErrorKind, Result};
+use rawpmc_model::event::Source;
+use rawpmc_model::report::Backend;
+use rawpmc_read::set_up;
+use rawpmc_read::sys::{Reader, tsc};
+
 use super::outside::SystemCalls;
 use super::parts::{Counters, Parts};
 use super::sample::{MOST_EVENTS, Sample};
 use super::{Details, Metrics, borrowed, perf, raw};
-use crate::affinity;
-use crate::energy::Meter;
-use crate::error::{Error, ErrorKind, Result};
-use crate::event::Source;
-use crate::options::Options;
-use crate::per_process::PerProcess;
-use crate::perf::{Choice, Loan, no_pmu};
-use crate::processor::core_groups;
-use crate::report::Backend;
-use crate::sys::boxed::Boxed;
-use rawpmc_read::set_up;
-use rawpmc_read::sys::Reader;
-use rawpmc_read::sys::tsc;
 
 /// Runs an empty region. The caller supplies it, so that it is compiled as the caller's regions are.
 pub type EmptyRegion<'a> = &'a dyn Fn(&mut Metrics);
@@ -28,8 +27,7 @@ const CALIBRATION_REGIONS: usize = 31;
 
 impl Metrics {
     /// Opens the best back end that `options` allow. It does not look at the environment.
-    #[doc(hidden)]
-    pub fn open(options: &Options, empty_region: EmptyRegion<'_>) -> Result<Self> {
+    pub(crate) fn open(options: &Options, empty_region: EmptyRegion<'_>) -> Result<Self> {
         let pin = options.pin.map(affinity::pin).transpose()?;
         let mut metrics = Self::open_plainly(options, empty_region)?;
         metrics.details.holds.keep(pin);
@@ -48,7 +46,7 @@ impl Metrics {
         let _turn = ONE_AT_A_TIME.lock();
         let mut metrics = Opener { options, empty_region }.best()?;
         if metrics.details.has_energy {
-            metrics.reader.syscall_readings_mut().energy = Some(Boxed::new(Meter::here()));
+            metrics.reader.syscall_readings_mut().energy = Some(Meter::here());
         }
         metrics.reader.forget();
         Ok(metrics)
@@ -71,7 +69,7 @@ impl Opener<'_> {
                 self.raw().map_err(|error| if core_groups().is_empty() { no_pmu() } else { error })
             }
             Some(Backend::Perf) => self.perf(),
-            Some(Backend::Clock) => self.clock(
+            Some(_) => self.clock(
                 &Error::unavailable("the clock back end has no counters").with_cure("another back end"),
             ),
             None => self.raw().or_else(|why_not_raw| self.second_best(why_not_raw)),
@@ -116,13 +114,13 @@ impl Opener<'_> {
     }
 
     fn clock(&self, why_no_counters: &Error) -> Result<Metrics> {
-        let mut choice = Boxed::new(Choice::without_counters(self.options, why_no_counters)?);
-        self.finish(Parts::clock(choice.ring, Boxed::new(mem::take(&mut choice.selection)))?)
+        let mut choice = Choice::without_counters(self.options, why_no_counters)?;
+        self.finish(Parts::clock(choice.ring, mem::take(&mut choice.selection))?)
     }
 
-    fn finish(&self, parts: Boxed<Parts>) -> Result<Metrics> {
+    fn finish(&self, parts: Parts) -> Result<Metrics> {
         let has_energy = self.options.energy.unwrap_or(parts.energy);
-        let mut metrics = assemble(parts.into_inner(), has_energy)?;
+        let mut metrics = assemble(parts, has_energy)?;
         metrics.details.baseline = calibrate(&mut metrics, self.empty_region)?;
         metrics.confirm_events();
         Ok(metrics)
@@ -158,7 +156,7 @@ fn assemble(parts: Parts, has_energy: bool) -> Result<Metrics> {
     let wrapped = has_energy || outside.has_counts();
     Ok(Metrics {
         reader: Reader::new(parts.program, outside, wrapped),
-        details: Boxed::new(Details {
+        details: Details {
             backend: parts.backend,
             ring: parts.ring,
             selection: parts.selection,
@@ -170,7 +168,7 @@ fn assemble(parts: Parts, has_energy: bool) -> Result<Metrics> {
             has_energy,
             has_unconfirmed: false,
             holds: parts.holds,
-        }),
+        },
     })
 }
 

@@ -5,14 +5,12 @@ use std::time::Duration;
 use nix::sched::sched_getcpu;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::time::ClockId;
+use rawpmc_linux::energy::Meter;
+use rawpmc_model::event::Software;
+use rawpmc_read::sys::{SyscallReadings, tsc};
 
 use super::reads::Reads;
 use super::sample::{Condition, Sample};
-use crate::energy::Meter;
-use crate::event::Software;
-use crate::sys::boxed::Boxed;
-use rawpmc_read::sys::SyscallReadings;
-use rawpmc_read::sys::tsc;
 
 /// Software events of the calling thread. They come from the kernel's own accounting, which unlike
 /// perf is open to every user and sees context switches without the right to count kernel mode.
@@ -55,7 +53,7 @@ pub(super) fn cpu_time_so_far() -> Option<u64> {
 
 #[derive(Default)]
 pub(crate) struct SystemCalls {
-    pub energy: Option<Boxed<Meter>>,
+    pub energy: Option<Meter>,
     /// Hardware events that `rdpmc` cannot read. They take the first slots.
     reads: Option<Reads>,
     /// The software events, and the slot of the first.

@@ -2,14 +2,14 @@
 
 use std::any::Any;
 
-use super::mapped::MappedChecks;
-use super::reads::Reads;
-use crate::error::Error;
-use crate::event::{Ring, Selection};
-use crate::report::Backend;
-use crate::sys::boxed::Boxed;
+use rawpmc_model::error::Error;
+use rawpmc_model::event::{Ring, Selection};
+use rawpmc_model::report::Backend;
 use rawpmc_read::checks::Checks;
 use rawpmc_read::sys::Routines;
+
+use super::mapped::MappedChecks;
+use super::reads::Reads;
 
 /// How the routine's readings become counts.
 pub(super) enum Counters {
@@ -32,7 +32,7 @@ impl Holds {
 pub(super) struct Parts {
     pub backend: Backend,
     pub ring: Ring,
-    pub selection: Boxed<Selection>,
+    pub selection: Selection,
     pub program: Routines,
     pub counters: Counters,
     /// Events to be read by system call.
@@ -48,8 +48,8 @@ pub(super) struct Parts {
 
 impl Parts {
     /// The `clock` back end, from which the others differ by what they add.
-    pub fn clock(ring: Ring, selection: Boxed<Selection>) -> Result<Boxed<Self>, Error> {
-        Ok(Boxed::new(Self {
+    pub fn clock(ring: Ring, selection: Selection) -> Result<Self, Error> {
+        Ok(Self {
             backend: Backend::Clock,
             ring,
             selection,
@@ -60,6 +60,6 @@ impl Parts {
             sees_switches: false,
             energy: false,
             holds: Holds::default(),
-        }))
+        })
     }
 }

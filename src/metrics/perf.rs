@@ -4,19 +4,18 @@ use std::cell::RefCell;
 use std::sync::{Arc, Weak};
 
 use nix::unistd::gettid;
+use rawpmc_linux::affinity;
+use rawpmc_linux::options::Options;
+use rawpmc_linux::perf::{Choice, Event, PrctlWatch, Scheduling, Scope, no_pmu};
+use rawpmc_model::error::{Error, Result};
+use rawpmc_model::event::{Encoding, Ring};
+use rawpmc_model::report::Backend;
+use rawpmc_read::set_up::lock_for_reading;
+use rawpmc_read::sys::Routines;
 
 use super::mapped::{MappedChecks, MappedEvents};
 use super::parts::{Counters, Parts};
 use super::reads::{Check, OpenEvents, Reads};
-use crate::affinity;
-use crate::error::{Error, Result};
-use crate::event::{Encoding, Ring};
-use crate::options::Options;
-use crate::perf::{Choice, Event, PrctlWatch, Scheduling, Scope, no_pmu};
-use crate::report::Backend;
-use crate::sys::boxed::Boxed;
-use rawpmc_read::set_up::lock_for_reading;
-use rawpmc_read::sys::Routines;
 
 /// For each hardware event and each kind of core, what perf is asked to count.
 type Wanted = Vec<(u32, Option<Encoding>, Ring)>;
@@ -28,8 +27,8 @@ thread_local! {
     static MAPPED: RefCell<Vec<(Wanted, Refusals, Weak<MappedEvents>)>> = const { RefCell::new(Vec::new()) };
 }
 
-pub(super) fn open(options: &Options) -> Result<Boxed<Parts>> {
-    let mut choice = Boxed::new(Choice::new(options, &affinity::allowed(gettid())?)?);
+pub(super) fn open(options: &Options) -> Result<Parts> {
+    let mut choice = Choice::new(options, &affinity::allowed(gettid())?)?;
     if choice.kinds.is_empty() && !options.names_events() {
         return Err(no_pmu());
     }
@@ -47,7 +46,7 @@ pub(super) fn open(options: &Options) -> Result<Boxed<Parts>> {
         choice.selection.give_up(&|event| event.name == names[*index], error);
     }
 
-    let mut parts = Parts::clock(choice.ring, Boxed::new(choice.selection.clone()))?;
+    let mut parts = Parts::clock(choice.ring, choice.selection.clone())?;
     parts.backend = Backend::Perf;
     parts.hardware_slots = hardware(&choice).count();
     parts.holds.keep((lock, confinement));
@@ -58,12 +57,12 @@ pub(super) fn open(options: &Options) -> Result<Boxed<Parts>> {
             parts.sees_switches = true;
             parts.counters = Counters::Mapped(MappedChecks::new(mapped));
         }
-        Err(events) => parts.reads = reads(events, choice.into_inner())?,
+        Err(events) => parts.reads = reads(events, choice)?,
     }
     Ok(parts)
 }
 
-fn hardware(choice: &Choice) -> impl Iterator<Item = &crate::event::Event> {
+fn hardware(choice: &Choice) -> impl Iterator<Item = &rawpmc_model::event::Event> {
     choice.selection.events.iter().filter(|event| event.is_hardware())
 }
 
@@ -71,7 +70,7 @@ fn hardware(choice: &Choice) -> impl Iterator<Item = &crate::event::Event> {
 type Opened = std::result::Result<Arc<MappedEvents>, Vec<Event>>;
 
 fn open_or_share(choice: &Choice) -> Result<(Opened, Refusals)> {
-    let on_each_kind = |event: &'_ crate::event::Event| {
+    let on_each_kind = |event: &'_ rawpmc_model::event::Event| {
         let kinds = choice.kinds.iter();
         kinds.map(|kind| (kind.group.perf_type, kind.encoding(&event.name), event.ring)).collect::<Wanted>()
     };

@@ -4,12 +4,13 @@
 
 use std::array;
 
-use super::Metrics;
-use super::parts::Counters;
-use crate::record::MOST_COUNTERS;
-use crate::sys::pair::Pair;
+use rawpmc_model::record::MOST_COUNTERS;
 use rawpmc_read::checks::{ANY_RATE_BITS, APPROACH, Checks, PERF_START, SENTINEL_RATE_BITS};
 use rawpmc_read::sys::{ReadFn, Reading};
+
+use super::Metrics;
+use super::parts::Counters;
+use crate::sys::pair::Pair;
 
 /// The most counters for which there is a shortcut.
 pub(crate) const MOST_QUICK: usize = 12;
@@ -143,7 +144,7 @@ impl Metrics {
         self.details.hardware_slots
     }
 
-    pub(crate) fn absent(&self) -> &[crate::event::Absent] {
+    pub(crate) fn absent(&self) -> &[rawpmc_model::event::Absent] {
         &self.details.selection.absent
     }
 

@@ -3,26 +3,25 @@
 use std::fmt::Display;
 
 use nix::unistd::gettid;
+use rawpmc_linux::affinity;
+use rawpmc_linux::options::{Options, Where};
+use rawpmc_model::error::{Error, Result};
+use rawpmc_model::event::{Event, Ring, Selection};
+use rawpmc_model::record::{Programmed, Record};
+use rawpmc_model::report::Backend;
 use rawpmc_read::Refusal;
 use rawpmc_read::set_up::SetUp;
 
 use super::parts::{Counters, Parts};
-use crate::affinity;
-use crate::error::{Error, Result};
-use crate::event::{Event, Ring, Selection};
-use crate::options::{Options, Where};
-use crate::record::{self, Programmed, Record};
-use crate::report::Backend;
-use crate::sys::boxed::Boxed;
 use crate::sys::probe;
 
-pub(super) fn open(options: &Options) -> Result<Boxed<Parts>> {
+pub(super) fn open(options: &Options) -> Result<Parts> {
     let (cpu, set_up) = find_set_up(options)?;
     let record = Record::from_bytes(&set_up.bytes)?;
     let (selection, wanted) = choose(options, cpu, &record)?;
     let (routines, checks) =
         set_up.open(&wanted, require_rdpmc_for_all).map_err(|refusal| Error::of_reader(cpu, refusal))?;
-    Ok(Boxed::new(Parts {
+    Ok(Parts {
         backend: Backend::Raw,
         ring: options.ring.unwrap_or(record.ring),
         selection,
@@ -33,7 +32,7 @@ pub(super) fn open(options: &Options) -> Result<Boxed<Parts>> {
         counters: Counters::Raw(checks),
         energy: record.energy,
         holds: Default::default(),
-    }))
+    })
 }
 
 /// With no holder to ask, only trying `rdpmc` shows whether it would fault.
@@ -54,7 +53,7 @@ fn find_set_up(options: &Options) -> Result<(usize, SetUp)> {
         None | Some((_, Err(Refusal::NotSetUp))) => {}
         Some((cpu, Err(refusal))) => return Err(Error::of_reader(cpu, refusal)),
     }
-    Err(match (record::set_up_cpus().iter().find(|&cpu| Some(cpu) != only), only) {
+    Err(match (rawpmc_linux::set_up::set_up_cpus().iter().find(|&cpu| Some(cpu) != only), only) {
         (Some(cpu), _) => Error::unavailable(format_args!(
             "CPU {cpu} is set up for raw, but this thread is not pinned to it"
         ))
@@ -82,7 +81,7 @@ fn setup_command(cpu: usize, options: &Options, ring: Option<Ring>) -> String {
 }
 
 /// The events to show, and for each hardware event among them the index of its counter in the record.
-fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Boxed<Selection>, Vec<usize>)> {
+fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Selection, Vec<usize>)> {
     let ring = options.ring.unwrap_or(record.ring);
     let lacks = |what: &str, name: &dyn Display| {
         Error::unavailable(format_args!("CPU {cpu} is not set up for {what}`{name}`"))
@@ -90,10 +89,10 @@ fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Boxed<Selec
     };
     let selection = match options.names_events() {
         false if ring == record.ring => {
-            return Ok((Boxed::new(record.selection.clone()), (0..record.counters.len()).collect()));
+            return Ok((record.selection.clone(), (0..record.counters.len()).collect()));
         }
         false => return Err(lacks("ring ", &ring)),
-        true => Boxed::new(options.look_up(Where::SetUp { cpu, record }, ring)?),
+        true => options.look_up(Where::SetUp { cpu, record }, ring)?,
     };
     let find = |event: &Event| {
         let counts_it = |counter: &Programmed| {

@@ -1,10 +1,11 @@
 //! Hardware events that `rdpmc` cannot read, and that take a `read` at each end.
 
+use rawpmc_linux::perf::{Count, Event, PrctlWatch, Tallies};
+use rawpmc_model::error::Result;
+
 use super::borrowed::Company;
 use super::descriptors::Parkable;
 use super::sample::{Condition, Sample};
-use crate::error::Result;
-use crate::perf::{Count, Event, PrctlWatch, Tallies};
 
 /// The events, and what is read beside them to see whether their counts hold.
 pub(super) struct OpenEvents {

@@ -2,7 +2,7 @@
 
 use std::mem::discriminant;
 
-use crate::report::Verdict;
+use rawpmc_model::report::Verdict;
 
 /// The most events that one [`Metrics`](super::Metrics) counts.
 pub(crate) const MOST_EVENTS: usize = 64;

@@ -1,9 +1,11 @@
 //! Under a hypervisor, a 0 counts only once its event has been seen to advance.
 
+use rawpmc_linux::probe;
+use rawpmc_model::processor::Cpuid;
+use rawpmc_model::report::Verdict;
+
 use super::sample::{Condition, Sample};
 use super::{Metrics, metrics_end, metrics_start};
-use crate::processor::{Cpuid, probe};
-use crate::report::Verdict;
 
 impl Metrics {
     /// Does the probe's work on these very counters, since another process may have chosen their events.

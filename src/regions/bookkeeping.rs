@@ -3,11 +3,12 @@
 //! Each way hands on to the next with a jump, so that the quick ones save no registers. Names come in
 //! parts, which fit in registers.
 
+use rawpmc_model::error::Result;
+
 use super::gate::{Here, Lent, Resume};
 use super::names::Name;
 use super::recorder::{EmptyRegion, Recorder, Ticket, not_open};
 use super::thread;
-use crate::error::Result;
 
 #[inline(never)]
 pub(super) fn enter<const LONG: bool>(
@@ -107,7 +108,7 @@ mod tests {
         recorder.resume_unless_stopped().pass();
         drop(region("after the bug"));
         region_stop("after the bug").unwrap();
-        let report = regions_report();
+        let report = regions_report().0;
         assert!(report.notes.iter().any(|note| note.contains("stopped recording")), "{report}");
         assert_eq!((report.calls("before the bug"), report.calls("after the bug")), (Some(1), None));
         assert_eq!(report.regions[0].calls_with(Verdict::Unchecked), 1);

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::report::{Percentiles, Value};
+use rawpmc_model::report::{Percentiles, Value};
 
 pub(super) const MANTISSA_DROPPED: i32 = 43;
 /// It makes the least exponent 1024, whose low bits are all 0.

@@ -10,8 +10,9 @@ use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
-use super::recorder::Recorder;
 use rawpmc_read::sys::ReadFn;
+
+use super::recorder::Recorder;
 
 struct Gate {
     /// What [`pause`] passes. Unless it is [`ReadFn::NOOP`], it is the recorder's, and that is not lent.

@@ -33,14 +33,15 @@ mod thread;
 
 use std::marker::PhantomData;
 
+use rawpmc_model::error::Error;
+use rawpmc_read::sys::stay_in_this_branch;
+
 pub use self::bookkeeping::{pass_over, refuse_to_leave};
 pub use self::gate::Resume;
 pub use self::pause::Pause;
 use self::recorder::Ticket;
 pub use self::settings::RegionsBuilder;
-use crate::error::Error;
 use crate::report::Report;
-use rawpmc_read::sys::stay_in_this_branch;
 
 /// An open region, which ends when this is dropped. It belongs to its thread.
 #[derive(Debug)]
@@ -112,7 +113,7 @@ pub fn region_stop(name: &str) -> Result<(), Error> {
 ///
 /// With several threads, it has each region's sum over them, and then each thread's own.
 pub fn regions_report() -> Report {
-    results::report(&registry::snapshot())
+    Report(results::report(&registry::snapshot()))
 }
 
 /// Forgets every call that has ended, on all threads. Open regions stay open.

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use rawpmc_model::event::{Absent, Event};
+use rawpmc_model::report::Report;
+
 use super::output::Output;
 use super::settings::Settings;
 use super::summary::{Summary, add_new};
 use super::tally::{EPOCH, Tally};
-use crate::event::{Absent, Event};
 use crate::metrics::Metrics;
-use crate::report::Report;
 use crate::sys::pair::Pair;
 
 /// Finished threads beyond this many are added up, so that a thread for each request takes no more memory.

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use rawpmc_model::event::Ring;
+use rawpmc_model::report::{Backend, Region, Report};
+
 use super::registry::{Layout, Thread};
 use super::summary::add_new;
-use crate::event::Ring;
-use crate::report::{Backend, Region, Report};
 
 pub(super) fn report((threads, failures): &(Vec<Thread>, Vec<String>)) -> Report {
     let active: Vec<&Thread> = threads.iter().filter(|thread| !thread.regions.is_empty()).collect();

@@ -287,9 +287,9 @@ pub(super) fn add_one(word: &AtomicU64) {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use rawpmc_model::report::{Percentiles, Value};
 
     use super::*;
-    use crate::report::{Percentiles, Value};
 
     proptest! {
         #![proptest_config(ProptestConfig::with_cases(48))]

@@ -1,11 +1,12 @@
 //! What named regions count.
 
+use rawpmc_linux::affinity;
+use rawpmc_linux::options::Options;
+use rawpmc_linux::perf::Choice;
+use rawpmc_model::error::{Error, ErrorKind};
+
 use super::registry;
 use crate::builder::Builder;
-use crate::error::{Error, ErrorKind};
-use crate::options::Options;
-use crate::perf::Choice;
-use crate::{affinity, record};
 
 #[derive(Clone, Debug)]
 pub(super) struct Settings {
@@ -65,7 +66,7 @@ impl RegionsBuilder {
                 .with_cure("`energy(true)`, or a `Metrics` for the aligned region"));
         }
         // A set-up may know names that the tables do not.
-        if options.names_events() && record::set_up_cpus().is_empty() {
+        if options.names_events() && rawpmc_linux::set_up::set_up_cpus().is_empty() {
             let choice = Choice::new(&options, &affinity::allowed(nix::unistd::gettid())?);
             choice.err().filter(|error| error.kind() == ErrorKind::InvalidInput).map_or(Ok(()), Err)?;
         }

@@ -1,10 +1,11 @@
 //! A copy of one region's calls, which can be added to others and turned into a result.
 
+use rawpmc_model::event::Absent;
+use rawpmc_model::report::{Backend, Energy, Region, TIME, TSC, Value, Verdict, Verdicts};
+use rawpmc_read::sys::tsc::nanoseconds;
+
 use super::distribution::Distribution;
 use super::registry::Layout;
-use crate::event::Absent;
-use crate::report::{Backend, Energy, Region, TIME, TSC, Value, Verdict, Verdicts};
-use rawpmc_read::sys::tsc::nanoseconds;
 
 /// Switched calls are left out of statistics only if this many others remain, and half of all.
 const ENOUGH_CALLS: u64 = 10;

@@ -4,11 +4,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
+use rawpmc_linux::energy::Totals;
+use rawpmc_model::report::{Region, VERDICTS, Verdict};
+
 use super::distribution::Distribution;
 use super::series::{Series, add_one};
 use super::summary::{Lane, Summary};
-use crate::energy::Totals;
-use crate::report::{Region, VERDICTS, Verdict};
 use crate::sys::pair::Pair;
 
 /// How often the regions have been reset. A tally of an earlier epoch counts as empty, and its own

@@ -10,20 +10,19 @@ use std::{fs, mem, process};
 
 use nix::sched::sched_getcpu;
 use nix::unistd::{getpid, gettid};
+use rawpmc_linux::energy::{Selection, Sensors};
+use rawpmc_linux::options::Options;
+use rawpmc_linux::per_process::PerProcess;
+use rawpmc_linux::perf::Loan;
+use rawpmc_model::error::Error;
+use rawpmc_model::report::Backend;
 
 use super::output::{self, Output};
 use super::recorder::{EmptyRegion, Recorder, Ticket, calibrate};
 use super::registry::{self, Layout, Registry, Running, Stop, Thread};
 use super::settings::Settings;
 use super::{gate, memory};
-use crate::energy::{Selection, Sensors};
-use crate::error::Error;
 use crate::metrics::{self, Metrics};
-use crate::options::Options;
-use crate::per_process::PerProcess;
-use crate::perf::Loan;
-use crate::record::Record;
-use crate::report::Backend;
 use crate::sys::hooks;
 
 /// Threads take turns at these to open their counters, which holds descriptors for a moment.
@@ -124,7 +123,11 @@ fn complain(consequence: &str, error: &Error) {
 }
 
 fn sensors(options: &Options, raw_cpu: Option<usize>) -> Option<Sensors> {
-    let set_up_asks = || raw_cpu.and_then(|cpu| Record::load(cpu).ok()?).is_some_and(|record| record.energy);
+    let set_up_asks = || {
+        raw_cpu
+            .and_then(|cpu| rawpmc_linux::set_up::load_record(cpu).ok()?)
+            .is_some_and(|record| record.energy)
+    };
     let run_asks = || Loan::from_environment().is_some_and(|loan| loan.energy);
     let is_wanted = options.energy.unwrap_or_else(|| set_up_asks() || run_asks());
     is_wanted.then(|| Sensors::open(&Selection { cpu: sched_getcpu().ok(), ..Selection::MACHINE }))

@@ -11,7 +11,7 @@ use rawpmc::{Metrics, Rows, Target};
 fn is_perf_forbidden() -> bool {
     let mut attr = perf_event_attr { type_: PERF_TYPE_SOFTWARE, ..Default::default() };
     attr.set_exclude_kernel(1);
-    let opened = rawpmc::internal::perf::open(&mut attr, 0, -1, None);
+    let opened = rawpmc_linux::sys::perf::open(&mut attr, 0, -1, None);
     matches!(opened, Err(Errno::EACCES | Errno::EPERM | Errno::ENOSYS))
 }
 

@@ -11,8 +11,8 @@ use std::process::Command;
 use std::time::Duration;
 use std::{env, thread};
 
-use rawpmc::internal::report::{Region, Value};
 use rawpmc::{Verdict, measure, region, region_start, region_stop, regions_report};
+use rawpmc_model::report::{Region, Value};
 
 /// In the test's process, a command that runs just `test`; in that command, `None`. Regions belong
 /// to the whole process, so a test of all of them needs its own.
@@ -34,7 +34,11 @@ fn passes(command: &mut Command) -> String {
 /// The sum over all threads of the region with this title.
 #[track_caller]
 fn found(title: &str) -> Region {
-    regions_report().regions.into_iter().find(|region| region.title() == title).expect(title)
+    rawpmc::ffi::into_model(regions_report())
+        .regions
+        .into_iter()
+        .find(|region| region.title() == title)
+        .expect(title)
 }
 
 fn time(region: &Region) -> &Value {
@@ -42,7 +46,7 @@ fn time(region: &Region) -> &Value {
 }
 
 fn has_note(words: &str) -> bool {
-    regions_report().notes.iter().any(|note| note.contains(words))
+    rawpmc::ffi::into_model(regions_report()).notes.iter().any(|note| note.contains(words))
 }
 
 #[test]

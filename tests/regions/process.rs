@@ -9,8 +9,8 @@ use std::{fs, process};
 
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, fork};
-use rawpmc::internal::report::Percentiles;
 use rawpmc::{Metrics, measure, region, regions_report};
+use rawpmc_model::report::Percentiles;
 
 use crate::{alone, found, has_note, passes};
 
@@ -58,7 +58,8 @@ fn ten_thousand_regions_keep_their_own_calls() {
     for number in (0..10_000).chain((0..10_000).step_by(2)) {
         drop(region(&format!("a common beginning, {number}, and a common end")));
     }
-    let calls: Vec<u64> = regions_report().regions.iter().map(|region| region.calls).collect();
+    let calls: Vec<u64> =
+        rawpmc::ffi::into_model(regions_report()).regions.iter().map(|region| region.calls).collect();
     assert_eq!(calls, [2, 1].repeat(5000));
 }
 

@@ -30,7 +30,11 @@ fn a_running_thread_can_be_read_and_its_calls_never_go_back() {
             .spawn(|| (0..).take_while(|_| !is_done.load(Relaxed)).map(|_| drop(region("busy"))).count());
         let (mut calls, mut is_sound) = (0, true);
         while calls < 20_000 && is_sound {
-            if let Some(busy) = regions_report().regions.iter().find(|region| region.title() == "busy") {
+            if let Some(busy) = rawpmc::ffi::into_model(regions_report())
+                .regions
+                .iter()
+                .find(|region| region.title() == "busy")
+            {
                 let time = time(busy);
                 is_sound = busy.calls >= calls
                     && time.count == busy.calls
@@ -63,7 +67,7 @@ fn a_reset_forgets_finished_and_running_threads_and_keeps_open_regions() {
     (0..2000).for_each(|_| drop(region("running")));
     let open = region("open");
     thread::spawn(regions_reset).join().unwrap();
-    assert_eq!(regions_report().regions, []);
+    assert_eq!(rawpmc::ffi::into_model(regions_report()).regions, []);
     drop(open);
     drop(region("running"));
     assert_eq!((found("open").calls, found("running").calls), (1, 1));

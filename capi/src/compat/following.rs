@@ -3,8 +3,9 @@
 use std::ffi::c_uint;
 
 use nix::unistd::gettid;
-use rawpmc::internal::{GenericEvent, Options};
-use rawpmc::{Backend, Counters, Error, Ring, Target};
+use rawpmc::{Backend, Error, Ring, Target};
+use rawpmc_linux::counters::{Counters, GenericEvent};
+use rawpmc_linux::options::Options;
 
 use super::{announce, options_for, say_once};
 use crate::boundary::{array, guarded};

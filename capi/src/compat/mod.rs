@@ -9,8 +9,8 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use rawpmc::internal::Options;
 use rawpmc::{Backend, Error, Verdict};
+use rawpmc_linux::options::Options;
 
 use crate::boundary::{In, NO_COUNT, guarded};
 use crate::handle::{Handle, View};
@@ -132,7 +132,7 @@ pub unsafe extern "C" fn rawpmc_compat_read(handle: In<'_, Handle>, counts: *mut
             }
         };
         match &view {
-            View::Own(metrics) => fill(&metrics.getter()),
+            View::Own(metrics) => fill(&rawpmc::ffi::getter(metrics)),
             View::Following(counters) => fill(&|name| counters.get(name)),
         }
         Ok(())

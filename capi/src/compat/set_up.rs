@@ -10,10 +10,10 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
 use nix::unistd::gettid;
-use rawpmc::internal::affinity;
-use rawpmc::internal::event::{Counter, Source};
-use rawpmc::internal::record::{self, Record};
 use rawpmc::{Backend, Ring};
+use rawpmc_linux::affinity;
+use rawpmc_model::event::{Counter, Source};
+use rawpmc_model::record::Record;
 
 use super::{announce, options_for, say_once};
 use crate::boundary::{In, NO_COUNT, Text, array, c_string, guarded};
@@ -59,8 +59,8 @@ thread_local! {
 /// The record of a CPU that this thread may run on, or else of any.
 fn nearest_record() -> Option<Record> {
     let allowed = affinity::allowed(gettid()).unwrap_or_default();
-    let cpu = record::set_up_cpus().iter().min_by_key(|&cpu| !allowed.contains(cpu))?;
-    Record::load(cpu).ok()?
+    let cpu = rawpmc_linux::set_up::set_up_cpus().iter().min_by_key(|&cpu| !allowed.contains(cpu))?;
+    rawpmc_linux::set_up::load_record(cpu).ok()?
 }
 
 impl Default for Table {
@@ -126,7 +126,9 @@ fn borrow<'a>(
     let open = || open(names.clone(), empty_region);
     let from_pool = IDLE.try_with(|idle| {
         let mut idle = idle.borrow_mut();
-        idle.retain(|handle| matches!(handle.view(), Ok(View::Own(metrics)) if !metrics.is_orphaned()));
+        idle.retain(
+            |handle| matches!(handle.view(), Ok(View::Own(metrics)) if !rawpmc::ffi::is_orphaned(metrics)),
+        );
         match idle.iter().rposition(|handle| fits(handle)) {
             Some(index) => Some(idle.remove(index)),
             None => {

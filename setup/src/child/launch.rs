@@ -11,8 +11,8 @@ use std::{error, fmt, thread};
 use nix::sched::CpuSet;
 use nix::sys::signal::SigSet;
 use rawpmc::Error;
-use rawpmc::internal::CpuList;
-use rawpmc::internal::report::text::printable;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::report::text::printable;
 
 use super::sys::LastSteps;
 use super::usage::{Usage, Words};

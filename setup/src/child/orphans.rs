@@ -9,7 +9,7 @@ use nix::sys::prctl::set_child_subreaper;
 use nix::sys::resource::UsageWho;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpid};
-use rawpmc::internal::report::text::printable;
+use rawpmc_model::report::text::printable;
 
 use super::usage::Usage;
 

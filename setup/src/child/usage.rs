@@ -2,8 +2,8 @@
 
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::{TimeVal, TimeValLike};
-use rawpmc::internal::event::Software;
-use rawpmc::internal::tsc;
+use rawpmc_model::event::Software;
+use rawpmc_read::sys::tsc;
 
 /// Totals at one moment, or the difference of two such.
 #[derive(Clone, Copy, Debug, Default)]

@@ -15,7 +15,8 @@ use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
-use rawpmc::internal::{CpuList, affinity};
+use rawpmc_linux::affinity;
+use rawpmc_model::cpu_list::CpuList;
 
 use super::launch::{Launch, WhenReady};
 use super::orphans::Orphans;

@@ -7,8 +7,9 @@ use std::time::Duration;
 use std::{env, slice};
 
 use nix::unistd::{AccessFlags, access};
-use rawpmc::internal::report::text::printable;
-use rawpmc::{Error, Report};
+use rawpmc::Error;
+use rawpmc_model::report::Report;
+use rawpmc_model::report::text::printable;
 
 use crate::child::Ending;
 use crate::compare::{Options, conclude, needs_more_runs};

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use rawpmc::internal::report::text::printable;
+use rawpmc_model::report::text::printable;
 use serde_json::json;
 
 use crate::control::{Cpus, listing};

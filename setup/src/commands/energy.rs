@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use rawpmc::Report;
-use rawpmc::internal::affinity;
-use rawpmc::internal::energy::{Selection, Sensors, Source};
-use rawpmc::internal::report::{expand_path, replace_file};
+use rawpmc_linux::affinity;
+use rawpmc_linux::energy::{Selection, Sensors, Source};
+use rawpmc_linux::save::{expand_path, replace_file};
+use rawpmc_model::report::Report;
 
 use crate::child::{Launch, Waiter};
 use crate::energy::{Live, Plot, Trace, Watch, gaps};

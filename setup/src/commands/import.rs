@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rawpmc::internal::events::Models;
+use rawpmc_model::events::Models;
 
 use crate::import::{self, Kind, Options};
 use crate::output::tell;

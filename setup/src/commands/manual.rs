@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::CommandFactory;
 use clap_complete::Shell;
-use rawpmc::internal::report::replace_file;
+use rawpmc_linux::save::replace_file;
 
 use super::Cli;
 

@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use rawpmc::internal::report::text::printable;
-use rawpmc::internal::report::{expand_path, replace_file};
-use rawpmc::{Report, Verdict};
+use rawpmc::Verdict;
+use rawpmc_linux::save::{expand_path, replace_file};
+use rawpmc_model::report::Report;
+use rawpmc_model::report::text::printable;
 
 use crate::child::{Ending, NotStarted};
 use crate::html;

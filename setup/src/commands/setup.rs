@@ -7,8 +7,8 @@ use std::process::ExitCode;
 
 use nix::unistd::Group;
 use rawpmc::Error;
-use rawpmc::internal::event::Request;
-use rawpmc::internal::report::text::printable;
+use rawpmc_model::event::Request;
+use rawpmc_model::report::text::printable;
 use serde_json::{Value, json};
 
 use crate::control::listing::{self, Entry};

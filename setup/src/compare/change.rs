@@ -3,7 +3,7 @@
 //! The interval follows Bonett and Price (2020) for a ratio of medians: each median's standard error
 //! comes from two order statistics, so it assumes no shape of distribution and needs no samples.
 
-use rawpmc::internal::report::{Percentiles, Value};
+use rawpmc_model::report::{Percentiles, Value};
 
 use crate::results::deviations_between_bounds;
 

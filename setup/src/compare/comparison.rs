@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
-use rawpmc::internal::Better;
-use rawpmc::internal::event::Absent;
-use rawpmc::internal::report::Region;
-use rawpmc::internal::report::text::printable;
-use rawpmc::{Error, Report};
+use rawpmc::Error;
+use rawpmc_model::event::Absent;
+use rawpmc_model::formula::Better;
+use rawpmc_model::report::text::printable;
+use rawpmc_model::report::{Region, Report};
 
 use super::change::Change;
 use super::doubts::{self, Doubt};

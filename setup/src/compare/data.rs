@@ -1,7 +1,7 @@
 //! A comparison for programs: JSON and CSV.
 
-use rawpmc::internal::event::Absent;
-use rawpmc::internal::report::{FORMAT, json_text, spreadsheet_safe};
+use rawpmc_model::event::Absent;
+use rawpmc_model::report::{FORMAT, json_text, spreadsheet_safe};
 use serde::Serialize;
 
 use super::comparison::{Comparison, RegionChange};

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use rawpmc::Verdict;
-use rawpmc::internal::events::rewrite;
+use rawpmc_model::events::rewrite;
 
 use super::evidence::Check;
 use super::nature::in_any_pass;

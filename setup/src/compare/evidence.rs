@@ -4,7 +4,7 @@
 //! Noise is what changes from one run to the next. The calls of one run may have different inputs, so
 //! their spread is only an upper bound of it.
 
-use rawpmc::internal::report::{Percentiles, Value};
+use rawpmc_model::report::{Percentiles, Value};
 
 use super::change::{BIN_ERROR, Change, FEWEST_SAMPLES, Finding};
 use super::side::{Quantity, Side};

@@ -2,9 +2,11 @@
 
 use std::str::FromStr;
 
-use rawpmc::internal::event::Absent;
-use rawpmc::internal::report::text::plural;
-use rawpmc::internal::{Better, events, find_named};
+use rawpmc_model::event::Absent;
+use rawpmc_model::events;
+use rawpmc_model::formula::Better;
+use rawpmc_model::names::find_named;
+use rawpmc_model::report::text::plural;
 use serde::Serialize;
 
 use super::change::FEWEST_SAMPLES;

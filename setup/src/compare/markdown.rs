@@ -1,6 +1,6 @@
 //! Users' text as Markdown that shows that text and does nothing else.
 
-use rawpmc::internal::report::text::printable;
+use rawpmc_model::report::text::printable;
 
 /// `text` on one line, with nothing that Markdown or a forge would act on.
 pub(super) fn escape(text: &str) -> String {

@@ -16,7 +16,7 @@ mod words;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rawpmc::internal::report::text::printable;
+use rawpmc_model::report::text::printable;
 
 pub(crate) use self::change::{Change, Finding};
 pub(crate) use self::comparison::Comparison;

@@ -1,8 +1,8 @@
 //! What the name of an event, or the formula of a metric, says of it: whether it repeats from run to
 //! run, and which way it is better.
 
-use rawpmc::internal::report::{TIME, TSC};
-use rawpmc::internal::{Better, Formula};
+use rawpmc_model::formula::{Better, Formula};
+use rawpmc_model::report::{TIME, TSC};
 
 /// Events that count a program's own work, whatever the state of the machine. A final `*` is any text.
 const WORK: &[&str] = &[
@@ -123,7 +123,7 @@ fn by_formula(formula: &Formula) -> Option<Better> {
 #[cfg(test)]
 mod tests {
     use rawpmc::Ring;
-    use rawpmc::internal::events::{Table, processor_named};
+    use rawpmc_model::events::{Table, processor_named};
 
     use super::*;
 

@@ -1,10 +1,11 @@
 //! One region of one result, and the figures that can be taken from it.
 
-use rawpmc::internal::event::Absent;
-use rawpmc::internal::report::text::{amount, quantity};
-use rawpmc::internal::report::{Energy, Metric, Percentiles, Region, Run, Value};
-use rawpmc::internal::{Formula, find_named};
 use rawpmc::{Backend, Verdict};
+use rawpmc_model::event::Absent;
+use rawpmc_model::formula::Formula;
+use rawpmc_model::names::find_named;
+use rawpmc_model::report::text::{amount, quantity};
+use rawpmc_model::report::{Energy, Metric, Percentiles, Region, Run, Value};
 
 use super::nature;
 use crate::results::{COMMAND_FAILED, Loaded, known_runs};

@@ -1,6 +1,6 @@
 //! A comparison for people: as a table, and as Markdown for a pull request.
 
-use rawpmc::internal::report::text::{columns, printable};
+use rawpmc_model::report::text::{columns, printable};
 
 use super::change::Finding;
 use super::comparison::{Comparison, RegionChange};

@@ -1,7 +1,7 @@
 //! Reasons why two results may differ although the program did not.
 
-use rawpmc::internal::report::{Machine, Region};
-use rawpmc::{Backend, Report, Verdict};
+use rawpmc::{Backend, Verdict};
+use rawpmc_model::report::{Region, Report};
 
 use crate::results::Loaded;
 
@@ -15,7 +15,7 @@ pub(super) fn about_settings(old: &Report, new: &Report) -> Vec<String> {
 }
 
 fn settings(report: &Report) -> [(&'static str, Option<String>); 10] {
-    let machine = report.machine.clone().unwrap_or_else(Machine::current);
+    let machine = report.machine.clone().unwrap_or_else(rawpmc_linux::machine::current);
     let word =
         |flag: Option<bool>, yes: &str, no: &str| flag.map(|flag| if flag { yes } else { no }.to_owned());
     [

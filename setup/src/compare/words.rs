@@ -1,8 +1,8 @@
 //! The wording that the table, Markdown and HTML share.
 
 use indexmap::{IndexMap, IndexSet};
-use rawpmc::internal::event::Absent;
-use rawpmc::internal::report::text::plural;
+use rawpmc_model::event::Absent;
+use rawpmc_model::report::text::plural;
 
 use super::change::FEWEST_SAMPLES;
 use super::comparison::{Comparison, RegionChange, Row};

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use rawpmc::internal::event::{Counter, Request, Selection};
-use rawpmc::internal::plan::{Plan, plan, plan_beside};
-use rawpmc::internal::processor::Processor;
-use rawpmc::internal::record::{Programmed, Record};
-use rawpmc::internal::{CpuList, events};
 use rawpmc::{Error, Ring};
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::event::{Counter, Request, Selection};
+use rawpmc_model::events;
+use rawpmc_model::plan::{Plan, plan, plan_beside};
+use rawpmc_model::processor::Processor;
+use rawpmc_model::record::{Programmed, Record};
 use serde::{Deserialize, Serialize};
 
 use super::Result;

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use rawpmc::Error;
-use rawpmc::internal::CpuList;
+use rawpmc_model::cpu_list::CpuList;
 
 use super::Result;
 use crate::machine::{Machine, kernel};

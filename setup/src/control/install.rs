@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use rawpmc::Error;
-use rawpmc::internal::CpuList;
-use rawpmc::internal::record::record_path;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::record::record_path;
 
 use super::energy_access::Grant;
 use super::journal::{self, Claim, Owner, Value};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use rawpmc::Error;
-use rawpmc::internal::record::{BOOT_ID, DIRECTORY};
+use rawpmc_model::record::{BOOT_ID, DIRECTORY};
 use serde::{Deserialize, Serialize};
 
 use super::{Blueprint, Result};

@@ -1,12 +1,11 @@
 //! CPUs that are set up for as long as one process measures on them.
 
 use rawpmc::Error;
-use rawpmc::internal::CpuList;
-
-pub(crate) use super::journal::Value;
+use rawpmc_model::cpu_list::CpuList;
 
 use super::install::{Lasting, Terms, require_access};
 use super::journal::Owner;
+pub(crate) use super::journal::Value;
 use super::session::Session;
 use super::{Blueprints, Result};
 use crate::holder::Readers;

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use rawpmc::internal::CpuList;
-use rawpmc::internal::event::Source;
-use rawpmc::internal::report::text::{columns, printable};
-use rawpmc::internal::report::{json_text, spreadsheet_safe};
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::event::Source;
+use rawpmc_model::report::text::{columns, printable};
+use rawpmc_model::report::{json_text, spreadsheet_safe};
 use serde_json::{Value, json};
 
 use super::Blueprint;

@@ -1,8 +1,8 @@
 //! Probing a guest's events on its own counters, where set-ups have left perf no CPU to do it on.
 
-use rawpmc::internal::CpuList;
-use rawpmc::internal::event::Request;
-use rawpmc::internal::processor::probe;
+use rawpmc_linux::probe;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::event::Request;
 
 use super::lease::Lease;
 use super::{Blueprints, Result, for_this_machine};
@@ -23,7 +23,7 @@ pub(crate) fn for_setting_up(
 
     let lease = Lease::take(machine, [(cpu, blueprint.clone())].into(), Readers::ROOT, force)?;
     let before = lease.counts(cpu)?;
-    let there = rawpmc::internal::affinity::pin(cpu)?;
+    let there = rawpmc_linux::affinity::pin(cpu)?;
     let worked = (0..probe::ROUNDS).all(|_| probe::provoke().is_ok());
     drop(there);
     for ((placed, before), after) in blueprint.counters.iter().zip(before).zip(lease.counts(cpu)?) {

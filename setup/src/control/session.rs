@@ -1,7 +1,7 @@
 //! The right to change the machine, and the steps that setting up and releasing share.
 
 use rawpmc::Error;
-use rawpmc::internal::record::{DIRECTORY, record_path};
+use rawpmc_model::record::{DIRECTORY, record_path};
 
 use super::Result;
 use super::journal::{self, Journal, Owner, Value};

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use rawpmc::internal::CpuList;
-use rawpmc::internal::record::{DIRECTORY, HOLDER_DIED, Record, record_path};
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::record::{DIRECTORY, HOLDER_DIED, Record, record_path};
 
 use super::journal::{Claim, Journal, Owner};
 use super::release::recorded_cpus;

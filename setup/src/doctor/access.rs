@@ -1,7 +1,7 @@
 //! What stands between a user and the counters.
 
-use rawpmc::internal::CpuList;
-use rawpmc::internal::processor::{CoreKind, Identity, Pmu};
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::processor::{CoreKind, Identity, Pmu};
 
 use super::{AS_ROOT, Finding, Level, Patient};
 use crate::control::{CpuStatus, State};

@@ -1,8 +1,8 @@
 //! Counters that run for someone other than perf and rawpmc.
 
 use rawpmc::Error;
-use rawpmc::internal::CpuList;
-use rawpmc::internal::event::{Counter, Request};
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::event::{Counter, Request};
 
 use super::{Finding, Level, Patient};
 use crate::control::for_this_machine;

@@ -9,9 +9,9 @@ mod tests;
 pub(crate) mod trials;
 
 use rawpmc::Error;
-use rawpmc::internal::CpuList;
-use rawpmc::internal::energy::{Selection, Sensors};
-use rawpmc::internal::processor::{KernelView, Processor};
+use rawpmc_linux::energy::{Selection, Sensors};
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::processor::{KernelView, Processor};
 
 use crate::control::{self, Cpus, DEFAULT_CPU, Status};
 use crate::machine::{Machine, kernel};

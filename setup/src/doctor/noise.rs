@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rawpmc::internal::CpuList;
+use rawpmc_model::cpu_list::CpuList;
 
 use super::{Finding, Level, Patient};
 use crate::machine::kernel;

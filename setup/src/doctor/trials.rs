@@ -1,11 +1,13 @@
 //! What only trying can show. These checks look at the real machine, past the seam.
 
 use nix::unistd::gettid;
-use rawpmc::internal::event::{Software, Source};
-use rawpmc::internal::events::{Table, defaults};
-use rawpmc::internal::processor::{core_groups, probe};
-use rawpmc::internal::{Choice, Options, SharedCounters, no_pmu};
 use rawpmc::{Error, Ring};
+use rawpmc_linux::options::Options;
+use rawpmc_linux::perf::{Choice, no_pmu};
+use rawpmc_linux::shared_counters::SharedCounters;
+use rawpmc_linux::topology::core_groups;
+use rawpmc_model::event::{Software, Source};
+use rawpmc_model::events::{Table, defaults};
 
 use super::{AS_ROOT, Finding, Level, Patient, access};
 
@@ -39,8 +41,9 @@ pub(crate) fn filtered_events() -> Option<Finding> {
     Some(match Table::load(Some(&processor), &[]).as_ref().map(Table::filtered_events) {
         Err(error) => Finding::obstacle(error),
         Ok(names) if names.is_empty() => Finding::ok("the hypervisor counts all the common events"),
-        Ok(names) => {
-            Level::Warning.because(format!("the hypervisor filters out {}", names.join(", ")), probe::CURE)
-        }
+        Ok(names) => Level::Warning.because(
+            format!("the hypervisor filters out {}", names.join(", ")),
+            rawpmc_model::processor::probe::CURE,
+        ),
     })
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use rawpmc::internal::energy::RESOLUTION;
+use rawpmc_linux::energy::RESOLUTION;
 
 use super::watch::{Figure, Sample, Sink};
 use crate::output;

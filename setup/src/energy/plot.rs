@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use plotters::prelude::*;
-use rawpmc::internal::energy::RESOLUTION;
-use rawpmc::internal::report::replace_file;
-use rawpmc::internal::report::text::{printable, quantity};
+use rawpmc_linux::energy::RESOLUTION;
+use rawpmc_linux::save::replace_file;
+use rawpmc_model::report::text::{printable, quantity};
 
 use super::watch::{Sample, Sink};
 

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use rawpmc::internal::report::{open_stream, unwritable};
+use rawpmc_linux::save::{open_stream, unwritable};
 
 use super::watch::{Figure, Sample, Sink};
 

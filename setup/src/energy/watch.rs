@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use rawpmc::internal::energy::{Reading, Sensors};
-use rawpmc::internal::report::{Energy, Region, TIME, Value};
-use rawpmc::{Backend, Report, Ring, Verdict};
+use rawpmc::{Backend, Ring, Verdict};
+use rawpmc_linux::energy::{Reading, Sensors};
+use rawpmc_model::report::{Energy, Region, Report, TIME, Value};
 
 /// What each domain drew since its last figure.
 pub(crate) struct Sample<'a> {

@@ -5,7 +5,7 @@ use std::io::Read;
 
 use perf_event_open_sys::bindings::{PERF_COUNT_SW_DUMMY, PERF_TYPE_SOFTWARE, perf_event_attr};
 use rawpmc::Error;
-use rawpmc::internal::perf;
+use rawpmc_linux::sys::perf;
 use rawpmc_read::sys::Pages;
 
 use crate::machine::{Host, kernel};

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 
 use perf_event_open_sys::bindings as abi;
-use rawpmc::internal::perf;
+use rawpmc_linux::sys::perf;
 use rawpmc_read::switch_log::SwitchLog;
 
 /// A sample needs one user register to show whether the task has a user mode. The code segment's

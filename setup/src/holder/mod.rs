@@ -22,8 +22,9 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::SigSet;
 use nix::unistd::Pid;
 use rawpmc::Error;
-use rawpmc::internal::CpuList;
-use rawpmc::internal::record::{set_up_cpus, socket_path};
+use rawpmc_linux::set_up::set_up_cpus;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::record::socket_path;
 use rawpmc_read::holder::TIMEOUT;
 
 pub(crate) use self::events::allow_rdpmc;

@@ -11,7 +11,7 @@ use nix::sys::prctl;
 use nix::sys::signal::SigSet;
 use nix::unistd::{self, Gid, Uid};
 use rawpmc::Error;
-use rawpmc::internal::CpuList;
+use rawpmc_model::cpu_list::CpuList;
 
 use super::{Readers, sys};
 

@@ -6,18 +6,20 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::{FileExt, PermissionsExt, chown};
 use std::os::unix::net::{UnixListener, UnixStream};
 
-use crate::holder::Writer;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::socket::{self, AddressFamily, Backlog, ControlMessage, MsgFlags, NetlinkAddr, UnixAddr};
-use nix::sys::socket::{SockFlag, SockProtocol, SockType};
+use nix::sys::socket::{
+    self, AddressFamily, Backlog, ControlMessage, MsgFlags, NetlinkAddr, SockFlag, SockProtocol, SockType,
+    UnixAddr,
+};
 use rawpmc::Error;
-use rawpmc::internal::record::{generation_path, socket_path};
+use rawpmc_model::record::{generation_path, socket_path};
 use rawpmc_read::holder::{RDPMC_OFF, RDPMC_ON};
 
 use super::Readers;
 use super::events::{self, Reservation};
 use super::sys::OwnedGeneration;
+use crate::holder::Writer;
 use crate::machine::{Host, Machine, kernel};
 
 pub(super) struct Server {

@@ -7,13 +7,14 @@ use std::fs::File;
 use std::io;
 use std::num::NonZeroUsize;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 
 use nix::errno::Errno;
 use nix::libc;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 use nix::unistd::gettid;
-use rawpmc::internal::record::{GENERATION_STEP, HOLDER_DIED};
+use rawpmc_model::record::{GENERATION_STEP, HOLDER_DIED};
 
 const WORD: NonZeroUsize = NonZeroUsize::new(size_of::<u64>()).unwrap();
 

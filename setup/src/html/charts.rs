@@ -1,9 +1,9 @@
 //! The page's small drawings. Each repeats figures that the page also gives as text.
 
 use maud::{Markup, html};
-use rawpmc::internal::Better;
-use rawpmc::internal::report::text::{amount, percent};
-use rawpmc::internal::report::{TopDown, Value};
+use rawpmc_model::formula::Better;
+use rawpmc_model::report::text::{amount, percent};
+use rawpmc_model::report::{TopDown, Value};
 
 use crate::compare::{Change, Finding};
 

@@ -3,9 +3,8 @@
 mod charts;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use rawpmc::Report;
-use rawpmc::internal::report::text::{duration, percent, printable};
-use rawpmc::internal::report::{Grid, Machine, Node, Region, TIME, TopDown};
+use rawpmc_model::report::text::{duration, percent, printable};
+use rawpmc_model::report::{Grid, Machine, Node, Region, Report, TIME, TopDown};
 
 use crate::compare::{Comparison, HEADINGS};
 use crate::results::Loaded;

@@ -1,8 +1,8 @@
 //! From a vendor's fields to an event of a table.
 
 use anyhow::{Context, Error, Result, bail, ensure};
-use rawpmc::internal::events::format::Definition;
-use rawpmc::internal::events::values::{CounterSet, Numbers, number};
+use rawpmc_model::events::format::Definition;
+use rawpmc_model::events::values::{CounterSet, Numbers, number};
 
 use super::vendor::Entry;
 

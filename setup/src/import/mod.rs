@@ -9,8 +9,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use rawpmc::internal::events::format::check_event_name;
-
+use rawpmc_model::events::format::check_event_name;
 use target::Target;
 use vendor::Entry;
 

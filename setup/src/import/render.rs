@@ -1,7 +1,7 @@
 //! Writes a table: one line for each event, with codes in hex as the manuals have them.
 
-use rawpmc::internal::events::format::{Definition, FORMAT};
-use rawpmc::internal::events::values::Numbers;
+use rawpmc_model::events::format::{Definition, FORMAT};
+use rawpmc_model::events::values::Numbers;
 use toml::Value;
 
 use super::target::Target;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use rawpmc::internal::events::{Models, table_models, table_names};
+use rawpmc_model::events::{Models, table_models, table_names};
 
 use super::{Kind, Options};
 

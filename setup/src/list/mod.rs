@@ -6,21 +6,21 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rawpmc::Ring;
-use rawpmc::internal::Formula;
-use rawpmc::internal::event::Software;
-use rawpmc::internal::events::format::{Definition, Group};
-use rawpmc::internal::events::values::CounterSet;
-use rawpmc::internal::events::{Needs, Table, model_name, processor_named};
-use rawpmc::internal::processor::{self, Processor};
-use serde::Serialize;
-
+use rawpmc_model::event::Software;
+use rawpmc_model::events::format::{Definition, Group};
+use rawpmc_model::events::values::CounterSet;
+use rawpmc_model::events::{Needs, Table, model_name, processor_named};
+use rawpmc_model::formula::Formula;
+use rawpmc_model::processor;
+use rawpmc_model::processor::Processor;
 pub(crate) use render::{models, render};
+use serde::Serialize;
 
 use crate::output::tell;
 
 /// The table of `model`, or those of this machine's kinds of core.
 pub(crate) fn tables(model: Option<&str>, files: &[PathBuf]) -> Result<Vec<Table>> {
-    let processors = match (model, processor::core_groups()) {
+    let processors = match (model, rawpmc_linux::topology::core_groups()) {
         (Some(model), _) => vec![Some(processor_named(model, files)?)],
         (None, groups) if groups.is_empty() => {
             tell(

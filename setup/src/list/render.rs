@@ -1,9 +1,9 @@
 //! Listings as columns, CSV or JSON.
 
 use anyhow::Result;
-use rawpmc::internal::events::{table_models, table_names};
-use rawpmc::internal::report::text::{columns, printable};
-use rawpmc::internal::report::{json_text, spreadsheet_safe};
+use rawpmc_model::events::{table_models, table_names};
+use rawpmc_model::report::text::{columns, printable};
+use rawpmc_model::report::{json_text, spreadsheet_safe};
 use serde_json::json;
 
 use super::{EventRow, GroupRow, Listing, Origin, Pattern};

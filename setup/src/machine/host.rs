@@ -15,10 +15,10 @@ use nix::fcntl::{Flock, FlockArg};
 use nix::sys::signal::{self, Signal};
 use nix::unistd::{Pid, geteuid};
 use rawpmc::Error;
-use rawpmc::internal::CpuList;
-use rawpmc::internal::affinity::pin;
-use rawpmc::internal::processor::{Cpuid, KernelView, Processor};
-use rawpmc::internal::record::{DIRECTORY, GENERATION_STEP, READERS_LOCK, generation_path};
+use rawpmc_linux::affinity::pin;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::processor::{Cpuid, KernelView, Processor};
+use rawpmc_model::record::{DIRECTORY, GENERATION_STEP, READERS_LOCK, generation_path};
 
 use super::{Access, Guard, Holding, Machine, sys};
 use crate::child::DeferredSignals;

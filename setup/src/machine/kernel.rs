@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use rawpmc::Error;
-use rawpmc::internal::CpuList;
-use rawpmc::internal::processor::{KernelView, Processor, Vendor};
-pub(crate) use rawpmc::internal::sysfs::NMI_WATCHDOG;
+pub(crate) use rawpmc_linux::sysfs::NMI_WATCHDOG;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::processor::{KernelView, Processor, Vendor};
 
 use super::Machine;
 
@@ -50,7 +50,7 @@ pub(crate) fn ticks(machine: &dyn Machine) -> Option<BTreeMap<usize, Ticks>> {
 }
 
 pub(crate) fn view(machine: &dyn Machine) -> KernelView {
-    KernelView::read(&|path| machine.read(path).ok())
+    KernelView::read(&|path| machine.read(path).ok()).with_probe(rawpmc_linux::probe::advances)
 }
 
 /// A hybrid has one such file for each kind of core, and all are the same variable.

@@ -13,12 +13,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rawpmc::Error;
-use rawpmc::internal::CpuList;
-use rawpmc::internal::processor::{KernelView, Processor};
-use serde::{Deserialize, Serialize};
-
 pub(crate) use host::Host;
+use rawpmc::Error;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::processor::{KernelView, Processor};
+use serde::{Deserialize, Serialize};
 
 use crate::holder::Readers;
 

@@ -8,13 +8,12 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 use rawpmc::Error;
-use rawpmc::internal::CpuList;
-use rawpmc::internal::processor::{Cpuid, KernelView, Processor};
-use rawpmc::internal::record::{BOOT_ID, DIRECTORY, GENERATION_STEP, Record, record_path};
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::processor::{Cpuid, KernelView, Processor};
+use rawpmc_model::record::{BOOT_ID, DIRECTORY, GENERATION_STEP, Record, record_path};
 use vpmu_model::{Cpu, CpuidLeaf, Place, Pmu, Profile, Ring, Vendor, Work, msr};
 
 use super::{Access, Guard, Holding, Machine, kernel};
-
 use crate::holder::Readers;
 
 pub(crate) const WAITER_STAT: &str = "/proc/2/stat";

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use rawpmc::Error;
-use rawpmc::internal::event::Counter;
-use rawpmc::internal::record::PRELOAD;
+use rawpmc_model::event::Counter;
+use rawpmc_model::record::PRELOAD;
 use x86::msr::IA32_PERF_CAPABILITIES;
 
 use super::image::Image;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rawpmc::internal::event::Counter;
-use rawpmc::internal::plan::Plan;
-use rawpmc::internal::record::PRELOAD;
 use rawpmc::{Error, Ring};
+use rawpmc_model::event::Counter;
+use rawpmc_model::plan::Plan;
+use rawpmc_model::record::PRELOAD;
 use serde::{Deserialize, Serialize};
 
 use super::layout::{Control, Layout, Register, global_bit};

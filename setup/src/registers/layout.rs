@@ -4,11 +4,13 @@
 use std::fmt;
 
 use rawpmc::Ring;
-use rawpmc::internal::event::Counter;
-use rawpmc::internal::processor::{Pmu, Vendor};
+use rawpmc_model::event::Counter;
+use rawpmc_model::processor::{Pmu, Vendor};
 use serde::{Deserialize, Serialize};
-use x86::msr::{IA32_A_PMC0, IA32_FIXED_CTR_CTRL, IA32_FIXED_CTR0, IA32_PERF_GLOBAL_CTRL};
-use x86::msr::{IA32_PERF_GLOBAL_OVF_CTRL, IA32_PERFEVTSEL0, IA32_PMC0};
+use x86::msr::{
+    IA32_A_PMC0, IA32_FIXED_CTR_CTRL, IA32_FIXED_CTR0, IA32_PERF_GLOBAL_CTRL, IA32_PERF_GLOBAL_OVF_CTRL,
+    IA32_PERFEVTSEL0, IA32_PMC0,
+};
 
 const IA32_PMC_GP0_CTR: u32 = 0x1900;
 const IA32_PMC_GP0_CFG_A: u32 = 0x1901;
@@ -200,7 +202,9 @@ impl Layout {
     }
 
     pub(crate) fn address(self, register: Register) -> Msr {
-        use {Addresses::*, Counter::*, Register::*};
+        use Addresses::*;
+        use Counter::*;
+        use Register::*;
         let nth = |first: u32, step: u32, index: u8| Msr(first + step * u32::from(index));
         match (self.addresses, register) {
             (_, Extra(msr)) => msr,
@@ -242,7 +246,9 @@ impl Layout {
 
     /// The name of its MSR in the vendor's manual.
     pub(crate) fn name(self, register: Register) -> String {
-        use {Addresses::*, Counter::*, Register::*};
+        use Addresses::*;
+        use Counter::*;
+        use Register::*;
         match (self.addresses, register) {
             (_, Extra(Msr(address))) => {
                 let known = EXTRA_REGISTERS.iter().find(|&&(known, _)| known == address);

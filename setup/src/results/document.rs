@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::marker::PhantomData;
 
-use rawpmc::internal::event::Absent;
-use rawpmc::internal::report::{
-    Across, Energy, Machine, Origin, Percentiles, Region, Run, TIME, TSC, VERDICTS, Value, Verdicts,
+use rawpmc::{Error, Verdict};
+use rawpmc_model::event::Absent;
+use rawpmc_model::formula::{Better, Formula};
+use rawpmc_model::report::{
+    Across, Energy, Machine, Origin, Percentiles, Region, Report, Run, TIME, TSC, VERDICTS, Value, Verdicts,
 };
-use rawpmc::internal::{Better, Formula};
-use rawpmc::{Error, Report, Verdict};
 use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;

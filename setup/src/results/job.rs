@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use rawpmc::{Error, Report};
+use rawpmc::Error;
+use rawpmc_model::report::Report;
 
 use super::merge::{Kinship, merge};
 use super::origins::origins;
@@ -43,5 +44,5 @@ pub(crate) fn load_jobs(paths: &[PathBuf], apart: &[Loaded]) -> Result<Vec<Loade
 /// Only a program's own result has them, and not one that was made from it.
 fn others_of_job(path: &Path, report: &Report) -> Vec<PathBuf> {
     let is_own = report.command.is_none() && report.merged_from.is_empty();
-    if is_own { report.files_of_job(path) } else { Vec::new() }
+    if is_own { rawpmc_linux::save::job_files::files_of_job(report, path) } else { Vec::new() }
 }

@@ -5,9 +5,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use rawpmc::internal::report::FORMAT;
-use rawpmc::internal::report::text::printable;
-use rawpmc::{Error, Report};
+use rawpmc::Error;
+use rawpmc_model::report::text::printable;
+use rawpmc_model::report::{FORMAT, Report};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::error::Category;

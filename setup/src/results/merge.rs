@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
-use rawpmc::internal::Formula;
-use rawpmc::internal::event::Absent;
-use rawpmc::internal::report::text::{plural, printable};
-use rawpmc::internal::report::{Across, Energy, Machine, Region, Value};
-use rawpmc::{Error, Report};
+use rawpmc::Error;
+use rawpmc_model::event::Absent;
+use rawpmc_model::formula::Formula;
+use rawpmc_model::report::text::{plural, printable};
+use rawpmc_model::report::{Across, Energy, Machine, Region, Report, Value};
 
 use super::origins::{self, Distinct};
 use super::pool::pool;

@@ -11,8 +11,10 @@ mod runs;
 use std::io::{self, Write};
 use std::path::Path;
 
-use rawpmc::internal::report::replace_file;
-use rawpmc::{Error, Report};
+use rawpmc::Error;
+use rawpmc_linux::machine::measured_here;
+use rawpmc_linux::save::replace_file;
+use rawpmc_model::report::Report;
 
 pub(crate) use self::job::load_jobs;
 pub(crate) use self::load::{Loaded, load};
@@ -31,8 +33,8 @@ pub(crate) const TLPC_ENERGY_KEY: &str = "RAPL_ENERGY_PKG";
 pub(crate) fn render(report: &Report, format: Format) -> String {
     match format {
         Format::Table => format!("{report}\n"),
-        Format::Csv => report.to_csv(),
-        Format::Json => report.to_json(),
+        Format::Csv => measured_here(report).to_csv(),
+        Format::Json => measured_here(report).to_json(),
     }
 }
 

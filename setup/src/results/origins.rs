@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
-use rawpmc::internal::report::{Machine, Origin, Region, TIME};
-use rawpmc::{Error, Report};
+use rawpmc::Error;
+use rawpmc_model::report::{Machine, Origin, Region, Report, TIME};
 
 use super::Loaded;
 

@@ -1,6 +1,6 @@
 //! The statistics of one event over the calls of several results.
 
-use rawpmc::internal::report::{Percentiles, Value};
+use rawpmc_model::report::{Percentiles, Value};
 
 /// Sets the statistics of `pooled` from those of `parts`: exactly if every call is known, and else
 /// as an estimate that is marked as one.

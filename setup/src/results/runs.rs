@@ -1,7 +1,6 @@
 //! The runs of a program that a result adds up.
 
-use rawpmc::Report;
-use rawpmc::internal::report::{Region, Run};
+use rawpmc_model::report::{Region, Report, Run};
 
 /// The region that is the whole command, so that each of its calls is a run.
 const TOTAL: &str = "total";

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use rawpmc::internal::energy::{self, Reading, Sensors};
-use rawpmc::internal::event::{Event, Source};
-use rawpmc::internal::report::{Region, Value};
-use rawpmc::internal::{Loan, tsc};
 use rawpmc::{Error, Verdict};
+use rawpmc_linux::energy;
+use rawpmc_linux::energy::{Reading, Sensors};
+use rawpmc_linux::perf::Loan;
+use rawpmc_model::event::{Event, Source};
+use rawpmc_model::report::{Region, Value};
+use rawpmc_read::sys::tsc;
 
 use super::combine::{is_void, set_verdict};
 use super::counting::Counting;

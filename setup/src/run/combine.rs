@@ -3,11 +3,11 @@
 use std::convert::Infallible;
 
 use indexmap::{IndexMap, IndexSet};
-use rawpmc::internal::Formula;
-use rawpmc::internal::event::{Absent, Software};
-use rawpmc::internal::events::{as_operand, rewrite};
-use rawpmc::internal::report::{Region, Run, TIME, TSC, Value};
 use rawpmc::{Error, Verdict};
+use rawpmc_model::event::{Absent, Software};
+use rawpmc_model::events::{as_operand, rewrite};
+use rawpmc_model::formula::Formula;
+use rawpmc_model::report::{Region, Run, TIME, TSC, Value};
 
 use super::counting::TOTAL;
 use crate::results::{Loaded, Part, bound_by_runs, merge_regions};
@@ -221,7 +221,7 @@ fn average_power(merged: &mut Region, runs: &[Part<'_>]) {
 
 #[cfg(test)]
 mod tests {
-    use rawpmc::internal::report::Energy;
+    use rawpmc_model::report::Energy;
 
     use super::*;
 

@@ -1,9 +1,10 @@
 //! What the two ways of counting a command have in common.
 
-use rawpmc::internal::event::Selection;
-use rawpmc::internal::report::Region;
-use rawpmc::internal::{CpuList, Loan};
 use rawpmc::{Backend, Error};
+use rawpmc_linux::perf::Loan;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::event::Selection;
+use rawpmc_model::report::Region;
 
 use crate::child::Usage;
 

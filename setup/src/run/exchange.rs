@@ -9,7 +9,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
 use rawpmc::Error;
-use rawpmc::internal::{Loan, variable};
+use rawpmc_linux::perf::Loan;
+use rawpmc_linux::sys::environment::variable;
 
 use crate::results::{Loaded, load};
 use crate::user::{User, act_as};

@@ -23,9 +23,11 @@ use std::ffi::OsString;
 use std::ops::Range;
 use std::time::Instant;
 
-use rawpmc::internal::event::{Event, Software, Source};
-use rawpmc::internal::{self, CpuList, tsc};
-use rawpmc::{Error, Report};
+use rawpmc::Error;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::event::{Event, Software, Source};
+use rawpmc_model::report::Report;
+use rawpmc_read::sys::tsc;
 
 use self::bench::Bench;
 use self::counting::Counting;
@@ -146,7 +148,10 @@ fn take_turns(
     Ok(())
 }
 
-fn open_counting(options: &Options, wanted: &internal::Options) -> Result<Box<dyn Counting>, Error> {
+fn open_counting(
+    options: &Options,
+    wanted: &rawpmc_linux::options::Options,
+) -> Result<Box<dyn Counting>, Error> {
     if let Err(cause) = clear_leftovers() {
         Host.note(&cause.one_line());
     }
@@ -172,7 +177,7 @@ fn clear_leftovers() -> Result<(), Error> {
 }
 
 /// Those that were named, or all of them: they cost nothing.
-fn software_events(counting: &dyn Counting, wanted: &internal::Options) -> Vec<Event> {
+fn software_events(counting: &dyn Counting, wanted: &rawpmc_linux::options::Options) -> Vec<Event> {
     if !wanted.names_events() {
         return Software::ALL.map(Software::event).into();
     }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use rawpmc::Report;
-use rawpmc::internal::report::text::plural;
+use rawpmc_model::report::Report;
+use rawpmc_model::report::text::plural;
 
 use crate::machine::{Host, Machine};
 

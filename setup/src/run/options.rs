@@ -4,8 +4,8 @@ use std::path;
 
 use nix::unistd::Uid;
 use rawpmc::Error;
-use rawpmc::internal::Options as Counting;
-use rawpmc::internal::event::Request;
+use rawpmc_linux::options::Options as Counting;
+use rawpmc_model::event::Request;
 
 use crate::control::Cpus;
 use crate::event_options::EventOptions;

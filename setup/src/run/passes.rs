@@ -2,10 +2,10 @@
 
 use std::cmp;
 
-use rawpmc::internal::event::{Counter, Request, Selection};
-use rawpmc::internal::plan;
-use rawpmc::internal::processor::Processor;
 use rawpmc::{Error, ErrorKind};
+use rawpmc_model::event::{Counter, Request, Selection};
+use rawpmc_model::plan;
+use rawpmc_model::processor::Processor;
 
 /// A kind of core, and the counters that someone else holds on it.
 pub(super) struct Core {
@@ -61,7 +61,7 @@ fn split_in_order(request: &Request, whole: &Selection, cores: &[&Core]) -> Resu
 
 #[cfg(test)]
 mod tests {
-    use rawpmc::internal::events::{processor_named, select};
+    use rawpmc_model::events::{processor_named, select};
 
     use super::*;
 

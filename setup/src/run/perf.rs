@@ -3,12 +3,17 @@
 use std::fs::File;
 
 use nix::unistd::gettid;
-use rawpmc::internal::affinity::Confinement;
-use rawpmc::internal::event::{Event, Selection};
-use rawpmc::internal::processor::{CoreGroup, core_groups};
-use rawpmc::internal::report::Region;
-use rawpmc::internal::{Choice, CpuList, Loan, Options, affinity, record, took_turns};
-use rawpmc::{Backend, Counters, Error, ErrorKind, Target, Verdict};
+use rawpmc::{Backend, Error, ErrorKind, Target, Verdict};
+use rawpmc_linux::affinity;
+use rawpmc_linux::affinity::Confinement;
+use rawpmc_linux::counters::Counters;
+use rawpmc_linux::options::Options;
+use rawpmc_linux::perf::{Choice, Loan, took_turns};
+use rawpmc_linux::topology::core_groups;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::event::{Event, Selection};
+use rawpmc_model::processor::CoreGroup;
+use rawpmc_model::report::Region;
 
 use super::combine::set_verdict;
 use super::counting::{Counting, TOTAL};
@@ -58,7 +63,7 @@ impl Perf {
 
 /// perf keeps off CPUs that are set up, if there are others.
 fn usable_cpus() -> Result<CpuList, Error> {
-    let (allowed, set_up) = (affinity::allowed(gettid())?, record::set_up_cpus());
+    let (allowed, set_up) = (affinity::allowed(gettid())?, rawpmc_linux::set_up::set_up_cpus());
     let others: CpuList = allowed.iter().filter(|&cpu| !set_up.contains(cpu)).collect();
     Ok(if others.is_empty() { allowed } else { others })
 }
@@ -84,7 +89,7 @@ fn cpus_that_count(options: &Options, usable: &CpuList) -> Result<(CpuList, Sele
 
 fn cores_of(cpus: &CpuList) -> Vec<Core> {
     let core = |group: CoreGroup| Core {
-        taken: Vec::from_iter(group.watchdog_counter()),
+        taken: Vec::from_iter(rawpmc_linux::topology::watchdog_counter(&group)),
         processor: group.processor,
     };
     core_groups().into_iter().filter(|group| group.has_any_of(cpus)).map(core).collect()
@@ -179,7 +184,11 @@ fn judge(total: &mut Region, counters: &Counters, usage: &Usage) {
     } else if !counters.is_clean() {
         let shared = "the events had to share the counters with others, perhaps the command's own; try: \
                       sudo rawpmc run -c CPU";
-        let reason = if record::set_up_cpus().is_empty() { shared.into() } else { took_turns().one_line() };
+        let reason = if rawpmc_linux::set_up::set_up_cpus().is_empty() {
+            shared.into()
+        } else {
+            took_turns().one_line()
+        };
         set_verdict(total, Verdict::Unchecked, &reason);
     }
 }

@@ -96,7 +96,7 @@ fn sibling_offline(
     let switch = kernel::online_switch(sibling);
     let why_not = if measured.contains_key(&sibling) {
         "it is to be measured"
-    } else if rawpmc::internal::record::set_up_cpus().contains(sibling) {
+    } else if rawpmc_linux::set_up::set_up_cpus().contains(sibling) {
         "it is set up"
     } else if kernel::setting(machine, &switch).is_none() {
         "the kernel does not allow it"
@@ -109,7 +109,7 @@ fn sibling_offline(
 
 #[cfg(test)]
 mod tests {
-    use rawpmc::internal::events::table_names;
+    use rawpmc_model::events::table_names;
 
     use super::*;
 

@@ -4,14 +4,15 @@ use std::fs;
 use std::time::Duration;
 
 use nix::unistd::gettid;
-use rawpmc::internal::affinity::{self, Confinement};
-use rawpmc::internal::event::{Absent, Event, Request, Selection, Software};
-use rawpmc::internal::events::select;
-use rawpmc::internal::processor::probe;
-use rawpmc::internal::record::generation_path;
-use rawpmc::internal::report::{Region, Value};
-use rawpmc::internal::{CpuList, Loan};
 use rawpmc::{Backend, Error, Ring, Verdict};
+use rawpmc_linux::affinity::Confinement;
+use rawpmc_linux::perf::Loan;
+use rawpmc_linux::{affinity, probe};
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::event::{Absent, Event, Request, Selection, Software};
+use rawpmc_model::events::select;
+use rawpmc_model::record::generation_path;
+use rawpmc_model::report::{Region, Value};
 
 use super::combine::{set_verdict, void};
 use super::counting::{Counting, TOTAL};

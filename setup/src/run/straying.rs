@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use rawpmc::internal::CpuList;
+use rawpmc_model::cpu_list::CpuList;
 
 use crate::machine::{Host, Machine, kernel};
 

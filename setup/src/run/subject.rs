@@ -4,13 +4,15 @@ use std::ffi::OsString;
 use std::mem;
 
 use indexmap::{IndexMap, IndexSet};
-use rawpmc::internal::energy::Reading;
-use rawpmc::internal::event::Absent;
-use rawpmc::internal::processor::core_groups;
-use rawpmc::internal::report::text::plural;
-use rawpmc::internal::report::{Machine, Region, TIME, TSC};
-use rawpmc::internal::{CpuList, Formula, Loan};
-use rawpmc::{Backend, Report, Ring, Verdict};
+use rawpmc::{Backend, Ring, Verdict};
+use rawpmc_linux::energy::Reading;
+use rawpmc_linux::perf::Loan;
+use rawpmc_linux::topology::core_groups;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::event::Absent;
+use rawpmc_model::formula::Formula;
+use rawpmc_model::report::text::plural;
+use rawpmc_model::report::{Region, Report, TIME, TSC};
 
 use super::bench::{Bench, Execution};
 use super::combine::{self, INSTRUCTIONS, Repeats, is_void, set_verdict, void};
@@ -194,7 +196,7 @@ impl<'a> Subject<'a> {
             return Ok(None);
         }
         let mut report = Report::new(bench.counting.backend(), ring);
-        report.machine = Some(Machine::current());
+        report.machine = Some(rawpmc_linux::machine::current());
         report.command = Some(command_line(self.words));
         report.runs = self.runs.len() as u64;
         report.regions = combine::runs(&self.runs)?;
@@ -310,7 +312,7 @@ impl<'a> Subject<'a> {
 type Passes = Vec<Vec<Region>>;
 
 fn is_watchdog_on() -> bool {
-    core_groups().iter().any(|group| group.watchdog_counter().is_some())
+    core_groups().iter().any(|group| rawpmc_linux::topology::watchdog_counter(&group).is_some())
 }
 
 /// The library advises a `reset` of the CPUs that are in its way, not knowing that `run` set them up.

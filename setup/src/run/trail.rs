@@ -6,10 +6,11 @@ use std::process;
 use std::time::Duration;
 
 use nix::unistd::Pid;
-use rawpmc::internal::event::{Absent, Software};
-use rawpmc::internal::report::Region;
-use rawpmc::internal::{CpuList, TaskLog, record};
 use rawpmc::{Backend, Error, Verdict};
+use rawpmc_linux::counters::TaskLog;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::event::{Absent, Software};
+use rawpmc_model::report::Region;
 
 use super::combine::{is_void, set_verdict, void};
 use super::counting::Counting;
@@ -35,7 +36,7 @@ impl Trail {
     pub(super) fn begin(counting: &dyn Counting) -> Result<Self, Error> {
         let opened = match counting.cpus() {
             None if counting.backend() != Backend::Perf => Ok(Self::Needless),
-            None => TaskLog::of_commands(&record::set_up_cpus()).map(Self::Perf),
+            None => TaskLog::of_commands(&rawpmc_linux::set_up::set_up_cpus()).map(Self::Perf),
             Some(cpus) => {
                 let others: CpuList =
                     kernel::online_cpus(&Host)?.iter().filter(|&cpu| !cpus.contains(cpu)).collect();

@@ -7,10 +7,12 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{Pid, Uid};
-use rawpmc::internal::energy::{Host, Linux, Reading, Selection, Sensors, Totals};
-use rawpmc::internal::report::Energy;
-use rawpmc::internal::{Choice, Count, Span, tsc};
 use rawpmc::{Error, Ring};
+use rawpmc_linux::energy::{Host, Linux, Reading, Selection, Sensors, Totals};
+use rawpmc_linux::perf::Choice;
+use rawpmc_linux::shared_counters::{Count, Span};
+use rawpmc_model::report::Energy;
+use rawpmc_read::sys::tsc;
 
 use super::process::Process;
 use super::tlpc::ENERGY_KEY;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use rawpmc::internal::report::text::printable;
+use rawpmc_model::report::text::printable;
 
 use crate::output::tell;
 

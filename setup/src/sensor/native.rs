@@ -1,12 +1,13 @@
 //! Reports as rawpmc's own results, in which the records of one name are the calls of one region.
 
 use indexmap::IndexMap;
-use rawpmc::internal::event::{Absent, Event};
-use rawpmc::internal::processor::probe;
-use rawpmc::internal::report::{Region, TIME, TSC, Value};
-use rawpmc::internal::took_turns;
-use rawpmc::internal::{Count, tsc};
-use rawpmc::{Backend, Report, Verdict};
+use rawpmc::{Backend, Verdict};
+use rawpmc_linux::perf::took_turns;
+use rawpmc_linux::probe;
+use rawpmc_linux::shared_counters::Count;
+use rawpmc_model::event::{Absent, Event};
+use rawpmc_model::report::{Region, Report, TIME, TSC, Value};
+use rawpmc_read::sys::tsc;
 
 use super::instrument::{DETACHED, Figures, Instrument, Record};
 

@@ -9,7 +9,8 @@ use nix::fcntl::AtFlags;
 use nix::sys::stat::fstatat;
 use nix::unistd::{Pid, Uid, getpid};
 use rawpmc::Error;
-use rawpmc::internal::{Choice, SharedCounters};
+use rawpmc_linux::perf::Choice;
+use rawpmc_linux::shared_counters::SharedCounters;
 
 /// Fields of `/proc/PID/stat`, as `proc(5)` numbers them.
 const PARENT: usize = 4;

@@ -1,9 +1,8 @@
 //! The loop: one message at a time, until a signal ends it.
 
-use std::fs;
-use std::iter;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
+use std::{fs, iter};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};

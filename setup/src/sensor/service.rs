@@ -8,7 +8,7 @@ use std::time::UNIX_EPOCH;
 
 use nix::unistd::Pid;
 use rawpmc::Error;
-use rawpmc::internal::report::text::{plural, printable};
+use rawpmc_model::report::text::{plural, printable};
 
 use super::clients::{Client, Clients, Origin, Peer, Sender, unknown_sender};
 use super::directory::Directory;

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use indexmap::IndexMap;
-use rawpmc::internal::Count;
-use rawpmc::internal::processor::probe;
-use rawpmc::internal::report::text::plural;
-use rawpmc::internal::took_turns;
+use rawpmc_linux::perf::took_turns;
+use rawpmc_linux::probe;
+use rawpmc_linux::shared_counters::Count;
+use rawpmc_model::report::text::plural;
 
 use super::instrument::{DETACHED, Figures, Instrument, Record};
 pub(super) use crate::results::TLPC_ENERGY_KEY as ENERGY_KEY;

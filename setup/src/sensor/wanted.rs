@@ -1,12 +1,14 @@
 //! The events that were asked for, and which of them this user may count.
 
 use nix::unistd::gettid;
-use rawpmc::internal::event::{Absent, Request, Selection, Software};
-use rawpmc::internal::events::syntax;
-use rawpmc::internal::{
-    Choice, CpuList, Options, SharedCounters, USER_FAULTS_ONLY, admit_shortfall, no_pmu, sysfs,
-};
 use rawpmc::{Error, Ring};
+use rawpmc_linux::options::Options;
+use rawpmc_linux::perf::{Choice, USER_FAULTS_ONLY, admit_shortfall, no_pmu};
+use rawpmc_linux::shared_counters::SharedCounters;
+use rawpmc_linux::sysfs;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::event::{Absent, Request, Selection, Software};
+use rawpmc_model::events::syntax;
 
 /// TLPC-sensor's keys, and the event behind each.
 const DEFAULT_EVENTS: [(&str, &str); 3] =

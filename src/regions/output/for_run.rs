@@ -5,19 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 use std::{fs, process};
 
-use crate::error::Result;
-use crate::perf::Loan;
-use crate::report::{Report, expand_path, replace_file};
-
-impl Loan {
-    /// The extension of a symbolic link, `PID.TIME.unsaved`, that a process has from its first region until it
-    /// has saved. Its target is the program's name. A link takes no descriptor, and no block of a full disk.
-    pub const UNSAVED: &str = "unsaved";
-    /// A file that `run` makes, and that a process removes if it cannot even make its link.
-    pub const ALL_CLAIMED: &str = "all-claimed";
-    /// Process ids are below this. The number of a file is its process's id plus some multiple of it.
-    pub const PID_LIMIT: u32 = 1 << 22;
-}
+use rawpmc_linux::perf::Loan;
+use rawpmc_linux::save::{expand_path, replace_file};
+use rawpmc_model::error::Result;
+use rawpmc_model::report::Report;
 
 /// The link that says that this process has regions.
 pub(super) struct Claim {

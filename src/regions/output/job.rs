@@ -11,32 +11,31 @@
 //! A job is the oldest ancestor that was started with the variable, and all that it starts. A file belongs
 //! to it if it was written since that began.
 
-use std::ffi::OsString;
 use std::fs::{self, File, Metadata, TryLockError};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use std::{io, process, thread};
 
+use rawpmc_linux::machine::{RANK_VARIABLES, rank};
+use rawpmc_linux::perf::Loan;
+use rawpmc_linux::save::job_files::{EARLIER, OF_RANK, saved_on, tagged, tags};
+use rawpmc_linux::save::{
+    descriptor_named, expand_path, form_for, open_for_writing, replace_file, unwritable,
+};
+use rawpmc_linux::sys::{environment, files};
+use rawpmc_model::error::Result;
+use rawpmc_model::report::{Machine, Report};
+
 use super::VARIABLE;
 use super::process::Process;
-use crate::error::Result;
-use crate::perf::Loan;
 use crate::regions::registry;
-use crate::report::{
-    Machine, RANK_VARIABLES, Report, descriptor_named, expand_path, form_for, open_for_writing, rank,
-    replace_file, unwritable,
-};
-use crate::sys::{environment, files, hooks};
+use crate::sys::hooks;
 
-const EARLIER: &str = "earlier-";
-const OF_RANK: &str = "of-rank-";
 const SIZE_VARIABLES: [&str; 4] =
     ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
 /// For how long one holder of the lock is waited for. Anyone who may read the file can take it.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// How far the clocks of a job's hosts are taken to differ at most.
-const MOST_SKEW_SECONDS: u64 = 60;
 
 /// Where this process is to save.
 pub(super) enum Destination {
@@ -146,8 +145,10 @@ impl JobFile {
         let locked = lock(&self.own).map_err(failed)?;
         let is_taken = locked.metadata().is_ok_and(|file| file.len() > 0 && self.is_of_this_job(&file));
         let job_began = self.launched.duration_since(UNIX_EPOCH).ok().map(|since| since.as_secs());
-        let mut report =
-            Report { machine: Some(Machine { job_began, ..Machine::current() }), ..report.clone() };
+        let mut report = Report {
+            machine: Some(Machine { job_began, ..rawpmc_linux::machine::current() }),
+            ..report.clone()
+        };
         if is_taken || self.is_common && ranks().is_some_and(|ranks| ranks > 1) {
             let name = Path::new(self.named.file_name().unwrap_or_default());
             let others = tagged(name, "*");
@@ -205,50 +206,10 @@ impl JobFile {
     }
 }
 
-impl Report {
-    /// The files beside `path`, which holds this result, in which other processes of its job saved theirs.
-    #[doc(hidden)]
-    pub fn files_of_job(&self, path: &Path) -> Vec<PathBuf> {
-        let Some(Machine { host, job_began: Some(began), unix_time: Some(saved), .. }) = &self.machine else {
-            return Vec::new();
-        };
-        let is_of_job = |(tag, file): &(String, PathBuf)| {
-            let saver = saved_on(file);
-            let is_ours = |part: &str| match [EARLIER, OF_RANK].iter().find_map(|it| part.strip_prefix(it)) {
-                Some(number) => number.parse::<u32>().is_ok(),
-                None => {
-                    part.parse().is_ok_and(|process| saver.as_ref().is_some_and(|it| it.pid == Some(process)))
-                }
-            };
-            // A rank that saves nothing, which may be rank 0, leaves its predecessor's file.
-            let is_of_another = saver.as_ref().is_some_and(|saver| {
-                let skew = if saver.host == *host { 0 } else { MOST_SKEW_SECONDS };
-                saver.unix_time.is_some_and(|time| time.saturating_add(skew) < *began)
-                    || saver.job_began.is_some_and(|time| time > saved.saturating_add(skew))
-            });
-            tag.split('.').all(is_ours) && !is_of_another
-        };
-        let mut tagged = tags(&Path::new(".").join(path));
-        tagged.retain(is_of_job);
-        tagged.sort();
-        tagged.iter().filter_map(|(_, file)| Some(path.with_file_name(file.file_name()?))).collect()
-    }
-}
-
 /// How many ranks the job has, if that is known.
 fn ranks() -> Option<u32> {
     let number = |name| environment::variable(name)?.to_str()?.trim().parse().ok();
     if rank().is_some() { SIZE_VARIABLES.into_iter().find_map(number) } else { Some(1) }
-}
-
-/// Where and by which process a JSON result was saved.
-fn saved_on(path: &Path) -> Option<Machine> {
-    #[derive(serde::Deserialize)]
-    struct Outline {
-        machine: Machine,
-    }
-    let file = Some(path).filter(|path| path.is_file()).and_then(|path| File::open(path).ok())?;
-    Some(serde_json::from_reader::<_, Outline>(io::BufReader::new(file)).ok()?.machine)
 }
 
 /// Opens `path` with a lock on it. Saving puts a new file there, so the lock may have to be taken again.
@@ -263,25 +224,4 @@ fn lock(path: &Path) -> io::Result<File> {
             return Ok(file);
         }
     }
-}
-
-/// `path` with `tag` before its extension.
-fn tagged(path: &Path, tag: &str) -> PathBuf {
-    let mut extension = OsString::from(tag);
-    path.extension().into_iter().for_each(|own| extension.extend([".".as_ref(), own]));
-    path.with_extension(extension)
-}
-
-/// The files that are `path` with some tag, and their tags.
-fn tags(path: &Path) -> Vec<(String, PathBuf)> {
-    let stem = path.file_stem().unwrap_or_default().len();
-    let extension = path.extension().map_or(0, |extension| extension.len() + 1);
-    let with_tag = |entry: fs::DirEntry| {
-        let name = entry.file_name();
-        let tag = name.as_encoded_bytes().get(stem + 1..name.len().checked_sub(extension)?)?;
-        let tag = str::from_utf8(tag).ok()?;
-        (tagged(path, tag) == entry.path()).then(|| (tag.to_owned(), entry.path()))
-    };
-    let entries = path.parent().and_then(|directory| fs::read_dir(directory).ok());
-    entries.into_iter().flatten().flatten().filter_map(with_tag).collect()
 }

@@ -11,15 +11,15 @@ use std::{fmt, panic};
 
 use nix::libc::{EMFILE, STDERR_FILENO};
 use nix::sys::resource::{Resource, getrlimit};
+use rawpmc_linux::perf::Loan;
+use rawpmc_linux::save::{expand_path, form_for};
+use rawpmc_linux::sys::{environment, files};
+use rawpmc_model::error::Result;
 
 use self::for_run::Claim;
 use self::job::Destination;
 use super::{memory, regions_report, registry, thread};
-use crate::error::Result;
-use crate::perf::Loan;
-use crate::report::{expand_path, form_for};
 use crate::sys::words::Words;
-use crate::sys::{environment, files};
 
 const VARIABLE: &str = "RAWPMC_OUTPUT";
 /// Address space that is held until the exit, in case the program uses up the rest.
@@ -64,7 +64,7 @@ pub(super) fn save() {
             return;
         }
         thread::end();
-        let report = regions_report();
+        let report = regions_report().0;
         with_free_descriptors(|| {
             let users = users.as_deref().map(|pattern| Destination::of(pattern)?.save(&report));
             let runs = runs.as_deref().map(|pattern| for_run::save(&report, pattern, claim.as_ref()));

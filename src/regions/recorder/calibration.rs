@@ -2,11 +2,12 @@
 
 use std::hint::black_box;
 
+use rawpmc_model::report::Value;
+
 use super::{Recorder, Row, ZEROS};
 use crate::regions::gate;
 use crate::regions::names::Names;
 use crate::regions::registry::Stop;
-use crate::report::Value;
 use crate::sys::pair::Pair;
 
 /// Enters and leaves one region, with a second inside it if `nested`, as the program's code does.

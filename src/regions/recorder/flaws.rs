@@ -3,10 +3,11 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
+use rawpmc_model::report::Verdict;
+
 use crate::metrics::{Condition, Metrics};
 use crate::regions::registry::Ledger;
 use crate::regions::tally::Flaws;
-use crate::report::Verdict;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Cause {

@@ -1,8 +1,9 @@
 //! Regions that nest too deep, end in the wrong order, or never end.
 
+use rawpmc_model::error::{Error, Result};
+
 use super::flaws::Cause;
 use super::{DEEPEST, Recorder, Ticket, add, add_inner};
-use crate::error::{Error, Result};
 use crate::regions::tally::Flaws;
 use crate::sys::pair::Pair;
 

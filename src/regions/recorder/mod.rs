@@ -10,6 +10,10 @@ mod quickly;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use rawpmc_linux::energy::{Reading, Sensors};
+use rawpmc_model::report::Verdict;
+use rawpmc_read::sys::ReadFn;
+
 pub(super) use self::calibration::{EmptyRegion, calibrate};
 use self::flaws::{Cause, Causes};
 pub(super) use self::mistakes::not_open;
@@ -19,12 +23,9 @@ use super::names::{Name, Names, Node, TOP};
 use super::registry::{Ledger, Stop};
 use super::series::COUNT_BITS;
 use super::tally::{Flaws, Tally};
-use crate::energy::{Reading, Sensors};
 use crate::metrics::quick::Shortcut;
 use crate::metrics::{Condition, MOST_EVENTS, Metrics, Sample};
-use crate::report::Verdict;
 use crate::sys::pair::Pair;
-use rawpmc_read::sys::ReadFn;
 
 /// How deep regions nest. Deeper ones count as part of the one around them.
 const DEEPEST: usize = 64;

@@ -1,11 +1,12 @@
 //! Entering and leaving a known region whose stretch is plainly clean, compiled for each number of
 //! counters. Each method does what its namesake does, or else gives `None` and changes nothing.
 
+use rawpmc_model::report::Verdict;
+
 use super::{DEEPEST, Recorder, Ticket, add, add_inner, is_in_range};
 use crate::metrics::quick::{MOST_QUICK, Shortcut};
 use crate::regions::gate::{Lent, Resume};
 use crate::regions::names::Name;
-use crate::report::Verdict;
 use crate::sys::pair::Pair;
 
 /// The functions that suit one shortcut.

@@ -1,12 +1,11 @@
 //! `setup` keeps a CPU's counters from perf and from other users, until `reset`.
 
-use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
-use std::{panic, thread};
+use std::{fs, panic, thread};
 
 use hardware_tests::*;
 use nix::sys::resource::{Resource, setrlimit};

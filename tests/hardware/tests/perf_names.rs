@@ -6,8 +6,8 @@ use std::process::Command;
 
 use hardware_tests::{Machine, Run, built, skip};
 use rawpmc::Ring;
-use rawpmc::internal::events::Table;
-use rawpmc::internal::processor::core_groups;
+use rawpmc_linux::topology::core_groups;
+use rawpmc_model::events::Table;
 
 /// A static program, so that its instructions do not depend on who starts it.
 const LOOP: &str = concat!(env!("OUT_DIR"), "/static-loop");

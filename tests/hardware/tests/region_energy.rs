@@ -19,7 +19,7 @@ fn short_calls_have_energy_only_as_a_sum_and_threads_share_the_descriptors() {
     }
     // A call that is held up may be long enough, but not all of these are.
     (0..5).for_each(|number| drop(region(&format!("once {number}"))));
-    let report = regions_report();
+    let report = rawpmc::ffi::into_model(regions_report());
     let watts = report.regions[0].domain("package").unwrap().watts;
     assert!(machine.profile().is_none() || (25.0..55.0).contains(&watts), "{report}");
     let mut reasons = report.regions[1..].iter().filter_map(|region| region.why_absent("package"));

@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use hardware_tests::{Machine, NOBODY, Run, built, rawpmc, rdmsr, skip, wrmsr};
 use nix::fcntl::{Flock, FlockArg};
-use rawpmc::internal::record::Record;
 use serde_json::Value;
 
 const WATCHDOG: &str = "/proc/sys/kernel/nmi_watchdog";
@@ -122,7 +121,7 @@ fn any_user_can_read_the_record_whatever_the_umask_and_none_can_hold_up_root() {
     assert_eq!(modes, [0o755, 0o644, 0o644, 0o644, 0o600]);
     let generation = || u64::from_le_bytes(fs::read(GENERATION).unwrap().try_into().unwrap());
     let (published, file) = (generation(), fs::metadata(GENERATION).unwrap().ino());
-    assert_eq!(Record::load(1).unwrap().unwrap().generation, published);
+    assert_eq!(rawpmc_linux::set_up::load_record(1).unwrap().unwrap().generation, published);
     assert_eq!(rawpmc("status --format json").as_nobody().succeeds().json()["cpus"][0]["state"], "unchecked");
 
     let reader = Flock::lock(File::open("/run/rawpmc/readers.lock").unwrap(), FlockArg::LockShared).unwrap();
@@ -233,7 +232,7 @@ fn a_group_can_read_energy_until_reset() {
     let can_read = || Command::new("cat").arg(energy).as_nobody().outcome().status == Some(0);
     let outcome = rawpmc(&format!("setup --energy --energy-group {NOBODY}")).succeeds();
     assert!(outcome.stderr.contains("CVE-2020-8694") && can_read());
-    assert!(Record::load(1).unwrap().unwrap().energy);
+    assert!(rawpmc_linux::set_up::load_record(1).unwrap().unwrap().energy);
     assert_eq!(fs::metadata("/dev/cpu/1/msr").unwrap().mode() & 0o077, 0);
     rawpmc("reset").succeeds();
     assert!(!can_read() && fs::metadata(energy).unwrap().gid() == 0);

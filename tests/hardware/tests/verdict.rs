@@ -2,15 +2,16 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{fs, thread};
 
 use hardware_tests::*;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::unistd::{Pid, gettid};
-use rawpmc::internal::record::{Record, record_path};
 use rawpmc::{Backend, Metrics, Verdict, metrics_end, metrics_start};
+use rawpmc_model::record::{Record, record_path};
 
 fn open_on(cpu: usize) -> Metrics {
     move_to(cpu);
@@ -260,7 +261,8 @@ fn another_tool_that_stops_or_reloads_a_counter_is_noticed_by_open_regions_and_b
 fn a_record_from_another_boot_is_not_believed() {
     let _machine = Machine::take();
     rawpmc("setup -c 1").succeeds();
-    let record = Record { boot_id: "another".into(), ..Record::load(1).unwrap().unwrap() };
+    let record =
+        Record { boot_id: "another".into(), ..rawpmc_linux::set_up::load_record(1).unwrap().unwrap() };
     fs::write(record_path(1), record.to_bytes()).unwrap();
     let error = Metrics::builder().backend(Backend::Raw).pin(1).open().unwrap_err();
     assert!(error.to_string().contains("not set up"), "{error}");

@@ -1,7 +1,8 @@
 //! The time-stamp counter and its frequency.
 
 use std::arch::asm;
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::time::Duration;
 use std::{fs, thread};
 

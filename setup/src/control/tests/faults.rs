@@ -80,7 +80,8 @@ fn a_setup_that_fails_at_any_step_undoes_itself() {
 #[test]
 fn a_second_setup_that_fails_at_any_step_leaves_the_first() {
     at_each_step(Fault::Fail, sets_up, setup_with_grant, |model, profile, outcome| {
-        use crate::machine::{Machine, model::ENERGY_FILE};
+        use crate::machine::Machine;
+        use crate::machine::model::ENERGY_FILE;
         assert!(outcome.is_err(), "{}", profile.name);
         assert_eq!([0, 1, 2].map(|cpu| state(model, cpu)), [State::Intact, State::Intact, State::NotSetUp]);
         assert_eq!(model.record(1).unwrap().selection.events, model.record(0).unwrap().selection.events);

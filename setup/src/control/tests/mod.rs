@@ -7,7 +7,7 @@ mod programming;
 mod readers;
 
 use rawpmc::Ring;
-use rawpmc::internal::event::Request;
+use rawpmc_model::event::Request;
 use vpmu_model::Profile;
 use vpmu_model::profiles::{ALDER_LAKE, HASWELL, SAPPHIRE_RAPIDS, SKYLAKE, ZEN3, ZEN4};
 

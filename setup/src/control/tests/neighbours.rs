@@ -81,7 +81,7 @@ fn status_names_what_changed_and_setup_repairs_it() {
     assert_eq!(state(&model, 1), State::RdpmcOff);
     model.is_root.set(false);
     assert_eq!(state(&model, 1), State::Unchecked);
-    model.set(rawpmc::internal::record::record_path(1), "{}");
+    model.set(rawpmc_model::record::record_path(1), "{}");
     assert_eq!(state(&model, 1), State::Damaged);
 }
 

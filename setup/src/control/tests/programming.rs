@@ -1,7 +1,7 @@
 //! What `setup` writes, and what `reset` leaves.
 
-use rawpmc::internal::event::Counter;
-use rawpmc::internal::record::{BOOT_ID, GENERATION_STEP, PRELOAD};
+use rawpmc_model::event::Counter;
+use rawpmc_model::record::{BOOT_ID, GENERATION_STEP, PRELOAD};
 use vpmu_model::Ring as Mode;
 use vpmu_model::profiles::NO_PMU;
 
@@ -64,7 +64,7 @@ fn version_6_uses_the_new_addresses() {
 fn no_plan_can_reach_a_register_outside_the_pmu() {
     let model = quiet(&SKYLAKE);
     let processor = model.processor(1, &kernel::view(&model)).unwrap();
-    let mut plan = rawpmc::internal::plan::plan(&processor, &request("r412e")).unwrap();
+    let mut plan = rawpmc_model::plan::plan(&processor, &request("r412e")).unwrap();
     plan.assignments[3].extra = Some((0xC000_0082, 0));
     let error = Blueprint::new(&processor, plan, Ring::User, false).unwrap_err();
     assert!(error.to_string().contains("MSR 0xc0000082"), "{error}");

@@ -1,6 +1,6 @@
 //! Who may read, and the kernel's `rdpmc` setting that follows from it.
 
-use rawpmc::internal::record::HOLDER_DIED;
+use rawpmc_model::record::HOLDER_DIED;
 
 use super::lease::Lease;
 use super::*;

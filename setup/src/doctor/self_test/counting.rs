@@ -3,11 +3,13 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rawpmc::internal::event::{Counter, Encoding, Event, Request, Selection, Source};
-use rawpmc::internal::plan::{Assignment, Plan};
-use rawpmc::internal::processor::{Pmu, Vendor};
-use rawpmc::internal::{CpuList, Options, spin};
 use rawpmc::{Backend, Error, Metrics, Ring, Verdict, metrics_end, metrics_start};
+use rawpmc_linux::options::Options;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::event::{Counter, Encoding, Event, Request, Selection, Source};
+use rawpmc_model::plan::{Assignment, Plan};
+use rawpmc_model::processor::{Pmu, Vendor};
+use rawpmc_read::sys::cpu::spin;
 
 use super::{Finding, Findings, passes_if};
 use crate::control::lease::Lease;
@@ -29,7 +31,7 @@ fn measure(metrics: &mut Metrics, work: impl FnOnce()) {
 /// Past the builder, so that no `RAWPMC_` variable changes the test.
 fn open(backend: Backend, cpu: Option<usize>) -> Result<Metrics> {
     let options = Options { backend: Some(backend), pin: cpu, energy: Some(false), ..Options::default() };
-    Metrics::open(&options, &|metrics| measure(metrics, || {}))
+    rawpmc::ffi::open(&options, &|metrics| measure(metrics, || {}))
 }
 
 /// What [`ROUNDS`] more rounds add to `event`. Interrupts only ever add, so it takes the least of several.

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::slice;
 use std::time::{Duration, Instant};
 
-use rawpmc::internal::energy::{Meter, Selection, Sensors, Source};
-use rawpmc::internal::report::{Energy, Region};
-use rawpmc::internal::spin;
+use rawpmc_linux::energy::{Meter, Selection, Sensors, Source};
+use rawpmc_model::report::{Energy, Region};
+use rawpmc_read::sys::cpu::spin;
 
 use super::{Finding, Findings, judged, passes_if};
 

@@ -3,10 +3,11 @@
 mod counting;
 mod energy;
 
-use rawpmc::internal::events::model_name;
-use rawpmc::internal::processor::{brand, identity};
-use rawpmc::internal::{CpuList, sysfs};
 use rawpmc::{Error, ErrorKind};
+use rawpmc_linux::sysfs;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::events::model_name;
+use rawpmc_model::processor::{brand, identity};
 
 use super::{Finding, Level};
 use crate::child::DeferredSignals;

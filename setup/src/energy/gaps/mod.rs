@@ -6,8 +6,8 @@ mod print;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use rawpmc::internal::energy::{Sensors, Source};
-use rawpmc::internal::tsc;
+use rawpmc_linux::energy::{Sensors, Source};
+use rawpmc_read::sys::tsc;
 
 use self::poll::{Poller, Run};
 

@@ -2,8 +2,8 @@
 
 use std::iter;
 
-use rawpmc::internal::report::FORMAT;
-use rawpmc::internal::report::text::{columns, figure};
+use rawpmc_model::report::FORMAT;
+use rawpmc_model::report::text::{columns, figure};
 use serde_json::json;
 
 use super::Findings;
@@ -157,7 +157,7 @@ impl Findings {
 
 #[cfg(test)]
 mod tests {
-    use rawpmc::internal::energy::Source;
+    use rawpmc_linux::energy::Source;
 
     use super::super::poll::Run;
     use super::*;

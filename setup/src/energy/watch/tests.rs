@@ -2,17 +2,17 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rawpmc::Report;
-use rawpmc::internal::CpuList;
-use rawpmc::internal::energy::{Domain, Gauge, Host, Place, Refusal, Selection, Sensors, Source};
-use rawpmc::internal::processor::{Cpuid, Identity};
+use rawpmc_linux::energy::{Domain, Gauge, Host, Place, Refusal, Selection, Sensors, Source};
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::processor::{Cpuid, Identity};
+use rawpmc_model::report::Report;
 use vpmu_model::profiles::{SKYLAKE_SERVER, ZEN4};
 
 use self::model_host::ModelHost;
 use crate::energy::{Plot, Trace, Watch};
 
 #[allow(dead_code)]
-#[path = "../../../../src/energy/tests/model_host.rs"]
+#[path = "../../../../crates/linux/src/energy/tests/model_host.rs"]
 mod model_host;
 
 fn watch(host: ModelHost, source: Source, seconds: u64, add_sinks: impl FnOnce(&mut Watch)) -> Report {

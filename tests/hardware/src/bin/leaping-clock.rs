@@ -3,7 +3,8 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use hardware_tests::measure;
 use nix::libc;

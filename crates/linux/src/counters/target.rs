@@ -1,0 +1,99 @@
+//! [`Target`]: the threads that counters follow.
+
+use std::fs;
+
+use nix::unistd::{Pid, gettid};
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::error::{Error, Result};
+
+use crate::perf::{Scheduling, Scope};
+use crate::{affinity, sysfs};
+
+/// What [`Counters`](super::Counters) follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Target {
+    /// The calling thread, and every thread and process that it starts from now on.
+    ThreadAndChildren,
+    /// The calling thread, only while it is on this CPU. It is not pinned there.
+    ThreadOnCpu(usize),
+    /// The one thread with this id, in any process of the same user.
+    Thread(u32),
+    /// All threads of this process, and all that they start from now on.
+    Process(u32),
+    /// The children that the calling thread starts from now on, from their `exec`, with all that
+    /// they start.
+    Commands,
+}
+
+impl Target {
+    /// The CPUs on which it is counted.
+    pub(super) fn cpus(self) -> Result<CpuList> {
+        match self {
+            Self::ThreadOnCpu(cpu) => Ok(CpuList::from_iter([online(cpu)?])),
+            Self::ThreadAndChildren | Self::Commands => affinity::allowed(gettid()),
+            Self::Thread(id) | Self::Process(id) => affinity::allowed(thread_id(id)?),
+        }
+    }
+
+    pub(super) fn scopes(self) -> Result<Vec<Scope>> {
+        let own = Scope::this_thread(Scheduling::Shared);
+        Ok(match self {
+            Self::ThreadAndChildren => vec![Scope { inherit: true, ..own }],
+            Self::ThreadOnCpu(cpu) => {
+                vec![Scope { cpu: Some(online(cpu)?), scheduling: Scheduling::Pinned, ..own }]
+            }
+            Self::Thread(id) => vec![Scope { thread: thread_id(id)?, ..own }],
+            Self::Commands => vec![Scope { inherit: true, from_exec: true, ..own }],
+            Self::Process(id) => {
+                let tasks =
+                    fs::read_dir(format!("/proc/{}/task", thread_id(id)?)).map_err(|_| no_such(id))?;
+                let threads = tasks.flatten().filter_map(|task| task.file_name().to_str()?.parse().ok());
+                threads.map(|thread| Scope { thread: Pid::from_raw(thread), inherit: true, ..own }).collect()
+            }
+        })
+    }
+}
+
+pub(super) fn online_cpus() -> Option<CpuList> {
+    sysfs::read("/sys/devices/system/cpu/online")
+}
+
+/// The kernel refuses a CPU that is not there with the same error as an event that is not.
+fn online(cpu: usize) -> Result<usize> {
+    match online_cpus() {
+        Some(online) if !online.contains(cpu) => Err(Error::unavailable(format!("there is no CPU {cpu}"))
+            .with_cure(format!("one that is online: {online}"))),
+        _ => Ok(cpu),
+    }
+}
+
+/// To the kernel, 0 means the caller.
+fn thread_id(id: u32) -> Result<Pid> {
+    let thread = i32::try_from(id).ok().filter(|&id| id > 0).map(Pid::from_raw);
+    thread.filter(|&thread| is_alive(thread)).ok_or_else(|| no_such(id))
+}
+
+/// Whether `thread` is gone, or has begun to exit. perf refuses it from then on.
+pub fn has_ended(thread: Pid) -> bool {
+    const PF_EXITING: u32 = 0x4;
+    // The flags are the seventh field after the name, which is in brackets and may hold any byte.
+    let flags = || {
+        let stat = fs::read(format!("/proc/{thread}/stat")).ok()?;
+        let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+        after_name.split_whitespace().nth(6)?.parse::<u32>().ok()
+    };
+    flags().map_or_else(|| !is_alive(thread), |flags| flags & PF_EXITING != 0)
+}
+
+pub(super) fn is_own(thread: Pid) -> bool {
+    thread == gettid() || fs::exists(format!("/proc/self/task/{thread}")).unwrap_or(false)
+}
+
+fn is_alive(thread: Pid) -> bool {
+    affinity::allowed(thread).is_ok()
+}
+
+fn no_such(id: u32) -> Error {
+    Error::unavailable(format!("there is no process or thread {id}"))
+}

@@ -1,0 +1,277 @@
+//! Finding each domain's best source, or the reason why it has none.
+
+use std::time::Duration;
+
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::error::Error;
+use rawpmc_model::processor::{Identity, Vendor};
+
+use super::counter::{Counter, REGISTER_RANGE, time_to_draw};
+use super::domain::{Domain, Quantity, Source};
+use super::host::{Host, Place, Refusal};
+use super::sensors::Selection;
+
+const INTEL_UNITS: u32 = 0x606;
+const AMD_UNITS: u32 = 0xC001_0299;
+
+const FEATURE_CONTROL: u32 = 0x3A;
+const SGX_ENABLED: u32 = 18;
+const MISC_PACKAGE_CONTROLS: u32 = 0xBC;
+const FILTERING_ENABLED: u32 = 0;
+const ARCH_CAPABILITIES: u32 = 0x10A;
+const CAN_FILTER: u32 = 11;
+
+/// From this many CPUs on, a socket may well sustain more than 200 W.
+const LARGE_SOCKET: usize = 32;
+
+/// What a counter measures.
+#[derive(Clone, Debug)]
+pub(super) struct Label {
+    /// The dies of one socket have the same name, and are added.
+    pub name: String,
+    pub domain: Domain,
+    pub package: usize,
+    pub source: Source,
+    /// The CPUs whose work it includes, if its name means "this thread's".
+    pub covers: Option<CpuList>,
+    /// One step of the register.
+    pub step: Quantity,
+    pub is_filtered: bool,
+    pub idle_watts: Option<f64>,
+}
+
+#[derive(Default)]
+pub(super) struct Found {
+    pub counters: Vec<Counter>,
+    pub labels: Vec<Label>,
+    pub absent: Vec<(String, Error)>,
+}
+
+struct Search<'a> {
+    host: &'a dyn Host,
+    selection: &'a Selection<'a>,
+    identity: Identity,
+    places: Vec<Place>,
+}
+
+pub(super) fn discover(host: &dyn Host, selection: &Selection) -> Found {
+    let search = Search { host, selection, identity: host.identity(), places: host.places() };
+    let mut found = Found::default();
+    let domains = Domain::of(search.identity.vendor);
+    let domains = if selection.packages_only { &domains[..1] } else { domains };
+    let sockets = search.sockets();
+    let mut has_rapl = false;
+    for (rank, &socket) in sockets.iter().enumerate() {
+        for &domain in domains {
+            let is_single = matches!(domain, Domain::Core | Domain::Platform);
+            let is_own = rank == 0 && (selection.cpu.is_some() || sockets.len() == 1);
+            let name = match (is_single, is_own) {
+                (true, _) if rank > 0 => continue,
+                (false, false) => format!("{}-{}", domain.name(), socket.package),
+                _ => domain.name().to_owned(),
+            };
+            let before = found.labels.len();
+            let outcome = search.parts(domain, socket).into_iter().try_for_each(|place| {
+                let (counter, mut label) = search.open(&name, domain, place)?;
+                label.covers.take_if(|_| rank > 0);
+                found.counters.push(counter);
+                found.labels.push(label);
+                Ok(())
+            });
+            has_rapl |= matches!(outcome, Ok(()) | Err(Refusal::Forbidden));
+            if let Err(refusal) = outcome {
+                // A socket's figure needs all its dies.
+                found.counters.truncate(before);
+                found.labels.truncate(before);
+                found.absent.push((name, explain(&refusal, has_rapl, selection.sources)));
+            }
+        }
+    }
+    found
+}
+
+impl Search<'_> {
+    /// A CPU of each socket; the selection's own comes first.
+    fn sockets(&self) -> Vec<Place> {
+        let own = self.places.iter().find(|place| Some(place.cpu) == self.selection.cpu);
+        first_of_each(own.copied(), &self.places, &|place| Some(place.package))
+    }
+
+    /// A CPU for each counter of `domain` in the socket of `socket`.
+    fn parts(&self, domain: Domain, socket: Place) -> Vec<Place> {
+        match domain {
+            // The board has one meter, which only the first socket is sure to be wired to.
+            Domain::Platform => vec![self.places[0]],
+            _ if self.identity.vendor != Vendor::Intel => vec![socket],
+            _ => first_of_each(Some(socket), &self.places, &|place| {
+                (place.package == socket.package).then_some(place.die)
+            }),
+        }
+    }
+
+    #[inline(never)]
+    fn beside(&self, place: Place, is_near: &dyn Fn(&Place) -> bool) -> CpuList {
+        let socket = self.places.iter().filter(|other| other.package == place.package);
+        socket.filter(|other| is_near(other)).map(|other| other.cpu).collect()
+    }
+
+    /// The CPUs that read the same counter as `place`.
+    fn sharing(&self, domain: Domain, place: Place) -> CpuList {
+        self.beside(place, &|other| match domain {
+            Domain::Core => other.core == place.core,
+            _ => self.identity.vendor != Vendor::Intel || other.die == place.die,
+        })
+    }
+
+    fn open(&self, name: &str, domain: Domain, place: Place) -> Result<(Counter, Label), Refusal> {
+        let mut refusal = Refusal::NotOffered;
+        for &source in self.selection.sources {
+            let opened = match source {
+                Source::Msr => self.through_msr(domain, place),
+                Source::Perf => self.through_perf(domain, place),
+                Source::Powercap => self.through_powercap(domain, place),
+            };
+            match opened {
+                Ok((counter, step)) => {
+                    let label = Label {
+                        name: name.into(),
+                        domain,
+                        package: place.package,
+                        source,
+                        covers: self.covers(domain, place, source),
+                        step,
+                        is_filtered: source == Source::Msr && self.is_filtered(place.cpu),
+                        idle_watts: None,
+                    };
+                    return Ok((counter, label));
+                }
+                Err(other) => refusal = refusal.max(other),
+            }
+        }
+        Err(refusal)
+    }
+
+    fn covers(&self, domain: Domain, place: Place, source: Source) -> Option<CpuList> {
+        match (domain, source) {
+            (Domain::Platform, _) => None,
+            // The driver reads every zone of a socket on its first CPU.
+            (Domain::Core, Source::Powercap) => {
+                let first = self.places.iter().find(|other| other.package == place.package)?;
+                Some(self.sharing(domain, *first))
+            }
+            (Domain::Core, _) => Some(self.sharing(domain, place)),
+            _ => Some(self.beside(place, &|_| true)),
+        }
+    }
+
+    fn through_msr(&self, domain: Domain, place: Place) -> Result<(Counter, Quantity), Refusal> {
+        let vendor = self.identity.vendor;
+        let units =
+            self.host.msr(place.cpu, if vendor == Vendor::Intel { INTEL_UNITS } else { AMD_UNITS })?;
+        let exponent = (units.read().ok_or(Refusal::NoRegister)? >> 8 & 0x1F) as u32;
+        let step = domain.step(&self.identity, exponent);
+        let gauge = self.host.msr(place.cpu, domain.register(vendor))?;
+        let mut counter = Counter::new(self.host, gauge, step, REGISTER_RANGE).ok_or(Refusal::NoRegister)?;
+        if counter.began_at_zero() {
+            return Err(Refusal::AlwaysZero);
+        }
+        if self.selection.sources.contains(&Source::Perf)
+            && let Ok(gauge) = self.host.perf(domain, &self.sharing(domain, place))
+        {
+            counter.back_with(gauge, self.patience_of_perf(place, step));
+        }
+        Ok((counter, step))
+    }
+
+    fn through_perf(&self, domain: Domain, place: Place) -> Result<(Counter, Quantity), Refusal> {
+        let gauge = self.host.perf(domain, &self.sharing(domain, place))?;
+        // perf keeps the exponent to itself. These are the ones that processors have.
+        let step = domain.step(&self.identity, if self.identity.vendor == Vendor::Intel { 14 } else { 16 });
+        let mut counter =
+            Counter::new(self.host, gauge, Quantity::PERF_UNIT, 1 << 64).ok_or_else(unreadable)?;
+        counter.patience = counter.patience.min(self.patience_of_perf(place, step));
+        Ok((counter, step))
+    }
+
+    /// Linux takes the register's rise as a signed number, on a timer that is set for 200 W
+    /// (`arch/x86/events/rapl.c`). A socket that sustains more makes even perf's count lose wraps.
+    fn patience_of_perf(&self, place: Place, step: Quantity) -> Duration {
+        let is_large = self.beside(place, &|_| true).len() >= LARGE_SOCKET;
+        if is_large { time_to_draw(REGISTER_RANGE / 2, step) } else { Duration::MAX }
+    }
+
+    fn through_powercap(&self, domain: Domain, place: Place) -> Result<(Counter, Quantity), Refusal> {
+        // Linux's powercap driver, unlike its perf driver, misses Broadwell-DE's own unit for DRAM.
+        if (domain, self.identity.family, self.identity.model) == (Domain::Dram, 6, 0x56) {
+            return Err(Refusal::Failed("powercap gives four times too much on this processor".into()));
+        }
+        let (gauge, largest) = self.host.powercap(domain, place)?;
+        let step = Quantity(u128::from(largest) * Quantity::MICROJOULE.0 / (REGISTER_RANGE - 1));
+        let range = u128::from(largest) + (step.0 / Quantity::MICROJOULE.0).max(1);
+        let counter = Counter::new(self.host, gauge, Quantity::MICROJOULE, range).ok_or_else(unreadable)?;
+        if counter.began_at_zero() { Err(Refusal::AlwaysZero) } else { Ok((counter, step)) }
+    }
+
+    /// Whether Intel's defence against PLATYPUS distorts the counters.
+    fn is_filtered(&self, cpu: usize) -> bool {
+        let is_set = |address, bit: u32| {
+            self.host
+                .msr(cpu, address)
+                .ok()
+                .and_then(|gauge| gauge.read())
+                .is_some_and(|value| value >> bit & 1 == 1)
+        };
+        self.identity.vendor == Vendor::Intel
+            && is_set(ARCH_CAPABILITIES, CAN_FILTER)
+            && (is_set(MISC_PACKAGE_CONTROLS, FILTERING_ENABLED) || is_set(FEATURE_CONTROL, SGX_ENABLED))
+    }
+}
+
+/// One of `places` for each key that they have, with `first` ahead of the others.
+#[inline(never)]
+fn first_of_each(
+    first: Option<Place>,
+    places: &[Place],
+    key: &dyn Fn(&Place) -> Option<usize>,
+) -> Vec<Place> {
+    let mut firsts = Vec::from_iter(first);
+    for place in places.iter().filter(|place| key(place).is_some()) {
+        if !firsts.iter().any(|first| key(first) == key(place)) {
+            firsts.push(*place);
+        }
+    }
+    firsts
+}
+
+fn unreadable() -> Refusal {
+    Refusal::Failed("it opens, but gives no value".into())
+}
+
+/// `has_rapl` is whether some other domain is known to exist.
+fn explain(refusal: &Refusal, has_rapl: bool, sources: &[Source]) -> Error {
+    let (cause, cure) = match (refusal, sources) {
+        (Refusal::Failed(cause), _) => return Error::io("open the energy counter", cause),
+        (Refusal::Forbidden, [Source::Perf]) => {
+            ("perf keeps energy from ordinary users", Some("run as root"))
+        }
+        (Refusal::Forbidden, _) => (
+            "Linux keeps energy from ordinary users",
+            Some("run as root, or sudo rawpmc setup --energy-group GROUP"),
+        ),
+        (Refusal::DeviceForbidden, [Source::Msr]) => ("only root may read MSRs", Some("run as root")),
+        (Refusal::NotOffered, [Source::Msr]) => ("there is no MSR device", Some("sudo modprobe msr")),
+        (Refusal::AlwaysZero, _) if has_rapl => ("its counter is always zero on this machine", None),
+        (Refusal::NoRegister, _) if has_rapl => ("this processor does not meter it", None),
+        (_, [Source::Perf]) if has_rapl => ("perf has no event for it here", None),
+        _ if has_rapl => ("Linux has no counter for it on this processor", None),
+        (Refusal::AlwaysZero | Refusal::NoRegister, _) => (
+            "this machine has no RAPL energy counters",
+            Some("bare metal; virtual machines seldom have them"),
+        ),
+        _ => (
+            "Linux shows no RAPL energy counters here, as in most virtual machines",
+            Some("on bare metal, sudo modprobe -a msr rapl intel_rapl_msr"),
+        ),
+    };
+    cure.into_iter().fold(Error::unavailable(cause), Error::with_cure)
+}

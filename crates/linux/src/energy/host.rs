@@ -1,0 +1,209 @@
+//! All that energy asks of the machine, behind one seam.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::time::ClockId;
+use perf_event_open_sys::bindings::perf_event_attr;
+use rawpmc_model::ascii::parse_integer;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::processor;
+use rawpmc_model::processor::Identity;
+use rawpmc_read::powercap::{ROOT as POWERCAP, read_number, zone as child};
+
+use super::domain::Domain;
+use super::files::{Key, shared};
+use crate::{sys, sysfs};
+
+const CPUS: &str = "/sys/devices/system/cpu";
+const PMUS: &str = "/sys/bus/event_source/devices";
+
+/// An open counter.
+pub type Gauge = Box<dyn ReadGauge>;
+
+/// Not `Fn`, whose table of methods would hold three copies of each closure.
+pub trait ReadGauge: Send + Sync {
+    /// One system call and no allocation.
+    fn read(&self) -> Option<u64>;
+}
+
+impl<F: Fn() -> Option<u64> + Send + Sync> ReadGauge for F {
+    fn read(&self) -> Option<u64> {
+        self()
+    }
+}
+
+/// Where an online CPU sits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// Its number.
+    pub cpu: usize,
+    /// Its socket.
+    pub package: usize,
+    /// Its die.
+    pub die: usize,
+    /// Its core, which is unique within the socket.
+    pub core: usize,
+}
+
+/// Why a source did not give a domain. Later variants say more, and are the ones reported.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Refusal {
+    /// The source, or the domain in it, does not exist.
+    NotOffered,
+    /// The MSR device may not be opened, so nothing is known of the domain.
+    DeviceForbidden,
+    /// The register faults.
+    NoRegister,
+    /// The counter is at zero, as an unwired one is.
+    AlwaysZero,
+    /// The domain exists, and this user may not read it.
+    Forbidden,
+    /// Anything else, in the system's words.
+    Failed(String),
+}
+
+impl From<io::Error> for Refusal {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound => Self::NotOffered,
+            io::ErrorKind::PermissionDenied => Self::Forbidden,
+            _ => Self::Failed(format!("{error}")),
+        }
+    }
+}
+
+/// A machine with RAPL, or a model of one.
+pub trait Host: Send + Sync {
+    /// Its processor.
+    fn identity(&self) -> Identity;
+    /// Its online CPUs, lowest first.
+    fn places(&self) -> Vec<Place>;
+    /// The CPU that the caller is on.
+    fn current_cpu(&self) -> Option<usize>;
+    /// The time since some fixed moment.
+    fn now(&self) -> Duration;
+    /// For how long the machine has been suspended since it started.
+    fn time_suspended(&self) -> Duration;
+    /// Lets `time` pass.
+    fn sleep(&self, time: Duration);
+    /// Opens a register of `cpu` for reading.
+    fn msr(&self, cpu: usize, address: u32) -> Result<Gauge, Refusal>;
+    /// Opens perf's count of the `domain` that `cpus` share.
+    fn perf(&self, domain: Domain, cpus: &CpuList) -> Result<Gauge, Refusal>;
+    /// Opens a zone's microjoules, and gives their largest value too.
+    fn powercap(&self, domain: Domain, place: Place) -> Result<(Gauge, u64), Refusal>;
+}
+
+/// The machine that this runs on.
+#[derive(Debug)]
+pub struct Linux;
+
+impl Host for Linux {
+    fn identity(&self) -> Identity {
+        processor::identity()
+    }
+
+    fn places(&self) -> Vec<Place> {
+        let online = sysfs::read(format!("{CPUS}/online")).unwrap_or_else(|| CpuList::of(0));
+        let id = |cpu, name| sysfs::integer(format!("{CPUS}/cpu{cpu}/topology/{name}_id")).unwrap_or(0);
+        let place = |cpu| Place {
+            cpu,
+            package: id(cpu, "physical_package"),
+            die: id(cpu, "die"),
+            core: id(cpu, "core"),
+        };
+        online.iter().map(place).collect()
+    }
+
+    fn current_cpu(&self) -> Option<usize> {
+        nix::sched::sched_getcpu().ok()
+    }
+
+    fn now(&self) -> Duration {
+        static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+        ORIGIN.elapsed()
+    }
+
+    fn time_suspended(&self) -> Duration {
+        let read = |clock: ClockId| clock.now().map(Duration::from).unwrap_or_default();
+        // In this order a delay between the two can only shrink the figure.
+        read(ClockId::CLOCK_BOOTTIME).saturating_sub(read(ClockId::CLOCK_MONOTONIC))
+    }
+
+    fn sleep(&self, time: Duration) {
+        thread::sleep(time);
+    }
+
+    fn msr(&self, cpu: usize, address: u32) -> Result<Gauge, Refusal> {
+        let device = open(format!("/dev/cpu/{cpu}/msr").into()).map_err(|error| match error.into() {
+            Refusal::Forbidden => Refusal::DeviceForbidden,
+            other => other,
+        })?;
+        Ok(Box::new(move || {
+            let mut bytes = [0; 8];
+            (device.read_at(&mut bytes, address.into()).ok()? == 8).then(|| u64::from_ne_bytes(bytes))
+        }))
+    }
+
+    fn perf(&self, domain: Domain, cpus: &CpuList) -> Result<Gauge, Refusal> {
+        let (mut attr, cpu) = perf_event(domain, cpus).ok_or(Refusal::NotOffered)?;
+        let key = Key::Event { pmu: attr.type_, config: attr.config, cpu };
+        let event = shared(key, || Ok(sys::perf::open(&mut attr, -1, cpu, None)?))?;
+        Ok(Box::new(move || {
+            let mut bytes = [0; 8];
+            ((&*event).read(&mut bytes).ok()? == 8).then(|| u64::from_ne_bytes(bytes))
+        }))
+    }
+
+    fn powercap(&self, domain: Domain, place: Place) -> Result<(Gauge, u64), Refusal> {
+        let zone = zone(Path::new(POWERCAP), domain, place).ok_or(Refusal::NotOffered)?;
+        let largest = sysfs::integer(zone.join("max_energy_range_uj")).ok_or(Refusal::NotOffered)?;
+        let file = open(zone.join("energy_uj"))?;
+        Ok((Box::new(move || read_number(&file)), largest))
+    }
+}
+
+fn open(path: PathBuf) -> io::Result<Arc<File>> {
+    shared(Key::Path(path.clone()), || File::open(path))
+}
+
+/// The event, and the one of `cpus` on which the kernel wants it opened.
+fn perf_event(domain: Domain, cpus: &CpuList) -> Option<(perf_event_attr, i32)> {
+    let (pmu, event) = match domain {
+        Domain::Package => ("power", "pkg"),
+        Domain::Cores => ("power", "cores"),
+        Domain::Core => ("power_core", "core"),
+        Domain::Graphics => ("power", "gpu"),
+        Domain::Dram => ("power", "ram"),
+        Domain::Platform => ("power", "psys"),
+    };
+    let terms: String = sysfs::read(format!("{PMUS}/{pmu}/events/energy-{event}"))?;
+    let leaders: CpuList = sysfs::read(format!("{PMUS}/{pmu}/cpumask"))?;
+    let attr = perf_event_attr {
+        type_: sysfs::integer(format!("{PMUS}/{pmu}/type"))?,
+        config: parse_integer(terms.strip_prefix("event=0x")?, 16)?,
+        ..Default::default()
+    };
+    Some((attr, leaders.iter().find(|&cpu| cpus.contains(cpu))?.try_into().ok()?))
+}
+
+pub(super) fn zone(root: &Path, domain: Domain, place: Place) -> Option<PathBuf> {
+    let Place { package, die, .. } = place;
+    let socket = || {
+        child(root, &format!("package-{package}-die-{die}"))
+            .or_else(|| child(root, &format!("package-{package}")))
+    };
+    match domain {
+        Domain::Package => socket(),
+        Domain::Cores | Domain::Core => child(&socket()?, "core"),
+        Domain::Graphics => child(&socket()?, "uncore"),
+        Domain::Dram => child(&socket()?, "dram"),
+        Domain::Platform => child(root, "psys"),
+    }
+}

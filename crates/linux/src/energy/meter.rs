@@ -1,0 +1,97 @@
+//! The energy of one region at a time.
+
+use std::time::Duration;
+
+use nix::sched::sched_getcpu;
+use rawpmc_model::report::Region;
+
+use super::aligned::{Align, Aligner};
+use super::sensors::{Reading, Selection, Sensors};
+use super::totals::Totals;
+
+/// How to measure.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// Wait for an update at both ends.
+    pub aligned: bool,
+    /// Measure the idle machine for this long on opening.
+    pub idle_baseline: Option<Duration>,
+}
+
+/// Reads every domain at both ends of a region. It is `Send`.
+#[derive(Debug)]
+pub struct Meter {
+    sensors: Sensors,
+    aligner: Option<Box<dyn Align>>,
+    start: Reading,
+    end: Reading,
+    is_started: bool,
+    last: Totals,
+}
+
+impl Meter {
+    /// `package` means the calling thread's. A domain that cannot be had is absent, with the reason.
+    pub fn here() -> Self {
+        Self::new(Sensors::open(&Selection { cpu: Some(sched_getcpu().unwrap_or(0)), ..Selection::MACHINE }))
+    }
+
+    /// Measures with `sensors`.
+    pub fn new(sensors: Sensors) -> Self {
+        Self {
+            aligner: None,
+            start: sensors.slot(),
+            end: sensors.slot(),
+            is_started: false,
+            last: sensors.totals(),
+            sensors,
+        }
+    }
+
+    /// Measures what `options` need: the power of the idle machine, and that of waiting for an update.
+    pub fn calibrate(&mut self, options: &Options) {
+        if let Some(time) = options.idle_baseline {
+            self.sensors.measure_idle(time);
+            self.last = self.sensors.totals();
+        }
+        if options.aligned {
+            self.aligner = Some(Box::new(Aligner::calibrate(&mut self.sensors)));
+        }
+    }
+
+    /// Begins a region. Never fails or allocates.
+    pub fn start(&mut self) {
+        self.is_started = true;
+        match &mut self.aligner {
+            Some(aligner) => aligner.start(&mut self.sensors, &mut self.start),
+            None => self.sensors.read(&mut self.start),
+        }
+    }
+
+    /// Ends it. Never fails or allocates.
+    pub fn end(&mut self) {
+        self.last.clear();
+        match &mut self.aligner {
+            _ if !self.is_started => {}
+            Some(aligner) => aligner.end(&mut self.sensors, &self.start, &mut self.end, &mut self.last),
+            None => {
+                self.sensors.read(&mut self.end);
+                self.last.add(&self.start, &self.end);
+            }
+        }
+    }
+
+    /// The last region's energy, even if it is marked.
+    pub fn joules(&self, domain: &str) -> Option<f64> {
+        self.last.get(domain).map(|energy| energy.joules)
+    }
+
+    /// Why [`joules`](Self::joules) may be wrong, or that the region was too short for it.
+    pub fn mark(&self, domain: &str) -> Option<String> {
+        self.last.below_resolution(domain).map(String::from).or_else(|| self.last.get(domain)?.mark)
+    }
+
+    /// Adds the last region's energy, and the absent domains, to `region`.
+    pub fn describe(&self, region: &mut Region) {
+        self.last.describe(region);
+    }
+}

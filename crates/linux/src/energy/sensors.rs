@@ -1,0 +1,178 @@
+//! Every energy counter of the machine, open and ready to read.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rawpmc_model::error::{Error, Result};
+
+use super::counter::{Counter, Point};
+use super::discovery::{Label, discover};
+use super::domain::Source;
+use super::host::{Host, Linux};
+use super::totals::{RESOLUTION, Totals};
+
+/// What to open.
+#[derive(Clone, Copy, Debug)]
+pub struct Selection<'a> {
+    /// `package` is the socket of this CPU, and the other sockets are numbered: `package-1`. With `None`
+    /// all are numbered, unless there is only one.
+    pub cpu: Option<usize>,
+    /// The sources to try, in order.
+    pub sources: &'a [Source],
+    /// Whether to leave out every domain but the package.
+    pub packages_only: bool,
+}
+
+impl Selection<'_> {
+    /// Every domain, through the best source.
+    pub const MACHINE: Self = Self { cpu: None, sources: Source::ALL, packages_only: false };
+    /// For a process that is about to drop its privilege, and so must not hold the MSR device.
+    pub const PACKAGES_WITHOUT_MSR: Self =
+        Self { cpu: None, sources: &[Source::Perf, Source::Powercap], packages_only: true };
+}
+
+/// All counters at one moment. It means something only to the [`Sensors`] that filled it.
+#[derive(Clone, Debug, Default)]
+pub struct Reading {
+    pub(super) points: Vec<Point>,
+    pub(super) cpu: Option<usize>,
+    /// Suspending the machine may reset the registers, and stops the clock.
+    pub(super) suspended: Duration,
+}
+
+impl Reading {
+    /// Of no counters.
+    pub const EMPTY: Self = Self { points: Vec::new(), cpu: None, suspended: Duration::ZERO };
+
+    /// How long it took. For that time, it is unknown on which side of it the energy was drawn.
+    pub fn span(&self) -> Duration {
+        let ends = self.points.first().zip(self.points.last());
+        ends.map_or(Duration::ZERO, |(first, last)| last.time.saturating_sub(first.asked))
+    }
+}
+
+/// What the counters are, which outlives them in every [`Totals`].
+#[derive(Clone, Debug, Default)]
+pub(super) struct Catalog {
+    pub labels: Vec<Label>,
+    pub absent: Vec<(String, Error)>,
+}
+
+/// The open counters. Any number of regions, nested or overlapping, can share them.
+pub struct Sensors {
+    pub(super) host: Arc<dyn Host>,
+    pub(super) counters: Vec<Counter>,
+    catalog: Arc<Catalog>,
+    cpu: Option<usize>,
+    /// Whether it is the reading thread that is measured, so that it matters where that runs.
+    follows_thread: bool,
+    /// The largest figure seen, since each may be too small.
+    suspended: Duration,
+}
+
+impl Sensors {
+    /// Opens this machine's. A domain that cannot be had is absent, with the reason.
+    pub fn open(selection: &Selection) -> Self {
+        Self::on(Arc::new(Linux), selection)
+    }
+
+    /// Opens those of `host`.
+    pub fn on(host: Arc<dyn Host>, selection: &Selection) -> Self {
+        let found = discover(&*host, selection);
+        Self {
+            counters: found.counters,
+            catalog: Arc::new(Catalog { labels: found.labels, absent: found.absent }),
+            cpu: selection.cpu,
+            follows_thread: selection.cpu.is_some() && host.current_cpu() == selection.cpu,
+            suspended: host.time_suspended(),
+            host,
+        }
+    }
+
+    /// Fails, with the package's reason, if no domain could be opened.
+    pub fn required(self) -> Result<Self> {
+        match self.catalog.absent.first() {
+            Some((_, reason)) if self.counters.is_empty() => Err(reason.clone()),
+            _ => Ok(self),
+        }
+    }
+
+    /// Each domain's name with its source, or with the reason why it has none.
+    pub fn availability(&self) -> Vec<(&str, Result<Source>)> {
+        let domains = self.catalog.labels.chunk_by(|a, b| a.name == b.name);
+        let present = domains.map(|dies| (dies[0].name.as_str(), Ok(dies[0].source)));
+        present
+            .chain(self.catalog.absent.iter().map(|(name, why)| (name.as_str(), Err(why.clone()))))
+            .collect()
+    }
+
+    /// Sleeps for `time`, or as long as RAPL needs. Totals made from now on show the power drawn meanwhile
+    /// as the idle baseline.
+    pub fn measure_idle(&mut self, time: Duration) {
+        if self.counters.is_empty() {
+            return;
+        }
+        let (mut before, mut after, mut totals) = (self.slot(), self.slot(), self.totals());
+        self.read(&mut before);
+        self.host.sleep(time.max(RESOLUTION));
+        self.read(&mut after);
+        totals.add(&before, &after);
+        for (index, label) in Arc::make_mut(&mut self.catalog).labels.iter_mut().enumerate() {
+            label.idle_watts = totals.sound_watts(index);
+        }
+    }
+
+    /// Room for one reading.
+    #[inline(never)]
+    pub fn slot(&self) -> Reading {
+        Reading { points: vec![Point::default(); self.counters.len()], ..Reading::default() }
+    }
+
+    /// The totals of a region that has not run yet.
+    pub fn totals(&self) -> Totals {
+        Totals::new(Arc::clone(&self.catalog))
+    }
+
+    /// Makes one system call for each counter. Allocates only the first time that it fills a
+    /// `Reading::default()`, and never for a [`slot`](Self::slot).
+    pub fn read(&mut self, slot: &mut Reading) {
+        slot.points.resize(self.counters.len(), Point::default());
+        self.note_circumstances(slot);
+        let mut time = self.host.now();
+        for (counter, point) in self.counters.iter_mut().zip(&mut slot.points) {
+            *point = counter.read(&*self.host, time);
+            time = point.time;
+        }
+    }
+
+    /// With a [`read`](Self::read) at least this often, regions of any length miss no wrap.
+    pub fn poll_interval(&self) -> Duration {
+        self.counters
+            .iter()
+            .map(|counter| counter.patience / 2)
+            .fold(Duration::from_secs(3600), Duration::min)
+    }
+
+    /// The first counter's own value, at the least cost: for watching when it changes.
+    pub fn raw(&self) -> Option<u64> {
+        self.counters.first()?.raw()
+    }
+
+    /// The clock of the readings.
+    pub fn now(&self) -> Duration {
+        self.host.now()
+    }
+
+    pub(super) fn note_circumstances(&mut self, slot: &mut Reading) {
+        slot.cpu = if self.follows_thread { self.host.current_cpu() } else { self.cpu };
+        self.suspended = self.suspended.max(self.host.time_suspended());
+        slot.suspended = self.suspended;
+    }
+}
+
+impl fmt::Debug for Sensors {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sensors").field("cpu", &self.cpu).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,272 @@
+//! A region's energy over all its calls, and the reasons to doubt it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rawpmc_model::event::Absent;
+use rawpmc_model::report::{Energy, Region};
+
+use super::discovery::Label;
+use super::domain::{Domain, Quantity};
+use super::sensors::{Catalog, Reading};
+
+/// RAPL steps about this often.
+pub(super) const UPDATE: Duration = Duration::from_millis(1);
+/// A figure that may be off by one part in this many is marked.
+const TOLERANCE: u32 = 10;
+/// The shortest time that has a figure, unless it is aligned. Calls that are shorter on average are marked.
+pub const RESOLUTION: Duration = rawpmc_read::powercap::RESOLUTION;
+
+const SHORTEST_SUSPEND: Duration = Duration::from_millis(100);
+
+/// A counter may rise by few steps if one of them, spread over the time, is less power than this.
+const NEGLIGIBLE_WATTS: f64 = 0.1;
+
+/// Why an open counter has no figure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Absence {
+    NotMeasured,
+    Unreadable,
+    Stuck,
+    TooShort,
+    TooShortAligned,
+    TooCoarse,
+}
+
+impl Absence {
+    fn reason(self) -> &'static str {
+        match self {
+            Self::NotMeasured => "no region has been measured yet",
+            Self::Unreadable => "its counter could not be read, or was reset, during the region",
+            Self::Stuck => "its counter did not move",
+            Self::TooShort => {
+                "below resolution: RAPL updates once a millisecond, so a figure needs 10 ms; try: a longer \
+                 region, or many calls of a named one"
+            }
+            Self::TooShortAligned => "below resolution: even an aligned region needs 1 ms; try: a longer one",
+            Self::TooCoarse => {
+                "below resolution: its counter rose by fewer than 10 steps; try: a longer region"
+            }
+        }
+    }
+}
+
+/// The energy of any number of calls of one region.
+#[derive(Clone, Debug)]
+pub struct Totals {
+    catalog: Arc<Catalog>,
+    calls: u64,
+    pub(super) sums: Vec<Sum>,
+}
+
+/// One counter's part.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Sum {
+    pub energy: Quantity,
+    pub time: Duration,
+    /// The calls that gave a difference.
+    pub calls: u64,
+    /// Set for an aligned region.
+    pub joules_of_waits: Option<f64>,
+    /// For how much of the time it is unknown whose energy was counted.
+    pub doubt: Duration,
+    may_have_wrapped: bool,
+    strayed: bool,
+    has_ever_moved: bool,
+}
+
+impl Sum {
+    fn joules(&self) -> f64 {
+        (self.energy.joules() - self.joules_of_waits.unwrap_or(0.0)).max(0.0)
+    }
+
+    fn watts(&self) -> f64 {
+        self.joules() / self.time.max(Duration::from_nanos(1)).as_secs_f64()
+    }
+
+    fn shortest(&self) -> Duration {
+        if self.joules_of_waits.is_some() { UPDATE } else { RESOLUTION }
+    }
+
+    /// Whether its calls are, on average.
+    fn is_too_short(&self) -> bool {
+        self.time.as_nanos() < self.shortest().as_nanos() * u128::from(self.calls)
+    }
+
+    /// Whether all its calls together are too little to measure with a counter that rises by `step`.
+    fn below_resolution(&self, step: Quantity) -> Option<Absence> {
+        // Short calls may all have fallen between the updates.
+        if self.time < self.shortest() || self.is_too_short() && self.energy.0 == 0 {
+            return Some(if self.joules_of_waits.is_some() {
+                Absence::TooShortAligned
+            } else {
+                Absence::TooShort
+            });
+        }
+        let is_coarse = step.joules() > NEGLIGIBLE_WATTS * self.time.as_secs_f64();
+        (is_coarse && self.joules() < step.joules() * f64::from(TOLERANCE)).then_some(Absence::TooCoarse)
+    }
+}
+
+impl Totals {
+    pub(super) fn new(catalog: Arc<Catalog>) -> Self {
+        Self { sums: vec![Sum::default(); catalog.labels.len()], calls: 0, catalog }
+    }
+
+    /// Forgets all calls.
+    pub fn clear(&mut self) {
+        self.calls = 0;
+        self.sums.fill(Sum::default());
+    }
+
+    /// Adds one call. Never allocates.
+    pub fn add(&mut self, start: &Reading, end: &Reading) {
+        self.calls += 1;
+        if end.suspended > start.suspended + SHORTEST_SUSPEND {
+            return;
+        }
+        let ends = start.points.iter().zip(&end.points);
+        for ((sum, label), (first, last)) in self.sums.iter_mut().zip(&self.catalog.labels).zip(ends) {
+            if !first.is_read || !last.is_read || first.jumps != last.jumps || last.time < first.time {
+                continue;
+            }
+            let is_outside = |cpu: Option<usize>| {
+                label.covers.as_ref().zip(cpu).is_some_and(|(cpus, cpu)| !cpus.contains(cpu))
+            };
+            sum.energy.0 += last.energy.0.saturating_sub(first.energy.0);
+            sum.time += last.time - first.time;
+            sum.doubt += start.span() + end.span();
+            sum.calls += 1;
+            sum.may_have_wrapped |= first.lapses != last.lapses;
+            sum.strayed |= is_outside(start.cpu) || is_outside(end.cpu);
+            sum.has_ever_moved |= last.energy.0 > 0;
+        }
+    }
+
+    /// The figure for `domain`, in any letter case. `package-N` also names the region's own socket.
+    pub fn get(&self, domain: &str) -> Option<Energy> {
+        self.find(domain)?.ok()
+    }
+
+    /// The reason, if `domain` has no figure only because too little has been measured so far.
+    pub fn below_resolution(&self, domain: &str) -> Option<&'static str> {
+        let absence = self.find(domain)?.err()?;
+        matches!(absence, Absence::TooShort | Absence::TooShortAligned | Absence::TooCoarse)
+            .then(|| absence.reason())
+    }
+
+    fn find(&self, domain: &str) -> Option<Result<Energy, Absence>> {
+        let is_named = |label: &Label| {
+            let numbered = format!("{}-{}", label.domain.name(), label.package);
+            [&label.name, &numbered].iter().any(|name| name.eq_ignore_ascii_case(domain.trim()))
+        };
+        self.domains().find(|(labels, _)| is_named(&labels[0])).map(|(labels, sums)| self.judge(labels, sums))
+    }
+
+    /// The exact energy of all sockets together. `None` if one of them has none, or may have missed a wrap.
+    pub fn all_packages(&self) -> Option<Quantity> {
+        if self.catalog.absent.iter().any(|(name, _)| name.starts_with(Domain::Package.name())) {
+            return None;
+        }
+        let parts = self.catalog.labels.iter().zip(&self.sums);
+        let packages = parts.filter(|(label, _)| label.domain == Domain::Package);
+        let exact = |sum: &Sum| (sum.calls == self.calls && !sum.may_have_wrapped).then_some(sum.energy.0);
+        packages.map(|(_, sum)| exact(sum)).sum::<Option<u128>>().map(Quantity)
+    }
+
+    /// Adds each domain's energy, or the reason for its absence, to `region`.
+    pub fn describe(&self, region: &mut Region) {
+        for (labels, sums) in self.domains() {
+            match self.judge(labels, sums) {
+                Ok(energy) => region.energy.push(energy),
+                Err(absence) => {
+                    region
+                        .unavailable
+                        .push(Absent { name: labels[0].name.clone(), reason: absence.reason().into() });
+                }
+            }
+        }
+        let absent = self.catalog.absent.iter();
+        region
+            .unavailable
+            .extend(absent.map(|(name, why)| Absent { name: name.clone(), reason: why.one_line() }));
+    }
+
+    /// One counter's mean power, if it is fit to be a baseline.
+    pub(super) fn sound_watts(&self, index: usize) -> Option<f64> {
+        let sum = &self.sums[index];
+        (sum.calls > 0 && !sum.may_have_wrapped && !sum.is_too_short()).then(|| sum.watts())
+    }
+
+    pub(super) fn step(&self, index: usize) -> Quantity {
+        self.catalog.labels[index].step
+    }
+
+    /// Each domain with the counters of its dies.
+    fn domains(&self) -> impl Iterator<Item = (&[Label], &[Sum])> {
+        self.catalog.labels.chunk_by(|a, b| a.name == b.name).scan(0, |next, labels| {
+            *next += labels.len();
+            Some((labels, &self.sums[*next - labels.len()..*next]))
+        })
+    }
+
+    fn judge(&self, labels: &[Label], sums: &[Sum]) -> Result<Energy, Absence> {
+        if self.calls == 0 {
+            return Err(Absence::NotMeasured);
+        }
+        if sums.iter().any(|sum| sum.calls == 0) {
+            return Err(Absence::Unreadable);
+        }
+        if let Some(absence) =
+            labels.iter().zip(sums).find_map(|(label, sum)| sum.below_resolution(label.step))
+        {
+            return Err(absence);
+        }
+        if sums.iter().all(|sum| !sum.has_ever_moved) {
+            return Err(Absence::Stuck);
+        }
+        let marks = labels.iter().zip(sums).map(|(label, sum)| self.marks(label, sum));
+        let marks = marks.max_by_key(Vec::len).filter(|marks| !marks.is_empty());
+        Ok(Energy {
+            domain: labels[0].name.clone(),
+            joules: sums.iter().map(Sum::joules).sum(),
+            watts: sums.iter().map(Sum::watts).sum(),
+            idle_watts: labels.iter().map(|label| label.idle_watts).sum(),
+            mark: marks.map(|marks| marks.join("; ")),
+        })
+    }
+
+    fn marks(&self, label: &Label, sum: &Sum) -> Vec<String> {
+        let mut marks = Vec::new();
+        if sum.calls < self.calls {
+            marks.push(format!("incomplete: only {} of {} calls could be read", sum.calls, self.calls));
+        }
+        if sum.may_have_wrapped {
+            marks.push("may be too low: the region is long enough for the counter to wrap unseen".into());
+        }
+        marks.extend(resolution_mark(label, sum).map(String::from));
+        if let Some(cpus) = label.covers.as_ref().filter(|_| sum.strayed) {
+            marks.push(format!("covers only CPU {cpus}, and the region ran elsewhere"));
+        }
+        if label.is_filtered {
+            marks.push("energy filtering is on, and distorts RAPL by up to half".into());
+        }
+        marks
+    }
+}
+
+fn resolution_mark(label: &Label, sum: &Sum) -> Option<&'static str> {
+    let steps_per_call = sum.joules() / label.step.joules() / sum.calls as f64;
+    let is_doubtful = sum.doubt > sum.time / TOLERANCE;
+    match sum.joules_of_waits {
+        None if sum.is_too_short() => Some(
+            "below resolution: RAPL updates once a millisecond, so a sum of calls under 10 ms is an estimate",
+        ),
+        None if is_doubtful => Some("disturbed: reading the counters took over a tenth of the time"),
+        Some(_) if is_doubtful => Some("not aligned: the wait for an update was disturbed"),
+        _ if steps_per_call < TOLERANCE.into() => {
+            Some("below resolution: the counter rose by fewer than 10 steps")
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,22 @@
+//! What rawpmc reads from Linux: perf events, energy counters and the machine's topology.
+//!
+//! The `rawpmc` library and the command both count through this crate. A program should use the
+//! `rawpmc` crate, which depends on one exact version of this one.
+
+pub mod affinity;
+pub mod counters;
+pub mod energy;
+mod lookup;
+#[cfg(feature = "report")]
+pub mod machine;
+pub mod options;
+pub mod per_process;
+pub mod perf;
+pub mod probe;
+#[cfg(feature = "report")]
+pub mod save;
+pub mod set_up;
+pub mod shared_counters;
+pub mod sys;
+pub mod sysfs;
+pub mod topology;

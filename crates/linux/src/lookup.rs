@@ -1,0 +1,66 @@
+//! Events that a program asks for by name. One that cannot ask links none of this.
+
+use rawpmc_model::error::Result;
+#[cfg(feature = "tables")]
+use rawpmc_model::event::Request;
+use rawpmc_model::event::{Event, Ring, Selection};
+use rawpmc_model::events;
+use rawpmc_model::names::{is_perfs_spelling, is_same_request};
+use rawpmc_model::processor::{Cpuid, Processor};
+use rawpmc_model::record::Record;
+
+use crate::options::{Options, Where};
+
+impl Options {
+    /// No choices yet, with the event tables linked if the crate has them.
+    pub fn with_tables() -> Self {
+        Self { resolver: Some(look_up), ..Self::default() }
+    }
+}
+
+fn look_up(options: &Options, place: Where<'_>, ring: Ring) -> Result<Selection> {
+    match place {
+        Where::SetUp { cpu, record } => match in_record(options, record).filter(|_| ring == record.ring) {
+            Some(selection) => Ok(selection),
+            None => {
+                let mut processor = Cpuid::here().processor(cpu, &crate::topology::kernel_view());
+                // `setup` has probed the events, and perf must keep off this CPU.
+                processor.pmu.iter_mut().for_each(|pmu| pmu.probe = None);
+                in_tables(options, Some(&processor), ring)
+            }
+        },
+        Where::Core(processor) => in_tables(options, Some(processor), ring),
+        Where::NoPmu => in_tables(options, None, ring),
+    }
+}
+
+#[cfg(feature = "tables")]
+fn in_tables(options: &Options, processor: Option<&Processor>, ring: Ring) -> Result<Selection> {
+    let select = if options.lenient { events::select_countable } else { events::select };
+    select(processor, &Request { ring, ..options.request.clone() })
+}
+
+#[cfg(not(feature = "tables"))]
+fn in_tables(_: &Options, _: Option<&Processor>, _: Ring) -> Result<Selection> {
+    Err(crate::options::no_tables())
+}
+
+/// The record's own events, if it has every name asked for. This needs no table, and finds events
+/// from a table that only `setup` was given.
+fn in_record(options: &Options, record: &Record) -> Option<Selection> {
+    let find = |name: &str| {
+        let event = record.selection.events.iter().find(|event| {
+            event.is_called(name) && is_perfs_spelling(&event.name) == is_perfs_spelling(name)
+        })?;
+        let label = if event.label == event.name { name } else { &event.label };
+        Some(Event::new(name, label, event.ring, event.source))
+    };
+    let mut events: Vec<Event> = Vec::new();
+    for name in options.request.events.iter().flat_map(|list| list.split(',')).map(str::trim) {
+        if !events.iter().any(|event| is_same_request(&event.name, name)) {
+            events.push(find(name)?);
+        }
+    }
+    let is_plain = options.request.groups.is_empty() && !options.request.with_fixed;
+    is_plain.then(|| Selection { events, notes: record.selection.notes.clone(), ..Selection::default() })
+}

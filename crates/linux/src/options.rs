@@ -1,0 +1,102 @@
+//! What a program asks to have counted, and how the environment overrides it.
+
+use rawpmc_model::error::{Error, Result};
+use rawpmc_model::event::{Request, Ring, Selection};
+use rawpmc_model::processor::Processor;
+use rawpmc_model::record::Record;
+use rawpmc_model::report::Backend;
+
+use crate::energy;
+use crate::sys::environment;
+
+/// Turns names into events. It is passed as a pointer so that a program links the event tables only
+/// if it has a use for them.
+pub type Resolver = fn(&Options, Where<'_>, Ring) -> Result<Selection>;
+
+/// Where events are to be counted.
+#[derive(Clone, Copy, Debug)]
+pub enum Where<'a> {
+    /// On a CPU that is set up.
+    SetUp { cpu: usize, record: &'a Record },
+    /// On one kind of core.
+    Core(&'a Processor),
+    /// Only software events can be had.
+    NoPmu,
+}
+
+/// The choices behind a `Builder`.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The events and groups; its ring is not used.
+    pub request: Request,
+    /// `None` takes the set-up's, or else user mode.
+    pub ring: Option<Ring>,
+    /// `None` takes the best that works.
+    pub backend: Option<Backend>,
+    /// The CPU to move the thread to.
+    pub pin: Option<usize>,
+    /// `None` does as the set-up says.
+    pub energy: Option<bool>,
+    /// How energy is measured.
+    pub energy_options: energy::Options,
+    /// Whether an entry of `request.events` that this machine cannot count is absent, not an error.
+    pub lenient: bool,
+    /// `None` in a program that cannot name events.
+    pub resolver: Option<Resolver>,
+}
+
+impl Options {
+    /// Applies `RAWPMC_BACKEND`, `RAWPMC_RING`, `RAWPMC_EVENTS` and `RAWPMC_GROUP`.
+    pub fn with_environment(mut self) -> Result<Self> {
+        let named = |name: &'static str| move |error: Error| error.in_context(name);
+        if let Some(backend) = variable("RAWPMC_BACKEND") {
+            self.backend = Some(backend.parse().map_err(named("RAWPMC_BACKEND"))?);
+        }
+        if let Some(ring) = variable("RAWPMC_RING") {
+            self.ring = Some(ring.parse().map_err(named("RAWPMC_RING"))?);
+        }
+        let (events, groups) = (variable("RAWPMC_EVENTS"), variable("RAWPMC_GROUP"));
+        if events.is_some() || groups.is_some() {
+            if !self.has_tables() {
+                let name = if events.is_some() { "RAWPMC_EVENTS" } else { "RAWPMC_GROUP" };
+                return Err(no_tables().in_context(name));
+            }
+            self.request.events = Vec::from_iter(events);
+            self.request.groups = Vec::from_iter(groups);
+        }
+        Ok(self)
+    }
+
+    /// Whether events or groups were asked for, in place of the default ones.
+    #[inline(never)]
+    pub fn names_events(&self) -> bool {
+        let mut lists = self.request.events.iter().chain(&self.request.groups);
+        lists.any(|list| list.bytes().any(|byte| byte != b',' && !byte.is_ascii_whitespace()))
+    }
+
+    /// Whether an event that cannot be counted is an error.
+    pub fn insists(&self) -> bool {
+        self.names_events() && !self.lenient
+    }
+
+    pub fn has_tables(&self) -> bool {
+        cfg!(feature = "tables") && self.resolver.is_some()
+    }
+
+    /// The events that were asked for by name.
+    pub fn look_up(&self, place: Where<'_>, ring: Ring) -> Result<Selection> {
+        self.resolver.ok_or_else(no_tables)?(self, place, ring)
+    }
+}
+
+/// A variable that is set to more than blanks.
+fn variable(name: &str) -> Option<String> {
+    Some(environment::variable(name)?.to_string_lossy().into_owned()).filter(|value| !value.trim().is_empty())
+}
+
+pub(crate) fn no_tables() -> Error {
+    Error::unavailable("this program links no event tables, so it cannot look events up").with_cure(
+        "choose the events with `sudo rawpmc setup -e`, or open the counters with \
+         `Metrics::builder().open()` and the crate's `tables` feature",
+    )
+}

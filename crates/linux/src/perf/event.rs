@@ -1,0 +1,182 @@
+//! One event, open on every kind of core.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::sync::{Arc, Weak};
+
+use nix::errno::Errno;
+use nix::unistd::{Pid, gettid};
+use perf_event_open_sys::bindings as abi;
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::error::{Error, Result};
+use rawpmc_model::event;
+use rawpmc_model::event::{Ring, Software, Source};
+
+use super::choice::{Choice, Kind};
+use super::refusal;
+use crate::sys;
+
+/// How an event gets its counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scheduling {
+    /// It has one whenever its thread runs. If it ever cannot, the kernel turns it off for good.
+    Pinned,
+    /// It takes turns with others when there are too few.
+    Shared,
+}
+
+/// What an event counts, and how.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scope {
+    pub thread: Pid,
+    /// Count only while the thread is on this CPU.
+    pub cpu: Option<usize>,
+    /// Count the threads and processes that it goes on to start.
+    pub inherit: bool,
+    /// Count nothing before its next `exec`.
+    pub from_exec: bool,
+    pub scheduling: Scheduling,
+}
+
+impl Scope {
+    pub fn this_thread(scheduling: Scheduling) -> Self {
+        Self { thread: gettid(), cpu: None, inherit: false, from_exec: false, scheduling }
+    }
+
+    /// An event that counts nothing, and only keeps time.
+    pub fn open_clock(self) -> Result<File> {
+        let scope = Self { scheduling: Scheduling::Shared, ..self };
+        let opened = Attributes::software(abi::PERF_COUNT_SW_DUMMY, Ring::User, scope).open();
+        opened.map_err(|errno| Error::io("open an event to check the counters with", errno))
+    }
+
+    /// A descriptor for a type and a config of `perf_event_attr`: the calling thread's own, if it has one.
+    pub fn open_or_share(self, perf_type: u32, config: u64, ring: Ring) -> nix::Result<Arc<File>> {
+        Attributes { perf_type, config, config1: 0, ring, scope: self }.open_or_share()
+    }
+
+    /// Why the kernel would not open `event`.
+    pub fn refusal(self, errno: Errno, event: &event::Event) -> Error {
+        refusal::explain(errno, event, event.ring, self.thread)
+    }
+}
+
+/// Everything that decides what a descriptor counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Attributes {
+    perf_type: u32,
+    config: u64,
+    config1: u64,
+    ring: Ring,
+    scope: Scope,
+}
+
+/// The descriptors whose counts add up to one event's.
+#[derive(Debug)]
+pub struct Event {
+    pub files: Vec<Arc<File>>,
+    pub scope: Scope,
+    /// Whether there is a kind of core that it does not count on.
+    pub is_partial: bool,
+}
+
+impl Event {
+    /// Opens one of `choice`'s events. It counts from now on.
+    pub fn open(choice: &Choice, event: &event::Event, scope: Scope) -> Result<Self> {
+        let refused = |ring| move |errno| refusal::explain(errno, event, ring, scope.thread);
+        if let Source::Software(software) = event.source {
+            let file = open_software(software, scope).map_err(refused(Ring::All))?;
+            return Ok(Self { files: vec![file], scope, is_partial: false });
+        }
+        let is_wanted = |kind: &&Kind| scope.cpu.is_none_or(|cpu| kind.group.has_any_of(&CpuList::of(cpu)));
+        let open = |kind: &Kind| {
+            let encoding = kind.encoding(&event.name).ok_or(Errno::ENOENT)?;
+            let (perf_type, config1) = (kind.group.perf_type, encoding.extra.unwrap_or(0));
+            Attributes { perf_type, config: encoding.config, config1, ring: event.ring, scope }
+                .open_or_share()
+        };
+        let files = choice.kinds.iter().filter(is_wanted).map(open).collect::<nix::Result<_>>();
+        Ok(Self { files: files.map_err(refused(event.ring))?, scope, is_partial: choice.is_partial })
+    }
+}
+
+/// Why an event that [`admit_shortfall`] has marked counts too little.
+pub const USER_FAULTS_ONLY: &str = "page faults inside system calls, such as a `read` into fresh memory, are not \
+                                    counted; try: sudo sysctl kernel.perf_event_paranoid=1";
+
+/// Marks `event` as of user mode if this process cannot have the rest of it, and tells whether it did.
+pub fn admit_shortfall(event: &mut event::Event) -> bool {
+    let scope = || Scope::this_thread(Scheduling::Shared);
+    let probe = || Attributes::software(abi::PERF_COUNT_SW_DUMMY, Ring::All, scope()).open();
+    let falls_short =
+        event.source == Source::Software(Software::PageFaults) && probe().err() == Some(Errno::EACCES);
+    if falls_short {
+        event.ring = Ring::User;
+        event.label += " (user)";
+    }
+    falls_short
+}
+
+fn open_software(software: Software, scope: Scope) -> nix::Result<Arc<File>> {
+    let config = match software {
+        Software::TaskClock => abi::PERF_COUNT_SW_TASK_CLOCK,
+        Software::PageFaults => abi::PERF_COUNT_SW_PAGE_FAULTS,
+        Software::ContextSwitches => abi::PERF_COUNT_SW_CONTEXT_SWITCHES,
+    };
+    let open = |ring| Attributes::software(config, ring, scope).open().map(Arc::new);
+    // Switches happen in the kernel, so without it they would be a false 0. The task clock ignores
+    // the ring, and faults lose only those taken inside system calls.
+    match open(Ring::All) {
+        Err(Errno::EACCES) if software != Software::ContextSwitches => open(Ring::User),
+        outcome => outcome,
+    }
+}
+
+impl Attributes {
+    fn software(config: u32, ring: Ring, scope: Scope) -> Self {
+        Self { perf_type: abi::PERF_TYPE_SOFTWARE, config: config.into(), config1: 0, ring, scope }
+    }
+
+    /// Nested measurements of a thread share their descriptors, or they would soon use up the counters.
+    fn open_or_share(self) -> nix::Result<Arc<File>> {
+        thread_local! {
+            static OPEN: RefCell<Vec<(Attributes, Weak<File>)>> = const { RefCell::new(Vec::new()) };
+        }
+        // An inherited event would bring along the threads started since it was opened.
+        if self.scope.inherit || self.scope.thread != gettid() {
+            return self.open().map(Arc::new);
+        }
+        let share = |open: &RefCell<Vec<(Attributes, Weak<File>)>>| {
+            let mut open = open.borrow_mut();
+            open.retain(|(_, file)| file.strong_count() > 0);
+            if let Some(file) =
+                open.iter().find_map(|(known, file)| file.upgrade().filter(|_| *known == self))
+            {
+                return Ok(file);
+            }
+            let file = Arc::new(self.open()?);
+            open.push((self, Arc::downgrade(&file)));
+            Ok(file)
+        };
+        // The list is gone while the thread ends.
+        OPEN.try_with(share).unwrap_or_else(|_| self.open().map(Arc::new))
+    }
+
+    fn open(self) -> nix::Result<File> {
+        let mut attr = abi::perf_event_attr {
+            type_: self.perf_type,
+            config: self.config,
+            read_format: (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING).into(),
+            ..Default::default()
+        };
+        attr.config1 = self.config1;
+        attr.set_exclude_user((!self.ring.counts_user()).into());
+        attr.set_exclude_kernel((!self.ring.counts_kernel()).into());
+        attr.set_pinned((self.scope.scheduling == Scheduling::Pinned).into());
+        attr.set_inherit(self.scope.inherit.into());
+        attr.set_disabled(self.scope.from_exec.into());
+        attr.set_enable_on_exec(self.scope.from_exec.into());
+        let cpu = self.scope.cpu.map_or(Ok(-1), i32::try_from).map_err(|_| Errno::ENODEV)?;
+        sys::perf::open(&mut attr, self.scope.thread.as_raw(), cpu, None)
+    }
+}

@@ -1,0 +1,114 @@
+//! What `rawpmc run` tells the library inside the command that it measures.
+//!
+//! Its events hold the counters, so events opened in the command would compete with them. It lends
+//! its descriptors instead.
+
+use std::fs;
+use std::os::fd::RawFd;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rawpmc_model::error::{Error, Result};
+use rawpmc_model::event::{Ring, Selection};
+use rawpmc_model::wire;
+use serde::{Deserialize, Serialize};
+
+use super::event::{Event, Scheduling, Scope};
+use crate::sys;
+
+/// The events of one pass. The command may link another release than `run`: see `wire.rs`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Loan {
+    pub ring: Ring,
+    /// What regions are to count.
+    pub selection: Selection,
+    /// Whether regions are to measure energy.
+    pub energy: bool,
+    /// The table files that the events' names may need.
+    pub tables: Vec<PathBuf>,
+    /// One for each hardware event. `None` leaves the counters to the command, to open for itself.
+    pub events: Option<Vec<LentEvent>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LentEvent {
+    /// For each kind of core, the descriptor and the kernel's id of its event.
+    pub descriptors: Vec<(RawFd, u64)>,
+    pub is_partial: bool,
+}
+
+impl Loan {
+    /// The extension of a symbolic link, `PID.TIME.unsaved`, that a process has from its first region until it
+    /// has saved. Its target is the program's name. A link takes no descriptor, and no block of a full disk.
+    pub const UNSAVED: &str = "unsaved";
+    /// A file that `run` makes, and that a process removes if it cannot even make its link.
+    pub const ALL_CLAIMED: &str = "all-claimed";
+    /// Process ids are below this. The number of a file is its process's id plus some multiple of it.
+    pub const PID_LIMIT: u32 = 1 << 22;
+    /// Names the file that holds the loan.
+    pub const VARIABLE: &str = "RAWPMC_RUN_COUNTERS";
+    /// Where the command is to save its regions, beside `RAWPMC_OUTPUT`.
+    pub const OUTPUT_VARIABLE: &str = "RAWPMC_RUN_OUTPUT";
+    /// How each reason begins for which a region could not use the loan. It is `run`'s sign to give
+    /// the regions passes of their own.
+    pub const UNUSABLE: &str = "`rawpmc run` has the counters";
+
+    /// Asks the command to count `selection` by itself.
+    pub fn without_descriptors(ring: Ring, selection: Selection) -> Self {
+        Self { ring, selection, energy: false, tables: Vec::new(), events: None }
+    }
+
+    /// `None` outside `rawpmc run`, and once that has ended.
+    pub fn from_environment() -> Option<Self> {
+        wire::decode(&fs::read(sys::environment::variable(Self::VARIABLE)?).ok()?).ok()
+    }
+
+    /// The content of its file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        wire::encode(self).map_err(|_| Error::invalid("the path of an event table is not UTF-8"))
+    }
+}
+
+impl LentEvent {
+    /// `None` if a descriptor was closed, or its number has been used again.
+    pub fn borrow(&self) -> Option<Event> {
+        let copy = |&(fd, id): &(RawFd, u64)| {
+            sys::perf::duplicate(fd).ok().filter(|file| sys::perf::id(file) == Ok(id)).map(Arc::new)
+        };
+        Some(Event {
+            files: self.descriptors.iter().map(copy).collect::<Option<_>>()?,
+            scope: Scope { inherit: true, ..Scope::this_thread(Scheduling::Shared) },
+            is_partial: self.is_partial,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsRawFd;
+
+    use super::*;
+
+    #[test]
+    fn format_1_is_written_and_read_and_a_newer_one_is_not() {
+        const FORMAT_1: &[u8] =
+            b"\x01\xe2\x02\x72\x1a\x02\x00\x00\x00\x00\x01\x01\x06a.toml\x01\x01\x01\x80\x01\x07\x01";
+        let loan = Loan {
+            energy: true,
+            tables: vec!["a.toml".into()],
+            events: Some(vec![LentEvent { descriptors: vec![(64, 7)], is_partial: true }]),
+            ..Loan::without_descriptors(Ring::All, Selection::default())
+        };
+        assert_eq!(loan.to_bytes().unwrap(), FORMAT_1);
+        assert_eq!(wire::decode::<Loan>(FORMAT_1).unwrap(), loan);
+        assert!(wire::decode::<Loan>(&[&[2], &FORMAT_1[1..]].concat()).is_err());
+    }
+
+    #[test]
+    fn a_descriptor_that_is_closed_or_is_something_else_is_not_borrowed() {
+        let file = fs::File::open("/dev/null").unwrap();
+        for fd in [file.as_raw_fd(), -1, RawFd::MAX] {
+            assert!(LentEvent { descriptors: vec![(fd, 0)], is_partial: false }.borrow().is_none());
+        }
+    }
+}

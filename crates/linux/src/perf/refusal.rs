@@ -1,0 +1,136 @@
+//! Why the kernel refused an event, and the cure.
+
+use std::path::Path;
+use std::{fs, io};
+
+use nix::errno::Errno;
+use nix::unistd::{Pid, gettid};
+use rawpmc_model::error::Error;
+use rawpmc_model::event::{Event, Ring, Source};
+use rawpmc_model::processor::Cpuid;
+
+use crate::sysfs;
+
+const ANY_THREAD: u64 = 1 << 21;
+
+/// The refusal where the kernel found no PMU.
+pub fn no_pmu() -> Error {
+    if Cpuid::here().has_hypervisor() {
+        Error::unavailable("there is no PMU in this virtual machine")
+            .with_cure("real hardware, or a hypervisor that passes the PMU through (QEMU: -cpu host)")
+    } else {
+        Error::unavailable("the kernel found no PMU").with_cure("rawpmc doctor")
+    }
+}
+
+/// What decides whether this process may open an event.
+struct Rights {
+    paranoid: i32,
+    has_seccomp_filter: bool,
+    /// Whether the thread to be counted is in another process.
+    is_foreign: bool,
+}
+
+pub(super) fn explain(errno: Errno, event: &Event, ring: Ring, thread: Pid) -> Error {
+    let any_thread = matches!(event.source, Source::Hardware(code) if code.config & ANY_THREAD != 0);
+    let event = &event.name;
+    let cannot = |cause: &str| Error::unavailable(format_args!("perf cannot count `{event}`: {cause}"));
+    match errno {
+        Errno::EACCES | Errno::EPERM | Errno::ENOSYS => {
+            Rights::read(thread).explain(errno, event, ring, any_thread)
+        }
+        Errno::ESRCH => Error::unavailable(format_args!("there is no process or thread {thread}")),
+        Errno::EMFILE | Errno::ENFILE => cannot("too many open files").with_cure("raise `ulimit -n`"),
+        Errno::ENODEV => cannot("the CPU is offline or does not exist"),
+        Errno::EBUSY => cannot("another user has reserved the counters"),
+        Errno::ENXIO => cannot("its second register is out of reach, as in most virtual machines"),
+        Errno::ENOENT | Errno::EINVAL | Errno::EOPNOTSUPP => {
+            cannot("the kernel does not offer it on this processor").with_cure("rawpmc list")
+        }
+        other => cannot(&format!("{}", io::Error::from(other))),
+    }
+}
+
+impl Rights {
+    fn read(thread: Pid) -> Self {
+        let status = sysfs::text(Path::new("/proc/self/status")).unwrap_or_default();
+        Self {
+            paranoid: sysfs::integer("/proc/sys/kernel/perf_event_paranoid").unwrap_or(2),
+            has_seccomp_filter: status
+                .as_bytes()
+                .split(|&byte| byte == b'\n')
+                .any(|line| line == b"Seccomp:\t2"),
+            is_foreign: thread != gettid()
+                && !fs::exists(format!("/proc/self/task/{thread}")).unwrap_or(false),
+        }
+    }
+
+    fn explain(&self, errno: Errno, event: &str, ring: Ring, any_thread: bool) -> Error {
+        let level = self.paranoid;
+        let lower_to = |level| format!("sudo sysctl kernel.perf_event_paranoid={level}");
+        // The kernel's own checks answer EACCES; a seccomp filter answers EPERM or ENOSYS.
+        let (cause, cure): (String, String) = if errno != Errno::EACCES && self.has_seccomp_filter {
+            (
+                "this container's seccomp filter forbids perf_event_open".into(),
+                "start it with --cap-add PERFMON".into(),
+            )
+        } else if errno == Errno::ENOSYS {
+            (
+                "this kernel or sandbox has no perf_event_open".into(),
+                "a kernel with CONFIG_PERF_EVENTS".into(),
+            )
+        } else if level >= 1 && any_thread {
+            (
+                format!(
+                    "perf_event_paranoid is {level}, which forbids `{event}`, as it counts the SMT sibling too"
+                ),
+                lower_to(0),
+            )
+        } else if level >= 3 {
+            let default = match level {
+                3 => " (Debian's default)",
+                4 => " (Ubuntu's default)",
+                _ => "",
+            };
+            (
+                format!("perf_event_paranoid is {level}{default}, which keeps perf from ordinary users"),
+                lower_to(2),
+            )
+        } else if level == 2 && ring.counts_kernel() {
+            (
+                format!("perf_event_paranoid is 2, which forbids counting `{event}` in kernel mode"),
+                lower_to(1),
+            )
+        } else if self.is_foreign {
+            (
+                "perf may count only processes that this user could trace".into(),
+                "run as the process's owner".into(),
+            )
+        } else {
+            (format!("a security policy forbids counting `{event}` with perf"), "rawpmc doctor".into())
+        };
+        Error::unavailable(cause).with_cure(cure)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_refusal_names_its_cause() {
+        let cases = [
+            (3, false, false, Errno::EACCES, Ring::User, "Debian"),
+            (4, true, false, Errno::EACCES, Ring::User, "Ubuntu"),
+            (2, false, false, Errno::EACCES, Ring::All, "kernel mode"),
+            (4, true, false, Errno::EPERM, Ring::User, "container"),
+            (2, false, true, Errno::EACCES, Ring::User, "could trace"),
+            (1, false, false, Errno::EACCES, Ring::All, "security policy"),
+        ];
+        for (paranoid, has_seccomp_filter, is_foreign, errno, ring, words) in cases {
+            let error =
+                Rights { paranoid, has_seccomp_filter, is_foreign }.explain(errno, "cycles", ring, false);
+            assert!(error.to_string().contains(words) && error.to_string().contains("try:"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The system calls that `nix` lacks. All `unsafe` code of the crate is here.
+
+#![allow(unsafe_code)]
+
+pub(crate) mod cpu_mask;
+pub mod environment;
+#[cfg(feature = "report")]
+pub mod files;
+pub mod perf;
+pub(crate) mod provoke;

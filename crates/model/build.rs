@@ -1,0 +1,150 @@
+//! Builds `events/` into the library: an index with each table's default events, which every
+//! program links, and the compressed files, which only programs that name events do.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use toml::{Table, Value};
+
+const DEFAULT_EVENTS: [&str; 6] =
+    ["instructions", "cycles", "ref-cycles", "llc-misses", "l2-misses", "l2-references"];
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> Result<()> {
+    println!("cargo::rerun-if-changed=events");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let index = parse("index")?;
+    let tables = index["tables"].as_table().ok_or("the index lists no tables")?;
+    fs::write(out.join("index.rs"), index_source(tables)?)?;
+    if env::var_os("CARGO_FEATURE_TABLES").is_some() {
+        fs::write(out.join("files.rs"), files_source(tables, &out)?)?;
+    }
+    Ok(())
+}
+
+fn read(file: &str) -> Result<String> {
+    fs::read_to_string(format!("events/{file}.toml")).map_err(|cause| format!("{file}: {cause}").into())
+}
+
+fn parse(file: &str) -> Result<Table> {
+    read(file)?.parse().map_err(|cause| format!("events/{file}.toml: {cause}").into())
+}
+
+fn strings(list: Option<&Value>) -> Vec<&str> {
+    list.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect()
+}
+
+/// The files that we wrote for one table, each after those that it includes.
+fn written_files(file: &str, parsed: &mut BTreeMap<String, Table>) -> Result<Vec<String>> {
+    if !parsed.contains_key(file) {
+        parsed.insert(file.into(), parse(file)?);
+    }
+    let includes = parsed[file].get("include").cloned();
+    let mut files = Vec::new();
+    for included in strings(includes.as_ref()) {
+        files.extend(written_files(included, parsed)?);
+    }
+    files.push(file.into());
+    Ok(files)
+}
+
+fn core_file(table: &Value) -> Result<String> {
+    Ok(format!("cores/{}", table.get("core").and_then(Value::as_str).ok_or("a table names no core")?))
+}
+
+fn index_source(tables: &Table) -> Result<String> {
+    let (mut parsed, mut text, mut rows, mut sets) =
+        (BTreeMap::new(), String::new(), String::new(), Vec::new());
+    let mut span = |words: &[&str]| {
+        let start = text.len();
+        text += &words.join(" ");
+        format!("Span({start}, {})", text.len())
+    };
+    for (name, table) in tables {
+        let files = written_files(&core_file(table)?, &mut parsed)?;
+        let layers: Vec<_> = files.iter().map(|file| &parsed[file]).collect();
+        let set = format!("[{}]", DEFAULT_EVENTS.map(|event| default_source(event, &layers)).join(", "));
+        let defaults = sets.iter().position(|known| *known == set).unwrap_or_else(|| {
+            sets.push(set);
+            sets.len() - 1
+        });
+        let (models, pmu_names) =
+            (span(&strings(table.get("models"))), span(&strings(table.get("pmu_names"))));
+        let name = span(&[name]);
+        writeln!(
+            rows,
+            "Builtin {{ name: {name}, models: {models}, pmu_names: {pmu_names}, defaults: {defaults} }},"
+        )?;
+    }
+    let label =
+        |name| parsed.values().find_map(|file| file.get("portable")?.get(name)?.get("label")?.as_str());
+    let labels = DEFAULT_EVENTS.map(|name| label(name).unwrap_or(name));
+    Ok(format!(
+        "/// The events that are counted when none is named.
+        pub static DEFAULT_EVENTS: &[&str] = &{DEFAULT_EVENTS:?};
+        static LABELS: &[&str] = &{labels:?};
+        static DEFAULTS: &[[DefaultEvent; {}]] = &[{}];
+        static TEXT: &str = {text:?};
+        pub(super) static BUILTIN: &[Builtin] = &[{rows}];",
+        DEFAULT_EVENTS.len(),
+        sets.join(",\n"),
+    ))
+}
+
+/// Default events are plain: a code, a fixed counter, or both. A test holds this against the resolver.
+fn default_source(name: &str, layers: &[&Table]) -> String {
+    let find = |section: &str| layers.iter().rev().find_map(|layer| layer.get(section)?.get(name));
+    let field = |key: &str| find("events")?.get(key)?.as_integer();
+    let config = field("event").map(|event| {
+        let umasks = field("umask").unwrap_or(0) << 8 | field("umask2").unwrap_or(0) << 40;
+        event & 0xff | event >> 8 << 32 | umasks
+    });
+    format!(
+        "DefaultEvent {{ config: {config:?}, fixed: {:?}, architectural: {:?}, reason: {:?} }}",
+        field("fixed"),
+        field("architectural"),
+        find("absent").and_then(Value::as_str),
+    )
+}
+
+fn files_source(tables: &Table, out: &Path) -> Result<String> {
+    let (mut parsed, mut lists) = (BTreeMap::new(), Vec::new());
+    let mut source = String::from("static LAYERS: &[(&str, &[&str])] = &[\n");
+    for (name, table) in tables {
+        let mut files = written_files(&core_file(table)?, &mut parsed)?;
+        if let Some(file) = table.get("perf").and_then(Value::as_str) {
+            files.extend(written_files(&format!("perf/{file}"), &mut parsed)?);
+        }
+        writeln!(source, "({name:?}, &{files:?}),")?;
+        lists.extend(table.get("events").and_then(Value::as_str).map(|file| (name, file)));
+    }
+    source += "];\nstatic FILES: &[(&str, &[u8])] = &[\n";
+    for file in parsed.keys() {
+        source += &embed(file, &read(file)?, out)?;
+    }
+    source += "];\nstatic VENDOR_LISTS: &[(&str, &[u8])] = &[\n";
+    for (name, file) in lists {
+        source += &embed(name, &events_as_json(&parse(&format!("generated/{file}"))?)?, out)?;
+    }
+    Ok(source + "];")
+}
+
+fn embed(name: &str, text: &str, out: &Path) -> Result<String> {
+    let path = out.join(name.replace('/', "-") + ".deflated");
+    fs::write(&path, miniz_oxide::deflate::compress_to_vec(text.as_bytes(), 6))?;
+    Ok(format!("({name:?}, include_bytes!({path:?})),\n"))
+}
+
+/// JSON reads several times faster than TOML. The importer's plain values print the same in both.
+fn events_as_json(file: &Table) -> Result<String> {
+    let events = file.get("events").and_then(Value::as_table).ok_or("a generated file has no events")?;
+    let line = |(name, event): (&String, &Value)| {
+        let fields = event.as_table().into_iter().flatten().map(|(key, value)| format!("{key:?}:{value}"));
+        format!("{name:?}:{{{}}}", fields.collect::<Vec<_>>().join(","))
+    };
+    Ok(format!("{{\n{}\n}}", events.iter().map(line).collect::<Vec<_>>().join(",\n")))
+}

@@ -1,0 +1,241 @@
+//! The words that every stage shares: rings, events and counters.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ascii::same_name;
+use crate::error::{Error, Result};
+use crate::formula::Formula;
+use crate::names::find_named;
+
+/// The privilege levels in which a counter counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Ring {
+    /// The program's own code.
+    #[default]
+    User,
+    /// System calls, faults and interrupts.
+    Kernel,
+    /// Both.
+    All,
+}
+
+impl Ring {
+    fn name(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::Kernel => "kernel",
+            Self::All => "all",
+        }
+    }
+
+    pub fn counts_user(self) -> bool {
+        self != Self::Kernel
+    }
+
+    pub fn counts_kernel(self) -> bool {
+        self != Self::User
+    }
+}
+
+impl FromStr for Ring {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        [Self::User, Self::Kernel, Self::All]
+            .into_iter()
+            .find(|ring| same_name(ring.name(), text.trim()))
+            .ok_or_else(|| {
+                Error::invalid(format_args!("`{text}` is not a ring")).with_cure("user, kernel or all")
+            })
+    }
+}
+
+impl fmt::Display for Ring {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// What a hardware event counts, in the form that `perf_event_open` takes. Two names for one event
+/// have equal encodings, whichever counter they land on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Encoding {
+    /// The selector without its ring, interrupt and enable bits; of alternatives, the first. Events
+    /// of fixed counters have perf's codes: 0xC0, 0x3C, then 0x0300, 0x0400 and so on.
+    pub config: u64,
+    /// The value of the offcore, latency or front-end register: perf's `config1`.
+    pub extra: Option<u64>,
+}
+
+/// What the kernel counts with no PMU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Software {
+    /// Nanoseconds on a CPU.
+    TaskClock,
+    /// Minor and major page faults.
+    PageFaults,
+    /// Voluntary and forced context switches.
+    ContextSwitches,
+}
+
+impl Software {
+    /// Every software event.
+    pub const ALL: [Self; 3] = [Self::TaskClock, Self::PageFaults, Self::ContextSwitches];
+
+    /// The event's name, as perf spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::TaskClock => "task-clock",
+            Self::PageFaults => "page-faults",
+            Self::ContextSwitches => "context-switches",
+        }
+    }
+
+    /// The event under its own name.
+    pub fn event(self) -> Event {
+        let label = match self {
+            Self::TaskClock => "CPU Time (ns)",
+            Self::PageFaults => "Page Faults",
+            Self::ContextSwitches => "Context Switches",
+        };
+        Event::new(self.name(), label, Ring::All, Source::Software(self))
+    }
+}
+
+/// Where an event's count comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    /// A counter of the PMU.
+    Hardware(Encoding),
+    /// The kernel.
+    Software(Software),
+}
+
+/// An event, resolved for one kind of core.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    /// The name as the user gave it, suffixes included.
+    pub name: String,
+    /// The name for people: `Instructions Retired`. For most events it is `name`.
+    pub label: String,
+    /// The rings counted, once `:u` and `:k` are applied.
+    pub ring: Ring,
+    /// What is counted.
+    pub source: Source,
+}
+
+impl Event {
+    #[inline(never)]
+    pub fn new(name: &str, label: &str, ring: Ring, source: Source) -> Self {
+        Self { name: name.into(), label: label.into(), ring, source }
+    }
+
+    /// Whether it needs a counter.
+    pub fn is_hardware(&self) -> bool {
+        matches!(self.source, Source::Hardware(_))
+    }
+
+    /// Whether a request for `name` means this event. Its label is no name to ask for.
+    pub fn is_called(&self, name: &str) -> bool {
+        find_named([self], name, |&event| (&event.name, "")).is_some()
+    }
+}
+
+/// An event or energy domain that has no value.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Absent {
+    /// Its name.
+    pub name: String,
+    /// The reason, and the cure if there is one.
+    pub reason: String,
+}
+
+impl Absent {
+    /// The one of `absent` that `name` stands for.
+    pub fn find<'a>(absent: &'a [Self], name: &str) -> Option<&'a Self> {
+        find_named(absent, name, |&absent| (&absent.name, ""))
+    }
+
+    #[inline(never)]
+    pub fn new(name: &str, reason: &str) -> Self {
+        Self { name: name.into(), reason: reason.into() }
+    }
+}
+
+/// What a user asks to count.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Request {
+    /// Each entry is a comma-separated list. With no events and no groups, the default events.
+    pub events: Vec<String>,
+    /// Each entry is a comma-separated list.
+    pub groups: Vec<String>,
+    /// For events with no ring suffix.
+    pub ring: Ring,
+    /// Whether instructions, cycles and reference cycles come first, where there is room for them.
+    pub with_fixed: bool,
+    /// Table files to load beside the built-in and installed ones.
+    pub tables: Vec<std::path::PathBuf>,
+}
+
+/// A [`Request`], resolved for one kind of core.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Selection {
+    /// In the order in which they are shown.
+    pub events: Vec<Event>,
+    /// The derived metrics of the groups.
+    pub formulas: Vec<Formula>,
+    /// Default events that this core lacks. An event asked for by name is an error instead.
+    pub absent: Vec<Absent>,
+    /// What the user should know: errata, an unknown model, events that yielded their counter.
+    pub notes: Vec<String>,
+}
+
+impl Selection {
+    /// The index of the event that `name` stands for.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        find_named(0..self.events.len(), name, |&index| (&self.events[index].name, &self.events[index].label))
+    }
+
+    /// Makes events absent for `reason`.
+    pub fn give_up(&mut self, is_lost: &dyn Fn(&Event) -> bool, reason: &Error) {
+        for event in self.events.extract_if(.., |event| is_lost(event)) {
+            self.absent.push(Absent { name: event.name, reason: reason.one_line() });
+        }
+    }
+}
+
+/// One hardware counter of a core.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Counter {
+    /// A fixed-function counter.
+    Fixed(u8),
+    /// A general-purpose counter.
+    General(u8),
+}
+
+impl Counter {
+    /// The value of ECX with which `rdpmc` reads it.
+    pub fn rdpmc_index(self) -> u32 {
+        match self {
+            Self::Fixed(index) => 1 << 30 | u32::from(index),
+            Self::General(index) => u32::from(index),
+        }
+    }
+}
+
+impl fmt::Display for Counter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&match self {
+            Self::Fixed(index) => format!("fixed{index}"),
+            Self::General(index) => format!("gp{index}"),
+        })
+    }
+}

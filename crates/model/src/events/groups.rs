@@ -1,0 +1,221 @@
+//! From a group to its events, and formulas that name nothing but those events.
+
+use std::collections::HashSet;
+
+use super::format::Group;
+use super::needs::Needs;
+use super::reason::Reason;
+use super::resolve::{Refusal, Resolved};
+use super::table::Table;
+use super::{syntax, unknown};
+use crate::error::{Error, Result};
+use crate::event::Ring;
+use crate::formula::{self, Formula};
+use crate::names::{find_named, is_same_request};
+
+/// Bounds metrics that each name the next several times, and so grow exponentially.
+const MOST_SUBSTITUTIONS: usize = 10_000;
+
+/// A group, as far as this CPU has its events.
+#[derive(Clone, Debug, Default)]
+pub struct Expanded {
+    /// The events that it lists itself.
+    pub events: Vec<Resolved>,
+    /// Its metrics, each with the events that it needs.
+    pub metrics: Vec<(Formula, Vec<Resolved>)>,
+    /// Its own note, and the metrics left out.
+    pub notes: Vec<String>,
+}
+
+type Attempt<T> = std::result::Result<T, Refusal>;
+
+impl Table {
+    /// Expands `GROUP`, or `GROUP/METRIC` for one of its metrics.
+    pub fn group(&self, text: &str, ring: Ring) -> Result<Expanded> {
+        let (name, only) = text.split_once('/').map_or((text, None), |(name, only)| (name, Some(only)));
+        let (name, group) = self.groups.get(name).ok_or_else(|| unknown::group(self, name))?;
+        let events = group.events.iter().flat_map(|list| syntax::split(list)).filter(|_| only.is_none());
+        let events = events.map(|event| self.resolve(event, ring)).collect::<Result<_>>()?;
+        let notes = group.note.iter().map(|note| format!("{name}: {note}")).collect();
+        let mut expanded = Expanded { events, metrics: Vec::new(), notes };
+        let mut first_reason = None;
+        for metric in group.metrics.iter().filter(|it| only.is_none_or(|only| only.eq_ignore_ascii_case(it)))
+        {
+            match self.metric(group, metric, ring) {
+                Ok(metric) => expanded.metrics.push(metric),
+                Err(Refusal::Absent(reason)) => {
+                    expanded.notes.push(format!("{name}: no {metric}, as {reason}"));
+                    first_reason.get_or_insert(reason);
+                }
+                Err(Refusal::Error(error)) => {
+                    return Err(error.in_context(format!("metric {metric} of group {name}")));
+                }
+            }
+        }
+        self.leave_out_spare(name, group, &mut expanded);
+        match first_reason {
+            _ if !expanded.events.is_empty() || !expanded.metrics.is_empty() => Ok(expanded),
+            Some(reason) => Err(self.unavailable(text, &reason)),
+            None => {
+                Err(Error::invalid(format!("the group {name} has no metric `{}`", only.unwrap_or_default()))
+                    .with_cure(group.metrics.join(", ")))
+            }
+        }
+    }
+
+    fn metric(&self, group: &Group, name: &str, ring: Ring) -> Attempt<(Formula, Vec<Resolved>)> {
+        let Some((name, metric)) = self.metrics.get(name) else {
+            let undefined = || Refusal::Error(Error::invalid("no table defines it under [metrics]"));
+            return Err(self.absent.get(name).map_or_else(undefined, |(_, why)| Refusal::Absent(why.into())));
+        };
+        let mut expansion = Expansion {
+            table: self,
+            group,
+            ring,
+            events: Vec::new(),
+            open: vec![name.into()],
+            substitutions: 0,
+        };
+        let expression = expansion.expand(expansion.formula_of(name).unwrap_or_default())?;
+        formula::evaluate(&expression, &mut |_, _| 1.0).map_err(|_| too_large())?;
+        self.check_room(&expansion.events)?;
+        let label = metric.label.clone().unwrap_or_else(|| name.into());
+        let (unit, better) = (metric.unit.clone(), metric.better);
+        Ok((Formula { name: name.into(), label, unit, expression, better }, expansion.events))
+    }
+
+    /// Keeps a group within one pass where an event of a fixed counter has to take a general one.
+    fn leave_out_spare(&self, name: &str, group: &Group, expanded: &mut Expanded) {
+        let events = expanded.metrics.iter().flat_map(|(_, events)| events).chain(&expanded.events);
+        let general = events.filter_map(|event| event.needs.as_ref()).filter(|needs| needs.fixed.is_none());
+        let wanted = general.map(Needs::encoding).collect::<HashSet<_>>().len();
+        if self.pmu().is_none_or(|pmu| wanted <= pmu.general.count_ones() as usize) {
+            return;
+        }
+        let is_spare = |metric: &str| group.spare.iter().any(|spare| spare.eq_ignore_ascii_case(metric));
+        for (Formula { name: metric, .. }, _) in expanded.metrics.extract_if(.., |(it, _)| is_spare(&it.name))
+        {
+            let note =
+                format!("{name}: no {metric}, as this CPU has too few counters; try: -g {name}/{metric}");
+            expanded.notes.push(note);
+        }
+    }
+
+    /// A metric's events must run together, so no number of passes helps one that outgrows the core.
+    fn check_room(&self, events: &[Resolved]) -> Attempt<()> {
+        let Some(pmu) = self.pmu() else { return Ok(()) };
+        let general =
+            events.iter().filter_map(|event| event.needs.as_ref()).filter(|needs| needs.fixed.is_none());
+        let usable = pmu.general & !(u32::from(pmu.tsx_clobbers_counter_3) << 3);
+        let (wanted, present) = (general.count(), usable.count_ones() as usize);
+        if wanted > present {
+            return Err(Refusal::Absent(
+                format!("it needs {wanted} general counters and this CPU has {present}").into(),
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn too_large() -> Refusal {
+    let error = Error::invalid("it is too long or too deeply nested once its metrics are written out");
+    Refusal::Error(error.with_cure("a formula that names fewer metrics"))
+}
+
+struct Expansion<'a> {
+    table: &'a Table,
+    group: &'a Group,
+    ring: Ring,
+    events: Vec<Resolved>,
+    /// The metrics that are being expanded, outermost first.
+    open: Vec<String>,
+    substitutions: usize,
+}
+
+impl<'a> Expansion<'a> {
+    fn formula_of(&self, name: &str) -> Option<&'a str> {
+        let replaced = self.group.with.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        let formula = replaced.map(|(_, formula)| formula);
+        Some(&formula.or_else(|| Some(&self.table.metrics.get(name)?.1.formula))?.0)
+    }
+
+    /// `expression`, with each metric in it replaced by its formula.
+    fn expand(&mut self, expression: &str) -> Attempt<String> {
+        rewrite(expression, |name| {
+            if name.eq_ignore_ascii_case("time") {
+                return Ok("time".into());
+            }
+            let Some(formula) = self.formula_of(name) else { return self.event(name) };
+            if self.open.iter().any(|open| open.eq_ignore_ascii_case(name)) {
+                return Err(Refusal::Error(Error::invalid(format!("`{name}` is defined through itself"))));
+            }
+            self.substitutions += 1;
+            if self.substitutions > MOST_SUBSTITUTIONS || self.open.len() > formula::DEEPEST {
+                return Err(too_large());
+            }
+            self.open.push(name.into());
+            let inner = self.expand(formula)?;
+            self.open.pop();
+            let is_number =
+                inner.starts_with(|first: char| first.is_ascii_digit()) && inner.parse::<f64>().is_ok();
+            Ok(if is_number || is_bare(&inner) { inner } else { format!("({inner})") })
+        })
+    }
+
+    /// The event of the group, or of the formula so far, whose `name=` says `name`.
+    fn given(&self, name: &str) -> Option<String> {
+        let listed = self.group.events.iter().flat_map(|list| syntax::split(list));
+        let known = listed.chain(self.events.iter().map(|known| &known.event.name[..]));
+        let is_other = |text: &&str| !text.eq_ignore_ascii_case(name);
+        find_named(known.filter(is_other), name, |&text| (text, "")).map(String::from)
+    }
+
+    fn event(&mut self, name: &str) -> Attempt<String> {
+        let given = self.given(name);
+        let name = given.as_deref().unwrap_or(name);
+        let resolved = self.table.try_resolve(name, self.ring).map_err(|refusal| match refusal {
+            Refusal::Absent(reason) if self.table.portable(name).is_some() => {
+                Refusal::Absent(Reason { cause: format!("{name} is missing: {}", reason.cause), ..reason })
+            }
+            other => other,
+        })?;
+        if !self.events.iter().any(|known| is_same_request(&known.event.name, name)) {
+            self.events.push(resolved);
+        }
+        Ok(as_operand(name))
+    }
+}
+
+/// `name`, as a formula must write it.
+pub fn as_operand(name: &str) -> String {
+    if is_bare(name) { name.into() } else { format!("{{{name}}}") }
+}
+
+fn is_bare(name: &str) -> bool {
+    name.starts_with(char::is_alphabetic) && name.chars().all(formula::is_name_character)
+}
+
+/// `expression`, with each name replaced by the text that `replace` gives.
+pub fn rewrite<E>(
+    expression: &str,
+    mut replace: impl FnMut(&str) -> std::result::Result<String, E>,
+) -> std::result::Result<String, E> {
+    let mut names = Vec::new();
+    // The syntax was checked when the table was read.
+    let _ = formula::evaluate(expression, &mut |name, written| {
+        names.push((name, written));
+        1.0
+    });
+    let (mut text, mut copied) = (String::new(), 0);
+    for (name, written) in names {
+        let start = written.as_ptr().addr() - expression.as_ptr().addr();
+        text += &expression[copied..start];
+        text += &replace(name)?;
+        copied = start + written.len();
+        // Without its braces, the name in `{cycles}-1` would take in the minus.
+        if expression[copied..].starts_with('-') {
+            text.push(' ');
+        }
+    }
+    Ok(text + &expression[copied..])
+}

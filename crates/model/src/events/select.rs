@@ -1,0 +1,195 @@
+//! From a request to the events and formulas that it stands for.
+
+use std::convert::Infallible;
+use std::slice;
+
+use super::builtin::DEFAULT_EVENTS;
+use super::groups::{as_operand, rewrite};
+use super::needs::Needs;
+use super::resolve::{Refusal, Resolved, name_is_taken};
+use super::syntax;
+use super::table::Table;
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::{Absent, Event, Request, Selection};
+use crate::formula::Formula;
+use crate::names::is_perfs_spelling;
+use crate::processor::Processor;
+
+/// The default events that `with_fixed` puts first.
+const FIXED_EVENTS: usize = 3;
+const MOST_EVENTS: usize = 4096;
+
+/// Resolves `request`, whether or not its events fit the counters together. With no processor, as
+/// where there is no PMU, only software events resolve.
+pub fn select(processor: Option<&Processor>, request: &Request) -> Result<Selection> {
+    Ok(Table::load(processor, &request.tables)?.wanted(request)?.selection)
+}
+
+/// As [`select`], but an entry of `request` that this machine cannot count is absent, not an error.
+pub fn select_countable(processor: Option<&Processor>, request: &Request) -> Result<Selection> {
+    let table = Table::load(processor, &request.tables)?;
+    let select = |events: &[String], groups: &[String]| {
+        let request = Request { events: events.to_vec(), groups: groups.to_vec(), ..request.clone() };
+        table.wanted(&request).map(|wanted| wanted.selection)
+    };
+    if let Ok(all) = select(&request.events, &request.groups) {
+        return Ok(all);
+    }
+    let mut absent = Vec::new();
+    let mut is_countable = |name: &String, alone: Result<Selection>| match alone {
+        Err(error) if error.kind() == ErrorKind::Unavailable => {
+            absent.push(Absent { name: name.clone(), reason: error.one_line() });
+            false
+        }
+        _ => true,
+    };
+    let (mut events, mut groups) = (request.events.clone(), request.groups.clone());
+    events.retain(|name| is_countable(name, select(slice::from_ref(name), &[])));
+    groups.retain(|name| is_countable(name, select(&[], slice::from_ref(name))));
+    let mut selection = match events.is_empty() && groups.is_empty() {
+        true => Selection::default(),
+        false => select(&events, &groups)?,
+    };
+    selection.absent.extend(absent);
+    Ok(selection)
+}
+
+/// A [`Selection`], with what planning needs to know of it.
+#[derive(Debug, Default)]
+pub(crate) struct Wanted {
+    pub(crate) selection: Selection,
+    /// One for each event; `None` for a software event.
+    pub(crate) needs: Vec<Option<Needs>>,
+    /// The events that nobody named, and that yield their counters.
+    pub(crate) implied: Vec<usize>,
+    /// One for each formula: the text that requests it alone, and its events.
+    pub(crate) metrics: Vec<(String, Vec<usize>)>,
+}
+
+impl Table {
+    pub(crate) fn wanted(&self, request: &Request) -> Result<Wanted> {
+        let events: Vec<_> = request.events.iter().flat_map(|list| syntax::split(list)).collect();
+        let groups = request.groups.iter().flat_map(|list| list.split(',')).map(str::trim);
+        let groups: Vec<_> = groups.filter(|group| !group.is_empty()).collect();
+        if events.len() + groups.len() > MOST_EVENTS {
+            return Err(Error::invalid(format!("more than {MOST_EVENTS} events were asked for")));
+        }
+        let mut wanted = Wanted::default();
+        wanted.selection.notes.clone_from(&self.notes);
+        let (fixed, others) = DEFAULT_EVENTS.split_at(FIXED_EVENTS);
+        let fixed = fixed.iter().filter(|_| request.with_fixed);
+        for &name in fixed.chain(others.iter().filter(|_| events.is_empty() && groups.is_empty())) {
+            match self.try_resolve(name, request.ring) {
+                Ok(resolved) => wanted.imply(resolved),
+                Err(Refusal::Absent(reason)) => {
+                    wanted.selection.absent.push(Absent::new(name, &reason.to_string()))
+                }
+                Err(Refusal::Error(error)) => return Err(error),
+            }
+        }
+        for text in events {
+            wanted.require(self.resolve(text, request.ring)?);
+        }
+        for text in groups {
+            let group = self.group(text, request.ring)?;
+            group.events.into_iter().for_each(|event| _ = wanted.require(event));
+            for (formula, events) in group.metrics {
+                wanted.add_metric(text.split('/').next().unwrap_or(text), formula, events)?;
+            }
+            group.notes.into_iter().for_each(|note| wanted.note(note));
+        }
+        wanted.check_spellings()?;
+        wanted.check_labels()?;
+        Ok(wanted)
+    }
+}
+
+impl Wanted {
+    fn position(&self, name: &str) -> Option<usize> {
+        self.selection.events.iter().position(|event| event.name.eq_ignore_ascii_case(name))
+    }
+
+    /// The index of `resolved`, which is added unless its name is there already.
+    pub(crate) fn add(&mut self, resolved: Resolved) -> usize {
+        let Event { name, source, .. } = &resolved.event;
+        let is_it = |known: &Event| known.name.eq_ignore_ascii_case(name) && known.source == *source;
+        self.selection.events.iter().position(is_it).unwrap_or_else(|| {
+            self.selection.events.push(resolved.event);
+            self.needs.push(resolved.needs);
+            self.needs.len() - 1
+        })
+    }
+
+    /// Errata of events that nobody asked for would head every report, so they are left to `list`.
+    fn imply(&mut self, resolved: Resolved) {
+        let index = self.add(resolved);
+        self.implied.push(index);
+    }
+
+    fn require(&mut self, mut resolved: Resolved) -> usize {
+        resolved.notes.drain(..).for_each(|note| self.note(note));
+        let index = self.add(resolved);
+        self.implied.retain(|&implied| implied != index);
+        index
+    }
+
+    /// Results ignore letter case, so they could not hold both `LLC-misses` and `llc-misses`.
+    fn check_spellings(&self) -> Result<()> {
+        let names = || self.selection.events.iter().map(|event| &event.name);
+        for perfs in names().filter(|name| is_perfs_spelling(name)) {
+            if let Some(ours) = names().find(|name| name.eq_ignore_ascii_case(perfs) && *name != perfs) {
+                let respelt = perfs.replacen("-load", "", 1).replacen("-misses", "-read-misses", 1);
+                return Err(Error::invalid(format!(
+                    "perf's `{perfs}` and the portable `{ours}` are different events, with names too alike"
+                ))
+                .with_cure(format!("`{respelt}`, which is perf's too")));
+            }
+        }
+        Ok(())
+    }
+
+    /// A count is got by what follows `name=`, so no other event may answer to that.
+    fn check_labels(&self) -> Result<()> {
+        let events = &self.selection.events;
+        for event in events.iter().filter(|it| syntax::parse(&it.name).is_ok_and(|spec| spec.label.is_some()))
+        {
+            let mut others =
+                events.iter().filter(|other| (other.source, other.ring) != (event.source, event.ring));
+            if others.any(|other| {
+                [&other.name, &other.label].iter().any(|it| it.eq_ignore_ascii_case(&event.label))
+            }) {
+                return Err(name_is_taken(&event.name, &event.label));
+            }
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, note: String) {
+        if !self.selection.notes.iter().any(|known| known.eq_ignore_ascii_case(&note)) {
+            self.selection.notes.push(note);
+        }
+    }
+
+    fn add_metric(&mut self, group: &str, mut formula: Formula, events: Vec<Resolved>) -> Result<()> {
+        let events = events.into_iter().map(|event| self.require(event)).collect();
+        // The user may have given one of its events in another letter case.
+        let respell = |name: &str| {
+            let known = self.position(name).map(|index| self.selection.events[index].name.as_str());
+            Ok::<_, Infallible>(as_operand(known.unwrap_or(name)))
+        };
+        let Ok(expression) = rewrite(&formula.expression, respell);
+        formula.expression = expression;
+        match self.selection.formulas.iter().find(|known| known.name == formula.name) {
+            Some(known) if *known == formula => {}
+            Some(_) => {
+                let cause = format!("{group} and an earlier group compute {} differently", formula.name);
+                return Err(Error::invalid(cause).with_cure("ask for one of them at a time"));
+            }
+            None => {
+                self.metrics.push((format!("{group}/{}", formula.name), events));
+                self.selection.formulas.push(formula);
+            }
+        }
+        Ok(())
+    }
+}

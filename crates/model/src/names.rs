@@ -1,0 +1,14 @@
+//! When two names mean the same event.
+
+pub use rawpmc_read::names::find_named;
+
+/// Whether `event` is one of perf's names that differ from a portable name only in letter case.
+pub fn is_perfs_spelling(event: &str) -> bool {
+    let mut words = event.split(['/', ',', ':']).map(str::trim);
+    words.any(|word| ["LLC-misses", "dTLB-load-misses", "iTLB-misses"].contains(&word))
+}
+
+/// Whether two entries of a list of events ask for the same.
+pub fn is_same_request(a: &str, b: &str) -> bool {
+    a.eq_ignore_ascii_case(b) && is_perfs_spelling(a) == is_perfs_spelling(b)
+}

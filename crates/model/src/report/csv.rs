@@ -1,0 +1,135 @@
+//! Results as CSV: one row for each figure, so that the columns are the same for any events.
+
+use serde::Serialize;
+
+use super::text::printable_lines;
+use super::{Energy, Percentiles, Region, Report, TIME, Value, Verdict};
+
+/// `text` as a cell: with control characters other than line feeds and tabs written as escapes, and
+/// with an apostrophe before it if a spreadsheet would run it as a formula.
+pub fn spreadsheet_safe(text: &str) -> String {
+    let text = printable_lines(text);
+    let runs = text.starts_with('\t') || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if runs { format!("'{text}") } else { text }
+}
+
+#[derive(Clone, Default, Serialize)]
+struct Row {
+    region: String,
+    parents: String,
+    thread: String,
+    kind: &'static str,
+    name: String,
+    value: Option<serde_json::Number>,
+    unit: String,
+    median: Option<u64>,
+    min: Option<u64>,
+    p99: Option<u64>,
+    max: Option<u64>,
+    percentiles: Option<Percentiles>,
+    uncorrected: Option<u64>,
+    estimated: Option<bool>,
+    calls: Option<u64>,
+    clean: Option<u64>,
+    switched: Option<u64>,
+    unchecked: Option<u64>,
+    invalid: Option<u64>,
+    backend: &'static str,
+    ring: String,
+    cpu: Option<usize>,
+    host: String,
+    rank: Option<u32>,
+    result_min: Option<u64>,
+    result_max: Option<u64>,
+    note: String,
+}
+
+impl Row {
+    fn figure(&self, kind: &'static str, name: &str, value: f64, unit: &str) -> Self {
+        let (name, unit) = (spreadsheet_safe(name), spreadsheet_safe(unit));
+        Self { kind, name, value: serde_json::Number::from_f64(value), unit, ..self.clone() }
+    }
+
+    fn remark(&self, kind: &'static str, name: &str, note: &str) -> Self {
+        Self { kind, name: spreadsheet_safe(name), note: spreadsheet_safe(note), ..self.clone() }
+    }
+
+    fn in_region(&self, region: &Region) -> Self {
+        Self {
+            region: spreadsheet_safe(&region.name),
+            parents: spreadsheet_safe(&region.parents.join(" > ")),
+            thread: spreadsheet_safe(region.thread.as_deref().unwrap_or_default()),
+            calls: Some(region.calls),
+            clean: Some(region.calls_with(Verdict::Clean)),
+            switched: Some(region.calls_with(Verdict::Switched)),
+            unchecked: Some(region.calls_with(Verdict::Unchecked)),
+            invalid: Some(region.calls_with(Verdict::Invalid)),
+            cpu: region.cpu,
+            ..self.clone()
+        }
+    }
+
+    fn count(&self, value: &Value) -> Self {
+        let if_known = |count| value.has_range().then_some(count);
+        Self {
+            value: Some(value.total.into()),
+            unit: if value.name == TIME { "ns".into() } else { String::new() },
+            median: (value.count > 0).then_some(value.median),
+            min: if_known(value.min),
+            p99: if_known(value.p99),
+            max: if_known(value.max),
+            percentiles: Some(value.percentiles),
+            uncorrected: Some(value.uncorrected),
+            estimated: Some(value.estimated),
+            result_min: value.across.as_ref().map(|across| across.min),
+            result_max: value.across.as_ref().map(|across| across.max),
+            ..self.remark("count", &value.name, "")
+        }
+    }
+
+    fn energy(&self, energy: &Energy) -> impl Iterator<Item = Self> {
+        let note = [energy.scope()].into_iter().chain(energy.mark.as_deref()).collect::<Vec<_>>().join("; ");
+        let base = Self { note: spreadsheet_safe(&note), ..self.clone() };
+        let idle = energy.idle_watts.map(|watts| ("idle-power", watts, "W"));
+        let figures = [("energy", energy.joules, "J"), ("power", energy.watts, "W")].into_iter().chain(idle);
+        figures.map(move |(kind, value, unit)| base.figure(kind, &energy.domain, value, unit))
+    }
+}
+
+impl Report {
+    /// The results as CSV with a heading: one row for each count, metric, energy and absent value.
+    pub fn to_csv(&self) -> String {
+        let machine = self.machine.clone().unwrap_or_default();
+        let base = Row {
+            backend: self.backend.name(),
+            ring: self.ring.to_string(),
+            host: spreadsheet_safe(&machine.host.unwrap_or_default()),
+            rank: machine.rank,
+            ..Row::default()
+        };
+        let mut rows: Vec<Row> = self.regions.iter().flat_map(|region| self.rows(&base, region)).collect();
+        if rows.is_empty() {
+            rows.push(base.remark("note", "", "no region was measured"));
+        }
+        rows.extend(self.notes.iter().map(|note| base.remark("note", "", note)));
+
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        rows.iter().try_for_each(|row| writer.serialize(row)).expect("a row is flat, and memory takes it");
+        String::from_utf8_lossy(&writer.into_inner().expect("memory takes every row")).into_owned()
+    }
+
+    fn rows(&self, base: &Row, region: &Region) -> Vec<Row> {
+        let base = base.in_region(region);
+        let mut rows: Vec<Row> = region.values.iter().map(|value| base.count(value)).collect();
+        rows.extend(self.metrics(region).iter().map(|metric| Row {
+            estimated: Some(metric.estimated),
+            ..base.figure("metric", &metric.formula.name, metric.value, &metric.formula.unit)
+        }));
+        rows.extend(region.energy.iter().flat_map(|energy| base.energy(energy)));
+        rows.extend(
+            self.absent(region).iter().map(|absent| base.remark("absent", &absent.name, &absent.reason)),
+        );
+        rows.extend(region.reasons.iter().map(|reason| base.remark("note", "", reason)));
+        rows
+    }
+}

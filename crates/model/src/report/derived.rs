@@ -1,0 +1,111 @@
+//! What every format works out from a region in the same way.
+
+use std::cell::Cell;
+
+use super::model::{Backend, Region, Report, TIME};
+use super::verdict::Verdict;
+use crate::event::Absent;
+use crate::formula::{self, Formula};
+
+/// A formula's result for one region.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Metric<'a> {
+    /// Its name, label and unit.
+    pub formula: &'a Formula,
+    /// The figure, which is finite.
+    pub value: f64,
+    /// Whether it rests on an estimated count.
+    pub estimated: bool,
+}
+
+/// `formula` over the totals of `region`, each divided by `divisor`.
+fn evaluate<'a>(formula: &'a Formula, region: &Region, divisor: f64) -> Result<Metric<'a>, &'static str> {
+    let (estimated, missing, timed) = (Cell::new(false), Cell::new(false), Cell::new(false));
+    let value = formula.evaluate(&|name| {
+        let value = region.value(name);
+        missing.set(missing.get() || value.is_none());
+        timed.set(timed.get() || value.is_some_and(|value| value.name == TIME));
+        estimated.set(estimated.get() || value.is_some_and(|value| value.estimated));
+        value.map(|value| value.total as f64 / divisor)
+    });
+    match value.filter(|value| value.is_finite()) {
+        Some(_) if timed.get() && region.time_covers_invalid_calls() => {
+            Err("the time includes invalid calls, and the counts do not")
+        }
+        Some(value) => Ok(Metric { formula, value, estimated: estimated.get() }),
+        None if formula::evaluate(&formula.expression, &mut |_, _| 1.0).is_err() => {
+            Err("the formula is malformed")
+        }
+        None if missing.get() => Err("the formula needs a count that is absent"),
+        None => Err("the formula divides by zero"),
+    }
+}
+
+impl Report {
+    /// The formulas that have a result over the totals of `region`.
+    pub fn metrics(&self, region: &Region) -> Vec<Metric<'_>> {
+        self.formulas.iter().filter_map(|formula| evaluate(formula, region, 1.0).ok()).collect()
+    }
+
+    /// The metric that `name` stands for, if it has a result over the totals of `region`.
+    pub fn metric(&self, region: &Region, name: &str) -> Option<Metric<'_>> {
+        self.metric_per(region, name, 1.0)
+    }
+
+    /// That metric for one of `parts` equal parts of `region`, such as a call. A ratio is the same for
+    /// any number of parts, and a sum is divided among them.
+    pub fn metric_per(&self, region: &Region, name: &str, parts: f64) -> Option<Metric<'_>> {
+        evaluate(Formula::find(&self.formulas, name)?, region, parts).ok()
+    }
+
+    /// The events, domains and metrics that `region` lacks.
+    pub fn absent(&self, region: &Region) -> Vec<Absent> {
+        let mut absent = region.unavailable.clone();
+        for formula in &self.formulas {
+            if let Err(reason) = evaluate(formula, region, 1.0)
+                && !absent.iter().any(|known| known.name == formula.name)
+            {
+                absent.push(Absent { name: formula.name.clone(), reason: reason.into() });
+            }
+        }
+        absent
+    }
+
+    /// The verdicts of `region` with their reasons and what they mean for its counts, as one line.
+    pub fn verdict_line(&self, region: &Region) -> String {
+        let mut line = region.verdict_counts();
+        if !region.reasons.is_empty() {
+            line += &format!(" ({})", region.reasons.join("; "));
+        }
+        if region.calls_with(Verdict::Switched) > 0 {
+            line += match self.backend {
+                Backend::Raw if region.calls == 1 => ": the counts include other tasks' work",
+                Backend::Raw => ": the counts of switched calls include other tasks' work",
+                Backend::Perf => ": switches leave the counts exact",
+                Backend::Clock => "",
+            };
+        }
+        line
+    }
+}
+
+impl Region {
+    fn time_covers_invalid_calls(&self) -> bool {
+        let valid = self.calls.saturating_sub(self.calls_with(Verdict::Invalid));
+        self.value(TIME).is_some_and(|time| valid < self.calls && time.count > valid)
+    }
+
+    /// `clean` for one call; `98 clean, 2 switched` for many.
+    pub fn verdict_counts(&self) -> String {
+        let mut text = String::new();
+        for (verdict, calls) in self.verdicts.iter() {
+            let comma = if text.is_empty() { "" } else { ", " };
+            text += &if self.calls == 1 {
+                format!("{comma}{verdict}")
+            } else {
+                format!("{comma}{calls} {verdict}")
+            };
+        }
+        if text.is_empty() { "no verdict".into() } else { text }
+    }
+}

@@ -1,0 +1,33 @@
+//! The result model, and its forms for people and programs.
+
+#[cfg(feature = "report")]
+mod csv;
+mod derived;
+mod getters;
+#[cfg(feature = "report")]
+mod json;
+mod machine;
+mod model;
+mod runs;
+mod single;
+mod table;
+pub mod text;
+mod topdown;
+mod tree;
+mod value;
+mod verdict;
+
+pub use derived::Metric;
+#[cfg(feature = "report")]
+pub use json::{FORMAT, json_text};
+pub use machine::Machine;
+pub use model::*;
+pub use runs::{Origin, Run};
+pub use table::Grid;
+pub use topdown::{Share, TopDown};
+pub use tree::Node;
+pub use value::{Across, Percentiles, Value};
+pub use verdict::{VERDICTS, Verdict, Verdicts};
+
+#[cfg(feature = "report")]
+pub use self::csv::spreadsheet_safe;

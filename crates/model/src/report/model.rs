@@ -1,0 +1,201 @@
+//! The one result model, of which every output is a function.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::machine::Machine;
+use super::runs::{Origin, Run};
+use super::value::Value;
+use super::verdict::{Verdict, Verdicts};
+use crate::ascii::same_name;
+use crate::error::{Error, Result};
+use crate::event::{Absent, Ring};
+use crate::formula::Formula;
+use crate::names::find_named;
+
+/// The value of every region that holds its wall time in nanoseconds.
+pub const TIME: &str = "time";
+/// The value that holds a region's length in ticks of the time-stamp counter.
+pub const TSC: &str = "tsc";
+
+/// Where counts come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// Counters that `rawpmc setup` programmed: everything on one CPU.
+    Raw,
+    /// The kernel's `perf_event_open`: the counters follow the thread.
+    Perf,
+    /// No counters: time, page faults and context switches.
+    Clock,
+}
+
+impl Backend {
+    /// `raw`, `perf` or `clock`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Raw => "raw",
+            Self::Perf => "perf",
+            Self::Clock => "clock",
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Backend {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        [Self::Raw, Self::Perf, Self::Clock]
+            .into_iter()
+            .find(|backend| same_name(backend.name(), text.trim()))
+            .ok_or_else(|| {
+                Error::invalid(format_args!("`{text}` is not a back end")).with_cure("raw, perf or clock")
+            })
+    }
+}
+
+/// Results, ready to print or save. `Display` gives the table for people, with no final newline.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    pub backend: Backend,
+    pub ring: Ring,
+    /// `None` until it is needed: saving fills it in.
+    pub machine: Option<Machine>,
+    /// The command line that was measured, if the results are a whole command's.
+    pub command: Option<String>,
+    /// How many runs of the program the results add up. The processes of one job make one run.
+    pub runs: u64,
+    /// The measurements that `rawpmc report` merged into it.
+    pub merged_from: Vec<Origin>,
+    /// Why a better back end was not used, errata, and the like.
+    pub notes: Vec<String>,
+    pub formulas: Vec<Formula>,
+    /// Each parent comes before its children.
+    pub regions: Vec<Region>,
+}
+
+impl Report {
+    pub fn new(backend: Backend, ring: Ring) -> Self {
+        Self {
+            backend,
+            ring,
+            machine: None,
+            command: None,
+            runs: 1,
+            merged_from: Vec::new(),
+            notes: Vec::new(),
+            formulas: Vec::new(),
+            regions: Vec::new(),
+        }
+    }
+}
+
+/// All calls of one region, on one thread or merged.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Region {
+    /// The user's text.
+    pub name: String,
+    /// The names of the regions around it, outermost first.
+    pub parents: Vec<String>,
+    /// The thread's name or number, where threads are kept apart.
+    pub thread: Option<String>,
+    /// The CPU, if it is known to be one.
+    pub cpu: Option<usize>,
+    /// How often it ran, whatever the verdict.
+    pub calls: u64,
+    /// How many calls had each verdict.
+    pub verdicts: Verdicts,
+    /// Why calls were not clean.
+    pub reasons: Vec<String>,
+    /// The events in the order asked for, then [`TIME`] and [`TSC`].
+    pub values: Vec<Value>,
+    /// Energy by domain.
+    pub energy: Vec<Energy>,
+    /// Events and domains that have no value.
+    pub unavailable: Vec<Absent>,
+    /// Its totals in each run that called it, where the result has several and they are known.
+    pub runs: Vec<Run>,
+}
+
+impl Region {
+    /// The value that `name` stands for.
+    pub fn value(&self, name: &str) -> Option<&Value> {
+        find_named(&self.values, name, |&value| (&value.name, &value.label))
+    }
+
+    /// The energy of `domain`, in any letter case.
+    pub fn domain(&self, domain: &str) -> Option<&Energy> {
+        self.energy.iter().find(|energy| energy.domain.eq_ignore_ascii_case(domain))
+    }
+
+    /// The reason for which `name` has no value, if one was given.
+    pub fn why_absent(&self, name: &str) -> Option<&str> {
+        Some(&Absent::find(&self.unavailable, name)?.reason)
+    }
+
+    /// The names of its values, its energy domains, and those that are absent.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let values = self.values.iter().map(|value| &value.name[..]);
+        let domains = self.energy.iter().map(|energy| &energy.domain[..]);
+        values.chain(domains).chain(self.unavailable.iter().map(|absent| &absent.name[..]))
+    }
+
+    /// The values other than [`TIME`] and [`TSC`].
+    pub fn events(&self) -> impl Iterator<Item = &Value> {
+        self.values.iter().filter(|value| value.name != TIME && value.name != TSC)
+    }
+
+    /// How many calls had `verdict`.
+    pub fn calls_with(&self, verdict: Verdict) -> u64 {
+        self.verdicts[verdict]
+    }
+
+    /// How many calls were not clean.
+    pub fn disturbed(&self) -> u64 {
+        self.calls.saturating_sub(self.calls_with(Verdict::Clean))
+    }
+
+    /// Its name after those of the regions around it, and its thread: `solve > sort [worker]`.
+    pub fn title(&self) -> String {
+        let path: String = self.parents.iter().flat_map(|parent| [parent, " > "]).collect();
+        match &self.thread {
+            Some(thread) => format!("{path}{} [{thread}]", self.name),
+            None => path + &self.name,
+        }
+    }
+}
+
+/// One RAPL domain's energy in one region.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Energy {
+    /// `package`, `package-1`, `dram` and so on.
+    pub domain: String,
+    /// The sum over all calls.
+    pub joules: f64,
+    /// The mean power.
+    pub watts: f64,
+    /// The power of the idle machine, if it was measured.
+    pub idle_watts: Option<f64>,
+    /// Why the figure may be wrong: below resolution, a possible wrap, filtering.
+    pub mark: Option<String>,
+}
+
+impl Energy {
+    /// What the domain covers, which is always more than the measured thread.
+    pub fn scope(&self) -> &'static str {
+        match self.domain.as_bytes().split(|&byte| byte == b'-').next() {
+            Some(b"core") => "whole core",
+            Some(b"cores") => "cores of the whole package",
+            Some(b"graphics") => "graphics of the whole package",
+            Some(b"dram") => "memory of the whole package",
+            Some(b"platform") => "whole machine",
+            _ => "whole package",
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! The table for people. It is linked into every program, so it uses nothing but `std`.
+
+mod statistics;
+
+use std::fmt;
+
+pub use self::statistics::Grid;
+use super::derived::Metric;
+use super::model::{Energy, Region, Report, TIME, TSC};
+use super::text::{WIDEST_COLUMN, columns, duration, percent, plural, printable, quantity};
+use super::topdown::TopDown;
+use super::tree::Node;
+use crate::event::Absent;
+
+/// Lines that stand together. Empty lines separate paragraphs.
+type Paragraph = Vec<String>;
+
+/// With the two spaces after it, a label takes at least 29 columns.
+const LABEL_WIDTH: usize = 27;
+const BAR_WIDTH: u8 = 60;
+/// How many events the tree shows beside the time. Each region's own table has them all.
+const EVENTS_IN_TREE: usize = 2;
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let body = match &self.regions[..] {
+            [] => vec![vec!["No region was measured.".into(), format!("{}.", self.setting(None))]],
+            [region] => {
+                let is_anonymous =
+                    region.calls == 1 && ["region", "total"].contains(&region.title().as_str());
+                let heading = Vec::from_iter((!is_anonymous).then(|| region.heading()));
+                [vec![heading], self.figures(region), vec![self.footer(region)]].concat()
+            }
+            _ => self.many_regions(),
+        };
+        self.write(f, &body)
+    }
+}
+
+impl Report {
+    /// The table of a region's only call. A program that prints no other links no statistics or tree.
+    pub fn write_one_call(&self, f: &mut fmt::Formatter<'_>, region: &Region) -> fmt::Result {
+        let [counts, derived] = self.one_call(region);
+        self.write(f, &[counts, derived, self.topdown(region), self.footer(region)])
+    }
+
+    fn write(&self, f: &mut fmt::Formatter<'_>, body: &[Paragraph]) -> fmt::Result {
+        let mut separator = "";
+        let mut paragraph = |prefix: &str, lines: &[String]| {
+            for (index, line) in lines.iter().enumerate() {
+                write!(f, "{}{prefix}{}", if index == 0 { separator } else { "\n" }, printable(line))?;
+                separator = "\n\n";
+            }
+            Ok(())
+        };
+        paragraph("Command: ", self.command.as_slice())?;
+        body.iter().try_for_each(|lines| paragraph("", lines))?;
+        paragraph("Note: ", &self.notes)
+    }
+
+    fn footer(&self, region: &Region) -> Paragraph {
+        let mut footer = self.absent_lines(region);
+        footer.insert(0, format!("{}, {}", self.setting(region.cpu), self.verdict_line(region)));
+        time_line(region).into_iter().for_each(|line| footer.insert(0, line));
+        footer
+    }
+
+    fn many_regions(&self) -> Vec<Paragraph> {
+        let nodes = self.tree();
+        let mut everywhere = self.absent(&self.regions[0]);
+        for region in &self.regions[1..] {
+            let absent = self.absent(region);
+            everywhere.retain(|entry| absent.contains(entry));
+        }
+        let mut paragraphs = vec![tree(&nodes)];
+        for Node { region, .. } in nodes {
+            let place = region.cpu.map_or("Verdict:".into(), |cpu| format!("CPU {cpu},"));
+            let mut absent = self.absent(region);
+            absent.retain(|entry| !everywhere.contains(entry));
+            let mut footer: Paragraph = time_line(region).into_iter().collect();
+            footer.push(format!("{place} {}", self.verdict_line(region)));
+            footer.extend(absent_lines(&absent));
+            paragraphs.push(vec![region.heading()]);
+            let body = self.figures(region).into_iter().chain([footer]);
+            paragraphs.extend(body.map(|lines| lines.iter().map(|line| format!("  {line}")).collect()));
+        }
+        paragraphs.push([vec![self.setting(None)], absent_lines(&everywhere)].concat());
+        paragraphs
+    }
+
+    fn figures(&self, region: &Region) -> Vec<Paragraph> {
+        let mut paragraphs = match region.calls {
+            1 => self.one_call(region).into(),
+            _ => vec![region.per_call().lines(), region.across().lines(), pairs(&self.derived_rows(region))],
+        };
+        paragraphs.push(self.topdown(region));
+        paragraphs
+    }
+
+    /// The counts and the derived figures, in the same columns.
+    fn one_call(&self, region: &Region) -> [Paragraph; 2] {
+        let mut rows = count_rows(region);
+        let counts = rows.len();
+        rows.append(&mut self.derived_rows(region));
+        let mut lines = pairs(&rows);
+        let derived = lines.split_off(counts);
+        [lines, derived]
+    }
+
+    fn topdown(&self, region: &Region) -> Paragraph {
+        let topdown = TopDown::of(&self.metrics(region));
+        topdown
+            .map_or_else(Vec::new, |topdown| vec![topdown.bar(BAR_WIDTH), topdown.legend(), topdown.sentence])
+    }
+
+    /// The label and text of each metric and energy domain of `region`.
+    pub fn derived_rows(&self, region: &Region) -> Vec<(String, String)> {
+        self.metrics(region).iter().map(metric_row).chain(region.energy.iter().map(energy_row)).collect()
+    }
+
+    /// What `region` lacks, one line for each reason.
+    pub fn absent_lines(&self, region: &Region) -> Vec<String> {
+        absent_lines(&self.absent(region))
+    }
+
+    fn setting(&self, cpu: Option<usize>) -> String {
+        let cpu = cpu.map(|cpu| format!(", CPU {cpu}")).unwrap_or_default();
+        format!("Back end {}{cpu}, ring {}", self.backend, self.ring)
+    }
+}
+
+impl Region {
+    /// Its title, its calls and how many of them were disturbed.
+    pub fn heading(&self) -> String {
+        let mut heading = format!("{}: {}", self.title(), plural(self.calls, "call"));
+        if self.calls > 1 && self.disturbed() > 0 {
+            heading += &format!(", {} disturbed", self.disturbed());
+        }
+        heading
+    }
+}
+
+/// The mark goes with the label, so that a row still ends in its count.
+fn marked(label: &str, estimated: bool) -> String {
+    if estimated { format!("{label} (estimated)") } else { label.into() }
+}
+
+/// Not by [`columns`], which a program that prints only one call then does not link.
+fn pairs(rows: &[(String, String)]) -> Paragraph {
+    let widest = rows.iter().map(|(label, _)| printable(label).chars().count()).max().unwrap_or(0);
+    let width = widest.clamp(LABEL_WIDTH, WIDEST_COLUMN);
+    rows.iter().map(|(label, text)| format!("{:width$}  {text}", printable(label))).collect()
+}
+
+fn count_rows(region: &Region) -> Vec<(String, String)> {
+    let mut rows = Vec::new();
+    for value in region.events() {
+        if rows.is_empty() {
+            rows.push(("Performance Event".into(), "Count".into()));
+        }
+        rows.push((marked(value.shown_name(), value.estimated), format!("{}", value.total)));
+    }
+    rows
+}
+
+fn metric_row(metric: &Metric<'_>) -> (String, String) {
+    (marked(&metric.formula.label, metric.estimated), quantity(metric.value, &metric.formula.unit))
+}
+
+fn energy_row(energy: &Energy) -> (String, String) {
+    let mut text = format!("{}, {}", quantity(energy.joules, "J"), quantity(energy.watts, "W"));
+    if let Some(idle) = energy.idle_watts {
+        text += &format!(", idle {}", quantity(idle, "W"));
+    }
+    text += &format!(" ({})", energy.scope());
+    if let Some(mark) = &energy.mark {
+        text += &format!("; {mark}");
+    }
+    (format!("Energy: {}", energy.domain), text)
+}
+
+/// With more calls than one, the time is a row of the statistics.
+fn time_line(region: &Region) -> Option<String> {
+    let time = region.value(TIME).filter(|_| region.calls == 1)?;
+    let ticks = region.value(TSC).map(|tsc| format!(" ({} TSC ticks)", tsc.total));
+    Some(format!("Time: {}{}", duration(time.total), ticks.unwrap_or_default()))
+}
+
+/// One line for each reason, in the order of first appearance.
+fn absent_lines(absent: &[Absent]) -> Paragraph {
+    let mut lines = Vec::new();
+    for (index, Absent { name, reason }) in absent.iter().enumerate() {
+        if absent[..index].iter().all(|earlier| earlier.reason != *reason) {
+            let mut names = name.clone();
+            for later in absent[index + 1..].iter().filter(|later| later.reason == *reason) {
+                names = format!("{names}, {}", later.name);
+            }
+            lines.push(format!("Absent: {names}: {reason}"));
+        }
+    }
+    lines
+}
+
+fn tree(nodes: &[Node<'_>]) -> Paragraph {
+    let mut first_events =
+        nodes.iter().map(|node| node.region.events().take(EVENTS_IN_TREE).collect::<Vec<_>>());
+    let events = first_events.find(|events| !events.is_empty()).unwrap_or_default();
+    let mut headings = ["Region", "Calls", "Time", "Share"].map(String::from).to_vec();
+    headings.extend(events.iter().map(|event| event.shown_name().to_owned()));
+    headings.push("Verdicts".into());
+    let last = headings.len() - 1;
+
+    let mut rows = vec![headings];
+    for node in nodes {
+        let region = node.region;
+        let or_absent = |cell: Option<String>| cell.unwrap_or_else(|| "absent".into());
+        let mut row = vec![
+            "  ".repeat(node.depth) + &node.name(),
+            region.calls.to_string(),
+            or_absent(region.value(TIME).map(|time| duration(time.total))),
+            or_absent(node.share.map(percent)),
+        ];
+        let total = |name| region.value(name).map(|value| marked(&value.total.to_string(), value.estimated));
+        row.extend(events.iter().map(|event| or_absent(total(&event.name))));
+        row.push(region.verdict_counts());
+        rows.push(row);
+    }
+    columns(&rows, &[0, last])
+}
