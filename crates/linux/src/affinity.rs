@@ -13,7 +13,7 @@ use rawpmc_model::error::{Error, Result};
 
 use crate::per_process::PerProcess;
 use crate::sys::cpu_mask;
-use crate::sysfs;
+use crate::topology::Topology;
 
 /// Undoes a [`pin`] or an [`avoid`] when dropped.
 #[derive(Debug)]
@@ -135,14 +135,12 @@ pub(crate) fn would_trample(cpus: &CpuList) -> Error {
 }
 
 fn cannot_run_on(cpus: &CpuList) -> Error {
-    let listed =
-        |name: &str| sysfs::read::<CpuList>(format!("/sys/devices/system/cpu/{name}")).unwrap_or_default();
-    let none_in = |list: &CpuList| !list.is_empty() && !cpus.iter().any(|cpu| list.contains(cpu));
-    let online = listed("online");
+    let topology = Topology::HERE;
+    let online = topology.online().unwrap_or_default();
     let one_online = format!("one of the CPUs {online}");
-    if none_in(&listed("present")) {
+    if cpus.iter().all(|cpu| topology.is_present(cpu) == Ok(false)) {
         Error::unavailable(format_args!("there is no CPU {cpus}")).with_cure(one_online)
-    } else if none_in(&online) {
+    } else if !online.is_empty() && !cpus.iter().any(|cpu| online.contains(cpu)) {
         Error::unavailable(format_args!("CPU {cpus} is offline")).with_cure(one_online)
     } else {
         Error::unavailable(format_args!("CPU {cpus} is outside this process's cpuset"))

@@ -19,4 +19,5 @@ pub mod set_up;
 pub mod shared_counters;
 pub mod sys;
 pub mod sysfs;
+pub mod task;
 pub mod topology;

@@ -10,6 +10,7 @@ use rawpmc_model::processor::{Cpuid, Processor};
 use rawpmc_model::record::Record;
 
 use crate::options::{Options, Where};
+use crate::topology::Topology;
 
 impl Options {
     /// No choices yet, with the event tables linked if the crate has them.
@@ -22,12 +23,8 @@ fn look_up(options: &Options, place: Where<'_>, ring: Ring) -> Result<Selection>
     match place {
         Where::SetUp { cpu, record } => match in_record(options, record).filter(|_| ring == record.ring) {
             Some(selection) => Ok(selection),
-            None => {
-                let mut processor = Cpuid::here().processor(cpu, &crate::topology::kernel_view());
-                // `setup` has probed the events, and perf must keep off this CPU.
-                processor.pmu.iter_mut().for_each(|pmu| pmu.probe = None);
-                in_tables(options, Some(&processor), ring)
-            }
+            // This processor has no probe: `setup` has probed the events, and perf must keep off the CPU.
+            None => in_tables(options, Some(&Cpuid::here().processor(cpu, &Topology::HERE.pmus())), ring),
         },
         Where::Core(processor) => in_tables(options, Some(processor), ring),
         Where::NoPmu => in_tables(options, None, ring),

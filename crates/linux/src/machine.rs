@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use rawpmc_model::processor::{Cpuid, Identity, brand, identity};
 use rawpmc_model::report::{Machine, Report};
 
-use crate::sysfs::read;
+use crate::sysfs;
+use crate::topology::{CPUS, Topology};
 
 /// `report`, with this machine in it unless it names another.
 pub fn measured_here(report: &Report) -> Cow<'_, Report> {
@@ -24,10 +25,10 @@ pub fn current() -> Machine {
         processor: Some(brand()).filter(|brand| !brand.is_empty()),
         // A thread on a hybrid may have run on both kinds of core.
         model: Some(rawpmc_model::events::model_name(&Identity { kind: None, ..identity() })),
-        cpus: read("/sys/devices/system/cpu/online"),
-        smt: read("/sys/devices/system/cpu/smt/active").map(|active: u8| active == 1),
+        cpus: Topology::HERE.online().ok().map(|cpus| cpus.to_string()),
+        smt: Topology::HERE.is_smt_active(),
         hypervisor: Some(Cpuid::here().has_hypervisor()),
-        governor: read("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"),
+        governor: sysfs::read(format!("{CPUS}/cpu0/cpufreq/scaling_governor")),
         kernel: uname.map(|names| names.release().to_string_lossy().into_owned()),
         rawpmc: Some(env!("CARGO_PKG_VERSION").into()),
         program: std::env::current_exe()

@@ -9,5 +9,6 @@ mod waiter;
 
 pub(crate) use launch::{Launch, NotStarted};
 pub(crate) use signals::DeferredSignals;
+pub(crate) use sys::is_ignored;
 pub(crate) use usage::Usage;
 pub(crate) use waiter::{Ending, Waiter};

@@ -57,7 +57,7 @@ impl LastSteps {
 }
 
 /// Whether the parent has asked for `signal` to be ignored, as `nohup` does.
-pub(super) fn is_ignored(signal: i32) -> bool {
+pub(crate) fn is_ignored(signal: i32) -> bool {
     let mut action = MaybeUninit::<libc::sigaction>::zeroed();
     // SAFETY: with no new action the call only fills in `action`, for which zeroes are valid too.
     let action = unsafe {

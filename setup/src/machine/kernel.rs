@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use nix::errno::Errno;
 use rawpmc::Error;
 pub(crate) use rawpmc_linux::sysfs::NMI_WATCHDOG;
+pub(crate) use rawpmc_linux::topology::CPUS;
+use rawpmc_linux::topology::Topology;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::processor::{KernelView, Processor, Vendor};
 
 use super::Machine;
 
-pub(crate) const CPUS: &str = "/sys/devices/system/cpu";
 pub(crate) const LOCKDOWN: &str = "/sys/kernel/security/lockdown";
 pub(crate) const ALLOW_WRITES: &str = "/sys/module/msr/parameters/allow_writes";
 /// Has an entry for each online CPU once the driver is loaded.
@@ -50,7 +51,7 @@ pub(crate) fn ticks(machine: &dyn Machine) -> Option<BTreeMap<usize, Ticks>> {
 }
 
 pub(crate) fn view(machine: &dyn Machine) -> KernelView {
-    KernelView::read(&|path| machine.read(path).ok()).with_probe(rawpmc_linux::probe::advances)
+    Topology(&|path| machine.read(path)).pmus().with_probe(rawpmc_linux::probe::advances)
 }
 
 /// A hybrid has one such file for each kind of core, and all are the same variable.
@@ -59,15 +60,12 @@ pub(crate) fn rdpmc_file(machine: &dyn Machine) -> Option<PathBuf> {
 }
 
 pub(crate) fn online_cpus(machine: &dyn Machine) -> Result<CpuList> {
-    let path = Path::new(CPUS).join("online");
-    machine.read(&path).map_err(|cause| Error::io(format_args!("read {}", path.display()), cause))?.parse()
+    Topology(&|path| machine.read(path)).online()
 }
 
 /// The other online threads of the core that `cpu` is on.
 pub(crate) fn siblings(machine: &dyn Machine, cpu: usize) -> CpuList {
-    let threads = setting(machine, format!("{CPUS}/cpu{cpu}/topology/thread_siblings_list"));
-    let threads: CpuList = threads.and_then(|list| list.parse().ok()).unwrap_or_default();
-    threads.iter().filter(|&thread| thread != cpu).collect()
+    Topology(&|path| machine.read(path)).siblings(cpu)
 }
 
 /// `command` is the subcommand that needs it.
@@ -84,7 +82,7 @@ pub(crate) fn require_root(machine: &dyn Machine, command: &str) -> Result<()> {
 /// Each of `cpus` exists, online or not.
 pub(crate) fn require_present(machine: &dyn Machine, cpus: &CpuList) -> Result<()> {
     let online = online_cpus(machine)?;
-    let is_missing = |&cpu: &usize| !online.contains(cpu) && setting(machine, online_switch(cpu)).is_none();
+    let is_missing = |&cpu: &usize| Topology(&|path| machine.read(path)).is_present(cpu) == Ok(false);
     cpus.iter().find(is_missing).map_or(Ok(()), |cpu| {
         Err(Error::unavailable(format!("there is no CPU {cpu}"))
             .with_cure(format!("-c with CPUs among {online}")))

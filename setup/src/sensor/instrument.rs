@@ -8,9 +8,10 @@ use indexmap::IndexMap;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{Pid, Uid};
 use rawpmc::{Error, Ring};
-use rawpmc_linux::energy::{Host, Linux, Reading, Selection, Sensors, Totals};
+use rawpmc_linux::energy::{Reading, Selection, Sensors, Totals};
 use rawpmc_linux::perf::Choice;
 use rawpmc_linux::shared_counters::{Count, Span};
+use rawpmc_linux::topology::Topology;
 use rawpmc_model::report::Energy;
 use rawpmc_read::sys::tsc;
 
@@ -33,7 +34,7 @@ pub(crate) struct Meter {
 impl Meter {
     /// What it opens can read energy and nothing else, so it may outlive root's rights.
     pub fn open() -> Self {
-        let package = Linux.places().first().map_or(0, |place| place.package);
+        let package = Topology::HERE.places().first().map_or(0, |place| place.package);
         Self {
             sensors: Sensors::open(&Selection::PACKAGES_WITHOUT_MSR),
             first_package: format!("package-{package}"),

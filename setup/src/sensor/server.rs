@@ -1,8 +1,8 @@
 //! The loop: one message at a time, until a signal ends it.
 
+use std::iter;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
-use std::{fs, iter};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
@@ -11,6 +11,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 
 use super::service::Service;
 use super::sockets::Socket;
+use crate::child::is_ignored;
 
 /// More than a socket's queue holds, so a client that never pauses cannot put off the end.
 const MOST_LAST_MESSAGES: usize = 20_000;
@@ -22,17 +23,11 @@ const LONGEST_UNCHECKED: Duration = Duration::from_secs(1);
 /// From now on, the signals that end the sensor wait in the descriptor.
 pub(crate) fn block_signals() -> nix::Result<SignalFd> {
     // Blocking would make an ignored signal count again, and undo `nohup`.
-    let from_terminal = [Signal::SIGINT, Signal::SIGHUP].into_iter().filter(|&signal| !is_ignored(signal));
+    let from_terminal =
+        [Signal::SIGINT, Signal::SIGHUP].into_iter().filter(|&signal| !is_ignored(signal as i32));
     let signals = SigSet::from_iter(from_terminal.chain([Signal::SIGTERM]));
     signals.thread_block()?;
     SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC)
-}
-
-fn is_ignored(signal: Signal) -> bool {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask =
-        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (signal as u32 - 1) & 1 == 1)
 }
 
 pub(crate) struct Server {

@@ -8,6 +8,7 @@ use std::time::UNIX_EPOCH;
 
 use nix::unistd::Pid;
 use rawpmc::Error;
+use rawpmc_linux::task;
 use rawpmc_model::report::text::{plural, printable};
 
 use super::clients::{Client, Clients, Origin, Peer, Sender, unknown_sender};
@@ -15,7 +16,7 @@ use super::directory::Directory;
 use super::instrument::{Figures, Instrument, Record, Running};
 use super::log::Log;
 use super::message::{Message, parse};
-use super::{native, process, tlpc};
+use super::{native, tlpc};
 use crate::output::{Format, tell};
 use crate::results;
 
@@ -188,7 +189,7 @@ impl Service {
             .map(|it| it.client.thread)
             .collect();
         let live: HashSet<Pid> =
-            rivals.iter().copied().filter(|&it| threads.contains(&it) || !process::has_ended(it)).collect();
+            rivals.iter().copied().filter(|&it| threads.contains(&it) || !task::has_ended(it)).collect();
         let is_of =
             |set: &HashSet<Pid>, it: &Pending| set.contains(&it.client.thread) && !own.contains(&it.client);
 

@@ -5,8 +5,7 @@ use rawpmc::{Error, Ring};
 use rawpmc_linux::options::Options;
 use rawpmc_linux::perf::{Choice, USER_FAULTS_ONLY, admit_shortfall, no_pmu};
 use rawpmc_linux::shared_counters::SharedCounters;
-use rawpmc_linux::sysfs;
-use rawpmc_model::cpu_list::CpuList;
+use rawpmc_linux::topology::Topology;
 use rawpmc_model::event::{Absent, Request, Selection, Software};
 use rawpmc_model::events::syntax;
 
@@ -104,7 +103,7 @@ fn named(events: &[&str], groups: &[&str], ring: Ring) -> Result<Choice, Error> 
 
 /// A client may run on any kind of core, wherever the sensor does.
 fn for_every_cpu(options: &Options) -> Result<Choice, Error> {
-    let cpus = sysfs::read("/sys/devices/system/cpu/online").unwrap_or_else(|| CpuList::of(0));
+    let cpus = Topology::HERE.places().iter().map(|place| place.cpu).collect();
     Choice::new(options, &cpus)
 }
 

@@ -9,9 +9,9 @@ use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::error::Result;
 use rawpmc_model::report::Verdict;
 
-use super::target::{has_ended, is_own};
 use super::task_log::{Detached, TaskLog};
 use crate::perf::{PrctlWatch, Scope, time_enabled};
+use crate::task::{has_ended, is_own};
 
 /// The ring buffers of a whole process, each of which takes locked memory.
 const MOST_RINGS: usize = 64;

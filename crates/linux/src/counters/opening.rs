@@ -8,10 +8,10 @@ use rawpmc_model::event::{Absent, Selection};
 use rawpmc_read::sys::tsc;
 
 use super::checks::Checks;
-use super::target::has_ended;
 use super::{Counters, Target, sum};
 use crate::affinity::{self, Confinement};
 use crate::perf::{Choice, Count, Event, Scheduling, Scope, Tallies, admit_shortfall};
+use crate::task::has_ended;
 
 /// How often a process's events are opened in the hope that no thread begins meanwhile.
 const ATTEMPTS: usize = 3;

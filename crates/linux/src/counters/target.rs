@@ -1,13 +1,12 @@
 //! [`Target`]: the threads that counters follow.
 
-use std::fs;
-
 use nix::unistd::{Pid, gettid};
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::error::{Error, Result};
 
 use crate::perf::{Scheduling, Scope};
-use crate::{affinity, sysfs};
+use crate::topology::Topology;
+use crate::{affinity, task};
 
 /// What [`Counters`](super::Counters) follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,23 +45,18 @@ impl Target {
             Self::Thread(id) => vec![Scope { thread: thread_id(id)?, ..own }],
             Self::Commands => vec![Scope { inherit: true, from_exec: true, ..own }],
             Self::Process(id) => {
-                let tasks =
-                    fs::read_dir(format!("/proc/{}/task", thread_id(id)?)).map_err(|_| no_such(id))?;
-                let threads = tasks.flatten().filter_map(|task| task.file_name().to_str()?.parse().ok());
-                threads.map(|thread| Scope { thread: Pid::from_raw(thread), inherit: true, ..own }).collect()
+                let threads = task::threads_of(thread_id(id)?);
+                let scopes: Vec<_> = threads.map(|thread| Scope { thread, inherit: true, ..own }).collect();
+                if scopes.is_empty() { return Err(no_such(id)) } else { scopes }
             }
         })
     }
 }
 
-pub(super) fn online_cpus() -> Option<CpuList> {
-    sysfs::read("/sys/devices/system/cpu/online")
-}
-
 /// The kernel refuses a CPU that is not there with the same error as an event that is not.
 fn online(cpu: usize) -> Result<usize> {
-    match online_cpus() {
-        Some(online) if !online.contains(cpu) => Err(Error::unavailable(format!("there is no CPU {cpu}"))
+    match Topology::HERE.online() {
+        Ok(online) if !online.contains(cpu) => Err(Error::unavailable(format!("there is no CPU {cpu}"))
             .with_cure(format!("one that is online: {online}"))),
         _ => Ok(cpu),
     }
@@ -71,27 +65,7 @@ fn online(cpu: usize) -> Result<usize> {
 /// To the kernel, 0 means the caller.
 fn thread_id(id: u32) -> Result<Pid> {
     let thread = i32::try_from(id).ok().filter(|&id| id > 0).map(Pid::from_raw);
-    thread.filter(|&thread| is_alive(thread)).ok_or_else(|| no_such(id))
-}
-
-/// Whether `thread` is gone, or has begun to exit. perf refuses it from then on.
-pub fn has_ended(thread: Pid) -> bool {
-    const PF_EXITING: u32 = 0x4;
-    // The flags are the seventh field after the name, which is in brackets and may hold any byte.
-    let flags = || {
-        let stat = fs::read(format!("/proc/{thread}/stat")).ok()?;
-        let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-        after_name.split_whitespace().nth(6)?.parse::<u32>().ok()
-    };
-    flags().map_or_else(|| !is_alive(thread), |flags| flags & PF_EXITING != 0)
-}
-
-pub(super) fn is_own(thread: Pid) -> bool {
-    thread == gettid() || fs::exists(format!("/proc/self/task/{thread}")).unwrap_or(false)
-}
-
-fn is_alive(thread: Pid) -> bool {
-    affinity::allowed(thread).is_ok()
+    thread.filter(|&thread| task::exists(thread)).ok_or_else(|| no_such(id))
 }
 
 fn no_such(id: u32) -> Error {

@@ -17,9 +17,9 @@ use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::report::text::printable;
 use rawpmc_read::sys::Pages;
 
-use super::target::online_cpus;
 use crate::perf::{Scheduling, Scope};
 use crate::sys::perf;
+use crate::topology::Topology;
 
 /// Room for the records of about 80 programs.
 const DATA_PAGES: usize = 16;
@@ -64,7 +64,7 @@ impl TaskLog {
 
     /// The kernel lets an inherited event have a ring buffer only if it keeps to one CPU.
     pub(super) fn rings_for(scopes: &[Scope]) -> Vec<Scope> {
-        let online = online_cpus().unwrap_or_default();
+        let online = Topology::HERE.online().unwrap_or_default();
         let rings = |scope: &Scope| match scope.inherit {
             true => online.iter().map(|cpu| Scope { cpu: Some(cpu), ..*scope }).collect(),
             false => vec![*scope],

@@ -3,7 +3,6 @@
 //! The method is that of Hähnel et al., "Measuring energy consumption for short code paths using RAPL".
 //! Domains and sockets need not update together, so each counter is followed to its own update.
 
-use std::fmt::Debug;
 use std::time::Duration;
 
 use super::counter::Point;
@@ -17,13 +16,7 @@ const PATIENCE: Duration = Duration::from_millis(20);
 /// A wait that is longer was interrupted, and did not draw the spin's power all along.
 const LONGEST_WAIT: Duration = UPDATE.saturating_mul(3);
 
-/// Reads the ends of regions. Behind a pointer, so that only programs that can align link the code.
-pub(super) trait Align: Debug + Send + Sync {
-    fn start(&mut self, sensors: &mut Sensors, start: &mut Reading);
-    /// Adds the region to `totals`, which must be empty.
-    fn end(&mut self, sensors: &mut Sensors, start: &Reading, end: &mut Reading, totals: &mut Totals);
-}
-
+/// Reads the ends of a region at the moments when the counters update.
 #[derive(Debug)]
 pub(super) struct Aligner {
     tracks: Vec<Track>,
@@ -97,17 +90,17 @@ impl Aligner {
             polled += sensors.now().saturating_sub(round).min(UPDATE);
         }
     }
-}
 
-impl Align for Aligner {
-    fn start(&mut self, sensors: &mut Sensors, start: &mut Reading) {
+    /// Waits for an update, and begins the region there.
+    pub fn start(&mut self, sensors: &mut Sensors, start: &mut Reading) {
         self.await_updates(sensors, start);
         self.read_the_rest(sensors, start);
         self.tracks.iter_mut().for_each(|track| track.blur_at_start = track.blur);
         self.began = sensors.now();
     }
 
-    fn end(&mut self, sensors: &mut Sensors, start: &Reading, end: &mut Reading, totals: &mut Totals) {
+    /// Waits for an update, and adds the region to `totals`, which must be empty.
+    pub fn end(&mut self, sensors: &mut Sensors, start: &Reading, end: &mut Reading, totals: &mut Totals) {
         let ended = sensors.now();
         self.read_the_rest(sensors, end);
         self.await_updates(sensors, end);

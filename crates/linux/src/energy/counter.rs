@@ -53,7 +53,7 @@ pub(super) fn time_to_draw(steps: u128, unit: Quantity) -> Duration {
 impl Counter {
     /// `gauge` counts `unit`s modulo `range`. `None` if it cannot be read.
     pub fn new(host: &dyn Host, gauge: Gauge, unit: Quantity, range: u128) -> Option<Self> {
-        let first = gauge.read()?;
+        let first = gauge()?;
         let last = Point { time: host.now(), ..Point::default() };
         let patience = time_to_draw(range, unit);
         Some(Self { gauge, unit, range, patience, backup: None, first, steps: 0, last })
@@ -67,8 +67,7 @@ impl Counter {
     /// no update falls between their first readings.
     pub fn back_with(&mut self, gauge: Gauge, patience: Duration) {
         for _ in 0..16 {
-            if let (Some(before), Some(first), Some(after)) =
-                (self.gauge.read(), gauge.read(), self.gauge.read())
+            if let (Some(before), Some(first), Some(after)) = ((self.gauge)(), gauge(), (self.gauge)())
                 && before == after
             {
                 self.first = after;
@@ -80,13 +79,13 @@ impl Counter {
 
     /// The source's own value, at the least cost.
     pub fn raw(&self) -> Option<u64> {
-        self.gauge.read()
+        (self.gauge)()
     }
 
     /// Makes one system call. `asked`, the present time, chooses which.
     pub fn read(&mut self, host: &dyn Host, asked: Duration) -> Point {
         let backup = self.backup.as_ref().filter(|_| asked.saturating_sub(self.last.time) > self.patience);
-        let value = backup.map_or(&self.gauge, |backup| &backup.gauge).read();
+        let value = backup.map_or(&self.gauge, |backup| &backup.gauge)();
         let time = host.now();
         let Some(value) = value else { return Point { asked, time, is_read: false, ..self.last } };
         let gap = time.saturating_sub(self.last.time);

@@ -8,8 +8,9 @@ use rawpmc_model::processor::{Identity, Vendor};
 
 use super::counter::{Counter, REGISTER_RANGE, time_to_draw};
 use super::domain::{Domain, Quantity, Source};
-use super::host::{Host, Place, Refusal};
+use super::host::{Host, Refusal};
 use super::sensors::Selection;
+use crate::topology::Place;
 
 const INTEL_UNITS: u32 = 0x606;
 const AMD_UNITS: u32 = 0xC001_0299;
@@ -94,7 +95,7 @@ impl Search<'_> {
     /// A CPU of each socket; the selection's own comes first.
     fn sockets(&self) -> Vec<Place> {
         let own = self.places.iter().find(|place| Some(place.cpu) == self.selection.cpu);
-        first_of_each(own.copied(), &self.places, &|place| Some(place.package))
+        first_of_each(own.copied(), &self.places, |place| Some(place.package))
     }
 
     /// A CPU for each counter of `domain` in the socket of `socket`.
@@ -103,21 +104,20 @@ impl Search<'_> {
             // The board has one meter, which only the first socket is sure to be wired to.
             Domain::Platform => vec![self.places[0]],
             _ if self.identity.vendor != Vendor::Intel => vec![socket],
-            _ => first_of_each(Some(socket), &self.places, &|place| {
+            _ => first_of_each(Some(socket), &self.places, |place| {
                 (place.package == socket.package).then_some(place.die)
             }),
         }
     }
 
-    #[inline(never)]
-    fn beside(&self, place: Place, is_near: &dyn Fn(&Place) -> bool) -> CpuList {
+    fn beside(&self, place: Place, is_near: impl Fn(&Place) -> bool) -> CpuList {
         let socket = self.places.iter().filter(|other| other.package == place.package);
         socket.filter(|other| is_near(other)).map(|other| other.cpu).collect()
     }
 
     /// The CPUs that read the same counter as `place`.
     fn sharing(&self, domain: Domain, place: Place) -> CpuList {
-        self.beside(place, &|other| match domain {
+        self.beside(place, |other| match domain {
             Domain::Core => other.core == place.core,
             _ => self.identity.vendor != Vendor::Intel || other.die == place.die,
         })
@@ -160,7 +160,7 @@ impl Search<'_> {
                 Some(self.sharing(domain, *first))
             }
             (Domain::Core, _) => Some(self.sharing(domain, place)),
-            _ => Some(self.beside(place, &|_| true)),
+            _ => Some(self.beside(place, |_| true)),
         }
     }
 
@@ -168,7 +168,7 @@ impl Search<'_> {
         let vendor = self.identity.vendor;
         let units =
             self.host.msr(place.cpu, if vendor == Vendor::Intel { INTEL_UNITS } else { AMD_UNITS })?;
-        let exponent = (units.read().ok_or(Refusal::NoRegister)? >> 8 & 0x1F) as u32;
+        let exponent = (units().ok_or(Refusal::NoRegister)? >> 8 & 0x1F) as u32;
         let step = domain.step(&self.identity, exponent);
         let gauge = self.host.msr(place.cpu, domain.register(vendor))?;
         let mut counter = Counter::new(self.host, gauge, step, REGISTER_RANGE).ok_or(Refusal::NoRegister)?;
@@ -196,7 +196,7 @@ impl Search<'_> {
     /// Linux takes the register's rise as a signed number, on a timer that is set for 200 W
     /// (`arch/x86/events/rapl.c`). A socket that sustains more makes even perf's count lose wraps.
     fn patience_of_perf(&self, place: Place, step: Quantity) -> Duration {
-        let is_large = self.beside(place, &|_| true).len() >= LARGE_SOCKET;
+        let is_large = self.beside(place, |_| true).len() >= LARGE_SOCKET;
         if is_large { time_to_draw(REGISTER_RANGE / 2, step) } else { Duration::MAX }
     }
 
@@ -218,7 +218,7 @@ impl Search<'_> {
             self.host
                 .msr(cpu, address)
                 .ok()
-                .and_then(|gauge| gauge.read())
+                .and_then(|gauge| gauge())
                 .is_some_and(|value| value >> bit & 1 == 1)
         };
         self.identity.vendor == Vendor::Intel
@@ -228,11 +228,10 @@ impl Search<'_> {
 }
 
 /// One of `places` for each key that they have, with `first` ahead of the others.
-#[inline(never)]
 fn first_of_each(
     first: Option<Place>,
     places: &[Place],
-    key: &dyn Fn(&Place) -> Option<usize>,
+    key: impl Fn(&Place) -> Option<usize>,
 ) -> Vec<Place> {
     let mut firsts = Vec::from_iter(first);
     for place in places.iter().filter(|place| key(place).is_some()) {

@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 
 use nix::time::ClockId;
 use perf_event_open_sys::bindings::perf_event_attr;
-use rawpmc_model::ascii::parse_integer;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::processor;
 use rawpmc_model::processor::Identity;
@@ -18,38 +17,13 @@ use rawpmc_read::powercap::{ROOT as POWERCAP, read_number, zone as child};
 
 use super::domain::Domain;
 use super::files::{Key, shared};
+use crate::topology::{Place, Topology};
 use crate::{sys, sysfs};
 
-const CPUS: &str = "/sys/devices/system/cpu";
 const PMUS: &str = "/sys/bus/event_source/devices";
 
-/// An open counter.
-pub type Gauge = Box<dyn ReadGauge>;
-
-/// Not `Fn`, whose table of methods would hold three copies of each closure.
-pub trait ReadGauge: Send + Sync {
-    /// One system call and no allocation.
-    fn read(&self) -> Option<u64>;
-}
-
-impl<F: Fn() -> Option<u64> + Send + Sync> ReadGauge for F {
-    fn read(&self) -> Option<u64> {
-        self()
-    }
-}
-
-/// Where an online CPU sits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
-    /// Its number.
-    pub cpu: usize,
-    /// Its socket.
-    pub package: usize,
-    /// Its die.
-    pub die: usize,
-    /// Its core, which is unique within the socket.
-    pub core: usize,
-}
+/// Reads an open counter, with one system call and no allocation.
+pub type Gauge = Box<dyn Fn() -> Option<u64> + Send + Sync>;
 
 /// Why a source did not give a domain. Later variants say more, and are the ones reported.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -110,15 +84,7 @@ impl Host for Linux {
     }
 
     fn places(&self) -> Vec<Place> {
-        let online = sysfs::read(format!("{CPUS}/online")).unwrap_or_else(|| CpuList::of(0));
-        let id = |cpu, name| sysfs::integer(format!("{CPUS}/cpu{cpu}/topology/{name}_id")).unwrap_or(0);
-        let place = |cpu| Place {
-            cpu,
-            package: id(cpu, "physical_package"),
-            die: id(cpu, "die"),
-            core: id(cpu, "core"),
-        };
-        online.iter().map(place).collect()
+        Topology::HERE.places()
     }
 
     fn current_cpu(&self) -> Option<usize> {
@@ -163,7 +129,7 @@ impl Host for Linux {
 
     fn powercap(&self, domain: Domain, place: Place) -> Result<(Gauge, u64), Refusal> {
         let zone = zone(Path::new(POWERCAP), domain, place).ok_or(Refusal::NotOffered)?;
-        let largest = sysfs::integer(zone.join("max_energy_range_uj")).ok_or(Refusal::NotOffered)?;
+        let largest = sysfs::read(zone.join("max_energy_range_uj")).ok_or(Refusal::NotOffered)?;
         let file = open(zone.join("energy_uj"))?;
         Ok((Box::new(move || read_number(&file)), largest))
     }
@@ -186,8 +152,8 @@ fn perf_event(domain: Domain, cpus: &CpuList) -> Option<(perf_event_attr, i32)> 
     let terms: String = sysfs::read(format!("{PMUS}/{pmu}/events/energy-{event}"))?;
     let leaders: CpuList = sysfs::read(format!("{PMUS}/{pmu}/cpumask"))?;
     let attr = perf_event_attr {
-        type_: sysfs::integer(format!("{PMUS}/{pmu}/type"))?,
-        config: parse_integer(terms.strip_prefix("event=0x")?, 16)?,
+        type_: sysfs::read(format!("{PMUS}/{pmu}/type"))?,
+        config: u64::from_str_radix(terms.strip_prefix("event=0x")?, 16).ok()?,
         ..Default::default()
     };
     Some((attr, leaders.iter().find(|&cpu| cpus.contains(cpu))?.try_into().ok()?))

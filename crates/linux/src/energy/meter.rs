@@ -5,7 +5,7 @@ use std::time::Duration;
 use nix::sched::sched_getcpu;
 use rawpmc_model::report::Region;
 
-use super::aligned::{Align, Aligner};
+use super::aligned::Aligner;
 use super::sensors::{Reading, Selection, Sensors};
 use super::totals::Totals;
 
@@ -22,7 +22,7 @@ pub struct Options {
 #[derive(Debug)]
 pub struct Meter {
     sensors: Sensors,
-    aligner: Option<Box<dyn Align>>,
+    aligner: Option<Aligner>,
     start: Reading,
     end: Reading,
     is_started: bool,
@@ -54,7 +54,7 @@ impl Meter {
             self.last = self.sensors.totals();
         }
         if options.aligned {
-            self.aligner = Some(Box::new(Aligner::calibrate(&mut self.sensors)));
+            self.aligner = Some(Aligner::calibrate(&mut self.sensors));
         }
     }
 

@@ -15,7 +15,7 @@ mod sensors;
 mod totals;
 
 pub use domain::{Domain, Quantity, Source};
-pub use host::{Gauge, Host, Linux, Place, ReadGauge, Refusal};
+pub use host::{Gauge, Host, Linux, Refusal};
 pub use meter::{Meter, Options};
 pub use sensors::{Reading, Selection, Sensors};
 pub use totals::{RESOLUTION, Totals};

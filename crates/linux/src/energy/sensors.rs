@@ -124,7 +124,6 @@ impl Sensors {
     }
 
     /// Room for one reading.
-    #[inline(never)]
     pub fn slot(&self) -> Reading {
         Reading { points: vec![Point::default(); self.counters.len()], ..Reading::default() }
     }

@@ -20,7 +20,7 @@ pub(super) fn can_encode(pmu: &Path, event: &Event) -> bool {
     }
     let mut known = 0;
     for field in fs::read_dir(pmu.join("format")).into_iter().flatten().flatten() {
-        known |= sysfs::text(&field.path()).map_or(0, |field| config_bits(&field));
+        known |= sysfs::read(field.path()).map_or(0, |field: String| config_bits(&field));
     }
     config & !known == 0
 }

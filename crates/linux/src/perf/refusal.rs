@@ -1,15 +1,14 @@
 //! Why the kernel refused an event, and the cure.
 
-use std::path::Path;
 use std::{fs, io};
 
 use nix::errno::Errno;
-use nix::unistd::{Pid, gettid};
+use nix::unistd::Pid;
 use rawpmc_model::error::Error;
 use rawpmc_model::event::{Event, Ring, Source};
 use rawpmc_model::processor::Cpuid;
 
-use crate::sysfs;
+use crate::{sysfs, task};
 
 const ANY_THREAD: u64 = 1 << 21;
 
@@ -53,15 +52,11 @@ pub(super) fn explain(errno: Errno, event: &Event, ring: Ring, thread: Pid) -> E
 
 impl Rights {
     fn read(thread: Pid) -> Self {
-        let status = sysfs::text(Path::new("/proc/self/status")).unwrap_or_default();
+        let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
         Self {
-            paranoid: sysfs::integer("/proc/sys/kernel/perf_event_paranoid").unwrap_or(2),
-            has_seccomp_filter: status
-                .as_bytes()
-                .split(|&byte| byte == b'\n')
-                .any(|line| line == b"Seccomp:\t2"),
-            is_foreign: thread != gettid()
-                && !fs::exists(format!("/proc/self/task/{thread}")).unwrap_or(false),
+            paranoid: sysfs::read("/proc/sys/kernel/perf_event_paranoid").unwrap_or(2),
+            has_seccomp_filter: status.lines().any(|line| line == "Seccomp:\t2"),
+            is_foreign: !task::is_own(thread),
         }
     }
 

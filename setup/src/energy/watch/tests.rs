@@ -2,7 +2,8 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rawpmc_linux::energy::{Domain, Gauge, Host, Place, Refusal, Selection, Sensors, Source};
+use rawpmc_linux::energy::{Domain, Gauge, Host, Refusal, Selection, Sensors, Source};
+use rawpmc_linux::topology::Place;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::processor::{Cpuid, Identity};
 use rawpmc_model::report::Report;

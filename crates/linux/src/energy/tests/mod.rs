@@ -14,6 +14,7 @@ use vpmu_model::profiles::{NO_PMU, SAPPHIRE_RAPIDS, SKYLAKE, SKYLAKE_SERVER, ZEN
 
 use self::model_host::ModelHost;
 use super::*;
+use crate::topology::Place;
 
 const SECOND: Duration = Duration::from_secs(1);
 const MILLISECOND: Duration = Duration::from_millis(1);

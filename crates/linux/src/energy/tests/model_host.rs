@@ -110,7 +110,7 @@ impl Host for ModelHost {
     /// The package only, converted as Linux does on Intel.
     fn powercap(&self, domain: Domain, place: Place) -> Result<(Gauge, u64), Refusal> {
         let register = self.msr(place.cpu, vpmu_model::msr::PKG_ENERGY_STATUS)?;
-        let gauge: Gauge = Box::new(move || Some(register.read()? * 61_035 / 1000));
+        let gauge: Gauge = Box::new(move || Some(register()? * 61_035 / 1000));
         (domain == Domain::Package).then_some((gauge, 262_143_328_850)).ok_or(Refusal::NotOffered)
     }
 }
