@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+mod support;
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::fs::File;
@@ -64,9 +66,10 @@ fn touching_a_thousand_fresh_pages_counts_a_thousand_faults() {
     assert_eq!(metrics.get("page-faults"), Some(1000));
 }
 
+/// Counters of this thread and its children. `None` only if the kernel forbids perf altogether.
 fn following(events: &str) -> Option<Counters> {
-    let opened = Metrics::builder().events(events).open_for(Target::ThreadAndChildren);
-    opened.inspect_err(|error| eprintln!("skipped: {error}")).ok()
+    let open = || Metrics::builder().events(events).open_for(Target::ThreadAndChildren).unwrap();
+    (!support::skip_without_perf()).then(open)
 }
 
 #[test]

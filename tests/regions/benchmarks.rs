@@ -1,25 +1,15 @@
 //! Rows and micro-benchmarks, on software events.
 
 use std::hint::black_box;
-use std::io::{self, Write};
 
-use nix::errno::Errno;
-use perf_event_open_sys::bindings::{PERF_TYPE_SOFTWARE, perf_event_attr};
 use rawpmc::{Metrics, Rows, Target};
 
-/// Asks the kernel itself, so that a fault in opening counters cannot pass for a reason to skip.
-fn is_perf_forbidden() -> bool {
-    let mut attr = perf_event_attr { type_: PERF_TYPE_SOFTWARE, ..Default::default() };
-    attr.set_exclude_kernel(1);
-    let opened = rawpmc_linux::sys::perf::open(&mut attr, 0, -1, None);
-    matches!(opened, Err(Errno::EACCES | Errno::EPERM | Errno::ENOSYS))
-}
+use crate::support::skip_without_perf;
 
 #[test]
 fn rows_share_a_heading_until_their_columns_change() {
-    if is_perf_forbidden() {
-        // libtest would hide `eprintln!`.
-        return write!(io::stdout(), "SKIPPED (perf_event_open is not allowed) ").unwrap();
+    if skip_without_perf() {
+        return;
     }
     let mut counters = Metrics::builder().events("task-clock").open_for(Target::ThreadAndChildren).unwrap();
     let mut table = Vec::new();

@@ -4,6 +4,8 @@
 
 mod benchmarks;
 mod process;
+#[path = "../support/mod.rs"]
+mod support;
 mod threads;
 
 use std::hint::black_box;
