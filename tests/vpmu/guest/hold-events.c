@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 int main(void) {
-    const int events[] = {PERF_COUNT_SW_PAGE_FAULTS, PERF_COUNT_SW_CONTEXT_SWITCHES,
-                          PERF_COUNT_SW_CPU_MIGRATIONS};
+    const unsigned events[] = {PERF_COUNT_SW_PAGE_FAULTS, PERF_COUNT_SW_CONTEXT_SWITCHES,
+                               PERF_COUNT_SW_CPU_MIGRATIONS};
     for (size_t i = 0; i < sizeof events / sizeof *events; i++) {
         struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .size = sizeof attr, .config = events[i]};
         if (syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0) < 0) {
