@@ -76,7 +76,7 @@ impl Counters {
 
     /// Why the last region is not clean, with the cure.
     pub fn reason(&self) -> Option<String> {
-        self.0.reason()
+        self.0.reason().map(String::from)
     }
 
     /// `Perf` if a hardware event is counted, and otherwise `Clock`.

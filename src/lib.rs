@@ -67,6 +67,7 @@ pub use metrics::{Metrics, metrics_end, metrics_start};
 pub use rawpmc_linux::counters::Target;
 pub use rawpmc_model::error::{Error, ErrorKind};
 pub use rawpmc_model::event::Ring;
+pub use rawpmc_model::reason::{Code, Reason};
 pub use rawpmc_model::report::{Backend, Verdict};
 #[cfg(feature = "regions")]
 pub use regions::{

@@ -7,6 +7,7 @@ use std::ptr;
 use nix::libc::FILE;
 use rawpmc::Verdict;
 use rawpmc_linux::counters::Counters;
+use rawpmc_model::reason::joined;
 use rawpmc_model::report::Report;
 
 use crate::boundary::{In, NO_COUNT, Result, Status, Text, answer, guarded, required, shelve, status_of};
@@ -129,7 +130,7 @@ pub extern "C" fn rawpmc_metrics_reason(handle: In<'_, Handle>) -> *const c_char
         static REASON: RefCell<CString> = RefCell::default();
     }
     let reason =
-        || Ok(last_region(handle).map_or_else(|why| why.message, |it| it.regions[0].reasons.join("; ")));
+        || Ok(last_region(handle).map_or_else(|why| why.message, |it| joined(&it.regions[0].reasons)));
     shelve(&REASON, &guarded(reason).unwrap_or_default())
 }
 

@@ -9,6 +9,7 @@ use nix::libc::{FILE, fflush, fwrite};
 use rawpmc::{Error, Verdict};
 use rawpmc_linux::machine::measured_here;
 use rawpmc_model::event::Absent;
+use rawpmc_model::reason::joined;
 use rawpmc_model::report::{Region, Report, VERDICTS, Value};
 
 use crate::boundary::{
@@ -62,8 +63,8 @@ fn find(snapshot: In<'_, Snapshot>, title: Text) -> Result<(&Report, &Region)> {
 
 pub fn why_absent(report: &Report, region: &Region, name: &str) -> Failure {
     let reason = match Absent::find(&report.absent(region), name) {
-        _ if region.calls_with(Verdict::Invalid) == region.calls => region.reasons.join("; "),
-        Some(absent) => absent.reason.clone(),
+        _ if region.calls_with(Verdict::Invalid) == region.calls => joined(&region.reasons),
+        Some(absent) => absent.reason.to_string(),
         None => {
             let counted: Vec<_> = region.values.iter().map(|value| &value.name[..]).collect();
             format!(

@@ -168,7 +168,7 @@ fn figures(counters: &counters::Counters, report: &Report, scale: u64) -> Vec<Ce
     for domain in
         region.names().filter(|&name| region.domain(name).is_some() || counters.energy_caveat(name).is_some())
     {
-        let joules = region.domain(domain).map(|energy| (energy.joules, energy.mark.is_some()));
+        let joules = region.domain(domain).map(|energy| (energy.joules, !energy.marks.is_empty()));
         figures.push((format!("{domain}-joules"), each(joules)));
     }
     figures.extend([
@@ -209,7 +209,7 @@ fn remarks(report: &Report) -> Vec<String> {
     let effect =
         if region.verdicts.worst() == Verdict::Invalid { "A row has no counts" } else { "~ marks a doubt" };
     remarks.extend(region.reasons.iter().map(|reason| format!("{effect}: {reason}")));
-    let marks = region.energy.iter().filter_map(|energy| energy.mark.as_ref());
+    let marks = region.energy.iter().filter_map(|energy| energy.mark());
     remarks.extend(marks.map(|mark| format!("~ marks energy in doubt: {mark}")));
     remarks.extend(report.notes.iter().map(|note| format!("Note: {note}")));
     remarks

@@ -7,6 +7,7 @@ use rawpmc_linux::options::Options;
 use rawpmc_linux::perf::{LentEvent, Loan, Scheduling, Scope, time_enabled};
 use rawpmc_model::error::{Error, Result};
 use rawpmc_model::event::{Event, Request};
+use rawpmc_model::reason::Code;
 use rawpmc_model::report::Backend;
 
 use super::outside::cpu_time_so_far;
@@ -63,7 +64,8 @@ pub(super) fn without_counters(loan: &Loan, reason: &Error) -> Result<Parts> {
 }
 
 pub(super) fn unusable(why: &str) -> Error {
-    Error::unavailable(format_args!("{}, and {why}", Loan::UNUSABLE))
+    Error::unavailable(format_args!("`rawpmc run` has the counters, and {why}"))
+        .with_code(Code::RunHasCounters)
         .with_cure("named regions, for which it makes passes of their own; or rawpmc run -c")
 }
 

@@ -6,6 +6,7 @@ use rawpmc_linux::perf::took_turns;
 use rawpmc_linux::probe;
 use rawpmc_model::error::Error;
 use rawpmc_model::event::Absent;
+use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::{Region, Report, Value};
 use rawpmc_read::Refusal;
 
@@ -34,9 +35,9 @@ impl Metrics {
                 }),
                 None => {
                     let reason = if sample.is_valid() {
-                        no_counter_left().one_line()
+                        no_counter_left().into()
                     } else {
-                        "the sample is invalid".into()
+                        Code::Invalid.because("the sample is invalid")
                     };
                     region.unavailable.push(Absent { name: event.name.clone(), reason });
                 }
@@ -58,8 +59,8 @@ impl Metrics {
         Report::of_selection(self.details.backend, self.details.ring, &self.details.selection)
     }
 
-    pub(crate) fn reason_for(&self, condition: Condition) -> Option<String> {
-        (condition != Condition::CLEAN).then(|| self.explain(condition).one_line())
+    pub(crate) fn reason_for(&self, condition: Condition) -> Option<Reason> {
+        (condition != Condition::CLEAN).then(|| self.explain(condition).into())
     }
 
     pub(super) fn explain(&self, condition: Condition) -> Error {
@@ -67,22 +68,22 @@ impl Metrics {
             Counters::Raw(checks) => checks.cpu,
             _ => 0,
         };
-        let because = Error::unavailable;
+        let because = |code: Code, cause| Error::from(code.because(cause));
         match condition {
-            Condition::Reading(condition) => Error::of_reader(cpu, Refusal::Region(condition)),
+            Condition::Reading(condition) => Error::from(rawpmc_read::Error { cpu, refusal: Refusal::Region(condition) }),
             Condition::Multiplexed => took_turns(),
             Condition::NeverAdvanced(slot) => {
                 let event = self.events().find(|&(_, own)| own == slot);
                 probe::unconfirmed_zero(event.map_or("", |(event, _)| &event.name))
             }
             Condition::Evicted => {
-                because("perf took a counter away or was switched off, or the thread ran on a CPU that is set up or lacks the events")
+                because(Code::NoCounter, "perf took a counter away or was switched off, or the thread ran on a CPU that is set up or lacks the events")
                     .with_cure("fewer events, or taskset; then open the counters again")
             }
-            Condition::Disabled => because("the program switched its perf events off and on")
+            Condition::Disabled => because(Code::Disabled, "the program switched its perf events off and on")
                 .with_cure("no prctl(PR_TASK_PERF_EVENTS_DISABLE) inside a region"),
             Condition::NoDescriptors => {
-                because("too many threads were in a region at once to give each its perf events")
+                because(Code::NoCounter, "too many threads were in a region at once to give each its perf events")
                     .with_cure("a higher `ulimit -l`, so that they need no descriptors, or `ulimit -n`")
             }
             Condition::Crowded => unusable("they counted other threads of the command too"),

@@ -149,7 +149,7 @@ impl Metrics {
 
     /// Why the last region is not clean, with the cure if there is one.
     pub fn reason(&self) -> Option<String> {
-        self.reason_for(self.sample().condition)
+        self.reason_for(self.sample().condition).map(String::from)
     }
 
     /// Where the counts come from.

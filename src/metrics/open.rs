@@ -10,6 +10,7 @@ use rawpmc_linux::perf::{Choice, Loan, no_pmu};
 use rawpmc_linux::topology::core_groups;
 use rawpmc_model::error::{Error, ErrorKind, Result};
 use rawpmc_model::event::Source;
+use rawpmc_model::reason::Code;
 use rawpmc_model::report::Backend;
 use rawpmc_read::set_up;
 use rawpmc_read::sys::{Reader, tsc};
@@ -81,13 +82,13 @@ impl Opener<'_> {
             Ok(metrics) if metrics.details.hardware_slots > 0 => metrics,
             Ok(_) => return self.clock(&no_pmu()),
             Err(error) if error.kind() == ErrorKind::InvalidInput => return Err(error),
-            Err(error) if error == no_pmu() => return self.clock(&error),
+            Err(error) if error.reason().code == Code::NoPmu => return self.clock(&error),
             Err(error) if self.options.insists() && error != why_not_raw => {
                 return Err(error.in_context(format_args!("{why_not_raw}\nand perf cannot stand in")));
             }
             Err(error) => self.clock(&error)?,
         };
-        metrics.details.selection.notes.insert(0, why_not_raw.one_line());
+        metrics.details.selection.notes.insert(0, why_not_raw.reason().to_string());
         Ok(metrics)
     }
 
@@ -104,7 +105,7 @@ impl Opener<'_> {
         let mut metrics = self.finish(raw::open(self.options)?)?;
         if let Counters::Raw(checks) = &metrics.details.counters {
             set_up::verify(&mut metrics.reader, checks)
-                .map_err(|refusal| Error::of_reader(checks.cpu, refusal))?;
+                .map_err(|refusal| Error::from(rawpmc_read::Error { cpu: checks.cpu, refusal }))?;
         }
         Ok(metrics)
     }

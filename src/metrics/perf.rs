@@ -9,6 +9,7 @@ use rawpmc_linux::options::Options;
 use rawpmc_linux::perf::{Choice, Event, PrctlWatch, Scheduling, Scope, no_pmu};
 use rawpmc_model::error::{Error, Result};
 use rawpmc_model::event::{Encoding, Ring};
+use rawpmc_model::reason::Code;
 use rawpmc_model::report::Backend;
 use rawpmc_read::set_up::lock_for_reading;
 use rawpmc_read::sys::Routines;
@@ -38,7 +39,7 @@ pub(super) fn open(options: &Options) -> Result<Parts> {
         .is_some()
         .then(lock_for_reading)
         .transpose()
-        .map_err(|refusal| Error::of_reader(0, refusal))?;
+        .map_err(|refusal| Error::from(rawpmc_read::Error { cpu: 0, refusal }))?;
     let confinement = set_up.map(|set_up| affinity::avoid(gettid(), set_up)).transpose()?;
     let (opened, refusals) = open_or_share(&choice)?;
     let names: Vec<String> = hardware(&choice).map(|event| event.name.clone()).collect();
@@ -138,5 +139,6 @@ fn open_what_fits(choice: &Choice) -> Result<(Vec<Event>, Refusals)> {
 
 pub(super) fn no_counter_left() -> Error {
     Error::unavailable("perf had no counter to spare")
+        .with_code(Code::NoCounter)
         .with_cure("fewer events, stopping other users of perf, or sudo sysctl kernel.nmi_watchdog=0")
 }

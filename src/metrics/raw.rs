@@ -19,8 +19,9 @@ pub(super) fn open(options: &Options) -> Result<Parts> {
     let (cpu, set_up) = find_set_up(options)?;
     let record = Record::from_bytes(&set_up.bytes)?;
     let (selection, wanted) = choose(options, cpu, &record)?;
-    let (routines, checks) =
-        set_up.open(&wanted, require_rdpmc_for_all).map_err(|refusal| Error::of_reader(cpu, refusal))?;
+    let (routines, checks) = set_up
+        .open(&wanted, require_rdpmc_for_all)
+        .map_err(|refusal| Error::from(rawpmc_read::Error { cpu, refusal }))?;
     Ok(Parts {
         backend: Backend::Raw,
         ring: options.ring.unwrap_or(record.ring),
@@ -51,16 +52,15 @@ fn find_set_up(options: &Options) -> Result<(usize, SetUp)> {
     match only.map(|cpu| (cpu, SetUp::of(cpu))) {
         Some((cpu, Ok(set_up))) => return Ok((cpu, set_up)),
         None | Some((_, Err(Refusal::NotSetUp))) => {}
-        Some((cpu, Err(refusal))) => return Err(Error::of_reader(cpu, refusal)),
+        Some((cpu, Err(refusal))) => return Err(Error::from(rawpmc_read::Error { cpu, refusal })),
     }
     Err(match (rawpmc_linux::set_up::set_up_cpus().iter().find(|&cpu| Some(cpu) != only), only) {
         (Some(cpu), _) => Error::unavailable(format_args!(
             "CPU {cpu} is set up for raw, but this thread is not pinned to it"
         ))
         .with_cure(format_args!("taskset -c {cpu}")),
-        (None, Some(cpu)) => {
-            Error::of_reader(cpu, Refusal::NotSetUp).with_cure(setup_command(cpu, options, options.ring))
-        }
+        (None, Some(cpu)) => Error::from(rawpmc_read::Error { cpu, refusal: Refusal::NotSetUp })
+            .with_cure(setup_command(cpu, options, options.ring)),
         (None, None) => Error::unavailable("no CPU is set up for raw")
             .with_cure(format_args!("{}, then taskset -c 1", setup_command(1, options, options.ring))),
     })

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rawpmc_model::event::{Absent, Event};
+use rawpmc_model::reason::Reason;
 use rawpmc_model::report::Report;
 
 use super::output::Output;
@@ -84,7 +85,7 @@ pub(super) struct Ledger(Mutex<Entries>);
 struct Entries {
     /// In the order of their ids, each with its parent's.
     regions: Vec<(usize, String, Arc<Tally>)>,
-    reasons: Vec<String>,
+    reasons: Vec<Reason>,
     notes: Vec<String>,
     stop: Option<Stop>,
 }
@@ -106,7 +107,7 @@ impl Ledger {
         self.entries().regions.clear();
     }
 
-    pub fn add_reason(&self, reason: String) {
+    pub fn add_reason(&self, reason: Reason) {
         self.entries().reasons.push(reason);
     }
 

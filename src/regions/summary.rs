@@ -1,6 +1,7 @@
 //! A copy of one region's calls, which can be added to others and turned into a result.
 
 use rawpmc_model::event::Absent;
+use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::{Backend, Energy, Region, TIME, TSC, Value, Verdict, Verdicts};
 use rawpmc_read::sys::tsc::nanoseconds;
 
@@ -61,7 +62,7 @@ impl Lane {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Summary {
     pub verdicts: Verdicts,
-    pub reasons: Vec<String>,
+    pub reasons: Vec<Reason>,
     pub lanes: Vec<Lane>,
     pub energy: Vec<Energy>,
     /// The energy domains that have no figure.
@@ -73,7 +74,8 @@ impl Summary {
         Self {
             verdicts: [(Verdict::Invalid, 1)].into(),
             reasons: vec![
-                "its thread stopped while it was recording a call, so its calls are unknown".into(),
+                Code::Incomplete
+                    .because("its thread stopped while it was recording a call, so its calls are unknown"),
             ],
             ..Self::default()
         }
@@ -87,7 +89,7 @@ impl Summary {
     pub fn mark_incomplete(&mut self, reason: &str) {
         let at_best_unchecked = |(verdict, calls)| (Verdict::max(verdict, Verdict::Unchecked), calls);
         self.verdicts = self.verdicts.iter().map(at_best_unchecked).collect();
-        self.reasons.push(reason.into());
+        self.reasons.push(Code::Incomplete.because(reason));
     }
 
     /// Adds the calls of a thread that counts alike.
@@ -110,11 +112,7 @@ impl Summary {
         }
         self.unavailable.retain(|absent| self.energy.iter().all(|energy| energy.domain != absent.name));
         for ours in &mut self.energy {
-            ours.mark = Some(match ours.mark.take() {
-                Some(mark) if mark.contains(SHARED_METER) => mark,
-                Some(mark) => format!("{mark}; {SHARED_METER}"),
-                None => SHARED_METER.into(),
-            });
+            add_new(&mut ours.marks, &[Code::SharedMeter.because(SHARED_METER)]);
         }
     }
 
@@ -130,14 +128,19 @@ impl Summary {
         };
         let valid = region.calls - region.calls_with(Verdict::Invalid);
         if (1..region.calls).contains(&valid) {
-            region.reasons.push(format!("the totals cover only the {valid} calls that are not invalid"));
+            region.reasons.push(
+                Code::Incomplete
+                    .because(format_args!("the totals cover only the {valid} calls that are not invalid")),
+            );
         }
         for (event, slot) in &layout.events {
-            let absent = |reason: &str| Absent { name: event.name.clone(), reason: reason.into() };
+            let absent = |reason| Absent { name: event.name.clone(), reason };
             match self.lanes.get(*slot).filter(|_| valid > 0) {
-                None => region.unavailable.push(absent("every call is invalid")),
+                None => region.unavailable.push(absent(Code::Invalid.because("every call is invalid"))),
                 Some(lane) if lane.missing => {
-                    region.unavailable.push(absent("it had no counter in some calls; try: fewer events"));
+                    region.unavailable.push(absent(
+                        Code::NoCounter.because("it had no counter in some calls").with_cure("fewer events"),
+                    ));
                 }
                 Some(lane) => {
                     let is_polluted = layout.report.backend == Backend::Raw && *slot < layout.hardware_slots;

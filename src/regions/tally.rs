@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, fence};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rawpmc_linux::energy::Totals;
+use rawpmc_model::reason::Reason;
 use rawpmc_model::report::{Region, VERDICTS, Verdict};
 
 use super::distribution::Distribution;
@@ -139,13 +140,13 @@ impl Tally {
     }
 
     /// The calls so far. The caller keeps the epoch from changing. `reasons` are the thread's.
-    pub fn summary(&self, baseline: &[Pair], reasons: &[String]) -> Summary {
+    pub fn summary(&self, baseline: &[Pair], reasons: &[Reason]) -> Summary {
         let is_current = self.epoch.load(Acquire) == EPOCH.load(Relaxed);
         if is_current { self.summary_in_any_epoch(baseline, reasons) } else { Summary::default() }
     }
 
     /// For the tally's own thread, under which it cannot change.
-    pub fn summary_in_any_epoch(&self, baseline: &[Pair], reasons: &[String]) -> Summary {
+    pub fn summary_in_any_epoch(&self, baseline: &[Pair], reasons: &[Reason]) -> Summary {
         let mut summary = Summary::default();
         let extras = self.extras();
         let unchecked = self.unchecked.load(Acquire);

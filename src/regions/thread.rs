@@ -116,8 +116,8 @@ fn open(options: &Options) -> Option<Metrics> {
 fn complain(consequence: &str, error: &Error) {
     let error = error.clone().in_context(consequence);
     let failures = &mut registry::lock().failures;
-    if !failures.contains(&error.one_line()) {
-        failures.push(error.one_line());
+    if !failures.contains(&error.reason().to_string()) {
+        failures.push(error.reason().to_string());
         output::tell(format_args!("rawpmc: error: {error}"));
     }
 }

@@ -11,6 +11,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rawpmc::{Backend, Error, Verdict};
 use rawpmc_linux::options::Options;
+use rawpmc_model::reason::joined;
 
 use crate::boundary::{In, NO_COUNT, guarded};
 use crate::handle::{Handle, View};
@@ -57,7 +58,7 @@ fn announce(
     cpu: Option<usize>,
     opened: Result<Handle, Error>,
 ) -> Option<Box<Handle>> {
-    let mut handle = opened.inspect_err(|error| say_once(header, &error.one_line())).ok()?;
+    let mut handle = opened.inspect_err(|error| say_once(header, &error.reason().to_string())).ok()?;
     let view = handle.view().ok()?;
     let is_open: Vec<bool> = names.iter().map(|name| view.is_counting(name)).collect();
     if is_open.contains(&false) {
@@ -99,7 +100,7 @@ impl Columns {
             Verdict::Unchecked => "a region's counts are not exact",
             _ => "a region has no counts",
         };
-        say_once(self.header, &format!("{what}: {}", view.report("").regions[0].reasons.join("; ")));
+        say_once(self.header, &format!("{what}: {}", joined(&view.report("").regions[0].reasons)));
     }
 }
 

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use nix::unistd::{Pid, gettid};
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::error::{Error, Result};
+use rawpmc_model::reason::Code;
 
 use crate::per_process::PerProcess;
 use crate::sys::cpu_mask;
@@ -132,6 +133,7 @@ impl Drop for Confinement {
 pub(crate) fn would_trample(cpus: &CpuList) -> Error {
     Error::unavailable(format_args!("perf gets no counter on CPU {cpus}, which is set up for raw"))
         .with_cure(format_args!("count on another CPU, or sudo rawpmc reset -c {cpus}"))
+        .with_code(Code::CpuIsSetUp)
 }
 
 fn cannot_run_on(cpus: &CpuList) -> Error {

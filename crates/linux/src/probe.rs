@@ -11,6 +11,7 @@ use nix::unistd::gettid;
 use perf_event_open_sys::bindings as abi;
 use rawpmc_model::error::Error;
 use rawpmc_model::event::{Encoding, Event, Source};
+use rawpmc_model::reason::Code;
 
 pub use crate::sys::provoke::provoke;
 use crate::{affinity, set_up, sys};
@@ -121,6 +122,7 @@ pub fn unconfirmed_zero(event: &str) -> Error {
         "`{event}` is 0 and has never advanced here, so the hypervisor may not count it at all"
     ))
     .with_cure("bare metal, or first measure work that causes it")
+    .with_code(Code::Unconfirmed)
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ use rawpmc_linux::machine::measured_here;
 use rawpmc_linux::save::save;
 use rawpmc_model::event::{Absent, Ring};
 use rawpmc_model::formula::Formula;
+use rawpmc_model::reason::Code;
 use rawpmc_model::report::{Backend, Energy, Region, Report, Value, Verdict};
 use serde_json::json;
 
@@ -32,7 +33,7 @@ fn formula(name: &str, expression: &str) -> Formula {
 }
 
 fn absent(name: &str, reason: &str) -> Absent {
-    Absent { name: name.into(), reason: reason.into() }
+    Absent { name: name.into(), reason: Code::Unavailable.because(reason) }
 }
 
 fn parsed(report: &Report) -> serde_json::Value {
@@ -55,7 +56,7 @@ fn one_call_prints_counts_then_metrics_and_energy_then_its_circumstances() {
         joules: 0.025,
         watts: 20.26,
         idle_watts: Some(3.0),
-        mark: Some("below resolution".into()),
+        marks: vec![Code::BelowResolution.because("below resolution")],
     });
     sort.unavailable =
         vec![absent("l2-misses", "no table"), absent("dram", "always 0"), absent("l1d-misses", "no table")];
@@ -244,7 +245,8 @@ fn names_stay_text_in_every_format() {
 #[test]
 fn no_format_passes_on_a_character_that_a_terminal_obeys() {
     let text = "a\u{1b}b\u{9b}c\rd\u{7f}e\u{202e}f";
-    let energy = Energy { domain: text.into(), mark: Some(text.into()), ..Energy::default() };
+    let energy =
+        Energy { domain: text.into(), marks: vec![Code::Distorted.because(text)], ..Energy::default() };
     let report = report([Region { energy: vec![energy], ..region(text, &[(text, 1)]) }]);
     let error = text.parse::<Backend>().unwrap_err();
     for output in [report.to_string(), report.to_csv(), report.to_json(), error.to_string()] {

@@ -1,12 +1,13 @@
 //! The library's one error type: what went wrong, and the cure.
 
 use std::fmt::{self, Display};
-use std::sync::Arc;
 
-use rawpmc_read::Refusal;
+use rawpmc_read::{Condition, Refusal};
 
+use crate::reason::{Code, Reason};
 use crate::report::text::printable_lines;
 
+/// A result whose error is an [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// The broad cause of an [`Error`].
@@ -21,88 +22,112 @@ pub enum ErrorKind {
     Io,
 }
 
-/// Why something could not be done. Prints as the cause, then a `try:` line with the cure.
+/// Why something could not be done. It prints as the cause, and then a `try:` line with the cure.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Error(Arc<Details>);
-
-/// Behind one pointer, and built out of line, so that the many places that can fail stay small.
-#[derive(PartialEq, Eq)]
-struct Details {
+pub struct Error {
     kind: ErrorKind,
-    cause: String,
-    cure: Option<String>,
+    reason: Reason,
 }
 
 impl Error {
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
-        self.0.kind
+        self.kind
     }
 
-    #[cold]
-    #[inline(never)]
-    fn new(kind: ErrorKind, cause: &dyn Display, cure: Option<&dyn Display>) -> Self {
-        Self(Arc::new(Details { kind, cause: format!("{cause}"), cure: cure.map(|cure| format!("{cure}")) }))
+    /// The code, the cause and the cure.
+    pub fn reason(&self) -> &Reason {
+        &self.reason
     }
 
+    /// An error of the kind [`InvalidInput`](ErrorKind::InvalidInput).
     pub fn invalid(cause: impl Display) -> Self {
-        Self::new(ErrorKind::InvalidInput, &cause, None)
+        Code::InvalidInput.because(cause).into()
     }
 
+    /// An error of the kind [`Unavailable`](ErrorKind::Unavailable).
     pub fn unavailable(cause: impl Display) -> Self {
-        Self::new(ErrorKind::Unavailable, &cause, None)
+        Code::Unavailable.because(cause).into()
     }
 
-    /// `action` completes "cannot ...".
+    /// An error of the kind [`Io`](ErrorKind::Io). `action` completes "cannot ...".
     pub fn io(action: impl Display, cause: impl Display) -> Self {
-        Self::new(ErrorKind::Io, &format_args!("cannot {action}: {cause}"), None)
+        Code::Io.because(format_args!("cannot {action}: {cause}")).into()
     }
 
-    /// What stood in the way of reading the set-up of `cpu`.
-    pub fn of_reader(cpu: usize, refusal: Refusal) -> Self {
-        let kind = match refusal {
-            Refusal::Io(..) => ErrorKind::Io,
-            Refusal::Damaged => ErrorKind::InvalidInput,
-            _ => ErrorKind::Unavailable,
-        };
-        let error = rawpmc_read::Error { cpu, refusal };
-        Self(Arc::new(Details { kind, cause: error.cause(), cure: error.cure() }))
+    /// The same error with a more exact code.
+    #[must_use]
+    pub fn with_code(mut self, code: Code) -> Self {
+        self.reason.code = code;
+        self
     }
 
+    /// The same error with this cure.
     #[must_use]
     pub fn with_cure(self, cure: impl Display) -> Self {
-        self.reworded(None, Some(&cure))
+        Self { reason: self.reason.with_cure(cure), ..self }
     }
 
     /// Puts `context` and a colon before the cause.
     #[must_use]
     pub fn in_context(self, context: impl Display) -> Self {
-        self.reworded(Some(&context), None)
+        Self { reason: self.reason.in_context(context), ..self }
     }
+}
 
-    #[inline(never)]
-    fn reworded(self, context: Option<&dyn Display>, cure: Option<&dyn Display>) -> Self {
-        let Details { kind, cause, cure: old_cure } = &*self.0;
-        let cure = cure.or(old_cure.as_ref().map(|cure| cure as &dyn Display));
-        match context {
-            Some(context) => Self::new(*kind, &format_args!("{context}: {cause}"), cure),
-            None => Self::new(*kind, cause, cure),
-        }
+impl From<Reason> for Error {
+    fn from(reason: Reason) -> Self {
+        let kind = match reason.code {
+            Code::InvalidInput => ErrorKind::InvalidInput,
+            Code::Io => ErrorKind::Io,
+            _ => ErrorKind::Unavailable,
+        };
+        Self { kind, reason }
     }
+}
 
-    /// The cause and the cure on one line, as a result gives the reason for an absent value.
-    pub fn one_line(&self) -> String {
-        match &self.0.cure {
-            Some(cure) => format!("{}; try: {cure}", self.0.cause),
-            None => self.0.cause.clone(),
-        }
+impl From<Error> for Reason {
+    fn from(error: Error) -> Self {
+        error.reason
+    }
+}
+
+impl From<rawpmc_read::Error> for Error {
+    fn from(error: rawpmc_read::Error) -> Self {
+        let code = match error.refusal {
+            Refusal::Io(..) => Code::Io,
+            Refusal::Damaged => Code::InvalidInput,
+            Refusal::NotPinned | Refusal::NotSetUp => Code::NotSetUp,
+            Refusal::NotAllowed => Code::Forbidden,
+            Refusal::NoHolder | Refusal::Changing | Refusal::RdpmcOff | Refusal::Miscounts => {
+                Code::SetUpChanged
+            }
+            Refusal::CounterCount | Refusal::NoRdtscp | Refusal::Format(_) | Refusal::Locked => {
+                Code::Unavailable
+            }
+            Refusal::Region(condition) => match condition {
+                Condition::Clean | Condition::Switched => Code::Switched,
+                Condition::Unconfirmed | Condition::Unattributed => Code::Unconfirmed,
+                Condition::Overlong => Code::MayHaveWrapped,
+                Condition::NotMeasured => Code::NotMeasured,
+                Condition::Forked => Code::Forked,
+                Condition::Moved(_) | Condition::MovedAndBack => Code::Moved,
+                Condition::SharedCpu => Code::SharedCpu,
+                Condition::Unreadable => Code::Unreadable,
+                Condition::HolderDied
+                | Condition::NewGeneration
+                | Condition::Stopped(_)
+                | Condition::Overwritten(_) => Code::SetUpChanged,
+            },
+        };
+        Reason { code, cause: error.cause(), cure: error.cure() }.into()
     }
 }
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&printable_lines(&self.0.cause))?;
-        self.0.cure.iter().try_for_each(|cure| write!(f, "\n  try: {}", printable_lines(cure)))
+        f.write_str(&printable_lines(&self.reason.cause))?;
+        self.reason.cure.iter().try_for_each(|cure| write!(f, "\n  try: {}", printable_lines(cure)))
     }
 }
 

@@ -9,6 +9,7 @@ use crate::ascii::same_name;
 use crate::error::{Error, Result};
 use crate::formula::Formula;
 use crate::names::find_named;
+use crate::reason::Reason;
 
 /// The privilege levels in which a counter counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -154,7 +155,7 @@ pub struct Absent {
     /// Its name.
     pub name: String,
     /// The reason, and the cure if there is one.
-    pub reason: String,
+    pub reason: Reason,
 }
 
 impl Absent {
@@ -163,8 +164,8 @@ impl Absent {
         find_named(absent, name, |&absent| (&absent.name, ""))
     }
 
-    #[inline(never)]
-    pub fn new(name: &str, reason: &str) -> Self {
+    /// `name` is absent for `reason`.
+    pub fn new(name: &str, reason: impl Into<Reason>) -> Self {
         Self { name: name.into(), reason: reason.into() }
     }
 }
@@ -206,7 +207,7 @@ impl Selection {
     /// Makes events absent for `reason`.
     pub fn give_up(&mut self, is_lost: &dyn Fn(&Event) -> bool, reason: &Error) {
         for event in self.events.extract_if(.., |event| is_lost(event)) {
-            self.absent.push(Absent { name: event.name, reason: reason.one_line() });
+            self.absent.push(Absent { name: event.name, reason: reason.reason().clone() });
         }
     }
 }

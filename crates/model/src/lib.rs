@@ -15,6 +15,7 @@ pub mod names;
 #[cfg(feature = "tables")]
 pub mod plan;
 pub mod processor;
+pub mod reason;
 pub mod record;
 pub mod report;
 pub mod wire;

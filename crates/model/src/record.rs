@@ -64,7 +64,10 @@ impl Record {
         });
         match with_directions.or_else(|_| wire::decode(bytes)) {
             Ok(record) if record.is_consistent() => Ok(record),
-            outcome => Err(Error::of_reader(0, outcome.err().unwrap_or(Refusal::Damaged))),
+            outcome => Err(Error::from(rawpmc_read::Error {
+                cpu: 0,
+                refusal: outcome.err().unwrap_or(Refusal::Damaged),
+            })),
         }
     }
 
@@ -128,7 +131,10 @@ mod tests {
                     event("l2-misses", "L2 Misses", Ring::Kernel, 0x3f24, Some(5)),
                 ],
                 formulas: vec![Formula { name, label, unit, expression, better: None }],
-                absent: vec![Absent { name: "cycles".into(), reason: "why".into() }],
+                absent: vec![Absent {
+                    name: "cycles".into(),
+                    reason: crate::reason::Code::Unknown.because("why"),
+                }],
                 notes: vec!["note".into()],
             },
             counters: vec![

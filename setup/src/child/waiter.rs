@@ -17,6 +17,7 @@ use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 use rawpmc_linux::affinity;
 use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::reason::{Code, Reason};
 
 use super::launch::{Launch, WhenReady};
 use super::orphans::Orphans;
@@ -169,11 +170,12 @@ impl Waiter {
 
     /// Why the figures of the command that has finished are only a part, if processes of it still run.
     /// Waiting for them would hang on a daemon.
-    pub(crate) fn left_running(&self) -> Option<String> {
+    pub(crate) fn left_running(&self) -> Option<Reason> {
         let names: Vec<String> = self.left_running.iter().map(|name| format!("`{name}`")).collect();
         let cure = "end the command with `wait`, or start its servers beforehand";
         (!names.is_empty()).then(|| {
-            format!("{} was still running when the command ended, and the rest of its work is missing; try: {cure}", names.join(", "))
+            let cause = "was still running when the command ended, and the rest of its work is missing";
+            Code::Incomplete.because(format_args!("{} {cause}", names.join(", "))).with_cure(cure)
         })
     }
 }

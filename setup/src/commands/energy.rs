@@ -144,11 +144,8 @@ fn run_watch(args: &Args) -> anyhow::Result<ExitCode> {
     report.command = command;
     let status = waiter.finish()?.0.status();
     if let Some(reason) = waiter.left_running() {
-        let marks =
-            report.regions.iter_mut().flat_map(|region| &mut region.energy).map(|energy| &mut energy.mark);
-        marks.for_each(|mark| {
-            *mark = Some(mark.take().map_or(reason.clone(), |other| format!("{reason}; {other}")))
-        });
+        let energies = report.regions.iter_mut().flat_map(|region| &mut region.energy);
+        energies.for_each(|energy| energy.marks.insert(0, reason.clone()));
     }
 
     let saved =

@@ -78,7 +78,7 @@ impl Args {
                 && let Err(why) = kernel::require_msr_writes(&Host, control::DEFAULT_CPU)
             {
                 control::share_energy(&Host, &Grant::to_group(&Host, group)?)?;
-                Host.note(&format!("no CPU was set up: {}", why.one_line()));
+                Host.note(&format!("no CPU was set up: {}", why.reason()));
                 warn_of_sharing(group);
                 return Ok(ExitCode::SUCCESS);
             }

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use rawpmc::Error;
 use rawpmc_model::event::Absent;
 use rawpmc_model::formula::Better;
+use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::text::printable;
 use rawpmc_model::report::{Region, Report};
 
@@ -160,12 +161,12 @@ fn all_threads(rows: &[&Region]) -> Result<Region, Error> {
     Ok(Region { thread: None, ..sum })
 }
 
-fn row(name: &str, old: &Side<'_>, new: &Side<'_>) -> Result<Row, String> {
+fn row(name: &str, old: &Side<'_>, new: &Side<'_>) -> Result<Row, Reason> {
     let found = match (old.find(name), new.find(name)) {
         (Ok(before), Ok(after)) => [before, after],
-        (Err(_), Err(reason)) => return Err(format!("absent from both: {reason}")),
-        (Err(reason), _) => return Err(format!("absent from {}: {reason}", old.result.name)),
-        (_, Err(reason)) => return Err(format!("absent from {}: {reason}", new.result.name)),
+        (Err(_), Err(reason)) => return Err(reason.in_context("absent from both")),
+        (Err(reason), _) => return Err(reason.in_context(format_args!("absent from {}", old.result.name))),
+        (_, Err(reason)) => return Err(reason.in_context(format_args!("absent from {}", new.result.name))),
     };
     let better = match found {
         [Quantity::Metric(before), Quantity::Metric(after)] => {
@@ -174,7 +175,7 @@ fn row(name: &str, old: &Side<'_>, new: &Side<'_>) -> Result<Row, String> {
         [Quantity::Count(_), Quantity::Count(_)] | [Quantity::Energy(_), Quantity::Energy(_)] => {
             Some(Better::Lower)
         }
-        _ => return Err("of different kinds in the two results".into()),
+        _ => return Err(Code::Mismatch.because("of different kinds in the two results")),
     };
     let (change, checks) = Evidence { sides: [old, new], found }.weigh();
     Ok(Row {

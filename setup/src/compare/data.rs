@@ -47,7 +47,7 @@ fn entries(region: &RegionChange) -> impl Iterator<Item = Entry> {
     let absent = region.absent.iter();
     rows.chain(absent.map(move |Absent { name, reason }| Entry {
         finding: "absent",
-        note: Some(reason.clone()),
+        note: Some(reason.to_string()),
         ..named(name)
     }))
 }

@@ -141,7 +141,7 @@ impl Gate<'_> {
             return self.on_row(row, region);
         }
         let why = match Absent::find(&region.absent, name) {
-            Some(absent) => absent.reason.clone(),
+            Some(absent) => absent.reason.to_string(),
             None => {
                 let names: Vec<&str> = region.rows.iter().map(|row| &row.name[..]).collect();
                 format!("absent from both results, which have {}", names.join(", "))

@@ -4,11 +4,12 @@ use rawpmc::{Backend, Verdict};
 use rawpmc_model::event::Absent;
 use rawpmc_model::formula::Formula;
 use rawpmc_model::names::find_named;
+use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::text::{amount, quantity};
 use rawpmc_model::report::{Energy, Metric, Percentiles, Region, Run, Value};
 
 use super::nature;
-use crate::results::{COMMAND_FAILED, Loaded, known_runs};
+use crate::results::{Loaded, known_runs};
 
 /// A region, and the result that it is part of.
 pub(super) struct Side<'a> {
@@ -45,12 +46,12 @@ impl<'a> Quantity<'a> {
     }
 
     /// Why its total may be wrong.
-    pub(super) fn mark(self) -> Option<&'a str> {
+    pub(super) fn mark(self) -> Option<String> {
         match self {
             Self::Count(Value { estimated: true, .. }) | Self::Metric(Metric { estimated: true, .. }) => {
-                Some("estimated")
+                Some("estimated".into())
             }
-            Self::Energy(energy) => energy.mark.as_deref(),
+            Self::Energy(energy) => energy.mark(),
             _ => None,
         }
     }
@@ -96,16 +97,16 @@ impl<'a> Side<'a> {
     }
 
     pub(super) fn failure(&self) -> Option<String> {
-        let reason = self.region.reasons.iter().find(|reason| reason.starts_with(COMMAND_FAILED))?;
+        let reason = self.region.reasons.iter().find(|reason| reason.code == Code::CommandFailed)?;
         Some(format!("in {}, {reason}", self.result.name))
     }
 
     /// The error is the reason for its absence.
-    pub(super) fn find(&self, name: &str) -> Result<Quantity<'a>, String> {
+    pub(super) fn find(&self, name: &str) -> Result<Quantity<'a>, Reason> {
         let (report, region) = (&self.result.report, self.region);
         let found = match (region.value(name), region.domain(name)) {
-            _ if region.calls == 0 => return Err("the region has no calls".into()),
-            (Some(value), _) if value.count == 0 => return Err("it has no median".into()),
+            _ if region.calls == 0 => return Err(Code::NotMeasured.because("the region has no calls")),
+            (Some(value), _) if value.count == 0 => return Err(Code::NotMeasured.because("it has no median")),
             (Some(value), _) => Some(Quantity::Count(value)),
             (_, Some(energy)) => Some(Quantity::Energy(energy)),
             _ => Formula::find(&report.formulas, name)
@@ -113,7 +114,8 @@ impl<'a> Side<'a> {
                 .map(Quantity::Metric),
         };
         found.ok_or_else(|| {
-            Absent::find(&report.absent(region), name).map_or("it was not counted", |it| &it.reason).into()
+            Absent::find(&report.absent(region), name)
+                .map_or(Code::NotMeasured.because("it was not counted"), |it| it.reason.clone())
         })
     }
 
@@ -125,7 +127,7 @@ impl<'a> Side<'a> {
             Quantity::Energy(_) => (mean, quantity(mean, "J")),
         };
         let is_merged = matches!(found, Quantity::Count(Value { percentiles: Percentiles::Merged, .. }));
-        Figure { number, text, mark: found.mark().or(is_merged.then_some("estimated")).map(String::from) }
+        Figure { number, text, mark: found.mark().or(is_merged.then(|| "estimated".into())) }
     }
 
     /// The calls that the totals cover.

@@ -57,7 +57,7 @@ impl RegionChange {
     pub(crate) fn remarks(&self) -> Vec<String> {
         let figures = self.rows.iter().flat_map(|row| [&row.old, &row.new]);
         let marks: IndexSet<_> = figures.filter_map(|figure| figure.mark.as_ref()).collect();
-        let mut absent: IndexMap<&str, Vec<&str>> = IndexMap::new();
+        let mut absent: IndexMap<_, Vec<&str>> = IndexMap::new();
         for Absent { name, reason } in &self.absent {
             absent.entry(reason).or_default().push(name);
         }

@@ -73,7 +73,7 @@ fn known_format<'de, D: Deserializer<'de>>(input: D) -> std::result::Result<(), 
             let cause =
                 Error::invalid(format!("this is format {other}, and this rawpmc reads format {FORMAT}"));
             let cure = if other > FORMAT { "upgrade rawpmc".into() } else { format!("format = {FORMAT}") };
-            Err(D::Error::custom(cause.with_cure(cure).one_line()))
+            Err(D::Error::custom(cause.with_cure(cure).reason().to_string()))
         }
     }
 }
@@ -96,7 +96,11 @@ where
     D: Deserializer<'de>,
     T: FromStr<Err = Error>,
 {
-    words(input)?.join(",").parse().map(Some).map_err(|cause: Error| D::Error::custom(cause.one_line()))
+    words(input)?
+        .join(",")
+        .parse()
+        .map(Some)
+        .map_err(|cause: Error| D::Error::custom(cause.reason().to_string()))
 }
 
 #[cfg(test)]

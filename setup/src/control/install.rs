@@ -70,7 +70,7 @@ impl Session<'_> {
         };
         outcome.map_err(|(error, undone)| {
             if let Err(cause) = undone {
-                let cause = cause.one_line();
+                let cause = cause.reason().to_string();
                 self.machine.note(&format!("not all was undone, so run `sudo rawpmc reset`: {cause}"));
             }
             error
@@ -133,7 +133,7 @@ impl Session<'_> {
             match self.reinstall(&blueprints, readers) {
                 Ok(()) => kept.extend(these.iter()),
                 Err(cause) => {
-                    self.machine.note(&format!("CPU {these} is no longer set up: {}", cause.one_line()))
+                    self.machine.note(&format!("CPU {these} is no longer set up: {}", cause.reason()))
                 }
             }
         }

@@ -106,8 +106,7 @@ impl<'m> Lease<'m> {
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
         if let Err(cause) = self.end() {
-            self.machine
-                .note(&format!("not all was undone, so run `sudo rawpmc reset`: {}", cause.one_line()));
+            self.machine.note(&format!("not all was undone, so run `sudo rawpmc reset`: {}", cause.reason()));
         }
     }
 }

@@ -43,7 +43,7 @@ impl Entry<'_> {
             "counters": counters.collect::<Value>(),
             "software": software.map(|event| event.name.as_str()).collect::<Value>(),
             "metrics": selection.formulas.iter().map(|formula| formula.name.as_str()).collect::<Value>(),
-            "unavailable": selection.absent.iter().map(|absent| (&absent.name, absent.reason.as_str())).collect::<Value>(),
+            "unavailable": selection.absent.iter().map(|absent| (&absent.name, absent.reason.to_string())).collect::<Value>(),
             "notes": selection.notes,
             "writes": writes.collect::<Value>(),
         })

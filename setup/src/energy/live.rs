@@ -29,7 +29,7 @@ impl Sink for Live {
         let cells = sample.energy.iter().map(|energy| {
             let cell = match energy {
                 Figure::Known(energy) => {
-                    format!("{}{:.2}", if energy.mark.is_some() { "*" } else { "" }, energy.watts)
+                    format!("{}{:.2}", if energy.marks.is_empty() { "" } else { "*" }, energy.watts)
                 }
                 Figure::Deferred => "-".into(),
                 Figure::Absent => "absent".into(),
@@ -37,7 +37,7 @@ impl Sink for Live {
             format!("  {cell:>width$}")
         });
         writeln!(out, "{:9.2}{}", sample.elapsed.as_secs_f64(), cells.collect::<String>())?;
-        for mark in sample.energy.iter().filter_map(|energy| energy.known()?.mark.as_ref()) {
+        for mark in sample.energy.iter().filter_map(|energy| energy.known()?.mark()) {
             if self.explained.insert(mark.clone()) {
                 output::tell(format_args!("* {mark}"));
             }

@@ -51,14 +51,13 @@ fn row(sample: &Sample) -> Vec<String> {
         row.extend(energy.known().map_or_else(Default::default, |energy| {
             [format!("{:.6}", energy.joules), format!("{:.3}", energy.watts)]
         }));
-        let mark = match energy {
-            Figure::Known(energy) => energy.mark.as_deref(),
-            Figure::Deferred => Some("below resolution"),
-            Figure::Absent => Some("absent"),
+        let causes = match energy {
+            Figure::Known(energy) => energy.marks.iter().map(|mark| mark.cause.as_str()).collect(),
+            Figure::Deferred => vec!["below resolution"],
+            Figure::Absent => vec!["absent"],
         };
-        // Up to its colon, a mark says what is wrong; the rest would fill every row.
-        let gists =
-            mark.into_iter().flat_map(|mark| mark.split("; ")).filter_map(|mark| mark.split(':').next());
+        // Up to its colon, a cause says what is wrong. The rest would fill every row.
+        let gists = causes.into_iter().filter_map(|cause| cause.split(':').next());
         marks.extend(gists.map(|gist| format!("{domain}: {gist}")));
     }
     row.push(marks.join("; "));

@@ -47,7 +47,7 @@ pub(crate) fn detach<T>(prepare: impl FnOnce() -> Result<T, Error>) -> io::Resul
     prctl::set_name(c"rawpmc")?;
     env::set_current_dir("/")?;
     let prepared = prepare();
-    let answer = prepared.as_ref().map_or_else(Error::one_line, |_| READY.into());
+    let answer = prepared.as_ref().map_or_else(|error: &Error| error.reason().to_string(), |_| READY.into());
     io::stdout().write_all(answer.as_bytes())?;
     io::stdout().flush()?;
     let nowhere = File::options().write(true).open("/dev/null")?;

@@ -1,12 +1,14 @@
 //! Format 1 as it is read: the fixed keys are enough, and unknown ones are ignored.
 
 use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::fmt;
 use std::marker::PhantomData;
 
 use rawpmc::{Error, Verdict};
 use rawpmc_model::event::Absent;
 use rawpmc_model::formula::{Better, Formula};
+use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::{
     Across, Energy, Machine, Origin, Percentiles, Region, Report, Run, TIME, TSC, VERDICTS, Value, Verdicts,
 };
@@ -128,11 +130,15 @@ struct RegionEntry {
     verdicts: Entries<Count>,
     #[serde(default)]
     reasons: Vec<String>,
+    #[serde(default)]
+    reason_codes: Vec<Code>,
     values: Entries<ValueEntry>,
     #[serde(default)]
     energy: Entries<EnergyEntry>,
     #[serde(default)]
     unavailable: Entries<String>,
+    #[serde(default)]
+    unavailable_codes: HashMap<String, Code>,
     #[serde(default, rename = "run_totals")]
     runs: Lenient<Vec<Run>>,
 }
@@ -166,11 +172,35 @@ struct EnergyEntry {
     watts: f64,
     idle_watts: Option<f64>,
     mark: Option<String>,
+    #[serde(default)]
+    mark_codes: Vec<Code>,
+}
+
+/// The reasons with these lines and codes.
+fn reasons(lines: impl IntoIterator<Item = String>, codes: &[Code]) -> Vec<Reason> {
+    lines.into_iter().enumerate().map(|(index, line)| reason(line, codes.get(index).copied())).collect()
+}
+
+/// The first release saved no codes, so those that decide something are told from its words.
+fn reason(line: String, code: Option<Code>) -> Reason {
+    let known = [
+        ("the command did not succeed", Code::CommandFailed),
+        ("`rawpmc run` has the counters", Code::RunHasCounters),
+        ("perf would overwrite the counters", Code::CpuIsSetUp),
+    ];
+    let by_words = || known.into_iter().find(|(words, _)| line.contains(words)).map(|(_, code)| code);
+    Reason::from_line(code.or_else(by_words).unwrap_or_default(), &line)
+}
+
+/// The lines that were joined into an energy's mark. A cure belongs to the line before it.
+fn lines_of(mark: Option<&str>) -> Vec<String> {
+    let parts: Vec<&str> = mark.into_iter().flat_map(|mark| mark.split("; ")).collect();
+    parts.chunk_by(|_, next| next.starts_with("try: ")).map(|line| line.join("; ")).collect()
 }
 
 impl Document {
     pub(super) fn into_report(self) -> Result<Report, String> {
-        let one_line = |error: Error| error.one_line();
+        let one_line = |error: Error| error.reason().to_string();
         let mut report =
             Report::new(self.backend.parse().map_err(one_line)?, self.ring.parse().map_err(one_line)?);
         // Never `None`, which would be saved again as measured on this machine.
@@ -208,8 +238,14 @@ impl RegionEntry {
             entry.into_value(clock.unwrap_or(&name), if clock.is_some() { calls } else { valid })
         });
         let energy = self.energy.0.into_iter().map(|(domain, entry)| {
-            let EnergyEntry { joules, watts, idle_watts, mark } = entry;
-            Energy { domain, joules, watts, idle_watts, mark }
+            let EnergyEntry { joules, watts, idle_watts, mark, mark_codes } = entry;
+            Energy {
+                domain,
+                joules,
+                watts,
+                idle_watts,
+                marks: reasons(lines_of(mark.as_deref()), &mark_codes),
+            }
         });
         Ok(Region {
             name: self.name,
@@ -218,7 +254,7 @@ impl RegionEntry {
             cpu: self.cpu.map(|cpu| cpu.0),
             calls,
             verdicts,
-            reasons: self.reasons,
+            reasons: reasons(self.reasons, &self.reason_codes),
             runs: self.runs.0,
             values: values.collect(),
             energy: energy.collect(),
@@ -226,7 +262,10 @@ impl RegionEntry {
                 .unavailable
                 .0
                 .into_iter()
-                .map(|(name, reason)| Absent { name, reason })
+                .map(|(name, line)| Absent {
+                    reason: reason(line, self.unavailable_codes.get(&name).copied()),
+                    name,
+                })
                 .collect(),
         })
     }

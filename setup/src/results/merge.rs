@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use rawpmc::Error;
 use rawpmc_model::event::Absent;
 use rawpmc_model::formula::Formula;
+use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::text::{plural, printable};
 use rawpmc_model::report::{Across, Energy, Machine, Region, Report, Value};
 
@@ -198,7 +199,9 @@ pub(crate) fn merge_regions(parts: &[Part<'_>]) -> Result<Region, Error> {
         if let Some(values) = regions().map(|region| region.value(name)).collect::<Option<Vec<_>>>() {
             match values.iter().find_map(|other| unlike(values[0], other)) {
                 None => merged.values.push(merge_values(parts, &values)?),
-                Some(reason) => merged.unavailable.push(Absent { name: name.into(), reason }),
+                Some(reason) => merged
+                    .unavailable
+                    .push(Absent { name: name.into(), reason: Code::Mismatch.because(reason) }),
             }
         } else if let Some(energy) = regions().map(|region| region.domain(name)).collect::<Option<Vec<_>>>() {
             merged.energy.push(merge_energy(parts, &energy));
@@ -224,15 +227,21 @@ fn sum(mut counts: impl Iterator<Item = u64>) -> Result<u64, Error> {
     })
 }
 
-fn why_absent(parts: &[Part<'_>], name: &str) -> String {
+fn why_absent(parts: &[Part<'_>], name: &str) -> Reason {
     let lacks = |part: &&Part<'_>| part.region.value(name).is_none() && part.region.domain(name).is_none();
     let lacking: Vec<_> = parts.iter().filter(lacks).collect();
-    let reason = lacking.iter().find_map(|part| part.region.why_absent(name)).unwrap_or("it was not counted");
+    let reason = lacking
+        .iter()
+        .find_map(|part| part.region.why_absent(name))
+        .cloned()
+        .unwrap_or(Code::NotMeasured.because("it was not counted"));
     match lacking[..] {
-        [] => "it is an event in one result and an energy domain in another".into(),
-        _ if lacking.len() == parts.len() => reason.into(),
-        [only] => format!("{} lacks it: {reason}", only.source),
-        [first, ..] => format!("{} and {} more lack it: {reason}", first.source, lacking.len() - 1),
+        [] => Code::Mismatch.because("it is an event in one result and an energy domain in another"),
+        _ if lacking.len() == parts.len() => reason,
+        [only] => reason.in_context(format_args!("{} lacks it", only.source)),
+        [first, ..] => {
+            reason.in_context(format_args!("{} and {} more lack it", first.source, lacking.len() - 1))
+        }
     }
 }
 
@@ -274,15 +283,19 @@ fn merge_energy(parts: &[Part<'_>], readings: &[&Energy]) -> Energy {
             *largest = reading;
         }
     }
-    let mut marks: IndexSet<&str> = readings.iter().filter_map(|reading| reading.mark.as_deref()).collect();
+    let mut marks: IndexSet<Reason> = readings.iter().flat_map(|reading| reading.marks.clone()).collect();
     if hosts.len() < readings.len() {
-        marks.insert("a lower bound: results from one host may overlap, so only the largest of each counts");
+        marks.insert(
+            Code::SharedMeter.because(
+                "a lower bound: results from one host may overlap, so only the largest of each counts",
+            ),
+        );
     }
     Energy {
         domain: readings[0].domain.clone(),
         joules: hosts.values().map(|reading| reading.joules).sum(),
         watts: hosts.values().map(|reading| reading.watts).sum(),
         idle_watts: hosts.values().map(|reading| reading.idle_watts).sum(),
-        mark: (!marks.is_empty()).then(|| Vec::from_iter(marks).join("; ")),
+        marks: Vec::from_iter(marks),
     }
 }

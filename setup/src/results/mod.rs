@@ -23,9 +23,6 @@ pub(crate) use self::pool::{bound_by_runs, deviations_between_bounds};
 pub(crate) use self::runs::known_runs;
 use crate::output::Format;
 
-/// Begins a reason in each region of a command that failed. Saved results rely on these words.
-pub(crate) const COMMAND_FAILED: &str = "the command did not succeed";
-
 /// What each record in TLPC-sensor's layout begins with.
 pub(crate) const TLPC_ENERGY_KEY: &str = "RAPL_ENERGY_PKG";
 

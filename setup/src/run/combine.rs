@@ -7,6 +7,7 @@ use rawpmc::{Error, Verdict};
 use rawpmc_model::event::{Absent, Software};
 use rawpmc_model::events::{as_operand, rewrite};
 use rawpmc_model::formula::Formula;
+use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::{Region, Run, TIME, TSC, Value};
 
 use super::counting::TOTAL;
@@ -20,21 +21,21 @@ const SLACK: u64 = 10;
 pub(super) const INSTRUCTIONS: &str = "instructions";
 
 /// Makes every call of `region` no better than `verdict`.
-pub(super) fn set_verdict(region: &mut Region, verdict: Verdict, reason: &str) {
+pub(super) fn set_verdict(region: &mut Region, verdict: Verdict, reason: &Reason) {
     region.verdicts = region.verdicts.iter().map(|(own, calls)| (own.max(verdict), calls)).collect();
     if !region.reasons.iter().any(|known| known == reason) {
-        region.reasons.push(reason.into());
+        region.reasons.push(reason.clone());
     }
 }
 
 /// Takes the counts of `region` away.
-pub(super) fn void(region: &mut Region, reason: &str) {
+pub(super) fn void(region: &mut Region, reason: &Reason) {
     region.reasons.clear();
     set_verdict(region, Verdict::Invalid, reason);
     let lost = region.values.drain(..).filter(|value| ![TIME, TSC].contains(&&*value.name));
-    region
-        .unavailable
-        .extend(lost.map(|value| Absent { name: value.name, reason: "the run is invalid".into() }));
+    region.unavailable.extend(
+        lost.map(|value| Absent { name: value.name, reason: Code::Invalid.because("the run is invalid") }),
+    );
 }
 
 pub(super) fn is_void(region: &Region) -> bool {
@@ -75,8 +76,9 @@ pub(super) fn passes(passes: &[Vec<Region>], repeats: &Repeats) -> Vec<Region> {
         let mut joined = join(&parts);
         joined.values.extend(group.iter().flat_map(|&(pass, region)| repeats.values(pass, region)));
         if let Some(how) = disagreement(&parts, passes.len()) {
-            let reason =
-                format!("the passes disagree: {how}; try: a command that does the same work each time");
+            let reason = Code::PassesDisagree
+                .because(format_args!("the passes disagree: {how}"))
+                .with_cure("a command that does the same work each time");
             set_verdict(&mut joined, Verdict::Unchecked, &reason);
         }
         joined
@@ -96,7 +98,7 @@ fn join(parts: &[&Region]) -> Region {
     joined.reasons =
         parts.iter().flat_map(|part| part.reasons.clone()).collect::<IndexSet<_>>().into_iter().collect();
     if !valid.is_empty() && valid.len() < parts.len() {
-        set_verdict(&mut joined, Verdict::Unchecked, "a pass was invalid");
+        set_verdict(&mut joined, Verdict::Unchecked, &Code::Incomplete.because("a pass was invalid"));
     }
     for name in parts.iter().flat_map(|part| part.names()).collect::<IndexSet<_>>() {
         if let Some(value) = parts.iter().find_map(|part| part.value(name)) {
@@ -104,7 +106,7 @@ fn join(parts: &[&Region]) -> Region {
         } else if let Some(reason) =
             parts.iter().find_map(|part| part.why_absent(name)).filter(|_| joined.domain(name).is_none())
         {
-            joined.unavailable.push(Absent { name: name.into(), reason: reason.into() });
+            joined.unavailable.push(Absent { name: name.into(), reason: reason.clone() });
         }
     }
     joined
@@ -232,7 +234,7 @@ mod tests {
 
     fn voided(counts: &[(&str, u64)]) -> Vec<Region> {
         let mut regions = counted(counts);
-        void(&mut regions[0], "perf was here");
+        void(&mut regions[0], &Code::SetUpChanged.because("perf was here"));
         regions
     }
 
@@ -290,7 +292,7 @@ mod tests {
         let joined = &passes(&[voided(&[("a", 1)]), counted(&[("b", 2)])], &Repeats::default())[0];
         assert_eq!((total(joined, "a"), total(joined, "b")), (None, Some(2)));
         assert_eq!(joined.verdict_counts(), "unchecked");
-        assert!(joined.why_absent("a").is_some() && joined.reasons[0] == "perf was here");
+        assert!(joined.why_absent("a").is_some() && joined.reasons[0].cause == "perf was here");
     }
 
     #[test]

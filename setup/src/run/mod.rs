@@ -119,7 +119,7 @@ pub(crate) fn measure_on(
     };
     let measured = subjects.iter().map(measured).collect();
     if let Err(cause) = bench.counting.release() {
-        Host.note(&format!("not all was undone, so run `sudo rawpmc reset`: {}", cause.one_line()));
+        Host.note(&format!("not all was undone, so run `sudo rawpmc reset`: {}", cause.reason()));
     }
     measured
 }
@@ -153,7 +153,7 @@ fn open_counting(
     wanted: &rawpmc_linux::options::Options,
 ) -> Result<Box<dyn Counting>, Error> {
     if let Err(cause) = clear_leftovers() {
-        Host.note(&cause.one_line());
+        Host.note(&cause.reason().to_string());
     }
     let Some(cpus) = &options.cpus else { return Ok(Box::new(perf::Perf::new(wanted)?)) };
     kernel::require_root(&Host, "run -c")?;

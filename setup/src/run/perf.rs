@@ -13,6 +13,7 @@ use rawpmc_linux::topology::core_groups;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::{Event, Selection};
 use rawpmc_model::processor::CoreGroup;
+use rawpmc_model::reason::Code;
 use rawpmc_model::report::Region;
 
 use super::combine::set_verdict;
@@ -107,7 +108,7 @@ fn try_out(pass: &Choice) -> Result<Backend, Error> {
     let counters = open(pass)?;
     match counters.report(TOTAL).regions[0].unavailable.last() {
         Some(refused) if pass.has_hardware() && counters.backend() == Backend::Clock => {
-            Err(Error::unavailable(&refused.reason))
+            Err(refused.reason.clone().into())
         }
         _ => Ok(counters.backend()),
     }
@@ -177,18 +178,16 @@ impl Counting for Perf {
 
 fn judge(total: &mut Region, counters: &Counters, usage: &Usage) {
     if usage.preemptions > 0 {
-        set_verdict(total, Verdict::Switched, "the command was preempted");
+        set_verdict(total, Verdict::Switched, &Code::Switched.because("the command was preempted"));
     }
     if let Some(doubt) = counters.doubt() {
-        set_verdict(total, Verdict::Unchecked, &doubt.one_line());
+        set_verdict(total, Verdict::Unchecked, doubt.reason());
     } else if !counters.is_clean() {
-        let shared = "the events had to share the counters with others, perhaps the command's own; try: \
-                      sudo rawpmc run -c CPU";
-        let reason = if rawpmc_linux::set_up::set_up_cpus().is_empty() {
-            shared.into()
-        } else {
-            took_turns().one_line()
-        };
+        let shared = Code::Multiplexed
+            .because("the events had to share the counters with others, perhaps the command's own")
+            .with_cure("sudo rawpmc run -c CPU");
+        let reason =
+            if rawpmc_linux::set_up::set_up_cpus().is_empty() { shared } else { took_turns().into() };
         set_verdict(total, Verdict::Unchecked, &reason);
     }
 }

@@ -11,6 +11,7 @@ use rawpmc_linux::{affinity, probe};
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::{Absent, Event, Request, Selection, Software};
 use rawpmc_model::events::select;
+use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::record::generation_path;
 use rawpmc_model::report::{Region, Value};
 
@@ -83,7 +84,7 @@ impl Raw {
     }
 
     /// Why the counts are void, if they are.
-    fn tampering(&self) -> Result<Option<String>, Error> {
+    fn tampering(&self) -> Result<Option<Reason>, Error> {
         for Tally { cpu, generation, has_jumped, .. } in &self.tallies {
             let what = match self.lease.differences(*cpu)?.first() {
                 _ if *generation != generation_of(*cpu) => "it was set up again or reset".into(),
@@ -91,10 +92,11 @@ impl Raw {
                 None if *has_jumped => "a count was overwritten".into(),
                 None => continue,
             };
-            return Ok(Some(format!(
-                "the registers of CPU {cpu} were changed during the run: {what}; try: keep other counting \
-                 tools off it"
-            )));
+            return Ok(Some(
+                Code::SetUpChanged
+                    .because(format_args!("the registers of CPU {cpu} were changed during the run: {what}"))
+                    .with_cure("keep other counting tools off it"),
+            ));
         }
         Ok(None)
     }
@@ -144,7 +146,9 @@ fn common_selection(request: &Request, cores: &[Core]) -> Result<Selection, Erro
         }
         let lacking =
             common.events.extract_if(.., |event| other.events.iter().all(|own| own.name != event.name));
-        common.absent.extend(lacking.map(|event| Absent { name: event.name, reason: differs.one_line() }));
+        common
+            .absent
+            .extend(lacking.map(|event| Absent { name: event.name, reason: differs.reason().clone() }));
     }
     Ok(common)
 }
@@ -216,18 +220,30 @@ impl Counting for Raw {
         };
         // The last switch of a process, as it ends, may already have been counted.
         if usage.preemptions > 0 || usage.sleeps > 1 {
-            set_verdict(&mut total, Verdict::Switched, "the command left its CPU for a while");
+            set_verdict(
+                &mut total,
+                Verdict::Switched,
+                &Code::Switched.because("the command left its CPU for a while"),
+            );
         } else if had_company {
-            set_verdict(&mut total, Verdict::Switched, "another task was running on the CPU");
+            set_verdict(
+                &mut total,
+                Verdict::Switched,
+                &Code::Switched.because("another task was running on the CPU"),
+            );
         }
         if self.keeping_off.take().is_none() {
-            set_verdict(&mut total, Verdict::Switched, "rawpmc had no other CPU to wait on");
+            set_verdict(
+                &mut total,
+                Verdict::Switched,
+                &Code::Switched.because("rawpmc had no other CPU to wait on"),
+            );
         }
         let count = |event: &Event| Some(total.value(&event.name)?.total);
         if let Some(doubt) =
             probe::first_doubt(self.whole.events.iter().filter_map(|it| Some((it, count(it)?))))
         {
-            set_verdict(&mut total, Verdict::Unchecked, &doubt.one_line());
+            set_verdict(&mut total, Verdict::Unchecked, doubt.reason());
         }
         let used = Duration::from_nanos(usage.count(Software::TaskClock));
         if let Some(reason) = self.watch.take().and_then(|watch| watch.objection(used, last_cpus)) {

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::reason::{Code, Reason};
 
 use crate::machine::{Host, Machine, kernel};
 
@@ -24,7 +25,7 @@ impl Watch {
     }
 
     /// Why the CPUs cannot have counted the whole command, if they cannot. `used` is its CPU time.
-    pub(super) fn objection(&self, used: Duration, last_cpus: Option<&CpuList>) -> Option<String> {
+    pub(super) fn objection(&self, used: Duration, last_cpus: Option<&CpuList>) -> Option<Reason> {
         let cpus = &self.cpus;
         let sign = match last_cpus {
             Some(last) if last.iter().any(|cpu| !cpus.contains(cpu)) => {
@@ -35,7 +36,7 @@ impl Watch {
             }
             _ => return None,
         };
-        Some(format!("{sign}; try: -c with every CPU that it uses, or no -c"))
+        Some(Code::Moved.because(sign).with_cure("-c with every CPU that it uses, or no -c"))
     }
 
     fn most_busy_time(&self) -> Option<Duration> {
@@ -76,7 +77,9 @@ mod tests {
     fn more_cpu_time_than_the_cpus_had_was_spent_elsewhere() {
         let watch = Watch::begin(&cpus("0"));
         assert!(
-            watch.objection(Duration::from_secs(3600), None).is_some_and(|why| why.contains("elsewhere"))
+            watch
+                .objection(Duration::from_secs(3600), None)
+                .is_some_and(|why| why.cause.contains("elsewhere"))
         );
         assert_eq!(watch.objection(USER_TICK, None), None);
     }

@@ -6,11 +6,12 @@ use std::mem;
 use indexmap::{IndexMap, IndexSet};
 use rawpmc::{Backend, Ring, Verdict};
 use rawpmc_linux::energy::Reading;
-use rawpmc_linux::perf::Loan;
+
 use rawpmc_linux::topology::core_groups;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::Absent;
 use rawpmc_model::formula::Formula;
+use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::text::plural;
 use rawpmc_model::report::{Region, Report, TIME, TSC};
 
@@ -18,9 +19,8 @@ use super::bench::{Bench, Execution};
 use super::combine::{self, INSTRUCTIONS, Repeats, is_void, set_verdict, void};
 use super::input::Replay;
 use crate::child::Ending;
-use crate::results::COMMAND_FAILED;
 
-const PIPE: &str = "standard input is a pipe, so what one execution read the next did not get; try: < FILE";
+const PIPE: &str = "standard input is a pipe, so what one execution read the next did not get";
 
 const DENIED: &str = "the command may not use perf, so calls that could not share the counters of the total \
                       have no counts; try: sudo sysctl kernel.perf_event_paranoid=2, or -c";
@@ -147,9 +147,7 @@ impl<'a> Subject<'a> {
                 Ok(file) => saved.push(file),
                 Err(error) => {
                     is_partial = true;
-                    _ = self
-                        .notes
-                        .insert(format!("the regions of a process are missing: {}", error.one_line()))
+                    _ = self.notes.insert(format!("the regions of a process are missing: {}", error.reason()))
                 }
             }
         }
@@ -163,7 +161,8 @@ impl<'a> Subject<'a> {
             }
         }
         let mut regions = combine::processes(&saved)?;
-        let missing = is_partial.then(|| "the calls of another process may be missing".into());
+        let missing =
+            is_partial.then(|| Code::Incomplete.because("the calls of another process may be missing"));
         for reason in missing.into_iter().chain(bench.waiter.left_running()) {
             regions.iter_mut().for_each(|region| set_verdict(region, Verdict::Unchecked, &reason));
         }
@@ -213,7 +212,11 @@ impl<'a> Subject<'a> {
                 absences.chain(&mut region.reasons).for_each(|reason| correct_cure(reason, cpus));
             }
             if bench.replay == Replay::Differs {
-                set_verdict(region, Verdict::Unchecked, PIPE);
+                set_verdict(
+                    region,
+                    Verdict::Unchecked,
+                    &Code::PassesDisagree.because(PIPE).with_cure("< FILE"),
+                );
             }
         }
         report.notes = self.notes(bench, ring, repeat).into_iter().collect();
@@ -224,26 +227,35 @@ impl<'a> Subject<'a> {
     /// Whole runs keep their verdicts, but a gate must learn of the failure from them too.
     fn mark_failure(&self, region: &mut Region) {
         if self.has_no_whole_run {
-            set_verdict(region, Verdict::Unchecked, &format!("{COMMAND_FAILED}: it {}", self.ending));
+            set_verdict(
+                region,
+                Verdict::Unchecked,
+                &Code::CommandFailed.because(format_args!("the command did not succeed: it {}", self.ending)),
+            );
         } else if self.is_stopped {
-            region.reasons.push(format!("{COMMAND_FAILED} in a later run: it {}", self.ending));
+            region.reasons.push(
+                Code::CommandFailed
+                    .because(format_args!("the command did not succeed in a later run: it {}", self.ending)),
+            );
         }
     }
 
     /// Gives a reason for each event that no pass has counted.
     fn explain_gaps(&self, total: &mut Region, bench: &Bench<'_>) {
         let reason = match (self.is_stopped, is_void(total)) {
-            (true, _) => "the command did not get as far as its pass",
-            (_, true) => "the run is invalid",
+            (true, _) => Code::NotMeasured.because("the command did not get as far as its pass"),
+            (_, true) => Code::Invalid.because("the run is invalid"),
             _ if bench.counting.cpus().is_none() && is_watchdog_on() => {
-                "other events and the NMI watchdog need its counter; try: name it with -e, or -c CPU, or \
-                 sudo sysctl kernel.nmi_watchdog=0"
+                Code::NoCounter.because("other events and the NMI watchdog need its counter").with_cure(
+                    "name it with -e, or -c CPU, or \
+                 sudo sysctl kernel.nmi_watchdog=0",
+                )
             }
-            _ => "other events need its counter; try: name it with -e",
+            _ => Code::NoCounter.because("other events need its counter").with_cure("name it with -e"),
         };
         let whole = bench.counting.whole();
         let wanted =
-            whole.events.iter().map(|event| Absent { name: event.name.clone(), reason: reason.into() });
+            whole.events.iter().map(|event| Absent { name: event.name.clone(), reason: reason.clone() });
         for absent in wanted.chain(whole.absent.iter().cloned()) {
             if !total.names().any(|name| name.eq_ignore_ascii_case(&absent.name)) {
                 total.unavailable.push(absent);
@@ -296,7 +308,13 @@ impl<'a> Subject<'a> {
         notes.extend(bench.counting.whole().notes.iter().cloned());
         let mut own = Vec::from_iter(self.notes.iter().cloned());
         if let Some(cpus) = bench.counting.cpus() {
-            own.iter_mut().for_each(|note| correct_cure(note, cpus));
+            for note in
+                own.iter_mut().filter(|note| note.contains("; try: ") && note.contains("rawpmc reset"))
+            {
+                let mut reason = Reason::from_line(Code::CpuIsSetUp, note);
+                correct_cure(&mut reason, cpus);
+                *note = reason.to_string();
+            }
             if cpus.len() > 1 && self.settings.iter().any(|(backend, _)| *backend == Backend::Clock) {
                 own.push(format!(
                     "a region has no counts if its thread may move among CPUs {cpus}; try: {PIN}"
@@ -316,16 +334,16 @@ fn is_watchdog_on() -> bool {
 }
 
 /// The library advises a `reset` of the CPUs that are in its way, not knowing that `run` set them up.
-fn correct_cure(reason: &mut String, cpus: &CpuList) {
-    if let Some((cause, _)) = reason.split_once("; try: ").filter(|(_, cure)| cure.contains("rawpmc reset")) {
-        let cure = if cpus.len() > 1 { PIN } else { "leave the choice of events to `run`, or no -c" };
-        *reason = format!("{cause}; try: {cure}");
+fn correct_cure(reason: &mut Reason, cpus: &CpuList) {
+    if reason.code == Code::CpuIsSetUp {
+        reason.cure =
+            Some(if cpus.len() > 1 { PIN } else { "leave the choice of events to `run`, or no -c" }.into());
     }
 }
 
 fn could_not_borrow(region: &Region) -> bool {
     let mut reasons = region.reasons.iter().chain(region.unavailable.iter().map(|absent| &absent.reason));
-    reasons.any(|reason| reason.contains(Loan::UNUSABLE))
+    reasons.any(|reason| reason.code == Code::RunHasCounters)
 }
 
 /// Into the order in which they were asked for.
@@ -346,12 +364,16 @@ fn command_line(words: &[OsString]) -> String {
 mod tests {
     #[test]
     fn no_region_is_told_to_reset_the_cpus_of_its_own_run() {
-        let reasons = ["in the way; try: sudo rawpmc reset -c 1-2", "too many; try: fewer events"];
-        let corrected = reasons.map(String::from).map(|mut reason| {
+        use rawpmc_model::reason::Code;
+        let reasons = [
+            Code::CpuIsSetUp.because("in the way").with_cure("reset"),
+            Code::NoCounter.because("too many").with_cure("fewer events"),
+        ];
+        let corrected = reasons.clone().map(|mut reason| {
             super::correct_cure(&mut reason, &"1-2".parse().unwrap());
             reason
         });
-        assert!(corrected[0].starts_with("in the way; try: pin each thread"), "{corrected:?}");
+        assert!(corrected[0].to_string().starts_with("in the way; try: pin each thread"), "{corrected:?}");
         assert_eq!(corrected[1], reasons[1]);
     }
 }

@@ -10,6 +10,7 @@ use rawpmc::{Backend, Error, Verdict};
 use rawpmc_linux::counters::TaskLog;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::{Absent, Software};
+use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::Region;
 
 use super::combine::{is_void, set_verdict, void};
@@ -73,7 +74,12 @@ impl Trail {
             Self::Needless => return,
             Self::Refused(cause) => {
                 let cure = "a higher `ulimit -l` and `ulimit -n`";
-                return mark(total, &format!("{UNKNOWN}: cannot log its tasks: {cause}; try: {cure}"));
+                return mark(
+                    total,
+                    &Code::Unconfirmed
+                        .because(format_args!("{UNKNOWN}: cannot log its tasks: {cause}"))
+                        .with_cure(cure),
+                );
             }
             Self::Perf(log) => {
                 judge_perf(&log, command, total);
@@ -85,23 +91,28 @@ impl Trail {
             }
         };
         if log.overflows() > 0 && log.visitors().next().is_none() {
-            mark(total, &format!("{UNKNOWN}: the kernel's log of its tasks overflowed"));
+            mark(
+                total,
+                &Code::Unconfirmed
+                    .because(format_args!("{UNKNOWN}: the kernel's log of its tasks overflowed")),
+            );
         }
     }
 }
 
 fn judge_perf(log: &TaskLog, command: Option<Pid>, total: &mut Region) {
     for program in log.detached() {
-        mark(total, &format!("part of the command was not counted: {}", program.reason()));
+        mark(total, &program.reason().in_context("part of the command was not counted"));
         if Some(program.process) == command {
             take_counts(total, &program.reason());
         }
     }
     for (name, cpu) in visits(log) {
-        let reason = format!(
-            "thread `{name}` ran on CPU {cpu}, which is set up and gives perf no counter; try: sudo rawpmc \
-             run -c {cpu}, or sudo rawpmc reset -c {cpu}"
-        );
+        let reason = Code::Moved
+            .because(format_args!(
+                "thread `{name}` ran on CPU {cpu}, which is set up and gives perf no counter"
+            ))
+            .with_cure(format_args!("sudo rawpmc run -c {cpu}, or sudo rawpmc reset -c {cpu}"));
         mark(total, &reason);
         take_counts(total, &reason);
     }
@@ -113,11 +124,21 @@ fn judge_raw(log: &TaskLog, other_tasks: OtherTasks, usage: &Usage, total: &mut 
     let knows_every_thread = log.detached().is_empty() && log.overflows() == 0;
     let used = Duration::from_nanos(usage.count(Software::TaskClock));
     if knows_every_thread && !is_void(total) && other_tasks.had_too_much(&is_own, used) {
-        void(total, "other tasks had over 1 % of the counted time; try: -c with an idle CPU, or no -c");
+        void(
+            total,
+            &Code::SharedCpu
+                .because("other tasks had over 1 % of the counted time")
+                .with_cure("-c with an idle CPU, or no -c"),
+        );
     }
     for (name, cpu) in visits(log) {
         let cure = "-c with every CPU that the command uses, or no -c";
-        mark(total, &format!("thread `{name}` ran on CPU {cpu}, and its work there is missing; try: {cure}"));
+        mark(
+            total,
+            &Code::Moved
+                .because(format_args!("thread `{name}` ran on CPU {cpu}, and its work there is missing"))
+                .with_cure(cure),
+        );
     }
 }
 
@@ -127,11 +148,11 @@ fn visits(log: &TaskLog) -> impl Iterator<Item = (&str, usize)> {
     visits.into_iter().take(MOST_NAMED)
 }
 
-fn mark(total: &mut Region, reason: &str) {
+fn mark(total: &mut Region, reason: &Reason) {
     set_verdict(total, Verdict::Unchecked, reason);
 }
 
-fn take_counts(total: &mut Region, reason: &str) {
-    let lost = total.values.drain(..).map(|value| Absent { name: value.name, reason: reason.into() });
+fn take_counts(total: &mut Region, reason: &Reason) {
+    let lost = total.values.drain(..).map(|value| Absent { name: value.name, reason: reason.clone() });
     total.unavailable.extend(lost);
 }

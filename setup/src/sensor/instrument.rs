@@ -68,7 +68,13 @@ impl Meter {
     }
 
     fn why_absent(&self) -> Option<String> {
-        let reason = self.sensors.availability().into_iter().find_map(|(_, source)| source.err())?.one_line();
+        let reason = self
+            .sensors
+            .availability()
+            .into_iter()
+            .find_map(|(_, source)| source.err())?
+            .reason()
+            .to_string();
         // The library's cure is to run as root, which alone would not help here.
         Some(reason.replace("run as root", "sudo rawpmc sensor --user USER --share-energy"))
     }

@@ -6,6 +6,7 @@ use rawpmc_linux::perf::took_turns;
 use rawpmc_linux::probe;
 use rawpmc_linux::shared_counters::Count;
 use rawpmc_model::event::{Absent, Event};
+use rawpmc_model::reason::Code;
 use rawpmc_model::report::{Region, Report, TIME, TSC, Value};
 use rawpmc_read::sys::tsc;
 
@@ -40,13 +41,15 @@ fn region(name: &str, calls: &[&Figures], instrument: &Instrument) -> Region {
         region.verdicts[if is_exact { Verdict::Clean } else { Verdict::Unchecked }] += 1;
     }
     if region.disturbed() > 0 {
-        region.reasons.push(took_turns().one_line());
+        region.reasons.push(took_turns().into());
     }
     region.unavailable.clone_from(&selection.absent);
     for (index, event) in selection.events.iter().enumerate() {
         match value(event, calls.iter().map(|call| call.counts[index])) {
             _ if calls.iter().any(|call| call.is_detached) => {
-                region.unavailable.push(Absent { name: event.name.clone(), reason: DETACHED.into() });
+                region
+                    .unavailable
+                    .push(Absent { name: event.name.clone(), reason: Code::Detached.because(DETACHED) });
             }
             Ok(value) => region.values.push(value),
             Err(absent) => region.unavailable.push(absent),
@@ -59,7 +62,7 @@ fn region(name: &str, calls: &[&Figures], instrument: &Instrument) -> Region {
     let totals = selection.events.iter().filter_map(|event| Some((event, region.value(&event.name)?.total)));
     if let Some(doubt) = probe::first_doubt(totals) {
         region.verdicts = [(Verdict::Unchecked, region.calls)].into();
-        region.reasons.push(doubt.one_line());
+        region.reasons.push(doubt.into());
     }
     instrument.meter.totals(calls.iter().copied()).describe(&mut region);
     region
@@ -70,7 +73,8 @@ fn value(event: &Event, counts: impl Iterator<Item = Count>) -> Result<Value, Ab
     let (mut samples, mut estimated) = (Vec::new(), false);
     for count in counts {
         let (Count::Exact(sample) | Count::Estimated(sample)) = count else {
-            let reason = "in some call it never had a counter; try: fewer events".into();
+            let reason =
+                Code::NoCounter.because("in some call it never had a counter").with_cure("fewer events");
             return Err(Absent { name: event.name.clone(), reason });
         };
         samples.push(sample);

@@ -63,7 +63,7 @@ impl Service {
     /// Carries out `datagram`, and gives the reply.
     pub(super) fn answer(&mut self, datagram: &[u8], origin: Origin) -> String {
         let Err(error) = self.obey(datagram, origin) else { return "ACK".into() };
-        let reason = printable(&error.one_line());
+        let reason = printable(&error.reason().to_string());
         self.log.line(&format!("refused: {reason}"));
         format!("ERR {reason}")
     }

@@ -61,10 +61,10 @@ fn entries<'a>(figures: &'a Figures, instrument: &'a Instrument) -> impl Iterato
         let (value, doubt) = match column.event.as_ref().map(|&index| event(index)) {
             Ok(_) if figures.is_detached => (None, Some(format!("null, since {DETACHED}"))),
             Ok((event, Count::Exact(count))) => match probe::first_doubt([(event, count)]) {
-                Some(doubt) => (None, Some(format!("null, since {}", doubt.one_line()))),
+                Some(doubt) => (None, Some(format!("null, since {}", doubt.reason()))),
                 None => (Some(count), None),
             },
-            Ok(_) => (None, Some(format!("null, since {}", took_turns().one_line()))),
+            Ok(_) => (None, Some(format!("null, since {}", took_turns().reason().to_string()))),
             Err(_) => (None, None),
         };
         Entry { key: &column.key, value, doubt }
@@ -77,7 +77,7 @@ fn energy(figures: &Figures, instrument: &Instrument) -> Entry<'static> {
     let units = |joules: f64| (joules * UNITS_PER_JOULE).round();
     let (value, doubt) = match instrument.meter.first_package(figures) {
         Some(energy) if units(energy.joules) < u64::MAX as f64 => {
-            (Some(units(energy.joules) as u64), energy.mark)
+            (Some(units(energy.joules) as u64), energy.mark())
         }
         _ if instrument.meter.is_absent() => (None, None),
         _ if instrument.meter.is_too_short(figures) => (None, Some("null, since RAPL needs 10 ms".into())),

@@ -73,7 +73,7 @@ fn keys<'a>(named: &[&'a str], selection: &'a Selection) -> Vec<&'a str> {
 fn find(selection: &Selection, name: &str) -> Result<usize, String> {
     selection.events.iter().position(|event| event.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
         let absent = selection.absent.iter().find(|absent| absent.name.eq_ignore_ascii_case(name));
-        absent.map_or_else(|| "it cannot be counted here".into(), |absent| absent.reason.clone())
+        absent.map_or_else(|| "it cannot be counted here".into(), |absent| absent.reason.to_string())
     })
 }
 
@@ -114,7 +114,9 @@ fn keep_countable(choice: &mut Choice) {
         alone.selection.events = vec![event.clone()];
         match SharedCounters::new(&alone).add(&alone, gettid(), false) {
             Ok(()) => choice.selection.events.push(event),
-            Err(error) => choice.selection.absent.push(Absent { name: event.name, reason: error.one_line() }),
+            Err(error) => {
+                choice.selection.absent.push(Absent { name: event.name, reason: error.reason().clone() })
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
+use rawpmc_model::reason::Code;
 use rawpmc_model::report::Verdict;
 
 use crate::metrics::{Condition, Metrics};
@@ -48,12 +49,12 @@ impl Causes {
         let index = self.0.iter().position(|known| known.is_same_kind(cause)).unwrap_or_else(|| {
             ledger.add_reason(match cause {
                 Cause::Sample(condition) => metrics.reason_for(condition).unwrap_or_default(),
-                Cause::TooLarge => {
-                    "a count of one call reached the limit of 2^52; try: shorter regions".into()
-                }
-                Cause::OutOfOrder => {
-                    "the region around it ended first; try: drop guards innermost first".into()
-                }
+                Cause::TooLarge => Code::MayHaveWrapped
+                    .because("a count of one call reached the limit of 2^52")
+                    .with_cure("shorter regions"),
+                Cause::OutOfOrder => Code::Invalid
+                    .because("the region around it ended first")
+                    .with_cure("drop guards innermost first"),
             });
             self.0.push(cause);
             self.0.len() - 1

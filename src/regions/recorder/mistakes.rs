@@ -84,7 +84,7 @@ impl Recorder {
             ))
             .with_cure("stop regions by the names that started them, innermost first"),
         };
-        self.ledger.add_note(&error.one_line());
+        self.ledger.add_note(&error.reason().to_string());
         Err(error)
     }
 

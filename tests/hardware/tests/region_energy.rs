@@ -23,7 +23,7 @@ fn short_calls_have_energy_only_as_a_sum_and_threads_share_the_descriptors() {
     let watts = report.regions[0].domain("package").unwrap().watts;
     assert!(machine.profile().is_none() || (25.0..55.0).contains(&watts), "{report}");
     let mut reasons = report.regions[1..].iter().filter_map(|region| region.why_absent("package"));
-    assert!(reasons.any(|reason| reason.starts_with("below resolution")), "{report}");
+    assert!(reasons.any(|reason| reason.cause.starts_with("below resolution")), "{report}");
 
     let descriptors = || fs::read_dir("/proc/self/fd").unwrap().count();
     let (before, barrier) = (descriptors(), Barrier::new(THREADS + 1));

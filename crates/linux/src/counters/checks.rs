@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use nix::unistd::Pid;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::error::Result;
+use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::Verdict;
 
 use super::task_log::{Detached, TaskLog};
@@ -38,22 +39,18 @@ impl Flaw {
         }
     }
 
-    pub fn reason(&self) -> String {
+    pub fn reason(&self) -> Reason {
         match self {
-            Self::Disabled => {
-                "`prctl` switched the events off or on; try: leave out PR_TASK_PERF_EVENTS_DISABLE \
-                               and _ENABLE"
-                    .into()
-            }
+            Self::Disabled => Code::Disabled
+                .because("`prctl` switched the events off or on")
+                .with_cure("leave out PR_TASK_PERF_EVENTS_DISABLE and _ENABLE"),
             Self::Detached(program) => program.reason(),
-            Self::Unlogged => {
-                "other programs ran, and it is unknown whether perf followed them all; try: rawpmc run".into()
-            }
-            Self::LateThread => {
-                "a thread began while the counters were being opened, and may not be counted; \
-                                 try: open them again"
-                    .into()
-            }
+            Self::Unlogged => Code::Unconfirmed
+                .because("other programs ran, and it is unknown whether perf followed them all")
+                .with_cure("rawpmc run"),
+            Self::LateThread => Code::Incomplete
+                .because("a thread began while the counters were being opened, and may not be counted")
+                .with_cure("open them again"),
         }
     }
 }

@@ -16,6 +16,7 @@ use rawpmc_model::event;
 use rawpmc_model::event::{Absent, Ring, Selection, Source};
 use rawpmc_model::formula::Formula;
 use rawpmc_model::processor::{Vendor, identity};
+use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
 use rawpmc_read::sys::tsc;
 
@@ -64,7 +65,7 @@ impl Counters {
             && counters.backend() != Backend::Perf
         {
             let absent = counters.selection.absent.last().filter(|_| counters.events.is_empty());
-            return Err(absent.map_or_else(no_pmu, |absent| Error::unavailable(&absent.reason)));
+            return Err(absent.map_or_else(no_pmu, |absent| absent.reason.clone().into()));
         }
         counters._confinements.extend(pin);
         if options.energy == Some(true) {
@@ -156,12 +157,14 @@ impl Counters {
     }
 
     /// Why the last region is not clean, with the cure.
-    pub fn reason(&self) -> Option<String> {
+    pub fn reason(&self) -> Option<Reason> {
         if self.ticks.is_none() {
-            return Some("no region has been measured; try: start, then stop".into());
+            return Some(
+                Code::NotMeasured.because("no region has been measured").with_cure("start, then stop"),
+            );
         }
-        let flaw = self.flaw.as_ref().map(Flaw::reason).or_else(|| Some(self.doubt()?.one_line()));
-        flaw.or_else(|| (!self.is_clean()).then(|| took_turns().one_line()))
+        let flaw = self.flaw.as_ref().map(Flaw::reason).or_else(|| Some(self.doubt()?.into()));
+        flaw.or_else(|| (!self.is_clean()).then(|| took_turns().into()))
     }
 
     /// Why a 0 of the last region may only mean that a hypervisor filters its event out.
@@ -261,7 +264,11 @@ impl Counters {
                     ..Value::single(&event.name, &event.label, total, total)
                 }),
                 Count::Missing => {
-                    let reason = if self.is_void() { "the region is invalid" } else { "it lacked a counter" };
+                    let reason = if self.is_void() {
+                        Code::Invalid.because("the region is invalid")
+                    } else {
+                        Code::NoCounter.because("it lacked a counter")
+                    };
                     region.unavailable.push(Absent::new(&event.name, reason));
                 }
             }

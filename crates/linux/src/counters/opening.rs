@@ -71,7 +71,7 @@ impl Opener<'_> {
                 }
                 Err(error) if choice.insists || error.kind() == ErrorKind::Io => return Err(error),
                 Err(error) => {
-                    selection.absent.push(Absent { name: event.name.clone(), reason: error.one_line() })
+                    selection.absent.push(Absent { name: event.name.clone(), reason: error.reason().clone() })
                 }
             }
         }

@@ -14,6 +14,7 @@ use nix::libc::CLOCK_MONOTONIC;
 use nix::unistd::Pid;
 use perf_event_open_sys::bindings as abi;
 use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::text::printable;
 use rawpmc_read::sys::Pages;
 
@@ -146,12 +147,11 @@ impl TaskLog {
 
 impl Detached {
     /// Why it was not counted, with the cure.
-    pub fn reason(&self) -> String {
-        format!(
-            "perf does not follow `{}`, which is set-user-ID, set-group-ID, unreadable or has capabilities; \
-             try: sudo rawpmc run -c CPU",
-            self.name
-        )
+    pub fn reason(&self) -> Reason {
+        let kinds = "set-user-ID, set-group-ID, unreadable or has capabilities";
+        Code::Detached
+            .because(format_args!("perf does not follow `{}`, which is {kinds}", self.name))
+            .with_cure("sudo rawpmc run -c CPU")
     }
 }
 

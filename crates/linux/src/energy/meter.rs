@@ -87,7 +87,7 @@ impl Meter {
 
     /// Why [`joules`](Self::joules) may be wrong, or that the region was too short for it.
     pub fn mark(&self, domain: &str) -> Option<String> {
-        self.last.below_resolution(domain).map(String::from).or_else(|| self.last.get(domain)?.mark)
+        self.last.below_resolution(domain).map(String::from).or_else(|| self.last.get(domain)?.mark())
     }
 
     /// Adds the last region's energy, and the absent domains, to `region`.

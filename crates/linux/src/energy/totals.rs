@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rawpmc_model::event::Absent;
+use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::{Energy, Region};
 
 use super::discovery::Label;
@@ -34,18 +35,21 @@ enum Absence {
 }
 
 impl Absence {
-    fn reason(self) -> &'static str {
+    fn reason(self) -> Reason {
+        let below_resolution = |why| Code::BelowResolution.because(format_args!("below resolution: {why}"));
         match self {
-            Self::NotMeasured => "no region has been measured yet",
-            Self::Unreadable => "its counter could not be read, or was reset, during the region",
-            Self::Stuck => "its counter did not move",
-            Self::TooShort => {
-                "below resolution: RAPL updates once a millisecond, so a figure needs 10 ms; try: a longer \
-                 region, or many calls of a named one"
+            Self::NotMeasured => Code::NotMeasured.because("no region has been measured yet"),
+            Self::Unreadable => {
+                Code::Unreadable.because("its counter could not be read, or was reset, during the region")
             }
-            Self::TooShortAligned => "below resolution: even an aligned region needs 1 ms; try: a longer one",
+            Self::Stuck => Code::Unreadable.because("its counter did not move"),
+            Self::TooShort => below_resolution("RAPL updates once a millisecond, so a figure needs 10 ms")
+                .with_cure("a longer region, or many calls of a named one"),
+            Self::TooShortAligned => {
+                below_resolution("even an aligned region needs 1 ms").with_cure("a longer one")
+            }
             Self::TooCoarse => {
-                "below resolution: its counter rose by fewer than 10 steps; try: a longer region"
+                below_resolution("its counter rose by fewer than 10 steps").with_cure("a longer region")
             }
         }
     }
@@ -149,10 +153,8 @@ impl Totals {
     }
 
     /// The reason, if `domain` has no figure only because too little has been measured so far.
-    pub fn below_resolution(&self, domain: &str) -> Option<&'static str> {
-        let absence = self.find(domain)?.err()?;
-        matches!(absence, Absence::TooShort | Absence::TooShortAligned | Absence::TooCoarse)
-            .then(|| absence.reason())
+    pub fn below_resolution(&self, domain: &str) -> Option<Reason> {
+        Some(self.find(domain)?.err()?.reason()).filter(|reason| reason.code == Code::BelowResolution)
     }
 
     fn find(&self, domain: &str) -> Option<Result<Energy, Absence>> {
@@ -182,14 +184,14 @@ impl Totals {
                 Err(absence) => {
                     region
                         .unavailable
-                        .push(Absent { name: labels[0].name.clone(), reason: absence.reason().into() });
+                        .push(Absent { name: labels[0].name.clone(), reason: absence.reason() });
                 }
             }
         }
         let absent = self.catalog.absent.iter();
         region
             .unavailable
-            .extend(absent.map(|(name, why)| Absent { name: name.clone(), reason: why.one_line() }));
+            .extend(absent.map(|(name, why)| Absent { name: name.clone(), reason: why.reason().clone() }));
     }
 
     /// One counter's mean power, if it is fit to be a baseline.
@@ -226,46 +228,57 @@ impl Totals {
             return Err(Absence::Stuck);
         }
         let marks = labels.iter().zip(sums).map(|(label, sum)| self.marks(label, sum));
-        let marks = marks.max_by_key(Vec::len).filter(|marks| !marks.is_empty());
         Ok(Energy {
             domain: labels[0].name.clone(),
             joules: sums.iter().map(Sum::joules).sum(),
             watts: sums.iter().map(Sum::watts).sum(),
             idle_watts: labels.iter().map(|label| label.idle_watts).sum(),
-            mark: marks.map(|marks| marks.join("; ")),
+            marks: marks.max_by_key(Vec::len).unwrap_or_default(),
         })
     }
 
-    fn marks(&self, label: &Label, sum: &Sum) -> Vec<String> {
+    fn marks(&self, label: &Label, sum: &Sum) -> Vec<Reason> {
         let mut marks = Vec::new();
         if sum.calls < self.calls {
-            marks.push(format!("incomplete: only {} of {} calls could be read", sum.calls, self.calls));
+            marks.push(Code::Incomplete.because(format_args!(
+                "incomplete: only {} of {} calls could be read",
+                sum.calls, self.calls
+            )));
         }
         if sum.may_have_wrapped {
-            marks.push("may be too low: the region is long enough for the counter to wrap unseen".into());
+            marks.push(
+                Code::MayHaveWrapped
+                    .because("may be too low: the region is long enough for the counter to wrap unseen"),
+            );
         }
-        marks.extend(resolution_mark(label, sum).map(String::from));
+        marks.extend(resolution_mark(label, sum));
         if let Some(cpus) = label.covers.as_ref().filter(|_| sum.strayed) {
-            marks.push(format!("covers only CPU {cpus}, and the region ran elsewhere"));
+            marks.push(
+                Code::Moved.because(format_args!("covers only CPU {cpus}, and the region ran elsewhere")),
+            );
         }
         if label.is_filtered {
-            marks.push("energy filtering is on, and distorts RAPL by up to half".into());
+            marks.push(Code::Distorted.because("energy filtering is on, and distorts RAPL by up to half"));
         }
         marks
     }
 }
 
-fn resolution_mark(label: &Label, sum: &Sum) -> Option<&'static str> {
+fn resolution_mark(label: &Label, sum: &Sum) -> Option<Reason> {
     let steps_per_call = sum.joules() / label.step.joules() / sum.calls as f64;
     let is_doubtful = sum.doubt > sum.time / TOLERANCE;
     match sum.joules_of_waits {
-        None if sum.is_too_short() => Some(
+        None if sum.is_too_short() => Some(Code::BelowResolution.because(
             "below resolution: RAPL updates once a millisecond, so a sum of calls under 10 ms is an estimate",
-        ),
-        None if is_doubtful => Some("disturbed: reading the counters took over a tenth of the time"),
-        Some(_) if is_doubtful => Some("not aligned: the wait for an update was disturbed"),
+        )),
+        None if is_doubtful => {
+            Some(Code::Distorted.because("disturbed: reading the counters took over a tenth of the time"))
+        }
+        Some(_) if is_doubtful => {
+            Some(Code::Distorted.because("not aligned: the wait for an update was disturbed"))
+        }
         _ if steps_per_call < TOLERANCE.into() => {
-            Some("below resolution: the counter rose by fewer than 10 steps")
+            Some(Code::BelowResolution.because("below resolution: the counter rose by fewer than 10 steps"))
         }
         _ => None,
     }

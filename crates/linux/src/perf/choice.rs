@@ -5,6 +5,7 @@ use rawpmc_model::error::{Error, ErrorKind, Result};
 use rawpmc_model::event::{Absent, Encoding, Event, Ring, Selection, Software, Source};
 use rawpmc_model::events::{DEFAULT_EVENTS, defaults};
 use rawpmc_model::processor::CoreGroup;
+use rawpmc_model::reason::Reason;
 
 use super::format::can_encode;
 use super::refusal::no_pmu;
@@ -68,9 +69,10 @@ impl Choice {
             selection = options.look_up(Where::NoPmu, ring).map_err(explain)?;
         } else {
             selection.events = vec![Software::PageFaults.event(), Software::ContextSwitches.event()];
-            selection.absent = DEFAULT_EVENTS.iter().map(|name| Absent::new(name, "")).collect();
+            selection.absent =
+                DEFAULT_EVENTS.iter().map(|name| Absent::new(name, Reason::default())).collect();
         }
-        selection.absent.iter_mut().for_each(|absent| absent.reason = reason.one_line());
+        selection.absent.iter_mut().for_each(|absent| absent.reason = reason.reason().clone());
         Ok(Self { selection, ring, kinds: Vec::new(), is_partial: false, insists: options.insists() })
     }
 
@@ -203,7 +205,10 @@ mod tests {
     fn a_default_event_that_the_kernel_would_cut_short_is_absent() {
         let selection = |format| kind("clearwaterforest", "", false, format).unwrap().selection;
         assert!(
-            selection("config:8-15").absent.iter().any(|absent| absent.reason.contains("encode `l2-misses`"))
+            selection("config:8-15")
+                .absent
+                .iter()
+                .any(|absent| absent.reason.cause.contains("encode `l2-misses`"))
         );
         assert!(selection("config:8-15,40-47").events.iter().any(|event| event.name == "l2-misses"));
     }

@@ -49,9 +49,6 @@ impl Loan {
     pub const VARIABLE: &str = "RAWPMC_RUN_COUNTERS";
     /// Where the command is to save its regions, beside `RAWPMC_OUTPUT`.
     pub const OUTPUT_VARIABLE: &str = "RAWPMC_RUN_OUTPUT";
-    /// How each reason begins for which a region could not use the loan. It is `run`'s sign to give
-    /// the regions passes of their own.
-    pub const UNUSABLE: &str = "`rawpmc run` has the counters";
 
     /// Asks the command to count `selection` by itself.
     pub fn without_descriptors(ring: Ring, selection: Selection) -> Self {

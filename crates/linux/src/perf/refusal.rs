@@ -7,6 +7,7 @@ use nix::unistd::Pid;
 use rawpmc_model::error::Error;
 use rawpmc_model::event::{Event, Ring, Source};
 use rawpmc_model::processor::Cpuid;
+use rawpmc_model::reason::Code;
 
 use crate::{sysfs, task};
 
@@ -14,12 +15,13 @@ const ANY_THREAD: u64 = 1 << 21;
 
 /// The refusal where the kernel found no PMU.
 pub fn no_pmu() -> Error {
-    if Cpuid::here().has_hypervisor() {
+    let error = if Cpuid::here().has_hypervisor() {
         Error::unavailable("there is no PMU in this virtual machine")
             .with_cure("real hardware, or a hypervisor that passes the PMU through (QEMU: -cpu host)")
     } else {
         Error::unavailable("the kernel found no PMU").with_cure("rawpmc doctor")
-    }
+    };
+    error.with_code(Code::NoPmu)
 }
 
 /// What decides whether this process may open an event.
@@ -104,7 +106,7 @@ impl Rights {
         } else {
             (format!("a security policy forbids counting `{event}` with perf"), "rawpmc doctor".into())
         };
-        Error::unavailable(cause).with_cure(cure)
+        Code::Forbidden.because(cause).with_cure(cure).into()
     }
 }
 

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use rawpmc_model::error::Error;
+use rawpmc_model::reason::Code;
 
 use super::event::{Event, Scheduling};
 use crate::sys::perf;
@@ -212,7 +213,7 @@ fn scale(increases: impl Iterator<Item = Tally> + Clone, common_time: u64) -> Co
 /// Why a count is not exact.
 pub fn took_turns() -> Error {
     const CAUSE: &str = "the events took turns at the counters";
-    match crate::set_up::set_up_cpus() {
+    let error = match crate::set_up::set_up_cpus() {
         set_up if set_up.is_empty() => Error::unavailable(CAUSE)
             .with_cure("fewer events, sudo sysctl kernel.nmi_watchdog=0, or rawpmc run"),
         set_up => Error::unavailable(format_args!(
@@ -221,7 +222,8 @@ pub fn took_turns() -> Error {
         .with_cure(format_args!(
             "sudo rawpmc run -c {set_up}, sudo rawpmc reset -c {set_up}, or fewer events"
         )),
-    }
+    };
+    error.with_code(Code::Multiplexed)
 }
 
 #[cfg(test)]

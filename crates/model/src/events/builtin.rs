@@ -1,10 +1,11 @@
 //! The index of built-in tables, and the default events that the build script took from each.
 
 use super::model::Models;
-use super::reason::{self, Reason};
+use super::reason;
 use crate::ascii::same_name;
 use crate::event::{Absent, Encoding, Event, Ring, Selection, Source};
 use crate::processor::{Identity, Pmu, Processor, Vendor};
+use crate::reason::Reason;
 
 include!(concat!(env!("OUT_DIR"), "/index.rs"));
 
@@ -83,20 +84,21 @@ impl DefaultEvent {
                 let source = Source::Hardware(encoding);
                 selection.events.push(Event::new(DEFAULT_EVENTS[index], LABELS[index], ring, source));
             }
-            Err(reason) => selection.absent.push(Absent::new(DEFAULT_EVENTS[index], &reason.to_string())),
+            Err(reason) => selection.absent.push(Absent::new(DEFAULT_EVENTS[index], reason)),
         }
     }
 
     fn encoding(&self, pmu: Option<&Pmu>) -> Result<Encoding, Reason> {
-        let pmu = pmu.ok_or(reason::NO_PMU)?;
+        let pmu = pmu.ok_or_else(reason::no_pmu)?;
         let config = self.config.or(self.fixed.map(pseudo_code));
-        let config = config.ok_or(self.reason.unwrap_or(reason::NO_SUCH_EVENT))?;
+        let config =
+            config.ok_or_else(|| self.reason.map_or_else(reason::no_such_event, reason::uncountable))?;
         reason::unsupported(pmu, self.config.is_some(), self.fixed, self.architectural)
             .map_or(Ok(()), Err)?;
         let encoding = Encoding { config, extra: None };
         // The probe's work causes every default event.
         match pmu.probe.and_then(|probe| probe.advances(encoding)) {
-            Some(false) => Err(Reason::filtered()),
+            Some(false) => Err(reason::filtered()),
             _ => Ok(encoding),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::format::Group;
 use super::needs::Needs;
-use super::reason::Reason;
+use super::reason;
 use super::resolve::{Refusal, Resolved};
 use super::table::Table;
 use super::{syntax, unknown};
@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::event::Ring;
 use crate::formula::{self, Formula};
 use crate::names::{find_named, is_same_request};
+use crate::reason::Reason;
 
 /// Bounds metrics that each name the next several times, and so grow exponentially.
 const MOST_SUBSTITUTIONS: usize = 10_000;
@@ -66,7 +67,10 @@ impl Table {
     fn metric(&self, group: &Group, name: &str, ring: Ring) -> Attempt<(Formula, Vec<Resolved>)> {
         let Some((name, metric)) = self.metrics.get(name) else {
             let undefined = || Refusal::Error(Error::invalid("no table defines it under [metrics]"));
-            return Err(self.absent.get(name).map_or_else(undefined, |(_, why)| Refusal::Absent(why.into())));
+            return Err(self
+                .absent
+                .get(name)
+                .map_or_else(undefined, |(_, why)| Refusal::Absent(reason::uncountable(why))));
         };
         let mut expansion = Expansion {
             table: self,
@@ -109,9 +113,9 @@ impl Table {
         let usable = pmu.general & !(u32::from(pmu.tsx_clobbers_counter_3) << 3);
         let (wanted, present) = (general.count(), usable.count_ones() as usize);
         if wanted > present {
-            return Err(Refusal::Absent(
-                format!("it needs {wanted} general counters and this CPU has {present}").into(),
-            ));
+            return Err(Refusal::Absent(reason::uncountable(format!(
+                "it needs {wanted} general counters and this CPU has {present}"
+            ))));
         }
         Ok(())
     }

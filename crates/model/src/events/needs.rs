@@ -2,12 +2,13 @@
 
 use super::builtin::pseudo_code;
 use super::format::{ANY_THREAD, CMASK, Definition, EDGE, EQUAL, HIGH_EVENT, INVERT, Rule, UMASK2};
-use super::reason::{self, Reason};
+use super::reason;
 use super::syntax::Spec;
 use super::table::Table;
 use super::values::Numbers;
 use crate::event::Encoding;
 use crate::processor::{Pmu, Vendor};
+use crate::reason::Reason;
 
 const LOAD_LATENCY: u64 = 0x3f6;
 /// Retired floating-point operations, the only event to which Linux gives AMD's merge event.
@@ -67,7 +68,7 @@ impl Table {
             return self.fixed_only(pmu, event, plain, spec);
         }
         if config & 0xff == 0 && self.processor.identity.vendor == Vendor::Intel {
-            return Err("event code 0 counts nothing".into());
+            return Err(reason::uncountable("event code 0 counts nothing"));
         }
         self.check_bits(pmu, config)?;
         reason::unsupported(pmu, true, fixed, event.architectural).map_or(Ok(()), Err)?;
@@ -83,13 +84,13 @@ impl Table {
             leaks: pmu.smt && rules().any(|rule| rule.leaks),
         };
         if needs.fixed.is_none() && needs.general == 0 {
-            return Err("this CPU has none of the counters that can count it".into());
+            return Err(reason::uncountable("this CPU has none of the counters that can count it"));
         }
         if needs.merged && pmu.is_through_perf && config & (0xff | HIGH_EVENT) != MERGED_BY_LINUX {
-            return Err(Reason {
-                cause: "it needs a pair of counters, and perf gives it one, which counts only a part".into(),
-                cure: Some("sudo rawpmc setup, or sudo rawpmc run -c CPU"),
-            });
+            return Err(reason::uncountable(
+                "it needs a pair of counters, and perf gives it one, which counts only a part",
+            )
+            .with_cure("sudo rawpmc setup, or sudo rawpmc run -c CPU"));
         }
         Ok(needs)
     }
@@ -126,7 +127,7 @@ impl Table {
     fn fixed_only(&self, pmu: &Pmu, event: &Definition, plain: u64, spec: &Spec) -> Result<Needs> {
         let config = spec.modify(plain);
         if (config ^ plain) & !ANY_THREAD != 0 || spec.extra.is_some() {
-            return Err("only a fixed counter counts it, which takes no modifier".into());
+            return Err(reason::uncountable("only a fixed counter counts it, which takes no modifier"));
         }
         self.check_bits(pmu, config)?;
         reason::unsupported(pmu, false, event.fixed, None).map_or(Ok(()), Err)?;
@@ -144,7 +145,7 @@ impl Table {
             (EQUAL, pmu.equal, "EQ bit"),
         ];
         match fields.iter().find(|&&(bits, present, _)| config & bits != 0 && !present) {
-            Some((_, _, field)) => Err(format!("this CPU's selectors have no {field}").into()),
+            Some((_, _, field)) => Err(reason::uncountable(format!("this CPU's selectors have no {field}"))),
             None => Ok(()),
         }
     }
@@ -163,16 +164,18 @@ impl Table {
         let registers = own.or(rule.map(|rule| &rule.msr.0));
         let (registers, value) = match (registers, spec.extra.or(event.msr_value.0.first().copied())) {
             (Some(registers), _) if registers.contains(&LOAD_LATENCY) => {
-                return Err("load-latency events work only with PEBS sampling, and cannot be counted".into());
+                return Err(reason::uncountable(
+                    "load-latency events work only with PEBS sampling, and cannot be counted",
+                ));
             }
             (Some(registers), Some(value)) => (registers, value),
             (Some(registers), None) => {
                 let term = if registers[0] == 0x3f7 { "frontend" } else { "offcore_rsp" };
-                return Err(
-                    format!("it counts what a second register selects; give that as `{term}=`").into()
-                );
+                return Err(reason::uncountable(format!(
+                    "it counts what a second register selects; give that as `{term}=`"
+                )));
             }
-            (None, Some(_)) => return Err("this event code takes no second register".into()),
+            (None, Some(_)) => return Err(reason::uncountable("this event code takes no second register")),
             (None, None) => return Ok(vec![Choice { config, extra: None }]),
         };
         let choice = |(index, &msr): (usize, &u64)| {

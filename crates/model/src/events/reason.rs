@@ -1,40 +1,27 @@
 //! The words for a missing event, shared by the resolver and the precomputed default events.
 
-use std::fmt;
-
 use crate::processor::{Identity, Pmu, probe};
+use crate::reason::{Code, Reason};
 
-/// Why a CPU cannot count an event that exists.
-#[derive(Clone, Debug)]
-pub(super) struct Reason {
-    pub(super) cause: String,
-    /// `None` where only another event will do.
-    pub(super) cure: Option<&'static str>,
+/// For an event that did not advance during work which causes it.
+pub(super) fn filtered() -> Reason {
+    Code::Filtered
+        .because("the hypervisor filters it out: it stayed at 0 during work that causes it")
+        .with_cure(probe::CURE)
 }
 
-impl Reason {
-    /// For an event that work which causes it did not advance.
-    pub(super) fn filtered() -> Self {
-        let cause = "the hypervisor filters it out: it stayed at 0 during work that causes it";
-        Self { cause: cause.into(), cure: Some(probe::CURE) }
-    }
+pub(super) fn no_pmu() -> Reason {
+    Code::NoPmu.because("this machine shows no performance counters")
 }
 
-impl<T: Into<String>> From<T> for Reason {
-    fn from(cause: T) -> Self {
-        Self { cause: cause.into(), cure: None }
-    }
+pub(super) fn no_such_event() -> Reason {
+    Code::NoSuchEvent.because("no event that counts it is known for this core")
 }
 
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.cause)?;
-        self.cure.iter().try_for_each(|cure| write!(f, "; try: {cure}"))
-    }
+/// For an event that exists, and that this CPU cannot count.
+pub(super) fn uncountable(cause: impl std::fmt::Display) -> Reason {
+    Code::Unavailable.because(cause)
 }
-
-pub(super) const NO_PMU: &str = "this machine shows no performance counters";
-pub(super) const NO_SUCH_EVENT: &str = "no event that counts it is known for this core";
 
 /// Why a CPU cannot count an event that its table has.
 pub(super) fn unsupported(
@@ -47,10 +34,10 @@ pub(super) fn unsupported(
     match (fixed, architectural) {
         (Some(fixed), _) if has(pmu.fixed, fixed) => None,
         (Some(fixed), _) if !has_general_form => {
-            Some(format!("this CPU has no fixed counter {fixed}").into())
+            Some(uncountable(format!("this CPU has no fixed counter {fixed}")))
         }
         (_, Some(bit)) if !has(pmu.architectural_events, bit) => {
-            Some("CPUID says that this CPU does not count it".into())
+            Some(uncountable("CPUID says that this CPU does not count it"))
         }
         _ => None,
     }

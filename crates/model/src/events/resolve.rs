@@ -2,7 +2,7 @@
 
 use super::format::{ANY_THREAD, CMASK, Definition, EDGE, INVERT};
 use super::needs::Needs;
-use super::reason::{self, Reason};
+use super::reason;
 use super::syntax::{self, Spec};
 use super::table::Table;
 use super::unknown;
@@ -10,6 +10,7 @@ use super::values::Numbers;
 use crate::error::{Error, Result};
 use crate::event::{Event, Ring, Software, Source};
 use crate::processor::{CoreKind, Vendor};
+use crate::reason::{Code, Reason};
 use crate::report::{TIME, TSC};
 
 /// An event that this CPU can count.
@@ -46,13 +47,13 @@ impl Table {
     pub fn availability(&self, name: &str) -> std::result::Result<Resolved, String> {
         self.try_resolve(name, Ring::default()).map_err(|refusal| match refusal {
             Refusal::Absent(reason) => self.no_table_behind(&reason).unwrap_or_else(|| reason.to_string()),
-            Refusal::Error(error) => error.one_line(),
+            Refusal::Error(error) => error.reason().to_string(),
         })
     }
 
     /// Says that there is no table, if that is why an event is not known.
     fn no_table_behind(&self, reason: &Reason) -> Option<String> {
-        (self.is_stand_in && reason.cause.contains(reason::NO_SUCH_EVENT))
+        (self.is_stand_in && reason.code == Code::NoSuchEvent)
             .then(|| reason::unknown_model(&self.processor.identity))
     }
 
@@ -64,9 +65,11 @@ impl Table {
         match self.pmu() {
             Some(_) => {
                 Error::unavailable(format!("`{name}` cannot be counted on {}: {}", self.name, reason.cause))
-                    .with_cure(reason.cure.unwrap_or("`rawpmc list` shows what can"))
+                    .with_cure(reason.cure.as_deref().unwrap_or("`rawpmc list` shows what can"))
+                    .with_code(reason.code)
             }
-            None => Error::unavailable(format!("`{name}` cannot be counted: {}", reason::NO_PMU))
+            None => Error::unavailable(format!("`{name}` cannot be counted: {}", reason::no_pmu()))
+                .with_code(Code::NoPmu)
                 .with_cure("rawpmc doctor"),
         }
     }
@@ -109,9 +112,9 @@ impl Table {
         }
 
         let (name, definition) = name.map_or(Ok((text, &raw)), |name| self.definition(name))?;
-        let pmu = self.pmu().ok_or_else(|| Refusal::Absent(reason::NO_PMU.into()))?;
+        let pmu = self.pmu().ok_or_else(|| Refusal::Absent(reason::no_pmu()))?;
         if spec.kind.is_some_and(|kind| kind != self.processor.identity.kind.unwrap_or(CoreKind::Core)) {
-            return Err(Refusal::Absent("it is for another kind of core".into()));
+            return Err(Refusal::Absent(reason::uncountable("it is for another kind of core")));
         }
         let needs = self.needs(pmu, definition, &spec).map_err(Refusal::Absent)?;
         let has_no_cmask = needs.encoding().config & CMASK == 0;
@@ -119,7 +122,7 @@ impl Table {
             return Err(Refusal::Error(syntax::no_counter_mask(text)));
         }
         if self.is_filtered(&needs) {
-            return Err(Refusal::Absent(Reason::filtered()));
+            return Err(Refusal::Absent(reason::filtered()));
         }
         let event = Event {
             name: text.into(),
@@ -165,9 +168,9 @@ impl Table {
         let is_listed =
             |other: &str| self.events.get(other).is_some_and(|(_, it)| it.config(0) == event.config(0));
         match event.only_as.as_deref().filter(|other| !is_listed(other)) {
-            Some(other) => {
-                Err(Refusal::Absent(format!("its code means {other} elsewhere, but not on this core").into()))
-            }
+            Some(other) => Err(Refusal::Absent(reason::uncountable(format!(
+                "its code means {other} elsewhere, but not on this core"
+            )))),
             None => Ok((name, event)),
         }
     }

@@ -38,7 +38,7 @@ pub fn select_countable(processor: Option<&Processor>, request: &Request) -> Res
     let mut absent = Vec::new();
     let mut is_countable = |name: &String, alone: Result<Selection>| match alone {
         Err(error) if error.kind() == ErrorKind::Unavailable => {
-            absent.push(Absent { name: name.clone(), reason: error.one_line() });
+            absent.push(Absent { name: name.clone(), reason: error.reason().clone() });
             false
         }
         _ => true,
@@ -81,9 +81,7 @@ impl Table {
         for &name in fixed.chain(others.iter().filter(|_| events.is_empty() && groups.is_empty())) {
             match self.try_resolve(name, request.ring) {
                 Ok(resolved) => wanted.imply(resolved),
-                Err(Refusal::Absent(reason)) => {
-                    wanted.selection.absent.push(Absent::new(name, &reason.to_string()))
-                }
+                Err(Refusal::Absent(reason)) => wanted.selection.absent.push(Absent::new(name, reason)),
                 Err(Refusal::Error(error)) => return Err(error),
             }
         }

@@ -1,11 +1,12 @@
 //! What to say of a name that the table lacks.
 
 use super::embedded;
-use super::reason::{self, Reason};
+use super::reason;
 use super::resolve::Refusal;
 use super::table::Table;
 use crate::error::Error;
 use crate::event::Software;
+use crate::reason::Reason;
 
 const LEAST_SIMILARITY: f64 = 0.55;
 /// No name is near a longer one, and comparing costs time.
@@ -33,9 +34,7 @@ pub(super) fn suggestions<'a>(name: &str, known: impl Iterator<Item = &'a str>) 
 /// For one of perf's generic events, by its listed name, that Linux has no code for on this core.
 pub(super) fn generic_event(table: &Table, name: &str) -> Refusal {
     if table.pmu().is_none() || table.is_stand_in {
-        return Refusal::Absent(
-            if table.is_stand_in { reason::NO_SUCH_EVENT } else { reason::NO_PMU }.into(),
-        );
+        return Refusal::Absent(if table.is_stand_in { reason::no_such_event() } else { reason::no_pmu() });
     }
     let nearest = match name.split('-').next() {
         Some("L1") if name.contains("icache") => Some("l1i-misses"),
@@ -48,7 +47,8 @@ pub(super) fn generic_event(table: &Table, name: &str) -> Refusal {
     };
     Refusal::Absent(Reason {
         cause: "Linux has no event for this name of perf's on this core".into(),
-        cure: nearest,
+        cure: nearest.map(String::from),
+        code: crate::reason::Code::Unavailable,
     })
 }
 
@@ -67,11 +67,13 @@ fn not_an_event(table: &Table, name: &str) -> Option<Error> {
 }
 
 /// Why the table lacks an event or group that other processors have.
-fn why_absent<'a>(table: &'a Table, name: &str) -> Option<&'a str> {
+fn why_absent(table: &Table, name: &str) -> Option<Reason> {
     match (table.absent.get(name), table.portable(name)) {
         (None, None) => None,
-        (Some((_, stated)), portable) if portable.is_some() || !table.is_stand_in => Some(stated),
-        _ => Some(reason::NO_SUCH_EVENT),
+        (Some((_, stated)), portable) if portable.is_some() || !table.is_stand_in => {
+            Some(reason::uncountable(stated))
+        }
+        _ => Some(reason::no_such_event()),
     }
 }
 
@@ -81,12 +83,12 @@ pub(super) fn event(table: &Table, name: &str) -> Refusal {
         return Refusal::Error(error);
     }
     if let Some(reason) = why_absent(table, name) {
-        return Refusal::Absent(if table.pmu().is_some() { reason } else { reason::NO_PMU }.into());
+        return Refusal::Absent(if table.pmu().is_some() { reason } else { reason::no_pmu() });
     }
     let known = table.events.names().chain(table.portable.names()).chain(table.aliases.names());
     let near = suggestions(name, known.chain(table.perf.names()).chain(Software::ALL.map(Software::name)));
     let error = match embedded::table_with(name) {
-        Some(_) if table.pmu().is_none() => return Refusal::Absent(reason::NO_PMU.into()),
+        Some(_) if table.pmu().is_none() => return Refusal::Absent(reason::no_pmu()),
         Some(other) => {
             Error::unavailable(format!("`{name}` is an event of {other}, but not of {}", table.name))
         }
@@ -100,7 +102,7 @@ pub(super) fn event(table: &Table, name: &str) -> Refusal {
 pub(super) fn group(table: &Table, name: &str) -> Error {
     let all = || table.groups.names().collect::<Vec<_>>().join(", ");
     match why_absent(table, name).filter(|_| table.portable(name).is_none()) {
-        Some(reason) => table.unavailable(name, &reason.into()),
+        Some(reason) => table.unavailable(name, &reason),
         None => Error::invalid(format!("no group is called `{name}`"))
             .with_cure(suggestions(name, table.groups.names()).unwrap_or_else(all)),
     }

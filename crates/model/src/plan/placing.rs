@@ -7,6 +7,7 @@ use crate::event::{Absent, Counter};
 use crate::events::format::ANY_THREAD;
 use crate::events::values::CounterSet;
 use crate::events::{Needs, Table, Wanted};
+use crate::reason::Code;
 use crate::record::MOST_COUNTERS;
 
 pub(super) fn place(table: &Table, mut wanted: Wanted, room: &Room) -> Result<Plan> {
@@ -29,7 +30,7 @@ pub(super) fn place(table: &Table, mut wanted: Wanted, room: &Room) -> Result<Pl
         } else {
             let reason = "other events need its counter";
             selection.notes.push(format!("{} is not counted: {reason}", event.name));
-            selection.absent.push(Absent { name: event.name, reason: reason.into() });
+            selection.absent.push(Absent { name: event.name, reason: Code::NoCounter.because(reason) });
         }
     }
     Ok(Plan { table: table.name().into(), selection: wanted.selection, assignments })

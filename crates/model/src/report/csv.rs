@@ -88,7 +88,7 @@ impl Row {
     }
 
     fn energy(&self, energy: &Energy) -> impl Iterator<Item = Self> {
-        let note = [energy.scope()].into_iter().chain(energy.mark.as_deref()).collect::<Vec<_>>().join("; ");
+        let note = [energy.scope().into()].into_iter().chain(energy.mark()).collect::<Vec<_>>().join("; ");
         let base = Self { note: spreadsheet_safe(&note), ..self.clone() };
         let idle = energy.idle_watts.map(|watts| ("idle-power", watts, "W"));
         let figures = [("energy", energy.joules, "J"), ("power", energy.watts, "W")].into_iter().chain(idle);
@@ -127,9 +127,11 @@ impl Report {
         }));
         rows.extend(region.energy.iter().flat_map(|energy| base.energy(energy)));
         rows.extend(
-            self.absent(region).iter().map(|absent| base.remark("absent", &absent.name, &absent.reason)),
+            self.absent(region)
+                .iter()
+                .map(|absent| base.remark("absent", &absent.name, &absent.reason.to_string())),
         );
-        rows.extend(region.reasons.iter().map(|reason| base.remark("note", "", reason)));
+        rows.extend(region.reasons.iter().map(|reason| base.remark("note", "", &reason.to_string())));
         rows
     }
 }

@@ -6,6 +6,7 @@ use super::model::{Backend, Region, Report, TIME};
 use super::verdict::Verdict;
 use crate::event::Absent;
 use crate::formula::{self, Formula};
+use crate::reason::{Code, joined};
 
 /// A formula's result for one region.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,7 +66,7 @@ impl Report {
             if let Err(reason) = evaluate(formula, region, 1.0)
                 && !absent.iter().any(|known| known.name == formula.name)
             {
-                absent.push(Absent { name: formula.name.clone(), reason: reason.into() });
+                absent.push(Absent { name: formula.name.clone(), reason: Code::NoValue.because(reason) });
             }
         }
         absent
@@ -75,7 +76,7 @@ impl Report {
     pub fn verdict_line(&self, region: &Region) -> String {
         let mut line = region.verdict_counts();
         if !region.reasons.is_empty() {
-            line += &format!(" ({})", region.reasons.join("; "));
+            line += &format!(" ({})", joined(&region.reasons));
         }
         if region.calls_with(Verdict::Switched) > 0 {
             line += match self.backend {

@@ -8,6 +8,7 @@ use super::text::is_unprintable;
 use super::{Across, Energy, Machine, Origin, Percentiles, Region, Report, Run, TopDown, Value};
 use crate::event::Ring;
 use crate::formula::{Better, Formula};
+use crate::reason::{Code, Reason};
 
 /// The version of the documents written.
 pub const FORMAT: u32 = 1;
@@ -74,15 +75,19 @@ struct RegionEntry<'a> {
     cpu: Option<usize>,
     calls: u64,
     verdicts: Object<&'static str, u64>,
-    reasons: &'a [String],
+    reasons: &'a [Reason],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    reason_codes: Vec<Code>,
     values: Object<&'a str, ValueEntry<'a>>,
     metrics: Object<&'a str, f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     estimated_metrics: Vec<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     bottleneck: Option<String>,
-    energy: Object<&'a str, EnergyEntry<'a>>,
-    unavailable: Object<String, String>,
+    energy: Object<&'a str, EnergyEntry>,
+    unavailable: Object<String, Reason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unavailable_codes: Option<Object<String, Code>>,
     #[serde(rename = "run_totals", skip_serializing_if = "<[Run]>::is_empty")]
     runs: &'a [Run],
 }
@@ -112,12 +117,14 @@ struct ValueEntry<'a> {
 }
 
 #[derive(Serialize)]
-struct EnergyEntry<'a> {
+struct EnergyEntry {
     joules: f64,
     watts: f64,
     idle_watts: Option<f64>,
     scope: &'static str,
-    mark: Option<&'a str>,
+    mark: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    mark_codes: Vec<Code>,
 }
 
 impl Report {
@@ -143,7 +150,7 @@ impl Report {
     }
 
     fn region_entry<'a>(&'a self, region: &'a Region) -> RegionEntry<'a> {
-        let metrics = self.metrics(region);
+        let (metrics, absent) = (self.metrics(region), self.absent(region));
         let estimated = metrics.iter().filter(|metric| metric.estimated);
         RegionEntry {
             name: &region.name,
@@ -153,12 +160,15 @@ impl Report {
             calls: region.calls,
             verdicts: region.verdicts.iter().map(|(verdict, calls)| (verdict.name(), calls)).collect(),
             reasons: &region.reasons,
+            reason_codes: region.reasons.iter().map(|reason| reason.code).collect(),
             values: region.values.iter().map(|value| (&value.name[..], value_entry(value))).collect(),
             metrics: metrics.iter().map(|metric| (&metric.formula.name[..], metric.value)).collect(),
             estimated_metrics: estimated.map(|metric| &metric.formula.name[..]).collect(),
             bottleneck: TopDown::of(&metrics).map(|topdown| topdown.sentence),
             energy: region.energy.iter().map(|energy| (&energy.domain[..], energy_entry(energy))).collect(),
-            unavailable: self.absent(region).into_iter().map(|absent| (absent.name, absent.reason)).collect(),
+            unavailable_codes: (!absent.is_empty())
+                .then(|| absent.iter().map(|absent| (absent.name.clone(), absent.reason.code)).collect()),
+            unavailable: absent.into_iter().map(|absent| (absent.name, absent.reason)).collect(),
             runs: &region.runs,
         }
     }
@@ -185,12 +195,13 @@ fn value_entry(value: &Value) -> ValueEntry<'_> {
     }
 }
 
-fn energy_entry(energy: &Energy) -> EnergyEntry<'_> {
+fn energy_entry(energy: &Energy) -> EnergyEntry {
     EnergyEntry {
         joules: energy.joules,
         watts: energy.watts,
         idle_watts: energy.idle_watts,
         scope: energy.scope(),
-        mark: energy.mark.as_deref(),
+        mark: energy.mark(),
+        mark_codes: energy.marks.iter().map(|mark| mark.code).collect(),
     }
 }

@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::event::{Absent, Ring};
 use crate::formula::Formula;
 use crate::names::find_named;
+use crate::reason::{Reason, joined};
 
 /// The value of every region that holds its wall time in nanoseconds.
 pub const TIME: &str = "time";
@@ -112,7 +113,7 @@ pub struct Region {
     /// How many calls had each verdict.
     pub verdicts: Verdicts,
     /// Why calls were not clean.
-    pub reasons: Vec<String>,
+    pub reasons: Vec<Reason>,
     /// The events in the order asked for, then [`TIME`] and [`TSC`].
     pub values: Vec<Value>,
     /// Energy by domain.
@@ -135,7 +136,7 @@ impl Region {
     }
 
     /// The reason for which `name` has no value, if one was given.
-    pub fn why_absent(&self, name: &str) -> Option<&str> {
+    pub fn why_absent(&self, name: &str) -> Option<&Reason> {
         Some(&Absent::find(&self.unavailable, name)?.reason)
     }
 
@@ -183,10 +184,15 @@ pub struct Energy {
     /// The power of the idle machine, if it was measured.
     pub idle_watts: Option<f64>,
     /// Why the figure may be wrong: below resolution, a possible wrap, filtering.
-    pub mark: Option<String>,
+    pub marks: Vec<Reason>,
 }
 
 impl Energy {
+    /// All its marks on one line, if it has any.
+    pub fn mark(&self) -> Option<String> {
+        (!self.marks.is_empty()).then(|| joined(&self.marks))
+    }
+
     /// What the domain covers, which is always more than the measured thread.
     pub fn scope(&self) -> &'static str {
         match self.domain.as_bytes().split(|&byte| byte == b'-').next() {

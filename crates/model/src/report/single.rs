@@ -3,6 +3,7 @@
 use rawpmc_read::sys::tsc::nanoseconds;
 
 use crate::event::{Ring, Selection};
+use crate::reason::Reason;
 use crate::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
 
 impl Report {
@@ -18,7 +19,7 @@ impl Report {
 
 impl Region {
     /// One call, with no values yet.
-    pub fn single(name: &str, verdict: Verdict, reason: Option<String>) -> Self {
+    pub fn single(name: &str, verdict: Verdict, reason: Option<Reason>) -> Self {
         let (verdicts, reasons) = ([(verdict, 1)].into(), Vec::from_iter(reason));
         Self { name: name.into(), calls: 1, verdicts, reasons, ..Self::default() }
     }

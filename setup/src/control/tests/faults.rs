@@ -38,7 +38,7 @@ fn at_each_step(
             println!(
                 "{} at step {step} of {steps}: {:?}",
                 profile.name,
-                outcome.as_ref().map_err(rawpmc::Error::one_line)
+                outcome.as_ref().map_err(rawpmc::Error::reason)
             );
             assert_no_record_lies(&model);
             check(&model, profile, outcome);

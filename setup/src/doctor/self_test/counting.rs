@@ -92,7 +92,7 @@ pub(super) fn raw(machine: &dyn Machine, cpu: usize) -> Result<Finding> {
 
 /// Once our own set-up has succeeded, nothing excuses a refusal.
 fn failure(error: &Error) -> Finding {
-    passes_if(false, error.one_line())
+    passes_if(false, error.reason().to_string())
 }
 
 fn back_end(mut metrics: Metrics) -> Finding {

@@ -33,7 +33,7 @@ fn is_right_across_three_wraps() {
     for source in [Source::Msr, Source::Powercap] {
         let report = watch(ModelHost::new(&SKYLAKE_SERVER, 4, 1), source, 20_000, |_| ());
         let package = &report.regions[0].energy[0];
-        assert!((package.joules - 800_000.0).abs() < 3.0 && package.mark.is_none(), "{package:?}");
+        assert!((package.joules - 800_000.0).abs() < 3.0 && package.mark().is_none(), "{package:?}");
     }
 }
 

@@ -11,7 +11,7 @@ fn each_model_has_its_domains_in_their_own_units() {
         let host = ModelHost::new(profile, 4, 1);
         let region = measure(&mut meter(&host), || host.sleep(10 * SECOND));
         assert_eq!(watts(&region), expected);
-        assert!(region.energy.iter().all(|energy| energy.mark.is_none()), "{region:?}");
+        assert!(region.energy.iter().all(|energy| energy.mark().is_none()), "{region:?}");
     }
 }
 
@@ -52,7 +52,7 @@ fn package_is_the_threads_socket_and_every_socket_has_a_number() {
     let mut meter = meter(&host);
     let region = measure(&mut meter, || host.sleep(10 * SECOND));
     assert_eq!(watts(&region), "package=80 dram=14 platform=65 package-0=40 dram-0=7");
-    assert!(region.energy.iter().all(|energy| energy.mark.is_none()), "{region:?}");
+    assert!(region.energy.iter().all(|energy| energy.mark().is_none()), "{region:?}");
     assert_eq!(meter.joules("Package-1").map(f64::round), Some(800.0));
     assert_eq!(meter.joules("package-2"), None);
 }

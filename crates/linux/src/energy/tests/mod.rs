@@ -50,17 +50,20 @@ fn watts(region: &Region) -> String {
 }
 
 fn reason<'a>(region: &'a Region, domain: &str) -> &'a str {
-    &region.unavailable.iter().find(|absent| absent.name == domain).expect("it is absent").reason
+    &region.unavailable.iter().find(|absent| absent.name == domain).expect("it is absent").reason.cause
 }
 
 #[track_caller]
 fn assert_right(energy: &Energy, joules: f64, within: f64) {
-    assert!((energy.joules - joules).abs() <= within && energy.mark.is_none(), "{energy:?}, not {joules} J");
+    assert!(
+        (energy.joules - joules).abs() <= within && energy.mark().is_none(),
+        "{energy:?}, not {joules} J"
+    );
 }
 
 #[track_caller]
 fn assert_marked(energy: &Energy, words: &str) {
-    assert!(energy.mark.as_ref().is_some_and(|mark| mark.contains(words)), "{energy:?}");
+    assert!(energy.mark().is_some_and(|mark| mark.contains(words)), "{energy:?}");
 }
 
 mod aligned;

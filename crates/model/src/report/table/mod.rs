@@ -173,7 +173,7 @@ fn energy_row(energy: &Energy) -> (String, String) {
         text += &format!(", idle {}", quantity(idle, "W"));
     }
     text += &format!(" ({})", energy.scope());
-    if let Some(mark) = &energy.mark {
+    if let Some(mark) = energy.mark() {
         text += &format!("; {mark}");
     }
     (format!("Energy: {}", energy.domain), text)
