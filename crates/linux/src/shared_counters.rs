@@ -10,7 +10,7 @@ use rawpmc_model::error::Result;
 
 use crate::affinity::{self, Confinement};
 use crate::counters::BoundedLog;
-use crate::perf::{self, Choice, Event, Scheduling, Scope, Tallies};
+use crate::perf::{self, Choice, Descriptors, Event, Scheduling, Scope, Tallies};
 
 /// An event's increase, and whether it is exact.
 pub type Count = perf::Count;
@@ -48,7 +48,8 @@ impl SharedCounters {
     pub fn add(&mut self, choice: &Choice, thread: Pid, inherit: bool) -> Result<()> {
         let confinement = choice.cpus_to_avoid().map(|set_up| affinity::avoid(thread, set_up)).transpose()?;
         let scope = Scope { thread, inherit, ..Scope::this_thread(Scheduling::Shared) };
-        let opened = choice.selection.events.iter().map(|event| Event::open(choice, event, scope));
+        let set = Descriptors::default();
+        let opened = choice.selection.events.iter().map(|event| Event::open_in(&set, choice, event, scope));
         let opened = opened.collect::<Result<Vec<_>>>()?;
         self.events.iter_mut().zip(opened).for_each(|(threads, event)| threads.push(event));
         let log =

@@ -29,7 +29,9 @@ pub use self::task_log::TaskLog;
 use crate::affinity::{self, Confinement};
 use crate::energy::Meter;
 use crate::options::Options;
-use crate::perf::{Choice, Count, Event, LentEvent, Loan, Tallies, USER_FAULTS_ONLY, no_pmu, took_turns};
+use crate::perf::{
+    Choice, Count, Descriptors, Event, LentEvent, Loan, Tallies, USER_FAULTS_ONLY, no_pmu, took_turns,
+};
 use crate::{probe, sys};
 
 /// Counters that follow a [`Target`]. They can be started and stopped from any thread.
@@ -83,7 +85,8 @@ impl Counters {
             }
             Source::Software(_) => false,
         };
-        let open = |event: &event::Event, scope| Event::open(choice, event, scope);
+        let set = Descriptors::default();
+        let open = |event: &event::Event, scope| Event::open_in(&set, choice, event, scope);
         Opener { choice, open: &open, is_basic: &is_basic, is_crowded: !choice.fits_every_kind() }
             .open_for(target)
     }

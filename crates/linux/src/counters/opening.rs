@@ -56,10 +56,8 @@ impl Opener<'_> {
         let mut selection = Selection { events: Vec::new(), ..choice.selection.clone() };
         let mut events = Vec::new();
         for event in &choice.selection.events {
-            let twin = selection.events.iter().position(|earlier| self.are_one(earlier, event));
-            let opened = match (&avoiding, twin) {
-                (_, Some(twin)) => Ok(Vec::clone(&events[twin])),
-                (Err(error), _) if event.is_hardware() => Err(error.clone()),
+            let opened = match &avoiding {
+                Err(error) if event.is_hardware() => Err(error.clone()),
                 _ => for_each_thread(scopes, |scope| (self.open)(event, scope).map(Tallies::new)),
             };
             match opened {
@@ -88,13 +86,6 @@ impl Opener<'_> {
         })
     }
 
-    /// Two names for one hardware event share its descriptors, as they share a counter in a plan.
-    fn are_one(&self, a: &event::Event, b: &event::Event) -> bool {
-        let kinds = &self.choice.kinds;
-        let is_alike = || kinds.iter().all(|kind| kind.encoding(&a.name) == kind.encoding(&b.name));
-        a.is_hardware() && a.ring == b.ring && !kinds.is_empty() && is_alike()
-    }
-
     /// When events take turns, the kernel rotates them all, even those whose fixed counter stands idle.
     /// A pinned event stays. The other events are not pinned, or a nested measurement would get no counter.
     fn pin_basic_events(&self, counters: &mut Counters) {
@@ -107,12 +98,7 @@ impl Opener<'_> {
         {
             return;
         }
-        for index in 0..basic.len() {
-            let (earlier, [(event, threads), ..]) = basic.split_at_mut(index) else { continue };
-            if let Some((_, twin)) = earlier.iter().find(|(earlier, _)| self.are_one(earlier, event)) {
-                threads.clone_from(twin);
-                continue;
-            }
+        for (event, threads) in basic {
             for tallies in threads.iter_mut().filter(|it| it.event().scope.scheduling == Scheduling::Shared) {
                 let scope = tallies.event().scope;
                 let Some(peer) = others[0].1.iter().find(|it| it.event().scope == scope) else { continue };

@@ -52,7 +52,7 @@ impl Scope {
 
     /// A descriptor for a type and a config of `perf_event_attr`: the calling thread's own, if it has one.
     pub fn open_or_share(self, perf_type: u32, config: u64, ring: Ring) -> nix::Result<Arc<File>> {
-        Attributes { perf_type, config, config1: 0, ring, scope: self }.open_or_share()
+        Attributes { perf_type, config, config1: 0, ring, scope: self }.open_or_share(&Descriptors::default())
     }
 
     /// Why the kernel would not open `event`.
@@ -71,6 +71,25 @@ struct Attributes {
     scope: Scope,
 }
 
+/// Open descriptors. Two names for one event share one on each kind of core, as they share a counter in a plan.
+#[derive(Default)]
+pub(crate) struct Descriptors(RefCell<Vec<(Attributes, Weak<File>)>>);
+
+impl Descriptors {
+    fn open(&self, attributes: Attributes) -> nix::Result<Arc<File>> {
+        let mut open = self.0.borrow_mut();
+        open.retain(|(_, file)| file.strong_count() > 0);
+        if let Some(file) =
+            open.iter().find(|(known, _)| *known == attributes).and_then(|(_, it)| it.upgrade())
+        {
+            return Ok(file);
+        }
+        let file = Arc::new(attributes.open()?);
+        open.push((attributes, Arc::downgrade(&file)));
+        Ok(file)
+    }
+}
+
 /// The descriptors whose counts add up to one event's.
 #[derive(Debug)]
 pub struct Event {
@@ -83,6 +102,16 @@ pub struct Event {
 impl Event {
     /// Opens one of `choice`'s events. It counts from now on.
     pub fn open(choice: &Choice, event: &event::Event, scope: Scope) -> Result<Self> {
+        Self::open_in(&Descriptors::default(), choice, event, scope)
+    }
+
+    /// As [`open`](Self::open), as one of a set of events that are opened together.
+    pub(crate) fn open_in(
+        set: &Descriptors,
+        choice: &Choice,
+        event: &event::Event,
+        scope: Scope,
+    ) -> Result<Self> {
         let refused = |ring| move |errno| refusal::explain(errno, event, ring, scope.thread);
         if let Source::Software(software) = event.source {
             let file = open_software(software, scope).map_err(refused(Ring::All))?;
@@ -93,7 +122,7 @@ impl Event {
             let encoding = kind.encoding(&event.name).ok_or(Errno::ENOENT)?;
             let (perf_type, config1) = (kind.group.perf_type, encoding.extra.unwrap_or(0));
             Attributes { perf_type, config: encoding.config, config1, ring: event.ring, scope }
-                .open_or_share()
+                .open_or_share(set)
         };
         let files = choice.kinds.iter().filter(is_wanted).map(open).collect::<nix::Result<_>>();
         Ok(Self { files: files.map_err(refused(event.ring))?, scope, is_partial: choice.is_partial })
@@ -138,28 +167,17 @@ impl Attributes {
     }
 
     /// Nested measurements of a thread share their descriptors, or they would soon use up the counters.
-    fn open_or_share(self) -> nix::Result<Arc<File>> {
+    /// Other events are shared only within `set`.
+    fn open_or_share(self, set: &Descriptors) -> nix::Result<Arc<File>> {
         thread_local! {
-            static OPEN: RefCell<Vec<(Attributes, Weak<File>)>> = const { RefCell::new(Vec::new()) };
+            static OPEN: Descriptors = const { Descriptors(RefCell::new(Vec::new())) };
         }
         // An inherited event would bring along the threads started since it was opened.
         if self.scope.inherit || self.scope.thread != gettid() {
-            return self.open().map(Arc::new);
+            return set.open(self);
         }
-        let share = |open: &RefCell<Vec<(Attributes, Weak<File>)>>| {
-            let mut open = open.borrow_mut();
-            open.retain(|(_, file)| file.strong_count() > 0);
-            if let Some(file) =
-                open.iter().find_map(|(known, file)| file.upgrade().filter(|_| *known == self))
-            {
-                return Ok(file);
-            }
-            let file = Arc::new(self.open()?);
-            open.push((self, Arc::downgrade(&file)));
-            Ok(file)
-        };
         // The list is gone while the thread ends.
-        OPEN.try_with(share).unwrap_or_else(|_| self.open().map(Arc::new))
+        OPEN.try_with(|open| open.open(self)).unwrap_or_else(|_| set.open(self))
     }
 
     fn open(self) -> nix::Result<File> {

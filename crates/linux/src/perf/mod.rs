@@ -9,6 +9,7 @@ mod refusal;
 mod tally;
 
 pub use choice::Choice;
+pub(crate) use event::Descriptors;
 pub use event::{Event, Scheduling, Scope, USER_FAULTS_ONLY, admit_shortfall};
 pub use loan::{LentEvent, Loan};
 pub use prctl::{EnableWatch, PrctlWatch};

@@ -100,13 +100,6 @@ struct Peer {
     times: [Option<u64>; 2],
 }
 
-impl Clone for Tallies {
-    fn clone(&self) -> Self {
-        let event = Event { files: self.event.files.clone(), ..self.event };
-        Self { event, readings: self.readings.clone(), peer: self.peer.clone(), ..*self }
-    }
-}
-
 impl Tallies {
     /// Until [`start`](Self::start) is called, the region begins when the event was opened.
     pub fn new(event: Event) -> Self {
