@@ -106,7 +106,7 @@ fn invert_and_edge_need_a_counter_mask() {
     assert_eq!(encoding("skylake", "branches:E:C=1:I").unwrap().config, 0x0184_00c4);
     // perf passes a term on as it is.
     assert_says(
-        &select(Some(&model("skylake")), &events("cpu/branches,inv/")).unwrap().notes.concat(),
+        select(Some(&model("skylake")), &events("cpu/branches,inv/")).unwrap().notes.concat(),
         "counter mask",
     );
 }
