@@ -183,7 +183,9 @@ fn hygon_and_amd_before_zen_have_counters_for_perf() {
 }
 
 fn through_perf(dump: &Dump) -> Processor {
-    dump.ask(|cpuid| groups_of(cpuid, &kernel(&[("cpu/type", "4\n")]))).remove(0).processor
+    dump.ask(|cpuid| groups_of(cpuid, &kernel(&[("cpu/type", "4\n")]).with_probe(|_, _| None)))
+        .remove(0)
+        .processor
 }
 
 #[test]
