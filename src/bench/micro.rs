@@ -93,7 +93,7 @@ impl Benchmark {
         let formula = Formula::find(&self.setting.formulas, name)?;
         // A ratio of counts from two passes would hold the difference between them.
         let has_all = |pass: &&Vec<Figure>| {
-            formula.operands().iter().all(|name| self.median_among(pass, name).is_some())
+            formula.expression.names().all(|name| self.median_among(pass, name).is_some())
         };
         let pass = self.by_pass.iter().find(has_all)?;
         formula.evaluate(&|event| self.median_among(pass, event))

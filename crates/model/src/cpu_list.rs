@@ -1,9 +1,9 @@
 //! Sets of CPUs, written as the kernel and `taskset -c` write them: `0,2-5`.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::ascii::parse_integer;
 use crate::error::{Error, Result};
 
 /// Linux on x86-64 supports at most this many CPUs.
@@ -25,7 +25,6 @@ impl CpuList {
     }
 
     /// Whether `cpu` is one of them.
-    #[inline(never)]
     pub fn contains(&self, cpu: usize) -> bool {
         self.0.binary_search(&cpu).is_ok()
     }
@@ -39,23 +38,11 @@ impl CpuList {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
-
-    /// Adds `cpu`. A sorted vector, since a tree's code would be a tenth of the library's size.
-    #[inline(never)]
-    fn insert(&mut self, cpu: usize) {
-        if let Err(at) = self.0.binary_search(&cpu) {
-            self.0.insert(at, cpu);
-        }
-    }
 }
 
 impl FromIterator<usize> for CpuList {
     fn from_iter<I: IntoIterator<Item = usize>>(cpus: I) -> Self {
-        let mut list = Self::default();
-        for cpu in cpus {
-            list.insert(cpu);
-        }
-        list
+        Self(Vec::from_iter(BTreeSet::from_iter(cpus)))
     }
 }
 
@@ -65,21 +52,21 @@ impl FromStr for CpuList {
     /// Blank text is the empty set, as in sysfs.
     fn from_str(text: &str) -> Result<Self> {
         let refuse = |cause: String| Error::invalid(cause).with_cure("a list such as 1 or 0,2-5");
-        let number = |digits: &str| match parse_integer::<usize>(digits, 10) {
+        let number = |digits: &str| match digits.trim().parse::<usize>().ok() {
             Some(cpu) if cpu < MOST_CPUS => Ok(cpu),
             Some(cpu) => Err(refuse(format!("there is no CPU {cpu}: Linux stops at {}", MOST_CPUS - 1))),
             None => Err(refuse(format!("`{}` is not a list of CPUs", text.trim()))),
         };
-        let mut cpus = Self::default();
+        let mut cpus = BTreeSet::new();
         for part in text.split(',').filter(|part| !part.trim().is_empty()) {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
             let (first, last) = (number(first)?, number(last)?);
             if first > last {
                 return Err(refuse(format!("the CPU range {first}-{last} runs backwards")));
             }
-            (first..=last).for_each(|cpu| cpus.insert(cpu));
+            cpus.extend(first..=last);
         }
-        Ok(cpus)
+        Ok(Self::from_iter(cpus))
     }
 }
 

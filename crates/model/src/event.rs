@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ascii::same_name;
 use crate::error::{Error, Result};
 use crate::formula::Formula;
 use crate::names::find_named;
@@ -34,10 +33,12 @@ impl Ring {
         }
     }
 
+    /// Whether it includes the program's own code.
     pub fn counts_user(self) -> bool {
         self != Self::Kernel
     }
 
+    /// Whether it includes the kernel.
     pub fn counts_kernel(self) -> bool {
         self != Self::User
     }
@@ -49,7 +50,7 @@ impl FromStr for Ring {
     fn from_str(text: &str) -> Result<Self> {
         [Self::User, Self::Kernel, Self::All]
             .into_iter()
-            .find(|ring| same_name(ring.name(), text.trim()))
+            .find(|ring| ring.name().eq_ignore_ascii_case(text.trim()))
             .ok_or_else(|| {
                 Error::invalid(format_args!("`{text}` is not a ring")).with_cure("user, kernel or all")
             })
@@ -133,7 +134,7 @@ pub struct Event {
 }
 
 impl Event {
-    #[inline(never)]
+    /// An event with these fields.
     pub fn new(name: &str, label: &str, ring: Ring, source: Source) -> Self {
         Self { name: name.into(), label: label.into(), ring, source }
     }

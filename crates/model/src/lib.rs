@@ -5,11 +5,11 @@
 
 #![forbid(unsafe_code)]
 
-pub mod ascii;
 pub mod cpu_list;
 pub mod error;
 pub mod event;
 pub mod events;
+pub mod expr;
 pub mod formula;
 pub mod names;
 #[cfg(feature = "tables")]
@@ -18,4 +18,5 @@ pub mod processor;
 pub mod reason;
 pub mod record;
 pub mod report;
+pub mod text;
 pub mod wire;

@@ -2,6 +2,11 @@
 
 pub use rawpmc_read::names::find_named;
 
+/// The value of every region that holds its wall time in nanoseconds.
+pub const TIME: &str = "time";
+/// The value that holds a region's length in ticks of the time-stamp counter.
+pub const TSC: &str = "tsc";
+
 /// Whether `event` is one of perf's names that differ from a portable name only in letter case.
 pub fn is_perfs_spelling(event: &str) -> bool {
     let mut words = event.split(['/', ',', ':']).map(str::trim);

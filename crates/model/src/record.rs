@@ -11,7 +11,6 @@ pub use rawpmc_read::record::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::ascii::parse_integer;
 use crate::error::{Error, Result};
 use crate::event::{Counter, Ring, Selection};
 use crate::formula::Better;
@@ -19,7 +18,7 @@ use crate::wire;
 
 /// The CPU whose [`record_path`] this is, if it is one.
 pub fn cpu_of_record(path: &Path) -> Option<usize> {
-    parse_integer(path.file_name()?.to_str()?.strip_prefix("cpu")?.strip_suffix(".record")?, 10)
+    path.file_name()?.to_str()?.strip_prefix("cpu")?.strip_suffix(".record")?.parse().ok()
 }
 
 /// One programmed counter.
@@ -130,7 +129,7 @@ mod tests {
                     Software::PageFaults.event(),
                     event("l2-misses", "L2 Misses", Ring::Kernel, 0x3f24, Some(5)),
                 ],
-                formulas: vec![Formula { name, label, unit, expression, better: None }],
+                formulas: vec![Formula { name, label, unit, expression: expression.into(), better: None }],
                 absent: vec![Absent {
                     name: "cycles".into(),
                     reason: crate::reason::Code::Unknown.because("why"),

@@ -1,9 +1,7 @@
 //! Reasons why a figure that looks within its limit has not been shown to be.
 
-use std::convert::Infallible;
-
 use rawpmc::Verdict;
-use rawpmc_model::events::rewrite;
+use rawpmc_model::expr::Expr;
 
 use super::evidence::Check;
 use super::nature::in_any_pass;
@@ -36,14 +34,11 @@ pub(super) fn about(sides: [&Side<'_>; 2], found: [Quantity<'_>; 2], checks: &[C
 
 fn mismatch(sides: [&Side<'_>; 2], found: [Quantity<'_>; 2]) -> Option<String> {
     let [old, new] = sides.map(|side| side.result.report.ring);
-    let plain = |expression| {
-        let Ok(text) = rewrite(expression, |name| Ok::<_, Infallible>(in_any_pass(name)));
-        text.replace(' ', "")
-    };
+    let plain = |expression: &Expr| expression.renamed(in_any_pass).to_string().replace(' ', "");
     match found {
         _ if old != new && found[0].needs_counter() => Some(format!("the rings are {old} and {new}")),
         [Quantity::Metric(old), Quantity::Metric(new)] => {
-            let [old, new] = [old, new].map(|metric| &metric.formula.expression[..]);
+            let [old, new] = [old, new].map(|metric| &metric.formula.expression);
             (plain(old) != plain(new)).then(|| format!("its formulas are `{old}` and `{new}`"))
         }
         [Quantity::Count(old), Quantity::Count(new)] => unlike(old, new),

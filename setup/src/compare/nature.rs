@@ -108,7 +108,7 @@ fn by_formula(formula: &Formula) -> Option<Better> {
     let plain = with_doubled(&|_| false)?;
     let (wasteful, slow) = (with_doubled(&is_waste)?, with_doubled(&is_duration)?);
     let is_rate = formula.unit.ends_with("/s");
-    let is_known = formula.operands().iter().all(|event| is_repeatable(event) || is_duration(event));
+    let is_known = formula.expression.names().all(|event| is_repeatable(event) || is_duration(event));
     match () {
         // Misses per second are a bandwidth as well as a cost.
         () if wasteful > plain => (!is_rate).then_some(Better::Lower),

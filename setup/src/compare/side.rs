@@ -68,7 +68,7 @@ impl<'a> Quantity<'a> {
     fn events(self) -> Vec<&'a str> {
         match self {
             Self::Count(value) => vec![&value.name],
-            Self::Metric(metric) => metric.formula.operands(),
+            Self::Metric(metric) => metric.formula.expression.names().collect(),
             Self::Energy(_) => Vec::new(),
         }
     }

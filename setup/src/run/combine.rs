@@ -1,11 +1,8 @@
 //! Putting regions together: those of an execution's processes, of a run's passes, and of all runs.
 
-use std::convert::Infallible;
-
 use indexmap::{IndexMap, IndexSet};
 use rawpmc::{Error, Verdict};
 use rawpmc_model::event::{Absent, Software};
-use rawpmc_model::events::{as_operand, rewrite};
 use rawpmc_model::formula::Formula;
 use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::{Region, Run, TIME, TSC, Value};
@@ -134,7 +131,7 @@ impl Repeats {
         };
         let mut repeats = Vec::new();
         for formula in formulas {
-            let operands = formula.operands();
+            let operands = Vec::from_iter(formula.expression.names());
             let own = (0..totals.len()).find(|&pass| operands.iter().all(|name| has(pass, name)));
             let Some(pass) = own else { continue };
             for operand in operands.into_iter().filter(|name| (0..pass).any(|earlier| has(earlier, name))) {
@@ -150,9 +147,8 @@ impl Repeats {
         if own().next().is_none() {
             return formula.clone();
         }
-        let Ok(expression) = rewrite(&formula.expression, |name| {
-            let repeat = own().find(|repeat| repeat.operand == name);
-            Ok::<_, Infallible>(as_operand(&repeat.map_or(name.into(), |it| in_pass(name, it.pass))))
+        let expression = formula.expression.renamed(|name| {
+            own().find(|repeat| repeat.operand == name).map_or(name.into(), |it| in_pass(name, it.pass))
         });
         Formula { expression, ..formula.clone() }
     }
@@ -265,7 +261,7 @@ mod tests {
     fn each_formula_takes_all_its_counts_from_its_own_pass() {
         let formula = |name: &str| Formula {
             name: name.into(),
-            expression: format!("{name} / cycles"),
+            expression: format!("{name} / cycles").into(),
             ..Formula::default()
         };
         let formulas = [formula("idle"), formula("stalls")];

@@ -2,7 +2,6 @@
 
 use super::model::Models;
 use super::reason;
-use crate::ascii::same_name;
 use crate::event::{Absent, Encoding, Event, Ring, Selection, Source};
 use crate::processor::{Identity, Pmu, Processor, Vendor};
 use crate::reason::Reason;
@@ -60,7 +59,7 @@ impl Builtin {
     }
 
     pub(super) fn has_pmu_name(&self, name: &str) -> bool {
-        self.pmu_names.text().split_ascii_whitespace().any(|known| same_name(known, name))
+        self.pmu_names.text().split_ascii_whitespace().any(|known| known.eq_ignore_ascii_case(name))
     }
 
     pub(super) fn is_fallback(&self) -> bool {

@@ -240,7 +240,7 @@ impl TableFile {
 
 /// Whether a user can type `name` in a list of events.
 pub(super) fn is_valid_name(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(crate::formula::is_name_character)
+    !name.is_empty() && name.chars().all(crate::expr::is_name_character)
 }
 
 /// Refuses a name that would never reach its event.

@@ -10,8 +10,9 @@ use super::table::Table;
 use super::{syntax, unknown};
 use crate::error::{Error, Result};
 use crate::event::Ring;
-use crate::formula::{self, Formula};
-use crate::names::{find_named, is_same_request};
+use crate::expr::{self, Expr, as_operand, is_bare};
+use crate::formula::Formula;
+use crate::names::{TIME, find_named, is_same_request};
 use crate::reason::Reason;
 
 /// Bounds metrics that each name the next several times, and so grow exponentially.
@@ -80,8 +81,8 @@ impl Table {
             open: vec![name.into()],
             substitutions: 0,
         };
-        let expression = expansion.expand(expansion.formula_of(name).unwrap_or_default())?;
-        formula::evaluate(&expression, &mut |_, _| 1.0).map_err(|_| too_large())?;
+        let expression = expansion.expand(expansion.formula_of(name).unwrap_or(&metric.formula.0))?;
+        let expression = Expr::parse(&expression).map_err(|_| too_large())?;
         self.check_room(&expansion.events)?;
         let label = metric.label.clone().unwrap_or_else(|| name.into());
         let (unit, better) = (metric.unit.clone(), metric.better);
@@ -137,24 +138,24 @@ struct Expansion<'a> {
 }
 
 impl<'a> Expansion<'a> {
-    fn formula_of(&self, name: &str) -> Option<&'a str> {
+    fn formula_of(&self, name: &str) -> Option<&'a Expr> {
         let replaced = self.group.with.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         let formula = replaced.map(|(_, formula)| formula);
         Some(&formula.or_else(|| Some(&self.table.metrics.get(name)?.1.formula))?.0)
     }
 
     /// `expression`, with each metric in it replaced by its formula.
-    fn expand(&mut self, expression: &str) -> Attempt<String> {
-        rewrite(expression, |name| {
-            if name.eq_ignore_ascii_case("time") {
-                return Ok("time".into());
+    fn expand(&mut self, expression: &Expr) -> Attempt<String> {
+        expression.substitute(|name| {
+            if name.eq_ignore_ascii_case(TIME) {
+                return Ok(TIME.into());
             }
             let Some(formula) = self.formula_of(name) else { return self.event(name) };
             if self.open.iter().any(|open| open.eq_ignore_ascii_case(name)) {
                 return Err(Refusal::Error(Error::invalid(format!("`{name}` is defined through itself"))));
             }
             self.substitutions += 1;
-            if self.substitutions > MOST_SUBSTITUTIONS || self.open.len() > formula::DEEPEST {
+            if self.substitutions > MOST_SUBSTITUTIONS || self.open.len() > expr::DEEPEST {
                 return Err(too_large());
             }
             self.open.push(name.into());
@@ -188,38 +189,4 @@ impl<'a> Expansion<'a> {
         }
         Ok(as_operand(name))
     }
-}
-
-/// `name`, as a formula must write it.
-pub fn as_operand(name: &str) -> String {
-    if is_bare(name) { name.into() } else { format!("{{{name}}}") }
-}
-
-fn is_bare(name: &str) -> bool {
-    name.starts_with(char::is_alphabetic) && name.chars().all(formula::is_name_character)
-}
-
-/// `expression`, with each name replaced by the text that `replace` gives.
-pub fn rewrite<E>(
-    expression: &str,
-    mut replace: impl FnMut(&str) -> std::result::Result<String, E>,
-) -> std::result::Result<String, E> {
-    let mut names = Vec::new();
-    // The syntax was checked when the table was read.
-    let _ = formula::evaluate(expression, &mut |name, written| {
-        names.push((name, written));
-        1.0
-    });
-    let (mut text, mut copied) = (String::new(), 0);
-    for (name, written) in names {
-        let start = written.as_ptr().addr() - expression.as_ptr().addr();
-        text += &expression[copied..start];
-        text += &replace(name)?;
-        copied = start + written.len();
-        // Without its braces, the name in `{cycles}-1` would take in the minus.
-        if expression[copied..].starts_with('-') {
-            text.push(' ');
-        }
-    }
-    Ok(text + &expression[copied..])
 }

@@ -44,7 +44,7 @@ pub mod values;
 #[cfg(feature = "tables")]
 mod with_tables {
     pub use super::builtin::{table_models, table_names};
-    pub use super::groups::{Expanded, as_operand, rewrite};
+    pub use super::groups::Expanded;
     pub use super::model::Models;
     pub use super::named::processor_named;
     pub use super::needs::{Choice, Needs};

@@ -2,7 +2,6 @@
 
 use std::ops::RangeInclusive;
 
-use crate::ascii::{parse_integer, same_name};
 use crate::processor::{CoreKind, Identity, Vendor};
 
 const HYGON: &str = "HygonGenuine";
@@ -16,6 +15,7 @@ const KINDS: [(CoreKind, &str); 3] =
 /// `VENDOR-FAMILY-MODEL[-STEPPING][/KIND]`. The family is decimal; model and stepping are hex, and
 /// may be ranges: `AuthenticAMD-25-20..5F`.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "tables", derive(serde_with::DeserializeFromStr))]
 pub struct Models {
     pub(super) vendor: Vendor,
     pub(super) family: u32,
@@ -33,7 +33,7 @@ impl Models {
         };
         let mut parts = model.split('-');
         let vendor = vendor_named(parts.next()?)?;
-        let family = parse_integer(parts.next()?, 10)?;
+        let family = parts.next()?.trim().parse().ok()?;
         let models = hex_range(parts.next()?)?;
         let steppings = match parts.next() {
             Some(steppings) => Some(hex_range(steppings)?),
@@ -68,14 +68,12 @@ pub(super) fn vendor_named(name: &str) -> Option<Vendor> {
 }
 
 fn value_named<T: Copy>(values: &[(T, &str)], name: &str) -> Option<T> {
-    values.iter().find(|(_, known)| same_name(known, name)).map(|&(value, _)| value)
+    values.iter().find(|(_, known)| known.eq_ignore_ascii_case(name)).map(|&(value, _)| value)
 }
 
 fn hex_range(text: &str) -> Option<RangeInclusive<u32>> {
-    let (first, last) = match text.split_once('.') {
-        Some((first, rest)) => (first, rest.strip_prefix('.')?),
-        None => (text, text),
-    };
-    let range = parse_integer(first, 16)?..=parse_integer(last, 16)?;
+    let (first, last) = text.split_once("..").unwrap_or((text, text));
+    let hex = |digits: &str| u32::from_str_radix(digits.trim(), 16).ok();
+    let range = hex(first)?..=hex(last)?;
     (!range.is_empty()).then_some(range)
 }

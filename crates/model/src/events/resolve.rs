@@ -9,9 +9,9 @@ use super::unknown;
 use super::values::Numbers;
 use crate::error::{Error, Result};
 use crate::event::{Event, Ring, Software, Source};
+use crate::names::{TIME, TSC};
 use crate::processor::{CoreKind, Vendor};
 use crate::reason::{Code, Reason};
-use crate::report::{TIME, TSC};
 
 /// An event that this CPU can count.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,10 +1,8 @@
 //! From a request to the events and formulas that it stands for.
 
-use std::convert::Infallible;
 use std::slice;
 
 use super::builtin::DEFAULT_EVENTS;
-use super::groups::{as_operand, rewrite};
 use super::needs::Needs;
 use super::resolve::{Refusal, Resolved, name_is_taken};
 use super::syntax;
@@ -12,7 +10,7 @@ use super::table::Table;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Absent, Event, Request, Selection};
 use crate::formula::Formula;
-use crate::names::is_perfs_spelling;
+use crate::names::{find_named, is_perfs_spelling};
 use crate::processor::Processor;
 
 /// The default events that `with_fixed` puts first.
@@ -103,10 +101,6 @@ impl Table {
 }
 
 impl Wanted {
-    fn position(&self, name: &str) -> Option<usize> {
-        self.selection.events.iter().position(|event| event.name.eq_ignore_ascii_case(name))
-    }
-
     /// The index of `resolved`, which is added unless its name is there already.
     pub(crate) fn add(&mut self, resolved: Resolved) -> usize {
         let Event { name, source, .. } = &resolved.event;
@@ -172,11 +166,11 @@ impl Wanted {
         let events = events.into_iter().map(|event| self.require(event)).collect();
         // The user may have given one of its events in another letter case.
         let respell = |name: &str| {
-            let known = self.position(name).map(|index| self.selection.events[index].name.as_str());
-            Ok::<_, Infallible>(as_operand(known.unwrap_or(name)))
+            find_named(&self.selection.events, name, |&event| (&event.name, ""))
+                .map_or(name, |event| &event.name)
+                .into()
         };
-        let Ok(expression) = rewrite(&formula.expression, respell);
-        formula.expression = expression;
+        formula.expression = formula.expression.renamed(respell);
         match self.selection.formulas.iter().find(|known| known.name == formula.name) {
             Some(known) if *known == formula => {}
             Some(_) => {

@@ -5,9 +5,11 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
+use serde_with::DeserializeFromStr;
 
 use super::model::{Models, vendor_named};
 use crate::cpu_list::CpuList;
+use crate::expr::Expr;
 use crate::processor::Vendor;
 
 /// The only registers that a table may name: offcore response, Nova Lake's off-module response,
@@ -78,7 +80,7 @@ impl<'de> Visitor<'de> for NumbersVisitor {
 }
 
 /// Counters by index, written as `0-3,6`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, DeserializeFromStr)]
 pub struct CounterSet(pub u32);
 
 impl CounterSet {
@@ -109,7 +111,7 @@ impl fmt::Display for CounterSet {
 }
 
 /// Event codes in hex, each alone, as a range or with a unit mask: `d0-d3 48/01`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, DeserializeFromStr)]
 pub struct Codes(pub(super) Vec<(RangeInclusive<u64>, Option<u64>)>);
 
 impl Codes {
@@ -141,18 +143,16 @@ impl FromStr for Codes {
     }
 }
 
-/// The text of a formula that parses.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Expression(pub String);
+/// An expression that is known to be well formed.
+#[derive(Clone, Debug, PartialEq, DeserializeFromStr)]
+pub struct Expression(pub Expr);
 
 impl FromStr for Expression {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match crate::formula::evaluate(text, &mut |_, _| 1.0) {
-            Ok(_) => Ok(Self(text.trim().into())),
-            Err(expected) => Err(format!("the formula `{text}` is malformed: expected {expected}")),
-        }
+        let malformed = |expected| format!("the formula `{text}` is malformed: expected {expected}");
+        Expr::parse(text.trim()).map(Self).map_err(malformed)
     }
 }
 
@@ -171,15 +171,3 @@ impl FromStr for Vendor {
         vendor_named(text.trim()).ok_or_else(|| format!("`{text}` is neither GenuineIntel nor AuthenticAMD"))
     }
 }
-
-macro_rules! deserialize_from_str {
-    ($($kind:ty),*) => {$(
-        impl<'de> Deserialize<'de> for $kind {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
-            }
-        }
-    )*};
-}
-
-deserialize_from_str!(CounterSet, Codes, Expression, Models, Vendor);

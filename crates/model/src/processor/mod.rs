@@ -14,6 +14,7 @@ use crate::cpu_list::CpuList;
 
 /// The maker, which decides the layout of the registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "tables", derive(serde_with::DeserializeFromStr))]
 pub enum Vendor {
     /// `GenuineIntel`.
     Intel,

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use super::CoreKind;
 use super::probe::{Probe, TryEvent};
-use crate::ascii::parse_integer;
 use crate::cpu_list::CpuList;
 
 const DEVICES: &str = "/sys/bus/event_source/devices";
@@ -47,7 +46,7 @@ impl KernelView {
     pub fn read(read: &dyn Fn(&Path) -> Option<String>) -> Self {
         let pmus = DIRECTORIES.iter().filter_map(|&(name, kind)| {
             let path = Path::new(DEVICES).join(name);
-            let perf_type = parse_integer(&read(&path.join("type"))?, 10)?;
+            let perf_type = read(&path.join("type"))?.trim().parse().ok()?;
             let cpus: Option<CpuList> = read(&path.join("cpus")).and_then(|list| list.parse().ok());
             let name = read(&path.join("caps/pmu_name")).map(|name| name.trim().into());
             let has_a_cpu = !cpus.as_ref().is_some_and(CpuList::is_empty);

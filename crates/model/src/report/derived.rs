@@ -1,11 +1,10 @@
 //! What every format works out from a region in the same way.
 
-use std::cell::Cell;
-
-use super::model::{Backend, Region, Report, TIME};
+use super::model::{Backend, Region, Report};
 use super::verdict::Verdict;
 use crate::event::Absent;
-use crate::formula::{self, Formula};
+use crate::formula::Formula;
+use crate::names::TIME;
 use crate::reason::{Code, joined};
 
 /// A formula's result for one region.
@@ -21,25 +20,18 @@ pub struct Metric<'a> {
 
 /// `formula` over the totals of `region`, each divided by `divisor`.
 fn evaluate<'a>(formula: &'a Formula, region: &Region, divisor: f64) -> Result<Metric<'a>, &'static str> {
-    let (estimated, missing, timed) = (Cell::new(false), Cell::new(false), Cell::new(false));
-    let value = formula.evaluate(&|name| {
-        let value = region.value(name);
-        missing.set(missing.get() || value.is_none());
-        timed.set(timed.get() || value.is_some_and(|value| value.name == TIME));
-        estimated.set(estimated.get() || value.is_some_and(|value| value.estimated));
-        value.map(|value| value.total as f64 / divisor)
-    });
-    match value.filter(|value| value.is_finite()) {
-        Some(_) if timed.get() && region.time_covers_invalid_calls() => {
-            Err("the time includes invalid calls, and the counts do not")
-        }
-        Some(value) => Ok(Metric { formula, value, estimated: estimated.get() }),
-        None if formula::evaluate(&formula.expression, &mut |_, _| 1.0).is_err() => {
-            Err("the formula is malformed")
-        }
-        None if missing.get() => Err("the formula needs a count that is absent"),
-        None => Err("the formula divides by zero"),
+    let expression = &formula.expression;
+    if expression.is_malformed() {
+        return Err("the formula is malformed");
     }
+    let operands: Option<Vec<_>> = expression.names().map(|name| region.value(name)).collect();
+    let operands = operands.ok_or("the formula needs a count that is absent")?;
+    let value = expression.eval(|name| Some(region.value(name)?.total as f64 / divisor));
+    let value = value.ok_or("the formula divides by zero")?;
+    if operands.iter().any(|operand| operand.name == TIME) && region.time_covers_invalid_calls() {
+        return Err("the time includes invalid calls, and the counts do not");
+    }
+    Ok(Metric { formula, value, estimated: operands.iter().any(|operand| operand.estimated) })
 }
 
 impl Report {

@@ -11,7 +11,6 @@ mod model;
 mod runs;
 mod single;
 mod table;
-pub mod text;
 mod topdown;
 mod tree;
 mod value;
@@ -31,3 +30,5 @@ pub use verdict::{VERDICTS, Verdict, Verdicts};
 
 #[cfg(feature = "report")]
 pub use self::csv::spreadsheet_safe;
+pub use crate::names::{TIME, TSC};
+pub use crate::text;

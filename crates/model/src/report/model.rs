@@ -7,17 +7,11 @@ use super::machine::Machine;
 use super::runs::{Origin, Run};
 use super::value::Value;
 use super::verdict::{Verdict, Verdicts};
-use crate::ascii::same_name;
 use crate::error::{Error, Result};
 use crate::event::{Absent, Ring};
 use crate::formula::Formula;
-use crate::names::find_named;
+use crate::names::{TIME, TSC, find_named};
 use crate::reason::{Reason, joined};
-
-/// The value of every region that holds its wall time in nanoseconds.
-pub const TIME: &str = "time";
-/// The value that holds a region's length in ticks of the time-stamp counter.
-pub const TSC: &str = "tsc";
 
 /// Where counts come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +48,7 @@ impl FromStr for Backend {
     fn from_str(text: &str) -> Result<Self> {
         [Self::Raw, Self::Perf, Self::Clock]
             .into_iter()
-            .find(|backend| same_name(backend.name(), text.trim()))
+            .find(|backend| backend.name().eq_ignore_ascii_case(text.trim()))
             .ok_or_else(|| {
                 Error::invalid(format_args!("`{text}` is not a back end")).with_cure("raw, perf or clock")
             })

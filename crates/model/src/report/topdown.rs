@@ -1,7 +1,6 @@
 //! The top-down method's shares of the pipeline's slots, as a sentence and a bar.
 
 use super::derived::Metric;
-use super::text::rounded;
 
 /// A top-level category, and the two into which level 2 splits it.
 struct Category {
@@ -85,7 +84,7 @@ impl TopDown {
         let mut found = Vec::new();
         for category in &CATEGORIES {
             match find(category.name) {
-                Some(metric) => found.push((category, metric.value.max(0.0))),
+                Some(metric) => found.push((category, if metric.value > 0.0 { metric.value } else { 0.0 })),
                 None if category.name == SMT_CONTENTION => {}
                 None => return None,
             }
@@ -93,10 +92,7 @@ impl TopDown {
         let sum: f64 = found.iter().map(|(_, percent)| percent).sum();
         let &(largest, percent) = found.iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| sum > 0.0)?;
         let sentence = if (sum - 100.0).abs() > TOLERANCE {
-            format!(
-                "No bottleneck can be named: the shares add up to {} %, so the counts disagree.",
-                rounded(sum, 0)
-            )
+            format!("No bottleneck can be named: the shares add up to {sum:.0} %, so the counts disagree.")
         } else {
             let part = largest.parts.iter().filter_map(|name| find(name));
             sentence(largest, percent, part.max_by(|a, b| a.value.total_cmp(&b.value)))
@@ -126,8 +122,7 @@ impl TopDown {
 
     /// What each character of the bar stands for.
     pub(super) fn legend(&self) -> String {
-        let entry =
-            |share: &Share| format!("{} {} {} %", share.glyph, share.label, rounded(share.percent, 0));
+        let entry = |share: &Share| format!("{} {} {:.0} %", share.glyph, share.label, share.percent);
         self.shares.iter().map(entry).collect::<Vec<_>>().join("   ")
     }
 }
@@ -139,12 +134,7 @@ fn sentence(largest: &Category, percent: f64, part: Option<&Metric<'_>>) -> Stri
         _ => format!("The bottleneck is {}", largest.label),
     };
     let detail = part.filter(|part| part.value > percent / 2.0).map(|part| {
-        format!(" Most of that is {} ({} %).", part.formula.name.replace('-', " "), rounded(part.value, 0))
+        format!(" Most of that is {} ({:.0} %).", part.formula.name.replace('-', " "), part.value)
     });
-    format!(
-        "{opening}: {} % of slots {}.{}",
-        rounded(percent, 0),
-        largest.meaning,
-        detail.unwrap_or_default()
-    )
+    format!("{opening}: {percent:.0} % of slots {}.{}", largest.meaning, detail.unwrap_or_default())
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::model::{Region, Report, TIME};
+use super::model::{Region, Report};
+use crate::names::TIME;
 
 /// A region's place in the tree.
 #[derive(Clone, Copy, Debug)]

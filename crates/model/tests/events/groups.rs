@@ -171,7 +171,7 @@ fn the_simple_groups_give_their_ratios() {
 fn a_formula_follows_the_spelling_that_the_user_gave() {
     let request = Request { events: vec!["CYCLES".into()], with_fixed: false, ..groups("IPC") };
     let selection = select(Some(&model("skylake")), &request).unwrap();
-    assert_eq!(selection.formulas[0].expression, "instructions / CYCLES");
+    assert_eq!(selection.formulas[0].expression.to_string(), "instructions / CYCLES");
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn a_table_of_format_1_opens() {
         assert_eq!(plan.table, "sample");
         assert_eq!(layout(&plan), "fixed0 fixed1 fixed2 gp0=1b7@1a6 gp1=3f24 gp4=310048402e3 gp5=1e0");
         assert_eq!(plan.assignments[3].extra, Some((0x1a6, 1 << 63 | 1)));
-        assert_eq!(plan.selection.formulas[0].expression, "100 * mine / instructions");
+        assert_eq!(plan.selection.formulas[0].expression.to_string(), "100 * mine / instructions");
     }
 }
 
@@ -106,7 +106,7 @@ fn a_users_formula_may_hold_raw_events_and_other_metrics() {
     let plan = plan_on("skylake", text, groups("g")).unwrap();
     assert_eq!(layout(&plan), "fixed0 fixed1 fixed2 gp0=124 gp1=224");
     let expression = "{cpu/event=0x24,umask=1/} / (instructions / cycles) + r0224:k";
-    assert_eq!(plan.selection.formulas[0].expression, expression);
+    assert_eq!(plan.selection.formulas[0].expression.to_string(), expression);
 }
 
 /// The metric `m` of a table with `metrics`, where every event counts 1000.
@@ -142,7 +142,7 @@ fn a_formula_finds_an_event_of_its_group_by_its_given_name_and_keeps_its_directi
         metrics.m = { formula = '2 * Mine', better = 'higher' }";
     let formula = plan_on("skylake", text, groups("g")).unwrap().selection.formulas.remove(0);
     assert_eq!(
-        (&formula.expression[..], formula.better),
+        (&formula.expression.to_string()[..], formula.better),
         ("2 * {cpu/event=0x24,name=mine/}", Some(Better::Higher))
     );
 }

@@ -1,4 +1,4 @@
-//! The table for people. It is linked into every program, so it uses nothing but `std`.
+//! The table for people.
 
 mod statistics;
 
@@ -6,11 +6,12 @@ use std::fmt;
 
 pub use self::statistics::Grid;
 use super::derived::Metric;
-use super::model::{Energy, Region, Report, TIME, TSC};
-use super::text::{WIDEST_COLUMN, columns, duration, percent, plural, printable, quantity};
+use super::model::{Energy, Region, Report};
+use super::text::{columns, duration, percent, plural, printable, quantity};
 use super::topdown::TopDown;
 use super::tree::Node;
 use crate::event::Absent;
+use crate::names::{TIME, TSC};
 
 /// Lines that stand together. Empty lines separate paragraphs.
 type Paragraph = Vec<String>;
@@ -33,29 +34,23 @@ impl fmt::Display for Report {
             }
             _ => self.many_regions(),
         };
-        self.write(f, &body)
+        let prefixed =
+            |prefix: &str, lines: &[String]| lines.iter().map(|line| format!("{prefix}{line}")).collect();
+        let paragraphs = [
+            vec![prefixed("Command: ", self.command.as_slice())],
+            body,
+            vec![prefixed("Note: ", &self.notes)],
+        ];
+        let text = |lines: &Paragraph| Vec::from_iter(lines.iter().map(|line| printable(line))).join("\n");
+        let paragraphs = paragraphs.iter().flatten().filter(|lines| !lines.is_empty());
+        f.write_str(&Vec::from_iter(paragraphs.map(text)).join("\n\n"))
     }
 }
 
 impl Report {
-    /// The table of a region's only call. A program that prints no other links no statistics or tree.
-    pub fn write_one_call(&self, f: &mut fmt::Formatter<'_>, region: &Region) -> fmt::Result {
-        let [counts, derived] = self.one_call(region);
-        self.write(f, &[counts, derived, self.topdown(region), self.footer(region)])
-    }
-
-    fn write(&self, f: &mut fmt::Formatter<'_>, body: &[Paragraph]) -> fmt::Result {
-        let mut separator = "";
-        let mut paragraph = |prefix: &str, lines: &[String]| {
-            for (index, line) in lines.iter().enumerate() {
-                write!(f, "{}{prefix}{}", if index == 0 { separator } else { "\n" }, printable(line))?;
-                separator = "\n\n";
-            }
-            Ok(())
-        };
-        paragraph("Command: ", self.command.as_slice())?;
-        body.iter().try_for_each(|lines| paragraph("", lines))?;
-        paragraph("Note: ", &self.notes)
+    /// The table of a region's only call.
+    pub fn write_one_call(&self, f: &mut fmt::Formatter<'_>, _: &Region) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 
     fn footer(&self, region: &Region) -> Paragraph {
@@ -91,7 +86,9 @@ impl Report {
     fn figures(&self, region: &Region) -> Vec<Paragraph> {
         let mut paragraphs = match region.calls {
             1 => self.one_call(region).into(),
-            _ => vec![region.per_call().lines(), region.across().lines(), pairs(&self.derived_rows(region))],
+            _ => {
+                vec![region.per_call().lines(), region.across().lines(), labelled(self.derived_rows(region))]
+            }
         };
         paragraphs.push(self.topdown(region));
         paragraphs
@@ -102,7 +99,7 @@ impl Report {
         let mut rows = count_rows(region);
         let counts = rows.len();
         rows.append(&mut self.derived_rows(region));
-        let mut lines = pairs(&rows);
+        let mut lines = labelled(rows);
         let derived = lines.split_off(counts);
         [lines, derived]
     }
@@ -145,22 +142,18 @@ fn marked(label: &str, estimated: bool) -> String {
     if estimated { format!("{label} (estimated)") } else { label.into() }
 }
 
-/// Not by [`columns`], which a program that prints only one call then does not link.
-fn pairs(rows: &[(String, String)]) -> Paragraph {
-    let widest = rows.iter().map(|(label, _)| printable(label).chars().count()).max().unwrap_or(0);
-    let width = widest.clamp(LABEL_WIDTH, WIDEST_COLUMN);
-    rows.iter().map(|(label, text)| format!("{:width$}  {text}", printable(label))).collect()
+/// Aligns rows of a label and a figure.
+fn labelled(rows: Vec<(String, String)>) -> Paragraph {
+    let rows =
+        rows.into_iter().map(|(label, text)| vec![format!("{:LABEL_WIDTH$}", printable(&label)), text]);
+    columns(&Vec::from_iter(rows), &[0, 1])
 }
 
 fn count_rows(region: &Region) -> Vec<(String, String)> {
-    let mut rows = Vec::new();
-    for value in region.events() {
-        if rows.is_empty() {
-            rows.push(("Performance Event".into(), "Count".into()));
-        }
-        rows.push((marked(value.shown_name(), value.estimated), format!("{}", value.total)));
-    }
-    rows
+    let heading = region.events().next().map(|_| ("Performance Event".into(), "Count".into()));
+    let rows =
+        region.events().map(|value| (marked(value.shown_name(), value.estimated), value.total.to_string()));
+    heading.into_iter().chain(rows).collect()
 }
 
 fn metric_row(metric: &Metric<'_>) -> (String, String) {

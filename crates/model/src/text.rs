@@ -1,7 +1,7 @@
 //! Figures, names and columns as text for people.
 
 /// Whether a terminal would obey `c`, or reorder the line for it.
-pub(super) fn is_unprintable(c: char) -> bool {
+pub(crate) fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -33,45 +33,8 @@ pub fn figure(value: f64) -> String {
     let limits = [1e3, 1e2, 1e1, 1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6];
     match (0..).zip(limits).find(|&(_, limit)| size >= limit) {
         _ if size == 0.0 => "0".into(),
-        Some((decimals, _)) if size < 1e19 => rounded(value, decimals),
-        _ => scientific(value),
-    }
-}
-
-fn scientific(mut value: f64) -> String {
-    if !value.is_finite() {
-        return if value.is_nan() {
-            "NaN"
-        } else if value > 0.0 {
-            "inf"
-        } else {
-            "-inf"
-        }
-        .into();
-    }
-    let mut exponent = 0;
-    while value.abs() < 1.0 {
-        (value, exponent) = (value * 10.0, exponent - 1);
-    }
-    while value.abs() >= 9.9995 {
-        (value, exponent) = (value / 10.0, exponent + 1);
-    }
-    format!("{}e{exponent}", rounded(value, 3))
-}
-
-/// As `{value:.decimals$}`, but through an integer: printing floats would add 24 KiB to every program.
-pub(super) fn rounded(value: f64, decimals: u8) -> String {
-    let unit = 10_u64.pow(decimals.into());
-    let scaled = value.abs() * unit as f64;
-    if scaled.is_nan() || scaled >= 1e19 {
-        return scientific(value);
-    }
-    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is from 0 to 10^19")]
-    let units = scaled.round_ties_even() as u64;
-    let sign = if value < 0.0 { "-" } else { "" };
-    match usize::from(decimals) {
-        0 => format!("{sign}{units}"),
-        decimals => format!("{sign}{}.{:0decimals$}", units / unit, units % unit),
+        Some((decimals, _)) if size < 1e19 => format!("{value:.decimals$}"),
+        _ => format!("{value:.3e}"),
     }
 }
 
@@ -91,7 +54,7 @@ pub fn duration(nanoseconds: u64) -> String {
 
 /// A count of the value called `name`: a duration for the time, else plain digits.
 pub fn amount(name: &str, count: u64) -> String {
-    if name == super::TIME { duration(count) } else { count.to_string() }
+    if name == crate::names::TIME { duration(count) } else { count.to_string() }
 }
 
 /// A share of 1 as a percentage.
@@ -125,7 +88,7 @@ pub fn columns(rows: &[Vec<String>], left: &[usize]) -> Vec<String> {
 }
 
 /// A longer cell pushes its own row out of line, and not all the others.
-pub(super) const WIDEST_COLUMN: usize = 100;
+const WIDEST_COLUMN: usize = 100;
 
 #[cfg(test)]
 mod tests {
