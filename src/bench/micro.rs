@@ -6,17 +6,17 @@ use std::fmt;
 use rawpmc_linux::options::Options;
 use rawpmc_model::error::{Error, Result};
 use rawpmc_model::formula::Formula;
-use rawpmc_model::names::find_named;
+use rawpmc_model::reason::Code;
+use rawpmc_model::report::combine::{Combine, Part, combine};
 use rawpmc_model::report::text::{columns, figure, percent, plural, printable, quantity};
-use rawpmc_model::report::{Report, TIME, TSC, Value, Verdict};
+use rawpmc_model::report::{Region, Report, TIME, TSC, Value, Verdict, absent_lines};
 
 use super::passes;
 use super::sampling::{Sampler, Samples, sample, warm_up};
 use crate::builder::Builder;
 use crate::metrics::{Metrics, empty_region};
 
-/// Passes whose instructions differ by more than this share did not do the same work.
-const AGREEMENT: f64 = 0.01;
+const PASSES_DISAGREE: &str = "the passes differ in instructions by over 1 %, so they did not do the same work";
 
 /// Measures one iteration of `work` with the default events. [`Builder::benchmark`] takes others.
 ///
@@ -54,60 +54,41 @@ impl Builder {
 /// The figures of one iteration. `Display` gives them as a table.
 #[derive(Clone, Debug)]
 pub struct Benchmark {
-    /// The back end, notes and formulas of all passes.
-    setting: Report,
-    figures: Vec<Figure>,
-    /// The figures of each pass.
-    by_pass: Vec<Vec<Figure>>,
-    /// One line for each reason.
-    absent: BTreeSet<String>,
-    verdict: Verdict,
-    passes: u64,
+    /// The back end, notes and formulas of all passes. Its regions are the median sample of each pass.
+    report: Report,
+    /// One median sample with the events of all passes.
+    joined: Region,
+    /// How many iterations make a sample.
     iterations: u64,
     kept: usize,
     dropped: usize,
-}
-
-#[derive(Clone, Debug)]
-struct Figure {
-    /// Of whole samples.
-    value: Value,
-    /// What the loop alone counts in one.
-    overhead: u64,
 }
 
 impl Benchmark {
     /// The median count of an event in one iteration; `time` is in nanoseconds. `name` is as it was
     /// given, in any letter case.
     pub fn get(&self, name: &str) -> Option<f64> {
-        self.median_among(&self.figures, name)
-    }
-
-    fn median_among(&self, figures: &[Figure], name: &str) -> Option<f64> {
-        let figure = find_named(figures, name, |&figure| (&figure.value.name, &figure.value.label))?;
-        Some(self.each(figure, figure.value.median))
+        Some(self.each(self.joined.value(name)?.median))
     }
 
     /// A derived metric of the group being counted, as [`Metrics::metric`] gives it.
     pub fn metric(&self, name: &str) -> Option<f64> {
-        let formula = Formula::find(&self.setting.formulas, name)?;
-        // A ratio of counts from two passes would hold the difference between them.
-        let has_all = |pass: &&Vec<Figure>| {
-            formula.expression.names().all(|name| self.median_among(pass, name).is_some())
-        };
-        let pass = self.by_pass.iter().find(has_all)?;
-        formula.evaluate(&|event| self.median_among(pass, event))
+        let expression = &Formula::find(&self.report.formulas, name)?.expression;
+        // A ratio of counts from two passes would include the difference between the passes.
+        let has_all = |pass: &&Region| expression.names().all(|name| pass.value(name).is_some());
+        let pass = self.report.regions.iter().find(has_all)?;
+        expression.eval(|event| Some(self.each(pass.value(event)?.median)))
     }
 
     /// The worst verdict among the samples that were kept. Passes that disagree make it
     /// [`Unchecked`](Verdict::Unchecked).
     pub fn verdict(&self) -> Verdict {
-        self.verdict
+        self.joined.verdicts.worst()
     }
 
     /// How many sets of events were counted one after another.
     pub fn passes(&self) -> u64 {
-        self.passes
+        self.report.regions.len() as u64
     }
 
     fn run(options: &Options, work: Sampler<'_>, nothing: Sampler<'_>) -> Result<Self> {
@@ -119,127 +100,86 @@ impl Benchmark {
         for pass in passes::split(options)? {
             let metrics = &mut Metrics::open(&Options { energy: Some(false), ..pass }, &empty_region)?;
             let benchmark = benchmark.get_or_insert_with(|| Self::new(metrics.empty_report()));
-            benchmark.iterations = warm_up(metrics, work, benchmark.iterations, benchmark.passes == 0);
+            benchmark.iterations = warm_up(metrics, work, benchmark.iterations, benchmark.passes() == 0);
             let samples = Samples::take(metrics, work, benchmark.iterations)?;
             let overhead = Samples::take(metrics, nothing, benchmark.iterations)?;
-            benchmark.add_pass(metrics.empty_report(), &samples, &overhead);
+            benchmark.add_pass(metrics.empty_report(), &samples, &overhead)?;
         }
-        let mut benchmark = benchmark.expect("there is at least one pass");
-        benchmark
-            .figures
-            .sort_by_key(|figure| [TIME, TSC].iter().position(|name| *name == figure.value.name));
-        Ok(benchmark)
+        Ok(benchmark.expect("there is at least one pass"))
     }
 
-    fn new(setting: Report) -> Self {
-        Self {
-            setting,
-            figures: Vec::new(),
-            by_pass: Vec::new(),
-            absent: BTreeSet::new(),
-            verdict: Verdict::Clean,
-            passes: 0,
-            iterations: 1,
-            kept: 0,
-            dropped: 0,
-        }
+    fn new(report: Report) -> Self {
+        Self { report, joined: Region::default(), iterations: 1, kept: 0, dropped: 0 }
     }
 
-    fn add_pass(&mut self, setting: Report, samples: &Samples, overhead: &Samples) {
-        self.passes += 1;
+    fn add_pass(&mut self, pass: Report, samples: &Samples, overhead: &Samples) -> Result<()> {
         self.kept += samples.kept.len();
         self.dropped += samples.dropped;
-        for formula in setting.formulas {
-            if !self.setting.formulas.contains(&formula) {
-                self.setting.formulas.push(formula);
-            }
-        }
-        setting.notes.into_iter().for_each(|note| self.note(note));
-        for sample in &samples.kept {
-            self.verdict = self.verdict.max(sample.verdicts.worst());
-            sample
-                .reasons
-                .iter()
-                .for_each(|reason| self.note(format!("too few samples were clean: {reason}")));
-        }
-        let first = &samples.kept[0];
-        self.absent.extend(Report::new(setting.backend, setting.ring).absent_lines(first));
-        let mut figures = Vec::new();
-        for value in &first.values {
-            let mut summary = Value::from_samples(&value.name, &value.label, &samples.counts(&value.name));
-            summary.estimated =
-                samples.kept.iter().filter_map(|it| it.value(&value.name)).any(|it| it.estimated);
-            let overhead = Value::from_samples("", "", &overhead.counts(&value.name)).median;
-            figures.push(Figure { value: summary, overhead });
-        }
-        figures.iter().for_each(|figure| self.add_figure(figure.clone()));
-        self.by_pass.push(figures);
+        let Report { formulas, notes, regions, .. } = &mut self.report;
+        regions.push(samples.median_less(overhead));
+        let parts = Vec::from_iter(regions.iter().map(|region| Part::new("a pass", region)));
+        self.joined = combine(&parts, Combine::Passes(parts.len()))?;
+        self.joined.values.sort_by_key(|value| [TIME, TSC].iter().position(|name| *name == value.name));
+
+        let disturbances = samples.kept.iter().flat_map(|sample| &sample.reasons);
+        let disagree = self.joined.reasons.iter().any(|reason| reason.code == Code::PassesDisagree);
+        add_new(formulas, pass.formulas);
+        add_new(notes, pass.notes);
+        add_new(notes, disturbances.map(|reason| format!("too few samples were clean: {reason}")));
+        add_new(notes, disagree.then(|| PASSES_DISAGREE.into()));
+        Ok(())
     }
 
-    /// An event of several passes has the first one's figure.
-    fn add_figure(&mut self, figure: Figure) {
-        let (name, each) = (&figure.value.name, self.each(&figure, figure.value.median));
-        match self.get(name) {
-            None => self.figures.push(figure),
-            Some(first) if name == "instructions" && (each - first).abs() > first * AGREEMENT => {
-                self.verdict = self.verdict.max(Verdict::Unchecked);
-                self.note(
-                    "the passes differ in instructions by over 1 %, so they did not do the same work".into(),
-                );
-            }
-            Some(_) => {}
-        }
+    /// One iteration's share of a sample's `count`.
+    fn each(&self, count: u64) -> f64 {
+        count as f64 / self.iterations as f64
     }
 
-    fn note(&mut self, note: String) {
-        if !self.setting.notes.contains(&note) {
-            self.setting.notes.push(note);
-        }
-    }
-
-    fn each(&self, figure: &Figure, count: u64) -> f64 {
-        count.saturating_sub(figure.overhead) as f64 / self.iterations as f64
-    }
-
-    fn row(&self, of: &Figure) -> Vec<String> {
-        let (value, each) = (&of.value, |count| self.each(of, count));
+    fn row(&self, value: &Value) -> Vec<String> {
         let label = if value.name == TIME { "Time (ns)" } else { value.shown_name() };
-        let spread = value.quartiles.filter(|_| each(value.median) > 0.0);
-        let spread = spread.map(|(low, high)| (each(high) - each(low)) / 2.0 / each(value.median));
         vec![
             format!("{label}{}", if value.estimated { " (estimated)" } else { "" }),
-            figure(each(value.median)),
-            spread.map_or("-".into(), |spread| format!("±{}", percent(spread))),
-            figure(each(value.min)),
+            figure(self.each(value.median)),
+            value.spread().map_or("-".into(), |spread| format!("±{}", percent(spread))),
+            figure(self.each(value.min)),
         ]
+    }
+}
+
+fn add_new<T: PartialEq>(known: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
+    for item in items {
+        if !known.contains(&item) {
+            known.push(item);
+        }
     }
 }
 
 impl fmt::Display for Benchmark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rows = vec![["Per Iteration", "Median", "Spread", "Min"].map(String::from).to_vec()];
-        rows.extend(self.figures.iter().map(|figure| self.row(figure)));
-        rows.extend(self.setting.formulas.iter().filter_map(|formula| {
+        rows.extend(self.joined.values.iter().map(|value| self.row(value)));
+        rows.extend(self.report.formulas.iter().filter_map(|formula| {
             Some(vec![formula.label.clone(), quantity(self.metric(&formula.name)?, &formula.unit)])
         }));
-        let Self { setting, kept, dropped, verdict, passes, .. } = self;
+        let (Self { report, kept, dropped, .. }, passes) = (self, self.passes());
         write!(f, "{}\n\n", columns(&rows, &[0]).join("\n"))?;
         let (iterations, suffix) =
-            (plural(self.iterations, "iteration"), if *passes == 1 { "" } else { "es" });
+            (plural(self.iterations, "iteration"), if passes == 1 { "" } else { "es" });
         writeln!(
             f,
             "{kept} samples of {iterations} in {passes} pass{suffix}; {dropped} more were disturbed"
         )?;
-        write!(f, "Back end {}, ring {}, {verdict}", setting.backend, setting.ring)?;
-        self.absent.iter().try_for_each(|line| write!(f, "\n{}", printable(line)))?;
-        setting.notes.iter().try_for_each(|note| write!(f, "\nNote: {}", printable(note)))
+        write!(f, "Back end {}, ring {}, {}", report.backend, report.ring, self.verdict())?;
+        let absent = BTreeSet::from_iter(report.regions.iter().flat_map(|pass| absent_lines(&pass.unavailable)));
+        absent.iter().try_for_each(|line| write!(f, "\n{}", printable(line)))?;
+        report.notes.iter().try_for_each(|note| write!(f, "\nNote: {}", printable(note)))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use rawpmc_model::event::Ring;
-    use rawpmc_model::report::{Backend, Region};
+    use rawpmc_model::report::Backend;
 
     use super::*;
 
@@ -254,8 +194,8 @@ mod tests {
             Formula { name: "stalled".into(), expression: "stalls / cycles".into(), ..Formula::default() };
         let setting = Report { formulas: vec![formula], ..Report::new(Backend::Perf, Ring::User) };
         let mut benchmark = Benchmark::new(setting.clone());
-        benchmark.add_pass(setting.clone(), &samples(&[("cycles", 400)]), &samples(&[]));
-        benchmark.add_pass(setting, &samples(&[("cycles", 1000), ("stalls", 500)]), &samples(&[]));
+        benchmark.add_pass(setting.clone(), &samples(&[("cycles", 400)]), &samples(&[])).unwrap();
+        benchmark.add_pass(setting, &samples(&[("cycles", 1000), ("stalls", 500)]), &samples(&[])).unwrap();
         assert_eq!(benchmark.metric("stalled"), Some(0.5));
     }
 }

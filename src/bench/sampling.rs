@@ -4,24 +4,24 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use rawpmc_model::error::{Error, Result};
-use rawpmc_model::report::{Region, Verdict};
+use rawpmc_model::report::{Region, Value, Verdict};
 
 use crate::metrics::{Metrics, metrics_end, metrics_start};
 use crate::sys::opaque::opaque;
 
-/// Long enough to drown the cost of reading, and short enough for most samples to escape a switch.
+/// A sample is long enough to hide the cost of reading, and short enough that most have no context switch.
 const SAMPLE: Duration = Duration::from_micros(100);
 const WARM_UP: Duration = Duration::from_millis(20);
 const WANTED_SAMPLES: usize = 101;
 /// After this long, a pass makes do with fewer.
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIME_LIMIT: Duration = Duration::from_secs(1);
 const FEWEST_SAMPLES: usize = 5;
 
-/// Measures so many iterations as one region.
+/// Measures the given number of iterations as one region.
 pub(super) type Sampler<'a> = &'a mut dyn FnMut(&mut Metrics, u64);
 
-/// Never inlined, and with a count that the compiler cannot see, so that the loop is the same for
-/// any `work`.
+/// Measures `iterations` of `work`. The loop must cost the same for any `work`, so this is never inlined,
+/// and the compiler cannot see the count.
 #[inline(never)]
 pub(super) fn sample<T>(metrics: &mut Metrics, iterations: u64, work: &mut impl FnMut() -> T) {
     let mut left = iterations;
@@ -42,7 +42,7 @@ pub(super) fn warm_up(
 ) -> u64 {
     let (began, mut long_in_a_row) = (Instant::now(), 0);
     // One long sample may be a cold one, or a disturbed one.
-    while began.elapsed() < WARM_UP || long_in_a_row < 3 && began.elapsed() < PATIENCE {
+    while began.elapsed() < WARM_UP || long_in_a_row < 3 && began.elapsed() < TIME_LIMIT {
         sampler(metrics, iterations);
         if may_grow && metrics.elapsed().is_some_and(|time| time < SAMPLE) {
             (iterations, long_in_a_row) = (iterations * 2, 0);
@@ -60,10 +60,10 @@ pub(super) struct Samples {
 }
 
 impl Samples {
-    /// Only the clean ones, unless too few are.
+    /// Takes samples, and keeps the clean ones. If too few are clean, it keeps all that are not invalid.
     pub fn take(metrics: &mut Metrics, sampler: Sampler<'_>, iterations: u64) -> Result<Self> {
         let (began, mut all, mut clean) = (Instant::now(), Vec::new(), 0);
-        while clean < WANTED_SAMPLES && (all.len() < FEWEST_SAMPLES || began.elapsed() < PATIENCE) {
+        while clean < WANTED_SAMPLES && (all.len() < FEWEST_SAMPLES || began.elapsed() < TIME_LIMIT) {
             sampler(metrics, iterations);
             clean += usize::from(metrics.is_clean());
             all.append(&mut metrics.result("").regions);
@@ -79,8 +79,27 @@ impl Samples {
         Ok(Self { kept, dropped: dropped.len() })
     }
 
-    /// The counts of `name`, in the samples that have one.
-    pub fn counts(&self, name: &str) -> Vec<u64> {
-        self.kept.iter().filter_map(|sample| Some(sample.value(name)?.total)).collect()
+    /// The median sample, with the worst verdict of any. Its values have the statistics of all samples,
+    /// less the median of `overhead`.
+    pub fn median_less(&self, overhead: &Self) -> Region {
+        let corrected = |first: &Value| {
+            let (all, cost) = (self.summary(first), overhead.summary(first).median);
+            let less = |count: u64| count.saturating_sub(cost);
+            let (min, median) = (less(all.min), less(all.median));
+            let quartiles = all.quartiles.map(|(low, high)| (less(low), less(high)));
+            Value { min, quartiles, estimated: all.estimated, ..Value::single(&all.name, &all.label, median, all.median) }
+        };
+        let worst = self.kept.iter().map(|sample| sample.verdicts.worst()).fold(Verdict::Clean, Verdict::max);
+        let Region { values, unavailable, .. } = &self.kept[0];
+        let values = values.iter().map(corrected).collect();
+        Region { values, unavailable: unavailable.clone(), ..Region::single("", worst, None) }
+    }
+
+    /// The statistics of the event of `like`, over the samples that have it.
+    fn summary(&self, like: &Value) -> Value {
+        let values = || self.kept.iter().filter_map(|sample| sample.value(&like.name));
+        let counts = Vec::from_iter(values().map(|value| value.total));
+        let estimated = values().any(|value| value.estimated);
+        Value { estimated, ..Value::from_samples(&like.name, &like.label, &counts) }
     }
 }

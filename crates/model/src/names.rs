@@ -1,4 +1,4 @@
-//! When two names mean the same event.
+//! The names that results reserve, and when two names mean the same event.
 
 pub use rawpmc_read::names::find_named;
 
@@ -6,6 +6,10 @@ pub use rawpmc_read::names::find_named;
 pub const TIME: &str = "time";
 /// The value that holds a region's length in ticks of the time-stamp counter.
 pub const TSC: &str = "tsc";
+/// The region that is a whole command, so that each of its calls is a run.
+pub const TOTAL: &str = "total";
+/// The event by which passes are checked to have done the same work.
+pub const INSTRUCTIONS: &str = "instructions";
 
 /// Whether `event` is one of perf's names that differ from a portable name only in letter case.
 pub fn is_perfs_spelling(event: &str) -> bool {

@@ -7,13 +7,12 @@ use std::path::Path;
 
 use rawpmc::Error;
 use rawpmc_model::report::text::printable;
-use rawpmc_model::report::{FORMAT, Report};
+use rawpmc_model::report::{Document, FORMAT, Report, make_integers};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::error::Category;
 
 use super::TLPC_ENERGY_KEY;
-use super::document::{Document, make_integers};
 
 const LARGEST_FILE: u64 = 1 << 30;
 const HOW_TO_COMPLETE: &str = "copy it again, or repeat the measurement";

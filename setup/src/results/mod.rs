@@ -1,12 +1,9 @@
 //! Saved results: reading, merging and printing them.
 
-mod document;
 mod job;
 mod load;
 mod merge;
 mod origins;
-mod pool;
-mod runs;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -18,9 +15,7 @@ use rawpmc_model::report::Report;
 
 pub(crate) use self::job::load_jobs;
 pub(crate) use self::load::{Loaded, load};
-pub(crate) use self::merge::{Kinship, Part, merge, merge_regions, unlike};
-pub(crate) use self::pool::{bound_by_runs, deviations_between_bounds};
-pub(crate) use self::runs::known_runs;
+pub(crate) use self::merge::{Kinship, merge};
 use crate::output::Format;
 
 /// What each record in TLPC-sensor's layout begins with.

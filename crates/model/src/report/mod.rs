@@ -1,15 +1,14 @@
 //! The result model, and its forms for people and programs.
 
+pub mod combine;
 #[cfg(feature = "report")]
 mod csv;
 mod derived;
-mod getters;
 #[cfg(feature = "report")]
 mod json;
 mod machine;
 mod model;
 mod runs;
-mod single;
 mod table;
 mod topdown;
 mod tree;
@@ -18,11 +17,11 @@ mod verdict;
 
 pub use derived::Metric;
 #[cfg(feature = "report")]
-pub use json::{FORMAT, json_text};
+pub use json::{Document, FORMAT, json_text, make_integers};
 pub use machine::Machine;
 pub use model::*;
 pub use runs::{Origin, Run};
-pub use table::Grid;
+pub use table::{Grid, absent_lines};
 pub use topdown::{Share, TopDown};
 pub use tree::Node;
 pub use value::{Across, Percentiles, Value};

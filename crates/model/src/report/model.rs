@@ -3,15 +3,17 @@
 use std::fmt;
 use std::str::FromStr;
 
+use rawpmc_read::sys::tsc::nanoseconds;
+
 use super::machine::Machine;
 use super::runs::{Origin, Run};
 use super::value::Value;
 use super::verdict::{Verdict, Verdicts};
 use crate::error::{Error, Result};
-use crate::event::{Absent, Ring};
+use crate::event::{Absent, Ring, Selection};
 use crate::formula::Formula;
 use crate::names::{TIME, TSC, find_named};
-use crate::reason::{Reason, joined};
+use crate::reason::{Code, Reason, joined};
 
 /// Where counts come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,9 +60,11 @@ impl FromStr for Backend {
 /// Results, ready to print or save. `Display` gives the table for people, with no final newline.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Report {
+    /// Where the counts come from.
     pub backend: Backend,
+    /// The ring of events that have no suffix.
     pub ring: Ring,
-    /// `None` until it is needed: saving fills it in.
+    /// Where it was measured. `None` stands for this machine, which is described only on saving.
     pub machine: Option<Machine>,
     /// The command line that was measured, if the results are a whole command's.
     pub command: Option<String>,
@@ -70,12 +74,14 @@ pub struct Report {
     pub merged_from: Vec<Origin>,
     /// Why a better back end was not used, errata, and the like.
     pub notes: Vec<String>,
+    /// The derived metrics.
     pub formulas: Vec<Formula>,
     /// Each parent comes before its children.
     pub regions: Vec<Region>,
 }
 
 impl Report {
+    /// A report of one run, with no region yet.
     pub fn new(backend: Backend, ring: Ring) -> Self {
         Self {
             backend,
@@ -87,6 +93,15 @@ impl Report {
             notes: Vec::new(),
             formulas: Vec::new(),
             regions: Vec::new(),
+        }
+    }
+
+    /// A report with the selection's formulas and notes, and no region yet.
+    pub fn of_selection(backend: Backend, ring: Ring, selection: &Selection) -> Self {
+        Self {
+            notes: selection.notes.clone(),
+            formulas: selection.formulas.clone(),
+            ..Self::new(backend, ring)
         }
     }
 }
@@ -119,6 +134,18 @@ pub struct Region {
 }
 
 impl Region {
+    /// One call, with no values yet.
+    pub fn single(name: &str, verdict: Verdict, reason: Option<Reason>) -> Self {
+        let (verdicts, reasons) = ([(verdict, 1)].into(), Vec::from_iter(reason));
+        Self { name: name.into(), calls: 1, verdicts, reasons, ..Self::default() }
+    }
+
+    /// Adds the time and the ticks of the TSC, with and without the cost of reading removed.
+    pub fn push_times(&mut self, ticks: u64, uncorrected: u64) {
+        self.values.push(Value::single(TIME, "Time (ns)", nanoseconds(ticks), nanoseconds(uncorrected)));
+        self.values.push(Value::single(TSC, "TSC Ticks", ticks, uncorrected));
+    }
+
     /// The value that `name` stands for.
     pub fn value(&self, name: &str) -> Option<&Value> {
         find_named(&self.values, name, |&value| (&value.name, &value.label))
@@ -149,6 +176,28 @@ impl Region {
     /// How many calls had `verdict`.
     pub fn calls_with(&self, verdict: Verdict) -> u64 {
         self.verdicts[verdict]
+    }
+
+    /// Whether it has calls, and all of them are invalid.
+    pub fn is_invalid(&self) -> bool {
+        self.calls > 0 && self.calls_with(Verdict::Invalid) == self.calls
+    }
+
+    /// Makes the verdict of every call no better than `verdict`.
+    pub fn downgrade(&mut self, verdict: Verdict, reason: &Reason) {
+        self.verdicts = self.verdicts.iter().map(|(own, calls)| (own.max(verdict), calls)).collect();
+        if !self.reasons.contains(reason) {
+            self.reasons.push(reason.clone());
+        }
+    }
+
+    /// Makes every call invalid, and drops its values.
+    pub fn invalidate(&mut self, reason: &Reason) {
+        self.reasons.clear();
+        self.downgrade(Verdict::Invalid, reason);
+        let lost = self.values.drain(..).filter(|value| ![TIME, TSC].contains(&&*value.name));
+        let absent = |value: Value| Absent::new(&value.name, Code::Invalid.because("the run is invalid"));
+        self.unavailable.extend(lost.map(absent));
     }
 
     /// How many calls were not clean.

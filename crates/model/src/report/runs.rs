@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::model::Region;
-
-/// One region's totals in one run of the program. Their spread over the runs is the noise.
+/// One region's totals in one run of the program. How they vary from run to run shows the noise.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     /// How often the region ran.
@@ -16,17 +14,6 @@ pub struct Run {
     /// The energy of each domain.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub joules: BTreeMap<String, f64>,
-}
-
-impl Run {
-    /// The totals of a `region` whose calls are all from one run.
-    pub fn of(region: &Region) -> Self {
-        Self {
-            calls: region.calls,
-            totals: region.values.iter().map(|value| (value.name.clone(), value.total)).collect(),
-            joules: region.energy.iter().map(|energy| (energy.domain.clone(), energy.joules)).collect(),
-        }
-    }
 }
 
 /// One measurement in a merged result. A later merge recognises it by this, and does not add it again.

@@ -4,6 +4,8 @@ mod statistics;
 
 use std::fmt;
 
+use indexmap::IndexMap;
+
 pub use self::statistics::Grid;
 use super::derived::Metric;
 use super::model::{Energy, Region, Report};
@@ -179,19 +181,11 @@ fn time_line(region: &Region) -> Option<String> {
     Some(format!("Time: {}{}", duration(time.total), ticks.unwrap_or_default()))
 }
 
-/// One line for each reason, in the order of first appearance.
-fn absent_lines(absent: &[Absent]) -> Paragraph {
-    let mut lines = Vec::new();
-    for (index, Absent { name, reason }) in absent.iter().enumerate() {
-        if absent[..index].iter().all(|earlier| earlier.reason != *reason) {
-            let mut names = name.clone();
-            for later in absent[index + 1..].iter().filter(|later| later.reason == *reason) {
-                names = format!("{names}, {}", later.name);
-            }
-            lines.push(format!("Absent: {names}: {reason}"));
-        }
-    }
-    lines
+/// One line for each reason in `absent`, in the order of first appearance.
+pub fn absent_lines(absent: &[Absent]) -> Vec<String> {
+    let mut names: IndexMap<_, Vec<&str>> = IndexMap::new();
+    absent.iter().for_each(|absent| names.entry(&absent.reason).or_default().push(&absent.name));
+    names.iter().map(|(reason, names)| format!("Absent: {}: {reason}", names.join(", "))).collect()
 }
 
 fn tree(nodes: &[Node<'_>]) -> Paragraph {

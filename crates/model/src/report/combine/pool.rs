@@ -1,6 +1,6 @@
 //! The statistics of one event over the calls of several results.
 
-use rawpmc_model::report::{Percentiles, Value};
+use crate::report::{Percentiles, Value};
 
 /// Sets the statistics of `pooled` from those of `parts`: exactly if every call is known, and else
 /// as an estimate that is marked as one.
@@ -21,7 +21,7 @@ pub(super) fn pool(pooled: &mut Value, parts: &[&Value]) {
         }
         pooled.median_only = parts.iter().any(|part| part.median_only);
         pooled.quartiles = pooled.quartiles.filter(|_| !pooled.median_only);
-        // Where each result's calls were all alike, the curves are the calls.
+        // The result is still exact if all calls within each part had the same count.
         if !parts.iter().all(|part| part.has_range() && part.min == part.max) {
             (pooled.percentiles, pooled.median_bounds) = (Percentiles::Merged, None);
         }
@@ -29,15 +29,18 @@ pub(super) fn pool(pooled: &mut Value, parts: &[&Value]) {
 }
 
 /// How many standard deviations of the median's rank lie between the `median_bounds` of `count` calls.
-pub(crate) fn deviations_between_bounds(count: u64) -> f64 {
+pub fn deviations_between_bounds(count: u64) -> f64 {
     let ranks_apart = count + 1 - 2 * Value::bound_rank(count);
     ranks_apart as f64 / ((count as f64).sqrt() / 2.0)
 }
 
-/// The calls of one run share its luck, so it is the `medians` of the runs that say how uncertain the
-/// pooled median is. Their bounds are stretched to stand for as many deviations as those of the calls would.
+/// Sets the `median_bounds` of `pooled` from the `medians` of its runs.
+///
+/// The calls of one run are not independent: they share a memory layout and a clock rate. So the spread
+/// between runs shows how uncertain the pooled median is. A reader takes the bounds to be those of
+/// `pooled.count` calls, so their distance is scaled to give that reader the same standard error.
 #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "a stretched distance")]
-pub(crate) fn bound_by_runs(pooled: &mut Value, medians: &[u64]) {
+pub(super) fn bound_by_runs(pooled: &mut Value, medians: &[u64]) {
     let runs = Value::from_samples("", "", medians);
     if runs.count < 2 || pooled.count <= runs.count {
         return;

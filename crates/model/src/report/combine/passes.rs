@@ -1,0 +1,115 @@
+//! Joining passes, which do the same work and count different events.
+
+use indexmap::IndexSet;
+
+use super::sum::distinct_reasons;
+use crate::event::{Absent, Software};
+use crate::formula::Formula;
+use crate::names::{INSTRUCTIONS, TIME, TSC};
+use crate::reason::Code;
+use crate::report::{Region, Value, Verdict};
+
+/// Passes agree if their instructions differ by no more than one part in this many.
+const AGREEMENT: u64 = 100;
+/// Passes also agree if they differ by this many instructions, which a few interrupts can add.
+const SLACK: u64 = 10;
+
+/// One region with the events of all `parts`. A figure that several have is from the first valid one.
+pub(super) fn join(parts: &[&Region], passes: usize) -> Region {
+    let badness = |part: &&&Region| {
+        [Verdict::Invalid, Verdict::Unchecked, Verdict::Switched].map(|verdict| part.calls_with(verdict))
+    };
+    let valid: Vec<&Region> = parts.iter().copied().filter(|part| !part.is_invalid()).collect();
+    let worst = valid.iter().max_by_key(badness).unwrap_or(&parts[0]);
+    let energy = valid.first().unwrap_or(worst).energy.clone();
+    let reasons = distinct_reasons(parts.iter().flat_map(|part| &part.reasons));
+    let mut joined = Region { values: Vec::new(), unavailable: Vec::new(), energy, reasons, ..(*worst).clone() };
+    for name in parts.iter().flat_map(|part| part.names()).collect::<IndexSet<_>>() {
+        if let Some(value) = parts.iter().find_map(|part| part.value(name)) {
+            joined.values.push(value.clone());
+        } else if joined.domain(name).is_none() {
+            let reason = parts.iter().find_map(|part| part.why_absent(name));
+            joined.unavailable.extend(reason.map(|reason| Absent::new(name, reason.clone())));
+        }
+    }
+    if !valid.is_empty() && valid.len() < parts.len() {
+        joined.downgrade(Verdict::Unchecked, &Code::Incomplete.because("a pass was invalid"));
+    }
+    if let Some(how) = disagreement(parts, passes) {
+        let reason = Code::PassesDisagree.because(format_args!("the passes disagree: {how}"));
+        joined.downgrade(Verdict::Unchecked, &reason.with_cure("a command that does the same work each time"));
+    }
+    joined
+}
+
+/// How the passes differ. The text holds no figure, so that many runs give one reason.
+fn disagreement(parts: &[&Region], passes: usize) -> Option<&'static str> {
+    let counts = || parts.iter().filter_map(|part| Some(part.value(INSTRUCTIONS)?.total));
+    if parts.len() < passes || parts.iter().any(|part| part.calls != parts[0].calls) {
+        return Some("they made different numbers of calls");
+    }
+    let (least, most) = counts().min().zip(counts().max())?;
+    (most - least > (least / AGREEMENT).max(SLACK)).then_some("their instructions differ by more than 1 %")
+}
+
+/// The counts that a formula needs from its own pass, although an earlier pass has them too.
+///
+/// A ratio of counts from two executions means nothing, so each of these becomes a value of its own,
+/// such as `cycles (pass 2)`.
+#[derive(Default)]
+pub struct Recounts(Vec<Recount>);
+
+struct Recount {
+    formula: String,
+    operand: String,
+    pass: usize,
+}
+
+impl Recounts {
+    /// Finds those that `formulas` need. Each of `totals` has one region, the total of its pass.
+    pub fn of<'a>(totals: &[Vec<Region>], formulas: impl IntoIterator<Item = &'a Formula>) -> Self {
+        // Every pass has these, but an invalid one does not list them.
+        let everywhere = || Software::ALL.into_iter().map(Software::name).chain([TIME, TSC]);
+        let has = |pass: usize, name: &str| {
+            let mut names = totals[pass][0].names();
+            names.any(|own| own.eq_ignore_ascii_case(name)) || everywhere().any(|own| own == name)
+        };
+        let mut recounts = Vec::new();
+        for formula in formulas {
+            let operands = Vec::from_iter(formula.expression.names());
+            let own = (0..totals.len()).find(|&pass| operands.iter().all(|name| has(pass, name)));
+            let Some(pass) = own else { continue };
+            for operand in operands.into_iter().filter(|name| (0..pass).any(|earlier| has(earlier, name))) {
+                recounts.push(Recount { formula: formula.name.clone(), operand: operand.into(), pass });
+            }
+        }
+        Self(recounts)
+    }
+
+    /// `formula`, with the names of its own pass's values.
+    pub fn applied_to(&self, formula: &Formula) -> Formula {
+        let own = || self.0.iter().filter(|recount| recount.formula == formula.name);
+        if own().next().is_none() {
+            return formula.clone();
+        }
+        let expression = formula.expression.renamed(|name| {
+            own().find(|recount| recount.operand == name).map_or(name.into(), |it| in_pass(name, it.pass))
+        });
+        Formula { expression, ..formula.clone() }
+    }
+
+    /// The values of `region`, which is from `pass`, that formulas need under a name of their own.
+    pub fn values(&self, pass: usize, region: &Region) -> Vec<Value> {
+        let operands: IndexSet<_> =
+            self.0.iter().filter(|it| it.pass == pass).map(|it| &it.operand).collect();
+        let renamed = |operand: &String| {
+            let value = region.value(operand)?;
+            Some(Value { name: in_pass(operand, pass), label: in_pass(&value.label, pass), ..value.clone() })
+        };
+        operands.into_iter().filter_map(renamed).collect()
+    }
+}
+
+fn in_pass(name: &str, pass: usize) -> String {
+    format!("{name} (pass {})", pass + 1)
+}

@@ -1,0 +1,134 @@
+//! Adding regions up: totals are summed, and each keeps its spread across the parts.
+
+use std::collections::BTreeMap;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::Part;
+use super::pool::pool;
+use crate::error::{Error, Result};
+use crate::event::Absent;
+use crate::reason::{Code, Reason};
+use crate::report::{Across, Energy, Region, Value};
+
+/// The sum of `parts`. A value that some of them lack is absent, since a partial sum would pass for a
+/// whole one.
+pub(super) fn add_up(parts: &[Part<'_>]) -> Result<Region> {
+    let regions = || parts.iter().map(|part| part.region);
+    let mut sum = Region {
+        name: parts[0].region.name.clone(),
+        parents: parts[0].region.parents.clone(),
+        thread: common(regions().map(|region| &region.thread)),
+        cpu: common(regions().map(|region| &region.cpu)),
+        calls: checked_sum(regions().map(|region| region.calls))?,
+        reasons: distinct_reasons(regions().flat_map(|region| &region.reasons)),
+        verdicts: regions().flat_map(|region| region.verdicts.iter()).collect(),
+        ..Region::default()
+    };
+    let names = regions().flat_map(Region::names).map(|name| (name.to_ascii_lowercase(), name));
+    for name in names.collect::<IndexMap<_, _>>().into_values() {
+        if let Some(values) = regions().map(|region| region.value(name)).collect::<Option<Vec<_>>>() {
+            match values.iter().find_map(|other| unlike(values[0], other)) {
+                None => sum.values.push(add_values(parts, &values)?),
+                Some(how) => sum.unavailable.push(Absent::new(name, Code::Mismatch.because(how))),
+            }
+        } else if let Some(energy) = regions().map(|region| region.domain(name)).collect::<Option<Vec<_>>>() {
+            sum.energy.push(add_energy(parts, &energy));
+        } else {
+            sum.unavailable.push(Absent { name: name.into(), reason: why_absent(parts, name) });
+        }
+    }
+    Ok(sum)
+}
+
+/// How two values of one name differ in what they count, if their labels show that they do.
+///
+/// An event that had to leave something out says so in its label. A value with no label, as a script
+/// may write it, is like any other.
+pub fn unlike(one: &Value, other: &Value) -> Option<String> {
+    let has_label = |value: &Value| !value.shown_name().eq_ignore_ascii_case(&value.name);
+    let (ours, theirs) = (one.shown_name(), other.shown_name());
+    (has_label(one) && has_label(other) && !ours.eq_ignore_ascii_case(theirs))
+        .then(|| format!("one result has `{ours}` and another `{theirs}`"))
+}
+
+/// The sum of `counts`, or an error if it overflows.
+pub fn checked_sum(mut counts: impl Iterator<Item = u64>) -> Result<u64> {
+    counts.try_fold(0, u64::checked_add).ok_or_else(|| {
+        Error::invalid("the results add up to more than 64 bits hold").with_cure("merge fewer at a time")
+    })
+}
+
+fn why_absent(parts: &[Part<'_>], name: &str) -> Reason {
+    let lacks = |part: &&Part<'_>| part.region.value(name).is_none() && part.region.domain(name).is_none();
+    let lacking: Vec<_> = parts.iter().filter(lacks).collect();
+    let reason = lacking.iter().find_map(|part| part.region.why_absent(name)).cloned();
+    let reason = reason.unwrap_or(Code::NotMeasured.because("it was not counted"));
+    match lacking[..] {
+        [] => Code::Mismatch.because("it is an event in one result and an energy domain in another"),
+        _ if lacking.len() == parts.len() => reason,
+        [only] => reason.in_context(format_args!("{} lacks it", only.source)),
+        [first, ..] => {
+            reason.in_context(format_args!("{} and {} more lack it", first.source, lacking.len() - 1))
+        }
+    }
+}
+
+fn add_values(parts: &[Part<'_>], values: &[&Value]) -> Result<Value> {
+    let spreads: Vec<Across> = parts.iter().zip(values).map(|(part, value)| spread(part, value)).collect();
+    let least = spreads.iter().min_by_key(|spread| spread.min).cloned().unwrap_or_default();
+    let most = spreads.iter().max_by_key(|spread| spread.max).cloned().unwrap_or_default();
+    let results = checked_sum(spreads.iter().map(|spread| spread.results))?;
+    let across = Some(Across { results, max: most.max, max_in: most.max_in, ..least });
+    if let [only] = *values {
+        return Ok(Value { across, ..only.clone() });
+    }
+    let mut sum = Value {
+        name: values[0].name.clone(),
+        label: values[0].label.clone(),
+        total: checked_sum(values.iter().map(|value| value.total))?,
+        uncorrected: checked_sum(values.iter().map(|value| value.uncorrected))?,
+        estimated: values.iter().any(|value| value.estimated),
+        across,
+        ..Value::default()
+    };
+    pool(&mut sum, values);
+    Ok(sum)
+}
+
+fn spread(part: &Part<'_>, value: &Value) -> Across {
+    let (total, source) = (value.total, part.source);
+    let alone =
+        || Across { results: 1, min: total, min_in: source.into(), max: total, max_in: source.into() };
+    value.across.clone().unwrap_or_else(alone)
+}
+
+/// Processes on one host read the same meter, so each host counts once, with its largest reading.
+fn add_energy(parts: &[Part<'_>], readings: &[&Energy]) -> Energy {
+    let mut hosts = BTreeMap::new();
+    for (part, &reading) in parts.iter().zip(readings) {
+        let largest = hosts.entry(part.host).or_insert(reading);
+        if reading.joules > largest.joules {
+            *largest = reading;
+        }
+    }
+    let overlap = "a lower bound: results from one host may overlap, so only the largest of each counts";
+    let overlap = (hosts.len() < readings.len()).then(|| Code::SharedMeter.because(overlap));
+    Energy {
+        domain: readings[0].domain.clone(),
+        joules: hosts.values().map(|reading| reading.joules).sum(),
+        watts: hosts.values().map(|reading| reading.watts).sum(),
+        idle_watts: hosts.values().map(|reading| reading.idle_watts).sum(),
+        marks: distinct_reasons(readings.iter().flat_map(|reading| &reading.marks).chain(&overlap)),
+    }
+}
+
+/// The value that all have, if they agree.
+pub fn common<'a, T: Clone + PartialEq + 'a>(mut all: impl Iterator<Item = &'a Option<T>>) -> Option<T> {
+    let first = all.next()?;
+    all.all(|other| other == first).then(|| first.clone())?
+}
+
+pub(super) fn distinct_reasons<'a>(reasons: impl Iterator<Item = &'a Reason>) -> Vec<Reason> {
+    reasons.collect::<IndexSet<_>>().into_iter().cloned().collect()
+}

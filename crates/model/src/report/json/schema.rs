@@ -1,0 +1,114 @@
+//! The keys of format 1, in the order in which they are written.
+//!
+//! Unknown keys are ignored. A key that is only written holds a figure that the reader computes anew.
+
+use serde::{Deserialize, Serialize};
+
+use super::tolerant::{Count, Lenient, Object};
+use crate::formula::{Better, Formula};
+use crate::reason::Code;
+use crate::report::{Across, Machine, Origin, Percentiles, Run};
+
+/// The version of the documents that are written.
+pub const FORMAT: u32 = 1;
+
+/// A result in the form that a file has.
+#[derive(Serialize, Deserialize)]
+pub struct Document {
+    #[serde(skip_deserializing)]
+    pub(super) format: u32,
+    pub(super) backend: String,
+    pub(super) ring: String,
+    pub(super) command: Option<String>,
+    pub(super) machine: Option<Lenient<Machine>>,
+    pub(super) runs: Option<Count>,
+    #[serde(default, skip_serializing_if = "Lenient::is_empty")]
+    pub(super) merged_from: Lenient<Vec<Origin>>,
+    #[serde(default)]
+    pub(super) notes: Vec<String>,
+    #[serde(default)]
+    pub(super) formulas: Vec<FormulaEntry>,
+    pub(super) regions: Vec<RegionEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(expecting = "a formula")]
+pub(super) struct FormulaEntry {
+    #[serde(flatten)]
+    pub formula: Formula,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub better: Option<Better>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(expecting = "a region")]
+pub(super) struct RegionEntry {
+    pub name: String,
+    #[serde(default)]
+    pub parents: Vec<String>,
+    pub thread: Option<String>,
+    pub cpu: Option<Lenient<usize>>,
+    pub calls: Count,
+    #[serde(default)]
+    pub verdicts: Object<Count>,
+    #[serde(default)]
+    pub reasons: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reason_codes: Vec<Code>,
+    pub values: Object<ValueEntry>,
+    #[serde(skip_deserializing)]
+    pub metrics: Object<f64>,
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub estimated_metrics: Vec<String>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub bottleneck: Option<String>,
+    #[serde(default)]
+    pub energy: Object<EnergyEntry>,
+    #[serde(default)]
+    pub unavailable: Object<String>,
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    pub unavailable_codes: Object<Code>,
+    #[serde(default, skip_serializing_if = "Lenient::is_empty")]
+    pub run_totals: Lenient<Vec<Run>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(expecting = "an object with \"total\" and \"median\"")]
+pub(super) struct ValueEntry {
+    pub label: Option<String>,
+    pub total: Count,
+    pub median: Option<Count>,
+    pub uncorrected: Option<Count>,
+    #[serde(default)]
+    pub estimated: bool,
+    pub count: Option<Count>,
+    pub min: Option<Count>,
+    pub p99: Option<Count>,
+    pub max: Option<Count>,
+    #[serde(default)]
+    pub percentiles: Percentiles,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quartiles: Option<(Count, Count)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub median_bounds: Option<(Count, Count)>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub outliers: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub across: Option<Lenient<Across>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<Count>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(expecting = "an object with \"joules\" and \"watts\"")]
+pub(super) struct EnergyEntry {
+    pub joules: f64,
+    pub watts: f64,
+    pub idle_watts: Option<f64>,
+    #[serde(skip_deserializing)]
+    pub scope: String,
+    /// All marks on one line.
+    pub mark: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mark_codes: Vec<Code>,
+}
