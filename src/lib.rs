@@ -73,7 +73,7 @@ pub use rawpmc_model::report::{Backend, Verdict};
 pub use regions::{
     Region, RegionsBuilder, measure, region, region_start, region_stop, regions_report, regions_reset,
 };
-pub use report::Report;
+pub use report::{RegionReport, Report, Statistics};
 
 #[doc(hidden)]
 pub mod ffi;

@@ -171,22 +171,6 @@ fn counters_that_were_never_started_are_invalid() {
     assert_eq!(counters.report("it").total("it", "busy"), counters.get("busy"));
 }
 
-#[test]
-fn a_report_gives_the_figures_of_a_region_by_its_title() {
-    use rawpmc_model::report::{Region, Value};
-
-    let mut report = rawpmc_model::report::Report::new(Backend::Perf, rawpmc::Ring::User);
-    let values = vec![Value::from_samples("cycles", "Core Cycles", &[10, 90, 20])];
-    let parents = vec!["solve".into()];
-    report.regions.push(Region { name: "sort".into(), parents, calls: 3, values, ..Region::default() });
-    let title = "solve > sort";
-    assert_eq!(
-        [report.calls(title), report.total(title, "Cycles"), report.median(title, "cycles")],
-        [3, 120, 20].map(Some)
-    );
-    assert_eq!([report.calls("sort"), report.total(title, "instructions")], [None, None]);
-}
-
 #[cfg(feature = "report")]
 #[test]
 fn a_failed_save_gives_the_words_of_the_system_and_no_temporary_name() {

@@ -16,7 +16,8 @@ use super::sampling::{Sampler, Samples, sample, warm_up};
 use crate::builder::Builder;
 use crate::metrics::{Metrics, empty_region};
 
-const PASSES_DISAGREE: &str = "the passes differ in instructions by over 1 %, so they did not do the same work";
+const PASSES_DISAGREE: &str =
+    "the passes differ in instructions by over 1 %, so they did not do the same work";
 
 /// Measures one iteration of `work` with the default events. [`Builder::benchmark`] takes others.
 ///
@@ -170,7 +171,8 @@ impl fmt::Display for Benchmark {
             "{kept} samples of {iterations} in {passes} pass{suffix}; {dropped} more were disturbed"
         )?;
         write!(f, "Back end {}, ring {}, {}", report.backend, report.ring, self.verdict())?;
-        let absent = BTreeSet::from_iter(report.regions.iter().flat_map(|pass| absent_lines(&pass.unavailable)));
+        let absent =
+            BTreeSet::from_iter(report.regions.iter().flat_map(|pass| absent_lines(&pass.unavailable)));
         absent.iter().try_for_each(|line| write!(f, "\n{}", printable(line)))?;
         report.notes.iter().try_for_each(|note| write!(f, "\nNote: {}", printable(note)))
     }

@@ -7,7 +7,8 @@ use rawpmc_linux::topology::core_groups;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::error::Result;
 use rawpmc_model::event::Request;
-use rawpmc_model::plan;
+use rawpmc_model::events::select;
+use rawpmc_model::plan::{Core, passes_for_all};
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::report::Backend;
 
@@ -24,23 +25,23 @@ pub(super) fn split(options: &Options) -> Result<Vec<Options>> {
     if !needs_perf || cores.is_empty() {
         return Ok(vec![options.clone()]);
     }
-    let mut passes = vec![Request { ring: options.ring.unwrap_or_default(), ..options.request.clone() }];
-    for core in &cores {
-        let split = passes.iter().map(|pass| {
-            plan::passes(&core.processor, pass, rawpmc_linux::topology::watchdog_counter(&core).as_slice())
-        });
-        passes = split.collect::<Result<Vec<_>>>()?.concat();
-    }
-    // Every pass counts alike, even if the set-up has the events of one.
+    let request = Request { ring: options.ring.unwrap_or_default(), ..options.request.clone() };
+    let absent = cores.iter().map(|core| Ok(select(Some(&core.processor), &request)?.absent));
+    let passes = passes_for_all(&cores, &request, &absent.collect::<Result<Vec<_>>>()?.concat())?;
+    // All passes use one back end, even if `raw` could count the events of one of them.
     let backend = if passes.len() > 1 { Some(Backend::Perf) } else { options.backend };
     Ok(passes.into_iter().map(|request| Options { request, backend, ..options.clone() }).collect())
 }
 
-/// The kinds of core that the thread may run on. The poorest is first: what fits it fits the others.
-fn cores(options: &Options) -> Result<Vec<CoreGroup>> {
+/// The kinds of core that the thread may run on. The one with the fewest counters is first.
+fn cores(options: &Options) -> Result<Vec<Core>> {
     let cpus = options.pin.map_or_else(|| affinity::allowed(gettid()), |cpu| Ok(CpuList::of(cpu)))?;
     let mut groups = core_groups();
     groups.retain(|group| group.has_any_of(&cpus));
     groups.sort_by_key(|group| group.processor.pmu.as_ref().map(|pmu| pmu.general.count_ones()));
-    Ok(groups)
+    let core = |group: CoreGroup| Core {
+        taken: Vec::from_iter(rawpmc_linux::topology::watchdog_counter(&group)),
+        processor: group.processor,
+    };
+    Ok(groups.into_iter().map(core).collect())
 }

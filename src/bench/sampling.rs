@@ -87,7 +87,12 @@ impl Samples {
             let less = |count: u64| count.saturating_sub(cost);
             let (min, median) = (less(all.min), less(all.median));
             let quartiles = all.quartiles.map(|(low, high)| (less(low), less(high)));
-            Value { min, quartiles, estimated: all.estimated, ..Value::single(&all.name, &all.label, median, all.median) }
+            Value {
+                min,
+                quartiles,
+                estimated: all.estimated,
+                ..Value::single(&all.name, &all.label, median, all.median)
+            }
         };
         let worst = self.kept.iter().map(|sample| sample.verdicts.worst()).fold(Verdict::Clean, Verdict::max);
         let Region { values, unavailable, .. } = &self.kept[0];

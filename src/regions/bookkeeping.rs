@@ -108,9 +108,9 @@ mod tests {
         recorder.resume_unless_stopped().pass();
         drop(region("after the bug"));
         region_stop("after the bug").unwrap();
-        let report = regions_report().0;
-        assert!(report.notes.iter().any(|note| note.contains("stopped recording")), "{report}");
+        let report = regions_report();
+        assert!(report.notes().iter().any(|note| note.contains("stopped recording")), "{report}");
         assert_eq!((report.calls("before the bug"), report.calls("after the bug")), (Some(1), None));
-        assert_eq!(report.regions[0].calls_with(Verdict::Unchecked), 1);
+        assert_eq!(report.region("before the bug").unwrap().calls_with(Verdict::Unchecked), 1);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rawpmc_model::event::Ring;
-use rawpmc_model::report::{Backend, Region, Report};
+use rawpmc_model::report::{Backend, Region, Report, Scope};
 
 use super::registry::{Layout, Thread};
 use super::summary::add_new;
@@ -27,7 +27,7 @@ pub(super) fn report((threads, failures): &(Vec<Thread>, Vec<String>)) -> Report
 fn of_threads(chief: &Layout, threads: &[&Thread]) -> Report {
     let mut report = chief.report.clone();
     if let [only] = threads {
-        report.regions.extend(regions(only, None));
+        report.regions.extend(regions(only, Scope::Whole));
         return report;
     }
     let (alike, unlike): (Vec<&Thread>, Vec<_>) =
@@ -38,7 +38,7 @@ fn of_threads(chief: &Layout, threads: &[&Thread]) -> Report {
         let partial: BTreeSet<_> =
             unlike.iter().flat_map(|thread| &thread.regions).map(|(path, _)| path).collect();
         sum.regions.retain(|(path, _)| !partial.contains(path));
-        report.regions.extend(regions(&sum, None));
+        report.regions.extend(regions(&sum, Scope::SumOfThreads));
     }
     let mut labels = BTreeSet::new();
     for thread in threads {
@@ -55,19 +55,19 @@ fn of_threads(chief: &Layout, threads: &[&Thread]) -> Report {
         while !labels.insert(label.clone()) {
             label += &format!(" #{}", thread.number);
         }
-        report.regions.extend(regions(thread, Some(label)));
+        report.regions.extend(regions(thread, Scope::Thread(label)));
         keep_common_formulas(&mut report, &thread.layout);
     }
     report
 }
 
-fn regions(thread: &Thread, label: Option<String>) -> impl Iterator<Item = Region> {
+fn regions(thread: &Thread, scope: Scope) -> impl Iterator<Item = Region> {
     thread.regions.iter().filter_map(move |(path, summary)| {
         let (name, parents) = path.split_last()?;
         Some(Region {
             name: name.clone(),
             parents: parents.to_vec(),
-            thread: label.clone(),
+            scope: scope.clone(),
             cpu: thread.cpu,
             ..summary.region(&thread.layout)
         })

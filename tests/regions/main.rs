@@ -13,8 +13,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{env, thread};
 
-use rawpmc::{Verdict, measure, region, region_start, region_stop, regions_report};
-use rawpmc_model::report::{Region, Value};
+use rawpmc::{RegionReport, Statistics, Verdict, measure, region, region_start, region_stop, regions_report};
 
 /// In the test's process, a command that runs just `test`; in that command, `None`. Regions belong
 /// to the whole process, so a test of all of them needs its own.
@@ -35,20 +34,16 @@ fn passes(command: &mut Command) -> String {
 
 /// The sum over all threads of the region with this title.
 #[track_caller]
-fn found(title: &str) -> Region {
-    rawpmc::ffi::into_model(regions_report())
-        .regions
-        .into_iter()
-        .find(|region| region.title() == title)
-        .expect(title)
+fn found(title: &str) -> RegionReport<'static> {
+    Box::leak(Box::new(regions_report())).region(title).expect(title)
 }
 
-fn time(region: &Region) -> &Value {
+fn time<'a>(region: &RegionReport<'a>) -> Statistics<'a> {
     region.value("time").unwrap()
 }
 
 fn has_note(words: &str) -> bool {
-    rawpmc::ffi::into_model(regions_report()).notes.iter().any(|note| note.contains(words))
+    regions_report().notes().iter().any(|note| note.contains(words))
 }
 
 #[test]
@@ -61,7 +56,7 @@ fn the_three_forms_nest_and_one_name_in_two_places_is_two_regions() {
         region_stop("middle").unwrap();
     }
     let titles = ["forms", "forms > leaf", "forms > middle", "forms > middle > leaf"];
-    assert_eq!(titles.map(|title| found(title).calls), [3, 3, 3, 6]);
+    assert_eq!(titles.map(|title| found(title).calls()), [3, 3, 3, 6]);
 }
 
 #[test]
@@ -71,7 +66,7 @@ fn a_name_is_known_by_its_text_and_not_by_its_address() {
         name.replace_range(.., &format!("one buffer with {suffix} in the middle"));
         drop(region(&name));
     }
-    assert_eq!(["a", "b"].map(|it| found(&format!("one buffer with {it} in the middle")).calls), [2, 1]);
+    assert_eq!(["a", "b"].map(|it| found(&format!("one buffer with {it} in the middle")).calls()), [2, 1]);
 }
 
 #[test]
@@ -81,9 +76,9 @@ fn one_long_call_in_a_thousand_is_the_maximum_and_not_the_median() {
         measure("outlier", || (call == 500).then(|| thread::sleep(long)));
     }
     let region = found("outlier");
-    assert_eq!((region.calls, time(&region).count), (1000, 1000));
-    assert!(u128::from(time(&region).max) >= long.as_nanos() * 99 / 100);
-    assert!(time(&region).median * 100 < time(&region).max);
+    assert_eq!((region.calls(), time(&region).calls), (1000, 1000));
+    assert!(u128::from(time(&region).max.unwrap()) >= long.as_nanos() * 99 / 100);
+    assert!(time(&region).median.unwrap() * 100 < time(&region).max.unwrap());
 }
 
 #[test]
@@ -95,7 +90,7 @@ fn a_stop_with_the_wrong_name_is_refused_and_ends_nothing() {
     assert!(error.contains("innermost open region is `second`") && error.contains("try:"), "{error}");
     region_stop("second").unwrap();
     region_stop("first").unwrap();
-    assert_eq!((found("first").calls, found("first > second").calls), (1, 1));
+    assert_eq!((found("first").calls(), found("first > second").calls()), (1, 1));
     assert!(has_note("region `first` cannot stop"));
 }
 
@@ -105,12 +100,12 @@ fn a_guard_that_outlives_the_one_around_it_is_invalid_and_ends_no_other_call() {
     drop(outer);
     let (outer, again) = (region("early"), region("late"));
     drop(inner);
-    assert_eq!(found("early > late").calls, 1);
+    assert_eq!(found("early > late").calls(), 1);
     drop((again, outer));
     let (early, late) = (found("early"), found("early > late"));
-    assert_eq!((early.calls, early.calls_with(Verdict::Invalid)), (2, 0));
-    assert_eq!((late.calls, late.calls_with(Verdict::Invalid), time(&late).count), (2, 1, 1));
-    assert!(rawpmc_model::reason::joined(&late.reasons).contains("totals cover only the 1"), "{late:?}");
+    assert_eq!((early.calls(), early.calls_with(Verdict::Invalid)), (2, 0));
+    assert_eq!((late.calls(), late.calls_with(Verdict::Invalid), time(&late).calls), (2, 1, 1));
+    assert!(rawpmc_model::reason::joined(late.reasons()).contains("totals cover only the 1"), "{late:?}");
 }
 
 #[test]
@@ -121,15 +116,15 @@ fn recursion_beyond_the_limit_counts_in_the_deepest_region() {
     }
     (0..2).for_each(|_| recurse(200));
     let deepest = found(&["deep"; 64].join(" > "));
-    assert_eq!((found("deep").calls, deepest.calls, deepest.calls_with(Verdict::Invalid)), (2, 2, 0));
-    assert!(time(&deepest).min >= 4_000_000 && has_note("more than 64 deep"));
+    assert_eq!((found("deep").calls(), deepest.calls(), deepest.calls_with(Verdict::Invalid)), (2, 2, 0));
+    assert!(time(&deepest).min.unwrap() >= 4_000_000 && has_note("more than 64 deep"));
 }
 
 #[test]
 fn a_panic_ends_the_regions_that_it_leaves() {
     assert!(std::panic::catch_unwind(|| measure("panics", || black_box(None::<u8>).unwrap())).is_err());
     drop(region("after the panic"));
-    assert_eq!((found("panics").calls, found("after the panic").calls), (1, 1));
+    assert_eq!((found("panics").calls(), found("after the panic").calls()), (1, 1));
 }
 
 #[test]

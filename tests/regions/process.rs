@@ -10,7 +10,6 @@ use std::{fs, process};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, fork};
 use rawpmc::{Metrics, measure, region, regions_report};
-use rawpmc_model::report::Percentiles;
 
 use crate::{alone, found, has_note, passes};
 
@@ -58,8 +57,7 @@ fn ten_thousand_regions_keep_their_own_calls() {
     for number in (0..10_000).chain((0..10_000).step_by(2)) {
         drop(region(&format!("a common beginning, {number}, and a common end")));
     }
-    let calls: Vec<u64> =
-        rawpmc::ffi::into_model(regions_report()).regions.iter().map(|region| region.calls).collect();
+    let calls: Vec<u64> = regions_report().regions().map(|region| region.calls()).collect();
     assert_eq!(calls, [2, 1].repeat(5000));
 }
 
@@ -78,7 +76,7 @@ fn ten_times_the_calls_take_no_more_memory() {
     let (few, many) = (kilobytes_after(calls), kilobytes_after(9 * calls));
     // A rare slow call may touch one more page of a histogram. A word for each call would be megabytes.
     assert!(many <= few + 256, "{few} KiB, then {many} KiB");
-    assert_eq!(found("many").calls, 10 * calls);
+    assert_eq!(found("many").calls(), 10 * calls);
 }
 
 #[test]
@@ -98,7 +96,7 @@ fn every_sample_is_kept_on_request_and_faults_are_counted() {
     let region = found("touch");
     let faults = region.value("page-faults").unwrap();
     assert!(faults.samples[3..] == [0, 1, 2].repeat(999), "{:?}", &faults.samples[..30]);
-    assert_eq!(region.value("time").unwrap().percentiles, Percentiles::Exact);
+    assert!(region.value("time").unwrap().is_exact);
     assert!(choose("page-faults").unwrap_err().to_string().contains("cannot change"));
 }
 

@@ -17,8 +17,8 @@ fn each_thread_has_its_own_region_and_all_have_a_sum() {
         }
     });
     let each = [1, 2, 3, 4].map(|calls| found(&format!("shared [worker {calls}]")));
-    assert_eq!((each.each_ref().map(|it| it.calls), found("shared").calls), ([1, 2, 3, 4], 10));
-    let ticks = |region: &crate::Region| region.value("tsc").unwrap().total;
+    assert_eq!((each.each_ref().map(|it| it.calls()), found("shared").calls()), ([1, 2, 3, 4], 10));
+    let ticks = |region: &crate::RegionReport<'_>| region.value("tsc").unwrap().total;
     assert_eq!(ticks(&found("shared")), each.iter().map(ticks).sum::<u64>());
 }
 
@@ -30,16 +30,14 @@ fn a_running_thread_can_be_read_and_its_calls_never_go_back() {
             .spawn(|| (0..).take_while(|_| !is_done.load(Relaxed)).map(|_| drop(region("busy"))).count());
         let (mut calls, mut is_sound) = (0, true);
         while calls < 20_000 && is_sound {
-            if let Some(busy) = rawpmc::ffi::into_model(regions_report())
-                .regions
-                .iter()
-                .find(|region| region.title() == "busy")
-            {
-                let time = time(busy);
-                is_sound = busy.calls >= calls
-                    && time.count == busy.calls
-                    && [time.min, time.median, time.p99, time.max, time.total].is_sorted();
-                calls = busy.calls;
+            if let Some(busy) = regions_report().region("busy") {
+                let time = time(&busy);
+                is_sound = busy.calls() >= calls
+                    && time.calls == busy.calls()
+                    && [time.min, time.median, time.p99, time.max, Some(time.total)]
+                        .map(Option::unwrap)
+                        .is_sorted();
+                calls = busy.calls();
             }
             thread::yield_now();
         }
@@ -47,7 +45,7 @@ fn a_running_thread_can_be_read_and_its_calls_never_go_back() {
         assert!(is_sound, "at call {calls}");
         worker.join().unwrap()
     });
-    assert_eq!(found("busy").calls, calls as u64);
+    assert_eq!(found("busy").calls(), calls as u64);
 }
 
 #[test]
@@ -67,10 +65,10 @@ fn a_reset_forgets_finished_and_running_threads_and_keeps_open_regions() {
     (0..2000).for_each(|_| drop(region("running")));
     let open = region("open");
     thread::spawn(regions_reset).join().unwrap();
-    assert_eq!(rawpmc::ffi::into_model(regions_report()).regions, []);
+    assert_eq!(regions_report().regions().len(), 0);
     drop(open);
     drop(region("running"));
-    assert_eq!((found("open").calls, found("running").calls), (1, 1));
+    assert_eq!((found("open").calls(), found("running").calls()), (1, 1));
 }
 
 #[test]
@@ -79,5 +77,5 @@ fn hundreds_of_short_threads_are_added_up_and_lose_no_call() {
         return drop(passes(&mut command));
     }
     (0..300).for_each(|_| thread::spawn(|| drop(region("request"))).join().unwrap());
-    assert_eq!((found("request").calls, found("request [later threads]").calls), (300, 44));
+    assert_eq!((found("request").calls(), found("request [later threads]").calls()), (300, 44));
 }

@@ -65,9 +65,9 @@ fn metrics(regions: u64) -> Result<()> {
 
 fn named(regions: u64) -> Result<()> {
     time(regions, || rawpmc::measure("empty", || {}))?;
-    let report = rawpmc::ffi::into_model(rawpmc::regions_report());
-    let instructions = report.regions[0].value("instructions").with_context(|| report.to_string())?;
-    println!("empty {}", instructions.median);
+    let report = rawpmc::regions_report();
+    let instructions = report.median("empty", "instructions").with_context(|| report.to_string())?;
+    println!("empty {instructions}");
     Ok(())
 }
 

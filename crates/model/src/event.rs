@@ -205,7 +205,25 @@ impl Selection {
         find_named(0..self.events.len(), name, |&index| (&self.events[index].name, &self.events[index].label))
     }
 
-    /// Makes events absent for `reason`.
+    /// Whether it has an event with exactly this name.
+    pub fn has(&self, name: &str) -> bool {
+        self.events.iter().any(|event| event.name == name)
+    }
+
+    /// Whether it has all the events and formulas of `other`.
+    pub fn includes(&self, other: &Self) -> bool {
+        other.events.iter().all(|event| self.has(&event.name))
+            && other.formulas.iter().all(|formula| self.formulas.contains(formula))
+    }
+
+    /// Keeps only what `other`, the selection of another kind of core, has too. An event that one kind
+    /// lacks would be undercounted whenever the thread ran there, so it becomes absent for `reason`.
+    pub fn intersect(&mut self, other: &Self, reason: &Error) {
+        self.give_up(&|event| !other.has(&event.name), reason);
+        self.formulas.retain(|formula| other.formulas.contains(formula));
+    }
+
+    /// Makes the events for which `is_lost` holds absent for `reason`.
     pub fn give_up(&mut self, is_lost: &dyn Fn(&Event) -> bool, reason: &Error) {
         for event in self.events.extract_if(.., |event| is_lost(event)) {
             self.absent.push(Absent { name: event.name, reason: reason.reason().clone() });

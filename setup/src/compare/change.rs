@@ -3,9 +3,8 @@
 //! The interval follows Bonett and Price (2020) for a ratio of medians: each median's standard error
 //! comes from two order statistics, so it assumes no shape of distribution and needs no samples.
 
+use rawpmc_model::report::combine::deviations_between_bounds;
 use rawpmc_model::report::{Percentiles, Value};
-
-use crate::results::deviations_between_bounds;
 
 /// The normal quantile of a two-sided 95 % interval.
 const Z_95: f64 = 1.96;

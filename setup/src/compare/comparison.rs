@@ -7,15 +7,16 @@ use rawpmc::Error;
 use rawpmc_model::event::Absent;
 use rawpmc_model::formula::Better;
 use rawpmc_model::reason::{Code, Reason};
+use rawpmc_model::report::combine::all_threads;
 use rawpmc_model::report::text::printable;
-use rawpmc_model::report::{Region, Report};
+use rawpmc_model::report::{Region, Report, Scope};
 
 use super::change::Change;
 use super::doubts::{self, Doubt};
 use super::evidence::{Check, Evidence};
 use super::side::{Figure, Quantity, Side};
 use super::{nature, warnings};
-use crate::results::{Loaded, Part, merge_regions};
+use crate::results::Loaded;
 
 const SEE_THE_REGIONS: &str = "`rawpmc report FILE` shows a result's regions";
 
@@ -95,17 +96,17 @@ impl Comparison {
 
     /// Adds the regions of one path: thread by thread if both have the same threads, else in sum.
     fn add_threads(&mut self, results: [&Loaded; 2], regions: [&[&Region]; 2]) -> Result<(), Error> {
-        let threads = regions.map(|side| side.iter().map(|region| &region.thread).collect::<BTreeSet<_>>());
+        let threads = regions.map(|side| side.iter().map(|region| region.thread()).collect::<BTreeSet<_>>());
         if let Some(empty) = regions.iter().position(|side| side.is_empty()) {
             let name = &results[1 - empty].name;
             self.unmatched.extend(
                 regions[1 - empty].iter().map(|lone| format!("`{}` is only in {name}", lone.title())),
             );
         } else if threads[0] == threads[1] && regions.iter().all(|side| side.len() == threads[0].len()) {
-            let has_sum = threads[0].contains(&None);
+            let has_sum = regions[0].iter().any(|region| region.scope == Scope::SumOfThreads);
             for old in regions[0] {
-                let new = regions[1].iter().filter(|new| new.thread == old.thread);
-                new.for_each(|new| self.add(results, [old, new], has_sum && old.thread.is_some()));
+                let new = regions[1].iter().filter(|new| new.thread() == old.thread());
+                new.for_each(|new| self.add(results, [old, new], has_sum && old.thread().is_some()));
             }
         } else {
             let (old, new) = (all_threads(regions[0])?, all_threads(regions[1])?);
@@ -150,15 +151,6 @@ fn is_called(region: &Region, name: &str) -> bool {
 fn chosen<'a>(report: &'a Report, only: &[String]) -> impl Iterator<Item = &'a Region> {
     let regions = report.tree().into_iter().map(|node| node.region);
     regions.filter(|region| only.is_empty() || only.iter().any(|name| is_called(region, name)))
-}
-
-/// The calls of all threads, each once. A row with no thread is already the sum of those with one.
-fn all_threads(rows: &[&Region]) -> Result<Region, Error> {
-    let has_sum = rows.iter().any(|row| row.thread.is_none());
-    let rows: Vec<&Region> = rows.iter().copied().filter(|row| !has_sum || row.thread.is_none()).collect();
-    let parts: Vec<_> = rows.iter().map(|region| Part { source: "a thread", host: None, region }).collect();
-    let sum = if let [only] = rows[..] { only.clone() } else { merge_regions(&parts)? };
-    Ok(Region { thread: None, ..sum })
 }
 
 fn row(name: &str, old: &Side<'_>, new: &Side<'_>) -> Result<Row, Reason> {

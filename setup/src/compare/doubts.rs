@@ -2,11 +2,11 @@
 
 use rawpmc::Verdict;
 use rawpmc_model::expr::Expr;
+use rawpmc_model::report::combine::unlike;
 
 use super::evidence::Check;
 use super::nature::in_any_pass;
 use super::side::{Quantity, Side};
-use crate::results::unlike;
 
 /// Counts that agree within this many per cent hold none of other tasks' work, which never repeats.
 const AGREEMENT: f64 = 0.1;

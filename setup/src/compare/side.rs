@@ -5,11 +5,12 @@ use rawpmc_model::event::Absent;
 use rawpmc_model::formula::Formula;
 use rawpmc_model::names::find_named;
 use rawpmc_model::reason::{Code, Reason};
+use rawpmc_model::report::combine::known_runs;
 use rawpmc_model::report::text::{amount, quantity};
 use rawpmc_model::report::{Energy, Metric, Percentiles, Region, Run, Value};
 
 use super::nature;
-use crate::results::{Loaded, known_runs};
+use crate::results::Loaded;
 
 /// A region, and the result that it is part of.
 pub(super) struct Side<'a> {

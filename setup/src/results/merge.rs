@@ -7,8 +7,8 @@ use rawpmc_model::report::combine::{Combine, Part, checked_sum, combine, common,
 use rawpmc_model::report::text::{plural, printable};
 use rawpmc_model::report::{Machine, Region, Report};
 
-use super::origins::{self, Distinct};
 use super::Loaded;
+use super::origins::{self, Distinct};
 
 /// What the results of a merge are to each other.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +55,11 @@ pub(crate) fn merge(mut results: Vec<Loaded>, kinship: Kinship) -> Result<Report
     merged.formulas = formulas(&results, &mut merged.notes);
 
     for group in grouped(reports().map(|report| &report.regions)) {
-        let part = |&(at, region): &(usize, _)| Part { source: &sources[at], host: machines[at].host.as_deref(), region };
+        let part = |&(at, region): &(usize, _)| Part {
+            source: &sources[at],
+            host: machines[at].host.as_deref(),
+            region,
+        };
         let runs = Vec::from_iter(group.iter().map(|&(at, region)| known_runs(&results[at].report, region)));
         let runs =
             if are_repeats && runs.iter().all(|runs| !runs.is_empty()) { runs.concat() } else { Vec::new() };

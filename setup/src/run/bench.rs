@@ -13,7 +13,6 @@ use rawpmc_model::event::{Event, Source};
 use rawpmc_model::report::{Region, Value};
 use rawpmc_read::sys::tsc;
 
-use super::combine::{is_void, set_verdict};
 use super::counting::Counting;
 use super::exchange::Exchange;
 use super::input::{Input, Replay};
@@ -100,10 +99,10 @@ impl<'a> Bench<'a> {
         let (ending, mut usage) = self.waiter.finish()?;
         let mut total = self.counting.stop(&usage, last_cpus.as_ref())?;
 
-        let spoils_regions = is_void(&total);
+        let spoils_regions = total.is_invalid();
         trail.judge(command, &usage, &mut total);
         if let Some(reason) = self.waiter.left_running() {
-            set_verdict(&mut total, Verdict::Unchecked, &reason);
+            total.downgrade(Verdict::Unchecked, &reason);
         }
         let energy = window.map(|window| {
             usage.ticks = window.ticks[1].saturating_sub(window.ticks[0]);
@@ -167,7 +166,7 @@ impl<'a> Bench<'a> {
     }
 
     fn complete(&self, total: &mut Region, usage: &Usage) {
-        if is_void(total) {
+        if total.is_invalid() {
             return;
         }
         for event in &self.software {

@@ -8,9 +8,6 @@ use rawpmc_model::report::Region;
 
 use crate::child::Usage;
 
-/// The name of the region that is the whole command.
-pub(super) const TOTAL: &str = "total";
-
 /// Counts the hardware events of a whole command. For each execution the calls are `prepare`, `start`,
 /// `poll` about once a second, and `stop`.
 pub(super) trait Counting {

@@ -1,66 +1,29 @@
 //! Splitting the events into passes that fit every kind of core that the command may run on.
 
-use std::cmp;
-
 use rawpmc::{Error, ErrorKind};
-use rawpmc_model::event::{Counter, Request, Selection};
-use rawpmc_model::plan;
-use rawpmc_model::processor::Processor;
-
-/// A kind of core, and the counters that someone else holds on it.
-pub(super) struct Core {
-    pub(super) processor: Processor,
-    pub(super) taken: Vec<Counter>,
-}
+use rawpmc_model::event::{Request, Selection};
+pub(super) use rawpmc_model::plan::Core;
+use rawpmc_model::plan::passes_for_all;
 
 /// The fewest passes for `request`. `whole` is what it stands for on all of `cores`, and gets a note
 /// if a metric has to be put together from several passes.
 pub(super) fn split(request: &Request, whole: &mut Selection, cores: &[Core]) -> Result<Vec<Request>, Error> {
-    match split_for_each(request, whole, cores) {
+    match passes_for_all(cores, request, &whole.absent) {
         Err(error) if error.kind() == ErrorKind::Unavailable && !whole.formulas.is_empty() => {
             let events = whole.events.iter().map(|event| event.name.clone()).collect();
             let apart = Request { events, groups: Vec::new(), with_fixed: false, ..request.clone() };
             whole.notes.push(
                 "a metric needs more counters than are free, so its counts come from different passes".into(),
             );
-            split_for_each(&apart, whole, cores)
+            passes_for_all(cores, &apart, &whole.absent)
         }
         passes => passes,
     }
 }
 
-/// Which kind is the hardest to fit depends on the events, so each has a turn at going first.
-fn split_for_each(request: &Request, whole: &Selection, cores: &[Core]) -> Result<Vec<Request>, Error> {
-    let mut kinds: Vec<&Core> = Vec::new();
-    for core in cores {
-        if kinds.iter().all(|kind| kind.processor != core.processor) {
-            kinds.push(core);
-        }
-    }
-    let mut fewest = split_in_order(request, whole, &kinds)?;
-    for _ in 1..kinds.len() {
-        kinds.rotate_left(1);
-        fewest = cmp::min_by_key(fewest, split_in_order(request, whole, &kinds)?, Vec::len);
-    }
-    Ok(fewest)
-}
-
-/// Each core splits further those passes that do not fit it.
-fn split_in_order(request: &Request, whole: &Selection, cores: &[&Core]) -> Result<Vec<Request>, Error> {
-    let mut passes = vec![request.clone()];
-    for core in cores {
-        let split = passes.iter().map(|pass| plan::passes(&core.processor, pass, &core.taken));
-        passes = split.collect::<Result<Vec<_>, _>>()?.concat();
-        // A default event that this kind has and another lacks.
-        for pass in &mut passes {
-            pass.events.retain(|name| whole.absent.iter().all(|absent| absent.name != *name));
-        }
-    }
-    Ok(passes)
-}
-
 #[cfg(test)]
 mod tests {
+    use rawpmc_model::event::Counter;
     use rawpmc_model::events::{processor_named, select};
 
     use super::*;

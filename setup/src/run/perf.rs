@@ -12,12 +12,12 @@ use rawpmc_linux::perf::{Choice, Loan, took_turns};
 use rawpmc_linux::topology::core_groups;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::{Event, Selection};
+use rawpmc_model::names::TOTAL;
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::reason::Code;
 use rawpmc_model::report::Region;
 
-use super::combine::set_verdict;
-use super::counting::{Counting, TOTAL};
+use super::counting::Counting;
 use super::passes::{Core, split};
 use crate::child::Usage;
 
@@ -178,16 +178,16 @@ impl Counting for Perf {
 
 fn judge(total: &mut Region, counters: &Counters, usage: &Usage) {
     if usage.preemptions > 0 {
-        set_verdict(total, Verdict::Switched, &Code::Switched.because("the command was preempted"));
+        total.downgrade(Verdict::Switched, &Code::Switched.because("the command was preempted"));
     }
     if let Some(doubt) = counters.doubt() {
-        set_verdict(total, Verdict::Unchecked, doubt.reason());
+        total.downgrade(Verdict::Unchecked, doubt.reason());
     } else if !counters.is_clean() {
         let shared = Code::Multiplexed
             .because("the events had to share the counters with others, perhaps the command's own")
             .with_cure("sudo rawpmc run -c CPU");
         let reason =
             if rawpmc_linux::set_up::set_up_cpus().is_empty() { shared } else { took_turns().into() };
-        set_verdict(total, Verdict::Unchecked, &reason);
+        total.downgrade(Verdict::Unchecked, &reason);
     }
 }

@@ -9,14 +9,14 @@ use rawpmc_linux::affinity::Confinement;
 use rawpmc_linux::perf::Loan;
 use rawpmc_linux::{affinity, probe};
 use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::{Absent, Event, Request, Selection, Software};
+use rawpmc_model::event::{Event, Request, Selection, Software};
 use rawpmc_model::events::select;
+use rawpmc_model::names::TOTAL;
 use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::record::generation_path;
 use rawpmc_model::report::{Region, Value};
 
-use super::combine::{set_verdict, void};
-use super::counting::{Counting, TOTAL};
+use super::counting::Counting;
 use super::options::Options;
 use super::passes::{Core, split};
 use super::quiet;
@@ -134,7 +134,7 @@ fn cores_of(cpus: &CpuList) -> Result<Vec<Core>, Error> {
     cpus.iter().map(core).collect()
 }
 
-/// An event that one kind of core lacks would be undercounted whenever the command ran there.
+/// What all of `cores` can count.
 fn common_selection(request: &Request, cores: &[Core]) -> Result<Selection, Error> {
     let differs = Error::unavailable("the kinds of core among these CPUs count these events differently")
         .with_cure("-c with CPUs of one kind");
@@ -144,11 +144,7 @@ fn common_selection(request: &Request, cores: &[Core]) -> Result<Selection, Erro
         if common.formulas != other.formulas {
             return Err(differs);
         }
-        let lacking =
-            common.events.extract_if(.., |event| other.events.iter().all(|own| own.name != event.name));
-        common
-            .absent
-            .extend(lacking.map(|event| Absent { name: event.name, reason: differs.reason().clone() }));
+        common.intersect(&other, &differs);
     }
     Ok(common)
 }
@@ -220,37 +216,29 @@ impl Counting for Raw {
         };
         // The last switch of a process, as it ends, may already have been counted.
         if usage.preemptions > 0 || usage.sleeps > 1 {
-            set_verdict(
-                &mut total,
+            total.downgrade(
                 Verdict::Switched,
                 &Code::Switched.because("the command left its CPU for a while"),
             );
         } else if had_company {
-            set_verdict(
-                &mut total,
-                Verdict::Switched,
-                &Code::Switched.because("another task was running on the CPU"),
-            );
+            total
+                .downgrade(Verdict::Switched, &Code::Switched.because("another task was running on the CPU"));
         }
         if self.keeping_off.take().is_none() {
-            set_verdict(
-                &mut total,
-                Verdict::Switched,
-                &Code::Switched.because("rawpmc had no other CPU to wait on"),
-            );
+            total.downgrade(Verdict::Switched, &Code::Switched.because("rawpmc had no other CPU to wait on"));
         }
         let count = |event: &Event| Some(total.value(&event.name)?.total);
         if let Some(doubt) =
             probe::first_doubt(self.whole.events.iter().filter_map(|it| Some((it, count(it)?))))
         {
-            set_verdict(&mut total, Verdict::Unchecked, doubt.reason());
+            total.downgrade(Verdict::Unchecked, doubt.reason());
         }
         let used = Duration::from_nanos(usage.count(Software::TaskClock));
         if let Some(reason) = self.watch.take().and_then(|watch| watch.objection(used, last_cpus)) {
-            void(&mut total, &reason);
+            total.invalidate(&reason);
         }
         if let Some(reason) = self.tampering()? {
-            void(&mut total, &reason);
+            total.invalidate(&reason);
             self.programmed = None;
         }
         Ok(total)

@@ -11,12 +11,14 @@ use rawpmc_linux::topology::core_groups;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::Absent;
 use rawpmc_model::formula::Formula;
+use rawpmc_model::names::INSTRUCTIONS;
 use rawpmc_model::reason::{Code, Reason};
+use rawpmc_model::report::combine::Recounts;
 use rawpmc_model::report::text::plural;
 use rawpmc_model::report::{Region, Report, TIME, TSC};
 
 use super::bench::{Bench, Execution};
-use super::combine::{self, INSTRUCTIONS, Repeats, is_void, set_verdict, void};
+use super::combine;
 use super::input::Replay;
 use crate::child::Ending;
 
@@ -37,7 +39,7 @@ pub(super) struct Subject<'a> {
     runs: Vec<Vec<Region>>,
     /// For each run, the readings of the pass that gave it its time.
     energy: Vec<[Reading; 2]>,
-    repeats: Repeats,
+    recounts: Recounts,
     /// Whether the only run is one that was cut short.
     has_no_whole_run: bool,
     /// Whether the regions have shown that they cannot share the counters of the total.
@@ -60,7 +62,7 @@ impl<'a> Subject<'a> {
             is_stopped: false,
             runs: Vec::new(),
             energy: Vec::new(),
-            repeats: Repeats::default(),
+            recounts: Recounts::default(),
             has_no_whole_run: false,
             needs_own_passes: false,
             is_denied_perf: false,
@@ -100,7 +102,7 @@ impl<'a> Subject<'a> {
             let (total, mut own) = (&execution.total, self.after_execution(bench, execution.ending)?);
             if execution.spoils_regions {
                 // A counter that someone else has taken can look plausible from inside.
-                own.iter_mut().for_each(|region| void(region, &total.reasons[0]));
+                own.iter_mut().for_each(|region| region.invalidate(&total.reasons[0]));
             }
             self.needs_own_passes |= own.iter().any(could_not_borrow);
             totals.push(execution);
@@ -164,7 +166,7 @@ impl<'a> Subject<'a> {
         let missing =
             is_partial.then(|| Code::Incomplete.because("the calls of another process may be missing"));
         for reason in missing.into_iter().chain(bench.waiter.left_running()) {
-            regions.iter_mut().for_each(|region| set_verdict(region, Verdict::Unchecked, &reason));
+            regions.iter_mut().for_each(|region| region.downgrade(Verdict::Unchecked, &reason));
         }
         Ok(regions)
     }
@@ -174,14 +176,14 @@ impl<'a> Subject<'a> {
             return;
         }
         self.has_no_whole_run = self.is_stopped;
-        let first_valid = executions.iter().find(|execution| !is_void(&execution.total));
+        let first_valid = executions.iter().find(|execution| !execution.total.is_invalid());
         self.energy.extend(first_valid.and_then(|execution| execution.energy.clone()));
         let totals: Passes = executions.into_iter().map(|execution| vec![execution.total]).collect();
         let with_instructions =
             totals.iter().filter(|pass| pass[0].names().any(|name| name.eq_ignore_ascii_case(INSTRUCTIONS)));
         self.passes_with_instructions = with_instructions.count();
-        self.repeats = Repeats::of(&totals, self.formulas.values());
-        self.runs.push([&totals, regions].map(|passes| combine::passes(passes, &self.repeats)).concat());
+        self.recounts = Recounts::of(&totals, self.formulas.values());
+        self.runs.push([&totals, regions].map(|passes| combine::passes(passes, &self.recounts)).concat());
     }
 
     /// `None` if the command never ran.
@@ -212,23 +214,18 @@ impl<'a> Subject<'a> {
                 absences.chain(&mut region.reasons).for_each(|reason| correct_cure(reason, cpus));
             }
             if bench.replay == Replay::Differs {
-                set_verdict(
-                    region,
-                    Verdict::Unchecked,
-                    &Code::PassesDisagree.because(PIPE).with_cure("< FILE"),
-                );
+                region.downgrade(Verdict::Unchecked, &Code::PassesDisagree.because(PIPE).with_cure("< FILE"));
             }
         }
         report.notes = self.notes(bench, ring, repeat).into_iter().collect();
-        report.formulas = self.formulas.values().map(|formula| self.repeats.applied_to(formula)).collect();
+        report.formulas = self.formulas.values().map(|formula| self.recounts.applied_to(formula)).collect();
         Ok(Some(report))
     }
 
     /// Whole runs keep their verdicts, but a gate must learn of the failure from them too.
     fn mark_failure(&self, region: &mut Region) {
         if self.has_no_whole_run {
-            set_verdict(
-                region,
+            region.downgrade(
                 Verdict::Unchecked,
                 &Code::CommandFailed.because(format_args!("the command did not succeed: it {}", self.ending)),
             );
@@ -242,7 +239,7 @@ impl<'a> Subject<'a> {
 
     /// Gives a reason for each event that no pass has counted.
     fn explain_gaps(&self, total: &mut Region, bench: &Bench<'_>) {
-        let reason = match (self.is_stopped, is_void(total)) {
+        let reason = match (self.is_stopped, total.is_invalid()) {
             (true, _) => Code::NotMeasured.because("the command did not get as far as its pass"),
             (_, true) => Code::Invalid.because("the run is invalid"),
             _ if bench.counting.cpus().is_none() && is_watchdog_on() => {

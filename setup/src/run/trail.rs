@@ -13,7 +13,6 @@ use rawpmc_model::event::{Absent, Software};
 use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::Region;
 
-use super::combine::{is_void, set_verdict, void};
 use super::counting::Counting;
 use super::other_tasks::OtherTasks;
 use crate::child::Usage;
@@ -123,9 +122,8 @@ fn judge_raw(log: &TaskLog, other_tasks: OtherTasks, usage: &Usage, total: &mut 
     let is_own = |thread| log.has_seen(thread) || thread == process::id();
     let knows_every_thread = log.detached().is_empty() && log.overflows() == 0;
     let used = Duration::from_nanos(usage.count(Software::TaskClock));
-    if knows_every_thread && !is_void(total) && other_tasks.had_too_much(&is_own, used) {
-        void(
-            total,
+    if knows_every_thread && !total.is_invalid() && other_tasks.had_too_much(&is_own, used) {
+        total.invalidate(
             &Code::SharedCpu
                 .because("other tasks had over 1 % of the counted time")
                 .with_cure("-c with an idle CPU, or no -c"),
@@ -149,7 +147,7 @@ fn visits(log: &TaskLog) -> impl Iterator<Item = (&str, usize)> {
 }
 
 fn mark(total: &mut Region, reason: &Reason) {
-    set_verdict(total, Verdict::Unchecked, reason);
+    total.downgrade(Verdict::Unchecked, reason);
 }
 
 fn take_counts(total: &mut Region, reason: &Reason) {

@@ -19,10 +19,10 @@ fn short_calls_have_energy_only_as_a_sum_and_threads_share_the_descriptors() {
     }
     // A call that is held up may be long enough, but not all of these are.
     (0..5).for_each(|number| drop(region(&format!("once {number}"))));
-    let report = rawpmc::ffi::into_model(regions_report());
-    let watts = report.regions[0].domain("package").unwrap().watts;
+    let report = regions_report();
+    let watts = report.region("short").unwrap().watts("package").unwrap();
     assert!(machine.profile().is_none() || (25.0..55.0).contains(&watts), "{report}");
-    let mut reasons = report.regions[1..].iter().filter_map(|region| region.why_absent("package"));
+    let mut reasons = report.regions().skip(1).filter_map(|region| region.why_absent("package"));
     assert!(reasons.any(|reason| reason.cause.starts_with("below resolution")), "{report}");
 
     let descriptors = || fs::read_dir("/proc/self/fd").unwrap().count();

@@ -50,7 +50,7 @@ impl Choice {
         let mut is_partial = false;
         for kind in optional {
             match kind {
-                Some(kind) if kind.has_all(&selection) => needed.push(kind),
+                Some(kind) if kind.selection.includes(&selection) => needed.push(kind),
                 _ => is_partial = true,
             }
         }
@@ -136,18 +136,9 @@ impl Kind {
             Source::Software(_) => None,
         }
     }
-
-    fn has(&self, name: &str) -> bool {
-        self.selection.events.iter().any(|event| event.name == name)
-    }
-
-    fn has_all(&self, wanted: &Selection) -> bool {
-        wanted.events.iter().all(|event| self.has(&event.name))
-            && wanted.formulas.iter().all(|formula| self.selection.formulas.contains(formula))
-    }
 }
 
-/// An event that one kind of core lacks would be undercounted whenever the thread ran there.
+/// What all of `kinds` can count.
 fn common_selection(kinds: &[Kind], insists: bool) -> Result<Selection> {
     let mut common = kinds[0].selection.clone();
     for kind in &kinds[1..] {
@@ -158,11 +149,10 @@ fn common_selection(kinds: &[Kind], insists: bool) -> Result<Selection> {
             "keep to one kind: taskset -c {}",
             kinds[0].group.cpus.clone().unwrap_or_default()
         ));
-        if insists && !kind.has_all(&common) {
+        if insists && !kind.selection.includes(&common) {
             return Err(differs);
         }
-        common.give_up(&|event| !kind.has(&event.name), &differs);
-        common.formulas.retain(|formula| kind.selection.formulas.contains(formula));
+        common.intersect(&kind.selection, &differs);
     }
     Ok(common)
 }

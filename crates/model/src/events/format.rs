@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Deserialize;
 use toml::Spanned;
 
+pub use super::bits::*;
 use super::model::Models;
 use super::values::{Codes, CounterSet, Expression, Numbers};
 use super::{generic, syntax};
@@ -17,20 +18,6 @@ use crate::processor::Vendor;
 
 /// The version of the format.
 pub const FORMAT: u32 = 1;
-
-pub const EDGE: u64 = 1 << 18;
-pub const ANY_THREAD: u64 = 1 << 21;
-pub const INVERT: u64 = 1 << 23;
-pub const CMASK: u64 = 0xff << 24;
-/// Bits 11:8 of an AMD event code.
-pub const HIGH_EVENT: u64 = 0xf << 32;
-pub const EQUAL: u64 = 1 << 36;
-pub const UMASK2: u64 = 0xff << 40;
-
-/// Places a 12-bit event code and a 16-bit unit mask, whose high byte is UMASK2.
-pub fn selector(event: u64, umask: u64) -> u64 {
-    event & 0xff | (umask & 0xff) << 8 | event >> 8 << 32 | umask >> 8 << 40
-}
 
 type Section<T> = BTreeMap<Spanned<String>, T>;
 
@@ -238,11 +225,6 @@ impl TableFile {
     }
 }
 
-/// Whether a user can type `name` in a list of events.
-pub(super) fn is_valid_name(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(crate::expr::is_name_character)
-}
-
 /// Refuses a name that would never reach its event.
 pub fn check_event_name(name: &str) -> std::result::Result<(), String> {
     let is_taken =
@@ -260,7 +242,7 @@ pub fn check_event_name(name: &str) -> std::result::Result<(), String> {
 fn check_names<'a>(names: impl Iterator<Item = &'a Spanned<String>>) -> std::result::Result<(), Fault> {
     let mut seen = HashSet::new();
     for name in names {
-        if !is_valid_name(name.get_ref()) {
+        if !syntax::is_valid_name(name.get_ref()) {
             return Err((
                 name.span().start,
                 format!("the name `{name}` may hold only letters, digits and _.:=-"),

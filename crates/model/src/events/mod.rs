@@ -13,6 +13,8 @@ pub use model::model_name;
 pub use with_tables::*;
 
 #[cfg(feature = "tables")]
+mod bits;
+#[cfg(feature = "tables")]
 mod embedded;
 #[cfg(feature = "tables")]
 mod filter;

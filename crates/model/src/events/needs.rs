@@ -1,7 +1,8 @@
 //! What an event needs of the hardware, from its definition and the table's rules.
 
+use super::bits::{ANY_THREAD, CMASK, EDGE, EQUAL, HIGH_EVENT, INVERT, UMASK2};
 use super::builtin::pseudo_code;
-use super::format::{ANY_THREAD, CMASK, Definition, EDGE, EQUAL, HIGH_EVENT, INVERT, Rule, UMASK2};
+use super::format::{Definition, Rule};
 use super::reason;
 use super::syntax::Spec;
 use super::table::Table;

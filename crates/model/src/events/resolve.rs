@@ -5,7 +5,7 @@ use super::needs::Needs;
 use super::reason;
 use super::syntax::{self, Spec};
 use super::table::Table;
-use super::unknown;
+use super::unknown::{self, Refusal};
 use super::values::Numbers;
 use crate::error::{Error, Result};
 use crate::event::{Event, Ring, Software, Source};
@@ -24,14 +24,6 @@ pub struct Resolved {
     pub errata: Option<String>,
     /// Errata and other reasons for care, as sentences.
     pub notes: Vec<String>,
-}
-
-/// Why an event cannot be had.
-pub(super) enum Refusal {
-    /// It exists, but not on this CPU.
-    Absent(Reason),
-    /// Anything else.
-    Error(Error),
 }
 
 impl Table {

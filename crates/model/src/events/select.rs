@@ -4,9 +4,10 @@ use std::slice;
 
 use super::builtin::DEFAULT_EVENTS;
 use super::needs::Needs;
-use super::resolve::{Refusal, Resolved, name_is_taken};
+use super::resolve::{Resolved, name_is_taken};
 use super::syntax;
 use super::table::Table;
+use super::unknown::Refusal;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Absent, Event, Request, Selection};
 use crate::formula::Formula;

@@ -1,6 +1,6 @@
 //! The text of an event: `NAME`, `r3f24` or `cpu/event=0x24,umask=0x3f/`, then suffixes.
 
-use super::format::{ANY_THREAD, CMASK, EDGE, EQUAL, HIGH_EVENT, INVERT, UMASK2, is_valid_name, selector};
+use super::bits::{ANY_THREAD, CMASK, EDGE, EQUAL, HIGH_EVENT, INVERT, UMASK2, selector};
 use super::values::number;
 use crate::error::{Error, Result};
 use crate::event::Ring;
@@ -55,6 +55,11 @@ pub fn split(list: &str) -> impl Iterator<Item = &str> {
         matches!(character, ',' | '\n') && !between_slashes
     };
     list.split(is_separator).map(str::trim).filter(|entry| !entry.is_empty())
+}
+
+/// Whether a user can type `name` in a list of events.
+pub(super) fn is_valid_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(crate::expr::is_name_character)
 }
 
 /// Reads one event.

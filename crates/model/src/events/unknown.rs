@@ -2,7 +2,6 @@
 
 use super::embedded;
 use super::reason;
-use super::resolve::Refusal;
 use super::table::Table;
 use crate::error::Error;
 use crate::event::Software;
@@ -11,6 +10,14 @@ use crate::reason::Reason;
 const LEAST_SIMILARITY: f64 = 0.55;
 /// No name is near a longer one, and comparing costs time.
 const LONGEST_NAME: usize = 200;
+
+/// Why an event cannot be counted.
+pub(super) enum Refusal {
+    /// It exists, but not on this CPU.
+    Absent(Reason),
+    /// Anything else.
+    Error(Error),
+}
 
 /// Up to three of `known` that are near `name`, as "a, b or c".
 pub(super) fn suggestions<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<String> {

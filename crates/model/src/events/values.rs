@@ -122,7 +122,7 @@ impl Codes {
 
     /// The selector of the `index`-th code.
     pub(super) fn config(&self, index: usize) -> Option<u64> {
-        self.0.get(index).map(|(events, umask)| super::format::selector(*events.start(), umask.unwrap_or(0)))
+        self.0.get(index).map(|(events, umask)| super::bits::selector(*events.start(), umask.unwrap_or(0)))
     }
 }
 

@@ -1,11 +1,13 @@
 //! From events to counters.
 
+mod kinds;
 mod passes;
 mod placing;
 mod solver;
 #[cfg(test)]
 mod tests;
 
+pub use kinds::{Core, passes_for_all};
 pub use passes::passes;
 use solver::Room;
 

@@ -58,7 +58,7 @@ impl Row {
         Self {
             region: spreadsheet_safe(&region.name),
             parents: spreadsheet_safe(&region.parents.join(" > ")),
-            thread: spreadsheet_safe(region.thread.as_deref().unwrap_or_default()),
+            thread: spreadsheet_safe(region.thread().unwrap_or_default()),
             calls: Some(region.calls),
             clean: Some(region.calls_with(Verdict::Clean)),
             switched: Some(region.calls_with(Verdict::Switched)),

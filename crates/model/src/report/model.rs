@@ -106,6 +106,18 @@ impl Report {
     }
 }
 
+/// The threads that a [`Region`] covers.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Scope {
+    /// All that ran it. The report has no part for a single thread.
+    #[default]
+    Whole,
+    /// All that ran it. The report also has each thread's part, so the two must never be added up.
+    SumOfThreads,
+    /// The thread with this name or number.
+    Thread(String),
+}
+
 /// All calls of one region, on one thread or merged.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Region {
@@ -113,8 +125,8 @@ pub struct Region {
     pub name: String,
     /// The names of the regions around it, outermost first.
     pub parents: Vec<String>,
-    /// The thread's name or number, where threads are kept apart.
-    pub thread: Option<String>,
+    /// Which threads made the calls.
+    pub scope: Scope,
     /// The CPU, if it is known to be one.
     pub cpu: Option<usize>,
     /// How often it ran, whatever the verdict.
@@ -144,6 +156,11 @@ impl Region {
     pub fn push_times(&mut self, ticks: u64, uncorrected: u64) {
         self.values.push(Value::single(TIME, "Time (ns)", nanoseconds(ticks), nanoseconds(uncorrected)));
         self.values.push(Value::single(TSC, "TSC Ticks", ticks, uncorrected));
+    }
+
+    /// The name of its thread, if it is one thread's part.
+    pub fn thread(&self) -> Option<&str> {
+        if let Scope::Thread(name) = &self.scope { Some(name) } else { None }
     }
 
     /// The value that `name` stands for.
@@ -208,7 +225,7 @@ impl Region {
     /// Its name after those of the regions around it, and its thread: `solve > sort [worker]`.
     pub fn title(&self) -> String {
         let path: String = self.parents.iter().flat_map(|parent| [parent, " > "]).collect();
-        match &self.thread {
+        match self.thread() {
             Some(thread) => format!("{path}{} [{thread}]", self.name),
             None => path + &self.name,
         }

@@ -19,7 +19,7 @@ pub struct Node<'a> {
 impl Node<'_> {
     /// What a row of the tree calls it: the whole title only where no parent stands above it.
     pub fn name(&self) -> String {
-        match &self.region.thread {
+        match self.region.thread() {
             _ if self.depth == 0 => self.region.title(),
             Some(thread) => format!("{} [{thread}]", self.region.name),
             None => self.region.name.clone(),
@@ -37,9 +37,9 @@ impl Report {
         let (roots, children) = self.links();
         let mut wholes = BTreeMap::new();
         for root in roots.iter().map(|&root| &self.regions[root]) {
-            *wholes.entry(root.thread.as_deref()).or_insert(0.0) += time(root).unwrap_or(0.0);
+            *wholes.entry(root.thread()).or_insert(0.0) += time(root).unwrap_or(0.0);
         }
-        let start = |&root: &usize| (root, 0, wholes[&self.regions[root].thread.as_deref()]);
+        let start = |&root: &usize| (root, 0, wholes[&self.regions[root].thread()]);
         let mut pending: Vec<(usize, usize, f64)> = roots.iter().rev().map(start).collect();
         let mut nodes = Vec::new();
         while let Some((index, depth, whole)) = pending.pop() {
@@ -56,14 +56,14 @@ impl Report {
     fn links(&self) -> (Vec<usize>, Vec<Vec<usize>>) {
         let mut places = BTreeMap::new();
         for (index, region) in self.regions.iter().enumerate() {
-            places.entry((region.thread.as_deref(), &region.parents[..], &region.name)).or_insert(index);
+            places.entry((region.thread(), &region.parents[..], &region.name)).or_insert(index);
         }
         let mut roots = Vec::new();
         let mut children = vec![Vec::new(); self.regions.len()];
         for (index, region) in self.regions.iter().enumerate() {
             let parent = region.parents.split_last().and_then(|(name, above)| {
                 let on = |thread| places.get(&(thread, above, name));
-                on(region.thread.as_deref()).or_else(|| on(None))
+                on(region.thread()).or_else(|| on(None))
             });
             parent.map_or(&mut roots, |&parent| &mut children[parent]).push(index);
         }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::names::TIME;
+
 /// How far the median, quartiles and 99th percentile of a [`Value`] can be trusted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -139,7 +141,7 @@ impl Value {
     /// The label, or the name where there is none. The time's has no unit, as each figure has its own.
     pub fn shown_name(&self) -> &str {
         match &self.label[..] {
-            _ if self.name == super::TIME => "Time",
+            _ if self.name == TIME => "Time",
             "" => &self.name,
             label => label,
         }

@@ -11,7 +11,7 @@ pub use self::passes::Recounts;
 pub use self::pool::deviations_between_bounds;
 pub use self::runs::known_runs;
 pub use self::sum::{checked_sum, common, unlike};
-use super::model::Region;
+use super::model::{Region, Scope};
 use crate::error::Result;
 
 /// What the parts of a combination are to each other.
@@ -49,8 +49,20 @@ pub fn combine(parts: &[Part<'_>], how: Combine) -> Result<Region> {
     match how {
         Combine::Concurrent => sum::add_up(parts),
         Combine::Repeated => runs::add_runs(parts),
-        Combine::Passes(count) => Ok(passes::join(&Vec::from_iter(parts.iter().map(|part| part.region)), count)),
+        Combine::Passes(count) => {
+            Ok(passes::join(&Vec::from_iter(parts.iter().map(|part| part.region)), count))
+        }
     }
+}
+
+/// The calls of all threads, each counted once. `rows` are all that one report has of one region.
+pub fn all_threads(rows: &[&Region]) -> Result<Region> {
+    let is_part = |row: &Region| matches!(row.scope, Scope::Thread(_));
+    let has_only_parts = rows.iter().all(|row| is_part(row));
+    let counted = rows.iter().filter(|row| has_only_parts || !is_part(row));
+    let parts = Vec::from_iter(counted.map(|row| Part::new("a thread", row)));
+    let sum = if let [only] = parts[..] { only.region.clone() } else { sum::add_up(&parts)? };
+    Ok(Region { scope: Scope::Whole, ..sum })
 }
 
 /// Groups the regions of `lists` that have the same name, parents and thread. Each region comes with the
@@ -61,7 +73,7 @@ pub fn grouped<'a>(
     let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
     for (index, list) in lists.into_iter().enumerate() {
         for region in list {
-            groups.entry((&region.parents, &region.name, &region.thread)).or_default().push((index, region));
+            groups.entry((&region.parents, &region.name, region.thread())).or_default().push((index, region));
         }
     }
     groups.into_values()

@@ -23,7 +23,8 @@ pub(super) fn join(parts: &[&Region], passes: usize) -> Region {
     let worst = valid.iter().max_by_key(badness).unwrap_or(&parts[0]);
     let energy = valid.first().unwrap_or(worst).energy.clone();
     let reasons = distinct_reasons(parts.iter().flat_map(|part| &part.reasons));
-    let mut joined = Region { values: Vec::new(), unavailable: Vec::new(), energy, reasons, ..(*worst).clone() };
+    let mut joined =
+        Region { values: Vec::new(), unavailable: Vec::new(), energy, reasons, ..(*worst).clone() };
     for name in parts.iter().flat_map(|part| part.names()).collect::<IndexSet<_>>() {
         if let Some(value) = parts.iter().find_map(|part| part.value(name)) {
             joined.values.push(value.clone());
@@ -37,7 +38,8 @@ pub(super) fn join(parts: &[&Region], passes: usize) -> Region {
     }
     if let Some(how) = disagreement(parts, passes) {
         let reason = Code::PassesDisagree.because(format_args!("the passes disagree: {how}"));
-        joined.downgrade(Verdict::Unchecked, &reason.with_cure("a command that does the same work each time"));
+        joined
+            .downgrade(Verdict::Unchecked, &reason.with_cure("a command that does the same work each time"));
     }
     joined
 }

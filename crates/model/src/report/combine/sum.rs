@@ -9,16 +9,17 @@ use super::pool::pool;
 use crate::error::{Error, Result};
 use crate::event::Absent;
 use crate::reason::{Code, Reason};
-use crate::report::{Across, Energy, Region, Value};
+use crate::report::{Across, Energy, Region, Scope, Value};
 
 /// The sum of `parts`. A value that some of them lack is absent, since a partial sum would pass for a
 /// whole one.
 pub(super) fn add_up(parts: &[Part<'_>]) -> Result<Region> {
     let regions = || parts.iter().map(|part| part.region);
+    let has_sum = regions().any(|region| region.scope == Scope::SumOfThreads);
     let mut sum = Region {
         name: parts[0].region.name.clone(),
         parents: parts[0].region.parents.clone(),
-        thread: common(regions().map(|region| &region.thread)),
+        scope: if has_sum { Scope::SumOfThreads } else { parts[0].region.scope.clone() },
         cpu: common(regions().map(|region| &region.cpu)),
         calls: checked_sum(regions().map(|region| region.calls))?,
         reasons: distinct_reasons(regions().flat_map(|region| &region.reasons)),

@@ -1,5 +1,7 @@
 //! From a document to a report. A script may have written or changed the document.
 
+use std::collections::HashSet;
+
 use super::schema::{Document, FormulaEntry, RegionEntry, ValueEntry};
 use super::tolerant::{Count, Object};
 use crate::error::Error;
@@ -7,7 +9,7 @@ use crate::event::Absent;
 use crate::formula::Formula;
 use crate::names::{TIME, TOTAL, TSC};
 use crate::reason::{Code, Reason};
-use crate::report::{Energy, Region, Report, VERDICTS, Value, Verdict, Verdicts};
+use crate::report::{Energy, Region, Report, Scope, VERDICTS, Value, Verdict, Verdicts};
 
 /// The reasons with these lines and codes.
 fn reasons(lines: impl IntoIterator<Item = String>, codes: &[Code]) -> Vec<Reason> {
@@ -57,6 +59,7 @@ impl Document {
             forget_contradicted_runs(&mut region);
             report.regions.push(region);
         }
+        mark_sums(&mut report.regions);
         report.runs = self.runs.map_or_else(|| count_runs(&report), |Count(runs)| runs).max(1);
         Ok(report)
     }
@@ -81,7 +84,7 @@ impl RegionEntry {
         Ok(Region {
             name: self.name,
             parents: self.parents,
-            thread: self.thread,
+            scope: self.thread.map_or(Scope::Whole, Scope::Thread),
             cpu: self.cpu.map(|cpu| cpu.0),
             calls,
             verdicts,
@@ -91,6 +94,16 @@ impl RegionEntry {
             energy: energy.collect(),
             unavailable: self.unavailable.0.into_iter().map(absent).collect(),
         })
+    }
+}
+
+/// A file gives a sum no thread, so the sum is recognised by the parts that stand beside it.
+fn mark_sums(regions: &mut [Region]) {
+    let path = |region: &Region| (region.parents.clone(), region.name.clone());
+    let with_parts =
+        HashSet::<_>::from_iter(regions.iter().filter(|region| region.thread().is_some()).map(path));
+    for region in regions.iter_mut().filter(|it| it.scope == Scope::Whole && with_parts.contains(&path(it))) {
+        region.scope = Scope::SumOfThreads;
     }
 }
 

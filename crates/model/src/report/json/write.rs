@@ -48,7 +48,7 @@ impl Report {
         RegionEntry {
             name: region.name.clone(),
             parents: region.parents.clone(),
-            thread: region.thread.clone(),
+            thread: region.thread().map(String::from),
             cpu: region.cpu.map(Lenient),
             calls: Count(region.calls),
             verdicts: region.verdicts.iter().map(|(verdict, calls)| (verdict.name(), Count(calls))).collect(),
