@@ -3,18 +3,16 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
 use nix::fcntl::AtFlags;
 use nix::sys::stat::fstatat;
 use nix::unistd::{Pid, Uid, getpid};
+use procfs::FromRead;
+use procfs::process::Stat;
 use rawpmc::Error;
 use rawpmc_linux::perf::Choice;
 use rawpmc_linux::shared_counters::SharedCounters;
-
-/// Fields of `/proc/PID/stat`, as `proc(5)` numbers them.
-const PARENT: usize = 4;
-const FLAGS: usize = 9;
+use rawpmc_linux::task::{has_ended, processes, threads_of};
 
 pub(super) struct Process {
     /// Its directory in `/proc`, which stays with it when its id goes to another.
@@ -85,7 +83,7 @@ impl Process {
 fn family(pid: Pid, user: Uid) -> Vec<Pid> {
     let is_users = |pid: &Pid| fs::metadata(format!("/proc/{pid}")).is_ok_and(|it| it.uid() == user.as_raw());
     let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
-    for child in ids_in("/proc").filter(|&child| child != getpid()).filter(is_users) {
+    for child in processes().filter(|&child| child != getpid()).filter(is_users) {
         if let Some(parent) = parent(child) {
             children.entry(parent).or_default().push(child);
         }
@@ -93,7 +91,7 @@ fn family(pid: Pid, user: Uid) -> Vec<Pid> {
     let (mut threads, mut unvisited) = (Vec::new(), vec![pid]);
     while let Some(process) = unvisited.pop() {
         // `pid` may name any thread of its process, and children name the first.
-        for thread in ids_in(format!("/proc/{process}/task")) {
+        for thread in threads_of(process) {
             threads.push(thread);
             unvisited.extend(children.remove(&thread).unwrap_or_default());
         }
@@ -102,9 +100,11 @@ fn family(pid: Pid, user: Uid) -> Vec<Pid> {
 }
 
 pub(super) fn parent(pid: Pid) -> Option<Pid> {
-    stat_field(pid, PARENT).filter(|&parent| parent > 0).map(|parent| Pid::from_raw(parent.cast_signed()))
+    let parent = Stat::from_file(format!("/proc/{pid}/stat")).ok()?.ppid;
+    (parent > 0).then(|| Pid::from_raw(parent))
 }
 
+/// The file is read as bytes, because `procfs` refuses the status of a program whose name is not UTF-8.
 fn thread_group(thread: Pid) -> Option<Pid> {
     let status = fs::read(format!("/proc/{thread}/status")).ok()?;
     let group = status.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b"Tgid:"))?;
@@ -114,28 +114,9 @@ fn thread_group(thread: Pid) -> Option<Pid> {
 /// A process that has the socket open. The `likely` ones are searched first.
 pub(super) fn holder_of_socket(inode: u64, likely: impl Iterator<Item = Pid>) -> Option<Pid> {
     let socket = format!("socket:[{inode}]");
-    likely.chain(ids_in("/proc")).find(|pid| {
+    likely.chain(processes()).find(|pid| {
         let mut descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
         descriptors
             .any(|entry| fs::read_link(entry.path()).is_ok_and(|target| target.as_os_str() == &socket[..]))
     })
-}
-
-fn ids_in(directory: impl AsRef<Path>) -> impl Iterator<Item = Pid> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw)
-}
-
-/// The kernel refuses counters from the moment that a thread begins to exit.
-pub(super) fn has_ended(thread: Pid) -> bool {
-    const PF_EXITING: u32 = 0x4;
-    !Path::new(&format!("/proc/{thread}")).exists()
-        || stat_field(thread, FLAGS).is_some_and(|flags| flags & PF_EXITING != 0)
-}
-
-/// The second field is the program's name, which is in brackets and may hold any byte.
-fn stat_field(pid: Pid, number: usize) -> Option<u32> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-    after_name.split_whitespace().nth(number - 3)?.parse().ok()
 }
