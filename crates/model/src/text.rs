@@ -33,7 +33,11 @@ pub fn figure(value: f64) -> String {
     let limits = [1e3, 1e2, 1e1, 1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6];
     match (0..).zip(limits).find(|&(_, limit)| size >= limit) {
         _ if size == 0.0 => "0".into(),
-        Some((decimals, _)) if size < 1e19 => format!("{value:.decimals$}"),
+        Some((decimals, _)) if size < 1e19 => {
+            // Scaling first makes a decimal tie such as 42.685 exact, so that it is rounded to even.
+            let unit = (0..decimals).fold(1.0, |unit, _| unit * 10.0);
+            format!("{:.decimals$}", (value * unit).round_ties_even() / unit)
+        }
         _ => format!("{value:.3e}"),
     }
 }
@@ -87,7 +91,7 @@ pub fn columns(rows: &[Vec<String>], left: &[usize]) -> Vec<String> {
     rows.iter().map(line).collect()
 }
 
-/// A longer cell pushes its own row out of line, and not all the others.
+/// No column is padded beyond this width, so that one very long cell does not widen every row.
 const WIDEST_COLUMN: usize = 100;
 
 #[cfg(test)]
@@ -103,6 +107,11 @@ mod tests {
         {
             assert_eq!(figure(value), format!("{value:.3e}"));
         }
+    }
+
+    #[test]
+    fn a_decimal_tie_is_rounded_to_even() {
+        assert_eq!([42_685, 22_225].map(duration), ["42.68 µs", "22.22 µs"]);
     }
 
     proptest! {
