@@ -38,7 +38,7 @@ fn strings(list: Option<&Value>) -> Vec<&str> {
     list.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect()
 }
 
-/// The files that we wrote for one table, each after those that it includes.
+/// The files of one table other than the generated one, each after those that it includes.
 fn written_files(file: &str, parsed: &mut BTreeMap<String, Table>) -> Result<Vec<String>> {
     if !parsed.contains_key(file) {
         parsed.insert(file.into(), parse(file)?);
@@ -57,27 +57,15 @@ fn core_file(table: &Value) -> Result<String> {
 }
 
 fn index_source(tables: &Table) -> Result<String> {
-    let (mut parsed, mut text, mut rows, mut sets) =
-        (BTreeMap::new(), String::new(), String::new(), Vec::new());
-    let mut span = |words: &[&str]| {
-        let start = text.len();
-        text += &words.join(" ");
-        format!("Span({start}, {})", text.len())
-    };
+    let (mut parsed, mut rows) = (BTreeMap::new(), String::new());
     for (name, table) in tables {
         let files = written_files(&core_file(table)?, &mut parsed)?;
         let layers: Vec<_> = files.iter().map(|file| &parsed[file]).collect();
-        let set = format!("[{}]", DEFAULT_EVENTS.map(|event| default_source(event, &layers)).join(", "));
-        let defaults = sets.iter().position(|known| *known == set).unwrap_or_else(|| {
-            sets.push(set);
-            sets.len() - 1
-        });
-        let (models, pmu_names) =
-            (span(&strings(table.get("models"))), span(&strings(table.get("pmu_names"))));
-        let name = span(&[name]);
+        let defaults = DEFAULT_EVENTS.map(|event| default_source(event, &layers)).join(", ");
+        let (models, pmus) = (strings(table.get("models")).join(" "), strings(table.get("pmu_names")));
         writeln!(
             rows,
-            "Builtin {{ name: {name}, models: {models}, pmu_names: {pmu_names}, defaults: {defaults} }},"
+            "Builtin {{ name: {name:?}, models: {models:?}, pmu_names: &{pmus:?}, defaults: &[{defaults}] }},"
         )?;
     }
     let label =
@@ -87,15 +75,11 @@ fn index_source(tables: &Table) -> Result<String> {
         "/// The events that are counted when none is named.
         pub static DEFAULT_EVENTS: &[&str] = &{DEFAULT_EVENTS:?};
         static LABELS: &[&str] = &{labels:?};
-        static DEFAULTS: &[[DefaultEvent; {}]] = &[{}];
-        static TEXT: &str = {text:?};
-        pub(super) static BUILTIN: &[Builtin] = &[{rows}];",
-        DEFAULT_EVENTS.len(),
-        sets.join(",\n"),
+        pub(super) static BUILTIN: &[Builtin] = &[{rows}];"
     ))
 }
 
-/// Default events are plain: a code, a fixed counter, or both. A test holds this against the resolver.
+/// A default event has only a code, a fixed counter, or both. A test checks that the resolver agrees.
 fn default_source(name: &str, layers: &[&Table]) -> String {
     let find = |section: &str| layers.iter().rev().find_map(|layer| layer.get(section)?.get(name));
     let field = |key: &str| find("events")?.get(key)?.as_integer();

@@ -37,9 +37,9 @@ type Cell = (String, String);
 pub struct Rows<'a> {
     counters: Box<dyn BorrowMut<Counters> + 'a>,
     output: Box<dyn Write + 'a>,
-    /// Of the last heading, each with its width.
+    /// The names in the last heading, each with its width.
     columns: Vec<(String, usize)>,
-    /// Each is printed once.
+    /// The remarks that have been printed, so that none is repeated.
     remarks: BTreeSet<String>,
 }
 
@@ -49,7 +49,7 @@ impl<'a> Rows<'a> {
     ///
     /// # Errors
     ///
-    /// If the environment asks for events or a back end that cannot be had.
+    /// If the environment asks for events or a back end that this machine cannot provide.
     pub fn new() -> Result<Self> {
         let mut options = Options::with_tables().with_environment()?;
         if !options.names_events() {
@@ -154,7 +154,7 @@ impl Drop for Row<'_, '_> {
 /// A figure, and whether it is in doubt.
 type Amount = Option<(f64, bool)>;
 
-/// A figure that one row lacks keeps its column.
+/// The cells of one row. A figure that it lacks is a dash, so that the columns stay the same.
 fn figures(counters: &counters::Counters, report: &Report, scale: u64) -> Vec<Cell> {
     let region = &report.regions[0];
     let count = |name: &str| {
@@ -201,8 +201,8 @@ fn remarks(report: &Report) -> Vec<String> {
     let mut remarks =
         vec![format!("Back end {}, ring {}; counts are per operation", report.backend, report.ring)];
     remarks.extend(report.absent_lines(region));
-    let is_unasked = |name: &&str| !region.names().any(|known| known.eq_ignore_ascii_case(name));
-    let unasked: Vec<_> = ["instructions", "cycles", CPU_TIME].into_iter().filter(is_unasked).collect();
+    let unasked: Vec<_> =
+        ["instructions", "cycles", CPU_TIME].into_iter().filter(|name| !region.lists(name)).collect();
     if !unasked.is_empty() {
         remarks.push(format!("For all of IPC, CPUs and GHz, also count {}", unasked.join(", ")));
     }

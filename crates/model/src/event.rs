@@ -1,4 +1,4 @@
-//! The words that every stage shares: rings, events and counters.
+//! The types that every stage shares: rings, events and counters.
 
 use std::fmt;
 use std::str::FromStr;
@@ -144,7 +144,7 @@ impl Event {
         matches!(self.source, Source::Hardware(_))
     }
 
-    /// Whether a request for `name` means this event. Its label is no name to ask for.
+    /// Whether a request for `name` means this event. A request cannot name an event by its label.
     pub fn is_called(&self, name: &str) -> bool {
         find_named([self], name, |&event| (&event.name, "")).is_some()
     }
@@ -195,7 +195,7 @@ pub struct Selection {
     pub formulas: Vec<Formula>,
     /// Default events that this core lacks. An event asked for by name is an error instead.
     pub absent: Vec<Absent>,
-    /// What the user should know: errata, an unknown model, events that yielded their counter.
+    /// What the user should know: errata, an unknown model, default events that got no counter.
     pub notes: Vec<String>,
 }
 

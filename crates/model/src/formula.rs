@@ -26,8 +26,8 @@ pub struct Formula {
     pub unit: String,
     /// Arithmetic over event names and `time`, in nanoseconds.
     pub expression: Expr,
-    /// Which way it is better, if its table says. The record of a set-up has no place for it among the
-    /// fields above, so the record and JSON each write it themselves.
+    /// Which way it is better, if its table says. Serde skips it because the record of a set-up has a
+    /// fixed list of fields. The record and JSON each store it separately.
     #[serde(skip)]
     pub better: Option<Better>,
 }

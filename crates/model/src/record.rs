@@ -91,9 +91,6 @@ impl Record {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
     use super::*;
     use crate::event::{Absent, Encoding, Event, Software, Source};
     use crate::formula::Formula;
@@ -193,17 +190,19 @@ mod tests {
         }
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
-        #[test]
-        fn a_damaged_record_never_points_past_its_events(
-            at in 0..FIELDS.len(),
-            junk in prop::collection::vec(any::<u8>(), 0..3),
-        ) {
-            if let Ok(record) = Record::from_bytes(&rawpmc_read::record::seal(&[&FIELDS[..at], &junk, &FIELDS[at + 1..]].concat())) {
-                prop_assert!(record.counters.iter().all(|counter| counter.event < record.selection.events.len()));
+    #[test]
+    fn a_damaged_record_never_points_past_its_events() {
+        let mut accepted = 0;
+        for at in 0..FIELDS.len() {
+            let bytes = (0..=u8::MAX).flat_map(|byte| [vec![byte], vec![byte, FIELDS[at]]]);
+            for junk in bytes.chain([Vec::new()]) {
+                let sealed = rawpmc_read::record::seal(&[&FIELDS[..at], &junk, &FIELDS[at + 1..]].concat());
+                if let Ok(record) = Record::from_bytes(&sealed) {
+                    accepted += 1;
+                    assert!(record.counters.iter().all(|it| it.event < record.selection.events.len()));
+                }
             }
         }
+        assert!(accepted > 1000, "only {accepted} damaged records were accepted");
     }
 }

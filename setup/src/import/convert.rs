@@ -53,7 +53,7 @@ fn cmask(entry: &Entry) -> Result<u8> {
     cmask.with_context(|| format!("CounterMask is `{text}`, not a number up to 255"))
 }
 
-/// Without `0x`, only one digit reads the same in decimal and in hex.
+/// The numbers in a field. One of several digits must begin with `0x`, or its base would be a guess.
 fn hex_list(entry: &Entry, key: &str) -> Result<Vec<u64>> {
     let is_hex = |text: &&str| text.len() == 1 || text.starts_with("0x") || text.starts_with("0X");
     let hex = |text: &str| {
@@ -73,8 +73,10 @@ fn counters(entry: &Entry, key: &str) -> Result<Option<CounterSet>> {
     entry.field(key)?.map(str::parse).transpose().map_err(|cause| Error::msg(format!("{key}: {cause}")))
 }
 
-/// The stated number is unreliable: older files count from 1. The placeholder unit mask is the index
-/// plus one, and only such older files leave it 0.
+/// The index of the event's fixed counter, if it has one.
+///
+/// Older files number the counters from 1 and newer ones from 0, so the stated number is ambiguous. The
+/// unit mask is the index plus one, except in some older files, where it is 0.
 fn fixed_counter(entry: &Entry) -> Result<Option<u8>> {
     let counter = entry.field("Counter")?.unwrap_or_default().to_ascii_lowercase();
     let stated = match counter.strip_prefix("fixed counter") {

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use rawpmc_model::events::format::check_event_name;
-use target::Target;
+use target::Processors;
 use vendor::Entry;
 
 /// A kind of core in Linux's list for a hybrid processor.
@@ -55,7 +55,7 @@ pub(crate) fn import(path: &Path, options: &Options<'_>) -> Result<Imported> {
         ensure!(earlier.is_none(), "{}: it is listed twice", place());
     }
     // AMD's lists name no counters.
-    let target = Target::of(path, options, list.entries.iter().any(|entry| entry.has("Counter")))?;
+    let target = Processors::of(path, options, list.entries.iter().any(|entry| entry.has("Counter")))?;
     let file_name = target.file_name.clone();
     let source = options.source.map_or_else(|| file_name + &list.version, str::to_owned);
     let notes = target.warning().into_iter().collect();

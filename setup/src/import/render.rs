@@ -4,10 +4,10 @@ use rawpmc_model::events::format::{Definition, FORMAT};
 use rawpmc_model::events::values::Numbers;
 use toml::Value;
 
-use super::target::Target;
+use super::target::Processors;
 
 pub(super) fn table<'a>(
-    target: &Target,
+    target: &Processors,
     source: &str,
     events: impl Iterator<Item = (&'a str, Definition)>,
 ) -> String {

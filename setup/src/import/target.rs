@@ -10,18 +10,18 @@ use super::{Kind, Options};
 /// Intel keeps a list in `SKL/events/`, below the map file.
 const MAP_FILE_DEPTH: usize = 3;
 
-pub(super) struct Target {
+pub(super) struct Processors {
     pub(super) file_name: String,
     /// The new table's name.
     pub(super) name: String,
     pub(super) models: Vec<String>,
     /// The built-in table that the list's name points to, if no model is known.
     pub(super) extends: Option<&'static str>,
-    /// Its maker, if nothing more is known.
+    /// The processors' maker, if nothing more is known.
     pub(super) vendor: Option<&'static str>,
 }
 
-impl Target {
+impl Processors {
     pub(super) fn of(path: &Path, options: &Options<'_>, is_intels: bool) -> Result<Self> {
         let path = path.canonicalize().unwrap_or_else(|_| path.into());
         let file_name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -81,7 +81,7 @@ fn models_in_name(file_name: &str) -> Vec<String> {
     row_models(&key, role.unwrap_or_default())
 }
 
-/// A hybrid model with no kind would give one kind of core the other's codes.
+/// `model` with its kind of core. A hybrid model needs one, or one kind would get the other's codes.
 fn with_kind(model: String, kind: Option<Kind>) -> Result<String> {
     let is_hybrid = || {
         let bare = model.split('-').take(3).collect::<Vec<_>>().join("-");

@@ -13,7 +13,7 @@ const LARGEST_FILE: u64 = 64 << 20;
 /// One object of a list: an event of some PMU, or a metric.
 pub(super) struct Entry {
     pub(super) file: PathBuf,
-    /// Keys are lower case: a field that went unnoticed would leave another event's encoding.
+    /// The keys are in lower case, since overlooking a field would give the encoding of another event.
     fields: BTreeMap<String, Value>,
 }
 

@@ -61,7 +61,7 @@ pub(crate) struct Listing {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Origin {
+enum EventKind {
     Portable,
     Perf,
     Software,
@@ -72,7 +72,7 @@ enum Origin {
 #[derive(Default, Serialize)]
 struct EventRow {
     name: String,
-    kind: Origin,
+    kind: EventKind,
     aliases: Vec<String>,
     config: Option<String>,
     /// The second registers, of which it needs one.
@@ -95,9 +95,10 @@ struct GroupRow {
 
 impl Listing {
     pub(crate) fn of(table: &Table, pattern: &Pattern) -> Self {
-        let origin = |name| if table.portable(name).is_some() { Origin::Portable } else { Origin::Native };
+        let origin =
+            |name| if table.portable(name).is_some() { EventKind::Portable } else { EventKind::Native };
         let own = table.events().map(|(name, event)| (origin(name), name, event));
-        let hardware = own.chain(table.generic_events().map(|(name, event)| (Origin::Perf, name, event)));
+        let hardware = own.chain(table.generic_events().map(|(name, event)| (EventKind::Perf, name, event)));
         let hardware =
             hardware.filter_map(|(kind, name, event)| EventRow::hardware(table, kind, name, event));
         let mut events: Vec<_> = hardware.chain(Software::ALL.map(EventRow::software)).collect();
@@ -124,12 +125,12 @@ impl Listing {
 impl EventRow {
     fn software(software: Software) -> Self {
         let (name, description) = (software.name().into(), software.event().label);
-        Self { name, description, kind: Origin::Software, ..Self::default() }
+        Self { name, description, kind: EventKind::Software, ..Self::default() }
     }
 
     /// `None` for one of our own names that means nothing on this core.
-    fn hardware(table: &Table, kind: Origin, name: &str, event: &Definition) -> Option<Self> {
-        let portable = table.portable(name).filter(|_| kind == Origin::Portable);
+    fn hardware(table: &Table, kind: EventKind, name: &str, event: &Definition) -> Option<Self> {
+        let portable = table.portable(name).filter(|_| kind == EventKind::Portable);
         let description =
             event.description.as_ref().or(portable.map(|it| &it.description)).or(event.label.as_ref());
         let mut row = Self {

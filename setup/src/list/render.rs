@@ -6,14 +6,14 @@ use rawpmc_model::report::text::{columns, printable};
 use rawpmc_model::report::{json_text, spreadsheet_safe};
 use serde_json::json;
 
-use super::{EventRow, GroupRow, Listing, Origin, Pattern};
+use super::{EventKind, EventRow, GroupRow, Listing, Pattern};
 use crate::output::Format;
 
-const SECTIONS: [(Origin, &str, &str); 4] = [
-    (Origin::Portable, "portable", "Portable event"),
-    (Origin::Perf, "perf", "perf's generic event"),
-    (Origin::Software, "software", "Software event"),
-    (Origin::Native, "native", "Native event"),
+const SECTIONS: [(EventKind, &str, &str); 4] = [
+    (EventKind::Portable, "portable", "Portable event"),
+    (EventKind::Perf, "perf", "perf's generic event"),
+    (EventKind::Software, "software", "Software event"),
+    (EventKind::Native, "native", "Native event"),
 ];
 
 pub(crate) fn render(listings: &[Listing], format: Format) -> Result<String> {

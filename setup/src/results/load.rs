@@ -25,7 +25,7 @@ pub(crate) struct Loaded {
     pub(crate) report: Report,
 }
 
-/// What tells one kind of document from another.
+/// The keys that tell a result from rawpmc's other JSON documents.
 #[derive(Deserialize)]
 #[serde(expecting = "a JSON object")]
 struct Outline {
@@ -78,7 +78,7 @@ fn parse(bytes: &[u8]) -> Result<Report, (String, &'static str)> {
     document.into_report().map_err(|fault| (format!("is not a valid result: {fault}"), HOW_TO_SAVE))
 }
 
-/// Every record of that layout has the package's energy.
+/// Whether `text` has TLPC-sensor's layout, in which every record has the package's energy.
 fn is_tlpc(text: &str) -> bool {
     serde_json::from_str::<HashMap<String, HashMap<String, IgnoredAny>>>(text)
         .is_ok_and(|records| records.values().any(|record| record.contains_key(TLPC_ENERGY_KEY)))

@@ -49,7 +49,7 @@ pub(crate) fn merge(mut results: Vec<Loaded>, kinship: Kinship) -> Result<Report
         origins::join_runs(&mut origins);
     }
     merged.runs = origins::runs(&origins);
-    // The spread between the parts of one run is no noise.
+    // Only whole runs show noise. The processes of one run may differ because they do different work.
     let are_repeats = checked_sum(reports().map(|report| report.runs))? == merged.runs;
     merged.notes.extend(mixture);
     merged.formulas = formulas(&results, &mut merged.notes);
@@ -70,7 +70,7 @@ pub(crate) fn merge(mut results: Vec<Loaded>, kinship: Kinship) -> Result<Report
     Ok(merged)
 }
 
-/// A note that names what was measured, if that differs and `may_mix`.
+/// Refuses results of different commands. With `may_mix`, it gives a note that names them instead.
 fn check_commands(results: &[Loaded], may_mix: bool) -> Result<Option<String>, Error> {
     let mut commands = IndexMap::new();
     for Loaded { name, report } in results {
@@ -104,7 +104,7 @@ fn check_alike(first: &Loaded, other: &Loaded) -> Result<(), Error> {
     .with_cure("report each on its own, or `rawpmc compare` them"))
 }
 
-/// Ranks where they tell the results apart, and else the files' names.
+/// What to call each result: its rank if the ranks all differ, and else its file's name.
 fn sources(results: &[Loaded], machines: &[Machine]) -> Vec<String> {
     let ranks: IndexSet<u32> = machines.iter().filter_map(|machine| machine.rank).collect();
     if ranks.len() == results.len() {
@@ -143,7 +143,8 @@ fn notes(results: &[Loaded], machines: &[Machine]) -> Vec<String> {
     notes.into_iter().collect()
 }
 
-/// Kinds of core differ in their formulas, and neither is right for the sum.
+/// The formulas on which all results agree. Kinds of core may have different formulas for one metric, and
+/// then neither is right for the sum.
 fn formulas(results: &[Loaded], notes: &mut Vec<String>) -> Vec<Formula> {
     let mut named: IndexMap<&str, Option<&Formula>> = IndexMap::new();
     for formula in results.iter().flat_map(|result| &result.report.formulas) {

@@ -18,24 +18,26 @@ pub(super) struct Distinct {
     pub(super) notes: Vec<String>,
 }
 
-/// Leaves out each result that others hold whole, and refuses one that they hold in part.
+/// Leaves out a result if the others already have all its measurements. It is an error if they have some.
 pub(super) fn distinct(results: Vec<Loaded>) -> Result<Distinct, Error> {
     let all: Vec<Vec<Origin>> = results.iter().map(origins).collect();
     let mut largest_first: Vec<usize> = (0..results.len()).collect();
     largest_first.sort_by_key(|&index| Reverse(all[index].len()));
-    let (mut holders, mut notes) = (HashMap::new(), Vec::new());
+    let (mut found_in, mut notes) = (HashMap::new(), Vec::new());
     let mut is_kept = vec![false; results.len()];
     for index in largest_first {
         let name = &results[index].name;
-        let held: Vec<&String> = all[index].iter().filter_map(|it| holders.get(&it.id).copied()).collect();
+        let held: Vec<&String> = all[index].iter().filter_map(|it| found_in.get(&it.id).copied()).collect();
         match held[..] {
             [] => {
-                holders.extend(all[index].iter().map(|origin| (&origin.id, name)));
+                found_in.extend(all[index].iter().map(|origin| (&origin.id, name)));
                 is_kept[index] = true;
             }
-            [holder, ..] if held.len() < all[index].len() => return Err(overlap(name, holder)),
-            [holder, ..] if holder == name => notes.push(format!("{name} was given again, and counts once")),
-            [holder, ..] => notes.push(format!("{name} is left out, since {holder} already holds it")),
+            [container, ..] if held.len() < all[index].len() => return Err(overlap(name, container)),
+            [container, ..] if container == name => {
+                notes.push(format!("{name} was given again, and counts once"))
+            }
+            [container, ..] => notes.push(format!("{name} is left out, since {container} already holds it")),
         }
     }
     let kept =
@@ -88,7 +90,7 @@ pub(super) fn origins(Loaded { name, report }: &Loaded) -> Vec<Origin> {
     let sum = values.fold(0, |sum: u64, value| sum.wrapping_add(value.total));
     let saver = match pid.zip(unix_time) {
         Some((pid, time)) => format!("{pid}/{time}"),
-        // A script may well write equal figures for two measurements, so only the file tells.
+        // A script may write equal figures for two measurements, so only the file's path tells them apart.
         None => Path::new(name).canonicalize().map_or_else(|_| name.clone(), |it| it.display().to_string()),
     };
     let id = format!("{}/{}/{saver}/{sum}", host.unwrap_or_default(), rank.unwrap_or_default());
@@ -101,7 +103,8 @@ fn is_unlisted_merge(report: &Report) -> bool {
     report.merged_from.is_empty() && values.any(|value| value.across.is_some())
 }
 
-/// Whether a total of `other` is found in `merge`: under its name, or as a time to the nanosecond.
+/// Whether `merge` seems to include `other`. The sign is a time that is equal to the nanosecond or, in a
+/// region with no time, a smallest or largest total that is attributed to `other`.
 fn has_traces_of(merge: &Report, other: &Loaded) -> bool {
     let rank =
         other.report.machine.as_ref().and_then(|machine| machine.rank).map(|rank| format!("rank {rank}"));

@@ -12,7 +12,7 @@ fn inflate(compressed: &[u8]) -> String {
     String::from_utf8(bytes).expect("the build script read it as text")
 }
 
-/// The files that we wrote for the built-in table `name`, the most general first.
+/// The files of the built-in table `name` other than the generated one, the most general first.
 pub(super) fn layers(name: &str) -> Result<Vec<TableFile>> {
     let names = LAYERS.iter().filter(|(table, _)| *table == name).flat_map(|(_, files)| *files);
     let files = names.filter_map(|name| FILES.iter().find(|(file, _)| file == name));

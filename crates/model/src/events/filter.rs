@@ -6,15 +6,16 @@ use super::syntax::Spec;
 use super::table::Table;
 
 impl Table {
-    /// Whether the event stood still although the probe's work causes it. A rare one that stood still
-    /// may yet count, so only its zeros are in doubt.
+    /// Whether the event stayed at 0 although the probe's workload causes it. An event that the workload
+    /// does not cause may still count, so it is not refused.
     pub(super) fn is_filtered(&self, needs: &Needs) -> bool {
         let encoding = needs.encoding();
         let advances = self.pmu().and_then(|pmu| pmu.probe?.advances(encoding));
         advances == Some(false) && self.is_provoked(needs)
     }
 
-    /// The work causes every portable event, under whatever name, and those that a rule adds.
+    /// Whether the probe's workload causes the event. It causes every portable event, under any name, and
+    /// those that a rule marks as `provoked`.
     fn is_provoked(&self, needs: &Needs) -> bool {
         let code = needs.encoding().config & !MODIFIERS;
         let is_it = |event: &Definition| {

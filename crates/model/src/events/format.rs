@@ -14,6 +14,7 @@ use super::{generic, syntax};
 use crate::error::{Error, Result};
 use crate::event::Software;
 use crate::formula::Better;
+use crate::names::TIME;
 use crate::processor::Vendor;
 
 /// The version of the format.
@@ -33,7 +34,7 @@ pub struct TableFile {
     pub models: Vec<Models>,
     pub vendor: Option<Vendor>,
     pub pmu_names: Vec<String>,
-    pub counters: Option<Counters>,
+    pub counters: Option<AssumedCounters>,
     pub rules: Vec<Spanned<Rule>>,
     pub portable: Section<Portable>,
     pub aliases: Section<String>,
@@ -44,10 +45,10 @@ pub struct TableFile {
     pub groups: Section<Group>,
 }
 
-/// The counters that `--model` assumes. On a real CPU, CPUID has the last word.
+/// The counters that `--model` assumes. On a real CPU, those of CPUID are used.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Counters {
+#[serde(default, deny_unknown_fields, expecting = "a table of counters")]
+pub struct AssumedCounters {
     pub version: u8,
     pub general: CounterSet,
     pub general_smt_off: Option<CounterSet>,
@@ -149,7 +150,7 @@ impl Definition {
         flags.iter().filter(|(set, _)| *set).fold(u64::from(self.cmask) << 24, |bits, (_, bit)| bits | bit)
     }
 
-    /// What is wrong with it.
+    /// Checks that its fields fit together. The error says what is wrong.
     pub fn check(&self) -> std::result::Result<(), String> {
         let count = |numbers: &Numbers| numbers.0.len();
         let unpaired = |numbers| count(numbers) > 1 && count(numbers) != count(&self.msr);
@@ -172,7 +173,7 @@ impl Definition {
 }
 
 /// Where in the text something is wrong, and what.
-type Fault = (usize, String);
+type Problem = (usize, String);
 
 impl TableFile {
     /// Reads and checks `text`. An error names `origin`, the line and the cause.
@@ -191,7 +192,7 @@ impl TableFile {
         })
     }
 
-    fn checked(self) -> std::result::Result<Self, Fault> {
+    fn checked(self) -> std::result::Result<Self, Problem> {
         if self.format.is_some_and(|format| format != FORMAT) {
             return Err((0, "unknown format".into()));
         }
@@ -225,10 +226,10 @@ impl TableFile {
     }
 }
 
-/// Refuses a name that would never reach its event.
+/// Refuses a name that a user could not ask for, because it would be read as something else.
 pub fn check_event_name(name: &str) -> std::result::Result<(), String> {
     let is_taken =
-        Software::ALL.map(Software::name).iter().chain(&["time"]).any(|it| it.eq_ignore_ascii_case(name));
+        Software::ALL.map(Software::name).iter().chain(&[TIME]).any(|it| it.eq_ignore_ascii_case(name));
     match syntax::parse(name) {
         _ if is_taken => Err("that name is taken".into()),
         Ok(spec) if spec.name.as_deref() == Some(name) => Ok(()),
@@ -239,7 +240,7 @@ pub fn check_event_name(name: &str) -> std::result::Result<(), String> {
     }
 }
 
-fn check_names<'a>(names: impl Iterator<Item = &'a Spanned<String>>) -> std::result::Result<(), Fault> {
+fn check_names<'a>(names: impl Iterator<Item = &'a Spanned<String>>) -> std::result::Result<(), Problem> {
     let mut seen = HashSet::new();
     for name in names {
         if !syntax::is_valid_name(name.get_ref()) {

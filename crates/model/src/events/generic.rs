@@ -2,7 +2,7 @@
 
 use crate::names::is_perfs_spelling;
 
-/// Those that are no portable event, each with its other names.
+/// The generic hardware events that are not also portable events, each with its other names.
 const HARDWARE: [&[&str]; 5] = [
     &["cache-references"],
     &["cache-misses"],
@@ -11,7 +11,7 @@ const HARDWARE: [&[&str]; 5] = [
     &["stalled-cycles-backend", "idle-cycles-backend"],
 ];
 
-/// perf also takes `L2` for the LLC, which nobody who types it means.
+/// The caches, each with its other names. perf's `L2` for the LLC is left out, since it misleads.
 const CACHES: [&[&str]; 7] = [
     &["L1-dcache", "l1-d", "l1d", "L1-data"],
     &["L1-icache", "l1-i", "l1i", "L1-instruction"],
@@ -29,7 +29,7 @@ const OPERATIONS: [&[&str]; 3] = [
     &["prefetch", "prefetches", "speculative-read", "speculative-load"],
 ];
 
-/// The portable event that each resembles.
+/// Generic events, each with the portable event that it resembles.
 const PORTABLE: [(&str, &str); 9] = [
     ("cache-references", "llc-references"),
     ("cache-misses", "llc-misses"),
@@ -87,7 +87,7 @@ impl super::Table {
         listed_name(name).filter(|_| !is_own || is_perfs_spelling(name))
     }
 
-    /// The portable event that counts the same as `listed` on this core, and so lends it its label.
+    /// The portable event that counts the same as `listed` on this core, and whose label it therefore gets.
     pub(super) fn portable_equal_to(&self, listed: &str) -> Option<&'static str> {
         let portable = portable_like(listed)?;
         (self.events.get(portable)?.1.config(0) == self.perf.get(listed)?.1.config(0)).then_some(portable)

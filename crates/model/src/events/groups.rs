@@ -8,7 +8,7 @@ use super::reason;
 use super::resolve::Resolved;
 use super::syntax;
 use super::table::Table;
-use super::unknown::{self, Refusal};
+use super::unknown::{self, Unresolved};
 use crate::error::{Error, Result};
 use crate::event::Ring;
 use crate::expr::{self, Expr, as_operand, is_bare};
@@ -16,10 +16,10 @@ use crate::formula::Formula;
 use crate::names::{TIME, find_named, is_same_request};
 use crate::reason::Reason;
 
-/// Bounds metrics that each name the next several times, and so grow exponentially.
+/// A chain of metrics that each name the next several times grows exponentially. This limit stops it.
 const MOST_SUBSTITUTIONS: usize = 10_000;
 
-/// A group, as far as this CPU has its events.
+/// The parts of a group that this CPU can count.
 #[derive(Clone, Debug, Default)]
 pub struct Expanded {
     /// The events that it lists itself.
@@ -30,7 +30,7 @@ pub struct Expanded {
     pub notes: Vec<String>,
 }
 
-type Attempt<T> = std::result::Result<T, Refusal>;
+type Attempt<T> = std::result::Result<T, Unresolved>;
 
 impl Table {
     /// Expands `GROUP`, or `GROUP/METRIC` for one of its metrics.
@@ -46,11 +46,11 @@ impl Table {
         {
             match self.metric(group, metric, ring) {
                 Ok(metric) => expanded.metrics.push(metric),
-                Err(Refusal::Absent(reason)) => {
+                Err(Unresolved::Absent(reason)) => {
                     expanded.notes.push(format!("{name}: no {metric}, as {reason}"));
                     first_reason.get_or_insert(reason);
                 }
-                Err(Refusal::Error(error)) => {
+                Err(Unresolved::Error(error)) => {
                     return Err(error.in_context(format!("metric {metric} of group {name}")));
                 }
             }
@@ -68,11 +68,9 @@ impl Table {
 
     fn metric(&self, group: &Group, name: &str, ring: Ring) -> Attempt<(Formula, Vec<Resolved>)> {
         let Some((name, metric)) = self.metrics.get(name) else {
-            let undefined = || Refusal::Error(Error::invalid("no table defines it under [metrics]"));
-            return Err(self
-                .absent
-                .get(name)
-                .map_or_else(undefined, |(_, why)| Refusal::Absent(reason::uncountable(why))));
+            let undefined = || Unresolved::Error(Error::invalid("no table defines it under [metrics]"));
+            let absent = self.absent.get(name).map(|(_, why)| Unresolved::Absent(reason::uncountable(why)));
+            return Err(absent.unwrap_or_else(undefined));
         };
         let mut expansion = Expansion {
             table: self,
@@ -84,17 +82,17 @@ impl Table {
         };
         let expression = expansion.expand(expansion.formula_of(name).unwrap_or(&metric.formula.0))?;
         let expression = Expr::parse(&expression).map_err(|_| too_large())?;
-        self.check_room(&expansion.events)?;
+        self.check_fits(&expansion.events)?;
         let label = metric.label.clone().unwrap_or_else(|| name.into());
         let (unit, better) = (metric.unit.clone(), metric.better);
         Ok((Formula { name: name.into(), label, unit, expression, better }, expansion.events))
     }
 
-    /// Keeps a group within one pass where an event of a fixed counter has to take a general one.
+    /// Drops the group's `spare` metrics if it needs more general counters than the CPU has. That happens
+    /// where a fixed counter is missing.
     fn leave_out_spare(&self, name: &str, group: &Group, expanded: &mut Expanded) {
         let events = expanded.metrics.iter().flat_map(|(_, events)| events).chain(&expanded.events);
-        let general = events.filter_map(|event| event.needs.as_ref()).filter(|needs| needs.fixed.is_none());
-        let wanted = general.map(Needs::encoding).collect::<HashSet<_>>().len();
+        let wanted = on_general_counters(events).map(Needs::encoding).collect::<HashSet<_>>().len();
         if self.pmu().is_none_or(|pmu| wanted <= pmu.general.count_ones() as usize) {
             return;
         }
@@ -107,15 +105,13 @@ impl Table {
         }
     }
 
-    /// A metric's events must run together, so no number of passes helps one that outgrows the core.
-    fn check_room(&self, events: &[Resolved]) -> Attempt<()> {
+    /// Refuses a metric that needs more counters than the core has, since its events must share a pass.
+    fn check_fits(&self, events: &[Resolved]) -> Attempt<()> {
         let Some(pmu) = self.pmu() else { return Ok(()) };
-        let general =
-            events.iter().filter_map(|event| event.needs.as_ref()).filter(|needs| needs.fixed.is_none());
         let usable = pmu.general & !(u32::from(pmu.tsx_clobbers_counter_3) << 3);
-        let (wanted, present) = (general.count(), usable.count_ones() as usize);
+        let (wanted, present) = (on_general_counters(events).count(), usable.count_ones() as usize);
         if wanted > present {
-            return Err(Refusal::Absent(reason::uncountable(format!(
+            return Err(Unresolved::Absent(reason::uncountable(format!(
                 "it needs {wanted} general counters and this CPU has {present}"
             ))));
         }
@@ -123,9 +119,15 @@ impl Table {
     }
 }
 
-fn too_large() -> Refusal {
+fn on_general_counters<'a>(
+    events: impl IntoIterator<Item = &'a Resolved>,
+) -> impl Iterator<Item = &'a Needs> {
+    events.into_iter().filter_map(|event| event.needs.as_ref()).filter(|needs| needs.fixed.is_none())
+}
+
+fn too_large() -> Unresolved {
     let error = Error::invalid("it is too long or too deeply nested once its metrics are written out");
-    Refusal::Error(error.with_cure("a formula that names fewer metrics"))
+    Unresolved::Error(error.with_cure("a formula that names fewer metrics"))
 }
 
 struct Expansion<'a> {
@@ -153,7 +155,7 @@ impl<'a> Expansion<'a> {
             }
             let Some(formula) = self.formula_of(name) else { return self.event(name) };
             if self.open.iter().any(|open| open.eq_ignore_ascii_case(name)) {
-                return Err(Refusal::Error(Error::invalid(format!("`{name}` is defined through itself"))));
+                return Err(Unresolved::Error(Error::invalid(format!("`{name}` is defined through itself"))));
             }
             self.substitutions += 1;
             if self.substitutions > MOST_SUBSTITUTIONS || self.open.len() > expr::DEEPEST {
@@ -180,8 +182,8 @@ impl<'a> Expansion<'a> {
         let given = self.given(name);
         let name = given.as_deref().unwrap_or(name);
         let resolved = self.table.try_resolve(name, self.ring).map_err(|refusal| match refusal {
-            Refusal::Absent(reason) if self.table.portable(name).is_some() => {
-                Refusal::Absent(Reason { cause: format!("{name} is missing: {}", reason.cause), ..reason })
+            Unresolved::Absent(reason) if self.table.portable(name).is_some() => {
+                Unresolved::Absent(Reason { cause: format!("{name} is missing: {}", reason.cause), ..reason })
             }
             other => other,
         })?;

@@ -49,7 +49,7 @@ mod with_tables {
     pub use super::groups::Expanded;
     pub use super::model::Models;
     pub use super::named::processor_named;
-    pub use super::needs::{Choice, Needs};
+    pub use super::needs::{Alternative, Needs};
     pub use super::resolve::Resolved;
     pub(crate) use super::select::Wanted;
     pub use super::select::{select, select_countable};

@@ -1,4 +1,4 @@
-//! Processors that are named, not present: `--model`.
+//! Processors that `--model` names, which need not be in this machine.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ use super::user::UserFile;
 use crate::error::{Error, Result};
 use crate::processor::{CoreKind, Identity, Pmu, Processor, Vendor};
 
-/// Stands in for the model of a table that names none. No other table claims it.
+/// The model that is assumed for a table that names none. No other table lists it.
 const NO_MODEL: Models =
     Models { vendor: Vendor::Intel, family: 0, models: 0..=0, steppings: None, kind: None };
 
@@ -32,10 +32,10 @@ fn first_of(models: &Models) -> Identity {
     Identity { vendor, family, model: *models.models.start(), stepping, kind, pmu_name: None }
 }
 
-/// Refuses a name that leaves open which of two tables is meant.
+/// The first of `models`. It is an error if they do not all have the same table.
 fn unambiguous(text: &str, models: &Models) -> Result<Identity> {
     let identity = first_of(models);
-    let differs = |other: Identity| Builtin::of(&other).name() != Builtin::of(&identity).name();
+    let differs = |other: Identity| Builtin::of(&other).name != Builtin::of(&identity).name;
     if models.kind.is_none() && differs(Identity { kind: Some(CoreKind::Atom), ..identity.clone() }) {
         return Err(hybrid(text));
     }
@@ -54,7 +54,6 @@ fn hybrid(text: &str) -> Error {
 fn identity_of_table(name: &str, files: &[UserFile]) -> Result<Identity> {
     if let Some(file) = files.iter().rfind(|file| file.name.eq_ignore_ascii_case(name)) {
         let extended = file.extends.and_then(|table| table.models().next());
-
         let models = file.content.models.first().cloned().or(extended);
         let pmu_name = file.content.pmu_names.first().cloned();
         return Ok(Identity { pmu_name, ..first_of(&models.unwrap_or(NO_MODEL)) });
@@ -62,9 +61,9 @@ fn identity_of_table(name: &str, files: &[UserFile]) -> Result<Identity> {
     let builtin = |name: &str| {
         let (family, kind) = name.split_once('/').unwrap_or((name, ""));
         let has_kind =
-            |table: &Builtin| table.name().split('/').nth(1).unwrap_or("").eq_ignore_ascii_case(kind);
-        let by_name = BUILTIN.iter().find(|table| table.name().eq_ignore_ascii_case(name));
-        by_name.or_else(|| BUILTIN.iter().rfind(|table| table.has_pmu_name(family) && has_kind(table)))
+            |table: &Builtin| table.name.split('/').nth(1).unwrap_or("").eq_ignore_ascii_case(kind);
+        Builtin::named(name)
+            .or_else(|| BUILTIN.iter().rfind(|table| table.has_pmu_name(family) && has_kind(table)))
     };
     match builtin(name).and_then(|table| table.models().next()) {
         Some(models) => Ok(first_of(&models)),

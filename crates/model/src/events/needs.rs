@@ -18,7 +18,7 @@ pub(super) const MODIFIERS: u64 = EDGE | ANY_THREAD | INVERT | CMASK | EQUAL;
 
 /// One way to program an event on a general counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Choice {
+pub struct Alternative {
     /// The selector, without ring and enable bits.
     pub config: u64,
     /// The address and value of its second register.
@@ -33,7 +33,7 @@ pub struct Needs {
     /// Bit `n` is set if general counter `n` can count it.
     pub general: u32,
     /// The ways to program a general counter; at least one.
-    pub choices: Vec<Choice>,
+    pub choices: Vec<Alternative>,
     /// Whether no other general counter may run beside it.
     pub alone: bool,
     /// Whether it takes an even counter, and the next one for AMD's merge event.
@@ -75,7 +75,7 @@ impl Table {
         reason::unsupported(pmu, true, fixed, event.architectural).map_or(Ok(()), Err)?;
         let rules = || self.rules_for(config);
         let listed =
-            if event.counters.is_some() && config == plain { Some(event) } else { self.twin(config) };
+            if event.counters.is_some() && config == plain { Some(event) } else { self.vendor_entry(config) };
         let needs = Needs {
             fixed: fixed.filter(|&index| pmu.fixed >> index & 1 == 1),
             general: self.allowed_counters(listed.unwrap_or(event), config) & pmu.general,
@@ -108,8 +108,9 @@ impl Table {
         self.rules.iter().filter(move |rule| rule.codes.contains(config))
     }
 
-    /// The vendor's entry for `config`, or else for its code: a raw or portable event obeys it too.
-    pub(super) fn twin(&self, config: u64) -> Option<&Definition> {
+    /// The vendor's entry for `config`, or else for its code without modifiers. The entry's limits apply to
+    /// a raw or portable event with that code too.
+    pub(super) fn vendor_entry(&self, config: u64) -> Option<&Definition> {
         let listed = self.events.iter().map(|(_, event)| event).filter(|event| event.counters.is_some());
         let matching = |ignored: u64| {
             let same =
@@ -132,10 +133,15 @@ impl Table {
         }
         self.check_bits(pmu, config)?;
         reason::unsupported(pmu, false, event.fixed, None).map_or(Ok(()), Err)?;
-        Ok(Needs { fixed: event.fixed, choices: vec![Choice { config, extra: None }], ..Needs::default() })
+        Ok(Needs {
+            fixed: event.fixed,
+            choices: vec![Alternative { config, extra: None }],
+            ..Needs::default()
+        })
     }
 
-    /// A bit that the CPU lacks would fault, or be dropped and leave another event.
+    /// Refuses a bit that the CPU lacks. Writing it would fault, or the CPU would ignore it and count another
+    /// event.
     fn check_bits(&self, pmu: &Pmu, config: u64) -> Result<()> {
         let vendor = self.processor.identity.vendor;
         let fields = [
@@ -151,7 +157,8 @@ impl Table {
         }
     }
 
-    /// An event's own list wins over the rules, unless it only says "all that there are with SMT on".
+    /// The general counters that can count an event. Its own list comes before the rules. A list of all the
+    /// counters that exist with SMT on is no limit, since there are more with SMT off.
     fn allowed_counters(&self, event: &Definition, config: u64) -> u32 {
         let widens = self.counters.general_smt_off.is_some() && event.counters == Some(self.counters.general);
         let own = event.counters_smt_off.or(event.counters.filter(|_| !widens));
@@ -159,7 +166,7 @@ impl Table {
         own.or_else(ruled).map_or(u32::MAX, |set| set.0)
     }
 
-    fn choices(&self, event: &Definition, spec: &Spec, config: u64) -> Result<Vec<Choice>> {
+    fn choices(&self, event: &Definition, spec: &Spec, config: u64) -> Result<Vec<Alternative>> {
         let rule = self.rules_for(config).filter(|rule| !rule.msr.0.is_empty()).last();
         let own = Some(&event.msr.0).filter(|own| !own.is_empty() && spec.mask & 0xffff == 0);
         let registers = own.or(rule.map(|rule| &rule.msr.0));
@@ -177,15 +184,15 @@ impl Table {
                 )));
             }
             (None, Some(_)) => return Err(reason::uncountable("this event code takes no second register")),
-            (None, None) => return Ok(vec![Choice { config, extra: None }]),
+            (None, None) => return Ok(vec![Alternative { config, extra: None }]),
         };
         let choice = |(index, &msr): (usize, &u64)| {
             let paired = rule.filter(|rule| rule.msr.0.len() > 1);
             let ruled = paired.and_then(|rule| rule.codes.config(rule.msr.0.iter().position(|&m| m == msr)?));
             let listed = event.config(index).filter(|&code| own.is_some() && Some(code) != event.config(0));
-            // With no code of its own, a later register would be written and never consulted.
+            // The event code selects the register, so a further register is usable only with a code of its own.
             let code = listed.or(ruled).or((index == 0).then_some(config))?;
-            Some(Choice {
+            Some(Alternative {
                 config: config & !0xffff | code & 0xffff,
                 extra: Some((msr.try_into().ok()?, value)),
             })

@@ -5,7 +5,7 @@ use super::needs::Needs;
 use super::reason;
 use super::syntax::{self, Spec};
 use super::table::Table;
-use super::unknown::{self, Refusal};
+use super::unknown::{self, Unresolved};
 use super::values::Numbers;
 use crate::error::{Error, Result};
 use crate::event::{Event, Ring, Software, Source};
@@ -30,22 +30,22 @@ impl Table {
     /// Resolves one event; `ring` holds unless it has a suffix.
     pub fn resolve(&self, text: &str, ring: Ring) -> Result<Resolved> {
         self.try_resolve(text, ring).map_err(|refusal| match refusal {
-            Refusal::Absent(reason) => self.unavailable(text, &reason),
-            Refusal::Error(error) => error,
+            Unresolved::Absent(reason) => self.unavailable(text, &reason),
+            Unresolved::Error(error) => error,
         })
     }
 
-    /// The event `name`, or the bare reason why it cannot be counted.
+    /// The event `name`, or the reason why it cannot be counted.
     pub fn availability(&self, name: &str) -> std::result::Result<Resolved, String> {
         self.try_resolve(name, Ring::default()).map_err(|refusal| match refusal {
-            Refusal::Absent(reason) => self.no_table_behind(&reason).unwrap_or_else(|| reason.to_string()),
-            Refusal::Error(error) => error.reason().to_string(),
+            Unresolved::Absent(reason) => self.no_table_behind(&reason).unwrap_or_else(|| reason.to_string()),
+            Unresolved::Error(error) => error.reason().to_string(),
         })
     }
 
     /// Says that there is no table, if that is why an event is not known.
     fn no_table_behind(&self, reason: &Reason) -> Option<String> {
-        (self.is_stand_in && reason.code == Code::NoSuchEvent)
+        (self.is_fallback && reason.code == Code::NoSuchEvent)
             .then(|| reason::unknown_model(&self.processor.identity))
     }
 
@@ -66,13 +66,13 @@ impl Table {
         }
     }
 
-    pub(super) fn try_resolve(&self, text: &str, ring: Ring) -> std::result::Result<Resolved, Refusal> {
-        let spec = syntax::parse(text).map_err(Refusal::Error)?;
+    pub(super) fn try_resolve(&self, text: &str, ring: Ring) -> std::result::Result<Resolved, Unresolved> {
+        let spec = syntax::parse(text).map_err(Unresolved::Error)?;
         let label = spec.label.clone();
         let mut resolved = self.resolve_spec(text, spec, ring)?;
         if let Some(label) = label {
             if self.means_another(&label, &resolved.event) {
-                return Err(Refusal::Error(name_is_taken(text, &label)));
+                return Err(Unresolved::Error(name_is_taken(text, &label)));
             }
             resolved.event.label = label;
         }
@@ -94,27 +94,32 @@ impl Table {
         }
     }
 
-    fn resolve_spec(&self, text: &str, mut spec: Spec, ring: Ring) -> std::result::Result<Resolved, Refusal> {
+    fn resolve_spec(
+        &self,
+        text: &str,
+        mut spec: Spec,
+        ring: Ring,
+    ) -> std::result::Result<Resolved, Unresolved> {
         let raw = self.raw_definition(&mut spec);
         let name = spec.name.as_deref().map(|name| self.canonical(name));
         let is_named =
             |software: &Software| name.is_some_and(|name| name.eq_ignore_ascii_case(software.name()));
         if let Some(software) = Software::ALL.into_iter().find(is_named) {
-            return software_event(software, text, &spec).map_err(Refusal::Error);
+            return software_event(software, text, &spec).map_err(Unresolved::Error);
         }
 
         let (name, definition) = name.map_or(Ok((text, &raw)), |name| self.definition(name))?;
-        let pmu = self.pmu().ok_or_else(|| Refusal::Absent(reason::no_pmu()))?;
+        let pmu = self.pmu().ok_or_else(|| Unresolved::Absent(reason::no_pmu()))?;
         if spec.kind.is_some_and(|kind| kind != self.processor.identity.kind.unwrap_or(CoreKind::Core)) {
-            return Err(Refusal::Absent(reason::uncountable("it is for another kind of core")));
+            return Err(Unresolved::Absent(reason::uncountable("it is for another kind of core")));
         }
-        let needs = self.needs(pmu, definition, &spec).map_err(Refusal::Absent)?;
+        let needs = self.needs(pmu, definition, &spec).map_err(Unresolved::Absent)?;
         let has_no_cmask = needs.encoding().config & CMASK == 0;
         if spec.qualifies_cmask && has_no_cmask {
-            return Err(Refusal::Error(syntax::no_counter_mask(text)));
+            return Err(Unresolved::Error(syntax::no_counter_mask(text)));
         }
         if self.is_filtered(&needs) {
-            return Err(Refusal::Absent(reason::filtered()));
+            return Err(Unresolved::Absent(reason::filtered()));
         }
         let event = Event {
             name: text.into(),
@@ -130,7 +135,8 @@ impl Table {
         Ok(Resolved { event, needs: Some(needs), errata, notes })
     }
 
-    /// What a raw form modifies. On Intel, event 0 with unit mask `n + 1` is perf's name for fixed counter `n`.
+    /// The definition that a raw form starts from. On Intel,
+    /// event 0 with unit mask `n + 1` is perf's name for fixed counter `n`.
     fn raw_definition(&self, spec: &mut Spec) -> Definition {
         let code = spec.bits & !ANY_THREAD;
         let is_pseudo =
@@ -148,7 +154,7 @@ impl Table {
         self.aliases.get(name).filter(|_| self.events.get(name).is_none()).map_or(name, |(_, target)| target)
     }
 
-    fn definition<'a>(&'a self, name: &str) -> std::result::Result<(&'a str, &'a Definition), Refusal> {
+    fn definition<'a>(&'a self, name: &str) -> std::result::Result<(&'a str, &'a Definition), Unresolved> {
         if let Some(generic) = self.generic_name(name) {
             return self.perf.get(&generic).ok_or_else(|| unknown::generic_event(self, &generic));
         }
@@ -160,14 +166,15 @@ impl Table {
         let is_listed =
             |other: &str| self.events.get(other).is_some_and(|(_, it)| it.config(0) == event.config(0));
         match event.only_as.as_deref().filter(|other| !is_listed(other)) {
-            Some(other) => Err(Refusal::Absent(reason::uncountable(format!(
+            Some(other) => Err(Unresolved::Absent(reason::uncountable(format!(
                 "its code means {other} elsewhere, but not on this core"
             )))),
             None => Ok((name, event)),
         }
     }
 
-    /// A label says what the plain event counts, so a modified one goes by its own text.
+    /// The event's label. A table's label describes the unmodified event, so a modified one is labelled with
+    /// its own text.
     fn label(&self, text: &str, name: &str, definition: &Definition, spec: &Spec) -> String {
         let portable = match self.generic_name(name) {
             Some(generic) => self.portable_equal_to(&generic).and_then(|name| self.portable(name)),
@@ -184,8 +191,8 @@ impl Table {
 
     fn errata(&self, definition: &Definition, needs: &Needs) -> Option<String> {
         let is_vendors = definition.counters.is_some() || needs.fixed.is_some();
-        let twin = || self.twin(needs.encoding().config)?.errata.clone();
-        if is_vendors { definition.errata.clone() } else { definition.errata.clone().or_else(twin) }
+        let vendor_entry = || self.vendor_entry(needs.encoding().config)?.errata.clone();
+        if is_vendors { definition.errata.clone() } else { definition.errata.clone().or_else(vendor_entry) }
     }
 
     fn warnings(&self, text: &str, errata: Option<&str>, needs: &Needs) -> Vec<String> {

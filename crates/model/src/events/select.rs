@@ -7,7 +7,7 @@ use super::needs::Needs;
 use super::resolve::{Resolved, name_is_taken};
 use super::syntax;
 use super::table::Table;
-use super::unknown::Refusal;
+use super::unknown::Unresolved;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Absent, Event, Request, Selection};
 use crate::formula::Formula;
@@ -59,7 +59,7 @@ pub(crate) struct Wanted {
     pub(crate) selection: Selection,
     /// One for each event; `None` for a software event.
     pub(crate) needs: Vec<Option<Needs>>,
-    /// The events that nobody named, and that yield their counters.
+    /// The events that nobody named, and that are dropped if others need their counters.
     pub(crate) implied: Vec<usize>,
     /// One for each formula: the text that requests it alone, and its events.
     pub(crate) metrics: Vec<(String, Vec<usize>)>,
@@ -80,8 +80,8 @@ impl Table {
         for &name in fixed.chain(others.iter().filter(|_| events.is_empty() && groups.is_empty())) {
             match self.try_resolve(name, request.ring) {
                 Ok(resolved) => wanted.imply(resolved),
-                Err(Refusal::Absent(reason)) => wanted.selection.absent.push(Absent::new(name, reason)),
-                Err(Refusal::Error(error)) => return Err(error),
+                Err(Unresolved::Absent(reason)) => wanted.selection.absent.push(Absent::new(name, reason)),
+                Err(Unresolved::Error(error)) => return Err(error),
             }
         }
         for text in events {
@@ -113,7 +113,7 @@ impl Wanted {
         })
     }
 
-    /// Errata of events that nobody asked for would head every report, so they are left to `list`.
+    /// Adds a default event. Its errata are not noted, since they would then be in every report.
     fn imply(&mut self, resolved: Resolved) {
         let index = self.add(resolved);
         self.implied.push(index);
@@ -126,7 +126,7 @@ impl Wanted {
         index
     }
 
-    /// Results ignore letter case, so they could not hold both `LLC-misses` and `llc-misses`.
+    /// Refuses `LLC-misses` beside `llc-misses`. Results ignore letter case, so they could not hold both.
     fn check_spellings(&self) -> Result<()> {
         let names = || self.selection.events.iter().map(|event| &event.name);
         for perfs in names().filter(|name| is_perfs_spelling(name)) {
@@ -141,7 +141,7 @@ impl Wanted {
         Ok(())
     }
 
-    /// A count is got by what follows `name=`, so no other event may answer to that.
+    /// Refuses a `name=` that is also another event's name or label, since counts are looked up by it.
     fn check_labels(&self) -> Result<()> {
         let events = &self.selection.events;
         for event in events.iter().filter(|it| syntax::parse(&it.name).is_ok_and(|spec| spec.label.is_some()))

@@ -8,7 +8,7 @@ use crate::processor::CoreKind;
 
 const SUFFIXES: &str = "the suffixes are :u, :k, :c=N, :i and :e";
 const TERMS: &str = "event, umask, cmask, edge, inv, any, eq, config, offcore_rsp, frontend or name";
-/// perf's modifiers, but for the rings. Its letter case counts.
+/// perf's modifiers other than those for the rings. perf tells them apart by letter case.
 const PERFS_MODIFIERS: [(char, &str); 12] = [
     ('h', "the hypervisor's ring"),
     ('I', "not while idle"),
@@ -26,7 +26,7 @@ const PERFS_MODIFIERS: [(char, &str); 12] = [
 /// USR, OS, INT and EN, which are not part of an event.
 const CONTROL_BITS: u64 = 0x53_0000;
 
-/// One event as it was typed, before any table is asked.
+/// One event as it was typed, before it is looked up in a table.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Spec {
     /// The table's event that it starts from; `None` for a raw form.
@@ -184,7 +184,7 @@ impl Spec {
     }
 
     fn suffixes(&mut self, suffixes: &[&str]) -> Step {
-        // perf has no `:c=`, so beside one, `:e` and `:I` are not perf's either.
+        // perf has no `:c=`. In an event that has it, `:e` and `:I` therefore mean edge and invert.
         let may_be_perfs = !suffixes.iter().any(|suffix| cmask_of(suffix).is_some());
         suffixes.iter().try_for_each(|suffix| match cmask_of(suffix) {
             Some(cmask) => self.term(&format!("cmask={cmask}")),

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use toml::Spanned;
 
 use super::builtin::Builtin;
-use super::format::{Counters, Definition, Group, Metric, Portable, Rule, TableFile};
+use super::format::{AssumedCounters, Definition, Group, Metric, Portable, Rule, TableFile};
 use super::user::UserFile;
 use super::{embedded, model, reason};
 use crate::error::Result;
-use crate::processor::{Identity, Pmu, Processor, Vendor};
+use crate::processor::{Pmu, Processor};
 
 /// Entries by name, in any letter case.
 #[derive(Debug)]
@@ -36,6 +36,7 @@ impl<T> Named<T> {
         self.iter().map(|(name, _)| name)
     }
 
+    /// Adds the entries of `section` that it does not have yet.
     fn add_beneath(&mut self, section: BTreeMap<String, T>) {
         let entries = section.into_iter().map(|(name, entry)| (name.to_ascii_lowercase(), (name, entry)));
         let mut above = std::mem::replace(&mut self.0, entries.collect());
@@ -49,16 +50,16 @@ impl<T> Named<T> {
 }
 
 /// All that is known of one CPU's events.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Table {
     pub(super) name: String,
     /// The built-in table that it starts from.
     base: &'static str,
-    /// Whether no table fits the processor, so that it may well have events that this one lacks.
-    pub(super) is_stand_in: bool,
+    /// Whether no table fits the processor. The processor may then have events that this table lacks.
+    pub(super) is_fallback: bool,
     pub(super) processor: Processor,
     pub(super) notes: Vec<String>,
-    pub(super) counters: Counters,
+    pub(super) counters: AssumedCounters,
     pub(super) rules: Vec<Rule>,
     pub(super) portable: Named<Portable>,
     pub(super) aliases: Named<String>,
@@ -73,34 +74,24 @@ pub struct Table {
 impl Table {
     /// The built-in table of `processor`, with the installed files and `tables` that apply to it.
     pub fn load(processor: Option<&Processor>, tables: &[PathBuf]) -> Result<Self> {
-        let unknown = || {
-            let identity = Identity {
-                vendor: Vendor::Other,
-                family: 0,
-                model: 0,
-                stepping: 0,
-                kind: None,
-                pmu_name: None,
-            };
-            Processor { identity, pmu: None }
-        };
-        let mut table = Self::merge(processor.cloned().unwrap_or_else(unknown), UserFile::all(tables)?)?;
+        let mut table = Self::merge(processor.cloned().unwrap_or_default(), UserFile::all(tables)?)?;
         table.events.add_beneath(embedded::vendor_events(table.base));
         Ok(table)
     }
 
-    /// All but the generated events, which take longest to read.
+    /// Merges all files but that of the generated events, which takes longest to read.
     pub(super) fn merge(processor: Processor, files: Vec<UserFile>) -> Result<Self> {
         let identity = processor.identity.clone();
-        let claimant = files.iter().rfind(|file| file.claims(&identity));
-        let extended = files.iter().rev().filter(|file| file.claims(&identity)).find_map(|file| file.extends);
+        let own_file = files.iter().rfind(|file| file.is_for(&identity));
+        let extended = files.iter().rev().filter(|file| file.is_for(&identity)).find_map(|file| file.extends);
         let base = extended.unwrap_or_else(|| Builtin::of(&identity));
-        let mut table = Self::empty(claimant.map_or(base.name(), |file| &file.name), processor, base);
-        table.is_stand_in = base.is_fallback() && claimant.is_none() && table.processor.pmu.is_some();
-        if table.is_stand_in {
+        let name = own_file.map_or(base.name, |file| &file.name).into();
+        let mut table = Self { name, base: base.name, processor, ..Self::default() };
+        table.is_fallback = base.is_fallback() && own_file.is_none() && table.processor.pmu.is_some();
+        if table.is_fallback {
             table.notes.push(reason::unknown_model(&identity));
         }
-        embedded::layers(base.name())?.into_iter().for_each(|layer| table.add(layer));
+        embedded::layers(base.name)?.into_iter().for_each(|layer| table.add(layer));
         for file in files {
             if file.applies_to(&identity, base) {
                 table.add(file.content);
@@ -112,25 +103,6 @@ impl Table {
             }
         }
         Ok(table)
-    }
-
-    fn empty(name: &str, processor: Processor, base: &Builtin) -> Self {
-        Self {
-            name: name.into(),
-            base: base.name(),
-            is_stand_in: false,
-            processor,
-            notes: Vec::new(),
-            counters: Counters::default(),
-            rules: Vec::new(),
-            portable: Named::default(),
-            aliases: Named::default(),
-            absent: Named::default(),
-            events: Named::default(),
-            perf: Named::default(),
-            metrics: Named::default(),
-            groups: Named::default(),
-        }
     }
 
     fn add(&mut self, file: TableFile) {
@@ -175,7 +147,7 @@ impl Table {
         self.groups.iter()
     }
 
-    /// The words for `name`, if it means the same on every processor.
+    /// The label and description of `name`, if it means the same on every processor.
     pub fn portable(&self, name: &str) -> Option<&Portable> {
         self.portable.get(name).map(|(_, portable)| portable)
     }

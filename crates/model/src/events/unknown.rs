@@ -1,4 +1,4 @@
-//! What to say of a name that the table lacks.
+//! The errors for a name that the table lacks.
 
 use super::embedded;
 use super::reason;
@@ -8,11 +8,11 @@ use crate::event::Software;
 use crate::reason::Reason;
 
 const LEAST_SIMILARITY: f64 = 0.55;
-/// No name is near a longer one, and comparing costs time.
+/// A longer text gets no suggestion: it resembles no name, and comparing it would be slow.
 const LONGEST_NAME: usize = 200;
 
 /// Why an event cannot be counted.
-pub(super) enum Refusal {
+pub(super) enum Unresolved {
     /// It exists, but not on this CPU.
     Absent(Reason),
     /// Anything else.
@@ -38,10 +38,14 @@ pub(super) fn suggestions<'a>(name: &str, known: impl Iterator<Item = &'a str>) 
     }
 }
 
-/// For one of perf's generic events, by its listed name, that Linux has no code for on this core.
-pub(super) fn generic_event(table: &Table, name: &str) -> Refusal {
-    if table.pmu().is_none() || table.is_stand_in {
-        return Refusal::Absent(if table.is_stand_in { reason::no_such_event() } else { reason::no_pmu() });
+/// The error for one of perf's generic events that Linux has no code for on this core.
+pub(super) fn generic_event(table: &Table, name: &str) -> Unresolved {
+    if table.pmu().is_none() || table.is_fallback {
+        return Unresolved::Absent(if table.is_fallback {
+            reason::no_such_event()
+        } else {
+            reason::no_pmu()
+        });
     }
     let nearest = match name.split('-').next() {
         Some("L1") if name.contains("icache") => Some("l1i-misses"),
@@ -52,7 +56,7 @@ pub(super) fn generic_event(table: &Table, name: &str) -> Refusal {
         Some("stalled") => Some("stall-cycles, frontend-stall-cycles or -g topdown"),
         _ => None,
     };
-    Refusal::Absent(Reason {
+    Unresolved::Absent(Reason {
         cause: "Linux has no event for this name of perf's on this core".into(),
         cure: nearest.map(String::from),
         code: crate::reason::Code::Unavailable,
@@ -77,25 +81,25 @@ fn not_an_event(table: &Table, name: &str) -> Option<Error> {
 fn why_absent(table: &Table, name: &str) -> Option<Reason> {
     match (table.absent.get(name), table.portable(name)) {
         (None, None) => None,
-        (Some((_, stated)), portable) if portable.is_some() || !table.is_stand_in => {
+        (Some((_, stated)), portable) if portable.is_some() || !table.is_fallback => {
             Some(reason::uncountable(stated))
         }
         _ => Some(reason::no_such_event()),
     }
 }
 
-/// Tells an event of other processors from a misspelling.
-pub(super) fn event(table: &Table, name: &str) -> Refusal {
+/// The error for an unknown event, which may be another processor's or a misspelling.
+pub(super) fn event(table: &Table, name: &str) -> Unresolved {
     if let Some(error) = not_an_event(table, name).filter(|_| table.portable(name).is_none()) {
-        return Refusal::Error(error);
+        return Unresolved::Error(error);
     }
     if let Some(reason) = why_absent(table, name) {
-        return Refusal::Absent(if table.pmu().is_some() { reason } else { reason::no_pmu() });
+        return Unresolved::Absent(if table.pmu().is_some() { reason } else { reason::no_pmu() });
     }
     let known = table.events.names().chain(table.portable.names()).chain(table.aliases.names());
     let near = suggestions(name, known.chain(table.perf.names()).chain(Software::ALL.map(Software::name)));
     let error = match embedded::table_with(name) {
-        Some(_) if table.pmu().is_none() => return Refusal::Absent(reason::no_pmu()),
+        Some(_) if table.pmu().is_none() => return Unresolved::Absent(reason::no_pmu()),
         Some(other) => {
             Error::unavailable(format!("`{name}` is an event of {other}, but not of {}", table.name))
         }
@@ -103,7 +107,7 @@ pub(super) fn event(table: &Table, name: &str) -> Refusal {
     };
     let hints = near.into_iter().chain(table.notes.iter().cloned());
     let hints: Vec<_> = hints.chain(["`rawpmc list PATTERN` searches the events".into()]).collect();
-    Refusal::Error(error.with_cure(hints.join("; ")))
+    Unresolved::Error(error.with_cure(hints.join("; ")))
 }
 
 pub(super) fn group(table: &Table, name: &str) -> Error {

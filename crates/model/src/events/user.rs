@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::builtin::{BUILTIN, Builtin};
+use super::builtin::Builtin;
 use super::format::{TableFile, error_at};
 use crate::error::{Error, Result};
 use crate::processor::Identity;
@@ -36,25 +36,18 @@ impl UserFile {
             return Err(error_at(&text, &origin, include.span().start, cause));
         }
         let extends = content.extends.as_ref().map(|name| {
-            BUILTIN.iter().find(|table| table.name().eq_ignore_ascii_case(name.get_ref().trim())).ok_or_else(
-                || {
-                    error_at(
-                        &text,
-                        &origin,
-                        name.span().start,
-                        &format!("no built-in table is called `{name}`"),
-                    )
-                    .with_cure("rawpmc list --models")
-                },
-            )
+            let cause = format!("no built-in table is called `{name}`");
+            let unknown =
+                || error_at(&text, &origin, name.span().start, &cause).with_cure("rawpmc list --models");
+            Builtin::named(name.get_ref().trim()).ok_or_else(unknown)
         });
         let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let name = content.name.clone().unwrap_or_else(stem);
         Ok(Self { path: path.into(), name, extends: extends.transpose()?, is_installed, content })
     }
 
-    /// Whether it names this processor as its own.
-    pub(super) fn claims(&self, identity: &Identity) -> bool {
+    /// Whether it lists this processor under `models`, or else under `pmu_names`.
+    pub(super) fn is_for(&self, identity: &Identity) -> bool {
         let TableFile { models, pmu_names, .. } = &self.content;
         let has_name = |name: &String| pmu_names.iter().any(|known| known.eq_ignore_ascii_case(name));
         if models.is_empty() {
@@ -67,10 +60,10 @@ impl UserFile {
     /// A file that names no processor adds to the table that it extends, or else to every table.
     pub(super) fn applies_to(&self, identity: &Identity, base: &Builtin) -> bool {
         if self.content.models.is_empty() && self.content.pmu_names.is_empty() {
-            self.extends.is_none_or(|extended| extended.name() == base.name())
+            self.extends.is_none_or(|extended| extended.name == base.name)
                 && self.content.vendor.is_none_or(|vendor| vendor == identity.vendor)
         } else {
-            self.claims(identity)
+            self.is_for(identity)
         }
     }
 }

@@ -9,7 +9,7 @@ mod tests;
 
 pub use kinds::{Core, passes_for_all};
 pub use passes::passes;
-use solver::Room;
+use solver::FreeCounters;
 
 use crate::error::Result;
 use crate::event::{Counter, Request, Selection};
@@ -53,12 +53,16 @@ pub fn plan(processor: &Processor, request: &Request) -> Result<Plan> {
 
 /// As [`plan`], with a table that is already loaded, and leaving the counters in `taken` alone.
 pub fn plan_with(table: &Table, request: &Request, taken: &[Counter]) -> Result<Plan> {
-    placing::place(table, table.wanted(request)?, &Room::of(table, taken))
+    placing::place(table, table.wanted(request)?, &FreeCounters::of(table, taken))
 }
 
 /// As [`plan`], for a CPU whose SMT sibling is set up as `sibling`. From Sandy Bridge to Haswell some
 /// events leak into the sibling's counter of the same index, which must then stay unused.
 pub fn plan_beside(processor: &Processor, request: &Request, sibling: &Plan) -> Result<Plan> {
     let table = Table::load(Some(processor), &request.tables)?;
-    placing::place(&table, table.wanted(request)?, &Room::of(&table, &[]).beside(&sibling.assignments))
+    placing::place(
+        &table,
+        table.wanted(request)?,
+        &FreeCounters::of(&table, &[]).beside(&sibling.assignments),
+    )
 }

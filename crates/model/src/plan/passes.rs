@@ -6,8 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::placing::{add_where_room, collision, distinct, fits};
-use super::solver::Room;
+use super::placing::{add_those_that_fit, collision, distinct, fits};
+use super::solver::FreeCounters;
 use crate::error::Result;
 use crate::event::{Counter, Request};
 use crate::events::{Needs, Table, Wanted};
@@ -21,33 +21,33 @@ type Unit = Vec<usize>;
 /// Splits `request` into the fewest that each fit, leaving the counters in `taken` alone.
 pub fn passes(processor: &Processor, request: &Request, taken: &[Counter]) -> Result<Vec<Request>> {
     let table = Table::load(Some(processor), &request.tables)?;
-    let (mut wanted, room) = (table.wanted(request)?, Room::of(&table, taken));
+    let (mut wanted, free) = (table.wanted(request)?, FreeCounters::of(&table, taken));
     let all: Vec<_> = (0..wanted.needs.len()).collect();
-    if fits(&wanted, &all, &room) {
+    if fits(&wanted, &all, &free) {
         return Ok(vec![request.clone()]);
     }
     if wanted.implied.len() == all.len() {
         // The default events are all that was asked for, so each that has a counter gets a pass.
-        let has_no_counter = |event: &usize| !fits(&wanted, &[*event], &room);
+        let has_no_counter = |event: &usize| !fits(&wanted, &[*event], &free);
         wanted.implied = all.into_iter().filter(has_no_counter).collect();
     }
-    let units = units(&wanted, &room);
-    if let Some(unit) = units.iter().find(|unit| !fits(&wanted, unit, &room)) {
+    let units = units(&wanted, &free);
+    if let Some(unit) = units.iter().find(|unit| !fits(&wanted, unit, &free)) {
         let cure = "leave these out; events of one formula must share a pass";
-        return Err(collision(&table, &wanted, unit, &room).with_cure(cure));
+        return Err(collision(&table, &wanted, unit, &free).with_cure(cure));
     }
-    let mut packed = Packing { wanted: &wanted, room, units: &units, trials: 0 }.fewest();
+    let mut packed = Packing { wanted: &wanted, free, units: &units, trials: 0 }.fewest();
     packed.iter_mut().for_each(|pass| pass.sort_unstable());
     packed.sort();
     let in_every_pass = in_every_pass(&table, &mut wanted, request);
     for pass in &mut packed {
-        add_where_room(&wanted, pass, &in_every_pass, &room);
+        add_those_that_fit(&wanted, pass, &in_every_pass, &free);
     }
     Ok(requests(&wanted, &packed, request))
 }
 
-/// The hardest to place come first.
-fn units(wanted: &Wanted, room: &Room) -> Vec<Unit> {
+/// The units of `wanted`, with those that are hardest to place first.
+fn units(wanted: &Wanted, free: &FreeCounters) -> Vec<Unit> {
     let formulas = wanted.metrics.iter().map(|(_, events)| events.clone());
     let is_single = |event: &usize| {
         wanted.needs[*event].is_some()
@@ -58,14 +58,15 @@ fn units(wanted: &Wanted, room: &Room) -> Vec<Unit> {
     let mut units: Vec<Unit> = formulas.chain(singles).collect();
     units.sort_by_cached_key(|unit| {
         let needs = || unit.iter().filter_map(|&event| wanted.needs[event].as_ref());
-        let freedom = needs().map(|needs| room.general_for(needs).count_ones()).min();
+        let freedom = needs().map(|needs| free.general_for(needs).count_ones()).min();
         let has_register = needs().any(|needs| needs.choices[0].extra.is_some());
         (Reverse(unit.len()), Reverse(has_register), freedom)
     });
     units
 }
 
-/// Instructions, which show whether the passes did the same work, then the default and software events.
+/// The events to add to each pass that has counters left, the most useful first. Instructions lead, since
+/// they show whether the passes did the same work.
 fn in_every_pass(table: &Table, wanted: &mut Wanted, request: &Request) -> Vec<usize> {
     let instructions = table.resolve("instructions", request.ring).ok().map(|resolved| wanted.add(resolved));
     let is_free = |event: &usize| wanted.needs[*event].as_ref().is_none_or(|needs| needs.fixed.is_some());
@@ -74,7 +75,7 @@ fn in_every_pass(table: &Table, wanted: &mut Wanted, request: &Request) -> Vec<u
     instructions.into_iter().chain(wanted.implied.iter().copied()).chain(free).collect()
 }
 
-/// Each formula goes to the first pass that has all its events.
+/// One request for each pass. A formula goes to the first pass that has all its events.
 fn requests(wanted: &Wanted, packed: &[Vec<usize>], request: &Request) -> Vec<Request> {
     let mut metrics: Vec<_> = wanted.metrics.iter().collect();
     let request_for = |pass: &Vec<usize>| Request {
@@ -91,7 +92,7 @@ fn requests(wanted: &Wanted, packed: &[Vec<usize>], request: &Request) -> Vec<Re
 
 struct Packing<'a> {
     wanted: &'a Wanted,
-    room: Room,
+    free: FreeCounters,
     units: &'a [Unit],
     trials: usize,
 }
@@ -113,7 +114,7 @@ impl Packing<'_> {
     fn joined(&self, pass: &[usize], unit: &Unit) -> Option<Vec<usize>> {
         let joined: Vec<_> =
             pass.iter().chain(unit.iter().filter(|event| !pass.contains(event))).copied().collect();
-        fits(self.wanted, &joined, &self.room).then_some(joined)
+        fits(self.wanted, &joined, &self.free).then_some(joined)
     }
 
     fn first_fit(&self) -> Vec<Vec<usize>> {
@@ -148,13 +149,13 @@ impl Packing<'_> {
         false
     }
 
-    /// Events that are confined to a set of `n` counters fill a pass with every `n`.
+    /// The fewest passes that could do: `k` events that can use only the same `n` counters need `k / n`.
     fn lower_bound(&self) -> usize {
         let events: BTreeSet<_> = self.units.iter().flatten().copied().collect();
         let (counted, _) = distinct(self.wanted, &Vec::from_iter(events));
-        let general = counted.iter().filter(|needs| self.room.fixed_for(needs).is_none());
+        let general = counted.iter().filter(|needs| self.free.fixed_for(needs).is_none());
         let (alone, shared): (Vec<&Needs>, Vec<_>) = general.partition(|needs| needs.alone);
-        let masks: Vec<_> = shared.iter().map(|needs| self.room.general_for(needs)).collect();
+        let masks: Vec<_> = shared.iter().map(|needs| self.free.general_for(needs)).collect();
         let passes_for = |&set: &u32| {
             masks.iter().filter(|&mask| mask & !set == 0).count().div_ceil(set.count_ones().max(1) as usize)
         };

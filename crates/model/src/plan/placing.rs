@@ -1,6 +1,6 @@
 //! Places a selection: what was asked for first, then the default events that still fit.
 
-use super::solver::{Room, solve};
+use super::solver::{FreeCounters, solve};
 use super::{Assignment, Plan};
 use crate::error::{Error, Result};
 use crate::event::{Absent, Counter};
@@ -10,16 +10,16 @@ use crate::events::{Needs, Table, Wanted};
 use crate::reason::Code;
 use crate::record::MOST_COUNTERS;
 
-pub(super) fn place(table: &Table, mut wanted: Wanted, room: &Room) -> Result<Plan> {
+pub(super) fn place(table: &Table, mut wanted: Wanted, free: &FreeCounters) -> Result<Plan> {
     let all = 0..wanted.needs.len();
     let mut kept: Vec<_> = all.clone().filter(|event| !wanted.implied.contains(event)).collect();
-    if !fits(&wanted, &kept, room) {
+    if !fits(&wanted, &kept, free) {
         let cure = if wanted.metrics.is_empty() { "fewer events" } else { "a smaller group" };
         let cure = format!("{cure}, or `rawpmc run`, which counts them in several passes");
-        return Err(collision(table, &wanted, &kept, room).with_cure(cure));
+        return Err(collision(table, &wanted, &kept, free).with_cure(cure));
     }
-    add_where_room(&wanted, &mut kept, &wanted.implied, room);
-    let mut assignments = assign(&wanted, &kept, room).expect("these events were found to fit");
+    add_those_that_fit(&wanted, &mut kept, &wanted.implied, free);
+    let mut assignments = assign(&wanted, &kept, free).expect("these events were found to fit");
     for assignment in &mut assignments {
         assignment.event = kept.partition_point(|&event| event < assignment.event);
     }
@@ -30,27 +30,33 @@ pub(super) fn place(table: &Table, mut wanted: Wanted, room: &Room) -> Result<Pl
         } else {
             let reason = "other events need its counter";
             selection.notes.push(format!("{} is not counted: {reason}", event.name));
-            selection.absent.push(Absent { name: event.name, reason: Code::NoCounter.because(reason) });
+            selection.absent.push(Absent::new(&event.name, Code::NoCounter.because(reason)));
         }
     }
     Ok(Plan { table: table.name().into(), selection: wanted.selection, assignments })
 }
 
 /// Adds to `events`, which end up sorted, each of `optional` that fits.
-pub(super) fn add_where_room(wanted: &Wanted, events: &mut Vec<usize>, optional: &[usize], room: &Room) {
+pub(super) fn add_those_that_fit(
+    wanted: &Wanted,
+    events: &mut Vec<usize>,
+    optional: &[usize],
+    free: &FreeCounters,
+) {
     for &event in optional {
-        if !events.contains(&event) && fits(wanted, &[events.as_slice(), &[event]].concat(), room) {
+        if !events.contains(&event) && fits(wanted, &[events.as_slice(), &[event]].concat(), free) {
             events.push(event);
         }
     }
     events.sort_unstable();
 }
 
-pub(super) fn fits(wanted: &Wanted, events: &[usize], room: &Room) -> bool {
-    assign(wanted, events, room).is_some()
+pub(super) fn fits(wanted: &Wanted, events: &[usize], free: &FreeCounters) -> bool {
+    assign(wanted, events, free).is_some()
 }
 
-/// What each counter must count, and which of those each hardware event reads.
+/// The needs of `events`, with those that can share a counter joined. The second list pairs each hardware
+/// event with its index in the first.
 pub(super) fn distinct(wanted: &Wanted, events: &[usize]) -> (Vec<Needs>, Vec<(usize, usize)>) {
     let (mut counted, mut rings, mut readers) = (Vec::<Needs>::new(), Vec::new(), Vec::new());
     for (event, needs) in events.iter().filter_map(|&event| Some((event, wanted.needs[event].as_ref()?))) {
@@ -72,12 +78,12 @@ pub(super) fn distinct(wanted: &Wanted, events: &[usize]) -> (Vec<Needs>, Vec<(u
     (counted, readers)
 }
 
-fn assign(wanted: &Wanted, events: &[usize], room: &Room) -> Option<Vec<Assignment>> {
+fn assign(wanted: &Wanted, events: &[usize], free: &FreeCounters) -> Option<Vec<Assignment>> {
     if events.iter().filter(|&&event| wanted.needs[event].is_some()).count() > MOST_COUNTERS {
         return None;
     }
     let (counted, readers) = distinct(wanted, events);
-    let solution = solve(&counted, room)?;
+    let solution = solve(&counted, free)?;
     let assignment = |(event, index): (usize, usize)| {
         let (counter, choice) = solution[index];
         let is_general = matches!(counter, Counter::General(_));
@@ -94,32 +100,32 @@ fn assign(wanted: &Wanted, events: &[usize], room: &Room) -> Option<Vec<Assignme
     Some(readers.into_iter().map(assignment).collect())
 }
 
-/// Names a set of `events` that does not fit, and from which none can be spared.
-pub(super) fn collision(table: &Table, wanted: &Wanted, events: &[usize], room: &Room) -> Error {
-    let enough = (1..events.len()).find(|&count| !fits(wanted, &events[..count], room));
-    let mut culprits = events[..enough.unwrap_or(events.len())].to_vec();
-    for event in culprits.clone() {
-        let others: Vec<_> = culprits.iter().copied().filter(|&other| other != event).collect();
-        if !fits(wanted, &others, room) {
-            culprits = others;
+/// An error that names a smallest subset of `events` that does not fit.
+pub(super) fn collision(table: &Table, wanted: &Wanted, events: &[usize], free: &FreeCounters) -> Error {
+    let enough = (1..events.len()).find(|&count| !fits(wanted, &events[..count], free));
+    let mut colliding = events[..enough.unwrap_or(events.len())].to_vec();
+    for event in colliding.clone() {
+        let others: Vec<_> = colliding.iter().copied().filter(|&other| other != event).collect();
+        if !fits(wanted, &others, free) {
+            colliding = others;
         }
     }
-    let names: Vec<_> = culprits.iter().map(|&event| wanted.selection.events[event].name.as_str()).collect();
-    let (counted, _) = distinct(wanted, &culprits);
+    let names: Vec<_> = colliding.iter().map(|&event| wanted.selection.events[event].name.as_str()).collect();
+    let (counted, _) = distinct(wanted, &colliding);
     let why = if names.len() > MOST_COUNTERS {
         format!("a set-up holds at most {MOST_COUNTERS} names")
     } else {
-        scarce_resource(&counted, room) + &lost_counters(table, &counted, room)
+        scarce_resource(&counted, free) + &lost_counters(table, &counted, free)
     };
     let start = if names.len() == 1 { "no counter is left for" } else { "too many events for one pass:" };
     Error::unavailable(format!("{start} {} on {}: {why}", names.join(", "), table.name()))
 }
 
-fn scarce_resource(events: &[Needs], room: &Room) -> String {
+fn scarce_resource(events: &[Needs], free: &FreeCounters) -> String {
     let unfiltered = |needs: &Needs| Needs { choices: vec![needs.choices[0]], ..needs.clone() };
     let mut without_registers: Vec<_> = events.iter().map(unfiltered).collect();
     without_registers.iter_mut().for_each(|needs| needs.choices[0].extra = None);
-    if solve(&without_registers, room).is_some() {
+    if solve(&without_registers, free).is_some() {
         let extras = events.iter().flat_map(|needs| &needs.choices).filter_map(|choice| choice.extra);
         let mut registers: Vec<_> = extras.map(|(msr, _)| format!("{msr:#x}")).collect();
         registers.sort();
@@ -132,9 +138,9 @@ fn scarce_resource(events: &[Needs], room: &Room) -> String {
     if events.len() > 1 && events.iter().any(|needs| needs.alone) {
         return "one of them must have the general counters to itself".into();
     }
-    let general = events.iter().fold(0, |mask, needs| mask | needs.general & room.general);
+    let general = events.iter().fold(0, |mask, needs| mask | needs.general & free.general);
     let fixed =
-        events.iter().filter_map(|needs| room.fixed_for(needs)).fold(0, |mask, index| mask | 1 << index);
+        events.iter().filter_map(|needs| free.fixed_for(needs)).fold(0, |mask, index| mask | 1 << index);
     let counters = CounterSet(fixed).indices().map(Counter::Fixed);
     let counters = counters.chain(CounterSet(general).indices().map(Counter::General));
     let counters: Vec<_> = counters.map(|counter| counter.to_string()).collect();
@@ -145,11 +151,11 @@ fn scarce_resource(events: &[Needs], room: &Room) -> String {
     }
 }
 
-fn lost_counters(table: &Table, events: &[Needs], room: &Room) -> String {
+fn lost_counters(table: &Table, events: &[Needs], free: &FreeCounters) -> String {
     let allowed = events.iter().fold(0, |mask, needs| mask | needs.general);
     if table.pmu().is_some_and(|pmu| pmu.tsx_clobbers_counter_3) && allowed & 1 << 3 != 0 {
         " (TSX overwrites gp3 on this processor)".into()
-    } else if room.sibling != 0 {
+    } else if free.sibling != 0 {
         " (events 0xd0 to 0xd3 leak between SMT siblings, so the two cannot use the same counter)".into()
     } else {
         String::new()

@@ -8,21 +8,21 @@ use std::collections::HashSet;
 use super::Assignment;
 use crate::event::Counter;
 use crate::events::values::CounterSet;
-use crate::events::{Choice, Needs, Table};
+use crate::events::{Alternative, Needs, Table};
 
 const INSTRUCTIONS: u64 = 0xc0;
 const CYCLES: u64 = 0x3c;
 
 /// The counters that a plan may use, as bit masks.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Room {
+pub(super) struct FreeCounters {
     pub(super) general: u32,
     pub(super) fixed: u32,
     /// The general counters that the SMT sibling uses, and that nothing may leak into.
     pub(super) sibling: u32,
 }
 
-impl Room {
+impl FreeCounters {
     pub(super) fn of(table: &Table, taken: &[Counter]) -> Self {
         let Some(pmu) = table.pmu() else { return Self::default() };
         let clobbered = pmu.tsx_clobbers_counter_3.then_some(Counter::General(3));
@@ -75,11 +75,11 @@ fn masks(counters: impl Iterator<Item = Counter>) -> (u32, u32) {
 }
 
 /// A counter and a way to program it for each of `events`.
-pub(super) fn solve(events: &[Needs], room: &Room) -> Option<Vec<(Counter, Choice)>> {
-    if events.len() > (room.general.count_ones() + room.fixed.count_ones()) as usize {
+pub(super) fn solve(events: &[Needs], free: &FreeCounters) -> Option<Vec<(Counter, Alternative)>> {
+    if events.len() > (free.general.count_ones() + free.fixed.count_ones()) as usize {
         return None;
     }
-    let places: Vec<_> = events.iter().map(|needs| room.places(needs)).collect();
+    let places: Vec<_> = events.iter().map(|needs| free.places(needs)).collect();
     let (mut counters, mut choices) = (Vec::new(), Vec::new());
     let found =
         find_choices(events, &mut choices) && find_counters(&places, 0, &mut counters, &mut HashSet::new());
@@ -109,11 +109,12 @@ fn find_counters(
 }
 
 /// A register holds one value, which any number of events may share.
-fn find_choices(events: &[Needs], chosen: &mut Vec<Choice>) -> bool {
+fn find_choices(events: &[Needs], chosen: &mut Vec<Alternative>) -> bool {
     let Some(needs) = events.get(chosen.len()) else { return true };
     for &choice in &needs.choices {
-        let clashes =
-            |other: &Choice| choice.extra.zip(other.extra).is_some_and(|(a, b)| a.0 == b.0 && a.1 != b.1);
+        let clashes = |other: &Alternative| {
+            choice.extra.zip(other.extra).is_some_and(|(a, b)| a.0 == b.0 && a.1 != b.1)
+        };
         if !chosen.iter().any(clashes) {
             chosen.push(choice);
             if find_choices(events, chosen) {

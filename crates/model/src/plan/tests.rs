@@ -3,14 +3,14 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::solver::{Room, solve};
+use super::solver::{FreeCounters, solve};
 use crate::event::Counter;
-use crate::events::{Choice, Needs};
+use crate::events::{Alternative, Needs};
 
 const GENERAL: u8 = 5;
 
 /// The hardware's rules, stated directly.
-fn is_allowed(events: &[Needs], room: &Room, placed: &[(Counter, Choice)]) -> bool {
+fn is_allowed(events: &[Needs], free: &FreeCounters, placed: &[(Counter, Alternative)]) -> bool {
     let has = |mask: u32, index: u8| mask >> index & 1 == 1;
     events.iter().zip(placed).enumerate().all(|(position, (needs, &(counter, choice)))| {
         let others =
@@ -19,13 +19,13 @@ fn is_allowed(events: &[Needs], room: &Room, placed: &[(Counter, Choice)]) -> bo
         let keeps_its_value =
             |(msr, value)| others().filter_map(|it| it.1.extra).all(|it| it.0 != msr || it.1 == value);
         let suits = match counter {
-            Counter::Fixed(index) => needs.fixed == Some(index) && has(room.fixed, index),
+            Counter::Fixed(index) => needs.fixed == Some(index) && has(free.fixed, index),
             Counter::General(index) => {
                 let has_partner =
-                    index % 2 == 0 && has(room.general, index + 1) && is_unused(Counter::General(index + 1));
-                has(needs.general & room.general, index)
+                    index % 2 == 0 && has(free.general, index + 1) && is_unused(Counter::General(index + 1));
+                has(needs.general & free.general, index)
                     && (!needs.merged || has_partner)
-                    && (!needs.leaks || !has(room.sibling, index))
+                    && (!needs.leaks || !has(free.sibling, index))
                     && (!needs.alone || others().all(|(other, _)| matches!(other, Counter::Fixed(_))))
             }
         };
@@ -36,15 +36,15 @@ fn is_allowed(events: &[Needs], room: &Room, placed: &[(Counter, Choice)]) -> bo
     })
 }
 
-fn brute_force(events: &[Needs], room: &Room, placed: &mut Vec<(Counter, Choice)>) -> bool {
-    let Some(needs) = events.get(placed.len()) else { return is_allowed(events, room, placed) };
+fn brute_force(events: &[Needs], free: &FreeCounters, placed: &mut Vec<(Counter, Alternative)>) -> bool {
+    let Some(needs) = events.get(placed.len()) else { return is_allowed(events, free, placed) };
     let counters = (0..GENERAL).map(Counter::General).chain(needs.fixed.map(Counter::Fixed));
     counters.flat_map(|counter| needs.choices.iter().map(move |&choice| (counter, choice))).any(|place| {
         if placed.iter().any(|taken| taken.0 == place.0) {
             return false;
         }
         placed.push(place);
-        let found = brute_force(events, room, placed);
+        let found = brute_force(events, free, placed);
         placed.pop();
         found
     })
@@ -57,10 +57,10 @@ fn any_needs() -> impl Strategy<Value = Needs> {
     let flags = (prop::bool::weighted(0.05), prop::bool::weighted(0.15), prop::bool::weighted(0.15));
     (prop::option::weighted(0.3, 0..3_u8), general, registers, 0..3_u64, flags).prop_map(
         |(fixed, general, registers, value, (alone, merged, leaks))| {
-            let choice = |&msr: &u32| Choice { config: msr.into(), extra: Some((msr, value)) };
+            let choice = |&msr: &u32| Alternative { config: msr.into(), extra: Some((msr, value)) };
             let mut choices: Vec<_> = registers.iter().map(choice).collect();
             if choices.is_empty() {
-                choices.push(Choice { config: 1, extra: None });
+                choices.push(Alternative { config: 1, extra: None });
             }
             Needs { fixed, general, choices, alone, merged, leaks }
         },
@@ -77,9 +77,9 @@ proptest! {
         fixed in 0..8_u32,
         sibling in 0..32_u32,
     ) {
-        let room = Room { general, fixed, sibling };
-        let solution = solve(&events, &room);
-        prop_assert_eq!(solution.is_some(), brute_force(&events, &room, &mut Vec::new()));
-        prop_assert!(solution.is_none_or(|placed| placed.len() == events.len() && is_allowed(&events, &room, &placed)));
+        let free = FreeCounters { general, fixed, sibling };
+        let solution = solve(&events, &free);
+        prop_assert_eq!(solution.is_some(), brute_force(&events, &free, &mut Vec::new()));
+        prop_assert!(solution.is_none_or(|placed| placed.len() == events.len() && is_allowed(&events, &free, &placed)));
     }
 }

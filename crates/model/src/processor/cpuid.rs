@@ -12,7 +12,7 @@ const EDX: usize = 3;
 
 const EXTENDED: u32 = 0x8000_0000;
 
-/// The answers of one logical CPU.
+/// The CPUID leaves of one logical CPU.
 #[derive(Clone, Copy)]
 pub struct Cpuid<'a> {
     execute: &'a dyn Fn(u32, u32) -> Leaf,
@@ -21,7 +21,7 @@ pub struct Cpuid<'a> {
 }
 
 impl Cpuid<'static> {
-    /// Of whichever CPU the thread is on at each question.
+    /// The real instruction. Each leaf is read on whichever CPU the thread is on at that moment.
     pub fn here() -> Self {
         Self::new(&|leaf, subleaf| {
             let answer = x86::cpuid::native_cpuid::cpuid_count(leaf, subleaf);
@@ -36,7 +36,7 @@ impl<'a> Cpuid<'a> {
         Self { execute, last_basic: execute(0, 0)[EAX], last_extended: execute(EXTENDED, 0)[EAX] }
     }
 
-    /// Describes CPU number `cpu`, which must be the one that answers.
+    /// Describes CPU number `cpu`, which must be the one that executes CPUID.
     pub fn processor(&self, cpu: usize, kernel: &KernelView) -> Processor {
         let mut identity = self.identity();
         if let Some(pmu) = kernel.pmu_of(cpu) {
@@ -80,8 +80,8 @@ impl<'a> Cpuid<'a> {
         bit(self.leaf(1, 0)[ECX], 31)
     }
 
-    /// The counters of `identity.kind`. Unless a core of that kind answers, they are deduced from the leaves
-    /// that are the same on every kind.
+    /// The counters of `identity.kind`. Unless a core of that kind executes CPUID, they are deduced from
+    /// the leaves that are the same on every kind.
     pub(super) fn pmu(
         &self,
         identity: &Identity,
@@ -128,7 +128,7 @@ impl<'a> Cpuid<'a> {
         })
     }
 
-    /// Where leaf 0xA gives what all cores have in common, leaf 0x23 describes the one that answers.
+    /// Leaf 0xA gives what all cores have in common, and leaf 0x23 describes the core that executes it.
     fn refine_by_leaf_23(&self, pmu: &mut Pmu) {
         if self.leaf(7, 0)[EAX] == 0 || !bit(self.leaf(7, 1)[EAX], 8) {
             return;
@@ -158,7 +158,7 @@ impl<'a> Cpuid<'a> {
         bit(self.leaf(7, 0)[EDX], 15)
     }
 
-    /// Past its last leaf an Intel processor repeats that leaf's data, so this answers zeros.
+    /// Past its last leaf an Intel processor repeats that leaf's data, so this returns zeros there.
     fn leaf(&self, leaf: u32, subleaf: u32) -> Leaf {
         let last = if leaf >= EXTENDED { self.last_extended } else { self.last_basic };
         if leaf <= last { (self.execute)(leaf, subleaf) } else { Leaf::default() }

@@ -7,21 +7,21 @@ const METEOR_LAKE: [u32; 3] = [0xAA, 0xAC, 0xB5];
 const ARROW_LAKE_H: u32 = 0xC5;
 const LUNAR_TO_PANTHER_LAKE: [u32; 6] = [0xBD, ARROW_LAKE_H, 0xC6, 0xCC, 0xD5, 0xE5];
 
-/// Of CPUID leaf 0x1A.
+/// The core type of an efficiency core in CPUID leaf 0x1A.
 const ATOM_TYPE: u32 = 0x20;
 const CRESTMONT_NATIVE_MODEL: u32 = 2;
 
 const SLOTS_COUNTER: u32 = 1 << 3;
 const SLOTS_EVENT: u32 = 1 << 7;
 
-/// Such a model needs a kind of core to choose its table even when it is sold with one kind only.
+/// Whether the model has a table for each kind of core. That holds even for a part with only one kind.
 pub(super) fn is_hybrid_model(identity: &Identity) -> bool {
     is_among(identity, &ALDER_AND_RAPTOR_LAKE)
         || is_among(identity, &METEOR_LAKE)
         || is_among(identity, &LUNAR_TO_PANTHER_LAKE)
 }
 
-/// A part with no efficiency cores may leave the core type 0.
+/// The kind of core that leaf 0x1A describes. A part with no efficiency cores may leave its type 0.
 pub(super) fn kind(identity: &Identity, core_type: u32, native_model: u32) -> CoreKind {
     match (core_type, native_model) {
         (ATOM_TYPE, CRESTMONT_NATIVE_MODEL) if is_among(identity, &[ARROW_LAKE_H]) => CoreKind::LowPower,

@@ -13,7 +13,7 @@ pub use sysfs::{KernelView, PmuDirectory};
 use crate::cpu_list::CpuList;
 
 /// The maker, which decides the layout of the registers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "tables", derive(serde_with::DeserializeFromStr))]
 pub enum Vendor {
     /// `GenuineIntel`.
@@ -21,6 +21,7 @@ pub enum Vendor {
     /// `AuthenticAMD`, and `HygonGenuine`, whose cores are AMD's.
     Amd,
     /// Any other.
+    #[default]
     Other,
 }
 
@@ -35,8 +36,8 @@ pub enum CoreKind {
     LowPower,
 }
 
-/// What chooses an event table.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The facts about a processor by which its event table is chosen.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Identity {
     /// The maker.
     pub vendor: Vendor,
@@ -84,7 +85,7 @@ pub struct Pmu {
 }
 
 /// One logical CPU.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Processor {
     /// Its model.
     pub identity: Identity,
@@ -95,7 +96,7 @@ pub struct Processor {
 /// The CPUs of this machine that have one kind of core, as the kernel's perf presents them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CoreGroup {
-    /// What each of them is.
+    /// The model and the counters of each.
     pub processor: Processor,
     /// The PMU's directory in sysfs.
     pub directory: std::path::PathBuf,

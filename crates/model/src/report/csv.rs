@@ -14,7 +14,7 @@ pub fn spreadsheet_safe(text: &str) -> String {
 }
 
 #[derive(Clone, Default, Serialize)]
-struct Row {
+struct CsvRow {
     region: String,
     parents: String,
     thread: String,
@@ -44,7 +44,7 @@ struct Row {
     note: String,
 }
 
-impl Row {
+impl CsvRow {
     fn figure(&self, kind: &'static str, name: &str, value: f64, unit: &str) -> Self {
         let (name, unit) = (spreadsheet_safe(name), spreadsheet_safe(unit));
         Self { kind, name, value: serde_json::Number::from_f64(value), unit, ..self.clone() }
@@ -100,14 +100,14 @@ impl Report {
     /// The results as CSV with a heading: one row for each count, metric, energy and absent value.
     pub fn to_csv(&self) -> String {
         let machine = self.machine.clone().unwrap_or_default();
-        let base = Row {
+        let base = CsvRow {
             backend: self.backend.name(),
             ring: self.ring.to_string(),
             host: spreadsheet_safe(&machine.host.unwrap_or_default()),
             rank: machine.rank,
-            ..Row::default()
+            ..CsvRow::default()
         };
-        let mut rows: Vec<Row> = self.regions.iter().flat_map(|region| self.rows(&base, region)).collect();
+        let mut rows: Vec<CsvRow> = self.regions.iter().flat_map(|region| self.rows(&base, region)).collect();
         if rows.is_empty() {
             rows.push(base.remark("note", "", "no region was measured"));
         }
@@ -118,10 +118,10 @@ impl Report {
         String::from_utf8_lossy(&writer.into_inner().expect("memory takes every row")).into_owned()
     }
 
-    fn rows(&self, base: &Row, region: &Region) -> Vec<Row> {
+    fn rows(&self, base: &CsvRow, region: &Region) -> Vec<CsvRow> {
         let base = base.in_region(region);
-        let mut rows: Vec<Row> = region.values.iter().map(|value| base.count(value)).collect();
-        rows.extend(self.metrics(region).iter().map(|metric| Row {
+        let mut rows: Vec<CsvRow> = region.values.iter().map(|value| base.count(value)).collect();
+        rows.extend(self.metrics(region).iter().map(|metric| CsvRow {
             estimated: Some(metric.estimated),
             ..base.figure("metric", &metric.formula.name, metric.value, &metric.formula.unit)
         }));

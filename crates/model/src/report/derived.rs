@@ -1,4 +1,4 @@
-//! What every format works out from a region in the same way.
+//! The metrics, absences and verdicts of a region, which every format derives in the same way.
 
 use super::model::{Backend, Region, Report};
 use super::verdict::Verdict;

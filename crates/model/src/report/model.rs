@@ -121,7 +121,7 @@ pub enum Scope {
 /// All calls of one region, on one thread or merged.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Region {
-    /// The user's text.
+    /// The name that the user gave it.
     pub name: String,
     /// The names of the regions around it, outermost first.
     pub parents: Vec<String>,
@@ -170,7 +170,7 @@ impl Region {
 
     /// The energy of `domain`, in any letter case.
     pub fn domain(&self, domain: &str) -> Option<&Energy> {
-        self.energy.iter().find(|energy| energy.domain.eq_ignore_ascii_case(domain))
+        find_named(&self.energy, domain, |&energy| (&energy.domain, ""))
     }
 
     /// The reason for which `name` has no value, if one was given.
@@ -183,6 +183,11 @@ impl Region {
         let values = self.values.iter().map(|value| &value.name[..]);
         let domains = self.energy.iter().map(|energy| &energy.domain[..]);
         values.chain(domains).chain(self.unavailable.iter().map(|absent| &absent.name[..]))
+    }
+
+    /// Whether `name` stands for one of its values, or for something that is absent from it.
+    pub fn lists(&self, name: &str) -> bool {
+        find_named(self.names(), name, |&own| (own, "")).is_some()
     }
 
     /// The values other than [`TIME`] and [`TSC`].

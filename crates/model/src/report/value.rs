@@ -24,11 +24,11 @@ pub struct Across {
     pub results: u64,
     /// The smallest of their totals.
     pub min: u64,
-    /// Whose that is: `rank 2`, or a file's name.
+    /// The result that has the smallest: `rank 2`, or a file's name.
     pub min_in: String,
     /// The largest of their totals.
     pub max: u64,
-    /// Whose that is.
+    /// The result that has the largest.
     pub max_in: String,
 }
 
@@ -113,7 +113,7 @@ impl Value {
         self.median_bounds = (count > 1).then(|| from_both_ends(Self::bound_rank(count)));
     }
 
-    /// Two standard deviations below the median's rank. Saved results rely on this formula.
+    /// The rank that is two standard deviations below the median's. Saved results rely on this formula.
     pub fn bound_rank(count: u64) -> u64 {
         (count.saturating_add(1).saturating_sub(count.saturating_mul(4).isqrt()) / 2).max(1)
     }
@@ -138,7 +138,8 @@ impl Value {
         Some(self.samples.iter().filter(|sample| !fences.contains(sample)).count())
     }
 
-    /// The label, or the name where there is none. The time's has no unit, as each figure has its own.
+    /// The label, or the name where there is none. That of the time has no unit, since each
+    /// duration is printed with its own.
     pub fn shown_name(&self) -> &str {
         match &self.label[..] {
             _ if self.name == TIME => "Time",

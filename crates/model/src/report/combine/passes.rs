@@ -70,12 +70,10 @@ struct Recount {
 impl Recounts {
     /// Finds those that `formulas` need. Each of `totals` has one region, the total of its pass.
     pub fn of<'a>(totals: &[Vec<Region>], formulas: impl IntoIterator<Item = &'a Formula>) -> Self {
-        // Every pass has these, but an invalid one does not list them.
+        // Every pass counts these, although an invalid pass does not list them.
         let everywhere = || Software::ALL.into_iter().map(Software::name).chain([TIME, TSC]);
-        let has = |pass: usize, name: &str| {
-            let mut names = totals[pass][0].names();
-            names.any(|own| own.eq_ignore_ascii_case(name)) || everywhere().any(|own| own == name)
-        };
+        let has =
+            |pass: usize, name: &str| totals[pass][0].lists(name) || everywhere().any(|own| own == name);
         let mut recounts = Vec::new();
         for formula in formulas {
             let operands = Vec::from_iter(formula.expression.names());

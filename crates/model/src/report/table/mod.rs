@@ -139,7 +139,8 @@ impl Region {
     }
 }
 
-/// The mark goes with the label, so that a row still ends in its count.
+/// `label`, with a mark if the value is estimated. The mark is not after the count, so that a row still
+/// ends in a number.
 fn marked(label: &str, estimated: bool) -> String {
     if estimated { format!("{label} (estimated)") } else { label.into() }
 }
@@ -174,7 +175,7 @@ fn energy_row(energy: &Energy) -> (String, String) {
     (format!("Energy: {}", energy.domain), text)
 }
 
-/// With more calls than one, the time is a row of the statistics.
+/// The time of a region's only call. With more calls, the time is a row of the statistics.
 fn time_line(region: &Region) -> Option<String> {
     let time = region.value(TIME).filter(|_| region.calls == 1)?;
     let ticks = region.value(TSC).map(|tsc| format!(" ({} TSC ticks)", tsc.total));
