@@ -1,4 +1,4 @@
-//! What only the C library needs. None of it is a promise: that library depends on one exact version.
+//! What only the C library needs. It may change in any release, as that library depends on one exact version.
 
 use std::ffi::c_void;
 
@@ -7,10 +7,10 @@ use rawpmc_model::error::Error;
 use rawpmc_model::report as model;
 
 #[cfg(feature = "regions")]
-pub use crate::regions::{Pause, Resume, pass_over, refuse_to_leave};
+pub use crate::regions::{Pause, Resume, note_mistake, refuse_to_leave};
 use crate::{Builder, Metrics, Report};
 
-/// A builder that has made these choices.
+/// A builder that starts from `options`.
 pub fn builder(options: Options) -> Builder {
     Builder { options }
 }
@@ -21,25 +21,30 @@ pub fn open(options: &Options, empty_region: &dyn Fn(&mut Metrics)) -> Result<Me
     Metrics::open(options, empty_region)
 }
 
-/// The start and the end of `metrics`. Each points to a C function that takes that same pointer, and that
-/// only this thread may call.
+/// The entry points for the start and the end of a region. Each points to the address of a C function, which
+/// takes that same pointer as its argument. Only this thread may call them.
 pub fn entries(metrics: &Metrics) -> [*mut c_void; 2] {
-    metrics.entries()
+    metrics.reader.entries()
 }
 
 /// Whether the event `name` was opened, whatever became of the last region.
 pub fn is_counting(metrics: &Metrics, name: &str) -> bool {
-    metrics.is_counting(name)
+    metrics.counting.selection.position(name).is_some()
 }
 
-/// [`Metrics::get`] for many names, which judges the region only once.
+/// [`Metrics::get`] for many names, which checks the region only once.
 pub fn getter(metrics: &Metrics) -> impl Fn(&str) -> Option<u64> {
     metrics.getter()
 }
 
 /// Whether `metrics` is a copy in a forked child, and so will never count again.
 pub fn is_orphaned(metrics: &Metrics) -> bool {
-    metrics.is_orphaned()
+    metrics.reader.is_orphaned()
+}
+
+/// Why `raw` was passed over, if the choice was open and the machine has a PMU.
+pub fn why_not_raw(metrics: &Metrics) -> Option<&Error> {
+    metrics.why_not_raw.as_ref()
 }
 
 /// All that `report` holds.

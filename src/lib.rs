@@ -42,7 +42,7 @@
 //! | a closure, per iteration | `benchmark` |
 //! | a table with a row per configuration | `Rows` |
 //!
-//! Items that this documentation hides serve the command and the C library, and may change in any release.
+//! The hidden module `ffi` serves the C library, and may change in any release.
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("rawpmc runs on x86-64 Linux only");

@@ -3,7 +3,7 @@
 use std::ffi::c_uint;
 use std::ptr;
 
-use rawpmc::ffi::{Pause, Resume, pass_over, refuse_to_leave};
+use rawpmc::ffi::{Pause, Resume, note_mistake, refuse_to_leave};
 
 use crate::boundary::{Failure, Status, Text, answer, array, never_panicking, status_of};
 use crate::options::COptions;
@@ -40,7 +40,10 @@ pub unsafe extern "C" fn rawpmc_region_enter(
             ..=LONGEST_KNOWN => Some(pause.enter(unsafe { name.first_bytes(length) }, empty_regions).1),
             _ => by_searching(pause, empty_regions, name),
         };
-        resume.map_or_else(|| refuse(Text::NULL), pass)
+        let Some(resume) = resume else { return refuse(Text::NULL) };
+        // SAFETY: `resume` was made just above.
+        unsafe { resume.begin_stretch() };
+        Status::Ok
     })
 }
 
@@ -57,15 +60,11 @@ pub unsafe extern "C" fn rawpmc_region_leave(pause: Pause, name: Text, length: u
             ..=LONGEST_KNOWN => pause.leave_named(unsafe { name.first_bytes(length) }),
             _ => by_searching(pause, name),
         };
-        resume.map_or_else(|| refuse(name), pass)
+        let Some(resume) = resume else { return refuse(name) };
+        // SAFETY: `resume` was made just above.
+        unsafe { resume.begin_stretch() };
+        Status::Ok
     })
-}
-
-#[inline(always)]
-fn pass(resume: Resume) -> Status {
-    // SAFETY: both callers have only just got it.
-    unsafe { resume.pass_at_once() };
-    Status::Ok
 }
 
 /// For a null name, or a stop that names another region than the innermost.
@@ -77,7 +76,7 @@ fn refuse(name: Text) -> Status {
     }
     const MISTAKE: &str = "a region's name is a null pointer";
     let status = status_of(|| Err(Failure::invalid(MISTAKE)));
-    pass_over(MISTAKE);
+    note_mistake(MISTAKE);
     status
 }
 

@@ -1,4 +1,4 @@
-//! A sample in words, and as a [`Report`].
+//! The last region as a [`Report`], and the reason for its verdict.
 
 use std::fmt;
 
@@ -11,8 +11,8 @@ use rawpmc_model::report::{Region, Report, Value};
 use rawpmc_read::Refusal;
 
 use super::Metrics;
-use super::borrowed::unusable;
-use super::parts::Counters;
+use super::backend::Readout;
+use super::inherited::unusable;
 use super::perf::no_counter_left;
 use super::sample::Condition;
 
@@ -26,12 +26,17 @@ impl Metrics {
         let sample = self.sample();
         let mut region = Region::single(name, sample.condition.verdict(), self.reason_for(sample.condition));
         region.cpu = self.cpu();
-        region.unavailable.clone_from(&self.details.selection.absent);
+        region.unavailable.clone_from(&self.counting.selection.absent);
         for (event, slot) in self.events() {
             match sample.count(slot) {
                 Some(count) => region.values.push(Value {
                     estimated: sample.is_estimated(slot),
-                    ..Value::single(&event.name, &event.label, self.corrected(slot, count), count)
+                    ..Value::single(
+                        &event.name,
+                        &event.label,
+                        count.saturating_sub(self.baseline.counts[slot]),
+                        count,
+                    )
                 }),
                 None => {
                     let reason = if sample.is_valid() {
@@ -44,7 +49,7 @@ impl Metrics {
             }
         }
         if sample.is_valid() {
-            region.push_times(self.corrected_ticks(&sample), sample.ticks);
+            region.push_times(sample.ticks.saturating_sub(self.baseline.ticks), sample.ticks);
             if let Some(meter) = &self.reader.syscall_readings().energy {
                 meter.describe(&mut region);
             }
@@ -54,9 +59,9 @@ impl Metrics {
         report
     }
 
-    /// A report of how this counts, with no region yet.
+    /// A report that names the back end, ring and events, and has no region yet.
     pub(crate) fn empty_report(&self) -> Report {
-        Report::of_selection(self.details.backend, self.details.ring, &self.details.selection)
+        Report::of_selection(self.counting.backend, self.counting.ring, &self.counting.selection)
     }
 
     pub(crate) fn reason_for(&self, condition: Condition) -> Option<Reason> {
@@ -64,37 +69,42 @@ impl Metrics {
     }
 
     pub(super) fn explain(&self, condition: Condition) -> Error {
-        let cpu = match &self.details.counters {
-            Counters::Raw(checks) => checks.cpu,
+        let cpu = match &self.counting.readout {
+            Readout::Raw(checks) => checks.cpu,
             _ => 0,
         };
-        let because = |code: Code, cause| Error::from(code.because(cause));
-        match condition {
-            Condition::Reading(condition) => Error::from(rawpmc_read::Error { cpu, refusal: Refusal::Region(condition) }),
-            Condition::Multiplexed => took_turns(),
+        let (code, cause, cure) = match condition {
+            Condition::Reading(it) => return rawpmc_read::Error { cpu, refusal: Refusal::Region(it) }.into(),
+            Condition::Multiplexed => return took_turns(),
             Condition::NeverAdvanced(slot) => {
                 let event = self.events().find(|&(_, own)| own == slot);
-                probe::unconfirmed_zero(event.map_or("", |(event, _)| &event.name))
+                return probe::unconfirmed_zero(event.map_or("", |(event, _)| &event.name));
             }
-            Condition::Evicted => {
-                because(Code::NoCounter, "perf took a counter away or was switched off, or the thread ran on a CPU that is set up or lacks the events")
-                    .with_cure("fewer events, or taskset; then open the counters again")
-            }
-            Condition::Disabled => because(Code::Disabled, "the program switched its perf events off and on")
-                .with_cure("no prctl(PR_TASK_PERF_EVENTS_DISABLE) inside a region"),
-            Condition::NoDescriptors => {
-                because(Code::NoCounter, "too many threads were in a region at once to give each its perf events")
-                    .with_cure("a higher `ulimit -l`, so that they need no descriptors, or `ulimit -n`")
-            }
-            Condition::Crowded => unusable("they counted other threads of the command too"),
-        }
+            Condition::OtherThreads => return unusable("they counted other threads of the command too"),
+            Condition::Evicted => (
+                Code::NoCounter,
+                "perf took a counter away or was switched off, or the thread ran on a CPU that is set up or \
+                 lacks the events",
+                "fewer events, or taskset; then open the counters again",
+            ),
+            Condition::Disabled => (
+                Code::Disabled,
+                "the program switched its perf events off and on",
+                "no prctl(PR_TASK_PERF_EVENTS_DISABLE) inside a region",
+            ),
+            Condition::NoDescriptors => (
+                Code::NoCounter,
+                "too many threads were in a region at once to give each its perf events",
+                "a higher `ulimit -l`, so that they need no descriptors, or `ulimit -n`",
+            ),
+        };
+        code.because(cause).with_cure(cure).into()
     }
 }
 
 impl fmt::Display for Metrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let report = self.result("region");
-        report.write_one_call(f, &report.regions[0])
+        fmt::Display::fmt(&self.result("region"), f)
     }
 }
 

@@ -71,7 +71,7 @@ impl MappedEvents {
 }
 
 /// One reader's view of the events.
-pub(super) struct MappedChecks {
+pub(crate) struct MappedChecks {
     events: Arc<MappedEvents>,
     /// The counters' width.
     mask: u64,
@@ -81,7 +81,7 @@ pub(super) struct MappedChecks {
 }
 
 impl MappedChecks {
-    pub fn new(events: Arc<MappedEvents>) -> Self {
+    pub(super) fn new(events: Arc<MappedEvents>) -> Self {
         Self {
             mask: u64::MAX >> (64 - events.pages.width),
             enable_calls: Cell::new(events.enable_calls()),

@@ -1,35 +1,34 @@
 //! [`Metrics`]: one thread's counters, read at both ends of a region.
 
-mod borrowed;
+mod backend;
 mod describe;
 mod descriptors;
+mod inherited;
 mod mapped;
 mod open;
-mod outside;
-mod parts;
+mod other_threads;
 mod perf;
-#[cfg(feature = "regions")]
-pub(crate) mod quick;
 mod raw;
 mod reads;
 mod sample;
+mod syscalls;
 mod unconfirmed;
 
-use std::ffi::c_void;
 use std::time::Duration;
 
 use rawpmc_linux::options::Options;
 use rawpmc_model::error::Error;
-use rawpmc_model::event::{Event, Ring, Selection};
+use rawpmc_model::event::Event;
 use rawpmc_model::formula::Formula;
 use rawpmc_model::report::{Backend, TIME, TSC, Verdict};
 use rawpmc_read::sys::{Reader, cpu, tsc};
 
-use self::outside::SystemCalls;
-use self::parts::{Counters, Holds};
+use self::backend::Counting;
+pub(crate) use self::backend::Readout;
 #[cfg(feature = "regions")]
 pub(crate) use self::sample::MOST_EVENTS;
 pub(crate) use self::sample::{Condition, Sample};
+use self::syscalls::SystemCalls;
 
 /// The counters of the calling thread, and the last region that they measured.
 ///
@@ -41,26 +40,17 @@ pub(crate) use self::sample::{Condition, Sample};
 /// is_send::<rawpmc::Metrics>();
 /// ```
 pub struct Metrics {
-    reader: Reader<SystemCalls>,
-    details: Details,
-}
-
-/// What only the getters need.
-struct Details {
-    backend: Backend,
-    ring: Ring,
-    selection: Selection,
-    counters: Counters,
-    /// The slot of each event of the selection.
+    pub(crate) reader: Reader<SystemCalls>,
+    pub(crate) counting: Counting,
+    /// For each event of the selection, its slot: the index of its count in a [`Sample`].
     slots: Vec<usize>,
-    hardware_slots: usize,
-    slot_count: usize,
+    pub(crate) slot_count: usize,
     /// What an empty region counts.
     baseline: Sample,
-    has_energy: bool,
-    /// Whether there is an event that a hypervisor may filter out, for all that opening could tell.
+    /// Whether some event has never been seen to advance, so that a hypervisor may be filtering it out.
     has_unconfirmed: bool,
-    holds: Holds,
+    /// Why `raw` was passed over, if the choice was open and the machine has a PMU.
+    pub(crate) why_not_raw: Option<Error>,
 }
 
 /// Begins a region, and discards the last one. It cannot fail, and does not allocate.
@@ -78,7 +68,8 @@ pub fn metrics_end(metrics: &mut Metrics) {
     metrics.reader.end();
 }
 
-/// Inline, so that it is compiled in the caller's crate, with the caller's flags.
+/// The region by which the cost of reading is measured. It is inline, so that it is compiled with the
+/// flags of the caller's crate, as the caller's own regions are.
 #[inline]
 pub(crate) fn empty_region(metrics: &mut Metrics) {
     metrics_start(metrics);
@@ -92,19 +83,21 @@ impl Metrics {
     /// # Errors
     ///
     /// Not for lack of counters: the result says which are missing and how to get them. It fails if
-    /// `RAWPMC_BACKEND` names a back end that cannot be had, or if `RAWPMC_EVENTS` or `RAWPMC_GROUP`
+    /// `RAWPMC_BACKEND` names a back end that does not work here, or if `RAWPMC_EVENTS` or `RAWPMC_GROUP`
     /// is set, since those need [`builder`](Self::builder).
     #[inline]
     pub fn new() -> Result<Self, Error> {
-        Self::open_plainly(&Options::default().with_environment()?, &empty_region)
+        Self::open(&Options::default().with_environment()?, &empty_region)
     }
 
-    /// The last region's count of an event, less the cost of reading. `name` is as it was given,
-    /// or what its `name=` or its label says, in any letter case; `time` is in nanoseconds, and `tsc` in ticks.
+    /// The last region's count of an event, less the cost of reading.
+    ///
+    /// `name` is the event as it was asked for, its `name=` or its label, in any letter case. `time` gives
+    /// nanoseconds, and `tsc` gives ticks.
     ///
     /// `None` if the event is not counted, or the verdict is [`Invalid`](Verdict::Invalid).
     pub fn get(&self, name: &str) -> Option<u64> {
-        self.count(&self.sample(), name, &self.details.baseline)
+        self.count(&self.sample(), name, &self.baseline)
     }
 
     /// As [`get`](Self::get), with the cost of reading left in.
@@ -115,7 +108,7 @@ impl Metrics {
     /// A derived metric of the group being counted, such as `ipc`. `None` if an input is absent or
     /// a divisor is 0.
     pub fn metric(&self, name: &str) -> Option<f64> {
-        let formula = Formula::find(&self.details.selection.formulas, name)?;
+        let formula = Formula::find(&self.counting.selection.formulas, name)?;
         formula.evaluate(&|event| self.get(event).map(|count| count as f64))
     }
 
@@ -154,30 +147,14 @@ impl Metrics {
 
     /// Where the counts come from.
     pub fn backend(&self) -> Backend {
-        self.details.backend
+        self.counting.backend
     }
 
-    pub(crate) fn entries(&self) -> [*mut c_void; 2] {
-        self.reader.entries()
-    }
-
-    pub(crate) fn is_counting(&self, name: &str) -> bool {
-        self.details.selection.position(name).is_some()
-    }
-
-    pub(crate) fn getter(&self) -> impl Fn(&str) -> Option<u64> {
-        let sample = self.sample();
-        move |name| self.count(&sample, name, &self.details.baseline)
-    }
-
-    pub(crate) fn is_orphaned(&self) -> bool {
-        self.reader.is_orphaned()
-    }
-
+    /// The last region's count of the event `name`, less that in `baseline`.
     fn count(&self, sample: &Sample, name: &str, baseline: &Sample) -> Option<u64> {
         let sample = sample.is_valid().then_some(sample)?;
         let ticks = sample.ticks.saturating_sub(baseline.ticks);
-        match self.details.selection.position(name).map(|index| self.details.slots[index]) {
+        match self.counting.selection.position(name).map(|index| self.slots[index]) {
             Some(slot) => Some(sample.count(slot)?.saturating_sub(baseline.counts[slot])),
             None if name.eq_ignore_ascii_case(TIME) => Some(tsc::nanoseconds(ticks)),
             None => name.eq_ignore_ascii_case(TSC).then_some(ticks),
@@ -186,25 +163,29 @@ impl Metrics {
 
     /// Each event with its slot in a [`Sample`].
     pub(crate) fn events(&self) -> impl Iterator<Item = (&Event, usize)> {
-        self.details.selection.events.iter().zip(self.details.slots.iter().copied())
+        self.counting.selection.events.iter().zip(self.slots.iter().copied())
     }
 
-    fn corrected(&self, slot: usize, count: u64) -> u64 {
-        count.saturating_sub(self.details.baseline.counts[slot])
+    /// A version of [`get`](Self::get) for many names, which checks the region only once.
+    pub(crate) fn getter(&self) -> impl Fn(&str) -> Option<u64> {
+        let sample = self.sample();
+        move |name| self.count(&sample, name, &self.baseline)
     }
 
-    fn corrected_ticks(&self, sample: &Sample) -> u64 {
-        sample.ticks.saturating_sub(self.details.baseline.ticks)
+    /// Whether the routines' readings are all that a sample is made from.
+    #[cfg(feature = "regions")]
+    pub(crate) fn needs_only_readings(&self) -> bool {
+        !self.reader.syscall_readings().has_counts() && !self.has_unconfirmed
     }
 
     /// The CPU that is counted, or else the one on which the last region ended.
     pub(crate) fn cpu(&self) -> Option<usize> {
         let (start, end) = self.reader.readings();
-        match &self.details.counters {
-            Counters::Raw(checks) => Some(checks.cpu),
+        match &self.counting.readout {
+            Readout::Raw(checks) => Some(checks.cpu),
             _ if start.tsc == 0 => None,
-            Counters::Mapped(_) => Some(cpu::of_place(end.place)),
-            Counters::None => self.reader.syscall_readings().cpu(),
+            Readout::Mapped(_) => Some(cpu::of_place(end.place)),
+            Readout::TscOnly => self.reader.syscall_readings().cpu,
         }
     }
 
@@ -219,22 +200,23 @@ impl Metrics {
         let (start, end) = self.reader.readings();
         let [started, ended] = self.reader.syscall_readings().times([start.tsc, end.tsc]);
         sample.ticks = ended.wrapping_sub(started);
-        sample.condition = match &self.details.counters {
+        sample.condition = match &self.counting.readout {
             _ if self.reader.is_orphaned() => Condition::Reading(rawpmc_read::Condition::Forked),
             _ if start.tsc == 0 || ended < started => Condition::Reading(rawpmc_read::Condition::NotMeasured),
-            Counters::Raw(checks) => Condition::Reading(checks.judge(start, end, &mut sample.counts)),
-            Counters::Mapped(events) => events.judge(start, end, sample),
-            Counters::None => Condition::CLEAN,
+            Readout::Raw(checks) => Condition::Reading(checks.judge(start, end, &mut sample.counts)),
+            Readout::Mapped(events) => events.judge(start, end, sample),
+            Readout::TscOnly => Condition::CLEAN,
         };
         if self.reader.syscall_readings().has_counts() && sample.is_valid() {
-            (sample.estimated, sample.missing) = (self.details.baseline.estimated, 0);
+            (sample.estimated, sample.missing) = (self.baseline.estimated, 0);
             self.reader.syscall_readings().complete(sample);
-            let has_no_log = matches!(&self.details.counters, Counters::Raw(raw) if !raw.sees_switches());
+            // Without a log of switches, `raw` cannot tell what other tasks added to its counts.
+            let has_no_log = matches!(&self.counting.readout, Readout::Raw(raw) if !raw.sees_switches());
             if has_no_log && sample.condition == Condition::SWITCHED {
                 sample.condition = Condition::Reading(rawpmc_read::Condition::Unattributed);
             }
         }
-        if self.details.has_unconfirmed {
+        if self.has_unconfirmed {
             self.doubt_zeros(sample);
         }
     }

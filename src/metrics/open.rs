@@ -1,7 +1,5 @@
 //! Choosing a back end, and measuring what an empty region costs on it.
 
-use std::mem;
-
 use rawpmc_linux::affinity;
 use rawpmc_linux::energy::Meter;
 use rawpmc_linux::options::Options;
@@ -13,42 +11,34 @@ use rawpmc_model::event::Source;
 use rawpmc_model::reason::Code;
 use rawpmc_model::report::Backend;
 use rawpmc_read::set_up;
-use rawpmc_read::sys::{Reader, tsc};
+use rawpmc_read::sys::{Reader, Routines, tsc};
 
-use super::outside::SystemCalls;
-use super::parts::{Counters, Parts};
+use super::backend::{Opened, Readout, cannot_map};
 use super::sample::{MOST_EVENTS, Sample};
-use super::{Details, Metrics, borrowed, perf, raw};
+use super::syscalls::SystemCalls;
+use super::{Metrics, inherited, perf, raw};
 
 /// Runs an empty region. The caller supplies it, so that it is compiled as the caller's regions are.
-pub type EmptyRegion<'a> = &'a dyn Fn(&mut Metrics);
+type EmptyRegion<'a> = &'a dyn Fn(&mut Metrics);
 
 const WARM_UP_REGIONS: usize = 4;
 const CALIBRATION_REGIONS: usize = 31;
 
 impl Metrics {
-    /// Opens the best back end that `options` allow. It does not look at the environment.
+    /// Opens the best back end that `options` allow. The caller has applied the environment to them.
     pub(crate) fn open(options: &Options, empty_region: EmptyRegion<'_>) -> Result<Self> {
         let pin = options.pin.map(affinity::pin).transpose()?;
-        let mut metrics = Self::open_plainly(options, empty_region)?;
-        metrics.details.holds.keep(pin);
-        if let Some(meter) = &mut metrics.reader.syscall_readings_mut().energy {
-            meter.calibrate(&options.energy_options);
-        }
-        Ok(metrics)
-    }
-
-    /// Leaves out pinning and the finer ways to measure energy, which only a builder can ask for.
-    pub(super) fn open_plainly(options: &Options, empty_region: EmptyRegion<'_>) -> Result<Self> {
-        // Now, since it sleeps, and a getter may be called inside another region.
+        // The first call of this sleeps. It must not be left to a getter, which may run inside another region.
         tsc::hertz();
         // Opening takes descriptors for a moment, and a thousand threads at once would take them all.
         static ONE_AT_A_TIME: PerProcess<()> = PerProcess::new(());
-        let _turn = ONE_AT_A_TIME.lock();
-        let mut metrics = Opener { options, empty_region }.best()?;
-        if metrics.details.has_energy {
-            metrics.reader.syscall_readings_mut().energy = Some(Meter::here());
-        }
+        let turn = ONE_AT_A_TIME.lock();
+        let mut metrics = Opener { options, empty_region }.open()?;
+        let mut meter = options.energy.unwrap_or(metrics.counting.energy_by_default).then(Meter::here);
+        drop(turn);
+        meter.iter_mut().for_each(|meter| meter.calibrate(&options.energy_options));
+        metrics.reader.syscall_readings_mut().energy = meter;
+        metrics.counting.guards.push(Box::new(pin));
         metrics.reader.forget();
         Ok(metrics)
     }
@@ -60,9 +50,9 @@ struct Opener<'a> {
 }
 
 impl Opener<'_> {
-    fn best(&self) -> Result<Metrics> {
-        if let Some(loan) = borrowed::loan_for(self.options) {
-            return self.borrowed(&loan);
+    fn open(&self) -> Result<Metrics> {
+        if let Some(loan) = inherited::loan_for(self.options) {
+            return self.inherited(&loan);
         }
         match self.options.backend {
             // Setting a CPU up is no cure on a machine with no PMU.
@@ -73,39 +63,37 @@ impl Opener<'_> {
             Some(_) => self.clock(
                 &Error::unavailable("the clock back end has no counters").with_cure("another back end"),
             ),
-            None => self.raw().or_else(|why_not_raw| self.second_best(why_not_raw)),
+            None => self.raw().or_else(|why_not_raw| self.fall_back(why_not_raw)),
         }
     }
 
-    fn second_best(&self, why_not_raw: Error) -> Result<Metrics> {
+    /// Opens `perf`, or else `clock`.
+    fn fall_back(&self, why_not_raw: Error) -> Result<Metrics> {
         let mut metrics = match self.perf() {
-            Ok(metrics) if metrics.details.hardware_slots > 0 => metrics,
+            Ok(metrics) if metrics.counting.hardware_slots > 0 => metrics,
             Ok(_) => return self.clock(&no_pmu()),
-            Err(error) if error.kind() == ErrorKind::InvalidInput => return Err(error),
             Err(error) if error.reason().code == Code::NoPmu => return self.clock(&error),
-            Err(error) if self.options.insists() && error != why_not_raw => {
-                return Err(error.in_context(format_args!("{why_not_raw}\nand perf cannot stand in")));
-            }
-            Err(error) => self.clock(&error)?,
+            Err(error) => self.clock(&allow_clock(&why_not_raw, error, self.options.insists())?)?,
         };
-        metrics.details.selection.notes.insert(0, why_not_raw.reason().to_string());
+        metrics.counting.selection.notes.insert(0, why_not_raw.reason().to_string());
+        metrics.why_not_raw = Some(why_not_raw);
         Ok(metrics)
     }
 
-    fn borrowed(&self, loan: &Loan) -> Result<Metrics> {
-        match borrowed::open(loan, self.options).and_then(|parts| self.finish(parts)) {
-            Ok(metrics) if metrics.details.hardware_slots > 0 => Ok(metrics),
+    fn inherited(&self, loan: &Loan) -> Result<Metrics> {
+        match inherited::open(loan, self.options).and_then(|opened| self.finish(opened)) {
+            Ok(metrics) if metrics.counting.hardware_slots > 0 => Ok(metrics),
             _ if self.options.backend.is_some() => self.perf(),
-            Err(reason) => self.finish(borrowed::without_counters(loan, &reason)?),
+            Err(reason) => self.finish(inherited::without_counters(loan, &reason)),
             software_only => software_only,
         }
     }
 
     fn raw(&self) -> Result<Metrics> {
         let mut metrics = self.finish(raw::open(self.options)?)?;
-        if let Counters::Raw(checks) = &metrics.details.counters {
+        if let Readout::Raw(checks) = &metrics.counting.readout {
             set_up::verify(&mut metrics.reader, checks)
-                .map_err(|refusal| Error::from(rawpmc_read::Error { cpu: checks.cpu, refusal }))?;
+                .map_err(|refusal| rawpmc_read::Error { cpu: checks.cpu, refusal })?;
         }
         Ok(metrics)
     }
@@ -115,65 +103,61 @@ impl Opener<'_> {
     }
 
     fn clock(&self, why_no_counters: &Error) -> Result<Metrics> {
-        let mut choice = Choice::without_counters(self.options, why_no_counters)?;
-        self.finish(Parts::clock(choice.ring, mem::take(&mut choice.selection))?)
+        let choice = Choice::without_counters(self.options, why_no_counters)?;
+        self.finish(Opened::new(Backend::Clock, choice.ring, choice.selection))
     }
 
-    fn finish(&self, parts: Parts) -> Result<Metrics> {
-        let has_energy = self.options.energy.unwrap_or(parts.energy);
-        let mut metrics = assemble(parts, has_energy)?;
-        metrics.details.baseline = calibrate(&mut metrics, self.empty_region)?;
+    /// Gives each event its slot, and measures an empty region.
+    fn finish(&self, Opened { counting, routines, reads }: Opened) -> Result<Metrics> {
+        let (mut slots, mut software) = (Vec::new(), Vec::new());
+        let mut hardware = 0..;
+        for event in &counting.selection.events {
+            match event.source {
+                Source::Hardware(_) => slots.extend(hardware.next()),
+                Source::Software(event) => {
+                    slots.push(counting.hardware_slots + software.len());
+                    software.push(event);
+                }
+            }
+        }
+        let slot_count = counting.hardware_slots + software.len();
+        if slot_count > MOST_EVENTS {
+            let cause = format!("{slot_count} events are more than the limit of {MOST_EVENTS}");
+            let cure = "rawpmc run, which counts any number of events in several passes";
+            return Err(Error::invalid(cause).with_cure(cure));
+        }
+        let routines = routines.map_or_else(Routines::clock, Ok).map_err(cannot_map)?;
+        let syscalls = SystemCalls::new(reads, software, &counting);
+        let makes_syscalls =
+            syscalls.has_counts() || self.options.energy.unwrap_or(counting.energy_by_default);
+        let mut metrics = Metrics {
+            reader: Reader::new(routines, syscalls, makes_syscalls),
+            counting,
+            slots,
+            slot_count,
+            baseline: Sample::EMPTY,
+            has_unconfirmed: false,
+            why_not_raw: None,
+        };
+        metrics.baseline = calibrate(&mut metrics, self.empty_region)?;
         metrics.confirm_events();
         Ok(metrics)
     }
 }
 
-fn assemble(parts: Parts, has_energy: bool) -> Result<Metrics> {
-    let (mut slots, mut software) = (Vec::new(), Vec::new());
-    let mut hardware = 0..;
-    for event in &parts.selection.events {
-        match event.source {
-            Source::Hardware(_) => slots.extend(hardware.next()),
-            Source::Software(event) => {
-                slots.push(parts.hardware_slots + software.len());
-                software.push(event);
-            }
-        }
+/// Decides whether `clock` may stand in once `raw` and `perf` have failed. If so, it returns the reason to
+/// give for the absent counters. `insists` says that the program asked for events by name.
+fn allow_clock(why_not_raw: &Error, why_not_perf: Error, insists: bool) -> Result<Error> {
+    if why_not_perf.kind() == ErrorKind::InvalidInput {
+        Err(why_not_perf)
+    } else if insists && why_not_perf != *why_not_raw {
+        Err(why_not_perf.in_context(format_args!("{why_not_raw}\nand perf cannot stand in")))
+    } else {
+        Ok(why_not_perf)
     }
-    let slot_count = parts.hardware_slots + software.len();
-    if slot_count > MOST_EVENTS {
-        return Err(Error::invalid(format_args!(
-            "{slot_count} events are more than the limit of {MOST_EVENTS}"
-        ))
-        .with_cure("rawpmc run, which counts any number of events in several passes"));
-    }
-    let outside = SystemCalls::new(
-        parts.reads,
-        software,
-        parts.hardware_slots,
-        !parts.sees_switches,
-        parts.backend != Backend::Raw,
-    );
-    let wrapped = has_energy || outside.has_counts();
-    Ok(Metrics {
-        reader: Reader::new(parts.program, outside, wrapped),
-        details: Details {
-            backend: parts.backend,
-            ring: parts.ring,
-            selection: parts.selection,
-            counters: parts.counters,
-            slots,
-            hardware_slots: parts.hardware_slots,
-            slot_count,
-            baseline: Sample::EMPTY,
-            has_energy,
-            has_unconfirmed: false,
-            holds: parts.holds,
-        },
-    })
 }
 
-/// The median of each slot over some empty regions; or, if none was valid, why not.
+/// Measures what an empty region counts. It fails if the last of the trials is invalid.
 fn calibrate(metrics: &mut Metrics, empty_region: EmptyRegion<'_>) -> Result<Sample> {
     let mut samples = Vec::with_capacity(CALIBRATION_REGIONS);
     for round in 0..WARM_UP_REGIONS + CALIBRATION_REGIONS {
@@ -187,14 +171,17 @@ fn calibrate(metrics: &mut Metrics, empty_region: EmptyRegion<'_>) -> Result<Sam
     if !last.is_valid() {
         return Err(metrics.explain(last.condition));
     }
-    Ok(baseline_of(&samples, metrics.details.slot_count))
+    Ok(baseline_of(&samples, metrics.slot_count))
 }
 
-/// A slot that never had a counter throughout is marked as an estimate, as all its counts will be.
+/// The median of each slot's exact counts. A slot with none is marked as estimated, since its cost of
+/// reading is unknown.
 fn baseline_of(samples: &[Sample], slots: usize) -> Sample {
-    let mut baseline = Sample { ticks: median(samples, None).unwrap_or(0), ..Sample::EMPTY };
+    let ticks = median(samples.iter().map(|sample| sample.ticks)).unwrap_or(0);
+    let mut baseline = Sample { ticks, ..Sample::EMPTY };
     for slot in 0..slots {
-        match median(samples, Some(slot)) {
+        let exact = samples.iter().filter(|sample| !sample.is_estimated(slot));
+        match median(exact.filter_map(|sample| sample.count(slot))) {
             Some(count) => baseline.counts[slot] = count,
             None => baseline.estimated |= 1 << slot,
         }
@@ -202,17 +189,9 @@ fn baseline_of(samples: &[Sample], slots: usize) -> Sample {
     baseline
 }
 
-/// Of the exact counts in a slot, or else of the ticks. Without sorting, which every program would link.
-#[inline(never)]
-fn median(samples: &[Sample], slot: Option<usize>) -> Option<u64> {
-    let mut values = Vec::new();
-    for sample in samples {
-        let value =
-            slot.map_or(Some(sample.ticks), |slot| sample.count(slot).filter(|_| !sample.is_estimated(slot)));
-        if let Some(value) = value {
-            values.insert(values.partition_point(|&other| other < value), value);
-        }
-    }
+fn median(values: impl Iterator<Item = u64>) -> Option<u64> {
+    let mut values: Vec<u64> = values.collect();
+    values.sort_unstable();
     values.get(values.len() / 2).copied()
 }
 
@@ -220,6 +199,16 @@ fn median(samples: &[Sample], slot: Option<usize>) -> Option<u64> {
 mod tests {
     use super::*;
     use crate::metrics::Condition;
+
+    #[test]
+    fn the_clock_stands_in_unless_the_request_is_wrong_or_names_events() {
+        let (not_set_up, forbidden) = (Error::unavailable("not set up"), Error::unavailable("forbidden"));
+        assert_eq!(allow_clock(&not_set_up, forbidden.clone(), false), Ok(forbidden.clone()));
+        let both = allow_clock(&not_set_up, forbidden, true).unwrap_err().to_string();
+        assert_eq!(both, "not set up\nand perf cannot stand in: forbidden");
+        let misspelt = Error::invalid("no such event");
+        assert_eq!(allow_clock(&not_set_up, misspelt.clone(), false), Err(misspelt));
+    }
 
     #[test]
     fn the_baseline_is_the_median_of_exact_counts_and_an_estimate_where_there_is_none() {

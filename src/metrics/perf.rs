@@ -14,8 +14,8 @@ use rawpmc_model::report::Backend;
 use rawpmc_read::set_up::lock_for_reading;
 use rawpmc_read::sys::Routines;
 
+use super::backend::{Opened, Readout, cannot_map};
 use super::mapped::{MappedChecks, MappedEvents};
-use super::parts::{Counters, Parts};
 use super::reads::{Check, OpenEvents, Reads};
 
 /// For each hardware event and each kind of core, what perf is asked to count.
@@ -24,53 +24,54 @@ type Wanted = Vec<(u32, Option<Encoding>, Ring)>;
 type Refusals = Vec<(usize, Error)>;
 
 thread_local! {
-    /// Readers of the same events share them, or nested ones would soon use up the counters.
+    /// The thread's mapped events. Readers of the same events share them, or nested readers would soon
+    /// use up the counters.
     static MAPPED: RefCell<Vec<(Wanted, Refusals, Weak<MappedEvents>)>> = const { RefCell::new(Vec::new()) };
 }
 
-pub(super) fn open(options: &Options) -> Result<Parts> {
+pub(super) fn open(options: &Options) -> Result<Opened> {
     let mut choice = Choice::new(options, &affinity::allowed(gettid())?)?;
     if choice.kinds.is_empty() && !options.names_events() {
         return Err(no_pmu());
     }
     let set_up = choice.cpus_to_avoid();
-    // `rdpmc` may be on only because of the set-up.
+    // The set-up may be all that allows `rdpmc`. The lock keeps `rawpmc reset` from forbidding it meanwhile.
     let lock = set_up
         .is_some()
         .then(lock_for_reading)
         .transpose()
         .map_err(|refusal| Error::from(rawpmc_read::Error { cpu: 0, refusal }))?;
     let confinement = set_up.map(|set_up| affinity::avoid(gettid(), set_up)).transpose()?;
-    let (opened, refusals) = open_or_share(&choice)?;
+    let (access, refusals) = open_or_share(&choice)?;
     let names: Vec<String> = hardware(&choice).map(|event| event.name.clone()).collect();
     for (index, error) in &refusals {
         choice.selection.give_up(&|event| event.name == names[*index], error);
     }
 
-    let mut parts = Parts::clock(choice.ring, choice.selection.clone())?;
-    parts.backend = Backend::Perf;
-    parts.hardware_slots = hardware(&choice).count();
-    parts.holds.keep((lock, confinement));
-    match opened {
-        Ok(mapped) => {
-            parts.program =
-                Routines::perf(Arc::clone(&mapped.pages)).map_err(|errno| Error::io("map memory", errno))?;
-            parts.sees_switches = true;
-            parts.counters = Counters::Mapped(MappedChecks::new(mapped));
+    let mut opened = Opened::new(Backend::Perf, choice.ring, choice.selection.clone());
+    opened.counting.hardware_slots = hardware(&choice).count();
+    opened.counting.guards.push(Box::new((lock, confinement)));
+    match access {
+        Access::Rdpmc(mapped) => {
+            opened.routines = Some(Routines::perf(Arc::clone(&mapped.pages)).map_err(cannot_map)?);
+            opened.counting.readout = Readout::Mapped(MappedChecks::new(mapped));
         }
-        Err(events) => parts.reads = reads(events, choice)?,
+        Access::SystemCall(events) => opened.reads = reads(events, choice)?,
     }
-    Ok(parts)
+    Ok(opened)
 }
 
 fn hardware(choice: &Choice) -> impl Iterator<Item = &rawpmc_model::event::Event> {
     choice.selection.events.iter().filter(|event| event.is_hardware())
 }
 
-/// The events mapped, or else their descriptors.
-type Opened = std::result::Result<Arc<MappedEvents>, Vec<Event>>;
+/// How the hardware events are read.
+enum Access {
+    Rdpmc(Arc<MappedEvents>),
+    SystemCall(Vec<Event>),
+}
 
-fn open_or_share(choice: &Choice) -> Result<(Opened, Refusals)> {
+fn open_or_share(choice: &Choice) -> Result<(Access, Refusals)> {
     let on_each_kind = |event: &'_ rawpmc_model::event::Event| {
         let kinds = choice.kinds.iter();
         kinds.map(|kind| (kind.group.perf_type, kind.encoding(&event.name), event.ring)).collect::<Wanted>()
@@ -81,21 +82,22 @@ fn open_or_share(choice: &Choice) -> Result<(Opened, Refusals)> {
         mapped.borrow().iter().find_map(|(known, refusals, events)| {
             let will_do = *known == wanted && (refusals.is_empty() || !choice.insists);
             let events = events.upgrade().filter(|events| will_do && events.has_missed_nothing())?;
-            Some((Ok(events), refusals.clone()))
+            Some((Access::Rdpmc(events), refusals.clone()))
         })
     };
-    // The list is gone while the thread ends.
+    // The list may be destroyed already, if the thread is ending.
     if let Ok(Some(found)) = MAPPED.try_with(find) {
         return Ok(found);
     }
     let (events, refusals) = open_hardware(choice)?;
     let is_hybrid = choice.is_partial || choice.kinds.len() > 1;
-    let opened = MappedEvents::map(events, choice.kinds.len(), is_hybrid).map(Arc::new);
-    if let Ok(events) = &opened {
-        let entry = (wanted, refusals.clone(), Arc::downgrade(events));
-        let _ = MAPPED.try_with(|mapped| mapped.borrow_mut().push(entry));
-    }
-    Ok((opened, refusals))
+    let events = match MappedEvents::map(events, choice.kinds.len(), is_hybrid) {
+        Ok(mapped) => Arc::new(mapped),
+        Err(events) => return Ok((Access::SystemCall(events), refusals)),
+    };
+    let entry = (wanted, refusals.clone(), Arc::downgrade(&events));
+    let _ = MAPPED.try_with(|mapped| mapped.borrow_mut().push(entry));
+    Ok((Access::Rdpmc(events), refusals))
 }
 
 fn reads(events: Vec<Event>, choice: Choice) -> Result<Option<Reads>> {
@@ -104,8 +106,8 @@ fn reads(events: Vec<Event>, choice: Choice) -> Result<Option<Reads>> {
     Ok(Some(Reads::new(watched(events)?, move || watched(open_all(&choice, scheduling)?))))
 }
 
-/// Pinned events are exact, and need no times from their pages. If there are too few counters for
-/// that, events that were asked for take turns, and default ones give way.
+/// Pins the events to counters where it can, which makes their counts exact. If there are too few counters,
+/// events that were asked for by name are multiplexed, and default events are left out.
 fn open_hardware(choice: &Choice) -> Result<(Vec<Event>, Refusals)> {
     if !choice.insists {
         return open_what_fits(choice);

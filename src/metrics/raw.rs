@@ -7,36 +7,30 @@ use rawpmc_linux::affinity;
 use rawpmc_linux::options::{Options, Where};
 use rawpmc_model::error::{Error, Result};
 use rawpmc_model::event::{Event, Ring, Selection};
+use rawpmc_model::reason::Code;
 use rawpmc_model::record::{Programmed, Record};
 use rawpmc_model::report::Backend;
 use rawpmc_read::Refusal;
 use rawpmc_read::set_up::SetUp;
 
-use super::parts::{Counters, Parts};
+use super::backend::{Opened, Readout};
 use crate::sys::probe;
 
-pub(super) fn open(options: &Options) -> Result<Parts> {
+pub(super) fn open(options: &Options) -> Result<Opened> {
     let (cpu, set_up) = find_set_up(options)?;
     let record = Record::from_bytes(&set_up.bytes)?;
     let (selection, wanted) = choose(options, cpu, &record)?;
-    let (routines, checks) = set_up
-        .open(&wanted, require_rdpmc_for_all)
-        .map_err(|refusal| Error::from(rawpmc_read::Error { cpu, refusal }))?;
-    Ok(Parts {
-        backend: Backend::Raw,
-        ring: options.ring.unwrap_or(record.ring),
-        selection,
-        program: routines,
-        reads: None,
-        hardware_slots: checks.masks.len(),
-        sees_switches: checks.sees_switches(),
-        counters: Counters::Raw(checks),
-        energy: record.energy,
-        holds: Default::default(),
-    })
+    let (routines, checks) =
+        set_up.open(&wanted, require_rdpmc_for_all).map_err(|refusal| rawpmc_read::Error { cpu, refusal })?;
+    let mut opened = Opened::new(Backend::Raw, options.ring.unwrap_or(record.ring), selection);
+    opened.routines = Some(routines);
+    opened.counting.hardware_slots = checks.masks.len();
+    opened.counting.readout = Readout::Raw(checks);
+    opened.counting.energy_by_default = record.energy;
+    Ok(opened)
 }
 
-/// With no holder to ask, only trying `rdpmc` shows whether it would fault.
+/// For a set-up with no holder process to grant access. Only trying `rdpmc` shows whether it would fault.
 fn require_rdpmc_for_all(selectors: &[u32]) -> std::result::Result<(), Refusal> {
     match probe::faults(selectors) {
         Some(false) => Ok(()),
@@ -54,16 +48,18 @@ fn find_set_up(options: &Options) -> Result<(usize, SetUp)> {
         None | Some((_, Err(Refusal::NotSetUp))) => {}
         Some((cpu, Err(refusal))) => return Err(Error::from(rawpmc_read::Error { cpu, refusal })),
     }
-    Err(match (rawpmc_linux::set_up::set_up_cpus().iter().find(|&cpu| Some(cpu) != only), only) {
-        (Some(cpu), _) => Error::unavailable(format_args!(
-            "CPU {cpu} is set up for raw, but this thread is not pinned to it"
-        ))
-        .with_cure(format_args!("taskset -c {cpu}")),
-        (None, Some(cpu)) => Error::from(rawpmc_read::Error { cpu, refusal: Refusal::NotSetUp })
+    let reason = match (rawpmc_linux::set_up::set_up_cpus().iter().find(|&cpu| Some(cpu) != only), only) {
+        (Some(cpu), _) => Code::NotSetUp
+            .because(format_args!("CPU {cpu} is set up for raw, but this thread is not pinned to it"))
+            .with_cure(format_args!("taskset -c {cpu}")),
+        (None, Some(cpu)) => Code::NotSetUp
+            .because(rawpmc_read::Error { cpu, refusal: Refusal::NotSetUp }.cause())
             .with_cure(setup_command(cpu, options, options.ring)),
-        (None, None) => Error::unavailable("no CPU is set up for raw")
+        (None, None) => Code::NotSetUp
+            .because("no CPU is set up for raw")
             .with_cure(format_args!("{}, then taskset -c 1", setup_command(1, options, options.ring))),
-    })
+    };
+    Err(reason.into())
 }
 
 /// The command that sets up all that `options` ask for, since each set-up replaces the last.
@@ -84,7 +80,7 @@ fn setup_command(cpu: usize, options: &Options, ring: Option<Ring>) -> String {
 fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Selection, Vec<usize>)> {
     let ring = options.ring.unwrap_or(record.ring);
     let lacks = |what: &str, name: &dyn Display| {
-        Error::unavailable(format_args!("CPU {cpu} is not set up for {what}`{name}`"))
+        Error::from(Code::NotSetUp.because(format_args!("CPU {cpu} is not set up for {what}`{name}`")))
             .with_cure(setup_command(cpu, options, Some(ring)))
     };
     let selection = match options.names_events() {
@@ -101,9 +97,7 @@ fn choose(options: &Options, cpu: usize, record: &Record) -> Result<(Selection, 
         };
         record.counters.iter().position(counts_it).ok_or_else(|| lacks("", &event.name))
     };
-    let mut counters = Vec::new();
-    for event in selection.events.iter().filter(|event| event.is_hardware()) {
-        counters.push(find(event)?);
-    }
+    let counters =
+        selection.events.iter().filter(|event| event.is_hardware()).map(find).collect::<Result<_>>()?;
     Ok((selection, counters))
 }

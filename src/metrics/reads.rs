@@ -3,8 +3,8 @@
 use rawpmc_linux::perf::{Count, Event, PrctlWatch, Tallies};
 use rawpmc_model::error::Result;
 
-use super::borrowed::Company;
 use super::descriptors::Parkable;
+use super::other_threads::OtherThreadsCheck;
 use super::sample::{Condition, Sample};
 
 /// The events, and what is read beside them to see whether their counts hold.
@@ -17,7 +17,7 @@ pub(super) enum Check {
     /// For the thread's own events, which the program can switch off.
     Prctl(PrctlWatch),
     /// For those of `rawpmc run`, which count other threads too.
-    Company(Company),
+    OtherThreads(OtherThreadsCheck),
 }
 
 /// The most descriptors that a [`Check`] has.
@@ -58,7 +58,7 @@ impl Reads {
         let Some(OpenEvents { tallies, check }) = open else { return };
         match check {
             Check::Prctl(watch) => watch.start(),
-            Check::Company(company) => company.start(),
+            Check::OtherThreads(check) => check.start(),
         }
         tallies.iter_mut().for_each(Tallies::start);
     }
@@ -73,10 +73,7 @@ impl Reads {
         tallies.iter_mut().for_each(Tallies::end);
         self.fault = match check {
             Check::Prctl(watch) => watch.was_called().then_some(Condition::Disabled),
-            Check::Company(company) => {
-                company.end();
-                (!company.was_alone()).then_some(Condition::Crowded)
-            }
+            Check::OtherThreads(check) => (!check.only_this_thread_ran()).then_some(Condition::OtherThreads),
         };
         self.counts.iter_mut().zip(tallies).for_each(|(count, tallies)| *count = tallies.count());
         self.events.park();

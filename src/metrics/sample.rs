@@ -1,4 +1,4 @@
-//! One region's differences, and what happened to them.
+//! One region's counts, and what disturbed them.
 
 use std::mem::discriminant;
 
@@ -23,7 +23,7 @@ pub(crate) enum Condition {
     /// The events could not be opened for this region.
     NoDescriptors,
     /// The counters of `rawpmc run` counted other threads too.
-    Crowded,
+    OtherThreads,
 }
 
 impl Condition {
@@ -35,7 +35,7 @@ impl Condition {
         match self {
             Self::Reading(condition) => condition.verdict(),
             Self::Multiplexed | Self::NeverAdvanced(_) => Verdict::Unchecked,
-            Self::Evicted | Self::Disabled | Self::NoDescriptors | Self::Crowded => Verdict::Invalid,
+            Self::Evicted | Self::Disabled | Self::NoDescriptors | Self::OtherThreads => Verdict::Invalid,
         }
     }
 
@@ -53,14 +53,14 @@ impl Condition {
     }
 }
 
-/// Differences with the cost of reading left in. They mean nothing if the verdict is invalid.
+/// One region's counts, with the cost of reading left in. They mean nothing if the verdict is invalid.
 #[derive(Clone, Debug)]
 pub(crate) struct Sample {
     pub condition: Condition,
     pub ticks: u64,
-    /// By slot: the hardware counters, then the software events.
+    /// The index into these is called a slot. First come the hardware counters, then the software events.
     pub counts: [u64; MOST_EVENTS],
-    /// Bit `n` is set if slot `n` was scaled up.
+    /// Bit `n` is set if slot `n` was multiplexed, and so is scaled up.
     pub estimated: u64,
     /// Bit `n` is set if slot `n` never had a counter.
     pub missing: u64,

@@ -7,8 +7,10 @@ use std::ops::Range;
 
 use rawpmc_model::report::{Percentiles, Value};
 
+/// How many low bits of an `f64` play no part in its bucket.
 pub(super) const MANTISSA_DROPPED: i32 = 43;
-/// It makes the least exponent 1024, whose low bits are all 0.
+/// Adding this makes the least biased exponent 1024. Its low bits are all 0, so the low 16 bits of what
+/// is left of the `f64` number the buckets from 0.
 pub(super) const OFFSET: u64 = 2;
 pub(super) const BUCKETS: usize = 52 << 9;
 const FIRST_BUCKET: u64 = (OFFSET as f64).to_bits() >> MANTISSA_DROPPED;
@@ -37,7 +39,7 @@ pub(super) struct Distribution {
 }
 
 impl Distribution {
-    /// Of `counts`, each less `baseline`.
+    /// The distribution of `counts`, with `baseline` subtracted from each.
     pub fn of(counts: impl Iterator<Item = u64>, baseline: u64) -> Self {
         let mut distribution = Self::default();
         for uncorrected in counts {
@@ -67,7 +69,7 @@ impl Distribution {
         }
     }
 
-    /// Moves each count to the middle of its bucket, which bounds their number.
+    /// Moves each count to the middle of its bucket, which bounds the length of `weights`.
     pub fn bin(&mut self) {
         self.weights.iter_mut().for_each(|(count, _)| *count = middle_of(bucket_of(*count)));
         self.is_binned = true;
@@ -101,6 +103,7 @@ impl Distribution {
         }
     }
 
+    /// Sorts `weights`, and merges those of equal counts.
     fn tidy(&mut self) {
         self.weights.sort_by_key(|&(count, _)| count);
         self.weights.dedup_by(|next, kept| {

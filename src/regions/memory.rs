@@ -9,9 +9,9 @@ use nix::sys::resource::{Resource, getrlimit};
 
 use crate::sys::words::Words;
 
-/// What must stay free, beside as much again as the regions have, which their report may need.
+/// How many bytes must stay free for the program. On top of that, the report may need as much as the rows take.
 const LEAST_FREE: usize = 16 << 20;
-/// Under a limit on memory, histograms take at most one part in this many.
+/// Under a limit on memory, histograms take at most that limit divided by this.
 const HISTOGRAMS_SHARE: u64 = 16;
 
 /// The bytes that are mapped for each purpose.
@@ -28,7 +28,7 @@ pub(super) fn has_room_for(bytes: usize) -> bool {
     is_available(bytes + LEAST_FREE + ROWS.load(Relaxed))
 }
 
-/// Zeros that count towards what the regions have.
+/// Zeroed words that are counted in `ROWS` or `HISTOGRAMS` for as long as they are mapped.
 pub(super) struct Mapping {
     words: Words,
     total: &'static AtomicUsize,

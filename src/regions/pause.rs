@@ -1,53 +1,114 @@
-//! The steps of entering and leaving a region, which the C library takes one by one.
+//! Puts the three steps of entering or leaving a region together: pause, update, begin a stretch.
+//!
+//! The C library takes the steps one by one, through [`Pause`] and [`Resume`].
 
-use super::bookkeeping;
-use super::gate::{self, Here, Resume};
-use super::names::{Name, SHORT, ends};
-use super::recorder::{EmptyRegion, Ticket};
+// Every `Resume` is used in the function that gets it, with nothing in between.
+#![allow(unsafe_code)]
 
-/// The time between two stretches. One of its methods, or `pass_over`, must follow at once. A name is
-/// worked on only now, outside every region's counts; its bytes are copied when first seen.
+use rawpmc_model::error::Result;
+
+use super::fast::thread_slot::{self, Borrowed, Resume, SlotRef};
+use super::fast::{CallId, EmptyRegion, Recorder, dispatch, not_open};
+use super::thread;
+
+/// Stands for the time between two stretches. One of its methods, or [`note_mistake`], must follow at once.
 #[repr(transparent)]
 #[must_use]
-pub struct Pause(Here);
+pub struct Pause(SlotRef);
 
 impl Pause {
-    /// Ends the stretch of the open region, if there is one.
-    #[inline(always)]
-    pub(super) fn begin() -> Self {
-        Self(gate::pause())
-    }
-
-    /// As `begin`, for a function that does nothing else.
+    /// Ends the stretch of the open region, if there is one. The caller must be a function with nothing
+    /// else in it, so that the cost is always the same.
     #[inline(always)]
     pub fn begin_in_own_frame() -> Self {
-        Self(gate::pause_in_own_frame())
+        Self(thread_slot::pause_in_own_frame())
     }
 
-    /// A thread's first call calibrates with `empty_region`, since each language's wrappers cost
-    /// their own.
+    /// Enters the region `name`. A thread's first call calibrates with `empty_region`, since the wrappers
+    /// of each language have their own cost.
     #[inline(always)]
-    pub fn enter(self, name: &[u8], empty_region: EmptyRegion) -> (Ticket, Resume) {
-        let Name { bytes, head, tail, .. } = Name::new(name);
-        match bytes.len() > SHORT {
-            true => bookkeeping::enter::<true>(self.0, empty_region, bytes, head, tail),
-            false => bookkeeping::enter::<false>(self.0, empty_region, bytes, head, tail),
-        }
+    pub fn enter(self, name: &[u8], empty_region: EmptyRegion) -> (CallId, Resume) {
+        dispatch::enter(self.0, move || thread::begin_once(empty_region), name)
     }
 
-    #[inline(always)]
-    pub(super) fn leave(self, ticket: Ticket) -> Resume {
-        bookkeeping::leave(self.0, ticket)
-    }
-
-    /// `None` if that is not the innermost region's name: `refuse_to_leave` must follow.
+    /// Leaves the innermost region if it is called `name`. After `None`, [`refuse_to_leave`] must follow.
     #[inline(always)]
     pub fn leave_named(self, name: &[u8]) -> Option<Resume> {
-        if name.len() > SHORT {
-            let Name { bytes, head, tail, .. } = Name::new(name);
-            return bookkeeping::leave_long_name(self.0, bytes, head, tail);
-        }
-        let [first, tail] = ends(name);
-        bookkeeping::leave_short_name(self.0, name.len(), first, tail)
+        dispatch::leave_named(self.0, name)
+    }
+}
+
+#[inline(always)]
+pub(super) fn enter(name: &[u8], empty_region: EmptyRegion) -> CallId {
+    let (call, resume) = Pause(thread_slot::pause()).enter(name, empty_region);
+    // SAFETY: `resume` was made on the line above.
+    unsafe { resume.begin_stretch() };
+    call
+}
+
+#[inline(always)]
+pub(super) fn leave(call: CallId) {
+    // SAFETY: the `Resume` is used as soon as it is made.
+    unsafe { dispatch::leave(thread_slot::pause(), call).begin_stretch() };
+}
+
+#[inline(always)]
+pub(super) fn leave_named(name: &[u8]) -> Result<()> {
+    if let Some(resume) = dispatch::leave_named(thread_slot::pause(), name) {
+        // SAFETY: `resume` was made on the line above.
+        unsafe { resume.begin_stretch() };
+        return Ok(());
+    }
+    refuse_to_leave(name, std::convert::identity)
+}
+
+/// Ends a pause in which `name` was not the innermost region's name, and gives the error to `conclude`.
+///
+/// `conclude` runs before the next stretch begins, so it is in no region's counts. This function begins that
+/// stretch itself, so that the caller has no result to test inside a stretch.
+#[cold]
+#[inline(never)]
+pub fn refuse_to_leave<T>(name: &[u8], conclude: impl FnOnce(Result<()>) -> T) -> T {
+    let Some(mut recorder) = SlotRef::find().borrow() else {
+        return conclude(if thread::has_begun() { Ok(()) } else { Err(not_open(name)) });
+    };
+    let conclusion = conclude(recorder.guarded(|recorder| recorder.refuse_to_leave(name)).unwrap_or(Ok(())));
+    resume(recorder);
+    conclusion
+}
+
+/// Ends a pause in which no region was entered or left, and notes `mistake` in the report.
+#[cold]
+pub fn note_mistake(mistake: &str) {
+    if let Some(mut recorder) = SlotRef::find().borrow() {
+        recorder.log.add_note(mistake);
+        recorder.guarded(Recorder::split_stretch);
+        resume(recorder);
+    }
+}
+
+#[inline(always)]
+fn resume(recorder: Borrowed) {
+    // SAFETY: the `Resume` is used as soon as it is made.
+    unsafe { recorder.resume_unless_stopped().begin_stretch() };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Verdict, region, region_stop, regions_report};
+
+    #[test]
+    fn a_panic_in_the_bookkeeping_spares_the_program_and_is_in_the_report() {
+        drop(region("before the bug"));
+        let mut recorder = SlotRef::find().borrow().unwrap();
+        recorder.guarded(|_| panic!("a made-up bug"));
+        resume(recorder);
+        drop(region("after the bug"));
+        region_stop("after the bug").unwrap();
+        let report = regions_report();
+        assert!(report.notes().iter().any(|note| note.contains("stopped recording")), "{report}");
+        assert_eq!((report.calls("before the bug"), report.calls("after the bug")), (Some(1), None));
+        assert_eq!(report.region("before the bug").unwrap().calls_with(Verdict::Unchecked), 1);
     }
 }

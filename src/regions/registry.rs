@@ -1,132 +1,39 @@
 //! Every thread that has entered a region, and what it has recorded.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rawpmc_model::event::{Absent, Event};
-use rawpmc_model::reason::Reason;
-use rawpmc_model::report::Report;
+use rawpmc_linux::options::Options;
 
-use super::output::Output;
-use super::settings::Settings;
-use super::summary::{Summary, add_new};
-use super::tally::{EPOCH, Tally};
-use crate::metrics::Metrics;
-use crate::sys::pair::Pair;
+use super::fast::{MOST_NOTES, Stop, ThreadLog, reset_all};
+use super::summary::{Layout, Path, Summary, add_new};
 
-/// Finished threads beyond this many are added up, so that a thread for each request takes no more memory.
+/// Finished threads beyond this many are added up, so that a thread per request does not use up memory.
 const MOST_FINISHED: usize = 256;
 const LATER_THREADS: &str = "later threads";
-/// A mistake in a loop may word itself differently each time.
-const MOST_NOTES: usize = 16;
-/// About what one region takes on its way into a report and its text.
+/// About how much memory one region needs while a report is made and written.
 pub(super) const BYTES_PER_REGION: usize = 16 << 10;
 
-/// A region's name, after those of the regions around it.
-pub(super) type Path = Vec<String>;
-
-/// What a thread counts.
+/// What named regions count.
 #[derive(Clone, Debug)]
-pub(super) struct Layout {
-    /// With no regions.
-    pub report: Report,
-    pub events: Vec<(Event, usize)>,
-    pub absent: Vec<Absent>,
-    pub hardware_slots: usize,
-    /// The lane after these has the ticks of the TSC.
-    pub slots: usize,
+pub(super) struct Settings {
+    /// Each thread applies the environment to these itself.
+    pub options: Options,
+    pub keeps_samples: bool,
+    /// The CPUs to pin threads to, one each.
+    pub cpus: Vec<usize>,
 }
 
-impl Layout {
-    pub fn of(metrics: &Metrics) -> Self {
-        Self {
-            report: metrics.empty_report(),
-            events: metrics.events().map(|(event, slot)| (event.clone(), slot)).collect(),
-            absent: metrics.absent().to_vec(),
-            hardware_slots: metrics.hardware_slots(),
-            slots: metrics.slot_count(),
-        }
-    }
-
-    /// Whether the counts of the two can be added.
-    pub fn is_like(&self, other: &Self) -> bool {
-        let key = |(event, slot): &(Event, usize)| (event.name.clone(), event.ring, *slot);
-        (self.report.backend, self.report.ring, self.slots)
-            == (other.report.backend, other.report.ring, other.slots)
-            && self.events.iter().map(key).eq(other.events.iter().map(key))
-    }
-}
-
-/// Why a thread records no more. It takes no memory to keep one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stop {
-    NoMemory,
-    Panic,
-}
-
-impl Stop {
-    fn note(self) -> String {
-        let (cause, cure) = match self {
-            Self::NoMemory => ("memory ran short", "a higher ulimit -v, or fewer names of regions"),
-            Self::Panic => ("rawpmc has a bug", "report it, with the message on standard error"),
-        };
-        format!(
-            "{cause}, so a thread stopped recording, and its open and later calls are missing; try: {cure}"
-        )
-    }
-}
-
-/// What a running thread shares. It takes the lock only for what it meets for the first time.
-#[derive(Default)]
-pub(super) struct Ledger(Mutex<Entries>);
-
-#[derive(Clone, Default)]
-struct Entries {
-    /// In the order of their ids, each with its parent's.
-    regions: Vec<(usize, String, Arc<Tally>)>,
-    reasons: Vec<Reason>,
-    notes: Vec<String>,
-    stop: Option<Stop>,
-}
-
-impl Ledger {
-    pub fn set_stop(&self, stop: Stop) {
-        self.entries().stop = Some(stop);
-    }
-
-    pub fn add_region(&self, parent: usize, name: &[u8], tally: Arc<Tally>) {
-        self.entries().regions.push((parent, String::from_utf8_lossy(name).into_owned(), tally));
-    }
-
-    pub fn region_count(&self) -> usize {
-        self.entries().regions.len()
-    }
-
-    pub fn forget_regions(&self) {
-        self.entries().regions.clear();
-    }
-
-    pub fn add_reason(&self, reason: Reason) {
-        self.entries().reasons.push(reason);
-    }
-
-    pub fn add_note(&self, note: &str) {
-        let notes = &mut self.entries().notes;
-        if notes.len() < MOST_NOTES && !notes.iter().any(|known| known == note) {
-            notes.push(note.into());
-        }
-    }
-
-    fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+impl Settings {
+    pub fn new(mut options: Options) -> Self {
+        Self { cpus: Vec::from_iter(options.pin.take()), keeps_samples: false, options }
     }
 }
 
 /// One thread's results.
 #[derive(Clone, Debug)]
 pub(super) struct Thread {
-    /// In the order of their first regions.
+    /// Threads are numbered from 1, in the order of their first regions.
     pub number: usize,
     pub name: String,
     pub cpu: Option<usize>,
@@ -137,7 +44,7 @@ pub(super) struct Thread {
 }
 
 impl Thread {
-    /// Adds the regions of a thread that counts alike.
+    /// Adds the regions of a thread with the same layout.
     pub fn add(&mut self, other: &Self) {
         let mut places: BTreeMap<Path, usize> =
             self.regions.iter().enumerate().map(|(place, (path, _))| (path.clone(), place)).collect();
@@ -154,28 +61,18 @@ impl Thread {
     }
 }
 
+/// A thread that is still recording.
 pub(super) struct Running {
-    /// With no regions.
+    /// Its regions and notes are empty. They are in `log`.
     pub thread: Thread,
-    pub baseline: Vec<Pair>,
-    pub ledger: Arc<Ledger>,
+    pub baseline: Vec<u64>,
+    pub log: Arc<ThreadLog>,
 }
 
 impl Running {
     fn results(&self) -> Thread {
-        let Entries { regions, reasons, notes, stop } = self.ledger.entries().clone();
-        let mut thread = Thread { notes, ..self.thread.clone() };
-        for (parent, name, tally) in regions {
-            let mut path = parent.checked_sub(1).map(|at| thread.regions[at].0.clone()).unwrap_or_default();
-            path.push(name);
-            thread.regions.push((path, tally.summary(&self.baseline, &reasons)));
-        }
-        thread.regions.retain(|(_, summary)| summary.calls() > 0);
-        if let Some(note) = stop.map(Stop::note) {
-            thread.regions.iter_mut().for_each(|(_, summary)| summary.mark_incomplete(&note));
-            thread.notes.insert(0, note);
-        }
-        thread
+        let (regions, notes) = self.log.results(&self.baseline);
+        Thread { regions, notes, ..self.thread.clone() }
     }
 }
 
@@ -186,10 +83,10 @@ pub(super) struct Registry {
     pub process: Option<u32>,
     /// Why a thread could not count what was asked for.
     pub failures: Vec<String>,
-    /// Why a thread could not even begin.
+    /// Why a thread could not begin to record at all.
     pub stop: Option<Stop>,
-    /// From this process's first region to its exit.
-    pub output: Option<Output>,
+    /// Saves the results at exit. It is set at this process's first region.
+    pub save: Option<Box<dyn FnOnce() + Send>>,
     /// The CPUs that threads have taken from the settings.
     pub taken: Vec<usize>,
     pub threads_seen: usize,
@@ -203,7 +100,7 @@ pub(super) fn lock() -> MutexGuard<'static, Registry> {
         process: None,
         failures: Vec::new(),
         stop: None,
-        output: None,
+        save: None,
         taken: Vec::new(),
         threads_seen: 0,
         running: Vec::new(),
@@ -213,9 +110,9 @@ pub(super) fn lock() -> MutexGuard<'static, Registry> {
 }
 
 impl Registry {
-    /// Trades a thread's tallies for a copy of what they hold, which is far smaller.
-    pub fn finish(&mut self, ledger: &Arc<Ledger>) {
-        let Some(at) = self.running.iter().position(|running| Arc::ptr_eq(&running.ledger, ledger)) else {
+    /// Replaces a running thread with a copy of its results, which takes far less memory.
+    pub fn finish(&mut self, log: &Arc<ThreadLog>) {
+        let Some(at) = self.running.iter().position(|running| Arc::ptr_eq(&running.log, log)) else {
             return;
         };
         let mut thread = self.running.swap_remove(at).results();
@@ -229,15 +126,15 @@ impl Registry {
         self.finished.push(thread);
     }
 
-    /// In a forked child, which has none of the threads.
+    /// Starts afresh in a forked child, which has none of its parent's threads.
     pub fn forget_threads(&mut self) {
         (self.running, self.finished, self.threads_seen) = (Vec::new(), Vec::new(), 0);
-        (self.stop, self.output) = (None, None);
+        (self.stop, self.save) = (None, None);
     }
 
-    /// Each thread's regions count apart.
+    /// How many regions there are, counting a region once for each thread that has it.
     pub fn region_count(&self) -> usize {
-        let running = self.running.iter().map(|running| running.ledger.region_count());
+        let running = self.running.iter().map(|running| running.log.region_count());
         running.chain(self.finished.iter().map(|thread| thread.regions.len())).sum()
     }
 }
@@ -248,12 +145,15 @@ pub(super) fn snapshot() -> (Vec<Thread>, Vec<String>) {
     let mut threads = registry.finished.clone();
     threads.extend(registry.running.iter().map(Running::results));
     threads.sort_by_key(|thread| thread.number);
-    (threads, registry.failures.iter().cloned().chain(registry.stop.map(Stop::note)).collect())
+    (
+        threads,
+        registry.failures.iter().cloned().chain(registry.stop.map(|stop| stop.reason().into())).collect(),
+    )
 }
 
 pub(super) fn reset() {
     let mut registry = lock();
-    EPOCH.fetch_add(1, Relaxed);
+    reset_all();
     registry.finished.clear();
-    registry.running.iter().for_each(|running| running.ledger.entries().notes.clear());
+    registry.running.iter().for_each(|running| running.log.forget_notes());
 }

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use rawpmc_model::event::Ring;
 use rawpmc_model::report::{Backend, Region, Report, Scope};
 
-use super::registry::{Layout, Thread};
-use super::summary::add_new;
+use super::registry::Thread;
+use super::summary::{Layout, add_new};
 
 pub(super) fn report((threads, failures): &(Vec<Thread>, Vec<String>)) -> Report {
     let active: Vec<&Thread> = threads.iter().filter(|thread| !thread.regions.is_empty()).collect();
     let rank = |thread: &&Thread| thread.layout.report.backend as u8;
     let mut report = match active.iter().copied().min_by_key(rank).or(threads.first()) {
-        Some(chief) => of_threads(&chief.layout, &active),
+        Some(main) => of_threads(&main.layout, &active),
         None => Report::new(Backend::Clock, Ring::User),
     };
     add_new(&mut report.notes, failures);
@@ -23,15 +23,15 @@ pub(super) fn report((threads, failures): &(Vec<Thread>, Vec<String>)) -> Report
     report
 }
 
-/// `chief` is what the report says was counted. Threads that differ from it are in no sum.
-fn of_threads(chief: &Layout, threads: &[&Thread]) -> Report {
-    let mut report = chief.report.clone();
+/// The report says that `main` was counted. Threads with another layout are in no sum.
+fn of_threads(main: &Layout, threads: &[&Thread]) -> Report {
+    let mut report = main.report.clone();
     if let [only] = threads {
         report.regions.extend(regions(only, Scope::Whole));
         return report;
     }
     let (alike, unlike): (Vec<&Thread>, Vec<_>) =
-        threads.iter().partition(|thread| thread.layout.is_like(chief));
+        threads.iter().partition(|thread| thread.layout.is_like(main));
     if let Some((&first, others)) = alike.split_first() {
         let mut sum = first.clone();
         others.iter().for_each(|other| sum.add(other));
@@ -43,7 +43,7 @@ fn of_threads(chief: &Layout, threads: &[&Thread]) -> Report {
     let mut labels = BTreeSet::new();
     for thread in threads {
         let mut label = thread.name.clone();
-        if !thread.layout.is_like(chief) {
+        if !thread.layout.is_like(main) {
             let Report { backend, ring, .. } = thread.layout.report;
             label += &format!(", {backend}");
             let note = format!(
@@ -74,7 +74,7 @@ fn regions(thread: &Thread, scope: Scope) -> impl Iterator<Item = Region> {
     })
 }
 
-/// Kinds of core may derive one metric in different ways.
+/// Drops each metric that `layout` derives in another way, as a different kind of core may.
 fn keep_common_formulas(report: &mut Report, layout: &Layout) {
     let theirs = &layout.report.formulas;
     for formula in

@@ -1,19 +1,55 @@
 //! A copy of one region's calls, which can be added to others and turned into a result.
 
-use rawpmc_model::event::Absent;
+use rawpmc_model::event::{Absent, Event};
 use rawpmc_model::reason::{Code, Reason};
-use rawpmc_model::report::{Backend, Energy, Region, TIME, TSC, Value, Verdict, Verdicts};
+use rawpmc_model::report::{Backend, Energy, Region, Report, TIME, TSC, Value, Verdict, Verdicts};
 use rawpmc_read::sys::tsc::nanoseconds;
 
 use super::distribution::Distribution;
-use super::registry::Layout;
+use crate::metrics::Metrics;
 
-/// Switched calls are left out of statistics only if this many others remain, and half of all.
+/// Switched calls are left out of statistics only if at least this many others remain, and at least half.
 const ENOUGH_CALLS: u64 = 10;
 const SHARED_METER: &str =
     "a lower bound: threads share a meter, so only the largest of their figures counts";
 
-/// One slot of the samples, or the ticks of the TSC.
+/// A region's name, after those of the regions around it.
+pub(super) type Path = Vec<String>;
+
+/// What a thread counts.
+#[derive(Clone, Debug)]
+pub(super) struct Layout {
+    /// It names the back end, ring and formulas, and has no regions.
+    pub report: Report,
+    /// Each event with its lane.
+    pub events: Vec<(Event, usize)>,
+    pub absent: Vec<Absent>,
+    pub hardware_slots: usize,
+    /// The lane after these has the ticks of the TSC.
+    pub slots: usize,
+}
+
+impl Layout {
+    pub fn of(metrics: &Metrics) -> Self {
+        Self {
+            report: metrics.empty_report(),
+            events: metrics.events().map(|(event, slot)| (event.clone(), slot)).collect(),
+            absent: metrics.counting.selection.absent.clone(),
+            hardware_slots: metrics.counting.hardware_slots,
+            slots: metrics.slot_count,
+        }
+    }
+
+    /// Whether the counts of the two can be added.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let key = |(event, slot): &(Event, usize)| (event.name.clone(), event.ring, *slot);
+        (self.report.backend, self.report.ring, self.slots)
+            == (other.report.backend, other.report.ring, other.slots)
+            && self.events.iter().map(key).eq(other.events.iter().map(key))
+    }
+}
+
+/// One event's counts over a region's calls, or the ticks of the TSC.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Lane {
     pub undisturbed: Distribution,
@@ -33,7 +69,7 @@ impl Lane {
         self.samples.extend(&other.samples);
     }
 
-    /// `is_polluted` says that a switch adds other tasks' work to it.
+    /// `is_polluted` says that a context switch adds other tasks' work to this lane's counts.
     fn value(&self, name: &str, label: &str, is_polluted: bool) -> Value {
         let mut all = self.undisturbed.clone();
         all.add(&self.switched);
@@ -85,14 +121,14 @@ impl Summary {
         self.verdicts.at_least(Verdict::Invalid)
     }
 
-    /// Its totals lack calls, so no gate may rely on them.
-    pub fn mark_incomplete(&mut self, reason: &str) {
+    /// Makes every call unchecked at best. The totals lack some calls, so no comparison may rely on them.
+    pub fn mark_incomplete(&mut self, reason: &Reason) {
         let at_best_unchecked = |(verdict, calls)| (Verdict::max(verdict, Verdict::Unchecked), calls);
         self.verdicts = self.verdicts.iter().map(at_best_unchecked).collect();
-        self.reasons.push(Code::Incomplete.because(reason));
+        self.reasons.push(reason.clone());
     }
 
-    /// Adds the calls of a thread that counts alike.
+    /// Adds the calls of a thread with the same layout.
     pub fn add(&mut self, other: &Self) {
         if self.calls() == 0 {
             return self.clone_from(other);
@@ -116,7 +152,7 @@ impl Summary {
         }
     }
 
-    /// The result, as yet with no name or place.
+    /// The result. The caller fills in its name, parents, thread and CPU.
     pub fn region(&self, layout: &Layout) -> Region {
         let mut region = Region {
             calls: self.calls(),

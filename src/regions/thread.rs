@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, MutexGuard};
@@ -17,15 +17,15 @@ use rawpmc_linux::perf::Loan;
 use rawpmc_model::error::Error;
 use rawpmc_model::report::Backend;
 
+use super::fast::{CallId, EmptyRegion, Recorder, Stop, calibrate, thread_slot};
+use super::memory;
 use super::output::{self, Output};
-use super::recorder::{EmptyRegion, Recorder, Ticket, calibrate};
-use super::registry::{self, Layout, Registry, Running, Stop, Thread};
-use super::settings::Settings;
-use super::{gate, memory};
+use super::registry::{self, Registry, Running, Settings, Thread};
+use super::summary::Layout;
 use crate::metrics::{self, Metrics};
 use crate::sys::hooks;
 
-/// Threads take turns at these to open their counters, which holds descriptors for a moment.
+/// Opening counters holds descriptors for a moment. These locks let only four threads do it at once.
 static TURNS: [PerProcess<()>; 4] = [const { PerProcess::new(()) }; 4];
 /// With less memory than this, a thread that begins or ends allocates nothing.
 const LEAST_BYTES: usize = 1 << 20;
@@ -36,8 +36,8 @@ thread_local! {
     static HAS_BEGUN: Cell<bool> = const { Cell::new(false) };
     /// The last thread to end goes on to run the handlers of `exit`, and may then begin again.
     static HAS_ENDED: Cell<bool> = const { Cell::new(false) };
-    /// Tickets go on across a fork, so that a guard from the parent ends no region of the child.
-    static LAST_TICKET: Cell<Ticket> = const { Cell::new(Ticket::BEFORE_THE_FIRST) };
+    /// Ids of calls go on across a fork, so that a guard from the parent ends no region of the child.
+    static LAST_CALL: Cell<CallId> = const { Cell::new(CallId::BEFORE_THE_FIRST) };
     /// The CPU that the thread took from the settings.
     static TAKEN_CPU: Cell<Option<usize>> = const { Cell::new(None) };
     static HELD_FOR_FORK: ManuallyDrop<RefCell<Option<MutexGuard<'static, Registry>>>> =
@@ -63,11 +63,12 @@ fn begin(empty_region: EmptyRegion) -> Result<(), Stop> {
         let mut registry = registry::lock();
         if registry.process.is_none() {
             registry.process = Some(process::id());
-            hooks::at_exit(output::save);
+            hooks::at_exit(save);
             hooks::at_fork(before_fork, after_fork_in_parent, after_fork_in_child);
         }
-        if registry.output.is_none() && memory::is_available(LEAST_BYTES) {
-            registry.output = Some(Output::begin());
+        if registry.save.is_none() && memory::is_available(LEAST_BYTES) {
+            let output = Output::begin();
+            registry.save = Some(Box::new(|| output.save(end)));
         }
         if !memory::has_room_for(0) {
             return Err(Stop::NoMemory);
@@ -85,20 +86,20 @@ fn begin(empty_region: EmptyRegion) -> Result<(), Stop> {
         let cpu = metrics.cpu().filter(|_| metrics.backend() == Backend::Raw);
         (metrics, cpu, sensors(&settings.options, cpu), own_name())
     };
-    let mut recorder = calibrate(Recorder::new(metrics, LAST_TICKET.get()), empty_region)?;
+    let mut recorder = calibrate(Recorder::new(metrics, LAST_CALL.get()), empty_region)?;
     if let Some((sensors, time)) = sensors.as_mut().zip(settings.options.energy_options.idle_baseline) {
         sensors.measure_idle(time);
     }
-    recorder.keep_extras(sensors, settings.keeps_samples);
+    recorder.opt_in(sensors, settings.keeps_samples);
     if settings.options.pin.is_none() && !settings.cpus.is_empty() {
-        recorder.ledger.add_note("there were more threads than CPUs were given, so some were not pinned");
+        recorder.log.add_note("there were more threads than CPUs were given, so some were not pinned");
     }
     register(&recorder, name, cpu.or(settings.options.pin));
-    gate::replace(Some(recorder));
+    thread_slot::replace(Some(recorder));
     Ok(())
 }
 
-/// What was asked for, or else only the clock.
+/// Opens what was asked for. If that fails, it says why, and opens the `clock` back end.
 fn open(options: &Options) -> Option<Metrics> {
     // Energy is read around whole calls, and not around each stretch.
     let open =
@@ -113,6 +114,7 @@ fn open(options: &Options) -> Option<Metrics> {
         .ok()
 }
 
+/// Reports an error once for the whole process, on standard error and in the results.
 fn complain(consequence: &str, error: &Error) {
     let error = error.clone().in_context(consequence);
     let failures = &mut registry::lock().failures;
@@ -122,6 +124,7 @@ fn complain(consequence: &str, error: &Error) {
     }
 }
 
+/// Opens the energy counters if the program, the set-up or `rawpmc run` asks for energy.
 fn sensors(options: &Options, raw_cpu: Option<usize>) -> Option<Sensors> {
     let set_up_asks = || {
         raw_cpu
@@ -141,8 +144,8 @@ fn register(recorder: &Recorder, name: Option<String>, cpu: Option<usize>) {
     let layout = Layout::of(&recorder.metrics);
     registry.running.push(Running {
         thread: Thread { number, name, cpu, layout, regions: Vec::new(), notes: Vec::new() },
-        baseline: recorder.baseline().to_vec(),
-        ledger: Arc::clone(&recorder.ledger),
+        baseline: recorder.baseline(),
+        log: Arc::clone(&recorder.log),
     });
 }
 
@@ -158,28 +161,35 @@ fn own_name() -> Option<String> {
     (!HAS_ENDED.get()).then(rusts).flatten().or_else(kernels)
 }
 
-/// Closes the thread's counters and hands in its results: at its end, or in `exit` before they are saved.
-pub(super) fn end() {
-    let recorder = gate::replace(None);
+/// Closes the thread's counters and hands its results to the registry. It runs when the thread ends, or in
+/// `exit` before the results are saved.
+fn end() {
+    let recorder = thread_slot::replace(None);
     let mut registry = registry::lock();
     let cpu = TAKEN_CPU.take();
     registry.taken.retain(|&taken| Some(taken) != cpu);
     if let Some(recorder) = &recorder {
-        LAST_TICKET.set(recorder.last_ticket);
+        LAST_CALL.set(recorder.last_call);
         // With no memory for a copy, the results stay where they are.
-        if memory::is_available(LEAST_BYTES + registry::BYTES_PER_REGION * recorder.ledger.region_count()) {
+        if memory::is_available(LEAST_BYTES + registry::BYTES_PER_REGION * recorder.log.region_count()) {
             for name in recorder.open_names().map(String::from_utf8_lossy) {
-                recorder.ledger.add_note(&format!(
+                recorder.log.add_note(&format!(
                     "region `{name}` was still open when its thread ended, so that call is not counted"
                 ));
             }
-            registry.finish(&recorder.ledger);
+            registry.finish(&recorder.log);
         }
     }
     drop(registry);
     drop(recorder);
     HAS_ENDED.set(true);
     HAS_BEGUN.set(false);
+}
+
+/// Runs in `exit`. Whatever goes wrong here, the program keeps its exit status.
+fn save() {
+    let save = registry::lock().save.take();
+    let _ = save.map(|save| catch_unwind(AssertUnwindSafe(save)));
 }
 
 /// No other thread may hold the registry at the moment of a fork, or the child could never have it.
@@ -193,8 +203,8 @@ extern "C" fn after_fork_in_parent() {
 
 extern "C" fn after_fork_in_child() {
     // Dropping any of the parent's things would take locks that its other threads may have held.
-    if let Some(recorder) = gate::replace(None) {
-        LAST_TICKET.set(recorder.last_ticket);
+    if let Some(recorder) = thread_slot::replace(None) {
+        LAST_CALL.set(recorder.last_call);
         mem::forget(recorder);
     }
     HAS_BEGUN.set(false);

@@ -1,4 +1,4 @@
-//! Functions that the C library calls when a process or a thread begins or ends, and around `fork`.
+//! Functions that libc calls when a process or a thread begins or ends, and around `fork`.
 
 use std::ffi::c_void;
 use std::hint::black_box;
@@ -11,13 +11,13 @@ use nix::libc;
 
 /// When the program began, and in which directory.
 static BEGINNING: OnceLock<(SystemTime, PathBuf)> = OnceLock::new();
-/// A pointer, so that a program with no regions links none of their code.
+/// What `at_exit` and `at_thread_end` were given.
 static AT_EXIT: OnceLock<fn()> = OnceLock::new();
 static AT_THREAD_END: OnceLock<Option<KeyAndHook>> = OnceLock::new();
 
 type KeyAndHook = (libc::pthread_key_t, fn());
 
-// SAFETY: these sections hold functions, which the C library calls before `main` and during `exit`.
+// SAFETY: these sections hold functions, which libc calls before `main` and during `exit`.
 // With the lowest priority, one runs before every constructor and the other after every destructor
 // and `atexit` handler.
 #[used]
@@ -48,14 +48,14 @@ pub(crate) fn beginning() -> (SystemTime, &'static Path) {
 
 /// Has `hook` run as the last thing in `exit`. There is room for one.
 pub(crate) fn at_exit(hook: fn()) {
-    // A linker takes from a static library only what is referred to.
+    // This reference keeps the linker from dropping the two hooks from a static library.
     black_box((&ON_LOAD, &ON_UNLOAD));
     let _ = AT_EXIT.set(hook);
 }
 
-/// Has `hook`, which is the same in every call, run when the calling thread ends. That is after its
-/// thread-local destructors and those of other keys. Unlike a thread-local destructor, it is not run by
-/// `exit`, whose handlers are still to come.
+/// Has `hook` run when the calling thread ends, after its thread-local destructors and those of other keys.
+/// Every call must give the same hook. Unlike a thread-local destructor it is not run by `exit`, whose
+/// handlers may still enter regions.
 pub(crate) fn at_thread_end(hook: fn()) {
     struct KeepsCodeLoaded;
     impl Drop for KeepsCodeLoaded {
@@ -70,10 +70,11 @@ pub(crate) fn at_thread_end(hook: fn()) {
         // SAFETY: it writes `key`, and the destructor is a safe function.
         (unsafe { libc::pthread_key_create(&mut key, Some(on_thread_end)) } == 0).then_some((key, hook))
     });
-    // The C library goes through the keys up to four times. Rust's own clean-up is in the second round.
+    // libc runs the destructors of keys in up to four rounds. Rust cleans up in the second, so wait for the third.
     wait_rounds(3);
 }
 
+/// Sets the key again, which makes libc call its destructor in the next round.
 fn wait_rounds(rounds: usize) {
     if let Some(&Some((key, _))) = AT_THREAD_END.get() {
         // SAFETY: the key is ours, and its value is only a number.
@@ -89,6 +90,6 @@ extern "C" fn on_thread_end(rounds: *mut c_void) {
 }
 
 pub(crate) fn at_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
-    // SAFETY: the hooks are safe functions, and the C library forgets them when their code is unloaded.
+    // SAFETY: the hooks are safe functions, and libc forgets them when their code is unloaded.
     unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
 }

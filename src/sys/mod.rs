@@ -1,4 +1,6 @@
-//! Assembly, raw pointers and the system calls that `nix` lacks. The rest of the crate is safe Rust.
+//! Assembly, raw pointers and the system calls that `nix` lacks.
+//!
+//! The only other `unsafe` in this crate is in `regions::fast::thread_slot` and its user `regions::pause`.
 
 #![allow(unsafe_code)]
 

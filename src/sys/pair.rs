@@ -1,4 +1,4 @@
-//! Two counts in one register.
+//! Two counts in one register, for `regions::fast`.
 //!
 //! It uses SSE2 only: every x86-64 processor has that, and unlike wider vectors it does not change
 //! the frequency of the core that is being measured.
@@ -35,7 +35,7 @@ impl Pair {
         sse2!(transmute::<__m128i, [u64; 2]>(self.0))
     }
 
-    /// As two relaxed loads.
+    /// Does two relaxed loads in one instruction.
     #[inline(always)]
     pub fn load(from: &[AtomicU64; 2]) -> Self {
         let pair;
@@ -46,7 +46,7 @@ impl Pair {
         Self(pair)
     }
 
-    /// As four [`load`](Self::load)s, with one address to work out.
+    /// Does four [`load`](Self::load)s from one base register.
     #[inline(always)]
     pub fn load_four(from: &[[AtomicU64; 2]; 4]) -> [Self; 4] {
         let (a, b, c, d);
@@ -61,14 +61,14 @@ impl Pair {
         [Self(a), Self(b), Self(c), Self(d)]
     }
 
-    /// As two relaxed stores.
+    /// Does two relaxed stores in one instruction.
     #[inline(always)]
     pub fn store(self, to: &[AtomicU64; 2]) {
         // SAFETY: it writes only `to`, and the processor does not tear an aligned word.
         unsafe { asm!("movdqu [{}], {}", in(reg) to, in(xmm_reg) self.0, options(nostack, preserves_flags)) };
     }
 
-    /// Stores each of two pairs at the start of its column, with one address to work out.
+    /// Stores each of two pairs at the start of its column, from one base register.
     #[inline(always)]
     pub fn store_two<const WORDS: usize>([a, b]: [Self; 2], columns: &[[AtomicU64; WORDS]; 2]) {
         const { assert!(WORDS >= 2) };

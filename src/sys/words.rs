@@ -31,14 +31,14 @@ impl Words {
             Some(first) => Self { first: first.cast(), length },
             None => Self { first: NonNull::dangling(), length: 0 },
         };
-        // Or the first write to a word might take two megabytes.
+        // With huge pages, the first write to a word would take two megabytes.
         words.advise(MmapAdvise::MADV_NOHUGEPAGE);
         words
     }
 
     /// Makes every word 0, and gives the memory back.
     pub fn clear(&self) {
-        // The kernel refuses where the program has locked its memory.
+        // The kernel refuses this advice if the program has locked its memory.
         if !self.advise(MmapAdvise::MADV_DONTNEED) {
             self.iter().for_each(|word| word.store(0, std::sync::atomic::Ordering::Relaxed));
         }

@@ -4,10 +4,10 @@ mod for_run;
 mod job;
 mod process;
 
+use std::fmt;
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
-use std::{fmt, panic};
 
 use nix::libc::{EMFILE, STDERR_FILENO};
 use nix::sys::resource::{Resource, getrlimit};
@@ -18,7 +18,7 @@ use rawpmc_model::error::Result;
 
 use self::for_run::Claim;
 use self::job::Destination;
-use super::{memory, regions_report, registry, thread};
+use super::{memory, regions_report, registry};
 use crate::sys::words::Words;
 
 const VARIABLE: &str = "RAWPMC_OUTPUT";
@@ -42,16 +42,10 @@ impl Output {
         let claim = pattern(Loan::OUTPUT_VARIABLE).and_then(|pattern| Claim::make(&pattern));
         Self { reserve: Words::reserve(RESERVE_BYTES / size_of::<u64>()), claim }
     }
-}
 
-fn pattern(variable: &str) -> Option<PathBuf> {
-    environment::variable(variable).map(PathBuf::from)
-}
-
-/// Whatever goes wrong here, the program keeps its exit status.
-pub(super) fn save() {
-    let _ = panic::catch_unwind(|| {
-        let Some(Output { reserve, claim }) = registry::lock().output.take() else { return };
+    /// Saves the regions, if that was asked for. `end_thread` hands in those of the calling thread.
+    pub fn save(self, end_thread: fn()) {
+        let Self { reserve, claim } = self;
         drop(reserve);
         let (users, runs) = (pattern(VARIABLE), pattern(Loan::OUTPUT_VARIABLE));
         if users.is_none() && runs.is_none() {
@@ -63,7 +57,7 @@ pub(super) fn save() {
                 std::io::stderr().write_all(b"rawpmc: error: there is no memory left to save the regions\n");
             return;
         }
-        thread::end();
+        end_thread();
         let report = regions_report().0;
         with_free_descriptors(|| {
             let users = users.as_deref().map(|pattern| Destination::of(pattern)?.save(&report));
@@ -74,7 +68,11 @@ pub(super) fn save() {
             }
             errors.iter().for_each(|error| tell(format_args!("rawpmc: error: {error}")));
         });
-    });
+    }
+}
+
+fn pattern(variable: &str) -> Option<PathBuf> {
+    environment::variable(variable).map(PathBuf::from)
 }
 
 /// Prints a line on standard error, which may be a closed pipe.

@@ -4,10 +4,9 @@ use std::hint::black_box;
 
 use rawpmc_model::report::Value;
 
-use super::{Recorder, Row, ZEROS};
-use crate::regions::gate;
-use crate::regions::names::Names;
-use crate::regions::registry::Stop;
+use super::log::Stop;
+use super::names::Names;
+use super::{Recorder, Row, ZEROS, thread_slot};
 use crate::sys::pair::Pair;
 
 /// Enters and leaves one region, with a second inside it if `nested`, as the program's code does.
@@ -15,27 +14,31 @@ pub type EmptyRegion = extern "C" fn(nested: bool);
 
 const CALLS: usize = 35;
 
-/// Sets the corrections of a recorder that has seen no region, unless it stops meanwhile.
-pub fn calibrate(recorder: Box<Recorder>, empty_region: EmptyRegion) -> Result<Box<Recorder>, Stop> {
+/// Sets the `baseline` and `nesting_cost` of a new recorder. It fails if the recorder stops meanwhile.
+pub(in crate::regions) fn calibrate(
+    recorder: Box<Recorder>,
+    empty_region: EmptyRegion,
+) -> Result<Box<Recorder>, Stop> {
     let (empty, recorder) = medians(recorder, empty_region, false)?;
     let (nested, mut recorder) = medians(recorder, empty_region, true)?;
     recorder.baseline = empty;
-    recorder.intrusion = std::array::from_fn(|pair| nested[pair].wrapping_sub(empty[pair]));
+    recorder.nesting_cost = std::array::from_fn(|pair| nested[pair].wrapping_sub(empty[pair]));
     Ok(recorder)
 }
 
-/// Those of the outer region. The recorder forgets the regions again.
+/// Runs `empty_region` many times, and returns the median counts of its outer region. The recorder then
+/// forgets these regions.
 fn medians(
     recorder: Box<Recorder>,
     empty_region: EmptyRegion,
     nested: bool,
 ) -> Result<(Row, Box<Recorder>), Stop> {
-    gate::replace(Some(recorder));
+    thread_slot::replace(Some(recorder));
     (0..CALLS).for_each(|_| black_box(empty_region)(nested));
-    let mut recorder = gate::replace(None).expect("the recorder is not lent");
+    let mut recorder = thread_slot::replace(None).expect("the recorder is not borrowed");
     recorder.stop.map_or(Ok(()), Err)?;
     let summary =
-        recorder.names.nodes[recorder.frames[1].node].tally.summary_in_any_epoch(recorder.baseline(), &[]);
+        recorder.names.nodes[recorder.frames[1].node].calls.summary_in_any_epoch(&recorder.baseline(), &[]);
     let mut row = ZEROS;
     for (pair, lanes) in row.iter_mut().zip(summary.lanes.as_chunks::<2>().0) {
         *pair = Pair::new(lanes.each_ref().map(|lane| {
@@ -45,6 +48,6 @@ fn medians(
         }));
     }
     recorder.names = Names::new();
-    recorder.ledger.forget_regions();
+    recorder.log.forget_regions();
     Ok((row, recorder))
 }

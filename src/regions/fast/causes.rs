@@ -1,14 +1,13 @@
-//! Why calls are not clean, as bits that a tally can keep without a lock.
+//! Why calls are not clean, as bits that can be recorded without a lock.
 
 use std::mem::discriminant;
-use std::sync::Arc;
 
 use rawpmc_model::reason::Code;
 use rawpmc_model::report::Verdict;
 
+use super::calls::Quality;
+use super::log::ThreadLog;
 use crate::metrics::{Condition, Metrics};
-use crate::regions::registry::Ledger;
-use crate::regions::tally::Flaws;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Cause {
@@ -26,28 +25,29 @@ impl Cause {
     }
 }
 
-/// The kinds of cause that a thread has met, of which there are fewer than 64. Its ledger has the
-/// words for each, at the same index.
+/// The kinds of cause that a thread has met, of which there are fewer than 64. Its log has the
+/// reason for each, at the same index.
 pub(super) struct Causes(Vec<Cause>);
 
 impl Causes {
     /// The everyday causes are put into words now, so that meeting one allocates nothing.
-    pub fn new(metrics: &Metrics, ledger: &Arc<Ledger>) -> Self {
+    pub fn new(metrics: &Metrics, log: &ThreadLog) -> Self {
         let mut causes = Self(Vec::new());
         for condition in [
             Condition::SWITCHED,
             Condition::Multiplexed,
             Condition::Reading(rawpmc_read::Condition::Unconfirmed),
         ] {
-            causes.flaws(Cause::Sample(condition), metrics, ledger);
+            causes.quality(Cause::Sample(condition), metrics, log);
         }
         causes
     }
 
-    pub fn flaws(&mut self, cause: Cause, metrics: &Metrics, ledger: &Ledger) -> Flaws {
+    /// The quality of a call that `cause` disturbed. The first cause of each kind is added to the log.
+    pub fn quality(&mut self, cause: Cause, metrics: &Metrics, log: &ThreadLog) -> Quality {
         let condition = if let Cause::Sample(condition) = cause { Some(condition) } else { None };
         let index = self.0.iter().position(|known| known.is_same_kind(cause)).unwrap_or_else(|| {
-            ledger.add_reason(match cause {
+            log.add_reason(match cause {
                 Cause::Sample(condition) => metrics.reason_for(condition).unwrap_or_default(),
                 Cause::TooLarge => Code::MayHaveWrapped
                     .because("a count of one call reached the limit of 2^52")
@@ -60,6 +60,6 @@ impl Causes {
             self.0.len() - 1
         });
         let verdict = condition.map_or(Verdict::Invalid, Condition::verdict);
-        Flaws { verdict, reasons: 1 << index, ..Flaws::NONE }
+        Quality { verdict, reasons: 1 << index, ..Quality::CLEAN }
     }
 }

@@ -2,22 +2,23 @@
 
 use std::sync::Arc;
 
-use super::tally::Tally;
+use super::calls::Calls;
 
 /// Up to this length, two words hold all of a name.
 pub(super) const SHORT: usize = 16;
-/// 2^32 divided by the square of the golden ratio. It fits in an instruction: a wider one would need a
-/// register, which the compiler may load inside the enclosing region.
+/// The hash's multiplier: 2^32 divided by the square of the golden ratio. It fits in an immediate operand.
+/// A wider one would need a register, which the compiler might load inside a stretch.
 const MIXER: u64 = 0x61c8_8647;
 
-/// A name with two words made from its text, which the compiler works out for a literal. `head` is
-/// mixed so that its high bytes serve as a hash too.
+/// A name with two words that make comparing it cheap. For a literal, the compiler works them out.
 #[derive(Clone, Copy)]
 pub(super) struct Name<'a> {
     pub bytes: &'a [u8],
+    /// A hash of the whole name.
     pub head: u64,
+    /// The last bytes of the name.
     pub tail: u64,
-    /// If it is known to be false, comparing takes no loop.
+    /// False promises a length of at most [`SHORT`], so that comparing takes no loop.
     pub may_be_long: bool,
 }
 
@@ -44,13 +45,13 @@ pub(super) fn ends(bytes: &[u8]) -> [u64; 2] {
     }
 }
 
-/// No two words give the same result.
+/// A step of the hash. No two words give the same result, so `head` and `tail` identify a short name.
 #[inline(always)]
 fn mix(word: u64) -> u64 {
     word.wrapping_mul(MIXER).rotate_left(40).wrapping_mul(MIXER)
 }
 
-/// The words that cover what the first and the last do not.
+/// The words of a long name that its [`ends`] do not cover.
 #[inline(always)]
 fn middle(bytes: &[u8]) -> &[[u8; 8]] {
     if bytes.len() > SHORT { bytes[8..bytes.len() - 1].as_chunks().0 } else { &[] }
@@ -67,7 +68,7 @@ pub(super) struct Node {
     head: u64,
     tail: u64,
     pub name: Box<[u8]>,
-    pub tally: Arc<Tally>,
+    pub calls: Arc<Calls>,
 }
 
 impl Node {
@@ -85,7 +86,7 @@ impl Node {
         self.first == first && self.tail == tail && self.name.len() == length
     }
 
-    /// For a name of the same length, which [`middle`] covers with the same words.
+    /// Compares the [`middle`] words with those of a name of the same length.
     #[inline(always)]
     fn has_middle_of(&self, name: Name<'_>) -> bool {
         let mut end = 16;
@@ -113,22 +114,22 @@ struct Recent {
 pub(super) struct Names {
     /// In the order of their first calls.
     pub nodes: Vec<Node>,
-    /// A power of two of them. [`TOP`] marks a free one.
+    /// The hash table of indices into `nodes`. Its length is a power of two, and [`TOP`] marks a free place.
     slots: Vec<usize>,
-    /// By the highest byte of the head. A hit here takes a third of the table's instructions.
+    /// A cache, indexed by the highest byte of `head`. A hit takes a third of the instructions of a look-up.
     recent: [Recent; 256],
 }
 
 impl Names {
     pub fn new() -> Self {
-        // No name matches it, as the empty name has no tail.
+        // No name matches this node, since the `tail` of the empty name is 0.
         let top = Node {
             parent: TOP,
             first: 0,
             head: 0,
             tail: 1,
             name: Box::default(),
-            tally: Arc::new(Tally::empty()),
+            calls: Arc::new(Calls::empty()),
         };
         let recent = [Recent { head: 0, tail: 0, length: usize::MAX, node: TOP }; 256];
         Self { nodes: vec![top], slots: vec![TOP; 256], recent }
@@ -165,7 +166,7 @@ impl Names {
     }
 
     /// Adds a region that is not there yet, and gives its node.
-    pub fn insert(&mut self, parent: usize, name: Name<'_>, tally: Arc<Tally>) -> usize {
+    pub fn insert(&mut self, parent: usize, name: Name<'_>, calls: Arc<Calls>) -> usize {
         let new = self.nodes.len();
         let [first, _] = ends(name.bytes);
         self.nodes.push(Node {
@@ -174,7 +175,7 @@ impl Names {
             head: name.head,
             tail: name.tail,
             name: name.bytes.into(),
-            tally,
+            calls,
         });
         let is_crowded = self.nodes.len() * 4 > self.slots.len();
         if is_crowded {
@@ -189,7 +190,7 @@ impl Names {
     }
 }
 
-/// One name under successive parents is spread out, so that it forms no run of full slots.
+/// The factor spreads out one name under successive parents, which would otherwise fill adjacent places.
 #[inline(always)]
 fn hash(parent: usize, head: u64) -> usize {
     (head.swap_bytes() & 0xffff_ffff) as usize + parent * 9
@@ -217,7 +218,7 @@ mod tests {
         for length in 0..50 {
             let (mut names, text) = (Names::new(), vec![b'a'; length]);
             let name = Name::new(&text);
-            let node = names.insert(TOP, name, Arc::new(Tally::empty()));
+            let node = names.insert(TOP, name, Arc::new(Calls::empty()));
             assert_eq!((names.find(TOP, name), names.find(node, name)), (Some(node), None));
             for at in 0..length {
                 let mut other = text.clone();

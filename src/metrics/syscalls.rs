@@ -1,14 +1,16 @@
-//! The readings that cost system calls. The dearest are outermost, so the others do not see them.
-
-use std::time::Duration;
+//! The readings that take a system call.
+//!
+//! The slowest source is read first at the start and last at the end, so that its cost is in no other count.
 
 use nix::sched::sched_getcpu;
 use nix::sys::resource::{UsageWho, getrusage};
-use nix::time::ClockId;
 use rawpmc_linux::energy::Meter;
 use rawpmc_model::event::Software;
+use rawpmc_model::report::Backend;
 use rawpmc_read::sys::{SyscallReadings, tsc};
 
+use super::backend::Counting;
+use super::other_threads::thread_cpu_time;
 use super::reads::Reads;
 use super::sample::{Condition, Sample};
 
@@ -22,7 +24,6 @@ struct Usage {
 }
 
 impl Usage {
-    #[inline(never)]
     fn read(with_cpu_time: bool) -> Self {
         let mut usage = Self::default();
         if let Ok(thread) = getrusage(UsageWho::RUSAGE_THREAD) {
@@ -30,8 +31,8 @@ impl Usage {
             usage.switches =
                 (thread.voluntary_context_switches() + thread.involuntary_context_switches()).cast_unsigned();
         }
-        // `getrusage` has this too, but only as of the last timer tick.
-        if with_cpu_time && let Some(time) = cpu_time_so_far() {
+        // `getrusage` has the CPU time too, but only as of the last timer tick.
+        if with_cpu_time && let Some(time) = thread_cpu_time() {
             usage.cpu_time = time;
         }
         usage
@@ -46,11 +47,7 @@ impl Usage {
     }
 }
 
-/// For how many nanoseconds the calling thread has run.
-pub(super) fn cpu_time_so_far() -> Option<u64> {
-    Duration::from(ClockId::CLOCK_THREAD_CPUTIME_ID.now().ok()?).as_nanos().try_into().ok()
-}
-
+/// All that one [`Metrics`](super::Metrics) reads by system call.
 #[derive(Default)]
 pub(crate) struct SystemCalls {
     pub energy: Option<Meter>,
@@ -62,26 +59,20 @@ pub(crate) struct SystemCalls {
     reads_usage: bool,
     reads_cpu_time: bool,
     usage: [Usage; 2],
-    cpu: Option<usize>,
-    /// The time at both ends, if the routine's own readings of the TSC cannot be compared.
+    /// The CPU at the end of the region.
+    pub cpu: Option<usize>,
+    /// The time at both ends, by the kernel's clock. It is read only if the CPUs' TSCs are not in step.
     clock: Option<[u64; 2]>,
 }
 
 impl SystemCalls {
-    /// `watch_switches` is for back ends with no cheaper witness.
-    pub(super) fn new(
-        reads: Option<Reads>,
-        software: Vec<Software>,
-        hardware_slots: usize,
-        watch_switches: bool,
-        may_migrate: bool,
-    ) -> Self {
-        let clock = (may_migrate && !tsc::is_synchronized()).then_some([0; 2]);
+    pub(super) fn new(reads: Option<Reads>, software: Vec<Software>, counting: &Counting) -> Self {
+        let may_migrate = counting.backend != Backend::Raw;
         Self {
-            clock,
-            reads_usage: watch_switches || !software.is_empty(),
+            clock: (may_migrate && !tsc::is_synchronized()).then_some([0; 2]),
+            reads_usage: !counting.readout.sees_switches() || !software.is_empty(),
+            first_software_slot: counting.hardware_slots,
             reads_cpu_time: software.contains(&Software::TaskClock),
-            first_software_slot: hardware_slots,
             reads,
             software,
             ..Self::default()
@@ -99,12 +90,7 @@ impl SystemCalls {
         self.clock.unwrap_or(tsc)
     }
 
-    /// The CPU at the end of the region.
-    pub(super) fn cpu(&self) -> Option<usize> {
-        self.cpu
-    }
-
-    /// Adds its counts to a valid sample.
+    /// Adds these counts to a valid sample, and worsens its condition if they show a disturbance.
     pub(super) fn complete(&self, sample: &mut Sample) {
         let [start, end] = &self.usage;
         for (count, &event) in sample.counts[self.first_software_slot..].iter_mut().zip(&self.software) {
@@ -120,7 +106,7 @@ impl SystemCalls {
     }
 }
 
-// Never inlined, so that the wrapper saves few registers inside the counters' bracket.
+// Inlined, these would make their caller save and restore registers while the counters are counting.
 impl SyscallReadings for SystemCalls {
     #[inline(never)]
     fn before(&mut self) {

@@ -1,26 +1,11 @@
-//! What named regions count.
+//! [`RegionsBuilder`]: choosing what named regions count.
 
 use rawpmc_linux::affinity;
-use rawpmc_linux::options::Options;
 use rawpmc_linux::perf::Choice;
 use rawpmc_model::error::{Error, ErrorKind};
 
-use super::registry;
+use super::registry::{self, Settings};
 use crate::builder::Builder;
-
-#[derive(Clone, Debug)]
-pub(super) struct Settings {
-    /// Before the environment is applied.
-    pub options: Options,
-    pub keeps_samples: bool,
-    pub cpus: Vec<usize>,
-}
-
-impl Settings {
-    pub fn new(mut options: Options) -> Self {
-        Self { cpus: Vec::from_iter(options.pin.take()), keeps_samples: false, options }
-    }
-}
 
 /// Chooses what named regions count, on every thread. [`Builder::regions`] makes one.
 ///
@@ -47,7 +32,7 @@ impl RegionsBuilder {
         self
     }
 
-    /// Pins each thread, from its first region to its end, to one of `cpus` that no other has.
+    /// Pins each thread, from its first region to its end, to one of `cpus` that no other thread has.
     pub fn cpus(mut self, cpus: impl IntoIterator<Item = usize>) -> Self {
         self.0.cpus = cpus.into_iter().collect();
         self
@@ -57,8 +42,8 @@ impl RegionsBuilder {
     ///
     /// # Errors
     ///
-    /// If a region has been entered already, or a name is misspelt. What a thread then finds that it
-    /// cannot have is told on standard error and in the report.
+    /// If a region has been entered already, or a name is misspelt. If a thread later cannot open
+    /// the events, it says so on standard error and in the report.
     pub fn install(self) -> Result<(), Error> {
         let options = self.0.options.clone().with_environment()?;
         if options.energy_options.aligned {

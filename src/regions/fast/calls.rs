@@ -8,29 +8,35 @@ use rawpmc_linux::energy::Totals;
 use rawpmc_model::reason::Reason;
 use rawpmc_model::report::{Region, VERDICTS, Verdict};
 
-use super::distribution::Distribution;
 use super::series::{Series, add_one};
-use super::summary::{Lane, Summary};
+use crate::regions::distribution::Distribution;
+use crate::regions::summary::{Lane, Summary};
 use crate::sys::pair::Pair;
 
-/// How often the regions have been reset. A tally of an earlier epoch counts as empty, and its own
-/// thread clears it at its next call.
-pub(super) static EPOCH: AtomicU64 = AtomicU64::new(0);
+/// How often the regions have been reset. [`Calls`] of an earlier epoch count as empty, and their own
+/// thread clears them at the region's next call.
+static EPOCH: AtomicU64 = AtomicU64::new(0);
 
-/// What is wrong with a call.
+/// Forgets the calls of all regions on all threads.
+pub fn reset_all() {
+    EPOCH.fetch_add(1, Relaxed);
+}
+
+/// A call's verdict, and the details behind it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Flaws {
+pub(super) struct Quality {
     pub verdict: Verdict,
     /// Bit `n` stands for the thread's reason `n`.
     pub reasons: u64,
-    /// By slot, as in a sample.
+    /// These two have a bit for each slot, as in a sample.
     pub estimated: u64,
     pub missing: u64,
 }
 
-impl Flaws {
-    pub const NONE: Self = Self { verdict: Verdict::Clean, reasons: 0, estimated: 0, missing: 0 };
+impl Quality {
+    pub const CLEAN: Self = Self { verdict: Verdict::Clean, reasons: 0, estimated: 0, missing: 0 };
 
+    /// Keeps the worse of the two in each respect.
     #[inline]
     pub fn add(&mut self, other: Self) {
         self.verdict = self.verdict.max(other.verdict);
@@ -42,27 +48,29 @@ impl Flaws {
 
 /// What is kept only on request, since it takes a lock.
 #[derive(Default)]
-pub(super) struct Extras {
+pub(super) struct OptIn {
     /// The row of each valid call, and whether it was switched.
     pub samples: Vec<(Box<[Pair]>, bool)>,
     pub energy: Option<Totals>,
 }
 
-pub(super) struct Tally {
+pub(super) struct Calls {
     epoch: AtomicU64,
     /// The rows of clean and unchecked calls.
     undisturbed: Series,
-    /// Made at the first such call. Holds `None` if memory was short then.
+    /// The rows of switched calls. It is made at the first one, and holds `None` if memory was short then.
     switched: OnceLock<Option<Series>>,
+    /// How many calls had these two verdicts.
     unchecked: AtomicU64,
     invalid: AtomicU64,
+    /// These three are the union of the bits of each call's [`Quality`].
     reasons: AtomicU64,
     estimated: AtomicU64,
     missing: AtomicU64,
-    extras: Mutex<Extras>,
+    opt_in: Mutex<OptIn>,
 }
 
-impl Tally {
+impl Calls {
     /// `None` if memory is short.
     pub fn new(pairs: usize) -> Option<Self> {
         Some(Self {
@@ -74,16 +82,16 @@ impl Tally {
             reasons: 0.into(),
             estimated: 0.into(),
             missing: 0.into(),
-            extras: Mutex::default(),
+            opt_in: Mutex::default(),
         })
     }
 
-    /// For a node that stands for no region.
+    /// A placeholder, for the node that stands for no region.
     pub fn empty() -> Self {
         Self::new(0).expect("no pairs take no memory")
     }
 
-    /// Adds a clean call, unless that takes more than storing its row.
+    /// Adds a clean call if storing its row is all that it takes. Otherwise it returns false.
     #[inline(always)]
     #[must_use]
     pub fn add_clean(&self, row: &[Pair]) -> bool {
@@ -92,32 +100,32 @@ impl Tally {
 
     /// Adds a call, unless there is no memory for its row.
     #[must_use]
-    pub fn add(&self, row: &[Pair], baseline: &[Pair], flaws: Flaws) -> bool {
+    pub fn add(&self, row: &[Pair], baseline: &[Pair], quality: Quality) -> bool {
         if !self.is_current() {
             self.clear();
         }
         let mark = |word: &AtomicU64, bits| word.store(word.load(Relaxed) | bits, Relaxed);
-        mark(&self.reasons, flaws.reasons);
-        if flaws.verdict == Verdict::Invalid {
+        mark(&self.reasons, quality.reasons);
+        if quality.verdict == Verdict::Invalid {
             add_one(&self.invalid);
             return true;
         }
-        mark(&self.estimated, flaws.estimated);
-        mark(&self.missing, flaws.missing);
-        let series = match flaws.verdict {
+        mark(&self.estimated, quality.estimated);
+        mark(&self.missing, quality.missing);
+        let series = match quality.verdict {
             Verdict::Switched => self.switched.get_or_init(|| Series::new(row.len())).as_ref(),
             _ => Some(&self.undisturbed),
         };
         let is_stored = series.is_some_and(|series| series.push(row, baseline));
-        if is_stored && flaws.verdict == Verdict::Unchecked {
+        if is_stored && quality.verdict == Verdict::Unchecked {
             fence(Release);
             add_one(&self.unchecked);
         }
         is_stored
     }
 
-    pub fn extras(&self) -> MutexGuard<'_, Extras> {
-        self.extras.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn opt_in(&self) -> MutexGuard<'_, OptIn> {
+        self.opt_in.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     #[inline(always)]
@@ -133,26 +141,27 @@ impl Tally {
         for word in [&self.unchecked, &self.invalid, &self.reasons, &self.estimated, &self.missing] {
             word.store(0, Relaxed);
         }
-        let mut extras = self.extras();
-        extras.samples = Vec::new();
-        extras.energy.iter_mut().for_each(Totals::clear);
+        let mut opt_in = self.opt_in();
+        opt_in.samples = Vec::new();
+        opt_in.energy.iter_mut().for_each(Totals::clear);
         self.epoch.store(epoch, Release);
     }
 
-    /// The calls so far. The caller keeps the epoch from changing. `reasons` are the thread's.
-    pub fn summary(&self, baseline: &[Pair], reasons: &[Reason]) -> Summary {
+    /// A copy of the calls so far. The caller must keep [`reset_all`] from running meanwhile. `reasons` are
+    /// those in the thread's log.
+    pub fn summary(&self, baseline: &[u64], reasons: &[Reason]) -> Summary {
         let is_current = self.epoch.load(Acquire) == EPOCH.load(Relaxed);
         if is_current { self.summary_in_any_epoch(baseline, reasons) } else { Summary::default() }
     }
 
-    /// For the tally's own thread, under which it cannot change.
-    pub fn summary_in_any_epoch(&self, baseline: &[Pair], reasons: &[Reason]) -> Summary {
+    /// The same, even after a reset. Only the thread that records the calls may use it.
+    pub fn summary_in_any_epoch(&self, baseline: &[u64], reasons: &[Reason]) -> Summary {
         let mut summary = Summary::default();
-        let extras = self.extras();
+        let opt_in = self.opt_in();
         let unchecked = self.unchecked.load(Acquire);
         let switched = match self.switched.get() {
             Some(Some(series)) => series.read(baseline),
-            _ => Some(vec![Distribution::default(); 2 * baseline.len()]),
+            _ => Some(vec![Distribution::default(); baseline.len()]),
         };
         let Some((undisturbed, switched)) = self.undisturbed.read(baseline).zip(switched) else {
             return Summary::unreadable();
@@ -166,17 +175,17 @@ impl Tally {
         for (index, (undisturbed, switched)) in undisturbed.into_iter().zip(switched).enumerate() {
             let (estimated, missing) = (has(&self.estimated, index), has(&self.missing, index));
             let mut lane = Lane { undisturbed, switched, estimated, missing, samples: Vec::new() };
-            extras.refine(&mut lane, index, baseline[index / 2].lanes()[index % 2]);
+            opt_in.refine(&mut lane, index, baseline[index]);
             summary.lanes.push(lane);
         }
         let mut region = Region::default();
-        extras.energy.iter().for_each(|totals| totals.describe(&mut region));
+        opt_in.energy.iter().for_each(|totals| totals.describe(&mut region));
         (summary.energy, summary.unavailable) = (region.energy, region.unavailable);
         summary
     }
 }
 
-impl Extras {
+impl OptIn {
     /// With every sample kept, percentiles are exact for any number of calls.
     fn refine(&self, lane: &mut Lane, index: usize, baseline: u64) {
         if self.samples.len() as u64 != lane.undisturbed.count + lane.switched.count {

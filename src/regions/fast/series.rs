@@ -1,7 +1,7 @@
 //! Any number of rows of counts in bounded memory. One thread adds rows, and any may read.
 //!
-//! A row is only stored. When the store is full, its rows are folded into sums and histograms two
-//! lanes at a time, which takes far fewer instructions than doing so row by row. The memory is
+//! Adding a row only stores it. When the store is full, its rows are *folded*: added to sums and
+//! histograms, two lanes at a time. That takes far fewer instructions than doing so row by row.
 //!
 //! | Part | Holds |
 //! |---|---|
@@ -17,8 +17,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
-use super::distribution::{BUCKETS, Distribution, MANTISSA_DROPPED, OFFSET, middle_of};
-use super::memory::{self, Mapping};
+use crate::regions::distribution::{BUCKETS, Distribution, MANTISSA_DROPPED, OFFSET, middle_of};
+use crate::regions::memory::{self, Mapping};
 use crate::sys::pair::Pair;
 
 /// Counts must be below 2^this.
@@ -29,16 +29,17 @@ const BIAS: u64 = 0x4330_0000_0000_0000;
 const BLOCK_ROWS: usize = 128;
 /// The words that one pair of lanes takes in a block.
 const STRIDE: usize = 2 * BLOCK_ROWS;
-/// The blocks that fill before the first fold. From then on only one is used, to spare the cache.
+/// How many blocks fill before the first fold; until then percentiles are exact. After it only one block
+/// is used, to spare the cache.
 const EXACT_BLOCKS: usize = 8;
-/// A histogram is indexed with 16 bits and no check, so this much must follow its start.
+/// How many words must follow the start of a histogram, so that a 16-bit index needs no bounds check.
 const REACH: usize = 1 << 16;
-/// How often a reader tries to get between two folds.
+/// How often a reader retries the seqlock before it gives up.
 const READ_ATTEMPTS: usize = 10_000;
 
 type Cell = [AtomicU64; 2];
-/// The sums without and with correction, the least and the most. All but the first are of counts
-/// that are raised to the baseline and have [`BIAS`] added.
+/// Four statistics of the folded counts: the uncorrected sum, the sum, the least and the most. For the last
+/// three, each count is first raised to at least the baseline, and has [`BIAS`] added.
 type Fold = [Cell; 4];
 
 pub(super) struct Series {
@@ -53,7 +54,7 @@ pub(super) struct Series {
     cursor: AtomicUsize,
     /// How many rows are in the folds and histograms.
     folded: AtomicU64,
-    /// Odd while rows are being folded or discarded.
+    /// The seqlock. It is odd while rows are being folded or discarded.
     version: AtomicU64,
 }
 
@@ -71,8 +72,8 @@ impl Series {
         })
     }
 
-    /// Adds a row of as many pairs as the series has, unless memory is short. `baseline` is the
-    /// same in every call, and is what correction subtracts.
+    /// Adds a row, or returns false if memory is short. `baseline` is what to subtract from each count,
+    /// and must be the same in every call.
     #[must_use]
     pub fn push(&self, row: &[Pair], baseline: &[Pair]) -> bool {
         let cursor = self.cursor.load(Relaxed);
@@ -80,7 +81,7 @@ impl Series {
             || self.store(cursor, row) && self.end_block(cursor / (self.pairs * STRIDE) + 1, baseline)
     }
 
-    /// As [`push`](Self::push), but it also declines the last row of a block.
+    /// Adds a row, or returns false if it would fill a block. [`push`](Self::push) must then add it.
     #[inline(always)]
     #[must_use]
     pub fn push_within_block(&self, row: &[Pair]) -> bool {
@@ -105,6 +106,7 @@ impl Series {
         true
     }
 
+    /// Moves on to the next block, or folds the `blocks` that are full.
     #[inline(never)]
     fn end_block(&self, blocks: usize, baseline: &[Pair]) -> bool {
         let folded = self.folded.load(Relaxed);
@@ -150,6 +152,8 @@ impl Series {
         self.lists.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Adds one pair of lanes of one block to its [`Fold`] and histograms. SSE2 has no 64-bit integer
+    /// minimum or maximum, so it works on the counts as `f64`, whose top bits also give the bucket.
     #[inline(always)]
     fn fold(&self, block: usize, pair: usize, baseline: Pair, histograms: &[AtomicU64]) {
         let bias = Pair::new([BIAS; 2]);
@@ -185,7 +189,7 @@ impl Series {
         });
     }
 
-    /// Empties the blocks, inside a sequence lock.
+    /// Runs `change` and empties the blocks, under the seqlock.
     #[inline(always)]
     fn rewrite(&self, change: impl FnOnce()) {
         add_one(&self.version);
@@ -196,14 +200,13 @@ impl Series {
         add_one(&self.version);
     }
 
-    /// Each lane's corrected counts. `None` if the rows never stood still.
+    /// Each lane's corrected counts. `None` if the seqlock was never free.
     ///
     /// The histograms are too large to copy between two folds, so the percentiles of a thread that
     /// is running may rest on a few more rows than its totals.
-    pub fn read(&self, baseline: &[Pair]) -> Option<Vec<Distribution>> {
+    pub fn read(&self, baseline: &[u64]) -> Option<Vec<Distribution>> {
         let Snapshot { folded, folds, rows, lists } = (0..READ_ATTEMPTS).find_map(|_| self.copy())?;
-        let lanes = baseline.iter().flat_map(|pair| pair.lanes()).enumerate();
-        let distributions = lanes.map(|(lane, baseline)| {
+        let distributions = baseline.iter().enumerate().map(|(lane, &baseline)| {
             let counts = rows[lane / 2].iter().map(|pair| pair.lanes()[lane % 2]);
             let mut distribution = Distribution::of(counts, baseline);
             lists.get(lane).into_iter().for_each(|list| distribution.add(list));
@@ -263,6 +266,7 @@ fn histogram(all: &[AtomicU64], lane: usize) -> &[AtomicU64; REACH] {
     all[lane * BUCKETS..].first_chunk().expect("the layout has room")
 }
 
+/// The distribution of the `count` folded rows of one lane. `floor` is its baseline plus [`BIAS`].
 fn unfold(histogram: &[AtomicU64], count: u64, fold: [u64; 4], floor: u64) -> Distribution {
     let [uncorrected, sum, least, most] = fold;
     let mut distribution = Distribution {
@@ -278,7 +282,7 @@ fn unfold(histogram: &[AtomicU64], count: u64, fold: [u64; 4], floor: u64) -> Di
     distribution
 }
 
-/// For a word that only this thread writes, and so needs no locked instruction.
+/// Increments a word that only this thread writes, with no locked instruction.
 #[inline(always)]
 pub(super) fn add_one(word: &AtomicU64) {
     word.store(word.load(Relaxed).wrapping_add(1), Relaxed);
@@ -308,7 +312,7 @@ mod tests {
             for &count in &counts {
                 prop_assert!(series.push(&[Pair::ZERO, Pair::new([1, count])], &baselines));
             }
-            let (lane, mut got) = (series.read(&baselines).unwrap().remove(3), Value::default());
+            let (lane, mut got) = (series.read(&[0, 0, 0, baseline]).unwrap().remove(3), Value::default());
             lane.describe(&mut got);
             let corrected: Vec<u64> = counts.iter().map(|count| count.saturating_sub(baseline)).collect();
             let exact = Value::from_samples("", "", &corrected);

@@ -2,70 +2,71 @@
 
 use rawpmc_model::error::{Error, Result};
 
-use super::flaws::Cause;
-use super::{DEEPEST, Recorder, Ticket, add, add_inner};
-use crate::regions::tally::Flaws;
+use super::calls::Quality;
+use super::causes::Cause;
+use super::{CallId, DEEPEST, Recorder, add, add_inner};
 use crate::sys::pair::Pair;
 
 impl Recorder {
     #[cold]
-    pub(super) fn enter_too_deep(&mut self) -> Ticket {
+    pub(super) fn enter_too_deep(&mut self) -> CallId {
         const { assert!(DEEPEST == 64) };
         if !std::mem::replace(&mut self.has_been_too_deep, true) {
-            self.ledger.add_note("regions nest more than 64 deep; the deeper ones count as part of the 64th");
+            self.log.add_note("regions nest more than 64 deep; the deeper ones count as part of the 64th");
         }
-        self.last_ticket.0 += 1;
+        self.last_call.0 += 1;
         self.too_deep += 1;
         self.depth = DEEPEST + 1;
-        Ticket::TOO_DEEP
+        CallId::TOO_DEEP
     }
 
     fn leave_too_deep(&mut self) {
         let (pairs, frame) = (self.pairs, &mut self.frames[DEEPEST + 1]);
-        add_inner(&mut frame.sum[..pairs], &super::ZEROS, &self.intrusion);
+        add_inner(&mut frame.sum[..pairs], &super::ZEROS, &self.nesting_cost);
         self.too_deep -= 1;
         if self.too_deep == 0 {
-            let (sum, flaws) = (frame.sum, frame.flaws);
+            let (sum, quality) = (frame.sum, frame.quality);
             frame.sum.fill(Pair::ZERO);
-            frame.flaws = Flaws::NONE;
+            frame.quality = Quality::CLEAN;
             add(&mut self.frames[DEEPEST].sum, &sum);
-            self.frames[DEEPEST].flaws.add(flaws);
+            self.frames[DEEPEST].quality.add(quality);
             self.depth = DEEPEST;
         }
     }
 
-    /// A guard's region ends even if others are open inside it. Those are then invalid, and their
-    /// own guards end nothing.
+    /// Ends a call that is not the innermost. The calls inside it end too and are invalid, and dropping
+    /// their guards later does nothing.
     #[cold]
-    pub(super) fn leave_out_of_order(&mut self, ticket: Ticket) {
+    pub(super) fn leave_out_of_order(&mut self, call: CallId) {
         if self.depth == 0 {
             return;
         }
         self.add_stretch();
-        if ticket == Ticket::TOO_DEEP && self.too_deep > 0 {
+        if call == CallId::TOO_DEEP && self.too_deep > 0 {
             return self.leave_too_deep();
         }
-        let Some(depth) = (1..=self.depth).find(|&depth| self.frames[depth].ticket == ticket) else {
-            return self.pass_over();
+        let Some(depth) = (1..=self.depth).find(|&depth| self.frames[depth].call == call) else {
+            return self.correct_for_split();
         };
         while self.too_deep > 0 {
             self.leave_too_deep();
         }
-        // The counts of the outer region are still whole, less at most part of a correction.
-        let flaws = self.frames[depth..=self.depth].iter().fold(Flaws::NONE, |mut all, frame| {
-            all.add(frame.flaws);
+        // The outer call stays valid. Its counts are complete, but for at most part of the nesting cost.
+        let quality = self.frames[depth..=self.depth].iter().fold(Quality::CLEAN, |mut all, frame| {
+            all.add(frame.quality);
             all
         });
         while self.depth > depth {
-            let cut_short = self.causes.flaws(Cause::OutOfOrder, &self.metrics, &self.ledger);
-            self.frames[self.depth].flaws.add(cut_short);
+            let cut_short = self.causes.quality(Cause::OutOfOrder, &self.metrics, &self.log);
+            self.frames[self.depth].quality.add(cut_short);
             self.close();
         }
-        self.frames[depth].flaws = flaws;
+        self.frames[depth].quality = quality;
         self.close();
     }
 
-    /// For a stop whose name is not the innermost region's.
+    /// Handles a `region_stop` whose name is not the innermost region's. The names of regions that are too
+    /// deep are not kept, so any name ends one of those.
     #[cold]
     pub fn refuse_to_leave(&mut self, name: &[u8]) -> Result<()> {
         if self.too_deep > 0 {
@@ -84,28 +85,28 @@ impl Recorder {
             ))
             .with_cure("stop regions by the names that started them, innermost first"),
         };
-        self.ledger.add_note(&error.reason().to_string());
+        self.log.add_note(&error.reason().to_string());
         Err(error)
     }
 
-    /// For a call that could do nothing.
+    /// Ends the current stretch without entering or leaving a region.
     pub fn split_stretch(&mut self) {
         if self.depth > 0 {
             self.add_stretch();
         }
-        self.pass_over();
+        self.correct_for_split();
     }
 
-    /// Accounts for a call that split a stretch and ended no region.
-    fn pass_over(&mut self) {
-        // From now on, the open regions have more stretches than one.
-        self.last_ticket.0 += 1;
+    /// Subtracts the cost of the extra pair of readings that splitting a stretch takes.
+    fn correct_for_split(&mut self) {
+        // The innermost call now has more than one stretch, which the fast form tells by this.
+        self.last_call.0 += 1;
         if self.depth > 0 {
             add_inner(&mut self.frames[self.depth].sum[..self.pairs], &super::ZEROS, &self.baseline);
         }
     }
 
-    /// Outermost first.
+    /// The names of the open regions, outermost first.
     pub fn open_names(&self) -> impl Iterator<Item = &[u8]> {
         self.frames[1..=self.depth.min(DEEPEST)].iter().map(|frame| &*self.names.nodes[frame.node].name)
     }

@@ -1,0 +1,97 @@
+//! What a running thread shows to the threads that make reports.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rawpmc_model::reason::{Code, Reason};
+
+use super::calls::Calls;
+use crate::regions::summary::{Path, Summary};
+
+/// The most notes that a thread keeps. A mistake in a loop may have another wording each time.
+pub const MOST_NOTES: usize = 16;
+
+/// Why a thread records no more. Unlike a message, it needs no allocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    NoMemory,
+    Panic,
+}
+
+impl Stop {
+    pub fn reason(self) -> Reason {
+        let (cause, cure) = match self {
+            Self::NoMemory => ("memory ran short", "a higher ulimit -v, or fewer names of regions"),
+            Self::Panic => ("rawpmc has a bug", "report it, with the message on standard error"),
+        };
+        let cause =
+            format!("{cause}, so a thread stopped recording, and its open and later calls are missing");
+        Code::Incomplete.because(cause).with_cure(cure)
+    }
+}
+
+/// A thread's regions, reasons and notes. The thread takes the lock only to add a new one.
+#[derive(Default)]
+pub struct ThreadLog(Mutex<Entries>);
+
+#[derive(Clone, Default)]
+struct Entries {
+    /// For each node but the top: its parent's index among the nodes, its name and its calls.
+    regions: Vec<(usize, String, Arc<Calls>)>,
+    reasons: Vec<Reason>,
+    notes: Vec<String>,
+    stop: Option<Stop>,
+}
+
+impl ThreadLog {
+    pub fn set_stop(&self, stop: Stop) {
+        self.entries().stop = Some(stop);
+    }
+
+    pub(super) fn add_region(&self, parent: usize, name: &[u8], calls: Arc<Calls>) {
+        self.entries().regions.push((parent, String::from_utf8_lossy(name).into_owned(), calls));
+    }
+
+    pub fn region_count(&self) -> usize {
+        self.entries().regions.len()
+    }
+
+    pub fn forget_regions(&self) {
+        self.entries().regions.clear();
+    }
+
+    pub fn add_reason(&self, reason: Reason) {
+        self.entries().reasons.push(reason);
+    }
+
+    pub fn add_note(&self, note: &str) {
+        let notes = &mut self.entries().notes;
+        if notes.len() < MOST_NOTES && !notes.iter().any(|known| known == note) {
+            notes.push(note.into());
+        }
+    }
+
+    pub fn forget_notes(&self) {
+        self.entries().notes.clear();
+    }
+
+    /// A copy of the regions that have calls, parents first, and the notes.
+    pub(in crate::regions) fn results(&self, baseline: &[u64]) -> (Vec<(Path, Summary)>, Vec<String>) {
+        let Entries { regions, reasons, mut notes, stop } = self.entries().clone();
+        let mut summaries: Vec<(Path, Summary)> = Vec::new();
+        for (parent, name, calls) in regions {
+            let mut path = parent.checked_sub(1).map(|at| summaries[at].0.clone()).unwrap_or_default();
+            path.push(name);
+            summaries.push((path, calls.summary(baseline, &reasons)));
+        }
+        summaries.retain(|(_, summary)| summary.calls() > 0);
+        if let Some(reason) = stop.map(Stop::reason) {
+            summaries.iter_mut().for_each(|(_, summary)| summary.mark_incomplete(&reason));
+            notes.insert(0, reason.into());
+        }
+        (summaries, notes)
+    }
+
+    fn entries(&self) -> MutexGuard<'_, Entries> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

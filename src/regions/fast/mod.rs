@@ -1,0 +1,237 @@
+//! The fast path of named regions: all that runs on each entry and exit.
+//!
+//! This folder is tuned by the instruction, and the rest of `regions` is not. Before changing it, note the
+//! figures of `tests/hardware/src/bin/region-cost.rs`; `tests/hardware/tests/regions.rs` bounds them.
+//!
+//! # How a call is counted
+//!
+//! Entering or leaving a region takes three steps: read the counters if a region is open, update the
+//! [`Recorder`], and read them again if a region is open now. The program's code between one reading and
+//! the next is a *stretch*. A call's counts are the sum of its stretches, so the update is in no count.
+//!
+//! ```text
+//!        enter a       enter b        leave b        leave a
+//!    ---[update]=======[update]=======[update]=======[update]---
+//!                  a           a and b           a
+//! ```
+//!
+//! The update has two forms. The fast form, in `specialised`, takes a region that the thread has seen
+//! before and a stretch that passes `checks`. The general form, in `general` and `mistakes`, takes all
+//! else. `dispatch` tries them in that order, and `thread_slot` makes the readings.
+//!
+//! A call's counts are a [`Row`], held as [`Pair`]s so that one instruction works on two counts. `names`
+//! finds the region, `calls` and `series` store the row, and `log` shows them to other threads.
+//!
+//! # Invariants
+//!
+//! 1. **A stretch holds the same instructions of ours at every call site**, so `calibration` can measure
+//!    and subtract them. Nothing may be computed before the first reading or after the second.
+//! 2. **The fast form does what the general form would, or nothing.** Where it returns `None` it has
+//!    changed nothing. It does not allocate, lock or panic.
+//! 3. **`checks` passes only what `Metrics::take_sample` calls clean.** It may refuse a clean stretch.
+//! 4. **The recorder is out of its slot during an update.** So a region that an allocator or a signal
+//!    handler enters meanwhile finds no recorder, and is not recorded.
+//! 5. **A frame that is not open has a zero sum and a clean quality.** Entering need not clear it.
+//! 6. **An open call whose id is `last_call` has had one stretch only.** Whatever splits a stretch must
+//!    advance `last_call`, or the fast form would ignore the frame's sum.
+//! 7. **Stored counts are below 2^52**, since `series` works on them as `f64`.
+//! 8. **Only its own thread writes a region's calls**, so it needs no locked instruction.
+//!
+//! `#[inline(always)]` lets a literal name be hashed at compile time in the program's crate.
+//! `#[inline(never)]` keeps a rarer case out of a commoner one, which then saves no registers.
+
+mod calibration;
+mod calls;
+mod causes;
+mod checks;
+pub(super) mod dispatch;
+mod general;
+mod log;
+mod mistakes;
+mod names;
+mod series;
+mod specialised;
+pub(super) mod thread_slot;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use rawpmc_linux::energy::{Reading, Sensors};
+
+pub(super) use self::calibration::{EmptyRegion, calibrate};
+use self::calls::Quality;
+pub(super) use self::calls::reset_all;
+use self::causes::Causes;
+use self::checks::FastChecks;
+pub(super) use self::log::{MOST_NOTES, Stop, ThreadLog};
+pub(super) use self::mistakes::not_open;
+use self::names::{Names, Node, TOP};
+use self::series::COUNT_BITS;
+use self::specialised::FastPath;
+use crate::metrics::{MOST_EVENTS, Metrics, Sample};
+use crate::sys::pair::Pair;
+
+/// How deep regions nest. Deeper ones count as part of the one around them.
+const DEEPEST: usize = 64;
+
+/// The counts of one call: a lane for each slot of a sample, and then one for the ticks of the TSC.
+type Row = [Pair; MOST_EVENTS / 2 + 1];
+const ZEROS: Row = [Pair::ZERO; MOST_EVENTS / 2 + 1];
+
+/// Tells one call of a region from every other of its thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CallId(u64);
+
+impl CallId {
+    /// The id of any call that is not recorded.
+    const UNRECORDED: Self = Self(1);
+    /// The id of any call that is nested deeper than [`DEEPEST`].
+    const TOO_DEEP: Self = Self(2);
+    /// The id in a frame that stands for no region. No call has it.
+    const NONE: Self = Self(3);
+    pub(in crate::regions) const BEFORE_THE_FIRST: Self = Self(4);
+}
+
+/// An open call of a region.
+struct Frame {
+    node: usize,
+    call: CallId,
+    /// The quality and the sum of its finished stretches.
+    quality: Quality,
+    sum: Row,
+    energy: Reading,
+}
+
+/// One thread's counters, open calls and regions.
+pub(super) struct Recorder {
+    pub metrics: Metrics,
+    checks: FastChecks,
+    fast_path: FastPath,
+    /// How many regions are open. Frame 0 stands for no region, and the last frame for all that are too deep.
+    depth: usize,
+    frames: [Frame; DEEPEST + 2],
+    /// How many of the open regions are too deep.
+    too_deep: u64,
+    has_been_too_deep: bool,
+    pub last_call: CallId,
+    names: Names,
+    /// How many pairs of a row are in use.
+    pairs: usize,
+    /// What an empty region counts.
+    baseline: Row,
+    /// What an empty region adds to the counts of the region around it.
+    nesting_cost: Row,
+    sample: Sample,
+    causes: Causes,
+    /// The energy counters, and room for their reading at the end of a call.
+    sensors: Option<(Sensors, Reading)>,
+    keeps_samples: bool,
+    /// Once it is set, the thread records no more.
+    stop: Option<Stop>,
+    pub log: Arc<ThreadLog>,
+}
+
+impl Recorder {
+    pub fn new(metrics: Metrics, last_call: CallId) -> Box<Self> {
+        const CLOSED: Frame = Frame {
+            node: TOP,
+            call: CallId::NONE,
+            quality: Quality::CLEAN,
+            sum: ZEROS,
+            energy: Reading::EMPTY,
+        };
+        let log = Arc::<ThreadLog>::default();
+        let (checks, causes, names) = (FastChecks::of(&metrics), Causes::new(&metrics, &log), Names::new());
+        let (fast_path, pairs) = (FastPath::of(&checks), metrics.slot_count / 2 + 1);
+        // The recorder may be too large for a thread's stack. The compiler builds it in place on the heap
+        // as long as no field's value takes a function call.
+        Box::write(
+            Box::new_uninit(),
+            Self {
+                checks,
+                fast_path,
+                depth: 0,
+                frames: [CLOSED; DEEPEST + 2],
+                too_deep: 0,
+                has_been_too_deep: false,
+                last_call,
+                names,
+                pairs,
+                baseline: ZEROS,
+                nesting_cost: ZEROS,
+                sample: Sample::EMPTY,
+                causes,
+                sensors: None,
+                keeps_samples: false,
+                stop: None,
+                log,
+                metrics,
+            },
+        )
+    }
+
+    /// Also records energy or the counts of every call, which only the general form does. It must be
+    /// called before the first region.
+    pub fn opt_in(&mut self, sensors: Option<Sensors>, keeps_samples: bool) {
+        if sensors.is_some() || keeps_samples {
+            (self.checks, self.fast_path) = (FastChecks::NONE, FastPath::NONE);
+        }
+        self.keeps_samples = keeps_samples;
+        self.sensors = sensors.map(|sensors| {
+            self.frames.iter_mut().for_each(|frame| frame.energy = sensors.slot());
+            let end = sensors.slot();
+            (sensors, end)
+        });
+    }
+
+    /// What an empty region counts, for each lane of a row.
+    pub fn baseline(&self) -> Vec<u64> {
+        self.baseline[..self.pairs].iter().flat_map(|pair| pair.lanes()).collect()
+    }
+
+    /// Runs `step`. A panic in it does not reach the program, but ends the recording, which it may have
+    /// left half updated.
+    #[inline(always)]
+    pub fn guarded<T>(&mut self, step: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        catch_unwind(AssertUnwindSafe(|| step(self))).inspect_err(|_| self.stop = Some(Stop::Panic)).ok()
+    }
+
+    #[inline(always)]
+    fn open(&mut self, depth: usize, node: usize) -> CallId {
+        let call = CallId(self.last_call.0 + 1);
+        (self.frames[depth].node, self.frames[depth].call) = (node, call);
+        (self.depth, self.last_call) = (depth, call);
+        call
+    }
+
+    /// The innermost open call, if `is_meant` accepts its region.
+    #[inline(always)]
+    fn innermost_if(&self, is_meant: impl FnOnce(&Node) -> bool) -> Option<CallId> {
+        let frame = self.frames.get(self.depth)?;
+        is_meant(self.names.nodes.get(frame.node)?).then_some(frame.call)
+    }
+}
+
+#[inline(always)]
+fn add(sum: &mut [Pair], more: &[Pair]) {
+    for (sum, &more) in sum.iter_mut().zip(more) {
+        *sum = sum.wrapping_add(more);
+    }
+}
+
+/// Adds an inner call's counts to the call around it, less what measuring the inner call cost.
+#[inline(always)]
+fn add_inner(outer: &mut [Pair], inner: &[Pair], nesting_cost: &[Pair]) {
+    for ((outer, inner), &nesting_cost) in outer.iter_mut().zip(inner).zip(nesting_cost) {
+        *outer = outer.wrapping_add(inner.wrapping_sub(nesting_cost));
+    }
+}
+
+#[inline(always)]
+fn is_in_range(row: &[Pair]) -> bool {
+    let mut all = Pair::ZERO;
+    for &pair in row {
+        all = all.or(pair);
+    }
+    all.bits() >> COUNT_BITS == 0
+}
