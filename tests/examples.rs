@@ -43,3 +43,15 @@ fn rows_reaches_its_largest_size() {
         prints("rows", &[], "1000000");
     }
 }
+
+#[test]
+fn duplicates_gives_one_answer_both_ways() {
+    prints("duplicates", &["1000"], "500 different numbers");
+    prints("duplicates", &["1000", "--with-set"], "500 different numbers");
+}
+
+#[test]
+fn each_cpu_reaches_the_last_cpu() {
+    let last = core_affinity::get_core_ids().unwrap().pop().unwrap();
+    prints("each_cpu", &[], &format!("On CPU {}:", last.id));
+}
