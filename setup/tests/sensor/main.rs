@@ -7,9 +7,14 @@ mod protocol;
 mod safety;
 mod sharing;
 
+use std::fs;
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use nix::errno::Errno;
 use nix::unistd::Uid;
+use perf_event_open_sys::bindings::{PERF_TYPE_SOFTWARE, perf_event_attr};
+use perf_event_open_sys::perf_event_open;
 use serde_json::Value;
 
 use crate::daemon::Daemon;
@@ -36,8 +41,28 @@ fn sensor(options: &str) -> Daemon {
     Daemon::start(&mut rawpmc(&format!("sensor {user} {options}")))
 }
 
+/// Whether the kernel lets the sensor's user call `perf_event_open`.
+///
+/// It uses no code of rawpmc, so that a bug in opening counters cannot pass for a reason to skip.
+#[allow(unsafe_code)]
 fn may_use_perf(sensor: &Daemon) -> bool {
-    !sensor.log().contains("counting nothing")
+    let status = fs::read_to_string(format!("/proc/{}/status", sensor.child.id())).unwrap();
+    let user = status.split_whitespace().skip_while(|&word| word != "Uid:").nth(1).unwrap();
+    let mut attr = perf_event_attr { type_: PERF_TYPE_SOFTWARE, ..Default::default() };
+    attr.set_exclude_kernel(1);
+    let open = move || {
+        // SAFETY: `attr` is valid, and its size of 0 means the first version of the structure.
+        Errno::result(unsafe { perf_event_open(&mut attr, 0, -1, -1, 0) })?;
+        Ok(())
+    };
+    let mut probe = Command::new("true");
+    // SAFETY: `open` makes one system call, which is allowed between `fork` and `exec`.
+    unsafe { probe.uid(user.parse().unwrap()).current_dir("/").pre_exec(open) };
+    match probe.status().map_err(|error| Errno::try_from(error).unwrap()) {
+        Ok(_) => true,
+        Err(Errno::EACCES | Errno::EPERM | Errno::ENOSYS) => false,
+        Err(error) => panic!("perf_event_open: {error}"),
+    }
 }
 
 /// The records of a report, in alphabetical order.

@@ -115,7 +115,7 @@ fn an_outer_region_includes_the_inner_and_a_second_start_abandons_the_first() {
 }
 
 /// The duration of a region in which an older thread and a newer one each burn 50 ms.
-fn duration_with_helpers(options: &str) -> Option<u64> {
+fn duration_with_helpers(options: &str) -> u64 {
     let sensor = sensor(options);
     let (client, started) = (sensor.client(), Barrier::new(2));
     thread::scope(|scope| {
@@ -130,13 +130,15 @@ fn duration_with_helpers(options: &str) -> Option<u64> {
     });
     client.does("stop a");
     client.does("report");
-    sensor.json("report.json")["a"]["duration"].as_u64()
+    sensor.json("report.json")["a"]["duration"].as_u64().unwrap()
 }
 
 #[test]
 fn other_threads_count_only_with_the_flag() {
-    let Some(alone) = duration_with_helpers("") else { skip!("perf is forbidden") };
-    let all = duration_with_helpers("--children").unwrap();
+    if !may_use_perf(&sensor("")) {
+        skip!("perf is forbidden");
+    }
+    let [alone, all] = ["", "--children"].map(duration_with_helpers);
     assert!(alone < 45 * MS && all >= 90 * MS, "{alone} {all}");
 }
 

@@ -211,8 +211,11 @@ fn a_refusal_names_the_paranoid_level() {
     let mut machine = machine_at(2);
     let refusal = |ring| as_nobody(|_| Metrics::builder().events("cycles").ring(ring).open().map(drop));
     assert!(refusal(Ring::All).unwrap_err().to_string().contains("perf_event_paranoid=1"));
+    if machine.profile().is_none() {
+        skip!("only some kernels have level 3");
+    }
     machine.set_paranoid(3);
-    let Err(error) = refusal(Ring::User) else { skip!("this kernel has no level 3") };
+    let error = refusal(Ring::User).unwrap_err();
     assert!(error.to_string().contains("perf_event_paranoid is 3"), "{error}");
     let table = as_nobody(|_| Metrics::new().unwrap().to_string());
     assert!(table.contains("clock") && table.contains("perf_event_paranoid=2"), "{table}");

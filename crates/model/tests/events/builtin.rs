@@ -30,6 +30,24 @@ fn every_vendor_event_gets_its_encoding_register_and_an_allowed_counter() {
     assert!(planned > 16_000, "{planned}");
 }
 
+/// Lays an event's fields out as Intel's `IA32_PERFEVTSELx` and AMD's `PERF_CTL` have them, with no
+/// help from the encoder under test.
+fn as_in_the_manuals(event: &Definition) -> u64 {
+    let (code, umask) = (event.event.0[0], event.umask.0.first().copied().unwrap_or(0));
+    let fields = [
+        (0, code % 256),
+        (8, umask),
+        (18, event.edge.into()),
+        (21, event.any_thread.into()),
+        (23, event.invert.into()),
+        (24, event.cmask.into()),
+        (32, code / 256),
+        (36, event.equal.into()),
+        (40, event.umask2.into()),
+    ];
+    fields.iter().map(|(lowest_bit, value)| value << lowest_bit).sum()
+}
+
 fn check(
     table: &Table,
     name: &str,
@@ -44,7 +62,7 @@ fn check(
     };
     // Linux's list gives the first register's unit mask even to events that only the second serves.
     let second_register = if event.msr.0 == [0x1a7] { 0x100 } else { 0 };
-    assert_eq!(config, event.config(0).map(|config| config + second_register), "{place}");
+    assert_eq!(config, Some(as_in_the_manuals(event) + second_register), "{place}");
     let register = event.msr.0.first().copied().zip(event.msr_value.0.first().copied());
     assert_eq!(extra.map(|(msr, value)| (msr.into(), value)), register, "{place}");
     assert!(event.counters.is_none_or(|allowed| allowed.0 >> index & 1 == 1), "{place}");

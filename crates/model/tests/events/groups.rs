@@ -13,6 +13,10 @@ fn every_group_fits_one_pass_with_smt_on_and_names_only_its_own_events() {
     for table in table_names().map(table) {
         for (group, _) in table.groups() {
             let Ok(plan) = plan_with(&table, &groups(group), &[]) else {
+                // A group is refused because the core lacks its events. Only Zen's second level is too large.
+                let has_its_events = select(Some(&model(table.name())), &groups(group)).is_ok();
+                let is_too_large = table.name().starts_with("amdzen") && group == "topdown-l2";
+                assert_eq!(has_its_events, is_too_large, "{} {group}", table.name());
                 refused.push(format!("{} {group}", table.name()));
                 continue;
             };
@@ -23,6 +27,7 @@ fn every_group_fits_one_pass_with_smt_on_and_names_only_its_own_events() {
             }
         }
     }
+    // These are the exceptions that the table of groups in docs/events.md gives.
     let without_flops = "alderlake/atom alderlaken bonnell elkhartlake goldmont goldmontplus haswell haswellx \
         knightslanding nehalemep nehalemex silvermont snowridgex westmereep-dp westmereep-sp westmereex";
     let others = ["amdzen4 topdown-l2", "amdzen5 topdown-l2", "bonnell tlb"].map(String::from);
