@@ -112,7 +112,7 @@ impl From<rawpmc_read::Error> for Error {
                 Condition::NotMeasured => Code::NotMeasured,
                 Condition::Forked => Code::Forked,
                 Condition::Moved(_) | Condition::MovedAndBack => Code::Moved,
-                Condition::SharedCpu => Code::SharedCpu,
+                Condition::BrieflyShared | Condition::SharedCpu => Code::SharedCpu,
                 Condition::Unreadable => Code::Unreadable,
                 Condition::HolderDied
                 | Condition::NewGeneration

@@ -91,6 +91,7 @@ impl Error {
             Refusal::Region(condition) => match condition {
                 Condition::Clean => ("nothing disturbed it", None),
                 Condition::Switched => ("the thread left its CPU for a while", None),
+                Condition::BrieflyShared => ("other tasks had up to 1 % of CPU {cpu}", None),
                 Condition::Unconfirmed => (
                     "the counts do not show that CPU {cpu} is still as it was set up: one is 0 and nothing \
                      shows that its counter ran, or a counter stands where perf starts its own",

@@ -25,12 +25,13 @@ impl OtherTasks {
         Self { log, thread, counts_kernel, last: Cell::new(((0, 0, 0), Condition::Clean)) }
     }
 
-    /// Judges a region of `ticks`, at whose ends the log stood at `start` and `end`.
-    pub fn judge(&self, start: Position, end: Position, ticks: u64) -> Condition {
+    /// Judges a region of `ticks`, at whose ends the log stood at `start` and `end`. The counters show that
+    /// they counted for about `counted_ticks` of those.
+    pub fn judge(&self, start: Position, end: Position, ticks: u64, counted_ticks: u64) -> Condition {
         let region = (start, end, ticks);
         if self.last.get().0 != region {
             let whole = self.log.reaches_back_to(start).then(|| tsc::nanoseconds(ticks));
-            let mut condition = judge(self.log.between(start, end), whole, self.thread, self.counts_kernel);
+            let mut condition = judge(self.log.between(start, end), whole, tsc::nanoseconds(counted_ticks), self.thread, self.counts_kernel);
             if condition.is_valid() && !self.log.reaches_back_to(start) {
                 condition = Condition::Unattributed;
             }
@@ -41,10 +42,11 @@ impl OtherTasks {
 }
 
 /// `whole` is the region's length in nanoseconds, if `records` cover all of it. If they cover only its
-/// last part, that part is judged.
+/// last part, that part is judged. `counted` is in nanoseconds too.
 fn judge(
     records: impl Iterator<Item = Record> + Clone,
     whole: Option<u64>,
+    counted: u64,
     thread: u32,
     counts_kernel: bool,
 ) -> Condition {
@@ -67,7 +69,12 @@ fn judge(
         Some(whole) => whole.saturating_sub(time(&|turn| turn.thread != thread)),
         None => time(&|turn| turn.thread == thread),
     };
-    if others > (own + others) / TOLERATED { Condition::SharedCpu } else { Condition::Switched }
+    // The log cannot tell that a thread spent its turns in the kernel, where it may not have been counted.
+    match others {
+        0 => Condition::Switched,
+        _ if others <= counted.min(own + others) / TOLERATED => Condition::BrieflyShared,
+        _ => Condition::SharedCpu,
+    }
 }
 
 #[cfg(test)]
@@ -84,15 +91,21 @@ mod tests {
 
     /// Of a region of 1,000 ns with these records, oldest first.
     fn verdict(records: &[Record], counts_kernel: bool) -> Condition {
-        judge(records.iter().rev().copied(), Some(1000), 12345, counts_kernel)
+        judge(records.iter().rev().copied(), Some(1000), 1000, 12345, counts_kernel)
     }
 
     #[test]
     fn a_rival_may_have_one_percent_of_the_counted_time_and_no_more() {
-        assert_eq!(verdict(&[leaves(US, 100), leaves(RIVAL, 110)], false), Condition::Switched);
+        assert_eq!(verdict(&[leaves(US, 100), leaves(RIVAL, 110)], false), Condition::BrieflyShared);
         assert_eq!(verdict(&[leaves(US, 100), leaves(RIVAL, 111)], false), Condition::SharedCpu);
         let mostly_idle = [leaves(US, 100), leaves(IDLE_TASK, 900), leaves(RIVAL, 905)];
         assert_eq!(verdict(&mostly_idle, false), Condition::SharedCpu);
+    }
+
+    #[test]
+    fn time_that_the_counters_did_not_count_excuses_no_rival() {
+        let newest_first = [leaves(RIVAL, 105), leaves(US, 100)].into_iter();
+        assert_eq!(judge(newest_first, Some(1000), 20, US, false), Condition::SharedCpu);
     }
 
     #[test]
@@ -120,7 +133,7 @@ mod tests {
     #[test]
     fn the_last_part_of_a_long_region_stands_for_it() {
         let tail = |end| [leaves(KWORKER, 0), leaves(US, 990), leaves(RIVAL, end)];
-        let verdict = |end| judge(tail(end).into_iter().rev(), None, US, false);
-        assert_eq!((verdict(995), verdict(1500)), (Condition::Switched, Condition::SharedCpu));
+        let verdict = |end| judge(tail(end).into_iter().rev(), None, u64::MAX, US, false);
+        assert_eq!((verdict(995), verdict(1500)), (Condition::BrieflyShared, Condition::SharedCpu));
     }
 }

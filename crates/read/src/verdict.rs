@@ -41,6 +41,8 @@ pub enum Condition {
     Clean,
     /// The thread left its CPU for a while.
     Switched,
+    /// The thread left its CPU, and other tasks had at most 1 % of the counted time.
+    BrieflyShared,
     /// A count is 0 and nothing shows that its counter ran, or a counter may be another tool's.
     Unconfirmed,
     /// The region was so long that a counter may have wrapped twice.
@@ -75,7 +77,7 @@ impl Condition {
     pub fn verdict(self) -> Verdict {
         match self {
             Self::Clean => Verdict::Clean,
-            Self::Switched => Verdict::Switched,
+            Self::Switched | Self::BrieflyShared => Verdict::Switched,
             Self::Unconfirmed | Self::Overlong | Self::Unattributed => Verdict::Unchecked,
             _ => Verdict::Invalid,
         }
