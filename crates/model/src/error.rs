@@ -120,7 +120,8 @@ impl From<rawpmc_read::Error> for Error {
                 | Condition::Overwritten(_) => Code::SetUpChanged,
             },
         };
-        Reason { code, cause: error.cause(), cure: error.cure() }.into()
+        Reason { code, cause: error.cause().to_string(), cure: error.cure().map(|cure| cure.to_string()) }
+            .into()
     }
 }
 

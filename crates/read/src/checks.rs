@@ -135,10 +135,10 @@ impl Checks {
         let [first, last] = [start.token, end.token].map(|token| (token & 0xffff_ffff) as u32);
         let switches = match &self.other_tasks {
             Some(other_tasks) if first != last => {
-// A cycle takes about a tick, and so does an instruction.
-let counted_ticks = self.sentinels.iter().map(|&slot| counts[slot]).max();
-other_tasks.judge(first, last, ticks, counted_ticks.unwrap_or(ticks))
-},
+                // A cycle takes about a tick, and so does an instruction.
+                let counted_ticks = self.sentinels.iter().map(|&slot| counts[slot]).max();
+                other_tasks.judge(first, last, ticks, counted_ticks.unwrap_or(ticks))
+            }
             _ => Condition::Clean,
         };
         let was_restarted = start.token >> 63 != 0;

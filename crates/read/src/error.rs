@@ -2,7 +2,6 @@
 
 use std::{fmt, io};
 
-use crate::record::READERS_LOCK;
 use crate::sys::process::effective_user;
 use crate::verdict::Condition;
 
@@ -15,7 +14,7 @@ pub struct Error {
 }
 
 /// The cause of an [`Error`].
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub enum Refusal {
     /// The thread may run on more than one CPU.
     NotPinned,
@@ -43,29 +42,35 @@ pub enum Refusal {
     Locked,
     /// A region was disturbed.
     Region(Condition),
-    /// A system call failed. The text completes "cannot ...".
-    Io(&'static str, io::Error),
+    /// A system call failed with this `errno`. The text completes "cannot ...".
+    Io(&'static str, i32),
+}
+
+impl Refusal {
+    #[inline(never)]
+    pub(crate) fn io(action: &'static str, cause: io::Error) -> Self {
+        Self::Io(action, cause.raw_os_error().unwrap_or(libc::EIO))
+    }
 }
 
 impl Error {
     /// What went wrong.
-    pub fn cause(&self) -> String {
-        self.words().0.replace("{cpu}", &self.cpu.to_string())
+    pub fn cause(&self) -> impl fmt::Display {
+        Message { error: self, text: self.words().0 }
     }
 
     /// What to try.
-    pub fn cure(&self) -> Option<String> {
-        let cure = self.words().1?.replace("{cpu}", &self.cpu.to_string());
-        Some(cure.replace("{user}", &effective_user().to_string()))
+    pub fn cure(&self) -> Option<impl fmt::Display> {
+        self.words().1.map(|text| Message { error: self, text })
     }
 
-    /// The cause and the cure, with places for the CPU and the user.
-    fn words(&self) -> (String, Option<&'static str>) {
+    /// The cause and the cure, in the form of a [`Message`].
+    fn words(&self) -> (&'static str, Option<&'static str>) {
         const AGAIN: Option<&str> =
             Some("sudo rawpmc status -c {cpu}, then repeat your sudo rawpmc setup -c {cpu} with its options");
         const SET_UP: Option<&str> = Some("sudo rawpmc setup -c {cpu}");
         const STAY: Option<&str> = Some("keep it on CPU {cpu}");
-        let (cause, cure) = match self.refusal {
+        match self.refusal {
             Refusal::NotPinned => {
                 ("this thread is not pinned to one CPU", Some("sudo rawpmc setup -c 1, then taskset -c 1"))
             }
@@ -80,14 +85,12 @@ impl Error {
             Refusal::NoRdtscp => ("rdtscp does not tell which CPU this is", None),
             Refusal::Miscounts => ("CPU {cpu} miscounts a known loop: its counters were changed", AGAIN),
             Refusal::Damaged => ("the record of the set-up is damaged", SET_UP),
-            Refusal::Format(format) => {
-                let unknown = "which this program's rawpmc does not read";
-                return (format!("the record of the set-up has format {format}, {unknown}"), SET_UP);
-            }
-            Refusal::Locked => {
-                return (format!("another process keeps {READERS_LOCK} locked"), Some("lslocks"));
-            }
-            Refusal::Io(action, ref cause) => return (format!("cannot {action}: {cause}"), None),
+            Refusal::Format(_) => (
+                "the record of the set-up has format {other}, which this program's rawpmc does not read",
+                SET_UP,
+            ),
+            Refusal::Locked => ("another process keeps /run/rawpmc/readers.lock locked", Some("lslocks")),
+            Refusal::Io(..) => ("cannot {action}: {errno}", None),
             Refusal::Region(condition) => match condition {
                 Condition::Clean => ("nothing disturbed it", None),
                 Condition::Switched => ("the thread left its CPU for a while", None),
@@ -109,9 +112,8 @@ impl Error {
                 Condition::Forked => {
                     ("these counters belong to the parent process", Some("open new ones after fork"))
                 }
-                Condition::Moved(other) => {
-                    let here = "but the counters are set up on CPU {cpu}";
-                    return (format!("the thread ran on CPU {other}, {here}"), STAY);
+                Condition::Moved(_) => {
+                    ("the thread ran on CPU {other}, but the counters are set up on CPU {cpu}", STAY)
                 }
                 Condition::MovedAndBack => ("the thread ran on another CPU than {cpu} for a while", STAY),
                 Condition::SharedCpu => (
@@ -132,14 +134,34 @@ impl Error {
                     ("reading the counters was interrupted again and again, as by a debugger", None)
                 }
             },
-        };
-        (cause.into(), cure)
+        }
+    }
+}
+
+/// A text in which words in braces stand for the error's details. One such routine is a fraction of the
+/// size of a `write!` for each message.
+struct Message<'a> {
+    error: &'a Error,
+    text: &'static str,
+}
+
+impl fmt::Display for Message<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.split(['{', '}']).try_for_each(|part| match (part, self.error.refusal) {
+            ("cpu", _) => self.error.cpu.fmt(f),
+            ("user", _) => (effective_user() as usize).fmt(f),
+            ("other", Refusal::Format(format)) => usize::from(format).fmt(f),
+            ("other", Refusal::Region(Condition::Moved(cpu))) => cpu.fmt(f),
+            ("action", Refusal::Io(text, _)) => Message { text, ..*self }.fmt(f),
+            ("errno", Refusal::Io(_, errno)) => io::Error::from_raw_os_error(errno).fmt(f),
+            _ => f.write_str(part),
+        })
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.cause())?;
+        self.cause().fmt(f)?;
         self.cure().map_or(Ok(()), |cure| write!(f, "\n  try: {cure}"))
     }
 }

@@ -31,7 +31,7 @@ pub(crate) fn request_access(cpu: usize) -> Result<(Pages, SwitchLog), Refusal> 
         ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset | ErrorKind::UnexpectedEof => {
             Refusal::Region(Condition::HolderDied)
         }
-        _ => Refusal::Io("ask the holder of CPU {cpu} for its counters", cause),
+        _ => Refusal::io("ask the holder of CPU {cpu} for its counters", cause),
     };
     let stream = UnixStream::connect(socket_path(cpu)).map_err(failed)?;
     stream.set_read_timeout(Some(TIMEOUT)).map_err(failed)?;
@@ -39,6 +39,6 @@ pub(crate) fn request_access(cpu: usize) -> Result<(Pages, SwitchLog), Refusal> 
     if setting != RDPMC_ON {
         return Err(Refusal::RdpmcOff);
     }
-    let cannot_map = |cause| Refusal::Io("map the perf events of CPU {cpu}", cause);
+    let cannot_map = |cause| Refusal::io("map the perf events of CPU {cpu}", cause);
     Ok((Pages::of(&rdpmc_event, 1).map_err(cannot_map)?, SwitchLog::map(&switches).map_err(cannot_map)?))
 }

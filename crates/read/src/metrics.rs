@@ -1,6 +1,5 @@
 //! [`Metrics`]: the counters of one CPU, read at both ends of a region.
 
-use std::array;
 use std::time::Duration;
 
 use crate::checks::Checks;
@@ -77,33 +76,32 @@ impl Metrics {
         let has_energy = energy.is_some();
         let reader = Reader::new(routines, energy, has_energy);
         let mut metrics = Self { reader, checks, events, baseline: [0; _], is_guest: cpu::has_hypervisor() };
-        metrics.baseline = metrics.calibrate(empty_region)?;
+        metrics.calibrate(empty_region)?;
         set_up::verify(&mut metrics.reader, &metrics.checks)?;
         metrics.reader.forget();
         Ok(metrics)
     }
 
-    /// The median of each slot over some empty regions.
-    fn calibrate(&mut self, empty_region: fn(&mut Self)) -> Result<Counts, Refusal> {
+    /// Sets the baseline to the median of each slot over some empty regions.
+    fn calibrate(&mut self, empty_region: fn(&mut Self)) -> Result<(), Refusal> {
         const REGIONS: usize = 31;
-        let (mut samples, mut last) = (Vec::new(), Condition::NotMeasured);
-        for _ in 0..REGIONS {
+        // By slot, the counts of the valid regions in rising order.
+        let (mut sorted, mut valid) = ([[0; REGIONS]; TICKS + 1], 0);
+        for region in 1..=REGIONS {
             empty_region(self);
             let (condition, counts) = self.sample();
-            samples.extend(condition.is_valid().then_some(counts));
-            last = condition;
+            if condition.is_valid() {
+                sorted
+                    .iter_mut()
+                    .zip(counts)
+                    .for_each(|(values, count)| insert(&mut values[..=valid], count));
+                valid += 1;
+            } else if region - valid > REGIONS / 2 {
+                return Err(Refusal::Region(condition));
+            }
         }
-        if samples.len() <= REGIONS / 2 {
-            return Err(Refusal::Region(last));
-        }
-        // The median is the least value that more than half of the samples do not exceed.
-        let median = |slot: usize| {
-            let values = || samples.iter().map(|counts| counts[slot]);
-            values()
-                .filter(|&value| 2 * values().filter(|&other| other <= value).count() > samples.len())
-                .min()
-        };
-        Ok(array::from_fn(|slot| median(slot).unwrap_or(0)))
+        self.baseline = sorted.map(|values| values[valid / 2]);
+        Ok(())
     }
 
     /// The last region's count of an event, less the cost of reading. `name` is as it was given to
@@ -166,4 +164,12 @@ impl Metrics {
         }
         (condition, counts)
     }
+}
+
+/// Puts `value` in its place among all but the last of `values`. A call to `sort` would add some KiB.
+#[inline(never)]
+fn insert(values: &mut [u64], mut value: u64) {
+    let Some((last, sorted)) = values.split_last_mut() else { return };
+    sorted.iter_mut().for_each(|other| (*other, value) = (value.min(*other), value.max(*other)));
+    *last = value;
 }

@@ -31,7 +31,13 @@ impl OtherTasks {
         let region = (start, end, ticks);
         if self.last.get().0 != region {
             let whole = self.log.reaches_back_to(start).then(|| tsc::nanoseconds(ticks));
-            let mut condition = judge(self.log.between(start, end), whole, tsc::nanoseconds(counted_ticks), self.thread, self.counts_kernel);
+            let mut condition = judge(
+                self.log.between(start, end),
+                whole,
+                tsc::nanoseconds(counted_ticks),
+                self.thread,
+                self.counts_kernel,
+            );
             if condition.is_valid() && !self.log.reaches_back_to(start) {
                 condition = Condition::Unattributed;
             }

@@ -166,6 +166,7 @@ impl<'a> Fields<'a> {
         self.0.split_off_first().copied()
     }
 
+    #[inline(never)]
     fn number(&mut self) -> Option<u64> {
         let mut number = 0;
         for shift in (0..u64::BITS).step_by(7) {
@@ -178,6 +179,7 @@ impl<'a> Fields<'a> {
         None
     }
 
+    #[inline(never)]
     fn text(&mut self) -> Option<&'a str> {
         let length = usize::try_from(self.number()?).ok()?;
         str::from_utf8(self.0.split_off(..length)?).ok()

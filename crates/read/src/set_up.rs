@@ -27,7 +27,7 @@ pub struct SetUp {
 /// Keeps `reset` from turning `rdpmc` off until the result is dropped. It waits only two seconds: `reset`
 /// holds the lock for moments, but any user could hold it for ever.
 pub fn lock_for_reading() -> Result<Pages, Refusal> {
-    let failed = |cause| Refusal::Io("take the lock of the readers", cause);
+    let failed = |cause| Refusal::io("take the lock of the readers", cause);
     let file = File::open(READERS_LOCK).map_err(failed)?;
     for _ in 0..200 {
         match file.try_lock_shared() {
@@ -44,10 +44,10 @@ impl SetUp {
     pub fn of(cpu: usize) -> Result<Self, Refusal> {
         let bytes = fs::read(record::record_path(cpu)).map_err(|cause| match cause.kind() {
             ErrorKind::NotFound => Refusal::NotSetUp,
-            _ => Refusal::Io("read the record of CPU {cpu}", cause),
+            _ => Refusal::io("read the record of CPU {cpu}", cause),
         })?;
         let record = Record::from_bytes(&bytes)?;
-        let boot_id = fs::read(BOOT_ID).map_err(|cause| Refusal::Io("read the id of this boot", cause))?;
+        let boot_id = fs::read(BOOT_ID).map_err(|cause| Refusal::io("read the id of this boot", cause))?;
         if boot_id.trim_ascii() != record.boot_id.as_bytes() {
             return Err(Refusal::NotSetUp);
         }
@@ -90,14 +90,14 @@ impl SetUp {
             log.clone().map(|log| OtherTasks::new(log, process::this_thread(), counts_kernel));
         let kept_open = [Some(self.lock), rdpmc_event];
         let routines = Routines::raw(&selectors, &generation, key, log, kept_open);
-        Ok((routines.map_err(|cause| Refusal::Io("map the set-up", cause))?, checks))
+        Ok((routines.map_err(|cause| Refusal::io("map the set-up", cause))?, checks))
     }
 
     fn open_generation(&self) -> Result<File, Refusal> {
         let mut word = [0; 8];
         let file = File::open(record::generation_path(self.cpu))
             .and_then(|mut file| file.read_exact(&mut word).map(|()| file))
-            .map_err(|cause| Refusal::Io("read the generation of CPU {cpu}", cause))?;
+            .map_err(|cause| Refusal::io("read the generation of CPU {cpu}", cause))?;
         match u64::from_le_bytes(word) {
             generation if generation == self.record.generation => Ok(file),
             HOLDER_DIED => Err(Refusal::Region(Condition::HolderDied)),
@@ -122,6 +122,7 @@ enum Sentinel {
 }
 
 impl Sentinel {
+    #[inline(never)]
     fn of(counter: &Counter) -> Option<Self> {
         const FIXED_1: u32 = FIXED | 1;
         let sentinel = match (counter.selector, counter.config) {

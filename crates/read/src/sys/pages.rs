@@ -29,6 +29,7 @@ impl Pages {
     pub const BYTES: usize = PAGE;
 
     /// Room for `shared` shared pages, which read as zeros until they are mapped.
+    #[inline(never)]
     pub(super) fn new(shared: usize) -> io::Result<Self> {
         let (writable, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: the kernel chooses the address, so nothing is replaced.
@@ -109,6 +110,7 @@ fn mapped(address: *mut c_void) -> io::Result<NonNull<c_void>> {
 }
 
 impl Drop for Pages {
+    #[inline(never)]
     fn drop(&mut self) {
         // A forked child does not inherit perf's pages, and may have mapped something else there.
         let shared = if self.is_orphaned() { 0 } else { self.shared };

@@ -10,6 +10,7 @@ use super::process::current_cpu;
 
 /// Each end is good to some tens of nanoseconds, so this gives the frequency to about 0.005 %.
 const CALIBRATION: Duration = Duration::from_millis(1);
+const NANOSECONDS: u64 = 1_000_000_000;
 const CLOCK_SOURCES: &str = "/sys/devices/system/clocksource/clocksource0";
 
 /// The time in ticks, which may be compared between CPUs. Where their counters differ, it is the
@@ -30,15 +31,16 @@ fn read() -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 
-fn kernel_clock() -> Duration {
+/// In nanoseconds.
+fn kernel_clock() -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the C library writes one `timespec`.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &raw mut time) };
-    Duration::from_nanos((time.tv_sec * 1_000_000_000 + time.tv_nsec).cast_unsigned())
+    (time.tv_sec * 1_000_000_000 + time.tv_nsec).cast_unsigned()
 }
 
 fn kernel_clock_in_ticks() -> u64 {
-    u64::try_from(kernel_clock().as_nanos() * u128::from(hertz()) / 1_000_000_000).unwrap_or(u64::MAX)
+    scale(kernel_clock(), hertz(), NANOSECONDS)
 }
 
 /// Whether the kernel has found that the counters of all CPUs agree.
@@ -64,6 +66,7 @@ fn kernel_trusts_tsc(current: &[u8], available: &[u8]) -> bool {
 }
 
 /// Ticks per second, measured against the kernel's clock. The first call sleeps for a millisecond.
+#[inline(never)]
 pub fn hertz() -> u64 {
     static HERTZ: AtomicU64 = AtomicU64::new(0);
     if HERTZ.load(Relaxed) == 0 {
@@ -82,26 +85,30 @@ pub fn measure_hertz(interval: Duration) -> u64 {
             break (first, last);
         }
     };
-    let ticks = u128::from(last_ticks.wrapping_sub(first_ticks));
-    let hertz = ticks * 1_000_000_000 / last_time.saturating_sub(first_time).as_nanos().max(1);
-    u64::try_from(hertz).unwrap_or(u64::MAX).max(1)
+    scale(last_ticks.wrapping_sub(first_ticks), NANOSECONDS, last_time.saturating_sub(first_time)).max(1)
 }
 
 /// `ticks` in nanoseconds.
 pub fn nanoseconds(ticks: u64) -> u64 {
-    u64::try_from(u128::from(ticks) * 1_000_000_000 / u128::from(hertz())).unwrap_or(u64::MAX)
+    scale(ticks, NANOSECONDS, hertz())
+}
+
+fn scale(value: u64, times: u64, over: u64) -> u64 {
+    u64::try_from(u128::from(value) * u128::from(times) / u128::from(over.max(1))).unwrap_or(u64::MAX)
 }
 
 /// Both clocks at one moment: of several tries, the one that was interrupted least.
-fn both_clocks() -> (u64, Duration) {
-    let attempt = |_| {
-        let before = read();
-        let time = kernel_clock();
-        let width = read().wrapping_sub(before);
-        (width, before.wrapping_add(width / 2), time)
-    };
-    let (_, ticks, time) = (0..8).map(attempt).min().unwrap_or_default();
-    (ticks, time)
+#[inline(never)]
+fn both_clocks() -> (u64, u64) {
+    (0..8).map(|_| try_both_clocks()).min_by_key(|&(width, _)| width).unwrap_or_default().1
+}
+
+/// How many ticks the reading took, and both clocks in the middle of it.
+#[inline(never)]
+fn try_both_clocks() -> (u64, (u64, u64)) {
+    let (before, time) = (read(), kernel_clock());
+    let width = read().wrapping_sub(before);
+    (width, (before.wrapping_add(width / 2), time))
 }
 
 #[cfg(test)]
