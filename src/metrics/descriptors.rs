@@ -31,7 +31,7 @@ struct Parked {
 static POOL: PerProcess<Pool> = PerProcess::new(Pool { parked: VecDeque::new(), in_use: 0 });
 
 /// A value that holds descriptors, and that may be dropped whenever it is parked.
-pub(super) struct Parkable<T> {
+pub(super) struct Parkable<T: Any + Send> {
     id: u64,
     descriptors: u64,
     limit: u64,
@@ -64,11 +64,14 @@ impl<T: Any + Send> Parkable<T> {
             };
             pool.in_use += self.in_use.as_ref().map_or(0, |_| self.descriptors);
         }
-        self.in_use()
+        self.in_use.as_deref_mut()
     }
 
-    pub fn in_use(&mut self) -> Option<&mut T> {
-        self.in_use.as_deref_mut()
+    /// Drops the value, whether it is parked or in use.
+    pub fn discard(&mut self) {
+        let mut pool = POOL.lock();
+        pool.remove(self.id);
+        pool.in_use = pool.in_use.saturating_sub(self.in_use.take().map_or(0, |_| self.descriptors));
     }
 
     pub fn park(&mut self) {
@@ -97,10 +100,8 @@ impl Pool {
     }
 }
 
-impl<T> Drop for Parkable<T> {
+impl<T: Any + Send> Drop for Parkable<T> {
     fn drop(&mut self) {
-        let mut pool = POOL.lock();
-        pool.remove(self.id);
-        pool.in_use = pool.in_use.saturating_sub(self.in_use.as_ref().map_or(0, |_| self.descriptors));
+        self.discard();
     }
 }

@@ -25,7 +25,7 @@ pub(super) struct MappedEvents {
 impl MappedEvents {
     /// Gives `events` back if `rdpmc` cannot read them, or the process may lock no more pages.
     pub fn map(events: Vec<Event>, kinds: usize, is_hybrid: bool) -> Result<Self, Vec<Event>> {
-        let files_of = |kind: usize| events.iter().map(|event| &*event.files[kind]).collect();
+        let files_of = |kind: usize| events.iter().map(|event| &**event.files[kind]).collect();
         let sets: Vec<Vec<_>> = (0..kinds).map(files_of).collect();
         let is_pinned = events.iter().all(|event| event.scope.scheduling == Scheduling::Pinned);
         let pages = is_pinned.then(|| PerfPages::map(&sets, is_hybrid)).flatten();

@@ -27,6 +27,12 @@ impl OpenEvents {
     pub fn new(events: Vec<Event>, check: Check) -> Self {
         Self { tallies: events.into_iter().map(Tallies::new).collect(), check }
     }
+
+    /// A program that closes descriptors which it does not know closes a range, so the ends stand for all.
+    fn is_open(&self) -> bool {
+        let mut files = self.tallies.iter().flat_map(|tallies| &tallies.event().files);
+        [files.next(), files.next_back()].into_iter().flatten().all(|file| file.is_open())
+    }
 }
 
 pub(super) struct Reads {
@@ -53,6 +59,9 @@ impl Reads {
     }
 
     pub fn start(&mut self) {
+        if self.events.take(|| None).is_some_and(|open| !open.is_open()) {
+            self.events.discard();
+        }
         let open = self.events.take(|| (self.reopen)().ok());
         self.has_start = open.is_some();
         let Some(OpenEvents { tallies, check }) = open else { return };

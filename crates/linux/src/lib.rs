@@ -5,6 +5,7 @@
 
 pub mod affinity;
 pub mod counters;
+pub mod descriptor;
 pub mod energy;
 mod lookup;
 #[cfg(feature = "report")]

@@ -55,6 +55,17 @@ fn a_thousand_threads_on_raw_leave_the_program_its_descriptors() {
 
 #[test]
 #[ignore = "needs root and a PMU"]
+fn a_program_that_closes_all_descriptors_keeps_the_files_that_it_opens_next() {
+    let mut machine = Machine::take();
+    let pmu = if machine.cpu_of_each_kind().len() > 1 { "cpu_core" } else { "cpu" };
+    for rdpmc in ["1", "0"] {
+        machine.set(&format!("/sys/bus/event_source/devices/{pmu}/rdpmc"), rdpmc);
+        assert_eq!(Command::new(built("daemon")).succeeds().stdout, "20 Some(2001)\n", "rdpmc is {rdpmc}");
+    }
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
 fn a_region_in_which_prctl_switched_the_events_off_has_no_counts() {
     let mut machine = Machine::take();
     machine.set_paranoid(2);

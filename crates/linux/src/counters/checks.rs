@@ -1,7 +1,6 @@
 //! Noticing that events stopped counting for a while, which their own readings do not show.
 
 use std::fmt;
-use std::fs::File;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use nix::unistd::Pid;
@@ -11,6 +10,7 @@ use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::Verdict;
 
 use super::task_log::{Detached, TaskLog};
+use crate::descriptor::Descriptor;
 use crate::perf::{PrctlWatch, Scope, time_enabled};
 use crate::task::{has_ended, is_own};
 
@@ -60,7 +60,7 @@ pub(super) struct Checks {
     prctl: PrctlWatch,
     log: Option<BoundedLog>,
     /// One event for each thread, whose time runs only in programs that were executed since it was opened.
-    programs: Vec<File>,
+    programs: Vec<Descriptor>,
     late_threads: Vec<Pid>,
     /// The time of `programs`, the log's overflows and how many programs it had seen detached, at the start.
     start: (u64, u64, usize),
@@ -112,7 +112,7 @@ impl Checks {
     fn progress(&mut self) -> (u64, u64, usize) {
         self.log.iter_mut().for_each(|it| it.log.update());
         let overflows = self.log.as_ref().map_or(0, |it| it.log.overflows());
-        (self.programs.iter().filter_map(time_enabled).sum(), overflows, self.detached().len())
+        (self.programs.iter().filter_map(|program| time_enabled(program)).sum(), overflows, self.detached().len())
     }
 
     fn detached(&self) -> &[Detached] {

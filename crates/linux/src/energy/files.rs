@@ -1,13 +1,13 @@
 //! One descriptor for each counter, however many threads read it.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use nix::unistd::Uid;
 
+use crate::descriptor::Descriptor;
 use crate::per_process::PerProcess;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,13 +17,13 @@ pub(super) enum Key {
 }
 
 /// The user is part of the key, so that a thread that has given up root gets nothing that root opened.
-static FILES: PerProcess<BTreeMap<(u32, Key), Weak<File>>> = PerProcess::new(BTreeMap::new());
+static FILES: PerProcess<BTreeMap<(u32, Key), Weak<Descriptor>>> = PerProcess::new(BTreeMap::new());
 
 /// The file that this process has open for `key`, or else the one that `open` gives.
-pub(super) fn shared(key: Key, open: impl FnOnce() -> io::Result<File>) -> io::Result<Arc<File>> {
+pub(super) fn shared(key: Key, open: impl FnOnce() -> io::Result<Descriptor>) -> io::Result<Arc<Descriptor>> {
     let mut files = FILES.lock();
     let known = files.entry((Uid::effective().as_raw(), key)).or_default();
-    let file = known.upgrade().map_or_else(|| open().map(Arc::new), Ok)?;
+    let file = known.upgrade().filter(|file| file.is_open()).map_or_else(|| open().map(Arc::new), Ok)?;
     *known = Arc::downgrade(&file);
     Ok(file)
 }

@@ -1,7 +1,6 @@
 //! One event, open on every kind of core.
 
 use std::cell::RefCell;
-use std::fs::File;
 use std::sync::{Arc, Weak};
 
 use nix::errno::Errno;
@@ -14,6 +13,7 @@ use rawpmc_model::event::{Ring, Software, Source};
 
 use super::choice::{Choice, Kind};
 use super::refusal;
+use crate::descriptor::Descriptor;
 use crate::sys;
 
 /// How an event gets its counter.
@@ -44,14 +44,14 @@ impl Scope {
     }
 
     /// An event that counts nothing, and only keeps time.
-    pub fn open_clock(self) -> Result<File> {
+    pub fn open_clock(self) -> Result<Descriptor> {
         let scope = Self { scheduling: Scheduling::Shared, ..self };
         let opened = Attributes::software(abi::PERF_COUNT_SW_DUMMY, Ring::User, scope).open();
         opened.map_err(|errno| Error::io("open an event to check the counters with", errno))
     }
 
     /// A descriptor for a type and a config of `perf_event_attr`: the calling thread's own, if it has one.
-    pub fn open_or_share(self, perf_type: u32, config: u64, ring: Ring) -> nix::Result<Arc<File>> {
+    pub fn open_or_share(self, perf_type: u32, config: u64, ring: Ring) -> nix::Result<Arc<Descriptor>> {
         Attributes { perf_type, config, config1: 0, ring, scope: self }.open_or_share(&Descriptors::default())
     }
 
@@ -73,10 +73,10 @@ struct Attributes {
 
 /// Open descriptors. Two names for one event share one on each kind of core, as they share a counter in a plan.
 #[derive(Default)]
-pub(crate) struct Descriptors(RefCell<Vec<(Attributes, Weak<File>)>>);
+pub(crate) struct Descriptors(RefCell<Vec<(Attributes, Weak<Descriptor>)>>);
 
 impl Descriptors {
-    fn open(&self, attributes: Attributes) -> nix::Result<Arc<File>> {
+    fn open(&self, attributes: Attributes) -> nix::Result<Arc<Descriptor>> {
         let mut open = self.0.borrow_mut();
         open.retain(|(_, file)| file.strong_count() > 0);
         if let Some(file) =
@@ -93,7 +93,7 @@ impl Descriptors {
 /// The descriptors whose counts add up to one event's.
 #[derive(Debug)]
 pub struct Event {
-    pub files: Vec<Arc<File>>,
+    pub files: Vec<Arc<Descriptor>>,
     pub scope: Scope,
     /// Whether there is a kind of core that it does not count on.
     pub is_partial: bool,
@@ -146,7 +146,7 @@ pub fn admit_shortfall(event: &mut event::Event) -> bool {
     falls_short
 }
 
-fn open_software(software: Software, scope: Scope) -> nix::Result<Arc<File>> {
+fn open_software(software: Software, scope: Scope) -> nix::Result<Arc<Descriptor>> {
     let config = match software {
         Software::TaskClock => abi::PERF_COUNT_SW_TASK_CLOCK,
         Software::PageFaults => abi::PERF_COUNT_SW_PAGE_FAULTS,
@@ -168,7 +168,7 @@ impl Attributes {
 
     /// Nested measurements of a thread share their descriptors, or they would soon use up the counters.
     /// Other events are shared only within `set`.
-    fn open_or_share(self, set: &Descriptors) -> nix::Result<Arc<File>> {
+    fn open_or_share(self, set: &Descriptors) -> nix::Result<Arc<Descriptor>> {
         thread_local! {
             static OPEN: Descriptors = const { Descriptors(RefCell::new(Vec::new())) };
         }
@@ -180,7 +180,7 @@ impl Attributes {
         OPEN.try_with(|open| open.open(self)).unwrap_or_else(|_| set.open(self))
     }
 
-    fn open(self) -> nix::Result<File> {
+    fn open(self) -> nix::Result<Descriptor> {
         let mut attr = abi::perf_event_attr {
             type_: self.perf_type,
             config: self.config,
@@ -195,6 +195,6 @@ impl Attributes {
         attr.set_disabled(self.scope.from_exec.into());
         attr.set_enable_on_exec(self.scope.from_exec.into());
         let cpu = self.scope.cpu.map_or(Ok(-1), i32::try_from).map_err(|_| Errno::ENODEV)?;
-        sys::perf::open(&mut attr, self.scope.thread.as_raw(), cpu, None)
+        sys::perf::open(&mut attr, self.scope.thread.as_raw(), cpu, None).map(Descriptor::of_event)
     }
 }

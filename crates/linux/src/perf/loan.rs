@@ -14,6 +14,7 @@ use rawpmc_model::wire;
 use serde::{Deserialize, Serialize};
 
 use super::event::{Event, Scheduling, Scope};
+use crate::descriptor::Descriptor;
 use crate::sys;
 
 /// The events of one pass. The command may link another release than `run`: see `wire.rs`.
@@ -70,7 +71,7 @@ impl LentEvent {
     /// `None` if a descriptor was closed, or its number has been used again.
     pub fn borrow(&self) -> Option<Event> {
         let copy = |&(fd, id): &(RawFd, u64)| {
-            sys::perf::duplicate(fd).ok().filter(|file| sys::perf::id(file) == Ok(id)).map(Arc::new)
+            sys::perf::duplicate(fd).ok().filter(|file| sys::perf::id(file) == Ok(id)).map(Descriptor::of_event).map(Arc::new)
         };
         Some(Event {
             files: self.descriptors.iter().map(copy).collect::<Option<_>>()?,

@@ -1,21 +1,20 @@
 //! Noticing that the program has switched its perf events off or on.
 
-use std::fs::File;
-
 use nix::unistd::{Pid, gettid};
 use rawpmc_model::error::Result;
 use rawpmc_read::sys::{PageState, Pages};
 
 use super::event::{Scheduling, Scope};
 use super::tally::time_enabled;
+use crate::descriptor::Descriptor;
 use crate::sys::perf;
 
 /// `prctl` switches all events that the calling thread has opened, and their times stop with them.
 /// These two are switched along.
 pub struct PrctlWatch {
     owner: Pid,
-    normally_on: File,
-    normally_off: File,
+    normally_on: Descriptor,
+    normally_off: Descriptor,
     time_at_start: Option<u64>,
 }
 

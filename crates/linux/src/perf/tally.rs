@@ -8,6 +8,7 @@ use rawpmc_model::error::Error;
 use rawpmc_model::reason::Code;
 
 use super::event::{Event, Scheduling};
+use crate::descriptor::Descriptor;
 use crate::sys::perf;
 
 /// One descriptor's totals so far.
@@ -96,7 +97,7 @@ pub struct Tallies {
 /// counter stops without a sign, but its time then falls behind this one's.
 #[derive(Clone, Debug)]
 struct Peer {
-    file: Arc<File>,
+    file: Arc<Descriptor>,
     times: [Option<u64>; 2],
 }
 
