@@ -22,7 +22,10 @@ pub struct Descriptor {
 enum Identity {
     /// All perf events have the same inode, so they are told apart by the kernel's number for them.
     PerfEvent(u64),
-    Inode { device: u64, inode: u64 },
+    Inode {
+        device: u64,
+        inode: u64,
+    },
 }
 
 impl Descriptor {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use crate::other_tasks::OtherTasks;
-use crate::record::{GENERATION_STEP, HOLDER_DIED, PRELOAD};
+use crate::record::{GENERATION_STEP, HOLDER_DIED, MOST_COUNTERS, PRELOAD};
 use crate::sys::{Reading, cpu};
 use crate::verdict::Condition;
 
@@ -34,10 +34,12 @@ pub struct Checks {
     pub cpu: usize,
     /// Its generation when the reader was opened.
     pub generation: u64,
+    /// How many slots are in use.
+    pub counters: usize,
     /// By slot, the bits that its counter has.
-    pub masks: Vec<u64>,
-    /// The slots of user-mode instructions and cycles, which must advance in every region.
-    pub sentinels: Vec<usize>,
+    masks: [u64; MOST_COUNTERS],
+    /// Bit `n` is set if slot `n` counts user-mode instructions or cycles, which must advance in every region.
+    pub sentinels: u32,
     /// A region of more ticks than this may hide a second wrap.
     pub overlong: u64,
     /// The slot of user-mode instructions.
@@ -49,13 +51,18 @@ pub struct Checks {
 }
 
 impl Checks {
-    /// `sentinels` are slots.
-    pub fn new(cpu: usize, generation: u64, widths: &[u8], sentinels: Vec<usize>) -> Self {
-        let masks: Vec<u64> = widths.iter().map(|&width| u64::MAX >> (64 - width)).collect();
-        let overlong = masks.iter().min().map_or(u64::MAX, |&mask| longest_region(mask));
+    /// `widths` are those of the counters by slot, in bits.
+    pub fn new(cpu: usize, generation: u64, widths: &[u8], sentinels: u32) -> Self {
+        let (mut masks, mut narrowest) = ([0; MOST_COUNTERS], u64::MAX);
+        for (mask, width) in masks.iter_mut().zip(widths) {
+            *mask = u64::MAX >> (64 - width);
+            narrowest &= *mask;
+        }
+        let (counters, overlong) = (widths.len(), longest_region(narrowest));
         Self {
             cpu,
             generation,
+            counters,
             masks,
             sentinels,
             overlong,
@@ -71,7 +78,7 @@ impl Checks {
     }
 
     /// Fills `counts` with the differences by slot, and says whether they can be trusted.
-    #[inline]
+    #[inline(never)]
     pub fn judge(&self, start: &Reading, end: &Reading, counts: &mut [u64]) -> Condition {
         let Some(ticks) = end.tsc.checked_sub(start.tsc).filter(|_| start.tsc != 0) else {
             return Condition::NotMeasured;
@@ -79,25 +86,42 @@ impl Checks {
         if let Some(found) = start.refusal().or(end.refusal()) {
             return self.refused(found);
         }
-        let (mut all_bits, mut is_odd) = (0, false);
-        for (((count, mask), first), &last) in
-            counts.iter_mut().zip(&self.masks).zip(&start.counts).zip(&end.counts)
-        {
-            *count = last.wrapping_sub(*first) & mask;
-            all_bits |= *count;
-            is_odd |= last == 0 || (APPROACH.start..PERF_START.end).contains(&last);
+        if end.token - end.token % GENERATION_STEP != self.generation {
+            return self.refused(end.token);
         }
-        is_odd |= all_bits >> ANY_RATE_BITS > ticks || ticks > self.overlong || self.sentinels.is_empty();
-        for &slot in &self.sentinels {
-            is_odd |= counts[slot].wrapping_sub(1) >> SENTINEL_RATE_BITS > ticks;
+        // A cycle takes about a tick, and so does an instruction.
+        let (mut counted_ticks, mut has_zero) = (0, false);
+        // Whether a counter has leapt to where perf starts its own, and whether the set-up is too young for that.
+        let (mut leapt, mut is_young) = (None, false);
+        for (slot, count) in counts.iter_mut().enumerate().take(self.counters.min(MOST_COUNTERS)) {
+            let (first, last) = (start.counts[slot], end.counts[slot]);
+            *count = last.wrapping_sub(first) & self.masks[slot];
+            let is_sentinel = self.sentinels >> slot & 1 != 0;
+            // perf zeroes a counter once it has finished with it.
+            if last == 0 || *count >> if is_sentinel { SENTINEL_RATE_BITS } else { ANY_RATE_BITS } > ticks {
+                return Condition::Overwritten(slot);
+            }
+            if is_sentinel && *count == 0 {
+                return Condition::Stopped(slot);
+            }
+            leapt = leapt.or(self.has_leapt(slot, first, last).then_some(slot));
+            is_young |= last < YOUNG;
+            has_zero |= *count == 0;
+            counted_ticks = counted_ticks.max(if is_sentinel { *count } else { 0 });
         }
-        if !is_odd && end.token == self.generation + start.token {
-            return Condition::Clean;
+        let switches =
+            self.switches(start, end, ticks, if self.sentinels == 0 { ticks } else { counted_ticks });
+        match leapt {
+            Some(slot) if is_young => Condition::Overwritten(slot),
+            _ if !switches.is_valid() => switches,
+            _ if ticks > self.overlong => Condition::Overlong,
+            Some(_) => Condition::Unconfirmed,
+            None if has_zero && self.sentinels == 0 => Condition::Unconfirmed,
+            None => switches,
         }
-        self.examine(start, end, counts, ticks)
     }
 
-    #[cold]
+    /// Why a routine did not read the counters, given the key that it found.
     fn refused(&self, found: u64) -> Condition {
         match found - found % GENERATION_STEP {
             0 => Condition::Unreadable,
@@ -107,51 +131,26 @@ impl Checks {
         }
     }
 
-    #[cold]
-    fn examine(&self, start: &Reading, end: &Reading, counts: &[u64], ticks: u64) -> Condition {
-        if end.token - end.token % GENERATION_STEP != self.generation {
-            return self.refused(end.token);
+    /// Whether a counter stands where perf starts its own, and was never seen on its way there.
+    fn has_leapt(&self, slot: usize, first: u64, last: u64) -> bool {
+        if APPROACH.contains(&first) || APPROACH.contains(&last) {
+            self.approached.set(self.approached.get() | 1 << slot);
         }
-        let slots = 0..self.masks.len();
-        let is_young = end.counts[slots.clone()].iter().any(|&value| value < YOUNG);
-        let mut is_doubtful = self.sentinels.is_empty() && counts[slots.clone()].contains(&0);
-        for slot in slots {
-            let (first, last, count) = (start.counts[slot], end.counts[slot], counts[slot]);
-            let is_sentinel = self.sentinels.contains(&slot);
-            if APPROACH.contains(&first) || APPROACH.contains(&last) {
-                self.approached.set(self.approached.get() | 1 << slot);
-            }
-            let leapt = PERF_START.contains(&last) && self.approached.get() >> slot & 1 == 0;
-            let too_fast = count >> if is_sentinel { SENTINEL_RATE_BITS } else { ANY_RATE_BITS } > ticks;
-            // perf zeroes a counter once it has finished with it.
-            if last == 0 || (leapt && is_young) || too_fast {
-                return Condition::Overwritten(slot);
-            }
-            if is_sentinel && count == 0 {
-                return Condition::Stopped(slot);
-            }
-            is_doubtful |= leapt;
-        }
+        PERF_START.contains(&last) && self.approached.get() >> slot & 1 == 0
+    }
+
+    /// What the tokens say of the time between the readings.
+    fn switches(&self, start: &Reading, end: &Reading, ticks: u64, counted_ticks: u64) -> Condition {
         let [first, last] = [start.token, end.token].map(|token| (token & 0xffff_ffff) as u32);
-        let switches = match &self.other_tasks {
-            Some(other_tasks) if first != last => {
-                // A cycle takes about a tick, and so does an instruction.
-                let counted_ticks = self.sentinels.iter().map(|&slot| counts[slot]).max();
-                other_tasks.judge(first, last, ticks, counted_ticks.unwrap_or(ticks))
-            }
-            _ => Condition::Clean,
-        };
         let was_restarted = start.token >> 63 != 0;
-        if !switches.is_valid() {
-            switches
-        } else if ticks > self.overlong {
-            Condition::Overlong
-        } else if is_doubtful {
-            Condition::Unconfirmed
-        } else if was_restarted && switches == Condition::Clean {
-            Condition::Switched
-        } else {
-            switches
+        match self
+            .other_tasks
+            .as_ref()
+            .filter(|_| first != last)
+            .map(|it| it.judge(first, last, ticks, counted_ticks))
+        {
+            None | Some(Condition::Clean) if was_restarted => Condition::Switched,
+            condition => condition.unwrap_or(Condition::Clean),
         }
     }
 }
@@ -166,7 +165,7 @@ mod tests {
 
     /// Slot 0 counts instructions, slot 1 some other event.
     fn checks() -> Checks {
-        Checks::new(1, GENERATION, &[48, 48], vec![0])
+        Checks::new(1, GENERATION, &[48, 48], 0b1)
     }
 
     fn judge(checks: &Checks, first: [u64; 2], last: [u64; 2], ticks: u64) -> (Condition, [u64; 2]) {
@@ -226,7 +225,7 @@ mod tests {
 
     #[test]
     fn a_zero_with_no_sentinel_and_a_region_of_hours_are_unchecked() {
-        let blind = Checks::new(1, GENERATION, &[48, 48], Vec::new());
+        let blind = Checks::new(1, GENERATION, &[48, 48], 0);
         assert_eq!(judge(&blind, [PRELOAD, 5], [PRELOAD + 1, 5], 90).0, Condition::Unconfirmed);
         assert_eq!(judge(&checks(), [PRELOAD, 5], [PRELOAD + 1, 6], DAY_OF_CYCLES).0, Condition::Overlong);
     }

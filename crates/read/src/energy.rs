@@ -1,11 +1,19 @@
-//! The energy of the package that a CPU is in.
+//! The energy of the package that a CPU is in, from the kernel's powercap files.
 
 use std::fs::File;
-use std::path::Path;
 use std::time::Duration;
 
-use crate::powercap::{self, MOST_WATTS, RESOLUTION, read_number};
-use crate::sys::SyscallReadings;
+use crate::sys::{SyscallReadings, files};
+
+/// The shortest region that has an energy. RAPL updates its counters about once a millisecond, so the
+/// figure of such a region is good to a tenth.
+pub const RESOLUTION: Duration = Duration::from_millis(10);
+
+/// No socket draws more, and no socket's memory. This bounds how soon a counter can come full circle.
+pub const MOST_WATTS: u32 = 1000;
+
+/// Each zone's directory is this and a number. AMD's have Intel's name too.
+const ZONE: &str = "/sys/class/powercap/intel-rapl:";
 
 pub(crate) struct PackageEnergy {
     counter: File,
@@ -15,15 +23,38 @@ pub(crate) struct PackageEnergy {
     readings: [Option<u64>; 2],
 }
 
+/// The number that a file of sysfs holds now. It takes one system call, and does not allocate.
+#[inline(never)]
+pub fn read_number(file: &File) -> Option<u64> {
+    let mut buffer = [0; 32];
+    let digits = files::read(file, &mut buffer).ok()?.strip_suffix(b"\n")?;
+    let add = |number: u64, digit: &u8| {
+        number.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into())
+    };
+    digits.iter().try_fold(0, add)
+}
+
 impl PackageEnergy {
     /// `None` if the package has no single counter, or this user may not read it.
+    #[inline(never)]
     pub fn open(cpu: usize) -> Option<Self> {
-        let number = |path: &Path| read_number(&File::open(path).ok()?);
-        let package =
-            number(format!("/sys/devices/system/cpu/cpu{cpu}/topology/physical_package_id").as_ref())?;
-        let zone = powercap::zone(powercap::ROOT.as_ref(), &format!("package-{package}"))?;
-        let range = number(&zone.join("max_energy_range_uj"))?;
-        Some(Self { counter: File::open(zone.join("energy_uj")).ok()?, range, readings: [None; 2] })
+        let (mut package, mut name) = ([0; 32], [0; 32]);
+        let package = files::read_line(
+            format_args!("/sys/devices/system/cpu/cpu{cpu}/topology/physical_package_id"),
+            &mut package,
+        );
+        // Zones are numbered in the order in which they appeared, so only their names say what they are.
+        let mut is_ours = |zone: &usize| {
+            files::read_line(format_args!("{ZONE}{zone}/name"), &mut name).strip_prefix(b"package-")
+                == Some(package)
+        };
+        let zone = (0..64).find(&mut is_ours)?;
+        let range = read_number(&files::open(format_args!("{ZONE}{zone}/max_energy_range_uj")).ok()?)?;
+        Some(Self {
+            counter: files::open(format_args!("{ZONE}{zone}/energy_uj")).ok()?,
+            range,
+            readings: [None; 2],
+        })
     }
 
     /// The energy of the last region, which took `time`.

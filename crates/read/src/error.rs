@@ -1,7 +1,8 @@
 //! Why counters could not be opened or a region has no counts, with the cure.
 
-use std::{fmt, io};
+use std::fmt;
 
+use crate::sys::Errno;
 use crate::sys::process::effective_user;
 use crate::verdict::Condition;
 
@@ -42,15 +43,8 @@ pub enum Refusal {
     Locked,
     /// A region was disturbed.
     Region(Condition),
-    /// A system call failed with this `errno`. The text completes "cannot ...".
-    Io(&'static str, i32),
-}
-
-impl Refusal {
-    #[inline(never)]
-    pub(crate) fn io(action: &'static str, cause: io::Error) -> Self {
-        Self::Io(action, cause.raw_os_error().unwrap_or(libc::EIO))
-    }
+    /// A system call failed. The text completes "cannot ...".
+    Io(&'static str, Errno),
 }
 
 impl Error {
@@ -153,7 +147,7 @@ impl fmt::Display for Message<'_> {
             ("other", Refusal::Format(format)) => usize::from(format).fmt(f),
             ("other", Refusal::Region(Condition::Moved(cpu))) => cpu.fmt(f),
             ("action", Refusal::Io(text, _)) => Message { text, ..*self }.fmt(f),
-            ("errno", Refusal::Io(_, errno)) => io::Error::from_raw_os_error(errno).fmt(f),
+            ("errno", Refusal::Io(_, errno)) => errno.fmt(f),
             _ => f.write_str(part),
         })
     }

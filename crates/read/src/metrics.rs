@@ -1,12 +1,13 @@
 //! [`Metrics`]: the counters of one CPU, read at both ends of a region.
 
+use std::array;
 use std::time::Duration;
 
 use crate::checks::Checks;
 use crate::energy::PackageEnergy;
 use crate::error::{Error, Refusal};
 use crate::names::find_named;
-use crate::record::{MOST_COUNTERS, PRELOAD};
+use crate::record::{MOST_COUNTERS, PRELOAD, Record};
 use crate::set_up::{self, SetUp};
 use crate::sys::{Reader, cpu, process, tsc};
 use crate::verdict::{Condition, Verdict};
@@ -22,8 +23,8 @@ const TICKS: usize = MOST_COUNTERS;
 pub struct Metrics {
     reader: Reader<Option<PackageEnergy>>,
     checks: Checks,
-    /// The name and the label of each slot's event.
-    events: Vec<(String, String)>,
+    /// Its counters are in the slots, in their order.
+    record: Record,
     /// What an empty region counts.
     baseline: Counts,
     /// A hypervisor may show a counter and never let it advance.
@@ -69,13 +70,14 @@ impl Metrics {
         // The first call sleeps, which a getter inside another region must not do.
         tsc::hertz();
         let set_up = SetUp::of(cpu)?;
-        let events: Vec<_> =
-            set_up.record.counters.iter().map(|it| (it.name.clone(), it.label.clone())).collect();
+        let all: [usize; MOST_COUNTERS] = array::from_fn(|index| index);
         let energy = set_up.record.energy.then(|| PackageEnergy::open(cpu)).flatten();
-        let (routines, checks) = set_up.open(&Vec::from_iter(0..events.len()), |_| Err(Refusal::NoHolder))?;
+        let (routines, checks) =
+            set_up.open(&all[..set_up.record.counters().len()], |_| Err(Refusal::NoHolder))?;
         let has_energy = energy.is_some();
         let reader = Reader::new(routines, energy, has_energy);
-        let mut metrics = Self { reader, checks, events, baseline: [0; _], is_guest: cpu::has_hypervisor() };
+        let mut metrics =
+            Self { reader, checks, record: set_up.record, baseline: [0; _], is_guest: cpu::has_hypervisor() };
         metrics.calibrate(empty_region)?;
         set_up::verify(&mut metrics.reader, &metrics.checks)?;
         metrics.reader.forget();
@@ -83,6 +85,7 @@ impl Metrics {
     }
 
     /// Sets the baseline to the median of each slot over some empty regions.
+    #[inline(never)]
     fn calibrate(&mut self, empty_region: fn(&mut Self)) -> Result<(), Refusal> {
         const REGIONS: usize = 31;
         // By slot, the counts of the valid regions in rising order.
@@ -100,7 +103,7 @@ impl Metrics {
                 return Err(Refusal::Region(condition));
             }
         }
-        self.baseline = sorted.map(|values| values[valid / 2]);
+        self.baseline.iter_mut().zip(&sorted).for_each(|(median, values)| *median = values[valid / 2]);
         Ok(())
     }
 
@@ -112,7 +115,8 @@ impl Metrics {
         let (condition, counts) = self.sample();
         let count =
             |slot: usize| condition.is_valid().then(|| counts[slot].saturating_sub(self.baseline[slot]));
-        match find_named(0..self.events.len(), name, |&slot| (&self.events[slot].0, &self.events[slot].1)) {
+        let counters = self.record.counters();
+        match find_named(0..counters.len(), name, |&slot| self.record.names(&counters[slot])) {
             Some(slot) => count(slot),
             None if name.eq_ignore_ascii_case("time") => count(TICKS).map(tsc::nanoseconds),
             None => count(TICKS).filter(|_| name.eq_ignore_ascii_case("tsc")),
@@ -121,7 +125,7 @@ impl Metrics {
 
     /// The events that are counted, as [`get`](Self::get) takes them.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.events.iter().map(|(name, _)| name.as_str())
+        self.record.counters().iter().map(|counter| self.record.names(counter).0)
     }
 
     /// The last region's energy in `domain`, which must be `package`. It is that of the whole socket.
@@ -151,6 +155,7 @@ impl Metrics {
         Some(Error { cpu: self.checks.cpu, refusal: Refusal::Region(condition) }.to_string())
     }
 
+    #[inline(never)]
     fn sample(&self) -> (Condition, Counts) {
         let ((start, end), mut counts) = (self.reader.readings(), [0; _]);
         if self.reader.is_orphaned() {
@@ -158,7 +163,8 @@ impl Metrics {
         }
         let condition = self.checks.judge(start, end, &mut counts);
         counts[TICKS] = end.tsc.wrapping_sub(start.tsc);
-        let has_never_advanced = self.is_guest && end.counts[..self.events.len()].contains(&PRELOAD);
+        // Slots that are not in use hold 0.
+        let has_never_advanced = self.is_guest && end.counts.contains(&PRELOAD);
         if has_never_advanced && condition.verdict() < Verdict::Unchecked {
             return (Condition::Unconfirmed, counts);
         }

@@ -14,19 +14,26 @@ pub fn find_named<'a, T>(
 }
 
 fn rank((name, label): (&str, &str), wanted: &str) -> Option<u8> {
-    let is_it = |other: &str| !other.is_empty() && other.eq_ignore_ascii_case(wanted);
+    let is_it = |other| is_same(other, wanted.as_bytes());
     match () {
         () if name == wanted => Some(0),
-        () if is_it(name) => Some(1),
+        () if is_it(name.as_bytes()) => Some(1),
         () if given_name(name).is_some_and(is_it) => Some(2),
-        () => is_it(label).then_some(3),
+        () => is_it(label.as_bytes()).then_some(3),
     }
 }
 
 /// `busy`, of `cpu/task-clock,name=busy/`. An event that is absent has no label to say it.
-fn given_name(name: &str) -> Option<&str> {
-    let terms = name.split('/').nth(1)?.split(',').filter_map(|term| term.split_once('='));
-    terms.rev().find(|(key, _)| key.trim().eq_ignore_ascii_case("name")).map(|(_, given)| given.trim())
+fn given_name(name: &str) -> Option<&[u8]> {
+    let terms = name.as_bytes().split(|&byte| byte == b'/').nth(1)?.rsplit(|&byte| byte == b',');
+    let mut pairs =
+        terms.filter_map(|term| term.split_at_checked(term.iter().position(|&byte| byte == b'=')?));
+    pairs.find(|(key, _)| is_same(key.trim_ascii(), b"name")).map(|(_, given)| given[1..].trim_ascii())
+}
+
+#[inline(never)]
+fn is_same(name: &[u8], wanted: &[u8]) -> bool {
+    !name.is_empty() && name.eq_ignore_ascii_case(wanted)
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! Whose work a `raw` region counted while its thread was off the CPU.
 
 use std::cell::Cell;
-use std::sync::Arc;
 
 use crate::switch_log::{Position, Record, SwitchLog, Turn, turns};
 use crate::sys::tsc;
@@ -12,7 +11,7 @@ const TOLERATED: u64 = 100;
 const IDLE_TASK: u32 = 0;
 
 pub(crate) struct OtherTasks {
-    log: Arc<SwitchLog>,
+    log: SwitchLog,
     thread: u32,
     /// Whether any counter counts kernel mode, and so sees kernel threads.
     counts_kernel: bool,
@@ -21,7 +20,7 @@ pub(crate) struct OtherTasks {
 }
 
 impl OtherTasks {
-    pub fn new(log: Arc<SwitchLog>, thread: u32, counts_kernel: bool) -> Self {
+    pub fn new(log: SwitchLog, thread: u32, counts_kernel: bool) -> Self {
         Self { log, thread, counts_kernel, last: Cell::new(((0, 0, 0), Condition::Clean)) }
     }
 

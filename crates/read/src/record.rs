@@ -8,6 +8,7 @@
 use std::path::PathBuf;
 
 use crate::error::Refusal;
+pub use crate::sys::MOST_COUNTERS;
 
 /// Where the files of all set-ups are.
 pub const DIRECTORY: &str = "/run/rawpmc";
@@ -15,8 +16,6 @@ pub const DIRECTORY: &str = "/run/rawpmc";
 pub const READERS_LOCK: &str = "/run/rawpmc/readers.lock";
 /// This file's content changes at every boot.
 pub const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
-/// The most counters that a reader reads.
-pub const MOST_COUNTERS: usize = 16;
 
 /// What `setup` loads into each counter. It is not 0, which is what perf leaves behind, and it is small
 /// enough for the registers that take only 32 bits and extend their sign.
@@ -53,39 +52,40 @@ fn path(cpu: usize, kind: &str) -> PathBuf {
 }
 
 /// How one CPU is set up, as far as a reader needs to know.
-#[derive(Debug, PartialEq, Eq)]
 pub struct Record {
-    /// The content of [`BOOT_ID`] at the time.
-    pub boot_id: String,
+    /// The record's file, which holds the texts, and all fields for a reader that wants more of them.
+    pub bytes: Vec<u8>,
+    boot_id: Text,
     /// The generation for which this record holds.
     pub generation: u64,
-    /// One for each hardware event, in the order of the events.
-    pub counters: Vec<Counter>,
+    counters: [Counter; MOST_COUNTERS],
+    counter_count: usize,
     /// Whether a plain `Metrics::new()` measures energy too.
     pub energy: bool,
 }
 
+/// Where a text starts and ends in the record's file.
+type Text = (usize, usize);
+
 /// A programmed counter and its event.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Counter {
-    /// The event as the user wrote it.
-    pub name: String,
-    /// The event's name for people.
-    pub label: String,
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Counter {
+    name: Text,
+    label: Text,
+    /// The event's place in the record's list of events.
+    event: u64,
     /// The event's encoding, as perf's `config`.
     pub config: u64,
-    /// Whether it counts in user mode.
     pub counts_user: bool,
-    /// Whether it counts in kernel mode.
     pub counts_kernel: bool,
     /// The value of ECX with which `rdpmc` reads it.
     pub selector: u32,
-    /// Its width in bits.
+    /// In bits.
     pub width: u8,
 }
 
 /// In a selector, the bit that chooses the fixed counters.
-pub const FIXED: u32 = 1 << 30;
+pub(crate) const FIXED: u32 = 1 << 30;
 
 /// `fields` behind the format's number and their checksum.
 pub fn seal(fields: &[u8]) -> Vec<u8> {
@@ -114,56 +114,94 @@ fn adler32(bytes: &[u8]) -> u32 {
 
 impl Record {
     /// Reads a record, and checks that a reader can rely on it.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Refusal> {
-        Fields(unseal(bytes)?).record().ok_or(Refusal::Damaged)
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, Refusal> {
+        let at = bytes.len() - unseal(&bytes)?.len();
+        let record = Fields { bytes: &bytes, at }.record().ok_or(Refusal::Damaged)?;
+        Ok(Self { bytes, ..record })
+    }
+
+    /// The content of [`BOOT_ID`] at the time.
+    pub(crate) fn boot_id(&self) -> &str {
+        self.text(self.boot_id)
+    }
+
+    /// One for each hardware event, in the order of the events.
+    pub(crate) fn counters(&self) -> &[Counter] {
+        &self.counters[..self.counter_count]
+    }
+
+    /// The counter's event as the user wrote it, and its name for people.
+    pub(crate) fn names(&self, counter: &Counter) -> (&str, &str) {
+        (self.text(counter.name), self.text(counter.label))
+    }
+
+    #[inline(never)]
+    fn text(&self, (start, end): Text) -> &str {
+        self.bytes.get(start..end).and_then(|text| str::from_utf8(text).ok()).unwrap_or_default()
     }
 }
 
-/// What is left of a record's fields.
-struct Fields<'a>(&'a [u8]);
+/// A place in a record's file.
+struct Fields<'a> {
+    bytes: &'a [u8],
+    at: usize,
+}
 
-impl<'a> Fields<'a> {
+impl Fields<'_> {
+    /// All of the record but its bytes.
     fn record(&mut self) -> Option<Record> {
-        let boot_id = self.text()?.into();
+        let boot_id = self.text()?;
         let generation = self.number().filter(|&it| it != 0 && it.is_multiple_of(GENERATION_STEP))?;
         let (_table, _ring) = (self.text()?, self.number()?);
-        let mut hardware = Vec::new();
+        let (mut counters, mut counter_count) = ([Counter::default(); MOST_COUNTERS], 0);
         for event in 0..self.number()? {
-            hardware.extend(self.event()?.map(|counter| (event, counter)));
-        }
-        // The formulas have four texts each, the absent events two and the notes one.
-        for texts in [4, 2, 1] {
-            for _ in 0..self.number()?.checked_mul(texts)? {
-                self.text()?;
+            if let Some(counter) = self.event(event)? {
+                *counters.get_mut(counter_count)? = counter;
+                counter_count += 1;
             }
         }
-        self.number().filter(|&counters| counters == hardware.len() as u64)?;
-        let mut counters = Vec::new();
-        for (event, counter) in hardware {
-            self.number().filter(|&index| index == event)?;
+        // The formulas have four texts each, the absent events two and the notes one.
+        [4, 2, 1].into_iter().try_for_each(|texts| self.skip_list(texts))?;
+        self.number().filter(|&count| count == counter_count as u64)?;
+        for counter in counters.iter_mut().take(counter_count) {
+            self.number().filter(|&event| event == counter.event)?;
             let kind = if self.number()? == 0 { FIXED } else { 0 };
-            let (index, width) = (self.byte()?, self.byte().filter(|width| (32..=64).contains(width))?);
-            counters.push(Counter { selector: kind | u32::from(index), width, ..counter });
+            counter.selector = kind | u32::from(self.byte()?);
+            counter.width = self.byte().filter(|width| (32..=64).contains(width))?;
         }
-        Some(Record { boot_id, generation, counters, energy: self.byte()? != 0 })
+        Some(Record {
+            bytes: Vec::new(),
+            boot_id,
+            generation,
+            counters,
+            counter_count,
+            energy: self.byte()? != 0,
+        })
     }
 
     /// A hardware event gives a counter that lacks its selector and width. A software event gives none.
-    fn event(&mut self) -> Option<Option<Counter>> {
+    fn event(&mut self, event: u64) -> Option<Option<Counter>> {
         const USER: u64 = 0;
         const KERNEL: u64 = 1;
-        let (name, label, ring) = (self.text()?.into(), self.text()?.into(), self.number()?);
+        let (name, label, ring) = (self.text()?, self.text()?, self.number()?);
         let (is_hardware, config) = (self.number()? == 0, self.number()?);
         if is_hardware && self.byte()? != 0 {
             let _second_register = self.number()?;
         }
         let (counts_user, counts_kernel) = (ring != KERNEL, ring != USER);
-        let counter = Counter { name, label, config, counts_user, counts_kernel, selector: 0, width: 0 };
+        let counter =
+            Counter { name, label, event, config, counts_user, counts_kernel, selector: 0, width: 0 };
         Some(is_hardware.then_some(counter))
     }
 
+    #[inline(never)]
+    fn skip_list(&mut self, texts_in_each: u64) -> Option<()> {
+        (0..self.number()?.checked_mul(texts_in_each)?).try_for_each(|_| self.text().map(drop))
+    }
+
     fn byte(&mut self) -> Option<u8> {
-        self.0.split_off_first().copied()
+        self.at += 1;
+        self.bytes.get(self.at - 1).copied()
     }
 
     #[inline(never)]
@@ -180,9 +218,11 @@ impl<'a> Fields<'a> {
     }
 
     #[inline(never)]
-    fn text(&mut self) -> Option<&'a str> {
+    fn text(&mut self) -> Option<Text> {
         let length = usize::try_from(self.number()?).ok()?;
-        str::from_utf8(self.0.split_off(..length)?).ok()
+        let start = self.at;
+        self.at = start.checked_add(length).filter(|&end| end <= self.bytes.len())?;
+        Some((start, self.at))
     }
 }
 
@@ -205,23 +245,25 @@ mod tests {
 
     #[test]
     fn format_1_says_which_event_is_on_which_counter_with_or_without_later_fields() {
-        let record = Record::from_bytes(FORMAT_1).unwrap();
-        assert_eq!((record.boot_id.as_str(), record.generation, record.energy), ("0b7e", 2 << 32, true));
-        let counters =
-            record.counters.iter().map(|it| (&*it.name, it.config, it.counts_user, it.selector, it.width));
+        let record = Record::from_bytes(FORMAT_1.into()).unwrap();
+        assert_eq!((record.boot_id(), record.generation, record.energy), ("0b7e", 2 << 32, true));
+        let counters = record
+            .counters()
+            .iter()
+            .map(|it| (record.names(it).0, it.config, it.counts_user, it.selector, it.width));
         let expected = [("instructions", 0xc0, true, 0x4000_0000, 48), ("l2-misses", 0x3f24, false, 3, 40)];
         assert_eq!(counters.collect::<Vec<_>>(), expected);
-        assert_eq!(Record::from_bytes(&seal(&[&FORMAT_1[5..], b"\x05later"].concat())).unwrap(), record);
+        assert!(Record::from_bytes(seal(&[&FORMAT_1[5..], b"\x05later"].concat())).unwrap().energy);
     }
 
     #[test]
     fn a_record_that_is_cut_short_changed_or_newer_is_refused() {
-        assert!(matches!(Record::from_bytes(&[&[2], &FORMAT_1[1..]].concat()), Err(Refusal::Format(2))));
+        assert!(matches!(Record::from_bytes([&[2], &FORMAT_1[1..]].concat()), Err(Refusal::Format(2))));
         for at in 1..FORMAT_1.len() {
             let mut changed = FORMAT_1.to_vec();
             changed[at] ^= 1;
             for bytes in [changed, FORMAT_1[..at].to_vec(), seal(&FORMAT_1[5..at.max(5)])] {
-                assert!(matches!(Record::from_bytes(&bytes), Err(Refusal::Damaged)), "{at}");
+                assert!(matches!(Record::from_bytes(bytes), Err(Refusal::Damaged)), "{at}");
             }
         }
     }

@@ -1,7 +1,6 @@
 //! Opening the counters of a CPU that `rawpmc setup` programmed.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{ErrorKind, Read};
+use std::fs::File;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -10,30 +9,34 @@ use crate::checks::Checks;
 use crate::error::Refusal;
 use crate::holder::request_access;
 use crate::other_tasks::OtherTasks;
-use crate::record::{self, BOOT_ID, Counter, FIXED, HOLDER_DIED, MOST_COUNTERS, READERS_LOCK, Record};
-use crate::sys::{Pages, Reader, Routines, SyscallReadings, cpu, process};
+use crate::record::{BOOT_ID, Counter, DIRECTORY, FIXED, HOLDER_DIED, MOST_COUNTERS, READERS_LOCK, Record};
+use crate::sys::{Errno, Pages, Reader, Routines, SyscallReadings, cpu, files, process};
 use crate::verdict::Condition;
 
 /// A CPU that is set up.
 pub struct SetUp {
     cpu: usize,
-    /// Its record.
+    /// What `rawpmc setup` published about it.
     pub record: Record,
-    /// The record's file, for a reader that wants all of its fields.
-    pub bytes: Vec<u8>,
-    lock: Pages,
 }
 
-/// Keeps `reset` from turning `rdpmc` off until the result is dropped. It waits only two seconds: `reset`
-/// holds the lock for moments, but any user could hold it for ever.
+/// Keeps `reset` from turning `rdpmc` off until the result is dropped. It takes no descriptor.
 pub fn lock_for_reading() -> Result<Pages, Refusal> {
-    let failed = |cause| Refusal::io("take the lock of the readers", cause);
-    let file = File::open(READERS_LOCK).map_err(failed)?;
+    let pages =
+        Pages::of(&locked_file()?, 1).map_err(|errno| Refusal::Io("map the lock of the readers", errno))?;
+    pages.keep_from_children(0);
+    Ok(pages)
+}
+
+/// It waits only two seconds: `reset` holds the lock for moments, but any user could hold it for ever.
+#[inline(never)]
+fn locked_file() -> Result<File, Refusal> {
+    let failed = |errno| Refusal::Io("take the lock of the readers", errno);
+    let file = files::open(format_args!("{READERS_LOCK}")).map_err(failed)?;
     for _ in 0..200 {
-        match file.try_lock_shared() {
-            Ok(()) => return Pages::of(&file, 1).map(Pages::not_inherited).map_err(failed),
-            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(10)),
-            Err(TryLockError::Error(cause)) => return Err(failed(cause)),
+        match files::try_lock_shared(&file) {
+            Err(Errno(libc::EWOULDBLOCK)) => thread::sleep(Duration::from_millis(10)),
+            locked => return locked.map(|()| file).map_err(failed),
         }
     }
     Err(Refusal::Locked)
@@ -42,17 +45,16 @@ pub fn lock_for_reading() -> Result<Pages, Refusal> {
 impl SetUp {
     /// The set-up that `cpu` has in this boot.
     pub fn of(cpu: usize) -> Result<Self, Refusal> {
-        let bytes = fs::read(record::record_path(cpu)).map_err(|cause| match cause.kind() {
-            ErrorKind::NotFound => Refusal::NotSetUp,
-            _ => Refusal::io("read the record of CPU {cpu}", cause),
-        })?;
-        let record = Record::from_bytes(&bytes)?;
-        let boot_id = fs::read(BOOT_ID).map_err(|cause| Refusal::io("read the id of this boot", cause))?;
-        if boot_id.trim_ascii() != record.boot_id.as_bytes() {
+        let bytes =
+            files::read_all(format_args!("{DIRECTORY}/cpu{cpu}.record")).map_err(|errno| match errno {
+                Errno(libc::ENOENT) => Refusal::NotSetUp,
+                _ => Refusal::Io("read the record of CPU {cpu}", errno),
+            })?;
+        let record = Record::from_bytes(bytes)?;
+        if files::read_line(format_args!("{BOOT_ID}"), &mut [0; 64]) != record.boot_id().as_bytes() {
             return Err(Refusal::NotSetUp);
         }
-        // `open` compares the generation after this, and so notices a `reset` that came just before.
-        Ok(Self { cpu, record, bytes, lock: lock_for_reading()? })
+        Ok(Self { cpu, record })
     }
 
     /// Prepares to read the record's counters with the indexes `wanted`, each into the slot of its place
@@ -61,43 +63,40 @@ impl SetUp {
     ///
     /// If the set-up has no holder, `without_holder` must find out whether `rdpmc` takes these selectors.
     pub fn open(
-        self,
+        &self,
         wanted: &[usize],
         without_holder: fn(&[u32]) -> Result<(), Refusal>,
     ) -> Result<(Routines, Checks), Refusal> {
-        let generation = self.open_generation()?;
-        let mut counters: Vec<&Counter> = wanted.iter().map(|&index| &self.record.counters[index]).collect();
-        counters.extend(self.missing_sentinel(&counters));
-        if !(1..=MOST_COUNTERS).contains(&counters.len()) {
-            return Err(Refusal::CounterCount);
-        }
-        let selectors: Vec<u32> = counters.iter().map(|counter| counter.selector).collect();
+        // The lock comes first, so that the generation shows a `reset` that came just before it.
+        let (lock, generation) = (locked_file()?, self.open_generation()?);
+        let slots = self.slots(wanted).ok_or(Refusal::CounterCount)?;
+        let selectors = &slots.selectors[..slots.count];
         let place = cpu::place().filter(|&place| cpu::of_place(place.into()) == self.cpu % 4096);
         let key = self.record.generation + u64::from(place.ok_or(Refusal::NoRdtscp)?);
         let (rdpmc_event, log) = match request_access(self.cpu) {
-            Ok((event, log)) => (Some(event), Some(Arc::new(log))),
-            Err(Refusal::NoHolder) => without_holder(&selectors).map(|()| (None, None))?,
+            Ok((event, log)) => (Some(event), Some(log)),
+            Err(Refusal::NoHolder) => without_holder(selectors).map(|()| (None, None))?,
             Err(refusal) => return Err(refusal),
         };
-
-        let widths: Vec<u8> = counters.iter().map(|counter| counter.width).collect();
-        let sentinels = (0..counters.len()).filter(|&slot| Sentinel::of(counters[slot]).is_some()).collect();
-        let mut checks = Checks::new(self.cpu, self.record.generation, &widths, sentinels);
-        checks.instructions =
-            counters.iter().position(|&it| Sentinel::of(it) == Some(Sentinel::Instructions));
-        let counts_kernel = counters.iter().any(|counter| counter.counts_kernel);
-        checks.other_tasks =
-            log.clone().map(|log| OtherTasks::new(log, process::this_thread(), counts_kernel));
-        let kept_open = [Some(self.lock), rdpmc_event];
-        let routines = Routines::raw(&selectors, &generation, key, log, kept_open);
-        Ok((routines.map_err(|cause| Refusal::io("map the set-up", cause))?, checks))
+        let kept_open: &[&File] = match &rdpmc_event {
+            Some(event) => &[&lock, event],
+            None => &[&lock],
+        };
+        let log_pages = log.as_ref().map(|log| Arc::clone(&log.0));
+        let routines = Routines::raw(selectors, &generation, key, log_pages, kept_open)
+            .map_err(|errno| Refusal::Io("map the set-up", errno))?;
+        let mut checks =
+            Checks::new(self.cpu, self.record.generation, &slots.widths[..slots.count], slots.sentinels);
+        checks.instructions = slots.instructions;
+        checks.other_tasks = log.map(|log| OtherTasks::new(log, process::this_thread(), slots.counts_kernel));
+        Ok((routines, checks))
     }
 
     fn open_generation(&self) -> Result<File, Refusal> {
-        let mut word = [0; 8];
-        let file = File::open(record::generation_path(self.cpu))
-            .and_then(|mut file| file.read_exact(&mut word).map(|()| file))
-            .map_err(|cause| Refusal::io("read the generation of CPU {cpu}", cause))?;
+        let (mut word, cpu) = ([0; 8], self.cpu);
+        let file = files::open(format_args!("{DIRECTORY}/cpu{cpu}.generation"))
+            .and_then(|file| files::read(&file, &mut word).map(|_| file))
+            .map_err(|errno| Refusal::Io("read the generation of CPU {cpu}", errno))?;
         match u64::from_le_bytes(word) {
             generation if generation == self.record.generation => Ok(file),
             HOLDER_DIED => Err(Refusal::Region(Condition::HolderDied)),
@@ -105,17 +104,49 @@ impl SetUp {
         }
     }
 
-    /// The best sentinel of the set-up, unless `chosen` has one as good.
-    fn missing_sentinel(&self, chosen: &[&Counter]) -> Option<&Counter> {
-        let sentinels = self.record.counters.iter().filter_map(|it| Some((Sentinel::of(it)?, it)));
-        let (best, counter) = sentinels.min_by_key(|&(sentinel, _)| sentinel)?;
-        chosen.iter().all(|&it| Sentinel::of(it) != Some(best)).then_some(counter)
+    /// The counters that are `wanted`, and then the best sentinel unless one of them is as good.
+    #[inline(never)]
+    fn slots(&self, wanted: &[usize]) -> Option<Slots> {
+        let (counters, mut slots) = (self.record.counters(), Slots::default());
+        wanted.iter().try_for_each(|&index| slots.push(counters.get(index)?))?;
+        let first = |kind| counters.iter().find(|counter| Sentinel::of(counter) == Some(kind));
+        let missing = match first(Sentinel::Instructions) {
+            Some(instructions) => slots.instructions.is_none().then_some(instructions),
+            None => first(Sentinel::Cycles).filter(|_| slots.sentinels == 0),
+        };
+        missing.map_or(Some(()), |sentinel| slots.push(sentinel))?;
+        (slots.count > 0).then_some(slots)
+    }
+}
+
+/// The counters that one reader reads.
+#[derive(Default)]
+struct Slots {
+    count: usize,
+    selectors: [u32; MOST_COUNTERS],
+    widths: [u8; MOST_COUNTERS],
+    sentinels: u32,
+    instructions: Option<usize>,
+    counts_kernel: bool,
+}
+
+impl Slots {
+    /// `None` if all slots are taken.
+    #[inline(never)]
+    fn push(&mut self, counter: &Counter) -> Option<()> {
+        let (slot, sentinel) = (self.count, Sentinel::of(counter));
+        (*self.selectors.get_mut(slot)?, self.widths[slot]) = (counter.selector, counter.width);
+        self.count += 1;
+        self.counts_kernel |= counter.counts_kernel;
+        self.sentinels |= u32::from(sentinel.is_some()) << slot;
+        self.instructions = self.instructions.or((sentinel == Some(Sentinel::Instructions)).then_some(slot));
+        Some(())
     }
 }
 
 /// A counter that must advance in every region, and so shows that the counters run. Instructions are
 /// better than cycles, since they can be compared with a loop of known length.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Sentinel {
     Instructions,
     Cycles,
@@ -141,21 +172,29 @@ impl Sentinel {
 pub fn verify<S: SyscallReadings>(reader: &mut Reader<S>, checks: &Checks) -> Result<(), Refusal> {
     const ROUNDS: u32 = 500;
     let Some(slot) = checks.instructions else { return Ok(()) };
-    // The least of a few tries, since interrupts only ever add to a count.
-    let mut least_count = |rounds| {
-        let once = |_| {
-            reader.start();
-            cpu::spin(rounds);
-            reader.end();
-            let ((start, end), mut counts) = (reader.readings(), [0; MOST_COUNTERS]);
-            checks.judge(start, end, &mut counts).is_valid().then_some(counts[slot])
-        };
-        (0..5).filter_map(once).min()
-    };
-    let extra =
-        least_count(2 * ROUNDS).zip(least_count(ROUNDS)).map(|(long, short)| long.saturating_sub(short));
+    let (long, short) =
+        (least_count(reader, checks, slot, 2 * ROUNDS), least_count(reader, checks, slot, ROUNDS));
+    let extra = long.zip(short).map(|(long, short)| long.saturating_sub(short));
     match extra {
         Some(extra) if extra.abs_diff(u64::from(2 * ROUNDS)) <= u64::from(ROUNDS / 10) => Ok(()),
         _ => Err(Refusal::Miscounts),
     }
+}
+
+/// The least count over a few loops, since interrupts only ever add to one.
+#[inline(never)]
+fn least_count<S: SyscallReadings>(
+    reader: &mut Reader<S>,
+    checks: &Checks,
+    slot: usize,
+    rounds: u32,
+) -> Option<u64> {
+    let once = |_| {
+        reader.start();
+        cpu::spin(rounds);
+        reader.end();
+        let ((start, end), mut counts) = (reader.readings(), [0; MOST_COUNTERS]);
+        checks.judge(start, end, &mut counts).is_valid().then_some(counts[slot])
+    };
+    (0..5).filter_map(once).min()
 }

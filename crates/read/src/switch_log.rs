@@ -5,9 +5,11 @@
 //! so it needs nobody to drain it, and its newest records are always whole.
 
 use std::fs::File;
-use std::{io, iter};
+use std::iter;
+use std::sync::Arc;
 
-use crate::sys::{Pages, perf_field};
+use crate::sys::layout::field;
+use crate::sys::{Errno, Pages};
 
 /// The ring has room for about 7,000 switches.
 const DATA_PAGES: usize = 64;
@@ -22,7 +24,7 @@ const MIGRATION_BYTES: usize = 16;
 pub type Position = u32;
 
 /// A mapped log.
-pub struct SwitchLog(pub(crate) Pages);
+pub struct SwitchLog(pub(crate) Arc<Pages>);
 
 /// One record of the log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,13 +59,13 @@ pub struct Turn {
 
 impl SwitchLog {
     /// Maps the log that the perf event `switches` writes.
-    pub fn map(switches: &File) -> io::Result<Self> {
-        Pages::of(switches, 1 + DATA_PAGES).map(Self)
+    pub fn map(switches: &File) -> Result<Self, Errno> {
+        Pages::of(switches, 1 + DATA_PAGES).map(Arc::new).map(Self)
     }
 
     /// Where the newest record starts.
     pub fn position(&self) -> Position {
-        (self.0.word(perf_field::DATA_HEAD) & u64::from(Position::MAX)) as Position
+        (self.0.word(field::DATA_HEAD) & u64::from(Position::MAX)) as Position
     }
 
     /// Whether all that was written since the log stood at `start` is still there.

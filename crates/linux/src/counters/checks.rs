@@ -112,7 +112,11 @@ impl Checks {
     fn progress(&mut self) -> (u64, u64, usize) {
         self.log.iter_mut().for_each(|it| it.log.update());
         let overflows = self.log.as_ref().map_or(0, |it| it.log.overflows());
-        (self.programs.iter().filter_map(|program| time_enabled(program)).sum(), overflows, self.detached().len())
+        (
+            self.programs.iter().filter_map(|program| time_enabled(program)).sum(),
+            overflows,
+            self.detached().len(),
+        )
     }
 
     fn detached(&self) -> &[Detached] {

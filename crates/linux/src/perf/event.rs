@@ -80,7 +80,8 @@ impl Descriptors {
         let mut open = self.0.borrow_mut();
         open.retain(|(_, file)| file.strong_count() > 0);
         if let Some(file) =
-            open.iter().find(|(known, _)| *known == attributes).and_then(|(_, it)| it.upgrade())
+            open.iter().rfind(|(known, _)| *known == attributes).and_then(|(_, it)| it.upgrade())
+            && file.is_open()
         {
             return Ok(file);
         }

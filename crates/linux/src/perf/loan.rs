@@ -71,7 +71,11 @@ impl LentEvent {
     /// `None` if a descriptor was closed, or its number has been used again.
     pub fn borrow(&self) -> Option<Event> {
         let copy = |&(fd, id): &(RawFd, u64)| {
-            sys::perf::duplicate(fd).ok().filter(|file| sys::perf::id(file) == Ok(id)).map(Descriptor::of_event).map(Arc::new)
+            sys::perf::duplicate(fd)
+                .ok()
+                .filter(|file| sys::perf::id(file) == Ok(id))
+                .map(Descriptor::of_event)
+                .map(Arc::new)
         };
         Some(Event {
             files: self.descriptors.iter().map(copy).collect::<Option<_>>()?,

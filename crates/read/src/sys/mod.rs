@@ -7,6 +7,8 @@
 #![allow(unsafe_code)]
 
 pub mod cpu;
+pub(crate) mod files;
+pub(crate) mod layout;
 mod pages;
 mod perf_pages;
 pub(crate) mod process;
@@ -16,8 +18,9 @@ mod rseq;
 pub mod tsc;
 mod wipe;
 
+pub use files::Errno;
+pub use layout::MOST_COUNTERS;
 pub use pages::Pages;
-pub(crate) use perf_pages::field as perf_field;
 pub use perf_pages::{PageState, PerfPages};
 pub use reader::{ReadFn, Reader, Routines, SyscallReadings, stay_in_this_branch};
 pub use routines::Reading;

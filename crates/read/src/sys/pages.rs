@@ -1,13 +1,13 @@
-//! A reader's memory, laid out as [`routines`](super::routines) describes.
+//! A reader's memory, laid out as [`layout`](super::layout) describes.
 
 use std::ffi::c_void;
 use std::fs::File;
-use std::io;
 use std::os::fd::AsRawFd;
 use std::ptr::{self, NonNull};
 
-use super::routines::{KEY, PAGE, SHARED};
-use super::wipe::WipeOnFork;
+use super::files::Errno;
+use super::layout::{KEY, PAGE, SHARED};
+use super::wipe::{self, wipe_on_fork};
 
 /// Two private pages, then room for pages of files.
 ///
@@ -16,7 +16,7 @@ use super::wipe::WipeOnFork;
 pub struct Pages {
     base: NonNull<c_void>,
     shared: usize,
-    wipe: Option<WipeOnFork>,
+    wipe: Option<&'static wipe::Entry>,
 }
 
 // SAFETY: it owns its memory, and a shared reference gives only volatile reads.
@@ -30,30 +30,32 @@ impl Pages {
 
     /// Room for `shared` shared pages, which read as zeros until they are mapped.
     #[inline(never)]
-    pub(super) fn new(shared: usize) -> io::Result<Self> {
+    pub(super) fn new(shared: usize) -> Result<Self, Errno> {
         let (writable, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: the kernel chooses the address, so nothing is replaced.
         let base =
             mapped(unsafe { libc::mmap(ptr::null_mut(), SHARED + shared * PAGE, writable, flags, -1, 0) })?;
         // SAFETY: the page is ours and holds only the key, and `drop` ends the wiping first.
-        let wipe = unsafe { WipeOnFork::new(base.byte_add(KEY)) };
-        let mut pages = Self { base, shared, wipe: Some(wipe) };
+        let wipe = unsafe { wipe_on_fork(base.byte_add(KEY)) };
+        let mut pages = Self { base, shared, wipe };
         pages.set_key(1);
         Ok(pages)
     }
 
     /// The first `count` pages of `file`.
-    pub fn of(file: &File, count: usize) -> io::Result<Self> {
+    #[inline(never)]
+    pub fn of(file: &File, count: usize) -> Result<Self, Errno> {
         let mut pages = Self::new(count)?;
         pages.map_many(0, count, file).map(|()| pages)
     }
 
     /// Maps the first page of `file`, read-only, as shared page `index`.
-    pub(super) fn map(&mut self, index: usize, file: &File) -> io::Result<()> {
+    pub(super) fn map(&mut self, index: usize, file: &File) -> Result<(), Errno> {
         self.map_many(index, 1, file)
     }
 
-    fn map_many(&mut self, first: usize, count: usize, file: &File) -> io::Result<()> {
+    #[inline(never)]
+    fn map_many(&mut self, first: usize, count: usize, file: &File) -> Result<(), Errno> {
         assert!(first + count <= self.shared);
         let address = self.shared_page(first).cast_mut().cast();
         // The pages are populated, so that no region pays for the first fault.
@@ -63,13 +65,11 @@ impl Pages {
             .map(drop)
     }
 
-    /// Keeps the shared pages out of forked children, as the kernel does by itself for perf's.
-    pub(crate) fn not_inherited(self) -> Self {
+    /// Keeps the shared pages from `first` on out of forked children, as the kernel does for perf's.
+    pub(crate) fn keep_from_children(&self, first: usize) {
+        let address = self.shared_page(first).cast_mut().cast();
         // SAFETY: a child sees from the key that it is one, and then does not touch these pages.
-        unsafe {
-            libc::madvise(self.base.byte_add(SHARED).as_ptr(), self.shared * PAGE, libc::MADV_DONTFORK)
-        };
-        self
+        unsafe { libc::madvise(address, (self.shared - first) * PAGE, libc::MADV_DONTFORK) };
     }
 
     pub(super) fn base(&self) -> *mut u8 {
@@ -82,6 +82,7 @@ impl Pages {
     }
 
     /// The aligned word at `offset` from the first shared page. All are 0 in a forked child.
+    #[inline(never)]
     pub fn word(&self, offset: usize) -> u64 {
         assert!(offset.is_multiple_of(size_of::<u64>()) && offset < self.shared * PAGE);
         if self.is_orphaned() {
@@ -105,8 +106,8 @@ impl Pages {
     }
 }
 
-fn mapped(address: *mut c_void) -> io::Result<NonNull<c_void>> {
-    NonNull::new(address).filter(|_| address != libc::MAP_FAILED).ok_or_else(io::Error::last_os_error)
+fn mapped(address: *mut c_void) -> Result<NonNull<c_void>, Errno> {
+    NonNull::new(address).filter(|_| address != libc::MAP_FAILED).ok_or_else(Errno::last)
 }
 
 impl Drop for Pages {
@@ -114,7 +115,7 @@ impl Drop for Pages {
     fn drop(&mut self) {
         // A forked child does not inherit perf's pages, and may have mapped something else there.
         let shared = if self.is_orphaned() { 0 } else { self.shared };
-        self.wipe = None;
+        self.wipe.into_iter().for_each(wipe::Entry::release);
         // SAFETY: the pages are ours, and nothing refers to them any more.
         unsafe { libc::munmap(self.base.as_ptr(), SHARED + shared * PAGE) };
     }

@@ -2,22 +2,10 @@
 
 use std::fs::File;
 
+use super::layout::{MOST_COUNTERS, PAGE, field};
 use super::pages::Pages;
-use super::routines::{self, PAGE, Routine};
+use super::routines::{self, Routine};
 use super::{cpu, rseq};
-use crate::record::MOST_COUNTERS;
-
-/// Offsets in Linux's `struct perf_event_mmap_page`.
-pub(crate) mod field {
-    pub const LOCK: usize = 8;
-    pub const INDEX: usize = 12;
-    pub const OFFSET: usize = 16;
-    pub const TIME_ENABLED: usize = 24;
-    pub const TIME_RUNNING: usize = 32;
-    pub const CAPABILITIES: usize = 40;
-    pub const PMC_WIDTH: usize = 48;
-    pub const DATA_HEAD: usize = 1024;
-}
 
 /// The pages keep the events open, so their descriptors can be closed.
 pub struct PerfPages {

@@ -3,17 +3,16 @@
 use std::arch::asm;
 use std::ffi::c_void;
 use std::fs::File;
-use std::io;
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
+use super::files::Errno;
+use super::layout::{MOST_COUNTERS, PAGE, field};
 use super::pages::Pages;
-use super::perf_pages::{PerfPages, field};
-use super::routines::{self, PAGE, Reading, Routine, RoutineState};
+use super::perf_pages::PerfPages;
+use super::routines::{self, Reading, Routine, RoutineState};
 use super::rseq;
-use crate::record::MOST_COUNTERS;
-use crate::switch_log::SwitchLog;
 
 /// Readings that take a system call. They are made outside the routines, so that no counter counts them.
 pub trait SyscallReadings {
@@ -36,34 +35,41 @@ pub struct Routines {
 /// Further pages that must stay mapped while the routines run.
 enum Mappings {
     Nothing,
-    Raw { log: Option<Arc<SwitchLog>>, _kept_open: [Option<Pages>; 2] },
+    SwitchLog(Arc<Pages>),
     Perf(Arc<PerfPages>),
 }
 
 impl Routines {
     /// Reads the TSC only.
-    pub fn clock() -> io::Result<Self> {
+    pub fn clock() -> Result<Self, Errno> {
         Ok(Self::new(Pages::new(0)?, 0, [routines::clock; 2]))
     }
 
     /// Reads `selectors` while `rdtscp`'s ECX plus the word in `generation` equals `key`. The caller has
-    /// seen that the file holds a word, and that `rdpmc` takes the selectors while `kept_open` lives.
+    /// seen that the file holds a word, and that `rdpmc` takes the selectors while the files `kept_open` are mapped.
+    /// `log` is the mapped log of context switches.
     pub(crate) fn raw(
         selectors: &[u32],
         generation: &File,
         key: u64,
-        log: Option<Arc<SwitchLog>>,
-        kept_open: [Option<Pages>; 2],
-    ) -> io::Result<Self> {
-        let mut raw = Self::new(Pages::of(generation, 1)?, selectors.len(), routines::raw(selectors.len()));
+        log: Option<Arc<Pages>>,
+        kept_open: &[&File],
+    ) -> Result<Self, Errno> {
+        let mut pages = Pages::new(1 + kept_open.len())?;
+        for (index, file) in [generation].iter().chain(kept_open).enumerate() {
+            pages.map(index, file)?;
+        }
+        // A child's routines still read the generation, to find that it is not theirs.
+        pages.keep_from_children(1);
+        let mut raw = Self::new(pages, selectors.len(), routines::raw(selectors.len()));
         raw.selectors[..selectors.len()].copy_from_slice(selectors);
         raw.pages.set_key(key);
-        raw.mappings = Mappings::Raw { log, _kept_open: kept_open };
+        raw.mappings = log.map_or(Mappings::Nothing, Mappings::SwitchLog);
         Ok(raw)
     }
 
     /// Reads perf events of this thread through their pages.
-    pub fn perf(events: Arc<PerfPages>) -> io::Result<Self> {
+    pub fn perf(events: Arc<PerfPages>) -> Result<Self, Errno> {
         let perf = Self::new(Pages::new(0)?, events.events, [events.routine; 2]);
         Ok(Self { mappings: Mappings::Perf(events), ..perf })
     }
@@ -96,8 +102,8 @@ impl<S: SyscallReadings> Reader<S> {
         const { assert!(size_of::<Block<S>>() <= PAGE) };
         static NEVER_CHANGES: u32 = 0;
         let (switch_position, perf_pages) = match &routines.mappings {
-            Mappings::Raw { log: Some(log), .. } => {
-                (log.0.shared_page(0).wrapping_add(field::DATA_HEAD).cast(), ptr::null())
+            Mappings::SwitchLog(log) => {
+                (log.shared_page(0).wrapping_add(field::DATA_HEAD).cast(), ptr::null())
             }
             Mappings::Perf(events) => (&raw const NEVER_CHANGES, events.pages.shared_page(0)),
             _ => (&raw const NEVER_CHANGES, ptr::null()),

@@ -1,23 +1,10 @@
 //! The assembly routines of `raw.s` and `perf.s`, and the memory that they expect.
-//!
-//! A reader's pages lie at fixed distances from one another, which saves the routines from loading
-//! a pointer to each:
-//!
-//! | Page | Holds |
-//! |---|---|
-//! | 0 | a [`RoutineState`] for the start and one for the end |
-//! | 1 | the key, which is zeroed in a forked child |
-//! | 2 on | shared pages: `raw`'s generation, or one for each perf event |
 
 use std::arch::naked_asm;
 use std::mem::{offset_of, transmute};
 
-use super::perf_pages::field;
-use crate::record::MOST_COUNTERS;
+use super::layout::{KEY, MOST_COUNTERS, PAGE, SHARED, field};
 
-pub(super) const PAGE: usize = 4096;
-pub(super) const KEY: usize = PAGE;
-pub(super) const SHARED: usize = 2 * PAGE;
 /// glibc's `RSEQ_SIG`.
 const RSEQ_SIGNATURE: u32 = 0x5305_3053;
 

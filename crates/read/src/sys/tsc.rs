@@ -3,9 +3,10 @@
 use std::arch::asm;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
+use super::files::read_line;
 use super::process::current_cpu;
 
 /// Each end is good to some tens of nanoseconds, so this gives the frequency to about 0.005 %.
@@ -50,9 +51,11 @@ pub fn is_synchronized() -> bool {
     // Atomics, here and in `hertz`, since a `fork` could leave a `OnceLock` locked for ever.
     static ANSWER: AtomicU8 = AtomicU8::new(UNKNOWN);
     if ANSWER.load(Relaxed) == UNKNOWN {
-        let sources = |which| fs::read(format!("{CLOCK_SOURCES}/{which}_clocksource")).ok();
-        let answer = sources("current").zip(sources("available"));
-        ANSWER.store(answer.is_some_and(|(current, all)| kernel_trusts_tsc(&current, &all)).into(), Relaxed);
+        let mut buffers = [[0; 128]; 2];
+        let [current, available] = &mut buffers;
+        let current = read_line(format_args!("{CLOCK_SOURCES}/current_clocksource"), current);
+        let available = read_line(format_args!("{CLOCK_SOURCES}/available_clocksource"), available);
+        ANSWER.store(kernel_trusts_tsc(current, available).into(), Relaxed);
     }
     ANSWER.load(Relaxed) == 1
 }
@@ -61,8 +64,8 @@ pub fn is_synchronized() -> bool {
 fn kernel_trusts_tsc(current: &[u8], available: &[u8]) -> bool {
     let is_paravirtual =
         ["kvm-clock", "hyperv", "xen"].iter().any(|name| current.starts_with(name.as_bytes()));
-    let has_tsc = |sources: &[u8]| sources.split(u8::is_ascii_whitespace).any(|source| source == b"tsc");
-    has_tsc(current) || (is_paravirtual && has_tsc(available))
+    current == b"tsc"
+        || (is_paravirtual && available.split(|&byte| byte == b' ').any(|source| source == b"tsc"))
 }
 
 /// Ticks per second, measured against the kernel's clock. The first call sleeps for a millisecond.
