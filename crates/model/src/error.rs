@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use rawpmc_read::{Condition, Refusal};
 
 use crate::reason::{Code, Reason};
-use crate::report::text::printable_lines;
+use crate::text::printable_lines;
 
 /// A result whose error is an [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;

@@ -33,7 +33,7 @@
 //! | [`set_up`] | puts those two together, and opens the counters |
 //! | [`sys`] | the assembly that takes a reading, and all other `unsafe` code |
 //! | [`checks`], [`switch_log`] | turn two readings into counts and a [`Condition`] |
-//! | [`energy`] | the package's energy counter |
+//! | [`powercap`] | the package's energy counter |
 //! | [`names`] | the rule by which a name finds an event |
 //!
 //! CI holds what this crate adds to a program to a limit. That is why it keeps some functions out of line,
@@ -43,12 +43,12 @@
 compile_error!("rawpmc runs on x86-64 Linux only");
 
 pub mod checks;
-pub mod energy;
 mod error;
 pub mod holder;
 mod metrics;
 pub mod names;
 mod other_tasks;
+pub mod powercap;
 pub mod record;
 pub mod set_up;
 pub mod switch_log;

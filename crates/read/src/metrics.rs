@@ -4,9 +4,9 @@ use std::array;
 use std::time::Duration;
 
 use crate::checks::Checks;
-use crate::energy::PackageEnergy;
 use crate::error::{Error, Refusal};
 use crate::names::find_named;
+use crate::powercap::PackageEnergy;
 use crate::record::{MOST_COUNTERS, PRELOAD, Record};
 use crate::set_up::{self, SetUp};
 use crate::sys::{Reader, cpu, process, tsc};

@@ -6,9 +6,8 @@ use std::io::Read;
 use perf_event_open_sys::bindings::{PERF_COUNT_SW_DUMMY, PERF_TYPE_SOFTWARE, perf_event_attr};
 use rawpmc::Error;
 use rawpmc_linux::sys::perf;
+use rawpmc_linux::topology::Topology;
 use rawpmc_read::sys::Pages;
-
-use crate::machine::{Host, kernel};
 
 /// Retired instructions, which every processor has.
 const ANY_EVENT: u64 = 0xC0;
@@ -54,7 +53,7 @@ pub(crate) fn allow_rdpmc(cpu: usize) -> Result<Pages, Error> {
 
 /// It is disabled, and would count in no ring if a reader enabled it.
 fn idle_event(cpu: usize) -> Result<perf_event_attr, Error> {
-    let view = kernel::view(&Host);
+    let view = Topology::HERE.pmus();
     let pmu =
         view.pmu_of(cpu).ok_or_else(|| Error::unavailable(format!("the kernel has no PMU for CPU {cpu}")))?;
     let mut attr = perf_event_attr { type_: pmu.perf_type, config: ANY_EVENT, ..Default::default() };

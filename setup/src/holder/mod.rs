@@ -23,6 +23,7 @@ use nix::sys::signal::SigSet;
 use nix::unistd::Pid;
 use rawpmc::Error;
 use rawpmc_linux::set_up::set_up_cpus;
+use rawpmc_linux::topology::Topology;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::record::socket_path;
 use rawpmc_read::holder::TIMEOUT;
@@ -31,7 +32,6 @@ pub(crate) use self::events::allow_rdpmc;
 pub(crate) use self::log::Writer;
 pub(crate) use self::readers::Readers;
 use self::server::Server;
-use crate::machine::{Host, Machine, kernel};
 
 /// How many descriptors one thread has open at the most.
 const DESCRIPTORS: u64 = 12;
@@ -47,8 +47,7 @@ pub(crate) fn start(
     make_room_for(DESCRIPTORS * cpus.len() as u64);
     let set_up = set_up_cpus();
     let mut elsewhere = CpuSet::new();
-    for cpu in kernel::online_cpus(&Host)?.iter().filter(|&cpu| !cpus.contains(cpu) && !set_up.contains(cpu))
-    {
+    for cpu in Topology::HERE.online()?.iter().filter(|&cpu| !cpus.contains(cpu) && !set_up.contains(cpu)) {
         let _ = elsewhere.set(cpu);
     }
     for cpu in cpus.iter() {
@@ -85,7 +84,7 @@ pub(crate) fn end(cpu: usize) -> io::Result<()> {
             return Err(cause);
         }
     }
-    Host.remove(&socket_path(cpu))
+    server::remove_if_there(&socket_path(cpu))
 }
 
 /// Raises the limit only for many CPUs, since a measured command inherits it.

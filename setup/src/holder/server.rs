@@ -1,10 +1,11 @@
 //! The holder of one CPU: what it keeps open, and how it answers.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, IoSlice};
+use std::io::{self, ErrorKind, IoSlice};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::os::unix::fs::{FileExt, PermissionsExt, chown};
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt, chown};
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -13,6 +14,7 @@ use nix::sys::socket::{
     UnixAddr,
 };
 use rawpmc::Error;
+use rawpmc_linux::topology::{CPUS, Topology};
 use rawpmc_model::record::{generation_path, socket_path};
 use rawpmc_read::holder::{RDPMC_OFF, RDPMC_ON};
 
@@ -20,7 +22,7 @@ use super::Readers;
 use super::events::{self, Reservation};
 use super::sys::OwnedGeneration;
 use crate::holder::Writer;
-use crate::machine::{Host, Machine, kernel};
+use crate::output::tell;
 
 pub(super) struct Server {
     /// It is dropped first, so that readers are told before perf can return.
@@ -40,7 +42,7 @@ pub(super) struct Server {
 impl Server {
     pub(super) fn open(cpu: usize, readers: Readers, force: bool) -> Result<Self, Error> {
         let failed = |cause: io::Error| Error::io(format_args!("start the holder of CPU {cpu}"), cause);
-        let topology = File::open(format!("{}/cpu{cpu}/topology/core_id", kernel::CPUS)).map_err(failed)?;
+        let topology = File::open(format!("{CPUS}/cpu{cpu}/topology/core_id")).map_err(failed)?;
         let uevents = subscribe_to_uevents().map_err(|errno| failed(errno.into()))?;
         let reservation = Reservation::take(cpu)?;
         if reservation.is_none() {
@@ -50,10 +52,10 @@ impl Server {
                     Error::unavailable(cause).with_cure("stop that program, or go ahead with --force")
                 );
             }
-            Host.note(&format!("{cause}; perf may spoil the counts there"));
+            tell(format_args!("note: {cause}; perf may spoil the counts there"));
         }
-        let setting =
-            kernel::rdpmc_file(&Host).ok_or_else(|| Error::unavailable("the kernel found no PMU"))?;
+        let setting = Topology::HERE.pmus().pmus.first().map(|pmu| pmu.path.join("rdpmc"));
+        let setting = setting.ok_or_else(|| Error::unavailable("the kernel found no PMU"))?;
         Ok(Self {
             log: Writer::open(events::number(cpu)).map_err(|errno| events::cannot_open(cpu, errno))?,
             rdpmc_event: events::rdpmc_event(cpu)?,
@@ -96,9 +98,19 @@ impl Server {
     }
 }
 
+pub(super) fn remove_if_there(path: &Path) -> io::Result<()> {
+    fs::remove_file(path)
+        .or_else(|cause| if cause.kind() == ErrorKind::NotFound { Ok(()) } else { Err(cause) })
+}
+
+/// Readers of an earlier set-up keep the old file, whose generation has moved on for good.
 fn new_generation(cpu: usize) -> io::Result<OwnedGeneration> {
-    Host.publish(&generation_path(cpu), &[0; 8])?;
-    OwnedGeneration::take(&File::options().read(true).write(true).open(generation_path(cpu))?)
+    let path = generation_path(cpu);
+    remove_if_there(&path)?;
+    let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(path)?;
+    file.set_len(size_of::<u64>() as u64)?;
+    file.set_permissions(Permissions::from_mode(0o644))?;
+    OwnedGeneration::take(&file)
 }
 
 /// The kernel lets only the socket's owner connect, and nobody can before it listens.

@@ -1,6 +1,6 @@
 //! All that energy asks of the machine, behind one seam.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -13,13 +13,15 @@ use perf_event_open_sys::bindings::perf_event_attr;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::processor;
 use rawpmc_model::processor::Identity;
-use rawpmc_read::powercap::{ROOT as POWERCAP, read_number, zone as child};
+use rawpmc_read::powercap::read_number;
 
 use super::domain::Domain;
 use super::files::{Key, shared};
+use crate::descriptor::Descriptor;
 use crate::topology::{Place, Topology};
 use crate::{sys, sysfs};
 
+const POWERCAP: &str = "/sys/class/powercap";
 const PMUS: &str = "/sys/bus/event_source/devices";
 
 /// Reads an open counter, with one system call and no allocation.
@@ -120,10 +122,11 @@ impl Host for Linux {
     fn perf(&self, domain: Domain, cpus: &CpuList) -> Result<Gauge, Refusal> {
         let (mut attr, cpu) = perf_event(domain, cpus).ok_or(Refusal::NotOffered)?;
         let key = Key::Event { pmu: attr.type_, config: attr.config, cpu };
-        let event = shared(key, || Ok(sys::perf::open(&mut attr, -1, cpu, None)?))?;
+        let event = shared(key, || Ok(Descriptor::of_event(sys::perf::open(&mut attr, -1, cpu, None)?)))?;
         Ok(Box::new(move || {
             let mut bytes = [0; 8];
-            ((&*event).read(&mut bytes).ok()? == 8).then(|| u64::from_ne_bytes(bytes))
+            // `read` would consume the data of a file that the program has opened under this number.
+            (event.is_open() && (&**event).read(&mut bytes).ok()? == 8).then(|| u64::from_ne_bytes(bytes))
         }))
     }
 
@@ -135,8 +138,8 @@ impl Host for Linux {
     }
 }
 
-fn open(path: PathBuf) -> io::Result<Arc<File>> {
-    shared(Key::Path(path.clone()), || File::open(path))
+fn open(path: PathBuf) -> io::Result<Arc<Descriptor>> {
+    shared(Key::Path(path.clone()), || File::open(path).map(Descriptor::of_file))
 }
 
 /// The event, and the one of `cpus` on which the kernel wants it opened.
@@ -159,7 +162,13 @@ fn perf_event(domain: Domain, cpus: &CpuList) -> Option<(perf_event_attr, i32)> 
     Some((attr, leaders.iter().find(|&cpu| cpus.contains(cpu))?.try_into().ok()?))
 }
 
+/// Zones are numbered in the order in which they appeared, so only their names say what they are.
 pub(super) fn zone(root: &Path, domain: Domain, place: Place) -> Option<PathBuf> {
+    let child = |parent: &Path, name: &str| {
+        let is_zone = |entry: &fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b"intel-rapl:");
+        let mut zones = fs::read_dir(parent).ok()?.flatten().filter(is_zone).map(|entry| entry.path());
+        zones.find(|zone| sysfs::read::<String>(zone.join("name")).is_some_and(|found| found == name))
+    };
     let Place { package, die, .. } = place;
     let socket = || {
         child(root, &format!("package-{package}-die-{die}"))

@@ -71,7 +71,12 @@ impl Report {
             line += &format!(" ({})", joined(&region.reasons));
         }
         if region.calls_with(Verdict::Switched) > 0 {
+            // A file of the first release does not say who ran meanwhile.
+            let has_code = |code| region.reasons.iter().any(|reason| reason.code == code);
+            let was_alone =
+                has_code(Code::Switched) && !has_code(Code::SharedCpu) && !has_code(Code::Unknown);
             line += match self.backend {
+                Backend::Raw if was_alone => ": no other task's work is in the counts",
                 Backend::Raw if region.calls == 1 => ": the counts include other tasks' work",
                 Backend::Raw => ": the counts of switched calls include other tasks' work",
                 Backend::Perf => ": switches leave the counts exact",
