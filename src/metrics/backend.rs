@@ -68,6 +68,6 @@ impl Opened {
     }
 }
 
-pub(super) fn cannot_map(cause: std::io::Error) -> Error {
+pub(super) fn cannot_map(cause: rawpmc_read::sys::Errno) -> Error {
     Error::io("map memory", cause)
 }

@@ -90,7 +90,7 @@ impl Metrics {
             Condition::Disabled => (
                 Code::Disabled,
                 "the program switched its perf events off and on",
-                "no prctl(PR_TASK_PERF_EVENTS_DISABLE) inside a region",
+                "no prctl(PR_TASK_PERF_EVENTS_DISABLE) inside a region, or just before one",
             ),
             Condition::NoDescriptors => (
                 Code::NoCounter,

@@ -3,25 +3,25 @@
 //! An event inherited from `rawpmc run` sums all threads of the command, and so does its enabled time.
 //! If another thread ran, that time grows by more than this thread's own.
 
-use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
 use nix::time::ClockId;
+use rawpmc_linux::descriptor::Descriptor;
 use rawpmc_linux::perf::{Scheduling, Scope, time_enabled};
 
 pub(super) struct OtherThreadsCheck {
-    inherited: Arc<File>,
+    inherited: Arc<Descriptor>,
     /// An event of this thread alone, which keeps time by the same clock as the inherited one. Where
     /// perf is forbidden it is `None`, and the thread's CPU time is used.
-    own: Option<File>,
+    own: Option<Descriptor>,
     /// The times at the start of the region, in nanoseconds.
     all_threads_start: Option<u64>,
     own_start: Option<u64>,
 }
 
 impl OtherThreadsCheck {
-    pub fn new(inherited: Arc<File>) -> Self {
+    pub fn new(inherited: Arc<Descriptor>) -> Self {
         let own = Scope::this_thread(Scheduling::Shared).open_clock().ok();
         Self { inherited, own, all_threads_start: None, own_start: None }
     }
@@ -43,7 +43,7 @@ impl OtherThreadsCheck {
     }
 
     fn own_time(&self) -> Option<u64> {
-        self.own.as_ref().map_or_else(thread_cpu_time, time_enabled)
+        self.own.as_ref().map_or_else(thread_cpu_time, |own| time_enabled(own))
     }
 }
 

@@ -18,13 +18,13 @@ use crate::sys::probe;
 
 pub(super) fn open(options: &Options) -> Result<Opened> {
     let (cpu, set_up) = find_set_up(options)?;
-    let record = Record::from_bytes(&set_up.bytes)?;
+    let record = Record::from_bytes(&set_up.record.bytes)?;
     let (selection, wanted) = choose(options, cpu, &record)?;
     let (routines, checks) =
         set_up.open(&wanted, require_rdpmc_for_all).map_err(|refusal| rawpmc_read::Error { cpu, refusal })?;
     let mut opened = Opened::new(Backend::Raw, options.ring.unwrap_or(record.ring), selection);
     opened.routines = Some(routines);
-    opened.counting.hardware_slots = checks.masks.len();
+    opened.counting.hardware_slots = checks.counters;
     opened.counting.readout = Readout::Raw(checks);
     opened.counting.energy_by_default = record.energy;
     Ok(opened)

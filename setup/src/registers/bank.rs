@@ -171,6 +171,9 @@ impl Bank<'_> {
         let msr = self.layout.address(register);
         self.machine.read_msr(self.cpu, msr.0).map_err(|cause| {
             Error::io(format_args!("read {} ({msr}) of CPU {}", self.layout.name(register), self.cpu), cause)
+                .with_cure(
+                    "other events if the processor or hypervisor lacks this register; else `rawpmc doctor`",
+                )
         })
     }
 

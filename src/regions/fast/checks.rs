@@ -78,12 +78,11 @@ impl FastChecks {
     }
 
     fn raw(checks: &Checks) -> Option<Self> {
-        let (first, last) = match checks.sentinels[..] {
-            [only] => (only, only),
-            [first, last] => (first, last),
-            _ => return None,
-        };
-        let counters = Some(checks.masks.len()).filter(|&counters| counters <= MOST_FAST)?;
+        if !(1..=2).contains(&checks.sentinels.count_ones()) {
+            return None;
+        }
+        let (first, last) = (checks.sentinels.trailing_zeros() as usize, checks.sentinels.ilog2() as usize);
+        let counters = Some(checks.counters).filter(|&counters| counters <= MOST_FAST)?;
         Some(Self {
             generation: checks.generation,
             // The limit is low enough that a difference which has wrapped below 0 fails the test of its rate.
@@ -186,7 +185,7 @@ mod tests {
 
     #[test]
     fn the_fast_checks_pass_an_ordinary_sample() {
-        let mut fast = FastChecks::raw(&Checks::new(1, GENERATION, &[48; 3], vec![0])).unwrap();
+        let mut fast = FastChecks::raw(&Checks::new(1, GENERATION, &[48; 3], 0b01)).unwrap();
         let (start, end) = (reading(1, 7, [50, 60, 70]), reading(91, GENERATION + 7, [55, 60, 79]));
         fast.follow(&start);
         let row = fast.raw_row::<3>(&start, &end).unwrap();
@@ -198,8 +197,7 @@ mod tests {
         let steps = uniform3(prop_oneof![4 => 0..4_u64, 1 => near_an_edge()]);
         let ticks = prop_oneof![0..100_u64, near_an_edge()];
         let cases = (uniform3(near_an_edge()), steps, ticks, 0..2_u64);
-        let (checks, mut runner) =
-            (Checks::new(1, GENERATION, &[48; 3], vec![1]), TestRunner::deterministic());
+        let (checks, mut runner) = (Checks::new(1, GENERATION, &[48; 3], 0b10), TestRunner::deterministic());
         let mut passed = 0;
         for _ in 0..20_000 {
             let (first, steps, ticks, switches) = cases.new_tree(&mut runner).unwrap().current();
