@@ -131,6 +131,35 @@ fn standard_output_takes_the_table_in_its_place_among_other_output() {
 }
 
 #[test]
+fn closed_standard_streams_neither_corrupt_a_file_nor_lose_a_result() {
+    let Some(program) = program() else { return };
+    for closed in ["fork >&-", "fork 2>&-", "fork <&- >&- 2>&-", "close-streams"] {
+        let result = saved(&program, &format!("./program names 9 1; ./program {closed}"));
+        assert_eq!(calls(&result), [("work".into(), 10)].into(), "{closed}");
+    }
+    let (out, _) = succeed(&mut shell(&program, "RAWPMC_OUTPUT=- ./program close-streams"));
+    let (_, err) = succeed(&mut shell(&program, "RAWPMC_OUTPUT=/dev/stderr ./program close-streams"));
+    assert!(out.starts_with("work: 10 calls") && err.starts_with("work: 10 calls"), "{out}{err}");
+    let (_, err) = succeed(&mut shell(&program, "RAWPMC_OUTPUT=- ./program >&-"));
+    assert!(err.contains("work: 10 calls") && err.contains("cannot write -"), "{err}");
+}
+
+#[test]
+fn a_call_that_is_open_at_exit_marks_its_region_and_no_other() {
+    let Some(program) = program() else { return };
+    let marked = |way| {
+        let result = saved(&program, &format!("./program {way}"));
+        let regions =
+            result["regions"].as_array().unwrap().iter().filter(|region| region["thread"].is_null());
+        let open = regions.filter(|region| region["reason_codes"].to_string().contains("left-open"));
+        open.map(|region| format!("{} {}", region["name"], region["verdicts"])).collect::<Vec<_>>()
+    };
+    assert_eq!(marked("exit-inside"), [r#""work" {"unchecked":10}"#, r#""never ended" {}"#]);
+    assert_eq!(marked("stuck"), [r#""work" {"unchecked":11}"#, r#""never ended" {}"#]);
+    assert_eq!(marked("idle"), [""; 0]);
+}
+
+#[test]
 fn what_cannot_be_saved_goes_to_standard_error_and_no_signal_ends_the_program() {
     let Some(program) = program() else { return };
     for (script, words) in [

@@ -126,6 +126,11 @@ impl Registry {
         self.finished.push(thread);
     }
 
+    /// At exit, records which calls the threads that are still running have open.
+    pub fn give_up_open_calls(&self) {
+        self.running.iter().for_each(|running| running.log.give_up_open_calls());
+    }
+
     /// Starts afresh in a forked child, which has none of its parent's threads.
     pub fn forget_threads(&mut self) {
         (self.running, self.finished, self.threads_seen) = (Vec::new(), Vec::new(), 0);

@@ -121,20 +121,27 @@ impl Summary {
         self.verdicts.at_least(Verdict::Invalid)
     }
 
+    /// Whether a call began and will never end.
+    pub fn was_left_open(&self) -> bool {
+        self.reasons.iter().any(|reason| reason.code == Code::LeftOpen)
+    }
+
     /// Makes every call unchecked at best. The totals lack some calls, so no comparison may rely on them.
     pub fn mark_incomplete(&mut self, reason: &Reason) {
-        let at_best_unchecked = |(verdict, calls)| (Verdict::max(verdict, Verdict::Unchecked), calls);
-        self.verdicts = self.verdicts.iter().map(at_best_unchecked).collect();
+        self.verdicts = self.verdicts.at_best(Verdict::Unchecked);
         self.reasons.push(reason.clone());
     }
 
     /// Adds the calls of a thread with the same layout.
     pub fn add(&mut self, other: &Self) {
-        if self.calls() == 0 {
-            return self.clone_from(other);
+        add_new(&mut self.reasons, &other.reasons);
+        if other.calls() == 0 {
+            return;
+        } else if self.calls() == 0 {
+            *self = Self { reasons: std::mem::take(&mut self.reasons), ..other.clone() };
+            return;
         }
         self.verdicts = self.verdicts.iter().chain(other.verdicts.iter()).collect();
-        add_new(&mut self.reasons, &other.reasons);
         add_new(&mut self.unavailable, &other.unavailable);
         self.lanes.resize(self.lanes.len().max(other.lanes.len()), Lane::default());
         self.lanes.iter_mut().zip(&other.lanes).for_each(|(ours, theirs)| ours.add(theirs));
@@ -162,6 +169,9 @@ impl Summary {
             unavailable: [&layout.absent[..], &self.unavailable].concat(),
             ..Region::default()
         };
+        if self.was_left_open() {
+            region.verdicts = region.verdicts.at_best(Verdict::Unchecked);
+        }
         let valid = region.calls - region.calls_with(Verdict::Invalid);
         if (1..region.calls).contains(&valid) {
             region.reasons.push(
@@ -172,6 +182,9 @@ impl Summary {
         for (event, slot) in &layout.events {
             let absent = |reason| Absent { name: event.name.clone(), reason };
             match self.lanes.get(*slot).filter(|_| valid > 0) {
+                None if region.calls == 0 => {
+                    region.unavailable.push(absent(Code::LeftOpen.because("no call has ended")));
+                }
                 None => region.unavailable.push(absent(Code::Invalid.because("every call is invalid"))),
                 Some(lane) if lane.missing => {
                     region.unavailable.push(absent(

@@ -17,7 +17,7 @@ use rawpmc_linux::perf::Loan;
 use rawpmc_model::error::Error;
 use rawpmc_model::report::Backend;
 
-use super::fast::{CallId, EmptyRegion, Recorder, Stop, calibrate, thread_slot};
+use super::fast::{CallId, EmptyRegion, OpenCalls, Recorder, Stop, calibrate, thread_slot};
 use super::memory;
 use super::output::{self, Output};
 use super::registry::{self, Registry, Running, Settings, Thread};
@@ -142,6 +142,7 @@ fn register(recorder: &Recorder, name: Option<String>, cpu: Option<usize>) {
     let number = registry.threads_seen;
     let name = name.unwrap_or_else(|| format!("thread {number}"));
     let layout = Layout::of(&recorder.metrics);
+    recorder.log.set_open_calls(OpenCalls::Running(recorder.stack_address()));
     registry.running.push(Running {
         thread: Thread { number, name, cpu, layout, regions: Vec::new(), notes: Vec::new() },
         baseline: recorder.baseline(),
@@ -170,6 +171,7 @@ fn end() {
     registry.taken.retain(|&taken| Some(taken) != cpu);
     if let Some(recorder) = &recorder {
         LAST_CALL.set(recorder.last_call);
+        recorder.log.set_open_calls(OpenCalls::Innermost(recorder.innermost()));
         // With no memory for a copy, the results stay where they are.
         if memory::is_available(LEAST_BYTES + registry::BYTES_PER_REGION * recorder.log.region_count()) {
             for name in recorder.open_names().map(String::from_utf8_lossy) {

@@ -50,6 +50,21 @@ static void *waiter(void *unused) {
     return unused;
 }
 
+static void *stuck(void *unused) {
+    calls("work", 10);
+    calls("whole", 1);
+    rawpmc_region_start("work");
+    rawpmc_region_start("never ended");
+    pthread_barrier_wait(&barrier);
+    pause();
+    return unused;
+}
+
+static void close_streams(void) {
+    fclose(stdout);
+    fclose(stderr);
+}
+
 static void many_threads(void) {
     static pthread_t threads[1000];
     pthread_attr_t small;
@@ -97,6 +112,20 @@ int main(int argc, char **argv) {
             continue;
     } else if (!strcmp(way, "threads")) {
         many_threads();
+    } else if (!strcmp(way, "close-streams")) {
+        atexit(close_streams);
+        calls("work", 10);
+    } else if (!strcmp(way, "exit-inside")) {
+        calls("work", 10);
+        calls("whole", 1);
+        rawpmc_region_start("work");
+        rawpmc_region_start("never ended");
+        exit(0);
+    } else if (!strcmp(way, "stuck") || !strcmp(way, "idle")) {
+        pthread_barrier_init(&barrier, NULL, 2);
+        CHECK(pthread_create(&thread, NULL, strcmp(way, "idle") ? stuck : waiter, NULL) == 0);
+        pthread_barrier_wait(&barrier);
+        calls("work", 1);
     } else if (!strcmp(way, "fork")) {
         pid_t child = fork();
         calls("work", 10);

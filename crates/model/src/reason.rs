@@ -60,6 +60,10 @@ pub enum Code {
     Unreadable,
     /// The figure lacks some calls, threads or processes.
     Incomplete,
+    /// A call was still open when its thread or the program ended, so the figure lacks it.
+    LeftOpen,
+    /// The result is part of a job, and the files of the other processes were not found.
+    PartOfJob,
     /// There is no figure because the calls are invalid.
     Invalid,
     /// The executions of a command did not do the same work.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use rawpmc_model::reason::{Code, Reason};
 
 use super::calls::Calls;
+use super::open_calls::OpenCalls;
 use crate::regions::summary::{Path, Summary};
 
 /// The most notes that a thread keeps. A mistake in a loop may have another wording each time.
@@ -40,9 +41,22 @@ struct Entries {
     reasons: Vec<Reason>,
     notes: Vec<String>,
     stop: Option<Stop>,
+    open_calls: OpenCalls,
 }
 
 impl ThreadLog {
+    pub fn set_open_calls(&self, open_calls: OpenCalls) {
+        self.entries().open_calls = open_calls;
+    }
+
+    /// At exit, records which calls the thread has open, if it is still running.
+    pub fn give_up_open_calls(&self) {
+        let open_calls = &mut self.entries().open_calls;
+        if let OpenCalls::Running(stack) = *open_calls {
+            *open_calls = stack.innermost().map_or(OpenCalls::Unknown, OpenCalls::Innermost);
+        }
+    }
+
     pub fn set_stop(&self, stop: Stop) {
         self.entries().stop = Some(stop);
     }
@@ -76,14 +90,16 @@ impl ThreadLog {
 
     /// A copy of the regions that have calls, parents first, and the notes.
     pub(in crate::regions) fn results(&self, baseline: &[u64]) -> (Vec<(Path, Summary)>, Vec<String>) {
-        let Entries { regions, reasons, mut notes, stop } = self.entries().clone();
+        let Entries { regions, reasons, mut notes, stop, open_calls } = self.entries().clone();
         let mut summaries: Vec<(Path, Summary)> = Vec::new();
+        let parents: Vec<usize> = regions.iter().map(|&(parent, ..)| parent).collect();
         for (parent, name, calls) in regions {
             let mut path = parent.checked_sub(1).map(|at| summaries[at].0.clone()).unwrap_or_default();
             path.push(name);
             summaries.push((path, calls.summary(baseline, &reasons)));
         }
-        summaries.retain(|(_, summary)| summary.calls() > 0);
+        open_calls.mark(&parents, &mut summaries);
+        summaries.retain(|(_, summary)| summary.calls() > 0 || summary.was_left_open());
         if let Some(reason) = stop.map(Stop::reason) {
             summaries.iter_mut().for_each(|(_, summary)| summary.mark_incomplete(&reason));
             notes.insert(0, reason.into());

@@ -4,6 +4,7 @@ use rawpmc_model::error::{Error, Result};
 
 use super::calls::Quality;
 use super::causes::Cause;
+use super::open_calls::StackAddress;
 use super::{CallId, DEEPEST, Recorder, add, add_inner};
 use crate::sys::pair::Pair;
 
@@ -103,6 +104,21 @@ impl Recorder {
         self.last_call.0 += 1;
         if self.depth > 0 {
             add_inner(&mut self.frames[self.depth].sum[..self.pairs], &super::ZEROS, &self.baseline);
+        }
+    }
+
+    /// The node of the innermost open region, which is 0 if none is open.
+    pub fn innermost(&self) -> usize {
+        self.frames[self.depth.min(DEEPEST)].node
+    }
+
+    /// Where another thread finds [`innermost`](Self::innermost). The recorder is in a box, so it stays there.
+    pub fn stack_address(&self) -> StackAddress {
+        StackAddress {
+            depth: (&raw const self.depth).expose_provenance(),
+            first_node: (&raw const self.frames[0].node).expose_provenance(),
+            frame_bytes: size_of_val(&self.frames[0]),
+            deepest: DEEPEST,
         }
     }
 

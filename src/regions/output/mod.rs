@@ -3,13 +3,15 @@
 mod for_run;
 mod job;
 mod process;
+mod stream;
 
 use std::fmt;
 use std::fs::File;
 use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
-use nix::libc::{EMFILE, STDERR_FILENO};
+use nix::libc::EMFILE;
 use nix::sys::resource::{Resource, getrlimit};
 use rawpmc_linux::perf::Loan;
 use rawpmc_linux::save::{expand_path, form_for};
@@ -18,6 +20,7 @@ use rawpmc_model::error::Result;
 
 use self::for_run::Claim;
 use self::job::Destination;
+use self::stream::KeptStream;
 use super::{memory, regions_report, registry};
 use crate::sys::words::Words;
 
@@ -31,6 +34,7 @@ const DESCRIPTORS: u32 = 8;
 pub(super) struct Output {
     reserve: Words,
     claim: Option<Claim>,
+    stream: Option<KeptStream>,
 }
 
 impl Output {
@@ -40,12 +44,13 @@ impl Output {
             tell(format_args!("rawpmc: error: {VARIABLE}: {error}"));
         }
         let claim = pattern(Loan::OUTPUT_VARIABLE).and_then(|pattern| Claim::make(&pattern));
-        Self { reserve: Words::reserve(RESERVE_BYTES / size_of::<u64>()), claim }
+        let stream = pattern(VARIABLE).and_then(|path| KeptStream::named(&path));
+        Self { reserve: Words::reserve(RESERVE_BYTES / size_of::<u64>()), claim, stream }
     }
 
     /// Saves the regions, if that was asked for. `end_thread` hands in those of the calling thread.
     pub fn save(self, end_thread: fn()) {
-        let Self { reserve, claim } = self;
+        let Self { reserve, claim, stream } = self;
         drop(reserve);
         let (users, runs) = (pattern(VARIABLE), pattern(Loan::OUTPUT_VARIABLE));
         if users.is_none() && runs.is_none() {
@@ -58,6 +63,8 @@ impl Output {
             return;
         }
         end_thread();
+        registry::lock().give_up_open_calls();
+        let _reopened = stream.as_ref().and_then(KeptStream::reopen);
         let report = regions_report().0;
         with_free_descriptors(|| {
             let users = users.as_deref().map(|pattern| Destination::of(pattern)?.save(&report));
@@ -82,8 +89,8 @@ pub(super) fn tell(line: fmt::Arguments<'_>) {
 
 /// If the program has used up its descriptors, `work` runs on a thread that has some of its own.
 fn with_free_descriptors(work: impl Fn() + Sync) {
-    let probes: std::io::Result<Vec<File>> =
-        (0..DESCRIPTORS).map(|_| files::duplicate(STDERR_FILENO)).collect();
+    let copies = |root: File| (0..DESCRIPTORS).map(|_| files::duplicate(root.as_raw_fd())).collect();
+    let probes: std::io::Result<Vec<File>> = File::open("/").and_then(copies);
     if probes.err().and_then(|cause| cause.raw_os_error()) != Some(EMFILE) {
         return work();
     }

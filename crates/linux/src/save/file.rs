@@ -39,7 +39,8 @@ pub fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {
 
 /// Opens `path` for output that is written as it comes.
 pub fn open_stream(path: &Path) -> io::Result<File> {
-    descriptor_named(path).map_or_else(|| File::create(path), files::duplicate)
+    descriptor_named(path)
+        .map_or_else(|| files::above_standard_streams(File::create(path)?), files::duplicate)
 }
 
 /// The open descriptor that `path` stands for: `-`, `/dev/stdout`, `/dev/fd/3`, or any name of the
@@ -62,7 +63,7 @@ pub fn descriptor_named(path: &Path) -> Option<RawFd> {
 /// As the shell's `>`, but it truncates nothing. `O_CREAT` matters for a file that exists too: only
 /// with it does the kernel apply `fs.protected_regular` and `fs.protected_fifos`.
 pub fn open_for_writing(path: &Path) -> io::Result<File> {
-    File::options().write(true).create(true).truncate(false).open(path)
+    files::above_standard_streams(File::options().write(true).create(true).truncate(false).open(path)?)
 }
 
 fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -158,7 +159,11 @@ impl<'a> Temporary<'a> {
             let name = format!(".rawpmc-{}-{number}", process::id());
             match openat(directory, &name[..], flags, Mode::from_bits_truncate(mode)) {
                 Err(Errno::EEXIST) => number += 1,
-                file => return Ok(Self { directory, name, file: file?.into() }),
+                file => {
+                    let file = files::above_standard_streams(file?.into());
+                    let remove = |_: &_| _ = unlinkat(directory, &name[..], UnlinkatFlags::NoRemoveDir);
+                    return Ok(Self { directory, file: file.inspect_err(remove)?, name });
+                }
             }
         }
     }

@@ -8,10 +8,24 @@ use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 
+/// The first descriptor after standard input, output and error.
+const FIRST_PRIVATE: RawFd = 3;
+
+/// `file`, at a descriptor that nobody takes for a standard stream. A new file gets the number of such a
+/// stream if the program has closed that.
+pub(crate) fn above_standard_streams(file: File) -> io::Result<File> {
+    if file.as_raw_fd() < FIRST_PRIVATE { duplicate(file.as_raw_fd()) } else { Ok(file) }
+}
+
 /// A copy of whatever the process has open as `descriptor`, which shares its offset.
 pub fn duplicate(descriptor: RawFd) -> io::Result<File> {
+    duplicate_from(descriptor, FIRST_PRIVATE)
+}
+
+/// As [`duplicate`], at the first free number from `lowest` up.
+pub fn duplicate_from(descriptor: RawFd, lowest: RawFd) -> io::Result<File> {
     // SAFETY: it takes integers, and refuses a descriptor that is not open.
-    let copy = Errno::result(unsafe { libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 0) })?;
+    let copy = Errno::result(unsafe { libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, lowest) })?;
     // SAFETY: the copy is new, so nothing else owns it.
     Ok(unsafe { File::from_raw_fd(copy) })
 }

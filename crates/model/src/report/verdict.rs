@@ -22,6 +22,12 @@ impl Verdicts {
         self.iter().last().map_or(Verdict::Clean, |(verdict, _)| verdict)
     }
 
+    /// The same calls, of which none is better than `best`.
+    #[must_use]
+    pub fn at_best(&self, best: Verdict) -> Self {
+        self.iter().map(|(verdict, calls)| (verdict.max(best), calls)).collect()
+    }
+
     /// How many calls had `verdict` or a better one.
     pub fn at_least(&self, verdict: Verdict) -> u64 {
         self.0[..=verdict as usize].iter().sum()
