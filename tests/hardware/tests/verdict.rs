@@ -27,16 +27,25 @@ fn assert_invalid(metrics: &Metrics, words: &str) {
 }
 
 /// Counts regions of a thousand nops until `stop`. Each is exact, or is marked.
-fn count_until(metrics: &mut Metrics, stop: &AtomicBool) {
+///
+/// It returns how often a clean region was followed by an invalid one.
+fn count_until(metrics: &mut Metrics, stop: &AtomicBool) -> u32 {
+    let (mut disturbances, mut was_clean) = (0, false);
     while !stop.load(Relaxed) {
         measure(metrics, thousand_nops);
         // On silicon, an interrupt adds about one instruction.
         assert!(!metrics.is_clean() || metrics.get("instructions").unwrap().abs_diff(1000) < 5, "{metrics}");
+        let verdict = metrics.verdict();
+        disturbances += u32::from(was_clean && verdict == Verdict::Invalid);
+        was_clean = verdict == Verdict::Clean || was_clean && verdict != Verdict::Invalid;
     }
+    disturbances
 }
 
-/// Does `disturb` while nobody's regions run in a tight loop on CPU 1, and gives the last verdict.
-fn against_a_tight_loop(disturb: impl FnOnce(Pid)) -> Verdict {
+/// Does `disturb` while nobody's regions run in a tight loop on CPU 1.
+///
+/// It returns the verdict of one more region, and the result of [`count_until`].
+fn against_a_tight_loop(disturb: impl FnOnce(Pid)) -> (Verdict, u32) {
     let stop = AtomicBool::new(false);
     let (tell, told) = std::sync::mpsc::channel();
     thread::scope(|scope| {
@@ -44,9 +53,9 @@ fn against_a_tight_loop(disturb: impl FnOnce(Pid)) -> Verdict {
             as_nobody(|_| {
                 let mut metrics = open_on(1);
                 tell.send(gettid()).unwrap();
-                count_until(&mut metrics, &stop);
+                let disturbances = count_until(&mut metrics, &stop);
                 measure(&mut metrics, thousand_nops);
-                metrics.verdict()
+                (metrics.verdict(), disturbances)
             })
         });
         let outcome = catch_unwind(AssertUnwindSafe(|| {
@@ -193,12 +202,14 @@ fn being_moved_in_mid_read_to_a_core_that_lacks_the_counter_raises_no_signal() {
     let machine = Machine::take();
     let [_, atom] = machine.cpu_of_each_kind()[..] else { skip!("not a hybrid") };
     rawpmc("setup -c 1 -e r0148,r0151,r0111,r0112,r02c2,r01a6,r01ae,r01b1").succeeds();
-    against_a_tight_loop(|reader| {
-        for cpu in [atom, 1].repeat(100) {
+    let (verdict, moves_seen) = against_a_tight_loop(|reader| {
+        for cpu in [1, atom].repeat(100) {
             move_thread(reader, cpu);
-            thread::sleep(Duration::from_micros(300));
+            thread::sleep(Duration::from_millis(2));
         }
     });
+    assert_eq!(verdict, Verdict::Invalid);
+    assert!(moves_seen >= 10, "only {moves_seen} moves hit a reader that was counting");
 }
 
 #[test]
@@ -226,7 +237,7 @@ fn reset_against_a_tight_loop_raises_no_signal() {
     let _machine = Machine::take();
     for reset in ["reset", "reset --force"] {
         rawpmc("setup -c 1").succeeds();
-        assert_eq!(against_a_tight_loop(|_| drop(rawpmc(reset).succeeds())), Verdict::Invalid);
+        assert_eq!(against_a_tight_loop(|_| drop(rawpmc(reset).succeeds())).0, Verdict::Invalid);
     }
 }
 
@@ -235,7 +246,7 @@ fn reset_against_a_tight_loop_raises_no_signal() {
 fn a_cpu_that_goes_offline_under_a_tight_loop_gives_no_wrong_count() {
     let mut machine = Machine::take();
     rawpmc("setup -c 1").succeeds();
-    let verdict = against_a_tight_loop(|_| machine.set("/sys/devices/system/cpu/cpu1/online", "0"));
+    let (verdict, _) = against_a_tight_loop(|_| machine.set("/sys/devices/system/cpu/cpu1/online", "0"));
     fs::write("/sys/devices/system/cpu/cpu1/online", "1").unwrap();
     assert_eq!(verdict, Verdict::Invalid);
 }
