@@ -86,6 +86,12 @@ impl Builder {
         self.energy(true)
     }
 
+    /// Keeps `RAWPMC_EVENTS`, `RAWPMC_GROUP`, `RAWPMC_RING` and `RAWPMC_BACKEND` from overriding these choices.
+    pub fn ignore_environment(mut self) -> Self {
+        self.options.ignores_environment = true;
+        self
+    }
+
     /// Opens counters for the calling thread.
     ///
     /// # Errors

@@ -12,7 +12,8 @@
 // Build with `pkg-config --cflags --libs rawpmc`. With -DRAWPMC_DISABLE every call compiles to nothing,
 // every value is absent, and there is nothing to link.
 //
-// Any pointer may be null, and is then refused. Strings end in a NUL, and are not kept.
+// A null pointer is an error, not a crash, unless a comment allows it. Strings end in a NUL, and the library
+// keeps no pointer to them.
 
 #ifndef RAWPMC_H
 #define RAWPMC_H
@@ -44,7 +45,7 @@ typedef enum rawpmc_status {
     RAWPMC_OK = 0,
     RAWPMC_ABSENT = 1,        // the value was not measured
     RAWPMC_INVALID_INPUT = 2, // a name or argument is wrong, and would be on any machine
-    RAWPMC_UNAVAILABLE = 3,   // this processor, kernel or user cannot have it
+    RAWPMC_UNAVAILABLE = 3,   // this processor, kernel or user cannot do it
     RAWPMC_IO_ERROR = 4,
     RAWPMC_WRONG_THREAD = 5,
     RAWPMC_INTERNAL_ERROR = 6
@@ -72,7 +73,8 @@ typedef enum rawpmc_backend {
     RAWPMC_BACKEND_CLOCK = 3
 } rawpmc_backend;
 
-// The last two go through perf, at a system call for each event and end. Any thread may use them.
+// What a handle counts. The last two use perf, and cost a system call for each event at each end of a region.
+// Any thread may use their handles.
 typedef enum rawpmc_target {
     RAWPMC_THREAD = 0,              // the opening thread, which alone may use the handle
     RAWPMC_THREAD_AND_CHILDREN = 1, // also the threads and processes that it starts from now on
@@ -81,13 +83,13 @@ typedef enum rawpmc_target {
 
 enum {
     RAWPMC_PIN = 1,            // keep the thread on `cpu` until the handle is closed
-    RAWPMC_ENERGY = 2,         // read RAPL too, at a system call for each domain and end
+    RAWPMC_ENERGY = 2,         // read RAPL too; it costs a system call for each domain at each end
     RAWPMC_ENERGY_ALIGNED = 4, // and wait at both ends for RAPL's next update
     RAWPMC_LENIENT = 8,        // an event that this machine cannot count is absent, not an error
     RAWPMC_KEEP_SAMPLES = 16   // named regions keep the counts of every call
 };
 
-// Zero is the default of every field, those of later releases too. RAWPMC_EVENTS, RAWPMC_GROUP,
+// Zero is the default of every field, in later releases too. RAWPMC_EVENTS, RAWPMC_GROUP,
 // RAWPMC_RING and RAWPMC_BACKEND in the environment override these choices.
 typedef struct rawpmc_options {
     const char *events; // separated by commas
@@ -113,7 +115,8 @@ typedef enum rawpmc_verdict {
     RAWPMC_CLEAN = 3
 } rawpmc_verdict;
 
-// Opens counters. With null options it does not fail for lack of them: the result says what is missing.
+// Opens counters. `options` may be null. It then succeeds even on a machine with no counters, and the results
+// say what is missing.
 static inline rawpmc_status rawpmc_metrics_open(rawpmc_metrics **metrics, const rawpmc_options *options);
 
 // The same, for bindings. `empty_region` calls start and end on its argument and does nothing else; what
@@ -145,17 +148,16 @@ RAWPMC_API rawpmc_status rawpmc_metrics_metric(const rawpmc_metrics *metrics, co
 RAWPMC_API rawpmc_status rawpmc_metrics_joules(const rawpmc_metrics *metrics, const char *domain,
                                                double *joules);
 
-// Why that figure may be wrong, or that the region was too short for one, or "". Valid until this thread's
-// next call.
+// Why the energy of `domain` is doubtful or absent, or "". The text is valid until this thread calls this again.
 RAWPMC_API const char *rawpmc_metrics_energy_caveat(const rawpmc_metrics *metrics, const char *domain);
 
-// RAWPMC_INVALID if the handle is refused.
+// The last region's verdict. It is RAWPMC_INVALID if the handle is null or belongs to another thread.
 RAWPMC_API rawpmc_verdict rawpmc_metrics_verdict(const rawpmc_metrics *metrics);
 
 // Why the last region is not clean, or "". Valid until this thread calls it again.
 RAWPMC_API const char *rawpmc_metrics_reason(const rawpmc_metrics *metrics);
 
-// RAWPMC_BACKEND_ANY if the handle is refused.
+// The back end in use. It is RAWPMC_BACKEND_ANY if the handle is null or belongs to another thread.
 RAWPMC_API rawpmc_backend rawpmc_metrics_backend(const rawpmc_metrics *metrics);
 
 // Prints the table, and flushes the stream.
@@ -177,7 +179,8 @@ RAWPMC_API rawpmc_status rawpmc_region_start(const char *name);
 // Leaves the region `name`. It fails, and ends none, unless that is the innermost one.
 RAWPMC_API rawpmc_status rawpmc_region_stop(const char *name);
 
-// Chooses what named regions count, before the first. Each thread is pinned to one of `cpus`, if given.
+// Chooses what named regions count. Call it before the first region. If `cpus` is not null, each thread is
+// pinned to one of them.
 static inline rawpmc_status rawpmc_regions_configure(const rawpmc_options *options, const unsigned *cpus,
                                                      size_t cpu_count);
 
@@ -185,7 +188,7 @@ static inline rawpmc_status rawpmc_regions_configure(const rawpmc_options *optio
 RAWPMC_API rawpmc_status rawpmc_regions_configure_with(const rawpmc_options *options, size_t options_size,
                                                        const unsigned *cpus, size_t cpu_count);
 
-// The calls that have ended, on all threads. RAWPMC_OUTPUT=FILE saves the same at exit.
+// A report of every call that has ended, on all threads. RAWPMC_OUTPUT=FILE saves the same at exit.
 RAWPMC_API rawpmc_status rawpmc_regions_report(rawpmc_report **report);
 
 // Forgets every call that has ended.
@@ -205,20 +208,20 @@ typedef enum rawpmc_statistic {
 
 RAWPMC_API void rawpmc_report_free(rawpmc_report *report);
 
-// Null on failure.
+// The report as text, or null on failure.
 RAWPMC_API const char *rawpmc_report_text(const rawpmc_report *report, rawpmc_format format);
 
 RAWPMC_API rawpmc_status rawpmc_report_print(const rawpmc_report *report, rawpmc_format format, FILE *stream);
 
-// Saves to `path`, wherever the shell's > could: JSON for .json, CSV for .csv, else the table. In it, %h
+// Saves to `path`: JSON if it ends in .json, CSV for .csv, and otherwise the table. In the path, %h
 // stands for the host, %p for the process, %r for the MPI rank and %% for a % sign. "-" is standard output.
 RAWPMC_API rawpmc_status rawpmc_report_save(const rawpmc_report *report, const char *path);
 
-// The title of a region, by which the calls below know it: "sort", or "solve > sort" if it is nested.
-// Null past the last.
+// The title of a region, such as "sort", or "solve > sort" if it is nested. The calls below take it as
+// `region`. It is null past the last region.
 RAWPMC_API const char *rawpmc_report_region(const rawpmc_report *report, size_t index);
 
-// The name of one of a region's counts. Null past the last.
+// The name of one of a region's counts, or null past the last.
 RAWPMC_API const char *rawpmc_report_event(const rawpmc_report *report, const char *region, size_t index);
 
 // How many calls had this verdict or a better one: RAWPMC_INVALID gives all.

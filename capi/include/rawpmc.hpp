@@ -56,7 +56,7 @@ inline void check(rawpmc_status status) {
 
 } // namespace detail
 
-// A value, or the reason for which there is none. It prints as the value, or as `absent`.
+// A value, or the reason why there is none. It prints as the value, or as `absent`.
 template <class T>
 class Value {
 public:
@@ -96,7 +96,7 @@ private:
 // What to count: Options().events("cycles,llc-misses").pin(1).
 class Options {
 public:
-    // Calls of these two add up.
+    // Each call of these two adds to the earlier ones.
     Options &events(const std::string &list) { return append(events_, list); }
     Options &group(const std::string &name) { return append(groups_, name); }
 
@@ -113,7 +113,7 @@ public:
     Options &lenient() { return flag(RAWPMC_LENIENT); }
     Options &keep_samples() { return flag(RAWPMC_KEEP_SAMPLES); }
 
-    // It points into this object.
+    // The result points into this object, which must outlive it.
     rawpmc_options c_options() const noexcept {
         rawpmc_options options = options_;
         options.events = events_.empty() ? nullptr : events_.c_str();

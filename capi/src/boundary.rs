@@ -3,9 +3,12 @@
 use std::any::Any;
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char};
+use std::io;
+use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread::LocalKey;
 
+use nix::libc::{FILE, fflush, fwrite};
 use rawpmc::{Error, ErrorKind};
 
 /// `rawpmc_status`.
@@ -42,11 +45,10 @@ impl Failure {
         Self::new(Status::InvalidInput, message)
     }
 
-    /// Makes its message the thread's.
+    /// Makes this the message that `rawpmc_error_message` gives on this thread.
     #[cold]
-    #[inline(never)]
     fn publish(self) -> Status {
-        shelve(&MESSAGE, &self.message);
+        keep_text(&MESSAGE, &self.message);
         self.status
     }
 
@@ -67,22 +69,23 @@ impl From<Error> for Failure {
     }
 }
 
-/// Holds a string for C until the thread's next one.
-pub type Shelf = LocalKey<RefCell<CString>>;
+/// Keeps a string alive for C, until the thread puts the next one there.
+pub type TextBuffer = LocalKey<RefCell<CString>>;
 
 thread_local! {
     static MESSAGE: RefCell<CString> = RefCell::default();
 }
 
-/// In `atexit` handlers and static destructors, thread-local values are gone.
-const NO_SHELF: &CStr = c"(no message: the thread is ending)";
+/// The message in `atexit` handlers and static destructors, where thread-local values are gone.
+const NO_BUFFER: &CStr = c"(no message: the thread is ending)";
 
-pub fn shelve(shelf: &'static Shelf, text: &str) -> *const c_char {
+/// Copies `text` into `buffer`, and returns the copy.
+pub fn keep_text(buffer: &'static TextBuffer, text: &str) -> *const c_char {
     let keep = |kept: &RefCell<CString>| {
         kept.replace(c_string(text));
         kept.borrow().as_ptr()
     };
-    shelf.try_with(keep).unwrap_or(NO_SHELF.as_ptr())
+    buffer.try_with(keep).unwrap_or(NO_BUFFER.as_ptr())
 }
 
 pub fn c_string(text: &str) -> CString {
@@ -104,26 +107,22 @@ pub fn status_of(body: impl FnOnce() -> Result<()>) -> Status {
     guarded(body).err().unwrap_or(Status::Ok)
 }
 
-/// As [`status_of`], at no cost, for a body that leaves its own message.
+/// A version of [`status_of`] that adds no instruction. The body must publish its own message.
 #[inline(always)]
 pub fn never_panicking(body: impl FnOnce() -> Status) -> Status {
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(bug)
 }
 
-/// Stores the result of `body` in `out`; or `none`, so that an unchecked failure leaves no stale value.
-///
-/// # Safety
-///
-/// `out` is null or can be written.
-pub unsafe fn answer<T>(out: *mut T, none: T, body: impl FnOnce() -> Result<T>) -> Status {
+/// A pointer argument for a result, which C promises to be null or writable.
+pub type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
+
+/// Stores the result of `body` in `out`. On failure it stores `none`, so that no stale value is left for a
+/// caller that ignores the status.
+pub fn answer<T>(out: Out<'_, T>, none: T, body: impl FnOnce() -> Result<T>) -> Status {
     status_of(|| {
-        if out.is_null() {
-            return Err(Failure::null("place for the result"));
-        }
-        // SAFETY: the caller's promise.
-        let store = |value| unsafe { out.write(value) };
-        store(none);
-        body().map(store)
+        let out = out.ok_or_else(|| Failure::null("place for the result"))?.write(none);
+        *out = body()?;
+        Ok(())
     })
 }
 
@@ -143,7 +142,7 @@ pub unsafe fn array<'a, T>(items: *const T, count: usize) -> &'a [T] {
 }
 
 /// A `const char *` argument. C promises that it is null or a string.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(transparent)]
 pub struct Text(*const c_char);
 
@@ -160,7 +159,7 @@ impl Text {
 
     #[inline]
     pub fn bytes_if_any(&self) -> Option<&[u8]> {
-        // SAFETY: the promise of the type.
+        // SAFETY: it is not null, so C has promised a string.
         (!self.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
     }
 
@@ -170,7 +169,7 @@ impl Text {
 
     /// # Safety
     ///
-    /// It is not null, and has that many.
+    /// The pointer is not null, and the string has at least `count` bytes.
     #[inline]
     pub unsafe fn first_bytes(&self, count: usize) -> &[u8] {
         // SAFETY: the caller's promise.
@@ -182,9 +181,28 @@ impl Text {
     }
 }
 
+/// A `FILE *` argument. C promises that it is null or open.
+#[repr(transparent)]
+pub struct Stream(*mut FILE);
+
+impl Stream {
+    /// Writes through the program's own stream, so that the text keeps its place in the program's output.
+    pub fn write(self, text: &[u8]) -> Result<()> {
+        if self.0.is_null() {
+            return Err(Failure::null("stream"));
+        }
+        // SAFETY: it is not null, so C has promised an open stream.
+        if unsafe { fwrite(text.as_ptr().cast(), 1, text.len(), self.0) == text.len() && fflush(self.0) == 0 }
+        {
+            return Ok(());
+        }
+        Err(Error::io("print the results", io::Error::last_os_error()).into())
+    }
+}
+
 #[unsafe(no_mangle)]
 pub extern "C" fn rawpmc_error_message() -> *const c_char {
-    MESSAGE.try_with(|message| message.borrow().as_ptr()).unwrap_or(NO_SHELF.as_ptr())
+    MESSAGE.try_with(|message| message.borrow().as_ptr()).unwrap_or(NO_BUFFER.as_ptr())
 }
 
 #[unsafe(no_mangle)]

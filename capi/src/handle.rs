@@ -1,24 +1,72 @@
-//! `rawpmc_metrics`: a `Metrics` with the checks that Rust makes at compile time, or `Counters`.
+//! `rawpmc_metrics`, which holds a `Metrics` or `Counters`.
+//!
+//! A `Metrics` belongs to one thread. Rust checks that at compile time, and this checks it at run time.
 
+use std::arch::asm;
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rawpmc::{Error, Metrics, Verdict, ffi};
+use rawpmc::{Backend, Error, Metrics, ffi, metrics_end, metrics_start};
 use rawpmc_linux::counters::Counters;
 use rawpmc_linux::options::Options;
 use rawpmc_model::report::Report;
 
 use crate::boundary::{Failure, Result, Status};
-use crate::compat::Columns;
-use crate::gate::{EmptyRegion, Gate, run_empty};
+
+/// `rawpmc_empty_region`: a start and an end, compiled with the program's own flags.
+pub type EmptyRegion = Option<unsafe extern "C" fn(*const Handle)>;
 
 #[repr(C)]
 pub struct Handle {
-    gate: Gate,
+    entry_points: EntryPoints,
     source: Source,
-    /// What a drop-in header asked for.
+    /// It is `None` unless a drop-in header opened the handle.
     pub columns: Option<Columns>,
+}
+
+/// The first field of a [`Handle`], and all that the trampolines read of it.
+#[repr(C)]
+pub struct EntryPoints {
+    /// The thread pointer of the one thread that may call them.
+    pub owner: usize,
+    pub start: *mut c_void,
+    pub end: *mut c_void,
+}
+
+impl EntryPoints {
+    /// No thread owns these, so every thread takes the slow path.
+    const NONE: Self = Self { owner: 0, start: ptr::null_mut(), end: ptr::null_mut() };
+
+    /// The entry points of `metrics`, for the calling thread. `metrics` must outlive them.
+    fn of(metrics: &Metrics) -> Self {
+        let owner: usize;
+        // SAFETY: by the x86-64 ABI, each thread's `fs:0` holds its thread pointer.
+        unsafe {
+            asm!("mov {}, qword ptr fs:0", out(reg) owner, options(nostack, readonly, preserves_flags))
+        };
+        let [start, end] = ffi::entries(metrics);
+        Self { owner, start, end }
+    }
+}
+
+/// The events that a drop-in header shows, in its order.
+#[derive(Default)]
+pub struct Columns {
+    pub header: &'static str,
+    pub names: Vec<String>,
+    /// Whether each column's event could be opened.
+    pub is_open: Vec<bool>,
+    /// The only CPU on which the thread is counted.
+    pub cpu: Option<usize>,
+    /// Whether a switched region has been reported. Building that message for each one would be too slow.
+    pub said_switched: AtomicBool,
+    /// Whether the last region was invalid. Such a handle is not reused.
+    pub is_stale: AtomicBool,
+    /// How many copies of a `Metrics` hold the handle, beside the one that borrowed it.
+    pub sharers: AtomicUsize,
 }
 
 enum Source {
@@ -32,7 +80,29 @@ pub enum View<'a> {
     Following(MutexGuard<'a, Counters>),
 }
 
-/// Unlike a thread pointer or a kernel's id, it is never given to a second thread.
+/// Calls a getter that `Metrics` and `Counters` both have, on whichever a [`View`] holds.
+macro_rules! either {
+    ($view:expr, $it:ident => $call:expr) => {
+        match $view {
+            View::Own($it) => $call,
+            View::Following($it) => $call,
+        }
+    };
+}
+pub(crate) use either;
+
+fn run_empty(region: EmptyRegion, metrics: &mut Metrics) {
+    if let Some(region) = region {
+        let entry_points = EntryPoints::of(metrics);
+        // SAFETY: it only calls the trampolines, on this thread, and they read no more of a handle than this.
+        unsafe { region((&raw const entry_points).cast()) };
+    } else {
+        metrics_start(metrics);
+        metrics_end(metrics);
+    }
+}
+
+/// A number for the calling thread. Unlike a thread pointer or a thread id, it is never reused.
 fn thread_serial() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     thread_local! {
@@ -55,24 +125,25 @@ impl Handle {
     /// Counts the calling thread.
     pub fn open(options: &Options, empty_region: EmptyRegion) -> std::result::Result<Self, Error> {
         let metrics = ffi::open(options, &|metrics| run_empty(empty_region, metrics))?;
-        let gate = Gate::to(&metrics);
+        let entry_points = EntryPoints::of(&metrics);
         let source = Source::Own { metrics, thread: thread_serial(), was_misused: AtomicBool::new(false) };
-        Ok(Self { gate, source, columns: None })
+        Ok(Self { entry_points, source, columns: None })
     }
 
     pub fn following(counters: Counters) -> Self {
-        Self { gate: Gate::SHUT, source: Source::Following(Box::new(Mutex::new(counters))), columns: None }
+        let source = Source::Following(Box::new(Mutex::new(counters)));
+        Self { entry_points: EntryPoints::NONE, source, columns: None }
     }
 
-    /// A start or an end that the gate did not let through.
-    pub fn past_the_gate(&self, action: fn(&mut Counters)) -> Result<()> {
+    /// The slow path of a start or an end. On a `Metrics`, only a thread that is not its owner gets here.
+    pub fn start_or_stop(&self, action: fn(&mut Counters)) -> Result<()> {
         match &self.source {
             Source::Following(counters) => {
                 action(&mut counters.lock().unwrap_or_else(PoisonError::into_inner));
                 Ok(())
             }
             Source::Own { was_misused, .. } => {
-                // Or the owner would take its last region for this one.
+                // Otherwise the owner would mistake its own last region for this one.
                 was_misused.store(true, Ordering::Relaxed);
                 Err(wrong_thread("this handle belongs to another thread"))
             }
@@ -103,18 +174,8 @@ impl View<'_> {
         }
     }
 
-    pub fn verdict(&self) -> Verdict {
-        match self {
-            Self::Own(metrics) => metrics.verdict(),
-            Self::Following(counters) => counters.verdict(),
-        }
-    }
-
-    pub fn backend(&self) -> rawpmc::Backend {
-        match self {
-            Self::Own(metrics) => metrics.backend(),
-            Self::Following(counters) => counters.backend(),
-        }
+    pub fn backend(&self) -> Backend {
+        either!(self, it => it.backend())
     }
 
     /// Whether the event `name` was opened.
@@ -122,13 +183,6 @@ impl View<'_> {
         match self {
             Self::Own(metrics) => ffi::is_counting(metrics, name),
             Self::Following(counters) => counters.is_counting(name),
-        }
-    }
-
-    pub fn count(&self, name: &str) -> Option<u64> {
-        match self {
-            Self::Own(metrics) => metrics.get(name),
-            Self::Following(counters) => counters.get(name),
         }
     }
 }

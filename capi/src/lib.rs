@@ -5,9 +5,9 @@
 
 mod boundary;
 mod compat;
-mod gate;
 mod handle;
 mod metrics;
 mod options;
 mod regions;
 mod report;
+mod trampoline;

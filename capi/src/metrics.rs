@@ -1,18 +1,18 @@
-//! The functions on a `rawpmc_metrics`, but for start and end.
+//! The functions on a `rawpmc_metrics`. Its start and end are in `trampoline`.
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_uint};
-use std::ptr;
 
-use nix::libc::FILE;
 use rawpmc::Verdict;
 use rawpmc_linux::counters::Counters;
 use rawpmc_model::reason::joined;
 use rawpmc_model::report::Report;
 
-use crate::boundary::{In, NO_COUNT, Result, Status, Text, answer, guarded, required, shelve, status_of};
-use crate::gate::EmptyRegion;
-use crate::handle::{Handle, View};
+use crate::boundary::{
+    Failure, In, NO_COUNT, Out, Result, Status, Stream, Text, TextBuffer, answer, guarded, keep_text,
+    required, status_of,
+};
+use crate::handle::{EmptyRegion, Handle, View, either};
 use crate::options::{BACKENDS, COptions};
 use crate::report::{self, Snapshot};
 
@@ -24,23 +24,31 @@ fn last_region(handle: In<'_, Handle>) -> Result<Report> {
     Ok(view(handle)?.report("region"))
 }
 
+fn why_absent(view: &View<'_>, name: &str) -> Failure {
+    let report = view.report("");
+    report::why_absent(&report, &report.regions[0], name)
+}
+
+/// For the functions that return a text and no status. If `body` fails, its message is the text.
+fn text_or_failure(buffer: &'static TextBuffer, body: impl FnOnce() -> Result<String>) -> *const c_char {
+    keep_text(buffer, &guarded(|| Ok(body().unwrap_or_else(|why| why.message))).unwrap_or_default())
+}
+
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rawpmc_metrics_open_with(
-    handle: *mut *mut Handle,
+    handle: Out<'_, Option<Box<Handle>>>,
     options: *const COptions,
     options_size: usize,
     empty_region: EmptyRegion,
 ) -> Status {
-    let open = || {
+    answer(handle, None, || {
         // SAFETY: the header's promise.
         let (options, target) = unsafe { COptions::read(options, options_size) }?.resolve()?;
-        Ok(Box::into_raw(Box::new(match target {
+        Ok(Some(Box::new(match target {
             None => Handle::open(&options, empty_region)?,
             Some(target) => Handle::following(Counters::open(&options, target)?),
         })))
-    };
-    // SAFETY: the header's promise.
-    unsafe { answer(handle, ptr::null_mut(), open) }
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -52,71 +60,49 @@ pub extern "C" fn rawpmc_metrics_close(handle: Option<Box<Handle>>) {
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rawpmc_metrics_get(handle: In<'_, Handle>, name: Text, count: *mut u64) -> Status {
-    let get = || {
+pub extern "C" fn rawpmc_metrics_get(handle: In<'_, Handle>, name: Text, count: Out<'_, u64>) -> Status {
+    answer(count, NO_COUNT, || {
         let (view, name) = (view(handle)?, name.get("name")?);
-        view.count(name).ok_or_else(|| {
-            let report = view.report("");
-            report::why_absent(&report, &report.regions[0], name)
-        })
-    };
-    // SAFETY: the header's promise.
-    unsafe { answer(count, NO_COUNT, get) }
+        either!(&view, it => it.get(name)).ok_or_else(|| why_absent(&view, name))
+    })
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rawpmc_metrics_uncorrected(
+pub extern "C" fn rawpmc_metrics_uncorrected(
     handle: In<'_, Handle>,
     name: Text,
-    count: *mut u64,
+    count: Out<'_, u64>,
 ) -> Status {
-    let get = || {
+    answer(count, NO_COUNT, || {
         let report = last_region(handle)?;
         Ok(report::value(&report, &report.regions[0], name.get("name")?)?.uncorrected)
-    };
-    // SAFETY: the header's promise.
-    unsafe { answer(count, NO_COUNT, get) }
+    })
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rawpmc_metrics_metric(
-    handle: In<'_, Handle>,
-    name: Text,
-    value: *mut f64,
-) -> Status {
-    let get = || {
+pub extern "C" fn rawpmc_metrics_metric(handle: In<'_, Handle>, name: Text, value: Out<'_, f64>) -> Status {
+    answer(value, f64::NAN, || {
         let report = last_region(handle)?;
         report::metric(&report, &report.regions[0], name.get("name")?)
-    };
-    // SAFETY: the header's promise.
-    unsafe { answer(value, f64::NAN, get) }
+    })
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rawpmc_metrics_joules(
+pub extern "C" fn rawpmc_metrics_joules(
     handle: In<'_, Handle>,
     domain: Text,
-    joules: *mut f64,
+    joules: Out<'_, f64>,
 ) -> Status {
-    let get = || {
+    answer(joules, f64::NAN, || {
         let (view, domain) = (view(handle)?, domain.get("domain")?);
-        // The meter knows more names than a report does: `package-0` is also `package`.
-        let joules = match &view {
-            View::Own(metrics) => metrics.joules(domain),
-            View::Following(counters) => counters.joules(domain),
-        };
-        joules.ok_or_else(|| {
-            let report = view.report("");
-            report::why_absent(&report, &report.regions[0], domain)
-        })
-    };
-    // SAFETY: the header's promise.
-    unsafe { answer(joules, f64::NAN, get) }
+        // This asks the meter, which knows more names than a report does: `package-0` is also `package`.
+        either!(&view, it => it.joules(domain)).ok_or_else(|| why_absent(&view, domain))
+    })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn rawpmc_metrics_verdict(handle: In<'_, Handle>) -> c_uint {
-    match guarded(|| Ok(view(handle)?.verdict())) {
+    match guarded(|| Ok(either!(view(handle)?, it => it.verdict()))) {
         Ok(Verdict::Clean) => 3,
         Ok(Verdict::Switched) => 2,
         Ok(Verdict::Unchecked) => 1,
@@ -126,28 +112,17 @@ pub extern "C" fn rawpmc_metrics_verdict(handle: In<'_, Handle>) -> c_uint {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn rawpmc_metrics_reason(handle: In<'_, Handle>) -> *const c_char {
-    thread_local! {
-        static REASON: RefCell<CString> = RefCell::default();
-    }
-    let reason =
-        || Ok(last_region(handle).map_or_else(|why| why.message, |it| joined(&it.regions[0].reasons)));
-    shelve(&REASON, &guarded(reason).unwrap_or_default())
+    thread_local!(static REASON: RefCell<CString> = RefCell::default());
+    text_or_failure(&REASON, || Ok(joined(&last_region(handle)?.regions[0].reasons)))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn rawpmc_metrics_energy_caveat(handle: In<'_, Handle>, domain: Text) -> *const c_char {
-    thread_local! {
-        static CAVEAT: RefCell<CString> = RefCell::default();
-    }
-    let caveat = || -> Result<_> {
+    thread_local!(static CAVEAT: RefCell<CString> = RefCell::default());
+    text_or_failure(&CAVEAT, || {
         let domain = domain.get("domain")?;
-        Ok(match view(handle)? {
-            View::Own(metrics) => metrics.energy_caveat(domain),
-            View::Following(counters) => counters.energy_caveat(domain),
-        })
-    };
-    let text = || Ok(caveat().map_or_else(|why| why.message, Option::unwrap_or_default));
-    shelve(&CAVEAT, &guarded(text).unwrap_or_default())
+        Ok(either!(view(handle)?, it => it.energy_caveat(domain)).unwrap_or_default())
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -157,9 +132,8 @@ pub extern "C" fn rawpmc_metrics_backend(handle: In<'_, Handle>) -> c_uint {
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rawpmc_metrics_print(handle: In<'_, Handle>, stream: *mut FILE) -> Status {
-    // SAFETY: the header's promise.
-    status_of(|| unsafe { report::write(&format!("{}\n", last_region(handle)?), stream) })
+pub extern "C" fn rawpmc_metrics_print(handle: In<'_, Handle>, stream: Stream) -> Status {
+    status_of(|| stream.write(format!("{}\n", last_region(handle)?).as_bytes()))
 }
 
 #[unsafe(no_mangle)]
@@ -168,12 +142,10 @@ pub extern "C" fn rawpmc_metrics_save(handle: In<'_, Handle>, name: Text, path: 
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rawpmc_metrics_report(
+pub extern "C" fn rawpmc_metrics_report(
     handle: In<'_, Handle>,
     name: Text,
-    report: *mut *mut Snapshot,
+    report: Out<'_, Option<Box<Snapshot>>>,
 ) -> Status {
-    let take = || Ok(Snapshot::leak(view(handle)?.report(name.get("name")?)));
-    // SAFETY: the header's promise.
-    unsafe { answer(report, ptr::null_mut(), take) }
+    answer(report, None, || Ok(Some(Snapshot::new(view(handle)?.report(name.get("name")?)))))
 }

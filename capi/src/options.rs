@@ -10,7 +10,8 @@ use rawpmc_model::events::syntax;
 
 use crate::boundary::{Failure, Result, Status, Text};
 
-/// New fields go at the end, leave no padding, and mean "as before" when they are zero.
+/// `rawpmc_options`. New fields go at the end, leave no padding, and mean "as before" when they are zero.
+#[derive(Default)]
 #[repr(C)]
 pub struct COptions {
     events: Text,
@@ -29,12 +30,12 @@ const ENERGY_ALIGNED: c_uint = 4;
 const LENIENT: c_uint = 8;
 const KEEP_SAMPLES: c_uint = 16;
 
-/// By their values in C, where 0 leaves the choice open.
+/// These two are indexed by the values of `rawpmc_ring` and `rawpmc_backend`, where 0 leaves the choice open.
 const RINGS: [Option<Ring>; 4] = [None, Some(Ring::User), Some(Ring::Kernel), Some(Ring::All)];
 pub const BACKENDS: [Option<Backend>; 4] =
     [None, Some(Backend::Raw), Some(Backend::Perf), Some(Backend::Clock)];
 
-/// The value of an `enum` in C, which may be any integer.
+/// Looks up the value of a C `enum`, which may be any integer.
 pub fn variant<T: Copy>(variants: &[T], value: c_uint, what: &str) -> Result<T> {
     let variant = variants.get(value as usize).copied();
     variant.ok_or_else(|| Failure::invalid(format!("{value} is not a rawpmc_{what}")))
@@ -52,16 +53,7 @@ impl COptions {
     ///
     /// `options` is null, or points to `size` bytes of some release's `rawpmc_options`.
     pub unsafe fn read(options: *const Self, size: usize) -> Result<Self> {
-        let mut known = Self {
-            events: Text::NULL,
-            group: Text::NULL,
-            ring: 0,
-            backend: 0,
-            target: 0,
-            flags: 0,
-            cpu: 0,
-            idle_baseline_ms: 0,
-        };
+        let mut known = Self::default();
         if options.is_null() {
             return Ok(known);
         }
@@ -93,7 +85,7 @@ impl COptions {
         if cpu != 0 && !has(PIN) && target != on_cpu {
             return Err(Failure::invalid("`cpu` is set, but nothing uses it\n  try: the flag RAWPMC_PIN"));
         }
-        // One entry for each event, since a lenient request gives up whole entries.
+        // The list is split, so that a lenient request can give up one event and keep the others.
         let list = |text: &Text, what| match text.is_null() {
             true => Ok(Vec::new()),
             false => text.get(what).map(|list| syntax::split(list).map(String::from).collect()),

@@ -1,18 +1,20 @@
 //! Named regions.
+//!
+//! The header starts or stops a region with two calls: `rawpmc_region_pause`, and then `rawpmc_region_enter`
+//! or `rawpmc_region_leave`. So it can work out their arguments in between, where nothing is counted.
 
 use std::ffi::c_uint;
-use std::ptr;
 
 use rawpmc::ffi::{Pause, Resume, note_mistake, refuse_to_leave};
 
-use crate::boundary::{Failure, Status, Text, answer, array, never_panicking, status_of};
+use crate::boundary::{Failure, Out, Status, Text, answer, array, never_panicking, status_of};
 use crate::options::COptions;
 use crate::report::Snapshot;
 
 /// `rawpmc_empty_named_regions`: one region, or two nested, compiled with the program's own flags.
 type EmptyRegions = extern "C" fn(nested: bool);
 
-/// Where the header does not know a name's length, it gives a larger one.
+/// The longest name for which the header's length is used. It gives `SIZE_MAX` if it does not know the length.
 const LONGEST_KNOWN: usize = 16;
 
 #[unsafe(no_mangle)]
@@ -30,15 +32,15 @@ pub unsafe extern "C" fn rawpmc_region_enter(
     length: usize,
 ) -> Status {
     #[inline(never)]
-    fn by_searching(pause: Pause, empty_regions: EmptyRegions, name: Text) -> Option<Resume> {
+    fn with_strlen(pause: Pause, empty_regions: EmptyRegions, name: Text) -> Option<Resume> {
         Some(pause.enter(name.bytes_if_any()?, empty_regions).1)
     }
-    // Both ways end in the same instructions, since those are inside the region.
+    // Both arms must share the code after them, since its last instructions are counted in the region.
     never_panicking(|| {
         let resume = match length {
             // SAFETY: the header's promise.
             ..=LONGEST_KNOWN => Some(pause.enter(unsafe { name.first_bytes(length) }, empty_regions).1),
-            _ => by_searching(pause, empty_regions, name),
+            _ => with_strlen(pause, empty_regions, name),
         };
         let Some(resume) = resume else { return refuse(Text::NULL) };
         // SAFETY: `resume` was made just above.
@@ -51,14 +53,14 @@ pub unsafe extern "C" fn rawpmc_region_enter(
 #[inline(never)]
 pub unsafe extern "C" fn rawpmc_region_leave(pause: Pause, name: Text, length: usize) -> Status {
     #[inline(never)]
-    fn by_searching(pause: Pause, name: Text) -> Option<Resume> {
+    fn with_strlen(pause: Pause, name: Text) -> Option<Resume> {
         pause.leave_named(name.bytes_if_any()?)
     }
     never_panicking(|| {
         let resume = match length {
             // SAFETY: the header's promise.
             ..=LONGEST_KNOWN => pause.leave_named(unsafe { name.first_bytes(length) }),
-            _ => by_searching(pause, name),
+            _ => with_strlen(pause, name),
         };
         let Some(resume) = resume else { return refuse(name) };
         // SAFETY: `resume` was made just above.
@@ -67,7 +69,7 @@ pub unsafe extern "C" fn rawpmc_region_leave(pause: Pause, name: Text, length: u
     })
 }
 
-/// For a null name, or a stop that names another region than the innermost.
+/// Ends the pause after a null name, or after a stop that names another region than the innermost.
 #[cold]
 #[inline(never)]
 fn refuse(name: Text) -> Status {
@@ -80,18 +82,18 @@ fn refuse(name: Text) -> Status {
     status
 }
 
-// Never inlined, so that `own_empty_regions` pays what a binding does.
+// These two are for bindings. They are never inlined, so that `own_empty_regions` calls them as a binding does.
 #[unsafe(no_mangle)]
 #[inline(never)]
 pub extern "C" fn rawpmc_region_start(name: Text) -> Status {
-    // SAFETY: it claims no length.
+    // SAFETY: `usize::MAX` promises nothing about the length.
     unsafe { rawpmc_region_enter(rawpmc_region_pause(), own_empty_regions, name, usize::MAX) }
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
 pub extern "C" fn rawpmc_region_stop(name: Text) -> Status {
-    // SAFETY: it claims no length.
+    // SAFETY: `usize::MAX` promises nothing about the length.
     unsafe { rawpmc_region_leave(rawpmc_region_pause(), name, usize::MAX) }
 }
 
@@ -125,13 +127,8 @@ pub unsafe extern "C" fn rawpmc_regions_configure_with(
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rawpmc_regions_report(report: *mut *mut Snapshot) -> Status {
-    // SAFETY: the header's promise.
-    unsafe {
-        answer(report, ptr::null_mut(), || {
-            Ok(Snapshot::leak(rawpmc::ffi::into_model(rawpmc::regions_report())))
-        })
-    }
+pub extern "C" fn rawpmc_regions_report(report: Out<'_, Option<Box<Snapshot>>>) -> Status {
+    answer(report, None, || Ok(Some(Snapshot::new(rawpmc::ffi::into_model(rawpmc::regions_report())))))
 }
 
 #[unsafe(no_mangle)]

@@ -2,22 +2,21 @@
 
 use std::ffi::{CString, OsStr, c_char, c_uint};
 use std::os::unix::ffi::OsStrExt;
+use std::ptr;
 use std::sync::OnceLock;
-use std::{io, ptr};
 
-use nix::libc::{FILE, fflush, fwrite};
-use rawpmc::{Error, Verdict};
+use rawpmc::Verdict;
 use rawpmc_linux::machine::measured_here;
 use rawpmc_model::event::Absent;
 use rawpmc_model::reason::joined;
 use rawpmc_model::report::{Region, Report, VERDICTS, Value};
 
 use crate::boundary::{
-    Failure, In, NO_COUNT, Result, Status, Text, answer, c_string, guarded, required, status_of,
+    Failure, In, NO_COUNT, Out, Result, Status, Stream, Text, answer, c_string, guarded, required, status_of,
 };
 use crate::options::variant;
 
-/// A report, and the strings that C has been lent.
+/// A report, and the strings of it that C may hold pointers to.
 pub struct Snapshot {
     report: Report,
     titles: Vec<CString>,
@@ -26,7 +25,7 @@ pub struct Snapshot {
     texts: [OnceLock<CString>; FORMATS.len()],
 }
 
-/// By their values in C.
+/// These two are indexed by the values of `rawpmc_format` and `rawpmc_statistic`.
 const FORMATS: [fn(&Report) -> String; 3] = [
     |report| format!("{report}\n"),
     |report| measured_here(report).to_csv(),
@@ -36,12 +35,11 @@ const STATISTICS: [fn(&Value) -> u64; 5] =
     [|value| value.total, |value| value.min, |value| value.median, |value| value.p99, |value| value.max];
 
 impl Snapshot {
-    /// `rawpmc_report_free` takes it back.
-    pub fn leak(report: Report) -> *mut Self {
+    pub fn new(report: Report) -> Box<Self> {
         let titles = report.regions.iter().map(|region| c_string(&region.title())).collect();
         let names = |region: &Region| region.values.iter().map(|value| c_string(&value.name)).collect();
         let events = report.regions.iter().map(names).collect();
-        Box::into_raw(Box::new(Self { report, titles, events, texts: Default::default() }))
+        Box::new(Self { report, titles, events, texts: Default::default() })
     }
 
     fn text(&self, format: c_uint) -> Result<&CString> {
@@ -89,23 +87,7 @@ pub fn save(report: &Report, path: Text) -> Result<()> {
     Ok(())
 }
 
-/// Through the program's own stream, so that it keeps its place among the program's output.
-///
-/// # Safety
-///
-/// `stream` is null or open.
-pub unsafe fn write(text: &str, stream: *mut FILE) -> Result<()> {
-    if stream.is_null() {
-        return Err(Failure::invalid("the stream is a null pointer"));
-    }
-    // SAFETY: the caller's promise.
-    if unsafe { fwrite(text.as_ptr().cast(), 1, text.len(), stream) == text.len() && fflush(stream) == 0 } {
-        return Ok(());
-    }
-    Err(Error::io("print the results", io::Error::last_os_error()).into())
-}
-
-fn lend(text: impl FnOnce() -> Result<*const c_char>) -> *const c_char {
+fn text_or_null(text: impl FnOnce() -> Result<*const c_char>) -> *const c_char {
     guarded(text).unwrap_or(ptr::null())
 }
 
@@ -120,17 +102,12 @@ pub extern "C" fn rawpmc_report_free(report: Option<Box<Snapshot>>) {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn rawpmc_report_text(report: In<'_, Snapshot>, format: c_uint) -> *const c_char {
-    lend(|| Ok(required(report, "report")?.text(format)?.as_ptr()))
+    text_or_null(|| Ok(required(report, "report")?.text(format)?.as_ptr()))
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rawpmc_report_print(
-    report: In<'_, Snapshot>,
-    format: c_uint,
-    stream: *mut FILE,
-) -> Status {
-    // SAFETY: the header's promise.
-    status_of(|| unsafe { write(&required(report, "report")?.text(format)?.to_string_lossy(), stream) })
+pub extern "C" fn rawpmc_report_print(report: In<'_, Snapshot>, format: c_uint, stream: Stream) -> Status {
+    status_of(|| stream.write(required(report, "report")?.text(format)?.as_bytes()))
 }
 
 #[unsafe(no_mangle)]
@@ -140,76 +117,68 @@ pub extern "C" fn rawpmc_report_save(report: In<'_, Snapshot>, path: Text) -> St
 
 #[unsafe(no_mangle)]
 pub extern "C" fn rawpmc_report_region(report: In<'_, Snapshot>, index: usize) -> *const c_char {
-    lend(|| Ok(nth(&required(report, "report")?.titles, index)))
+    text_or_null(|| Ok(nth(&required(report, "report")?.titles, index)))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn rawpmc_report_event(report: In<'_, Snapshot>, region: Text, index: usize) -> *const c_char {
-    lend(|| {
+    text_or_null(|| {
         let snapshot = required(report, "report")?;
         Ok(nth(&snapshot.events[snapshot.index(region)?], index))
     })
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rawpmc_report_calls(
+pub extern "C" fn rawpmc_report_calls(
     report: In<'_, Snapshot>,
     region: Text,
     at_least: c_uint,
-    calls: *mut u64,
+    calls: Out<'_, u64>,
 ) -> Status {
-    let get = || {
+    answer(calls, NO_COUNT, || {
         let mut worst_first = VERDICTS;
         worst_first.reverse();
         let worst = variant(&worst_first, at_least, "verdict")?;
         Ok(find(report, region)?.1.verdicts.at_least(worst))
-    };
-    // SAFETY: the header's promise.
-    unsafe { answer(calls, NO_COUNT, get) }
+    })
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rawpmc_report_get(
+pub extern "C" fn rawpmc_report_get(
     report: In<'_, Snapshot>,
     region: Text,
     name: Text,
     statistic: c_uint,
-    count: *mut u64,
+    count: Out<'_, u64>,
 ) -> Status {
-    let get = || {
+    answer(count, NO_COUNT, || {
         let (report, region) = find(report, region)?;
         Ok(variant(&STATISTICS, statistic, "statistic")?(value(report, region, name.get("name")?)?))
-    };
-    // SAFETY: the header's promise.
-    unsafe { answer(count, NO_COUNT, get) }
+    })
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rawpmc_report_metric(
+pub extern "C" fn rawpmc_report_metric(
     report: In<'_, Snapshot>,
     region: Text,
     name: Text,
-    value: *mut f64,
+    value: Out<'_, f64>,
 ) -> Status {
-    let get = || {
+    answer(value, f64::NAN, || {
         let (report, region) = find(report, region)?;
         metric(report, region, name.get("name")?)
-    };
-    // SAFETY: the header's promise.
-    unsafe { answer(value, f64::NAN, get) }
+    })
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rawpmc_report_joules(
+pub extern "C" fn rawpmc_report_joules(
     report: In<'_, Snapshot>,
     region: Text,
     domain: Text,
-    joules: *mut f64,
+    joules: Out<'_, f64>,
 ) -> Status {
-    let get = || {
+    answer(joules, f64::NAN, || {
         let ((report, region), domain) = (find(report, region)?, domain.get("domain")?);
         region.domain(domain).map(|energy| energy.joules).ok_or_else(|| why_absent(report, region, domain))
-    };
-    // SAFETY: the header's promise.
-    unsafe { answer(joules, f64::NAN, get) }
+    })
 }

@@ -74,7 +74,8 @@ fn index_source(tables: &Table) -> Result<String> {
     Ok(format!(
         "/// The events that are counted when none is named.
         pub static DEFAULT_EVENTS: &[&str] = &{DEFAULT_EVENTS:?};
-        static LABELS: &[&str] = &{labels:?};
+        /// The label of each of them.
+        pub static DEFAULT_LABELS: &[&str] = &{labels:?};
         pub(super) static BUILTIN: &[Builtin] = &[{rows}];"
     ))
 }

@@ -83,7 +83,7 @@ impl User {
     }
 }
 
-/// Does `action` as `user`, or with none as the present one.
+/// Does `action` as `user`, or as the present user if that is `None`.
 pub(crate) fn act_as<T>(user: Option<&User>, action: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
     match user {
         Some(user) => user.act(action),
@@ -91,7 +91,7 @@ pub(crate) fn act_as<T>(user: Option<&User>, action: impl FnOnce() -> Result<T, 
     }
 }
 
-/// To the kernel, the last number means "leave it as it is", which would leave root.
+/// It refuses `u32::MAX`, which to the kernel means "no change", so that the process would stay root.
 fn parse_id(text: &str) -> Option<u32> {
     text.trim().parse().ok().filter(|&id| id != u32::MAX)
 }

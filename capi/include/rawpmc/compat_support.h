@@ -28,21 +28,21 @@ typedef struct rawpmc_compat_event {
 
 RAWPMC_API rawpmc_compat_row rawpmc_compat_set_up_row(size_t index);
 
-// A handle from this thread's pool, for the named events or else for those rows.
+// A handle from this thread's pool. It counts `events`, or the rows above if `count` is 0.
 RAWPMC_API rawpmc_metrics *rawpmc_compat_borrow(const char *const *events, size_t count,
                                                 void (*empty_region)(rawpmc_metrics *));
 
-// Each borrowing and each sharing is given back once.
+// Call give_back once for each call of borrow, and once for each call of share.
 RAWPMC_API void rawpmc_compat_share(rawpmc_metrics *metrics);
 RAWPMC_API void rawpmc_compat_give_back(rawpmc_metrics *metrics);
 
-// Whether rdpmc reads the rows on this thread.
+// Whether this thread may read the rows' counters with rdpmc.
 RAWPMC_API bool rawpmc_compat_allows_rdpmc(const rawpmc_metrics *metrics);
 
-// By default, it counts both modes if it may, and else user mode.
+// Counts this thread and its children. By default that is in both modes if allowed, and else in user mode.
 RAWPMC_API rawpmc_metrics *rawpmc_compat_open_with_children(const rawpmc_compat_event *events, size_t count);
 
-// SIZE_MAX is any CPU.
+// Counts this thread while it is on `cpu`. SIZE_MAX means any CPU.
 RAWPMC_API rawpmc_metrics *rawpmc_compat_open_on_cpu(const rawpmc_compat_event *events, size_t count,
                                                      size_t cpu);
 

@@ -9,12 +9,12 @@
 #define rawpmc_region_start_with(name, empty_regions) ((void)(empty_regions), rawpmc_region_start(name))
 #define rawpmc_region_stop_kept(name) rawpmc_region_stop(*(name))
 #else
-// Calls through these skip the PLT with any compiler; `used` keeps them from being folded away.
+// A call through these pointers skips the PLT. `used` keeps the compiler from making it a direct call again.
 __attribute__((used)) static void (*rawpmc_start_entry)(rawpmc_metrics *) = rawpmc_metrics_start;
 __attribute__((used)) static void (*rawpmc_end_entry)(rawpmc_metrics *) = rawpmc_metrics_end;
 
 // Keeps the compiler from merging a start or an end in one arm of an `if` with that in the other, which
-// would put the test or a jump inside the region. It is no instruction.
+// would put the test or a jump inside the region. It emits no instruction.
 static RAWPMC_INLINE void rawpmc_stay_in_this_branch(void) {
 #if defined(__OPTIMIZE__) && (!defined(__clang__) || __clang_major__ >= 9)
     __asm__ goto("" : : : : next);
@@ -25,16 +25,16 @@ next:;
 #define rawpmc_metrics_start(metrics) (rawpmc_stay_in_this_branch(), rawpmc_start_entry(metrics))
 #define rawpmc_metrics_end(metrics) (rawpmc_end_entry(metrics), rawpmc_stay_in_this_branch())
 
-// The two halves of a named region's start or stop. Nothing between them is counted in any region.
-// They are for this header alone, and check nothing but `name`: `paused` comes from the call just before,
-// `empty_regions` is not null, and `length` is that of `name` or else SIZE_MAX.
+// A named region starts or stops with two calls: pause, and then enter or leave. Nothing between them is
+// counted in any region. They are for this header alone, and check only `name`. So `paused` must come from
+// the call just before, `empty_regions` must not be null, and `length` must be that of `name` or SIZE_MAX.
 typedef struct rawpmc_pause rawpmc_pause;
 RAWPMC_API rawpmc_pause *rawpmc_region_pause(void);
 RAWPMC_API rawpmc_status rawpmc_region_enter(rawpmc_pause *paused, void (*empty_regions)(bool nested),
                                              const char *name, size_t length);
 RAWPMC_API rawpmc_status rawpmc_region_leave(rawpmc_pause *paused, const char *name, size_t length);
 
-// The length of a literal, which spares the library a search; otherwise SIZE_MAX.
+// The length of a literal, which spares the library a strlen; otherwise SIZE_MAX.
 static RAWPMC_INLINE size_t rawpmc_known_length(const char *name) {
 #ifdef __OPTIMIZE__
     const size_t length = name ? __builtin_strlen(name) : SIZE_MAX;
@@ -51,7 +51,7 @@ static RAWPMC_INLINE rawpmc_status rawpmc_region_start_with(const char *name, vo
     return rawpmc_region_enter(paused, empty_regions, name, rawpmc_known_length(name));
 }
 
-// It loads the name only after the pause, since a guard's may be in memory.
+// It takes the address of the name, so that loading it from a C++ guard comes after the pause, uncounted.
 static RAWPMC_INLINE rawpmc_status rawpmc_region_stop_kept(const char *const *name) {
     rawpmc_pause *paused = rawpmc_region_pause();
     const rawpmc_status status = rawpmc_region_leave(paused, *name, rawpmc_known_length(*name));
@@ -82,7 +82,7 @@ static inline void rawpmc_empty_named_regions(bool nested) {
         rawpmc_region_start("inner");
         rawpmc_region_stop("inner");
         rawpmc_region_stop("outer");
-        // Unlike the other branch's, so that the compiler cannot join the two with a jump.
+        // This differs from the other branch's end, so that the compiler cannot join the two with a jump.
         __asm__ __volatile__("# nested");
     } else {
         rawpmc_region_start("empty");

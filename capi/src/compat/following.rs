@@ -28,7 +28,7 @@ impl PerfEvent {
     }
 }
 
-/// Opens both rings if it may, and else user mode.
+/// Counts user and kernel mode if this user may, and otherwise user mode only.
 fn open_widest(header: &str, events: &[GenericEvent], options: &Options) -> Result<Counters, Error> {
     let in_ring = |ring| {
         Counters::of_generic(

@@ -1,12 +1,13 @@
-//! What the drop-in headers need, as `rawpmc/compat_support.h` declares it. Their layouts have no
-//! room for a reason, so whatever is absent or doubtful is said on standard error, once.
+//! What the drop-in headers need, as `rawpmc/compat_support.h` declares it.
+//!
+//! Their output has no room for a reason. So standard error says, once, why a count is absent or doubtful.
 
 mod following;
 mod set_up;
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 
 use rawpmc::{Backend, Error, Verdict};
@@ -14,24 +15,7 @@ use rawpmc_linux::options::Options;
 use rawpmc_model::reason::joined;
 
 use crate::boundary::{In, NO_COUNT, guarded};
-use crate::handle::{Handle, View};
-
-/// The events that a header shows, in its order.
-#[derive(Default)]
-pub struct Columns {
-    header: &'static str,
-    names: Vec<String>,
-    /// Whether each column's event could be opened.
-    is_open: Vec<bool>,
-    /// The only CPU on which the thread is counted.
-    cpu: Option<usize>,
-    /// Putting a mark into words is too slow to do for every region.
-    said_switched: AtomicBool,
-    /// Whether a region had no counts, after which the handle is of no more use.
-    is_spoilt: AtomicBool,
-    /// How many copies of a `Metrics` hold the handle, beside the one that borrowed it.
-    sharers: AtomicUsize,
-}
+use crate::handle::{Columns, Handle, View, either};
 
 fn say_once(header: &str, text: &str) {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
@@ -51,7 +35,7 @@ fn options_for(events: Vec<String>) -> Result<Options, Error> {
     Ok(options)
 }
 
-/// Gives a new handle its columns, and says what it lacks.
+/// Gives a new handle its columns, and says on standard error which of them it cannot count.
 fn announce(
     header: &'static str,
     names: Vec<String>,
@@ -75,7 +59,7 @@ fn announce(
 fn say_what_is_absent(header: &str, view: &View<'_>) {
     let report = view.report("");
     let mut region = report.regions[0].clone();
-    // Before the first region, an open event is absent too, for want of a sample.
+    // No region has been measured yet, so the report calls the events that are open absent too.
     region.unavailable.retain(|absent| !view.is_counting(&absent.name));
     let lines = report.absent_lines(&region);
     // With no counter at all, the first reason is the one that matters.
@@ -90,8 +74,8 @@ impl Columns {
             let text = format!("only work on CPU {cpu} is counted, but the thread ran elsewhere");
             say_once(self.header, &format!("{text}; try: taskset -c {cpu}"));
         }
-        let verdict = view.verdict();
-        self.is_spoilt.store(verdict == Verdict::Invalid, Ordering::Relaxed);
+        let verdict = either!(view, it => it.verdict());
+        self.is_stale.store(verdict == Verdict::Invalid, Ordering::Relaxed);
         let what = match verdict {
             Verdict::Clean => return,
             Verdict::Switched if view.backend() != Backend::Raw => return,

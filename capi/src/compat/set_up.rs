@@ -13,30 +13,30 @@ use nix::unistd::gettid;
 use rawpmc::{Backend, Ring};
 use rawpmc_linux::affinity;
 use rawpmc_model::event::{Counter, Source};
+use rawpmc_model::events::{DEFAULT_EVENTS, DEFAULT_LABELS};
 use rawpmc_model::record::Record;
 
 use super::{announce, options_for, say_once};
 use crate::boundary::{In, NO_COUNT, Text, array, c_string, guarded};
-use crate::gate::EmptyRegion;
-use crate::handle::{Handle, View};
+use crate::handle::{EmptyRegion, Handle, View};
 
 const HEADER: &str = "metrics.h";
-/// Opened together, so that a region does not count the opening of those nested in it.
+/// How many handles are opened at once, so that a region does not count the opening of those nested in it.
 const SPARE_HANDLES: usize = 4;
-/// What the header calls reference cycles, and what perf does.
+/// The code of reference cycles in the header, and in perf.
 const REF_CYCLES: (u64, u64) = (0x013c, 0x0300);
 
-/// The rows where no CPU is set up: name, label, code, counter.
-const DEFAULT_ROWS: [(&str, &str, u64, Counter); 6] = [
-    ("instructions", "Instructions Retired", 0x00c0, Counter::Fixed(0)),
-    ("cycles", "Core Cycles", 0x003c, Counter::Fixed(1)),
-    ("ref-cycles", "TSC Reference Cycles", REF_CYCLES.0, Counter::Fixed(2)),
-    ("llc-misses", "LLC (L3) Misses", 0x412e, Counter::General(0)),
-    ("l2-misses", "L2 Misses", 0x3f24, Counter::General(1)),
-    ("l2-references", "L1 Misses (L2 References)", 0xff24, Counter::General(2)),
+/// Where no CPU is set up, the rows are the default events. These are their codes and counters on Skylake.
+const DEFAULT_CODES: [(u64, Counter); 6] = [
+    (0x00c0, Counter::Fixed(0)),
+    (0x003c, Counter::Fixed(1)),
+    (REF_CYCLES.0, Counter::Fixed(2)),
+    (0x412e, Counter::General(0)),
+    (0x3f24, Counter::General(1)),
+    (0xff24, Counter::General(2)),
 ];
 
-struct Row {
+struct TableRow {
     name: String,
     label: CString,
     code: u64,
@@ -45,11 +45,11 @@ struct Row {
 
 /// The rows stay the same for the life of the process, since programs index them.
 struct Table {
-    rows: Vec<Row>,
+    rows: Vec<TableRow>,
     ring: Option<Ring>,
 }
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| nearest_record().map_or_else(Table::default, Table::of));
+static TABLE: LazyLock<Table> = LazyLock::new(|| nearest_record().map_or_else(Table::of_defaults, Table::of));
 
 thread_local! {
     #[expect(clippy::vec_box, reason = "C holds their addresses")]
@@ -63,23 +63,22 @@ fn nearest_record() -> Option<Record> {
     rawpmc_linux::set_up::load_record(cpu).ok()?
 }
 
-impl Default for Table {
-    fn default() -> Self {
-        let row = |(name, label, code, counter): (&str, &str, u64, Counter)| Row {
+impl Table {
+    fn of_defaults() -> Self {
+        let events = DEFAULT_EVENTS.iter().zip(DEFAULT_LABELS).zip(DEFAULT_CODES);
+        let rows = events.map(|((&name, label), (code, counter))| TableRow {
             name: name.into(),
             label: c_string(label),
             code,
             selector: counter.rdpmc_index().into(),
-        };
-        Self { rows: DEFAULT_ROWS.map(row).into(), ring: None }
+        });
+        Self { rows: rows.collect(), ring: None }
     }
-}
 
-impl Table {
     fn of(record: Record) -> Self {
         let rows = record.selection.events.iter().enumerate().map(|(index, event)| {
             let programmed = record.counters.iter().find(|counter| counter.event == index);
-            Row {
+            TableRow {
                 name: event.name.clone(),
                 label: c_string(&event.label),
                 code: match event.source {
@@ -96,26 +95,25 @@ impl Table {
 
 fn open<'a>(names: impl Iterator<Item = &'a str>, empty_region: EmptyRegion) -> Option<Box<Handle>> {
     let names: Vec<String> = names.map(String::from).collect();
-    let options = options_for(names.clone());
-    let is_free_to_choose = options.as_ref().is_ok_and(|options| options.backend.is_none());
-    let opened = options.and_then(|mut options| {
+    let opened = options_for(names.clone()).and_then(|mut options| {
         options.ring = options.ring.or(TABLE.ring);
         Handle::open(&options, empty_region)
     });
     let handle = announce(HEADER, names, None, opened)?;
-    let report = handle.view().ok()?.report("");
-    // The first note says why `raw` was not used. The others are errata, which `rawpmc list` has.
-    if let Some(note) = report.notes.first().filter(|_| is_free_to_choose && report.backend != Backend::Raw) {
-        say_once(HEADER, note);
+    let view = handle.view().ok()?;
+    let report = view.report("");
+    if let View::Own(metrics) = &view {
+        rawpmc::ffi::why_not_raw(metrics).inspect(|why| say_once(HEADER, &why.reason().to_string()));
     }
     if report.backend != Backend::Clock && report.ring != Ring::All {
         let cure = "sudo rawpmc setup --ring all";
         say_once(HEADER, &format!("only {} mode is counted; for both modes, try: {cure}", report.ring));
     }
+    drop(view);
     Some(handle)
 }
 
-/// It allocates only if the pool has no handle for these events.
+/// Takes a handle from the pool. It allocates only if the pool has no handle for these events.
 fn borrow<'a>(
     names: impl Iterator<Item = &'a str> + Clone,
     empty_region: EmptyRegion,
@@ -187,7 +185,7 @@ pub unsafe extern "C" fn rawpmc_compat_give_back(handle: Option<NonNull<Handle>>
     let Some(handle) = handle else { return };
     // SAFETY: the header's promise that the caller still holds it.
     let Some(columns) = &unsafe { handle.as_ref() }.columns else { return };
-    let is_spoilt = columns.is_spoilt.load(Ordering::Relaxed);
+    let is_stale = columns.is_stale.load(Ordering::Relaxed);
     if columns.sharers.fetch_update(Ordering::AcqRel, Ordering::Acquire, |n| n.checked_sub(1)).is_ok() {
         return;
     }
@@ -195,8 +193,8 @@ pub unsafe extern "C" fn rawpmc_compat_give_back(handle: Option<NonNull<Handle>>
     let handle = unsafe { Box::from_raw(handle.as_ptr()) };
     let _ = guarded(|| {
         let is_ours = handle.view().is_ok();
-        // After a move or a new set-up, the idle handles are as stale as this one.
-        let _ = IDLE.try_with(|idle| match (is_ours, is_spoilt) {
+        // If the thread has moved or the set-up has changed, the idle handles are as stale as this one.
+        let _ = IDLE.try_with(|idle| match (is_ours, is_stale) {
             (true, true) => idle.borrow_mut().clear(),
             (true, false) => idle.borrow_mut().push(handle),
             (false, _) => {}

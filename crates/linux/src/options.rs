@@ -41,6 +41,8 @@ pub struct Options {
     pub energy_options: energy::Options,
     /// Whether an entry of `request.events` that this machine cannot count is absent, not an error.
     pub lenient: bool,
+    /// Whether [`with_environment`](Self::with_environment) is to change nothing.
+    pub ignores_environment: bool,
     /// `None` in a program that cannot name events.
     pub resolver: Option<Resolver>,
 }
@@ -48,6 +50,9 @@ pub struct Options {
 impl Options {
     /// Applies `RAWPMC_BACKEND`, `RAWPMC_RING`, `RAWPMC_EVENTS` and `RAWPMC_GROUP`.
     pub fn with_environment(mut self) -> Result<Self> {
+        if self.ignores_environment {
+            return Ok(self);
+        }
         let named = |name: &'static str| move |error: Error| error.in_context(name);
         if let Some(backend) = variable("RAWPMC_BACKEND") {
             self.backend = Some(backend.parse().map_err(named("RAWPMC_BACKEND"))?);

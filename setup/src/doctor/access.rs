@@ -1,20 +1,20 @@
-//! What stands between a user and the counters.
+//! Checks of what can keep a user from the counters.
 
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::processor::{CoreKind, Identity, Pmu};
 
-use super::{AS_ROOT, Finding, Level, Patient};
+use super::{AS_ROOT, Facts, Finding, Level};
 use crate::control::{CpuStatus, State};
 use crate::machine::kernel;
 
 const PARANOID: &str = "/proc/sys/kernel/perf_event_paranoid";
 
-pub(super) fn pmu(patient: &Patient<'_>) -> Option<Finding> {
-    let processor = match &patient.processor {
+pub(super) fn pmu(facts: &Facts<'_>) -> Option<Finding> {
+    let processor = match &facts.processor {
         Ok(processor) => processor,
         Err(error) => return Some(Finding::obstacle(error)),
     };
-    if let Err(error) = kernel::require_pmu(patient.machine, processor, &patient.kernel) {
+    if let Err(error) = kernel::require_pmu(facts.machine, processor, &facts.kernel) {
         return Some(Finding::obstacle(&error));
     }
     let Identity { family, model, kind, pmu_name, .. } = &processor.identity;
@@ -25,17 +25,17 @@ pub(super) fn pmu(patient: &Patient<'_>) -> Option<Finding> {
         Some(CoreKind::Core) => ", P-core",
         Some(CoreKind::Atom | CoreKind::LowPower) => ", E-core",
     };
-    let (cpu, general, fixed) = (patient.cpus.iter().next()?, general.count_ones(), fixed.count_ones());
+    let (cpu, general, fixed) = (facts.cpus.iter().next()?, general.count_ones(), fixed.count_ones());
     Some(Finding::ok(format!(
         "CPU {cpu} ({name}{kind}) has {general} general and {fixed} fixed counters of {general_width} bits"
     )))
 }
 
-pub(super) fn lockdown(patient: &Patient<'_>) -> Option<Finding> {
-    Some(match kernel::require_no_lockdown(patient.machine) {
+pub(super) fn lockdown(facts: &Facts<'_>) -> Option<Finding> {
+    Some(match kernel::require_no_lockdown(facts.machine) {
         Err(error) => Finding::obstacle(&error),
         // Where securityfs is mounted and lacks the file, the kernel has no lockdown.
-        Ok(()) if !patient.machine.list("/sys/kernel/security".as_ref()).is_empty() => {
+        Ok(()) if !facts.machine.list("/sys/kernel/security".as_ref()).is_empty() => {
             Finding::ok("the kernel is not locked down")
         }
         Ok(()) => Level::Unknown.because(
@@ -45,8 +45,8 @@ pub(super) fn lockdown(patient: &Patient<'_>) -> Option<Finding> {
     })
 }
 
-pub(super) fn msr_module(patient: &Patient<'_>) -> Option<Finding> {
-    let machine = patient.machine;
+pub(super) fn msr_module(facts: &Facts<'_>) -> Option<Finding> {
+    let machine = facts.machine;
     if kernel::has_msr_driver(machine) {
         return Some(Finding::ok("the msr module is loaded"));
     }
@@ -62,8 +62,8 @@ pub(super) fn msr_module(patient: &Patient<'_>) -> Option<Finding> {
     })
 }
 
-pub(super) fn msr_writes(patient: &Patient<'_>) -> Option<Finding> {
-    let machine = patient.machine;
+pub(super) fn msr_writes(facts: &Facts<'_>) -> Option<Finding> {
+    let machine = facts.machine;
     if let Err(error) = kernel::require_writes_switched_on(machine) {
         return Some(Finding::obstacle(&error));
     }
@@ -73,16 +73,16 @@ pub(super) fn msr_writes(patient: &Patient<'_>) -> Option<Finding> {
     if !machine.is_root() {
         return Some(Level::Unknown.because("only root can see whether MSRs may be written", AS_ROOT));
     }
-    Some(match kernel::require_msr_writes(machine, patient.cpus.iter().next()?) {
+    Some(match kernel::require_msr_writes(machine, facts.cpus.iter().next()?) {
         Ok(()) => Finding::ok("root may write MSRs"),
         Err(error) => Finding::obstacle(&error),
     })
 }
 
-pub(super) fn watchdog(patient: &Patient<'_>) -> Option<Finding> {
-    Some(match kernel::setting(patient.machine, kernel::NMI_WATCHDOG)?.as_str() {
+pub(super) fn watchdog(facts: &Facts<'_>) -> Option<Finding> {
+    Some(match kernel::setting(facts.machine, kernel::NMI_WATCHDOG)?.as_str() {
         "0" => Finding::ok("the NMI watchdog is off"),
-        _ if set_up_cpus(patient).is_empty() => Level::Warning.because(
+        _ if set_up_cpus(facts).is_empty() => Level::Warning.because(
             "the NMI watchdog holds a counter; `setup` frees it, but perf has one fewer",
             "sudo sysctl kernel.nmi_watchdog=0",
         ),
@@ -93,14 +93,14 @@ pub(super) fn watchdog(patient: &Patient<'_>) -> Option<Finding> {
     })
 }
 
-pub(super) fn rdpmc(patient: &Patient<'_>) -> Option<Finding> {
-    let path = kernel::rdpmc_file(patient.machine)?;
-    Some(match kernel::setting(patient.machine, &path).as_deref() {
+pub(super) fn rdpmc(facts: &Facts<'_>) -> Option<Finding> {
+    let path = kernel::rdpmc_file(facts.machine)?;
+    Some(match kernel::setting(facts.machine, &path).as_deref() {
         None => Level::Unknown.because("only root can read the rdpmc setting", AS_ROOT),
         Some(kernel::RDPMC_FOR_ALL) => {
             Finding::ok("rdpmc is allowed: every local user can read the counters")
         }
-        Some("0") if !set_up_cpus(patient).is_empty() => Level::Obstacle.because(
+        Some("0") if !set_up_cpus(facts).is_empty() => Level::Obstacle.because(
             "rdpmc was switched off after `setup`, so its counters cannot be read",
             "run `setup` again",
         ),
@@ -112,8 +112,8 @@ pub(super) fn rdpmc(patient: &Patient<'_>) -> Option<Finding> {
     })
 }
 
-pub(super) fn paranoid(patient: &Patient<'_>) -> Option<Finding> {
-    let Some(level) = kernel::setting(patient.machine, PARANOID).and_then(|text| text.parse::<i32>().ok())
+pub(super) fn paranoid(facts: &Facts<'_>) -> Option<Finding> {
+    let Some(level) = kernel::setting(facts.machine, PARANOID).and_then(|text| text.parse::<i32>().ok())
     else {
         return Some(
             Level::Obstacle.because("this kernel has no perf events", "a kernel with CONFIG_PERF_EVENTS"),
@@ -123,22 +123,22 @@ pub(super) fn paranoid(patient: &Patient<'_>) -> Option<Finding> {
     Some(match level {
         ..=1 => Finding::ok(format!("{is}: users may count their own programs through perf, in both rings")),
         2 => Finding::ok(format!("{is}: users may count their own programs through perf, in user mode")),
-        _ => (if patient.machine.is_root() { Level::Warning } else { Level::Obstacle }).because(
+        _ => (if facts.machine.is_root() { Level::Warning } else { Level::Obstacle }).because(
             format!("{is}, which keeps perf to root on Debian and Ubuntu; `setup` is not affected"),
             "sudo sysctl kernel.perf_event_paranoid=2",
         ),
     })
 }
 
-pub(super) fn set_up(patient: &Patient<'_>) -> Option<Finding> {
-    let status = match &patient.status {
+pub(super) fn set_up(facts: &Facts<'_>) -> Option<Finding> {
+    let status = match &facts.status {
         Ok(status) => status,
         Err(error) => return Some(Finding::obstacle(error)),
     };
     if let Some((cause, cure)) = status.cpus.iter().find_map(CpuStatus::fault) {
         return Some(Level::Obstacle.because(cause, cure));
     }
-    let cpus = set_up_cpus(patient);
+    let cpus = set_up_cpus(facts);
     Some(match status.cpus.first().map(|first| &first.state) {
         Some(State::Unchecked) => {
             Finding::ok(format!("CPU {cpus} is set up; only root can check the registers"))
@@ -148,12 +148,12 @@ pub(super) fn set_up(patient: &Patient<'_>) -> Option<Finding> {
             format!("no CPU is set up, but {} is not yet restored", status.settings.join(", ")),
             "sudo rawpmc reset",
         ),
-        None if patient.kernel.pmus.is_empty() => return None,
-        None => Level::Ok.because("no CPU is set up", format!("sudo rawpmc setup -c {}", patient.cpus)),
+        None if facts.kernel.pmus.is_empty() => return None,
+        None => Level::Ok.because("no CPU is set up", format!("sudo rawpmc setup -c {}", facts.cpus)),
     })
 }
 
-fn set_up_cpus(patient: &Patient<'_>) -> CpuList {
-    let all = patient.status.iter().flat_map(|status| &status.cpus);
+fn set_up_cpus(facts: &Facts<'_>) -> CpuList {
+    let all = facts.status.iter().flat_map(|status| &status.cpus);
     all.filter(|status| status.blueprint.is_some()).map(|status| status.cpu).collect()
 }

@@ -12,14 +12,16 @@ use rawpmc::Error;
 use rawpmc_linux::energy::{Selection, Sensors};
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::processor::{KernelView, Processor};
+use rawpmc_model::reason::Reason;
+use rawpmc_model::report::text::printable_lines;
 
 use crate::control::{self, Cpus, DEFAULT_CPU, Status};
 use crate::machine::{Machine, kernel};
 
 const AS_ROOT: &str = "sudo rawpmc doctor";
 
-/// Gives `None` where it has nothing to say.
-type Check = fn(&Patient<'_>) -> Option<Finding>;
+/// A check returns `None` if it does not apply to this machine.
+type Check = fn(&Facts<'_>) -> Option<Finding>;
 
 const CHECKS: &[(&str, Check)] = &[
     ("pmu", access::pmu),
@@ -36,22 +38,22 @@ const CHECKS: &[(&str, Check)] = &[
 ];
 
 /// What the checks look at.
-struct Patient<'m> {
+struct Facts<'m> {
     machine: &'m dyn Machine,
-    /// Those that the user will measure on.
+    /// The CPUs that the user will measure on.
     cpus: CpuList,
     kernel: KernelView,
-    /// The first of `cpus`.
+    /// The processor of the first of `cpus`.
     processor: Result<Processor, Error>,
     status: Result<Status, Error>,
-    /// What came of opening an event.
+    /// Whether a perf event could be opened.
     perf: Result<(), Error>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Level {
     Ok,
-    /// It works, but mind this.
+    /// Counting works, but the user should know of this.
     Warning,
     /// A back end cannot work.
     Obstacle,
@@ -70,7 +72,7 @@ pub(crate) struct Finding {
     pub(crate) cure: Option<String>,
 }
 
-/// Runs each check. With no `cpus`, for those that are set up, or would be by default.
+/// Runs each check for `cpus`. The default is the CPUs that are set up, or else the one that `setup` would take.
 pub(crate) fn examine(
     machine: &dyn Machine,
     cpus: Option<CpuList>,
@@ -87,11 +89,11 @@ pub(crate) fn examine(
     kernel::require_online(machine, &cpus)?;
     let kernel = kernel::view(machine);
     let processor = machine.processor(cpus.iter().next().unwrap_or(DEFAULT_CPU), &kernel);
-    let patient = Patient { machine, cpus, kernel, processor, status, perf };
-    Ok(CHECKS.iter().filter_map(|(name, check)| Some((*name, check(&patient)?))).collect())
+    let facts = Facts { machine, cpus, kernel, processor, status, perf };
+    Ok(CHECKS.iter().filter_map(|(name, check)| Some((*name, check(&facts)?))).collect())
 }
 
-/// Which energy domains this user can read. It looks at the real machine, past the seam.
+/// Which energy domains this user can read. It looks at the real machine, not through [`Machine`].
 pub(crate) fn energy() -> Finding {
     match Sensors::open(&Selection::MACHINE).required() {
         Err(error) => Finding { level: Level::Warning, ..Finding::obstacle(&error) },
@@ -125,10 +127,13 @@ impl Finding {
         Self { level: Level::Ok, text: text.into(), cure: None }
     }
 
-    /// In the words with which a command would refuse.
+    /// An obstacle with the cause and the cure of `error`, as another subcommand would print them.
     fn obstacle(error: &Error) -> Self {
-        let message = error.to_string();
-        let mut parts = message.splitn(2, "\n  try: ").map(String::from);
-        Self { level: Level::Obstacle, text: parts.next().unwrap_or_default(), cure: parts.next() }
+        let Reason { cause, cure, .. } = error.reason();
+        Self {
+            level: Level::Obstacle,
+            text: printable_lines(cause),
+            cure: cure.as_deref().map(printable_lines),
+        }
     }
 }

@@ -1,18 +1,18 @@
-//! What makes right counts vary from run to run.
+//! What makes correct counts vary from run to run.
 
 use std::time::Duration;
 
 use rawpmc_model::cpu_list::CpuList;
 
-use super::{Finding, Level, Patient};
+use super::{Facts, Finding, Level};
 use crate::machine::kernel;
 
-/// Twenty of the ticks in which `/proc/stat` counts.
+/// For how long a sibling is watched. It is twenty of the ticks that `/proc/stat` counts.
 const WATCH: Duration = Duration::from_millis(200);
 const BUSY_PERCENT: u64 = 20;
 
-pub(super) fn busy_sibling(patient: &Patient<'_>) -> Option<Finding> {
-    let Patient { machine, cpus, .. } = patient;
+pub(super) fn busy_sibling(facts: &Facts<'_>) -> Option<Finding> {
+    let Facts { machine, cpus, .. } = facts;
     let siblings = cpus.iter().flat_map(|cpu| kernel::siblings(*machine, cpu).iter().collect::<Vec<_>>());
     let siblings: CpuList = siblings.collect();
     if siblings.is_empty() {
@@ -38,10 +38,10 @@ pub(super) fn busy_sibling(patient: &Patient<'_>) -> Option<Finding> {
     })
 }
 
-pub(super) fn governor(patient: &Patient<'_>) -> Option<Finding> {
+pub(super) fn governor(facts: &Facts<'_>) -> Option<Finding> {
     let path = |cpu| format!("{}/cpu{cpu}/cpufreq/scaling_governor", kernel::CPUS);
     let governors =
-        patient.cpus.iter().filter_map(|cpu| Some((cpu, kernel::setting(patient.machine, path(cpu))?)));
+        facts.cpus.iter().filter_map(|cpu| Some((cpu, kernel::setting(facts.machine, path(cpu))?)));
     let governors: Vec<_> = governors.collect();
     Some(match governors.iter().find(|(_, governor)| governor != "performance") {
         Some((cpu, governor)) => Level::Warning.because(

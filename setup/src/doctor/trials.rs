@@ -1,4 +1,4 @@
-//! What only trying can show. These checks look at the real machine, past the seam.
+//! Checks that open perf events. They use the real machine, and not the `Machine` that tests replace.
 
 use nix::unistd::gettid;
 use rawpmc::{Error, Ring};
@@ -9,19 +9,20 @@ use rawpmc_linux::topology::core_groups;
 use rawpmc_model::event::{Software, Source};
 use rawpmc_model::events::{Table, defaults};
 
-use super::{AS_ROOT, Finding, Level, Patient, access};
+use super::{AS_ROOT, Facts, Finding, Level, access};
 
-/// Opens a software event. A hardware one would overwrite the counters of a tool that goes past the kernel.
+/// Opens a software event. A hardware one would overwrite the counters of a tool that writes MSRs itself.
 pub(crate) fn open_perf() -> Result<(), Error> {
     let mut choice = Choice::without_counters(&Options::default(), &no_pmu())?;
     choice.selection.events = vec![Software::TaskClock.event()];
     SharedCounters::new(&choice).add(&choice, gettid(), false)
 }
 
-/// The setting is not all that decides: a seccomp filter can forbid perf, and only some kernels obey level 3.
-pub(super) fn paranoid(patient: &Patient<'_>) -> Option<Finding> {
-    let by_setting = access::paranoid(patient)?;
-    Some(match (&patient.perf, by_setting.level) {
+/// Corrects what `perf_event_paranoid` suggests by what happened on opening an event. A seccomp filter can
+/// forbid perf at any level, and only some kernels forbid it at level 3.
+pub(super) fn paranoid(facts: &Facts<'_>) -> Option<Finding> {
+    let by_setting = access::paranoid(facts)?;
+    Some(match (&facts.perf, by_setting.level) {
         (Err(error), _) => Finding::obstacle(error),
         (Ok(()), Level::Obstacle) => Finding { level: Level::Warning, ..by_setting },
         (Ok(()), _) => by_setting,

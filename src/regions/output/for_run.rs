@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 use std::{fs, process};
 
+use rawpmc_linux::machine::measured_here;
 use rawpmc_linux::perf::Loan;
 use rawpmc_linux::save::{expand_path, replace_file};
 use rawpmc_model::error::Result;
@@ -36,7 +37,7 @@ pub(super) fn save(report: &Report, pattern: &Path, claim: Option<&Claim>) -> Re
         number = number.wrapping_add(Loan::PID_LIMIT);
         path.set_file_name(format!("{number}.json"));
     }
-    replace_file(&path, &report.to_json())?;
+    replace_file(&path, &measured_here(report).to_json())?;
     if let Some(claim) = claim.filter(|claim| claim.process == process::id()) {
         let _ = fs::remove_file(&claim.link);
     }

@@ -1,6 +1,6 @@
 // A replacement for every generation of PerfEvent.hpp, over librawpmc. C++11.
 //
-// It accepts the source of all four, and prints as the maxi-k one does unless RAWPMC_PERFEVENT_DIALECT is
+// Programs for any of the four compile with it. It prints as the maxi-k one does unless RAWPMC_PERFEVENT_DIALECT is
 // defined as `early`, `classic` or `short`. A count that was not measured is NaN; with no counters at all
 // there are no columns for them. Standard error says why, once.
 
@@ -120,7 +120,7 @@ struct PerfEvent : rawpmc_compat::Parameters {
             read_counts(handle.get());
     }
 
-    // These two take a name of any dialect. For an unknown one they give null and -1.
+    // These two take an event's name in any dialect. For an unknown name they return null and -1.
     event *getEvent(const std::string &name) { return const_cast<event *>(find(name)); }
     double getCounter(const std::string &name) const { return find(name) ? count(name) : -1; }
 
@@ -279,7 +279,7 @@ public:
     uint64_t scale;
     BenchmarkParameters parameters;
     bool printHeader;
-    // Set it after stopping the counters by hand.
+    // A program sets this after it has stopped the counters itself.
     bool stopped = false;
 
     PerfEventBlock(uint64_t divisor = 1, BenchmarkParameters params = {}, bool heading = true)

@@ -21,14 +21,14 @@
 
 #include "../compat_support.h"
 
-// Defined as 0, only the time is measured.
+// If the program defines this as 0, only the time is measured.
 #ifndef _COLLECT_PMU_METRICS_
 #define _COLLECT_PMU_METRICS_ 1
 #endif
 
 typedef std::pair<unsigned long, std::string> event_name_pair_t;
 
-// The codes are Skylake's.
+// The original header's table of labels, which programs may read. The codes are Skylake's.
 static const event_name_pair_t event_names_map[] = {
     {0x003C, "Core Cycles"},
     {0x013C, "TSC Reference Cycles"},
@@ -82,7 +82,7 @@ protected:
         }
     };
 
-    // Never destroyed, since the destructor of a global may print.
+    // The table is never destroyed, since the destructor of a global may print.
     static const Table &table() {
         static const Table *const rows = new Table;
         return *rows;
@@ -119,7 +119,7 @@ private:
 
 } // namespace rawpmc_compat
 
-// From the first Metrics on, it has the label of each of `event_ids`.
+// Once a Metrics has been made, this also has the label of each of `event_ids`.
 __attribute__((unused)) static std::map<unsigned long, std::string> &event_names_map_copy =
     rawpmc_compat::labels_by_code();
 
@@ -136,7 +136,7 @@ struct Metrics : rawpmc_compat::Rows<> {
     // Empty unless they were given to the constructor.
     std::vector<std::string> names;
 
-    // Neither touches the hardware.
+    // Neither constructor touches the hardware.
     Metrics() : Metrics(std::vector<std::string>()) {}
     Metrics(std::vector<std::string> events) : names(std::move(events)) {
         const size_t rows = table().labels.size();
@@ -172,7 +172,7 @@ private:
 
     __attribute__((noinline)) void before() {
         counts_.assign(counts_.size(), RAWPMC_NO_COUNT);
-        // A handle with no lease is being calibrated.
+        // A handle with no lease is one that the library is calibrating, and must be kept.
         if (_COLLECT_PMU_METRICS_ && (!handle_ || lease_.get())) {
             events_.clear();
             for (const std::string &name : names)
@@ -218,7 +218,7 @@ inline void rawpmc_compat::empty_region(rawpmc_metrics *handle) {
 
 inline void printMetrics(Metrics &m) {
     const auto print = [](const std::string &label, const std::string &count) {
-        // Even a long label ends in a space, which scripts split at.
+        // A space follows even a long label, since scripts split the line there.
         std::cout << std::left << std::setw(40) << label + ' ' << std::setw(25) << count << std::endl;
     };
     std::cout << "Total time elapsed (ns): " << m.timeElapsedns << "\n--\n";
@@ -256,7 +256,7 @@ struct rdpmc_access {
 
 } // namespace rawpmc_compat
 
-// RAWPMC_NO_COUNT unless the thread was pinned to a CPU that is set up when it first called this.
+// Returns RAWPMC_NO_COUNT unless, at its first call of this, the thread was pinned to a CPU that is set up.
 inline unsigned long _rdpmc(unsigned long id) {
     rawpmc_compat::rdpmc_access &access = rawpmc_compat::rdpmc_access::of_this_thread();
     if (!access.is_current) {

@@ -88,7 +88,7 @@ pub(super) fn pseudo_code(index: u8) -> u64 {
 pub fn defaults(processor: &Processor, ring: Ring) -> Selection {
     let table = Builtin::of(&processor.identity);
     let mut selection = Selection::default();
-    for ((name, label), event) in DEFAULT_EVENTS.iter().zip(LABELS).zip(table.defaults) {
+    for ((name, label), event) in DEFAULT_EVENTS.iter().zip(DEFAULT_LABELS).zip(table.defaults) {
         match event.encoding(processor.pmu.as_ref()) {
             Ok(encoding) => selection.events.push(Event::new(name, label, ring, Source::Hardware(encoding))),
             Err(reason) => selection.absent.push(Absent::new(name, reason)),

@@ -7,7 +7,7 @@ mod builtin;
 mod model;
 mod reason;
 
-pub use builtin::{DEFAULT_EVENTS, defaults};
+pub use builtin::{DEFAULT_EVENTS, DEFAULT_LABELS, defaults};
 pub use model::model_name;
 #[cfg(feature = "tables")]
 pub use with_tables::*;

@@ -1,10 +1,9 @@
-//! The back ends and the counters.
+//! Tests each back end and each counter on a loop of a known size.
 
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rawpmc::{Backend, Error, Metrics, Ring, Verdict, metrics_end, metrics_start};
-use rawpmc_linux::options::Options;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::{Counter, Encoding, Event, Request, Selection, Source};
 use rawpmc_model::plan::{Assignment, Plan};
@@ -17,7 +16,7 @@ use crate::control::{Blueprint, for_this_machine};
 use crate::holder::Readers;
 use crate::machine::{Machine, kernel};
 
-/// Each is two instructions, one of them a branch.
+/// The rounds of the loop. Each is two instructions, one of them a branch.
 const ROUNDS: u32 = 100_000;
 
 type Result<T> = std::result::Result<T, Error>;
@@ -28,10 +27,9 @@ fn measure(metrics: &mut Metrics, work: impl FnOnce()) {
     metrics_end(metrics);
 }
 
-/// Past the builder, so that no `RAWPMC_` variable changes the test.
 fn open(backend: Backend, cpu: Option<usize>) -> Result<Metrics> {
-    let options = Options { backend: Some(backend), pin: cpu, energy: Some(false), ..Options::default() };
-    rawpmc::ffi::open(&options, &|metrics| measure(metrics, || {}))
+    let builder = Metrics::builder().ignore_environment().backend(backend).energy(false);
+    if let Some(cpu) = cpu { builder.pin(cpu) } else { builder }.open()
 }
 
 /// What [`ROUNDS`] more rounds add to `event`. Interrupts only ever add, so it takes the least of several.
@@ -71,10 +69,10 @@ pub(super) fn clock() -> Result<Finding> {
 }
 
 pub(super) fn perf(cpu: usize) -> Result<Finding> {
-    open(Backend::Perf, Some(cpu)).map(back_end)
+    open(Backend::Perf, Some(cpu)).map(test_back_end)
 }
 
-/// Root tests a fresh set-up, and other users whatever is there.
+/// As root, this sets `cpu` up for the test. Any other user tests the set-up that is there.
 pub(super) fn raw(machine: &dyn Machine, cpu: usize) -> Result<Finding> {
     let request = Request { with_fixed: true, ..Request::default() };
     let lease = || {
@@ -86,16 +84,16 @@ pub(super) fn raw(machine: &dyn Machine, cpu: usize) -> Result<Finding> {
         )
     };
     let lease = machine.is_root().then(lease).transpose()?;
-    let opened = open(Backend::Raw, Some(cpu)).map(back_end);
+    let opened = open(Backend::Raw, Some(cpu)).map(test_back_end);
     lease.map_or(opened.clone(), |lease| lease.release().and(opened.or_else(|error| Ok(failure(&error)))))
 }
 
-/// Once our own set-up has succeeded, nothing excuses a refusal.
+/// A failed test. Once our own set-up has succeeded, an error on opening is no reason to skip.
 fn failure(error: &Error) -> Finding {
     passes_if(false, error.reason().to_string())
 }
 
-fn back_end(mut metrics: Metrics) -> Finding {
+fn test_back_end(mut metrics: Metrics) -> Finding {
     let instructions = of_the_loop(&mut metrics, "instructions");
     let cycles = of_the_loop(&mut metrics, "cycles");
     let empty = (0..9).filter_map(|_| {
@@ -117,7 +115,7 @@ fn back_end(mut metrics: Metrics) -> Finding {
     )
 }
 
-/// Counts branches on every general counter, and on each fixed one what it counts.
+/// Counts branches on every general counter, and on each fixed counter its own event.
 pub(super) fn each_counter(machine: &dyn Machine, cpu: usize) -> Result<Findings> {
     let view = kernel::view(machine);
     let processor = machine.processor(cpu, &view)?;
@@ -150,7 +148,8 @@ fn judge_counter(counter: Counter, count: Option<u64>) -> Finding {
     match counter {
         Counter::General(_) => exactly(ROUNDS, "branches"),
         Counter::Fixed(0) => exactly(2 * ROUNDS, "instructions"),
-        // Cycles and slots must advance. Lost slots, from counter 4 on, may be none in so plain a loop.
+        // Counters 1 to 3 count cycles and slots, and must advance. The later ones count lost slots, of which
+        // so plain a loop may have none.
         Counter::Fixed(index) => {
             passes_if(count >= Some((index < 4).into()), format!("{} counts", shown(count)))
         }

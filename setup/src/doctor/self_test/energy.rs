@@ -1,4 +1,4 @@
-//! The energy domains, through every source at once, so that the sources check each other.
+//! Reads the energy domains through every source at once, so that the sources check each other.
 
 use std::ops::Range;
 use std::slice;
@@ -11,7 +11,7 @@ use rawpmc_read::sys::cpu::spin;
 use super::{Finding, Findings, judged, passes_if};
 
 const BUSY: Duration = Duration::from_millis(1200);
-/// A wrong unit is off by a factor of 4 at the least.
+/// By what share the sources may differ. A wrong unit is off by a factor of 4 or more.
 const AGREEMENT: f64 = 0.1;
 const BUSY_PACKAGE_WATTS: Range<f64> = 0.1..2000.0;
 

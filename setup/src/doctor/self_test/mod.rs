@@ -47,7 +47,7 @@ pub(crate) fn run(machine: &dyn Machine, cpus: Option<CpuList>) -> Result<Findin
 fn one_of_each_kind(machine: &dyn Machine) -> Result<CpuList, Error> {
     let (view, usable) = (kernel::view(machine), Cpus::All.resolve(machine)?);
     let mut cpus: Vec<usize> = usable.iter().collect();
-    // CPU 0 last, since it takes the most interrupts.
+    // CPU 0 comes last, since it takes the most interrupts.
     cpus.sort_by_key(|&cpu| cpu == 0);
     let kind = |cpu| view.pmu_of(cpu).map(|pmu| pmu.perf_type);
     Ok(cpus
@@ -57,7 +57,7 @@ fn one_of_each_kind(machine: &dyn Machine) -> Result<CpuList, Error> {
         .collect())
 }
 
-/// What this machine or user cannot have is skipped; anything else that goes wrong has failed.
+/// A test is skipped if this machine or user cannot run it. Any other error is a failure.
 fn judged(outcome: Result<Finding, Error>) -> Finding {
     outcome.unwrap_or_else(|error| {
         let level = if error.kind() == ErrorKind::Unavailable { Level::Skipped } else { Level::Failed };

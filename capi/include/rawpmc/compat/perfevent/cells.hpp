@@ -28,7 +28,7 @@ constexpr bool is_short = dialect == Dialect::as_short;
 typedef std::pair<std::string, std::string> Cell;
 typedef std::vector<Cell> Cells;
 
-// With a zero divisor, the NaN that prints as `nan`, where the processor's would print as `-nan`.
+// A zero divisor gives a NaN that prints as `nan`. That of a plain division would print as `-nan`.
 inline double ratio(double dividend, double divisor) {
     return divisor > 0 ? dividend / divisor : __builtin_nan("");
 }
@@ -61,7 +61,7 @@ inline void print_cells(std::ostream &heading, std::ostream &data, const Cells &
         print_cell(heading, data, cell, last_comma || &cell != &cells.back());
 }
 
-// In the order of their keys; in the short dialect, as they were first set.
+// They are sorted by key, but the short dialect keeps them in the order in which they were first set.
 class Parameters {
 public:
     void setParam(const std::string &key, const std::string &value) {

@@ -50,11 +50,6 @@ impl fmt::Display for Report {
 }
 
 impl Report {
-    /// The table of a region's only call.
-    pub fn write_one_call(&self, f: &mut fmt::Formatter<'_>, _: &Region) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-
     fn footer(&self, region: &Region) -> Paragraph {
         let mut footer = self.absent_lines(region);
         footer.insert(0, format!("{}, {}", self.setting(region.cpu), self.verdict_line(region)));
