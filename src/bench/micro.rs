@@ -7,7 +7,7 @@ use rawpmc_linux::options::Options;
 use rawpmc_model::error::{Error, Result};
 use rawpmc_model::formula::Formula;
 use rawpmc_model::reason::Code;
-use rawpmc_model::report::combine::{Combine, Part, combine};
+use rawpmc_model::report::combine::{Combine, Part, add_new, combine};
 use rawpmc_model::report::text::{columns, figure, percent, plural, printable, quantity};
 use rawpmc_model::report::{Region, Report, TIME, TSC, Value, Verdict, absent_lines};
 
@@ -144,14 +144,6 @@ impl Benchmark {
             value.spread().map_or("-".into(), |spread| format!("±{}", percent(spread))),
             figure(self.each(value.min)),
         ]
-    }
-}
-
-fn add_new<T: PartialEq>(known: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
-    for item in items {
-        if !known.contains(&item) {
-            known.push(item);
-        }
     }
 }
 

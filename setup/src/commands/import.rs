@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use rawpmc_model::events::Models;
 
-use crate::import::{self, Kind, Options};
+use crate::import::{self, ImportOptions, Kind};
 use crate::output::tell;
 use crate::results;
 
@@ -37,7 +37,7 @@ fn model(text: &str) -> Result<String, String> {
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     results::protect_inputs(args.output.as_deref(), [args.path.as_path()])?;
-    let options = Options {
+    let options = ImportOptions {
         kind: args.kind,
         models: &args.model,
         source: args.source.as_deref(),

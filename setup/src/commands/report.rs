@@ -8,7 +8,7 @@ use rawpmc::Error;
 use crate::compare::Comparison;
 use crate::html;
 use crate::output::Format;
-use crate::results::{self, Kinship, Loaded};
+use crate::results::{self, Loaded, Relation};
 
 /// Print a saved result, or merge several and show their spread
 #[derive(Debug, clap::Args)]
@@ -56,10 +56,10 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
 fn load_merged(files: &[PathBuf], apart: &[Loaded], args: &Args) -> Result<Loaded, Error> {
     let all = results::load_jobs(files, apart)?;
-    let kinship = if args.mix_commands { Kinship::AnyCommands } else { Kinship::OneCommand };
+    let relation = if args.mix_commands { Relation::AnyCommands } else { Relation::OneCommand };
     let name = match &all[..] {
         [only] => only.name.clone(),
         _ => format!("{} merged results", all.len()),
     };
-    Ok(Loaded { name, report: results::merge(all, kinship)? })
+    Ok(Loaded { name, report: results::merge(all, relation)? })
 }

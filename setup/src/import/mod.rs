@@ -31,7 +31,7 @@ impl Kind {
     }
 }
 
-pub(crate) struct Options<'a> {
+pub(crate) struct ImportOptions<'a> {
     pub(crate) kind: Option<Kind>,
     pub(crate) models: &'a [String],
     pub(crate) source: Option<&'a str>,
@@ -43,7 +43,7 @@ pub(crate) struct Imported {
     pub(crate) notes: Vec<String>,
 }
 
-pub(crate) fn import(path: &Path, options: &Options<'_>) -> Result<Imported> {
+pub(crate) fn import(path: &Path, options: &ImportOptions<'_>) -> Result<Imported> {
     let list = vendor::read(path)?;
     let mut events = BTreeMap::new();
     for entry in core_events(&list.entries, options.kind, path)? {

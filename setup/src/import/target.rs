@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail, ensure};
 use rawpmc_model::events::{Models, table_models, table_names};
 
-use super::{Kind, Options};
+use super::{ImportOptions, Kind};
 
 /// Intel keeps a list in `SKL/events/`, below the map file.
 const MAP_FILE_DEPTH: usize = 3;
@@ -22,7 +22,7 @@ pub(super) struct Processors {
 }
 
 impl Processors {
-    pub(super) fn of(path: &Path, options: &Options<'_>, is_intels: bool) -> Result<Self> {
+    pub(super) fn of(path: &Path, options: &ImportOptions<'_>, is_intels: bool) -> Result<Self> {
         let path = path.canonicalize().unwrap_or_else(|_| path.into());
         let file_name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let stem = stem_of(&path);

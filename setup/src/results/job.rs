@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rawpmc::Error;
 use rawpmc_model::report::Report;
 
-use super::merge::{Kinship, merge};
+use super::merge::{Relation, merge};
 use super::origins::origins;
 use super::{Loaded, load};
 
@@ -35,7 +35,7 @@ pub(crate) fn load_jobs(paths: &[PathBuf], apart: &[Loaded]) -> Result<Vec<Loade
             1 => parts[0].name.clone(),
             files => format!("{} (a job of {files} files)", parts[0].name),
         };
-        jobs.push((index, Loaded { name, report: merge(parts, Kinship::OneJob)? }));
+        jobs.push((index, Loaded { name, report: merge(parts, Relation::OneJob)? }));
     }
     jobs.sort_by_key(|&(index, _)| index);
     Ok(jobs.into_iter().map(|(_, job)| job).collect())

@@ -12,7 +12,7 @@ use super::origins::{self, Distinct};
 
 /// What the results of a merge are to each other.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kinship {
+pub(crate) enum Relation {
     /// Ranks or repeats of one command. Different commands are refused.
     OneCommand,
     /// The same, but different commands are parts of one job.
@@ -23,7 +23,7 @@ pub(crate) enum Kinship {
 
 /// Merges regions that have the same name, parents and thread, and counts each measurement once. One
 /// result is returned as it is.
-pub(crate) fn merge(mut results: Vec<Loaded>, kinship: Kinship) -> Result<Report, Error> {
+pub(crate) fn merge(mut results: Vec<Loaded>, relation: Relation) -> Result<Report, Error> {
     if results.len() == 1 {
         return Ok(results.remove(0).report);
     }
@@ -44,8 +44,8 @@ pub(crate) fn merge(mut results: Vec<Loaded>, kinship: Kinship) -> Result<Report
     merged.machine = Some(common_machine(&machines));
     merged.notes = notes(&results, &machines);
     merged.notes.extend(left_out);
-    let mixture = check_commands(&results, kinship != Kinship::OneCommand)?;
-    if mixture.is_some() || kinship == Kinship::OneJob {
+    let mixture = check_commands(&results, relation != Relation::OneCommand)?;
+    if mixture.is_some() || relation == Relation::OneJob {
         origins::join_runs(&mut origins);
     }
     merged.runs = origins::runs(&origins);

@@ -15,7 +15,7 @@ use rawpmc_model::report::Report;
 
 pub(crate) use self::job::load_jobs;
 pub(crate) use self::load::{Loaded, load};
-pub(crate) use self::merge::{Kinship, merge};
+pub(crate) use self::merge::{Relation, merge};
 use crate::output::Format;
 
 /// What each record in TLPC-sensor's layout begins with.

@@ -78,3 +78,12 @@ pub fn grouped<'a>(
     }
     groups.into_values()
 }
+
+/// Appends those of `items` that `known` does not have yet.
+pub fn add_new<T: PartialEq>(known: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
+    for item in items {
+        if !known.contains(&item) {
+            known.push(item);
+        }
+    }
+}
