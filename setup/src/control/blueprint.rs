@@ -1,4 +1,4 @@
-//! From a request to what each CPU's registers and record will hold. Nothing here changes anything.
+//! Plans what each CPU's registers and record will hold. Nothing here changes the machine.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ use super::Result;
 use crate::machine::{Machine, kernel};
 use crate::registers::{Image, Layout};
 
-/// By CPU.
+/// The blueprint of each CPU, by the CPU's number.
 pub(crate) type Blueprints = BTreeMap<usize, Blueprint>;
 
 /// How one CPU is to be set up.
@@ -37,7 +37,7 @@ pub(crate) struct Placed {
     pub(crate) programmed: Programmed,
     pub(crate) config: Option<u64>,
     pub(crate) extra: Option<(u32, u64)>,
-    /// Whether it corrupts the same counter of the SMT sibling.
+    /// Whether the event corrupts the counter of the same number on the SMT sibling.
     leaks: bool,
 }
 
@@ -56,7 +56,8 @@ impl Blueprint {
         Ok(Self { table: plan.table, ring, selection: plan.selection, counters, energy, layout, image })
     }
 
-    /// A counter that both use, although what one of them counts there leaks into the other.
+    /// Finds a counter that this CPU and its SMT `sibling` both use, where one's event corrupts the other's
+    /// count.
     pub(super) fn leak_with(&self, sibling: &Self) -> Option<Counter> {
         let pairs =
             self.counters.iter().flat_map(|ours| sibling.counters.iter().map(move |theirs| (ours, theirs)));
@@ -77,7 +78,7 @@ impl Blueprint {
     }
 }
 
-/// Plans `request` for each of `cpus`, by its own kind of core.
+/// Plans `request` for each of `cpus`. On a hybrid processor, each CPU gets the plan for its kind of core.
 pub(crate) fn for_this_machine(
     machine: &dyn Machine,
     cpus: &CpuList,
@@ -91,7 +92,8 @@ pub(crate) fn for_this_machine(
     })
 }
 
-/// Plans for `model`, or for this machine as if it showed its PMU.
+/// Plans a dry run for `model`, or for this machine. If this machine hides its PMU, the plan uses the usual
+/// PMU of its processor.
 pub(crate) fn preview(
     machine: &dyn Machine,
     cpus: &CpuList,

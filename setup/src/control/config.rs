@@ -1,4 +1,4 @@
-//! `setup --config`: a selection kept in a file.
+//! Reads the file of `setup --config`, which holds a selection of events.
 
 use std::fs::File;
 use std::io::Read;
@@ -15,7 +15,8 @@ const FORMAT: u32 = 1;
 const MOST_BYTES: usize = 1 << 20;
 const EXAMPLE: &str = r#"lines such as cpus = "1" and events = ["llc-misses", "branches"]"#;
 
-/// It cannot hold `--force` or `--energy-group`: a file from a repository does not decide those.
+/// The content of the file. It cannot hold `--force` or `--energy-group`, because a file from someone's
+/// repository must not decide those.
 #[derive(Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Config {
@@ -31,7 +32,7 @@ pub(crate) struct Config {
     pub(crate) ring: Option<Ring>,
     pub(crate) fixed: Option<bool>,
     pub(crate) energy: bool,
-    /// In the file, relative to its directory.
+    /// Event tables to load. In the file, these paths are relative to the file's directory.
     pub(crate) tables: Vec<PathBuf>,
 }
 
@@ -55,7 +56,7 @@ impl Config {
         let mut config: Self = toml::from_str(text).map_err(|cause| {
             let start = cause.span().map_or(0, |span| span.start);
             let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
-            // A value's own error has come through serde as one line, cure and all.
+            // serde has flattened the error of a bad value into one line, with the cure at its end.
             let (fault, cure) = cause.message().rsplit_once("; try: ").unwrap_or((cause.message(), EXAMPLE));
             Error::invalid(format!("{}:{line}: {fault}", path.display())).with_cure(cure)
         })?;
@@ -78,7 +79,7 @@ fn known_format<'de, D: Deserializer<'de>>(input: D) -> std::result::Result<(), 
     }
 }
 
-/// A string, a number, or an array of them.
+/// Reads a string, a number, or an array of them, as a list of strings.
 fn words<'de, D: Deserializer<'de>>(input: D) -> std::result::Result<Vec<String>, D::Error> {
     let word = |value| match value {
         toml::Value::String(text) => Ok(text),

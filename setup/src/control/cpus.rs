@@ -8,7 +8,7 @@ use rawpmc_model::cpu_list::CpuList;
 use super::Result;
 use crate::machine::{Machine, kernel};
 
-/// CPU 0 takes more than its share of interrupts and housekeeping.
+/// The default is not CPU 0, which takes more than its share of interrupts and housekeeping.
 pub(crate) const DEFAULT_CPU: usize = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub(crate) enum Cpus {
 }
 
 impl Cpus {
-    /// `All` is those that are online, and that this process's cpuset lets it run on.
+    /// Lists the CPUs. `all` means those that are online and in this process's cpuset.
     pub(crate) fn resolve(&self, machine: &dyn Machine) -> Result<CpuList> {
         if let Some(cpus) = self.listed() {
             return Ok(cpus.clone());

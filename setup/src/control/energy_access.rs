@@ -1,4 +1,4 @@
-//! Sharing the energy counters with a group: powercap's files, never the MSR device.
+//! Shares the energy counters with a group. Only powercap's files are shared, and never the MSR device.
 
 use std::path::Path;
 
@@ -18,7 +18,7 @@ pub(crate) struct Grant {
 
 impl Grant {
     pub(crate) fn to_group(machine: &dyn Machine, group: u32) -> Result<Self> {
-        // AMD's zones have this name too.
+        // The zones of AMD's processors are named `intel-rapl` too.
         let is_rapl = |zone: &Path| {
             zone.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"intel-rapl:"))
         };

@@ -1,4 +1,4 @@
-//! Setting CPUs up, all or nothing.
+//! Sets CPUs up. If any step fails, the earlier steps are undone.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,7 +15,7 @@ use crate::holder::Readers;
 use crate::machine::{Holding, Machine, kernel};
 use crate::registers::{Bank, Control, Image, LEFT_RUNNING_CURE, Register};
 
-/// How to set up, apart from what to count.
+/// The options of a set-up, apart from its events.
 #[derive(Clone, Copy)]
 pub(super) struct Terms<'a> {
     /// Whether to take counters that someone else is using.
@@ -25,7 +25,7 @@ pub(super) struct Terms<'a> {
     pub(super) grant: Option<&'a Grant>,
 }
 
-/// Set-ups that no process owns, by who may read them.
+/// Set-ups that last until `reset`, grouped by who may read them.
 pub(super) type Lasting = BTreeMap<Readers, Blueprints>;
 
 /// Sets the CPUs of `blueprints` up until `reset`.
@@ -40,7 +40,7 @@ pub(crate) fn setup(
     Session::open(machine)?.install(blueprints, Terms { force, readers, owner: None, grant })
 }
 
-/// Makes `grant` until `reset`, and sets no CPU up.
+/// Shares the energy counters until `reset`, and sets no CPU up.
 pub(crate) fn share_energy(machine: &dyn Machine, grant: &Grant) -> Result<()> {
     let (mut session, mut replaced) = (Session::open(machine)?, Vec::new());
     let outcome = session.grant(grant, &mut replaced);
@@ -52,7 +52,8 @@ pub(super) fn require_access(machine: &dyn Machine, blueprints: &Blueprints) -> 
 }
 
 impl Session<'_> {
-    /// After a failure each CPU is set up as it was before, or failing that not at all.
+    /// Sets the CPUs of `blueprints` up. After a failure, each CPU has its earlier set-up again, or is
+    /// released if that fails too.
     pub(super) fn install(&mut self, blueprints: &Blueprints, terms: Terms<'_>) -> Result<()> {
         let cpus: CpuList = blueprints.keys().copied().collect();
         if !terms.force {
@@ -75,11 +76,11 @@ impl Session<'_> {
             }
             error
         })?;
-        // The set-up that this replaced may have been for all users.
+        // The replaced set-up may have let all users execute `rdpmc`, and the new one may not.
         self.lower_rdpmc(false)
     }
 
-    /// Releases CPUs of an owner that was killed, or that `--force` overrides.
+    /// Releases the CPUs of a `run` that was killed, and those that `--force` takes from a live one.
     fn clear_leftovers(&mut self, cpus: &CpuList, caller: Option<Owner>) -> Result<()> {
         let is_left_over = |(cpu, claim): &(&usize, &Claim)| {
             let is_void = |owner: Owner| cpus.contains(**cpu) || !owner.is_alive(self.machine);
@@ -93,7 +94,8 @@ impl Session<'_> {
         self.release_cpus(&left, true)
     }
 
-    /// Siblings in one `setup` were planned around each other; one that is already set up was not.
+    /// Refuses a set-up whose events would corrupt a counter of an SMT sibling, or be corrupted by one.
+    /// Planning avoids that within one `setup`, but it does not see a sibling that was set up earlier.
     fn require_no_leak(&self, blueprints: &Blueprints) -> Result<()> {
         for (&cpu, blueprint) in blueprints {
             for sibling in kernel::siblings(self.machine, cpu).iter() {
@@ -113,7 +115,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// How those of `cpus` are set up that no process owns.
+    /// Gives the blueprints of those `cpus` that `setup` has set up, as opposed to `run`.
     pub(super) fn lasting_blueprints(&self, cpus: &CpuList) -> Lasting {
         let mut lasting = Lasting::new();
         for (&cpu, claim) in self.journal.cpus.iter().filter(|(cpu, _)| cpus.contains(**cpu)) {
@@ -124,7 +126,7 @@ impl Session<'_> {
         lasting
     }
 
-    /// Releases `cpus`, except those that can be set up as `earlier` again.
+    /// Gives each of `cpus` its `earlier` set-up again. A CPU is released if it had none, or if that fails.
     pub(super) fn give_back(&mut self, cpus: &CpuList, earlier: Lasting) -> Result<()> {
         let mut kept = Vec::new();
         for (readers, mut blueprints) in earlier {
@@ -140,7 +142,8 @@ impl Session<'_> {
         self.release(&cpus.iter().filter(|cpu| !kept.contains(cpu)).collect(), false)
     }
 
-    /// Nobody else can have these counters by right, and the watchdog is still off.
+    /// Programs an earlier set-up again. This skips the checks of [`prepare`](Self::prepare), since the
+    /// counters were ours all along and the watchdog is still off.
     fn reinstall(&mut self, blueprints: &Blueprints, readers: Readers) -> Result<()> {
         if blueprints.is_empty() {
             return Ok(());
@@ -150,8 +153,8 @@ impl Session<'_> {
         self.program(blueprints, saved, Terms { force: false, readers, owner: None, grant: None })
     }
 
-    /// Changes the machine-wide settings, noting in `replaced` what they were, and reads the
-    /// registers. It writes none, so a refusal leaves every earlier set-up running.
+    /// Changes the machine-wide settings, adds their old values to `replaced`, and gives the present
+    /// registers. It writes no register, so a refusal here leaves every earlier set-up running.
     fn prepare(
         &mut self,
         blueprints: &Blueprints,
@@ -170,7 +173,7 @@ impl Session<'_> {
         }
         replaced.extend(self.raise_rdpmc(terms.readers)?);
         terms.grant.map_or(Ok(()), |grant| self.grant(grant, replaced))?;
-        // A measurement that cleans up after itself need not explain what it borrows.
+        // `run` undoes these changes when it ends, so its user need not hear of them.
         if terms.owner.is_none() {
             notes.iter().for_each(|note| machine.note(note));
         }
@@ -179,7 +182,8 @@ impl Session<'_> {
 
     fn grant(&mut self, grant: &Grant, replaced: &mut Vec<Value>) -> Result<()> {
         for value in &grant.values {
-            // Noted first, since the group may change and then the mode fail to.
+            // The old value is saved first, since the file's group may change even if changing its mode then
+            // fails.
             replaced.push(value.present(self.machine)?);
             self.change(None, value)?;
         }
@@ -195,7 +199,8 @@ impl Session<'_> {
         for (register, wanted) in blueprint.image.iter().rev() {
             let is_contested = match register {
                 Register::Control(counter) => busy.contains(&counter),
-                // Which counter a second register serves depends on the model, so any may need it.
+                // Which counter an extra register serves depends on the model, so any busy counter may be
+                // using it.
                 Register::Extra(_) if !busy.is_empty() && ours.get(register).is_none() => {
                     ![0, wanted].contains(&bank.read(register)?)
                 }
@@ -230,7 +235,8 @@ impl Session<'_> {
         blueprints.iter().map(save).collect()
     }
 
-    /// `saved` has the present registers of each blueprint, in order.
+    /// Starts the holders, writes the registers and publishes the records. `saved` has the present registers
+    /// of each CPU, in the order of `blueprints`.
     fn program(&mut self, blueprints: &Blueprints, saved: Vec<Image>, terms: Terms<'_>) -> Result<()> {
         let Terms { force, readers, owner, .. } = terms;
         for ((&cpu, blueprint), saved) in blueprints.iter().zip(saved) {

@@ -1,4 +1,5 @@
-//! What was changed, and what it was before. It is on disk before the change is made.
+//! The journal lists each change to the machine with the old value. An entry is written before its change is
+//! made.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,14 +14,15 @@ use crate::holder::Readers;
 use crate::machine::{Access, Machine, kernel};
 use crate::registers::{Image, Layout, Msr};
 
-/// Format 2 adds holders, which a release that reads only format 1 would leave running.
+/// Format 2 came with the holder processes. An older `reset` must refuse the journal, or it would leave them
+/// running.
 const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Journal {
     format: u32,
     pub(super) boot_id: String,
-    /// Machine-wide, oldest first. They are put back once no CPU is set up.
+    /// The old values of machine-wide settings, oldest first. They are restored once no CPU is set up.
     pub(super) shared: Vec<Value>,
     pub(super) cpus: BTreeMap<usize, Claim>,
     /// The process that waits to restore the `rdpmc` setting.
@@ -31,19 +33,20 @@ pub(super) struct Journal {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Claim {
     pub(super) layout: Layout,
-    /// As they were before the first set-up that used them.
+    /// The registers as they were before the first set-up that used them.
     pub(super) registers: Image,
-    /// Whatever else was changed for this CPU's sake, oldest first.
+    /// The old values of anything else that was changed for this CPU, such as its prefetchers, oldest first.
     pub(super) others: Vec<Value>,
-    /// `None` while the registers are being written. A CPU has a record only while this is `Some`.
+    /// The present set-up, or `None` while the registers are being written. The CPU has a record only while
+    /// this is `Some`.
     pub(super) blueprint: Option<Blueprint>,
-    /// The process that will release it, if it is not meant to outlive one.
+    /// The `run` process that will release the CPU, or `None` if the set-up lasts until `reset`.
     pub(super) owner: Option<Owner>,
     #[serde(default)]
     pub(super) readers: Readers,
 }
 
-/// Something outside the PMU, and a value for it.
+/// A setting outside the PMU, together with a value for it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Value {
@@ -56,7 +59,7 @@ pub(crate) enum Value {
         path: PathBuf,
         access: Access,
     },
-    /// The bits `mask` of a register.
+    /// The bits of an MSR that `mask` selects.
     Msr {
         cpu: usize,
         msr: Msr,
@@ -65,7 +68,7 @@ pub(crate) enum Value {
     },
 }
 
-/// A process. Its start time tells it from a later one with the same number.
+/// A process. Its start time distinguishes it from a later process with the same ID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Owner {
     pub(crate) pid: u32,
@@ -90,7 +93,7 @@ impl Journal {
         })
     }
 
-    /// One from an earlier boot is void: the restart undid all that it lists.
+    /// Reads the journal. One from an earlier boot counts as empty, since the restart undid all its changes.
     pub(super) fn load(machine: &dyn Machine) -> Result<Self> {
         let (path, empty) = (Self::path(), Self::empty(machine)?);
         let text = match machine.read(&path) {
@@ -140,7 +143,7 @@ impl Value {
         Self::Setting { path: path.into(), text: text.into() }
     }
 
-    /// The value that the same thing has now.
+    /// Reads the value that this setting has now.
     pub(super) fn present(&self, machine: &dyn Machine) -> Result<Self> {
         let present = match self.clone() {
             Self::Setting { path, .. } => machine.read(&path).map(|text| Self::setting(path, text.trim())),
@@ -156,7 +159,7 @@ impl Value {
         self.try_write(machine).map_err(|cause| Error::io(format_args!("change {self}"), cause))
     }
 
-    /// A file that has gone, with its driver, has nothing left to restore.
+    /// Restores this value. It is no error if the file has gone, as it does when its driver is unloaded.
     pub(super) fn write_back(&self, machine: &dyn Machine) -> Result<()> {
         let is_file = !matches!(self, Self::Msr { .. });
         match self.try_write(machine) {
@@ -184,7 +187,7 @@ impl Value {
     }
 }
 
-/// Names the thing, not its value.
+/// Prints the name of the setting, and not its value.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -196,10 +199,11 @@ impl fmt::Display for Value {
 }
 
 impl Owner {
-    /// `None` if there is no such process, or it has ended.
+    /// Finds the process `pid`. Gives `None` if it does not exist or has ended.
     pub(super) fn of(machine: &dyn Machine, pid: u32) -> Option<Self> {
         let stat = kernel::setting(machine, format!("/proc/{pid}/stat"))?;
-        // The name, in brackets, may hold anything. After it come fields 3 (state) to 22 (start time).
+        // The process's name, in brackets, may hold any character. Fields 3 (state) to 22 (start time) follow
+        // it.
         let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
         fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
         Some(Self { pid, started: fields.nth(18)?.parse().ok()? })

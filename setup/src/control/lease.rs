@@ -12,8 +12,9 @@ use crate::holder::Readers;
 use crate::machine::Machine;
 use crate::registers::{Bank, Difference, Register};
 
-/// Dropping it puts the CPUs back as they were, an earlier `setup` included. If the process is killed
-/// first, the next `setup`, lease or `reset` releases them. The lock is held only inside each call.
+/// A temporary set-up, as `run -c` makes. Dropping it puts the CPUs back as they were, with any earlier
+/// `setup`. If the process is killed first, the next `setup`, lease or `reset` releases them. Other commands
+/// are locked out only during each call.
 pub(crate) struct Lease<'m> {
     machine: &'m dyn Machine,
     owner: Owner,
@@ -24,7 +25,7 @@ pub(crate) struct Lease<'m> {
 }
 
 impl<'m> Lease<'m> {
-    /// `force` takes counters that someone else is using.
+    /// Sets the CPUs of `blueprints` up. With `force`, it takes counters that someone else is using.
     pub(crate) fn take(
         machine: &'m dyn Machine,
         blueprints: Blueprints,
@@ -44,7 +45,7 @@ impl<'m> Lease<'m> {
         &self.blueprints
     }
 
-    /// Counts other events on the same CPUs, or repairs the registers with the same ones.
+    /// Programs the same CPUs again, with other events or to repair registers that someone changed.
     pub(crate) fn reprogram(&mut self, blueprints: Blueprints) -> Result<()> {
         assert!(blueprints.keys().eq(self.blueprints.keys()), "a lease keeps its CPUs");
         let terms = Terms { force: self.force, readers: self.readers, owner: Some(self.owner), grant: None };
@@ -53,23 +54,24 @@ impl<'m> Lease<'m> {
         Ok(())
     }
 
-    /// Changes something else, such as a prefetcher or a sibling, until the lease ends.
+    /// Changes a setting outside the PMU, such as a prefetcher, until the lease ends.
     pub(crate) fn change(&self, wanted: &Value) -> Result<()> {
         self.session()?.change(self.blueprints.keys().next().copied(), wanted).map(drop)
     }
 
-    /// The registers of `cpu` that no longer hold what was written. With any, its counts are void.
+    /// Lists the registers of `cpu` that no longer hold what was written. If there are any, its counts are
+    /// wrong.
     pub(crate) fn differences(&self, cpu: usize) -> Result<Vec<Difference>> {
         self.bank(cpu).differences(&self.blueprints[&cpu].image)
     }
 
-    /// The counts of `cpu`, in the order of its blueprint's counters. Each read interrupts it.
+    /// Reads the counts of `cpu`, in the order of its blueprint's counters. Each read interrupts that CPU.
     pub(crate) fn counts(&self, cpu: usize) -> Result<Vec<u64>> {
         let counters = self.blueprints[&cpu].counters.iter();
         counters.map(|placed| self.bank(cpu).read(Register::Count(placed.programmed.counter))).collect()
     }
 
-    /// Like dropping it, but gives the error.
+    /// Ends the lease as dropping it does, but returns any error.
     pub(crate) fn release(mut self) -> Result<()> {
         self.end()
     }

@@ -1,4 +1,4 @@
-//! How a set-up is printed, whether planned, just made or found.
+//! Prints set-ups, for `setup`, its dry run and `status`.
 
 use std::io::{self, Write};
 
@@ -18,7 +18,7 @@ const COLUMNS: [&str; 6] = ["counter", "event", "ring", "config", "msr", "msr_va
 #[derive(Clone, Copy)]
 pub(crate) struct Entry<'a> {
     pub(crate) cpu: usize,
-    /// One word.
+    /// The state of the CPU, in one word.
     pub(crate) state: &'static str,
     pub(crate) blueprint: Option<&'a Blueprint>,
 }
@@ -50,7 +50,7 @@ impl Entry<'_> {
     }
 }
 
-/// Adds the version to `document`, an object.
+/// Writes `document`, which is a JSON object, with the format's version added.
 pub(crate) fn write_json(out: &mut dyn Write, mut document: Value) -> io::Result<()> {
     document["format"] = FORMAT.into();
     out.write_all(json_text(&document)?.as_bytes())
@@ -61,14 +61,14 @@ pub(crate) fn write_csv<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
-    // Through a buffer, so that a closed pipe reaches `main` as the plain error that it is.
+    // The CSV goes through a buffer, so that `main` sees a closed pipe as a plain I/O error.
     let mut csv = csv::Writer::from_writer(Vec::new());
     csv.write_record(header)?;
     rows.into_iter().try_for_each(|row| csv.write_record(row.iter().map(|cell| spreadsheet_safe(cell))))?;
     out.write_all(&csv.into_inner().map_err(csv::IntoInnerError::into_error)?)
 }
 
-/// A row for each counter, or one for a CPU that has none.
+/// Writes a row for each counter. A CPU with no counters gets one row.
 pub(crate) fn write_counters_csv(out: &mut dyn Write, entries: &[Entry<'_>]) -> io::Result<()> {
     let rows = entries.iter().flat_map(|entry| {
         let mut counters: Vec<_> = entry.blueprint.into_iter().flat_map(counter_rows).collect();
@@ -83,7 +83,7 @@ pub(crate) fn write_counters_csv(out: &mut dyn Write, entries: &[Entry<'_>]) -> 
     write_csv(out, ["cpu", "state", "table", counter, event, ring, config, msr, value], rows)
 }
 
-/// CPUs that are alike share a paragraph.
+/// Writes a paragraph for each group of CPUs that are set up alike.
 pub(crate) fn write_table(out: &mut dyn Write, entries: &[Entry<'_>], with_writes: bool) -> io::Result<()> {
     let alike = |a: &Entry<'_>, b: &Entry<'_>| (a.state, a.blueprint) == (b.state, b.blueprint);
     for (index, entry) in entries.iter().enumerate() {
@@ -133,7 +133,7 @@ fn write_blueprint(out: &mut dyn Write, blueprint: &Blueprint, with_writes: bool
     lines.iter().try_for_each(|line| writeln!(out, "{}", format!("  {}", printable(line)).trim_end()))
 }
 
-/// In the order of [`COLUMNS`].
+/// Gives a row for each counter, with its cells in the order of [`COLUMNS`].
 fn counter_rows(blueprint: &Blueprint) -> impl Iterator<Item = [Option<String>; 6]> {
     blueprint.counters.iter().map(|placed| {
         let event = &blueprint.selection.events[placed.programmed.event];
@@ -148,7 +148,7 @@ fn counter_rows(blueprint: &Blueprint) -> impl Iterator<Item = [Option<String>; 
     })
 }
 
-/// What each control register ends up holding, on a CPU where nobody else counts.
+/// Lists the final value of each control register, assuming that nobody else counts on the CPU.
 fn writes(blueprint: &Blueprint) -> Vec<(Msr, String, u64)> {
     let mut writes: Vec<(Msr, String, u64)> = Vec::new();
     for (register, value) in blueprint.image.settled() {

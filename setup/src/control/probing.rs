@@ -1,4 +1,5 @@
-//! Probing a guest's events on its own counters, where set-ups have left perf no CPU to do it on.
+//! Tests for events that a hypervisor filters out, when every CPU is set up and so perf has no counter to
+//! test them on.
 
 use rawpmc_linux::probe;
 use rawpmc_model::cpu_list::CpuList;
@@ -9,7 +10,8 @@ use super::{Blueprints, Result, for_this_machine};
 use crate::holder::Readers;
 use crate::machine::Machine;
 
-/// As [`for_this_machine`], but it may borrow one of `cpus` for a moment, and then puts it back.
+/// Plans as [`for_this_machine`] does. In a guest, it may program one of `cpus` for a moment to test the
+/// events.
 pub(crate) fn for_setting_up(
     machine: &dyn Machine,
     cpus: &CpuList,

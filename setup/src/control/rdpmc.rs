@@ -1,7 +1,7 @@
 //! The kernel's `rdpmc` setting, which is raised only as far as the set-up CPUs need.
 //!
-//! At 0 no process may execute the instruction. At 1, the default, one may that has mapped a hardware
-//! perf event, as the holder lets its readers do. At 2 every process may.
+//! At 0, no process may execute the instruction. At 1, the default, a process may if it has mapped a hardware
+//! perf event, which the holder lets its readers do. At 2, every process may.
 
 use std::time::Duration;
 
@@ -13,7 +13,8 @@ use super::session::Session;
 use crate::holder::Readers;
 use crate::machine::{Machine, kernel};
 
-/// A reader checks its generation just before `rdpmc`. This lets one that passed the check finish.
+/// A reader checks that its CPU is still set up just before `rdpmc`. This pause lets a reader that has passed
+/// the check finish.
 const READERS_GRACE: Duration = Duration::from_millis(50);
 
 /// Whether the setting is high enough for `readers`.
@@ -22,15 +23,17 @@ pub(super) fn allows(machine: &dyn Machine, readers: Readers) -> bool {
     setting.is_some_and(|setting| setting.as_str() >= least_setting(readers))
 }
 
-/// The settings are single digits, so they compare as text.
+/// Gives the lowest setting that `readers` need. The settings are single digits, so they can be compared as
+/// text.
 fn least_setting(readers: Readers) -> &'static str {
     if readers == Readers::All { kernel::RDPMC_FOR_ALL } else { kernel::RDPMC_IF_MAPPED }
 }
 
-/// Does what a `reset` had to leave undone, as soon as no program has the counters open.
+/// Restores the setting as soon as no program has the counters open. `reset` leaves this to a background
+/// process.
 pub(crate) fn restore_rdpmc_after_readers(machine: &dyn Machine) -> Result<()> {
     loop {
-        // The session's lock is not held meanwhile, since any user can make this wait.
+        // The wait happens without the session's lock, since any user could otherwise block `setup`.
         machine.wait_for_readers().map_err(|cause| Error::io("wait for readers", cause))?;
         let mut session = Session::open(machine)?;
         session.lower_rdpmc(false)?;
@@ -41,7 +44,7 @@ pub(crate) fn restore_rdpmc_after_readers(machine: &dyn Machine) -> Result<()> {
 }
 
 impl Session<'_> {
-    /// Gives the value that it replaced, if any.
+    /// Raises the setting as far as `readers` need. Gives the old value if the setting changed.
     pub(super) fn raise_rdpmc(&mut self, readers: Readers) -> Result<Option<Value>> {
         let path =
             kernel::rdpmc_file(self.machine).ok_or_else(|| Error::unavailable("the kernel found no PMU"))?;
@@ -51,8 +54,8 @@ impl Session<'_> {
         self.change(None, &Value::setting(path, least_setting(readers)))
     }
 
-    /// Takes the setting back as far as the CPUs that are still set up allow. A reader's `rdpmc` could
-    /// then raise SIGSEGV, so while there are readers a background process is left to do it later.
+    /// Lowers the setting as far as the CPUs that are still set up allow. That could make a running reader's
+    /// `rdpmc` raise SIGSEGV, so while there are readers it starts a background process that does so later.
     pub(super) fn lower_rdpmc(&mut self, force: bool) -> Result<()> {
         let machine = self.machine;
         let Some(Value::Setting { path, text: original }) =

@@ -1,5 +1,5 @@
-//! Putting back what the journal lists. Every step can be repeated, and leaves the journal only
-//! once it is done.
+//! Undoes the changes that the journal lists. Every step can be repeated, and its entry is removed only once
+//! the step is done.
 
 use std::path::Path;
 
@@ -34,19 +34,21 @@ pub(crate) fn reset(machine: &dyn Machine, cpus: Option<&CpuList>, force: bool) 
     session.release(&chosen, force).map(|()| chosen)
 }
 
-/// The CPUs that have a record, which the journal may have lost.
+/// Lists the CPUs that have a record. The journal may lack some of them if it was damaged.
 pub(super) fn recorded_cpus(machine: &dyn Machine) -> impl Iterator<Item = usize> {
     machine.list(Path::new(DIRECTORY)).into_iter().filter_map(|path| cpu_of_record(&path))
 }
 
 impl Session<'_> {
-    /// Releases `cpus`, and with the last CPU the machine. What fails does not hold up the rest.
+    /// Releases `cpus`. With the last CPU, it also restores the machine-wide settings. A step that fails does
+    /// not stop the others.
     pub(super) fn release(&mut self, cpus: &CpuList, force: bool) -> Result<()> {
         let released = self.release_cpus(cpus, force);
         released.and(self.restore_shared(force))
     }
 
-    /// With `forget_offline`, gives up the registers of a CPU that cannot be reached.
+    /// Restores the registers of `cpus`. With `forget_offline`, it drops the saved registers of a CPU that is
+    /// offline.
     pub(super) fn release_cpus(&mut self, cpus: &CpuList, forget_offline: bool) -> Result<()> {
         let mut outcome = Ok(());
         for cpu in cpus.iter() {
@@ -55,7 +57,7 @@ impl Session<'_> {
         outcome.and(self.save())
     }
 
-    /// The holder ends last, so that perf finds the registers as it left them.
+    /// Restores the registers and only then ends the holder, so that perf finds them as it left them.
     fn release_cpu(&mut self, cpu: usize, forget_offline: bool) -> Result<()> {
         self.withdraw(cpu)?;
         let restored = self.restore_cpu(cpu, forget_offline);
@@ -87,7 +89,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Puts back what was changed for the sake of `cpu` outside its PMU.
+    /// Restores the settings outside the PMU that were changed for `cpu`.
     pub(super) fn restore_others(&mut self, cpu: usize) -> Result<()> {
         let Some(claim) = self.journal.cpus.get_mut(&cpu) else {
             return Ok(());
@@ -101,7 +103,8 @@ impl Session<'_> {
         if self.journal.has_a_set_up_cpu() {
             return lowered;
         }
-        // The watchdog would get no counter on a CPU whose holder an unfinished command left running.
+        // An unfinished command may have left a holder running, which would keep the watchdog from getting a
+        // counter.
         for cpu in self.journal.cpus.keys().copied().collect::<Vec<_>>() {
             self.withdraw(cpu).and_then(|()| self.end_holder(cpu))?;
         }

@@ -1,4 +1,4 @@
-//! The right to change the machine, and the steps that setting up and releasing share.
+//! A session holds the lock and the journal. It has the steps that setting up and releasing have in common.
 
 use rawpmc::Error;
 use rawpmc_model::record::{DIRECTORY, record_path};
@@ -31,8 +31,8 @@ impl<'m> Session<'m> {
         self.journal.save(self.machine)
     }
 
-    /// Writes `wanted` until the CPU `holder` is released, or with `None` the last CPU. Gives the value
-    /// that it replaced, unless that was the same.
+    /// Writes `wanted`, and journals the old value. That is restored when the CPU `holder` is released, or
+    /// with `None` when the last CPU is. Gives the old value if it differs.
     pub(super) fn change(&mut self, holder: Option<usize>, wanted: &Value) -> Result<Option<Value>> {
         let present = wanted.present(self.machine)?;
         if present == *wanted {
@@ -48,7 +48,8 @@ impl<'m> Session<'m> {
         Ok(Some(present))
     }
 
-    /// Tells new and running readers that `cpu` is no longer set up. Comes before any write to it.
+    /// Tells new and running readers that `cpu` is no longer set up. Call this before writing any of its
+    /// registers.
     pub(super) fn withdraw(&mut self, cpu: usize) -> Result<()> {
         journal::remove(self.machine, &record_path(cpu))?;
         self.advance_generation(cpu)?;
@@ -63,7 +64,7 @@ impl<'m> Session<'m> {
         generation.map_err(|cause| Error::io(format_args!("advance the generation of CPU {cpu}"), cause))
     }
 
-    /// Lets perf back onto `cpu`, which has been withdrawn.
+    /// Lets perf use the counters of `cpu` again. Call [`withdraw`](Self::withdraw) first.
     pub(super) fn end_holder(&self, cpu: usize) -> Result<()> {
         self.machine.end_holder(cpu).map_err(|cause| {
             Error::io(format_args!("end the holder of CPU {cpu}"), cause)

@@ -1,4 +1,4 @@
-//! Comparing the machine with what was set up.
+//! Compares the machine with what the journal says was set up.
 
 use std::path::Path;
 
@@ -18,19 +18,19 @@ pub(crate) enum State {
     NotSetUp,
     /// The registers hold what was written.
     Intact,
-    /// Only root can read the registers.
+    /// The registers were not compared, because only root can read them.
     Unchecked,
     Changed(Vec<Difference>),
     /// The registers are right, but no program may read them.
     RdpmcOff,
-    /// Nothing keeps perf off it, and no program may read it.
+    /// The holder is gone, so perf can take the counters and no program may read them.
     HolderDied,
-    /// No program can read its record.
+    /// The CPU's record is damaged, or does not match its generation.
     Damaged,
     Offline,
     /// A `setup` or `reset` did not finish.
     Interrupted,
-    /// Its owner was killed before it could release the CPU.
+    /// A `run -c` was killed before it could release the CPU.
     Abandoned,
 }
 
@@ -44,13 +44,13 @@ pub(crate) struct CpuStatus {
 
 pub(crate) struct Status {
     pub(crate) cpus: Vec<CpuStatus>,
-    /// What else `reset` would restore.
+    /// The machine-wide settings that `reset` would restore.
     pub(crate) settings: Vec<String>,
 }
 
 /// Examines `cpus`, or each CPU that was changed.
 pub(crate) fn status(machine: &dyn Machine, cpus: Option<&CpuList>) -> Result<Status> {
-    // With the lock, a `setup` under way is not taken for one that was killed.
+    // Without the lock, a `setup` that is still running would look like one that was killed.
     let can_lock = machine.is_root() && !machine.list(Path::new(DIRECTORY)).is_empty();
     let session = can_lock.then(|| Session::open(machine)).transpose()?;
     let journal = session.as_ref().map_or_else(|| Journal::load(machine), |open| Ok(open.journal.clone()))?;
@@ -102,7 +102,7 @@ fn examine(machine: &dyn Machine, cpu: usize, claim: &Claim) -> Result<State> {
 }
 
 impl CpuStatus {
-    /// What is wrong, and the cure.
+    /// Says what is wrong with the CPU, if anything, and gives the cure.
     pub(crate) fn fault(&self) -> Option<(String, String)> {
         let cpu = self.cpu;
         let (again, reset) = (format!("set CPU {cpu} up again"), format!("sudo rawpmc reset -c {cpu}"));

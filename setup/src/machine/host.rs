@@ -27,7 +27,8 @@ use crate::output::tell;
 
 const READABLE_BY_ALL: u32 = 0o644;
 const ROOT_ONLY: u32 = 0o600;
-/// Where every distribution has it, if only as a link. Root's `PATH` is not always root's own.
+/// Every distribution has `modprobe` here, if only as a link. Under sudo, `PATH` may be the caller's and
+/// cannot be trusted.
 const MODPROBE: &str = "/sbin/modprobe";
 
 pub(crate) struct Host;
@@ -74,7 +75,7 @@ impl Machine for Host {
     }
 
     fn probe_msr_writes(&self, cpu: usize) -> io::Result<()> {
-        // The driver checks permission before it looks at the length.
+        // The driver checks permission before the length, so an empty write tests the permission.
         OpenOptions::new().write(true).open(msr_device(cpu))?.write_at(&[], 0).map(drop)
     }
 
@@ -162,7 +163,7 @@ impl Machine for Host {
     }
 
     fn publish(&self, path: &Path, content: &[u8]) -> io::Result<()> {
-        // One name will do under the lock, and a killed command leaves at most one file behind.
+        // The lock makes one temporary name enough, and a killed command then leaves at most one file behind.
         let draft = Path::new(DIRECTORY).join("draft");
         self.remove(&draft)?;
         create(&draft, READABLE_BY_ALL)?.write_all(content)?;

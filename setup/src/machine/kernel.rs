@@ -1,5 +1,5 @@
-//! What the kernel's files say, and the refusals that follow from it. `setup` fails with these, and
-//! `doctor` lists them.
+//! Reads the kernel's settings, and checks that they allow a set-up. `setup` stops at the first check that
+//! fails, and `doctor` lists them all.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -17,7 +17,7 @@ use super::Machine;
 
 pub(crate) const LOCKDOWN: &str = "/sys/kernel/security/lockdown";
 pub(crate) const ALLOW_WRITES: &str = "/sys/module/msr/parameters/allow_writes";
-/// Has an entry for each online CPU once the driver is loaded.
+/// This directory has an entry for each online CPU once the `msr` driver is loaded.
 pub(crate) const MSR_CLASS: &str = "/sys/class/msr";
 /// The value of the `rdpmc` file that opens the instruction to every process.
 pub(crate) const RDPMC_FOR_ALL: &str = "2";
@@ -39,7 +39,8 @@ pub(crate) struct Ticks {
     pub(crate) idle: u64,
 }
 
-/// By CPU. A line has user, nice, system, idle, iowait, irq, softirq and steal time.
+/// Reads the times of each CPU from `/proc/stat`, where a line has user, nice, system, idle, iowait, irq,
+/// softirq and steal time.
 pub(crate) fn ticks(machine: &dyn Machine) -> Option<BTreeMap<usize, Ticks>> {
     let of_line = |line: &str| {
         let (cpu, times) = line.strip_prefix("cpu")?.split_once(' ')?;
@@ -54,7 +55,8 @@ pub(crate) fn view(machine: &dyn Machine) -> KernelView {
     Topology(&|path| machine.read(path)).pmus().with_probe(rawpmc_linux::probe::advances)
 }
 
-/// A hybrid has one such file for each kind of core, and all are the same variable.
+/// Finds the `rdpmc` setting in sysfs. A hybrid processor has a file for each kind of core, but they all
+/// change the same variable.
 pub(crate) fn rdpmc_file(machine: &dyn Machine) -> Option<PathBuf> {
     view(machine).pmus.first().map(|pmu| pmu.path.join("rdpmc"))
 }
@@ -68,7 +70,7 @@ pub(crate) fn siblings(machine: &dyn Machine, cpu: usize) -> CpuList {
     Topology(&|path| machine.read(path)).siblings(cpu)
 }
 
-/// `command` is the subcommand that needs it.
+/// Refuses a user who is not root. `command` is the subcommand to name in the cure.
 pub(crate) fn require_root(machine: &dyn Machine, command: &str) -> Result<()> {
     if machine.is_root() {
         return Ok(());
@@ -79,7 +81,7 @@ pub(crate) fn require_root(machine: &dyn Machine, command: &str) -> Result<()> {
         .with_cure(format!("the same with sudo: sudo {} {command} ...", program.display())))
 }
 
-/// Each of `cpus` exists, online or not.
+/// Checks that each of `cpus` exists, whether or not it is online.
 pub(crate) fn require_present(machine: &dyn Machine, cpus: &CpuList) -> Result<()> {
     let online = online_cpus(machine)?;
     let is_missing = |&cpu: &usize| Topology(&|path| machine.read(path)).is_present(cpu) == Ok(false);
@@ -123,7 +125,8 @@ pub(crate) fn require_pmu(machine: &dyn Machine, processor: &Processor, kernel: 
     Err(Error::unavailable(cause).with_cure(cure))
 }
 
-/// Sees nothing where securityfs is not mounted; [`require_msr_writes`] then finds out.
+/// Refuses a kernel that is locked down. Without securityfs this cannot tell, and [`require_msr_writes`]
+/// finds out instead.
 pub(crate) fn require_no_lockdown(machine: &dyn Machine) -> Result<()> {
     match setting(machine, LOCKDOWN) {
         Some(levels) if !levels.contains("[none]") => Err(locked_down()),
@@ -168,7 +171,7 @@ pub(crate) fn require_msr_writes(machine: &dyn Machine, cpu: usize) -> Result<()
     require_msr_driver(machine)?;
     require_writes_switched_on(machine)?;
     machine.probe_msr_writes(cpu).map_err(|cause| {
-        // Opening and writing both fail with EPERM, but lockdown leaves reading alone.
+        // A missing capability and lockdown both give EPERM. Only under lockdown does reading still work.
         let can_open = machine.read_msr(cpu, x86::msr::TSC).is_ok();
         if can_open && is(&cause, Errno::EPERM) {
             return locked_down();

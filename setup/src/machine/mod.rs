@@ -1,4 +1,4 @@
-//! The one seam between the code that sets counters up and the machine that it changes.
+//! The interface between the code that sets counters up and the machine that it changes.
 //!
 //! [`Host`] is the real machine. Tests put vpmu's register model here instead.
 
@@ -24,14 +24,14 @@ use crate::holder::Readers;
 /// Holds a lock or a CPU until it is dropped.
 pub(crate) type Guard = Box<dyn Any>;
 
-/// Who may use a file, its owner apart.
+/// The group and mode of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Access {
     pub(crate) group: u32,
     pub(crate) mode: u32,
 }
 
-/// How CPUs are to be held.
+/// The options of the holder processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Holding {
     pub(crate) readers: Readers,
@@ -47,7 +47,8 @@ pub(crate) trait Machine {
     fn note(&self, text: &str);
     fn sleep(&self, time: Duration);
 
-    /// Stays on `cpu` if it can, where reaching its registers takes no interrupt from another CPU.
+    /// Moves this thread to `cpu`, if it can, until the guard is dropped. Access to that CPU's MSRs then
+    /// needs no interrupt.
     fn visit(&self, cpu: usize) -> Guard;
     /// Decodes CPUID on `cpu`.
     fn processor(&self, cpu: usize, kernel: &KernelView) -> Result<Processor, Error>;
@@ -57,7 +58,7 @@ pub(crate) trait Machine {
     fn switch_address_space(&self, cpu: usize) -> Result<(), Error>;
 
     fn load_msr_driver(&self) -> io::Result<()>;
-    /// Fails as a write to `cpu` would for lack of permission, and writes nothing.
+    /// Checks that this process may write the MSRs of `cpu`, and writes nothing.
     fn probe_msr_writes(&self, cpu: usize) -> io::Result<()>;
     fn read_msr(&self, cpu: usize, address: u32) -> io::Result<u64>;
     fn write_msr(&self, cpu: usize, address: u32, value: u64) -> io::Result<()>;
@@ -71,25 +72,27 @@ pub(crate) trait Machine {
     fn access(&self, path: &Path) -> io::Result<Access>;
     fn set_access(&self, path: &Path, access: Access) -> io::Result<()>;
 
-    /// Waits for the sole right to call the methods below. Only root can hold it.
+    /// Waits for the lock that the methods below need. Only root can take it.
     fn lock(&self) -> io::Result<Guard>;
-    /// Keeps new readers out, or gives `None` at once if there is one.
+    /// Keeps new readers out until the guard is dropped. Gives `None` at once if a program has the counters
+    /// open.
     fn exclude_readers(&self) -> io::Result<Option<Guard>>;
-    /// Returns when, for a moment, there is no reader. It needs no lock.
+    /// Waits for a moment at which no program has the counters open. This needs no lock.
     fn wait_for_readers(&self) -> io::Result<()>;
-    /// Starts the process that restores the `rdpmc` setting after the last reader, and gives its number.
+    /// Starts the process that restores the `rdpmc` setting after the last reader has gone, and gives its ID.
     fn start_waiter(&self) -> Result<u32, Error>;
     fn kill(&self, process: u32);
     /// Starts the holders of `cpus`, which gives each a new generation.
     fn hold(&self, cpus: &CpuList, terms: Holding) -> Result<(), Error>;
-    /// Waits until the holder of `cpu`, if it has one, has ended. Its generation has moved on.
+    /// Ends the holder of `cpu`, if it has one. A holder ends once the generation changes, so advance that
+    /// first.
     fn end_holder(&self, cpu: usize) -> io::Result<()>;
     /// Replaces a file atomically with one that all can read.
     fn publish(&self, path: &Path, content: &[u8]) -> io::Result<()>;
-    /// Succeeds too if there is no such file.
+    /// Removes a file. It is no error if there is none.
     fn remove(&self, path: &Path) -> io::Result<()>;
-    /// Moves the generation of `cpu` one step on.
+    /// Increments the generation of `cpu`, which tells its readers that the set-up has changed.
     fn advance_generation(&self, cpu: usize) -> io::Result<()>;
-    /// Any user may call this one.
+    /// Reads the generation of `cpu`. This needs neither root nor the lock.
     fn generation(&self, cpu: usize) -> io::Result<u64>;
 }

@@ -12,8 +12,8 @@ use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, fork};
 
-/// Replaces the first word of `file` by one aligned store. `pwrite` may
-/// copy byte by byte, so that a reader's mapping would show a value that was never meant.
+/// Replaces the first word of `file` with one aligned store. `pwrite` may copy byte by byte, and a reader
+/// that has mapped the file could then see a mix of the two values.
 pub(super) fn update_word(file: &File, update: impl FnOnce(u64) -> u64) -> io::Result<()> {
     const WORD: NonZeroUsize = NonZeroUsize::new(size_of::<u64>()).unwrap();
     if file.metadata()?.len() < WORD.get() as u64 {

@@ -12,7 +12,7 @@ use super::layout::{Control, Layout, Msr, Register, global_bit};
 use crate::machine::Machine;
 
 const FULL_WIDTH_WRITES: u64 = 1 << 13;
-/// In the global control: `PERF_METRICS`, which works together with the slots counter.
+/// The bit of the global control that enables `PERF_METRICS`. It belongs with the slots counter.
 const METRICS: u64 = 1 << 48;
 const SLOTS: Counter = Counter::Fixed(3);
 const PROOF_INSTRUCTIONS: u64 = 20_000;
@@ -51,7 +51,7 @@ impl Bank<'_> {
         Ok(self.read_whole(register)? & register.mask())
     }
 
-    /// The present values of the registers of `image`, in a form that is safe to write back.
+    /// Reads the registers that `image` names, in a form that is safe to write back later.
     pub(crate) fn save(self, image: &Image) -> Result<Image> {
         let saved = image.iter().map(|(register, _)| {
             let bits = self.read(register)?;
@@ -63,7 +63,7 @@ impl Bank<'_> {
         saved.collect::<Result<Vec<_>>>().map(Image::from)
     }
 
-    /// Stops the counters of `image`, then writes it. Other counters run on.
+    /// Stops the counters of `image`, and then writes its values. The other counters keep running.
     pub(crate) fn load(self, image: &Image) -> Result<()> {
         image.counters().try_for_each(|counter| self.write(Register::Control(counter), 0))?;
         image.iter().try_for_each(|(register, value)| match register {
@@ -78,7 +78,8 @@ impl Bank<'_> {
         let mut image = saved.clone();
         image.retain(|register| match register {
             Register::Control(counter) | Register::Count(counter) => !taken.contains(&counter),
-            // Which counter a second register serves depends on the model.
+            // Which counter an extra register serves depends on the model, so it is left alone if perf has
+            // any.
             Register::Extra(_) => !saved.counters().any(|counter| taken.contains(&counter)),
             Register::Global => true,
         });
@@ -86,7 +87,8 @@ impl Bank<'_> {
         self.clear_overflows(&image)
     }
 
-    /// A counter that has wrapped leaves a flag, for which perf's next interrupt would find no event.
+    /// Clears the overflow flags of our counters. perf's next interrupt would otherwise find a flag that none
+    /// of its events has set.
     fn clear_overflows(self, image: &Image) -> Result<()> {
         let flags = image.counters().fold(0, |flags, counter| flags | global_bit(counter));
         let Some(msr) = self.layout.overflow_reset().filter(|_| flags != 0) else { return Ok(()) };
@@ -95,7 +97,7 @@ impl Bank<'_> {
         })
     }
 
-    /// The counters that are running for someone else, given that those of `ours` were ours.
+    /// Lists the counters that are running for someone else. `ours` has the registers that rawpmc had taken.
     pub(crate) fn used_by_others(self, ours: &Image) -> Result<Vec<Counter>> {
         let mut used = Vec::new();
         for counter in self.layout.counters() {
@@ -108,7 +110,8 @@ impl Bank<'_> {
         Ok(used)
     }
 
-    /// Compares the registers with `image`. perf may enable further counters in the global control.
+    /// Compares the registers with `image`. It is no difference if perf has enabled further counters in the
+    /// global control.
     pub(crate) fn differences(self, image: &Image) -> Result<Vec<Difference>> {
         let mut differences = Vec::new();
         for (register, expected) in image.settled() {
@@ -122,9 +125,10 @@ impl Bank<'_> {
         Ok(differences)
     }
 
-    /// Proves that the counters of `image` count, then loads it and reads it back.
+    /// Checks that the counters of `image` advance, and then writes `image` and reads it back.
     pub(crate) fn program(self, image: &Image) -> Result<()> {
-        // perf zeroes a counter that it once used at the next such switch. Let that happen now.
+        // perf zeroes the counters that it has used at the next switch of address space. That must happen
+        // before they are ours.
         self.machine.switch_address_space(self.cpu)?;
         self.prove(&image.for_proof(self.layout))?;
         self.load_and_verify(image)
@@ -144,7 +148,8 @@ impl Bank<'_> {
         let before = counts()?;
         self.machine.spin(self.cpu, PROOF_INSTRUCTIONS)?;
         for ((counter, before), after) in proof.counters().zip(before).zip(counts()?) {
-            // Other tasks add to a count, so there is no upper bound; nor a known number of cycles.
+            // Other tasks add to a count, so there is no upper bound. The loop's cycles are not known, so any
+            // advance will do for them.
             let counts_instructions = matches!(counter, Counter::General(_) | Counter::Fixed(0));
             let least = if counts_instructions { PROOF_INSTRUCTIONS } else { 1 };
             if before < PRELOAD || after < before + least {

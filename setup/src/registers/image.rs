@@ -1,4 +1,5 @@
-//! Values for a set of registers. The image that a plan gives also says what to save and restore.
+//! An image is a set of registers with their values. The image of a plan also tells which registers to save
+//! and restore.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::{Control, Layout, Register, global_bit};
 
-/// Instructions retired, on every general counter of both vendors.
+/// The code of retired instructions, which every general counter of Intel and AMD can count.
 const INSTRUCTIONS: u64 = 0xC0;
-/// AMD's event 0xFFF, which lends a counter to the one before it.
+/// AMD's Merge event, 0xFFF. It joins its counter to the one before it, for events that advance by over 15 a
+/// cycle.
 const MERGE: u64 = 0xF_0000_00FF;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,7 +22,7 @@ const MERGE: u64 = 0xF_0000_00FF;
 pub(crate) struct Image(BTreeMap<Register, u64>);
 
 impl Image {
-    /// The registers as `plan` wants them.
+    /// Gives the register values that `plan` needs.
     pub(crate) fn of(plan: &Plan, layout: Layout) -> Result<Self, Error> {
         let mut image = Self::default();
         for assignment in &plan.assignments {
@@ -40,7 +42,7 @@ impl Image {
             };
             image.count(layout, control, PRELOAD);
             if let (true, Counter::General(index)) = (assignment.merged, assignment.counter) {
-                // Its count becomes the top 16 bits of its partner's.
+                // The Merge counter holds the top 16 bits of the pair's count.
                 image.count(layout, Control::general(index + 1, MERGE, None), 0);
             }
             if let Some((address, value)) = assignment.extra {
@@ -51,7 +53,7 @@ impl Image {
         Ok(image)
     }
 
-    /// The same counters, set to something that any loop makes them count.
+    /// Gives an image of the same counters with events that any loop causes, to test that they count.
     pub(crate) fn for_proof(&self, layout: Layout) -> Self {
         let mut proof = Self::default();
         for counter in self.counters() {
@@ -72,8 +74,9 @@ impl Image {
         }
     }
 
-    /// In the order of writing: second registers, counts, controls from the highest counter down
-    /// (AMD wants a merge partner enabled first), and the global enable.
+    /// Lists the registers in the order of writing: extra registers, counts, controls, and the global enable.
+    /// The controls go from the highest counter down, since AMD wants a Merge event enabled before its
+    /// partner.
     pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (Register, u64)> + '_ {
         self.0.iter().rev().map(|(&register, &value)| (register, value))
     }
@@ -83,7 +86,7 @@ impl Image {
         self.iter().filter(|(register, _)| !matches!(register, Register::Count(_)))
     }
 
-    /// Lowest first.
+    /// Lists the counters of the image, lowest first.
     pub(crate) fn counters(&self) -> impl Iterator<Item = Counter> + '_ {
         self.0.keys().filter_map(|register| match register {
             Register::Control(counter) => Some(*counter),

@@ -22,7 +22,7 @@ const AMD_PERF_CTR0: u32 = 0xC001_0201;
 const AMD_PERF_CNTR_GLOBAL_CTL: u32 = 0xC000_0301;
 const AMD_PERF_CNTR_GLOBAL_STATUS_CLR: u32 = 0xC000_0302;
 
-/// The second registers of Intel's events. No event table can reach another.
+/// The extra MSRs that some of Intel's events need. An event table cannot make `setup` write any other MSR.
 const EXTRA_REGISTERS: [(u32, &str); 8] = [
     (0x1A6, "OFFCORE_RSP_0"),
     (0x1A7, "OFFCORE_RSP_1"),
@@ -48,7 +48,7 @@ mod fixed {
     pub(super) const USR: u64 = 1 << 1;
     pub(super) const ANY_THREAD: u64 = 1 << 2;
     pub(super) const PMI: u64 = 1 << 3;
-    /// With adaptive PEBS and the switch that makes `rdpmc` read 0.
+    /// All the bits of one counter, including adaptive PEBS and the bit that makes `rdpmc` read 0.
     pub(super) const ALL: u64 = 0xF | 0b11 << 32;
 }
 
@@ -62,7 +62,7 @@ impl fmt::Display for Msr {
     }
 }
 
-/// A register by its job.
+/// A register, named by its purpose instead of its address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Register {
@@ -80,7 +80,7 @@ impl Register {
         EXTRA_REGISTERS.iter().any(|&(known, _)| known == address).then_some(Self::Extra(Msr(address)))
     }
 
-    /// The bits of its MSR that it consists of. Values are kept in that position.
+    /// Gives the bits of the MSR that this register occupies. Values are kept shifted to that position.
     pub(crate) fn mask(self) -> u64 {
         match self {
             Self::Control(Counter::Fixed(index)) => fixed::ALL << (4 * index),
@@ -97,7 +97,7 @@ pub(crate) struct Control {
 }
 
 impl Control {
-    /// Counts the event `config`, and never interrupts.
+    /// Makes the control value that counts the event `config` and raises no interrupt.
     pub(crate) fn general(index: u8, config: u64, ring: Option<Ring>) -> Self {
         let event = config & !(select::USR | select::OS | select::INT);
         let rings = ring.map_or(0, |ring| ring_bits(ring, select::USR, select::OS));
@@ -113,13 +113,14 @@ impl Control {
         self.bits & self.enable_bits() != 0
     }
 
-    /// perf sets this bit even to count, and rawpmc never does.
+    /// Whether an overflow raises an interrupt. perf always sets this bit and rawpmc never does, so it tells
+    /// them apart.
     pub(crate) fn interrupts(self) -> bool {
         self.bits & self.interrupt_bit() != 0
     }
 
-    /// What may be written back later. An event of perf's may be gone by then: its interrupt would
-    /// find no handler, and its counter would look busy for ever.
+    /// Gives a value that is safe to write back later, with a counter of perf's switched off. perf's event
+    /// may be gone by then, so its interrupt would find no handler, and its counter would look busy for ever.
     pub(crate) fn disarmed(self) -> Self {
         let armed = if self.interrupts() { self.interrupt_bit() | self.enable_bits() } else { 0 };
         Self { bits: self.bits & !armed, ..self }
@@ -189,7 +190,7 @@ impl Layout {
 
     pub(crate) fn counters(self) -> impl Iterator<Item = Counter> {
         let present = |mask: u32, most: u8| (0..most).filter(move |index| mask >> index & 1 == 1);
-        // FIXED_CTR_CTRL has room for eight.
+        // `FIXED_CTR_CTRL` has room for eight fixed counters.
         present(self.fixed, 8).map(Counter::Fixed).chain(present(self.general, 32).map(Counter::General))
     }
 
@@ -224,7 +225,7 @@ impl Layout {
         }
     }
 
-    /// Where writing a counter's [`global_bit`] clears its overflow flag.
+    /// Gives the MSR in which writing a counter's [`global_bit`] clears its overflow flag.
     pub(super) fn overflow_reset(self) -> Option<Msr> {
         let is_amd = self.is_amd();
         self.has_global.then_some(Msr(if is_amd {
@@ -234,7 +235,8 @@ impl Layout {
         }))
     }
 
-    /// For a count whose own address keeps only 32 bits of a write: the one that may keep them all.
+    /// Gives the MSR through which all the bits of a count can be written. On Intel, the usual address keeps
+    /// only 32 bits of a write.
     pub(super) fn full_width_alias(self, register: Register) -> Option<Msr> {
         match (self.addresses, register) {
             (Addresses::Intel, Register::Count(Counter::General(index))) => {
@@ -244,7 +246,7 @@ impl Layout {
         }
     }
 
-    /// The name of its MSR in the vendor's manual.
+    /// Gives the name that the vendor's manual has for the register's MSR.
     pub(crate) fn name(self, register: Register) -> String {
         use Addresses::*;
         use Counter::*;

@@ -8,6 +8,6 @@ pub(crate) use bank::{Bank, Difference};
 pub(crate) use image::Image;
 pub(crate) use layout::{Control, Layout, Msr, Register};
 
-/// For a counter that runs without perf's interrupt bit.
+/// The cure for a busy counter that lacks the interrupt bit, and so is not perf's.
 pub(crate) const LEFT_RUNNING_CURE: &str = "stop LIKWID, PCM or the like; if it is the firmware's, switch its \
                                             processor monitoring off, or take the counters with `setup --force`";
