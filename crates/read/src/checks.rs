@@ -1,4 +1,8 @@
-//! Judging two raw readings. Ring 3 cannot see the selectors, so it must go by the counts.
+//! Turns the two readings of a region into counts, and decides whether they can be trusted.
+//!
+//! A program cannot read the registers that say what a counter counts, so it must notice from the counts
+//! alone if someone has reprogrammed one. A *slot* is a counter's index in a reading. A *sentinel* is a
+//! counter of user-mode instructions or cycles, which must advance in every region.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -8,21 +12,21 @@ use crate::record::{GENERATION_STEP, HOLDER_DIED, MOST_COUNTERS, PRELOAD};
 use crate::sys::{Reading, cpu};
 use crate::verdict::Condition;
 
-/// perf loads a counter that it takes with -(2^47 - 1), and counts up from there.
+/// The values of a counter that perf has recently taken. perf loads it with -(2^47 - 1), and it counts up.
 pub const PERF_START: Range<u64> = 1 << 47..(1 << 47) + (1 << 36);
-/// A counter that gets there honestly comes through here first.
+/// A counter of ours that reaches [`PERF_START`] by counting passes through these values first.
 pub const APPROACH: Range<u64> = (1 << 47) - (1 << 40)..1 << 47;
-/// While some counter is still below this, the set-up is too young for another to be at 2^47.
+/// If any counter is still below this, the set-up is too recent for another to have counted to 2^47.
 const YOUNG: u64 = PRELOAD + (1 << 40);
 
-/// No sentinel counts more than 2 to this power in a tick of the TSC. A reload moves a counter by about
-/// 2^47, so the bound can be very loose, as it must be under an emulator.
+/// A sentinel advances by at most 2 to this power in one tick of the TSC. Reloading a counter moves it by
+/// about 2^47, so this bound can be very loose. Under an emulator it has to be.
 pub const SENTINEL_RATE_BITS: u32 = 10;
-/// The same for any other counter.
+/// The same bound for a counter that is not a sentinel.
 pub const ANY_RATE_BITS: u32 = 20;
 
-/// The most ticks of the TSC in which a counter with this mask cannot go all the way round. Up to 16
-/// events fit in a tick, at 8 slots a cycle and twice the TSC's frequency.
+/// Gives the most ticks of the TSC in which a counter with this mask cannot wrap back to its first value. It
+/// assumes at most 16 events a tick: 8 a cycle, at twice the TSC's frequency.
 #[inline]
 pub fn longest_region(mask: u64) -> u64 {
     mask / 16
@@ -32,26 +36,26 @@ pub fn longest_region(mask: u64) -> u64 {
 pub struct Checks {
     /// The CPU that is set up.
     pub cpu: usize,
-    /// Its generation when the reader was opened.
+    /// The CPU's generation when the reader was opened.
     pub generation: u64,
     /// How many slots are in use.
     pub counters: usize,
-    /// By slot, the bits that its counter has.
+    /// For each slot, a mask of the bits that its counter has.
     masks: [u64; MOST_COUNTERS],
-    /// Bit `n` is set if slot `n` counts user-mode instructions or cycles, which must advance in every region.
+    /// Bit `n` is set if slot `n` is a sentinel.
     pub sentinels: u32,
     /// A region of more ticks than this may hide a second wrap.
     pub overlong: u64,
     /// The slot of user-mode instructions.
     pub(crate) instructions: Option<usize>,
-    /// `None` for a set-up that keeps no log of switches.
+    /// Tells which other tasks ran during a region. It is `None` if the set-up has no holder to log switches.
     pub(crate) other_tasks: Option<OtherTasks>,
     /// Bit `n` is set once slot `n` has been seen on its way to [`PERF_START`].
     approached: Cell<u32>,
 }
 
 impl Checks {
-    /// `widths` are those of the counters by slot, in bits.
+    /// Makes the checks for counters that are `widths` bits wide, in the order of their slots.
     pub fn new(cpu: usize, generation: u64, widths: &[u8], sentinels: u32) -> Self {
         let (mut masks, mut narrowest) = ([0; MOST_COUNTERS], u64::MAX);
         for (mask, width) in masks.iter_mut().zip(widths) {
@@ -89,9 +93,11 @@ impl Checks {
         if end.token - end.token % GENERATION_STEP != self.generation {
             return self.refused(end.token);
         }
-        // A cycle takes about a tick, and so does an instruction.
+        // The largest count of a sentinel estimates how long the counters ran, since a cycle or an
+        // instruction takes about a tick.
         let (mut counted_ticks, mut has_zero) = (0, false);
-        // Whether a counter has leapt to where perf starts its own, and whether the set-up is too young for that.
+        // A counter that has leapt into `PERF_START` was surely taken by perf if the set-up is young, and
+        // perhaps otherwise.
         let (mut leapt, mut is_young) = (None, false);
         for (slot, count) in counts.iter_mut().enumerate().take(self.counters.min(MOST_COUNTERS)) {
             let (first, last) = (start.counts[slot], end.counts[slot]);
@@ -121,7 +127,7 @@ impl Checks {
         }
     }
 
-    /// Why a routine did not read the counters, given the key that it found.
+    /// Says why a reading was refused. `found` is the generation plus the CPU that the assembly found.
     fn refused(&self, found: u64) -> Condition {
         match found - found % GENERATION_STEP {
             0 => Condition::Unreadable,
@@ -139,7 +145,8 @@ impl Checks {
         PERF_START.contains(&last) && self.approached.get() >> slot & 1 == 0
     }
 
-    /// What the tokens say of the time between the readings.
+    /// Judges the context switches between the readings. A token's low half is the position of the log of
+    /// switches.
     fn switches(&self, start: &Reading, end: &Reading, ticks: u64, counted_ticks: u64) -> Condition {
         let [first, last] = [start.token, end.token].map(|token| (token & 0xffff_ffff) as u32);
         let was_restarted = start.token >> 63 != 0;

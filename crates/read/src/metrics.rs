@@ -23,11 +23,11 @@ const TICKS: usize = MOST_COUNTERS;
 pub struct Metrics {
     reader: Reader<Option<PackageEnergy>>,
     checks: Checks,
-    /// Its counters are in the slots, in their order.
+    /// The set-up's record. Its counters are in the order of the slots.
     record: Record,
     /// What an empty region counts.
     baseline: Counts,
-    /// A hypervisor may show a counter and never let it advance.
+    /// Whether this is a virtual machine, where a count of 0 may mean that the hypervisor filters the event.
     is_guest: bool,
 }
 
@@ -67,7 +67,8 @@ impl Metrics {
     }
 
     fn open_on(cpu: usize, empty_region: fn(&mut Self)) -> Result<Self, Refusal> {
-        // The first call sleeps, which a getter inside another region must not do.
+        // Finding the TSC's frequency sleeps once. That happens here, so that no getter does it inside a
+        // region.
         tsc::hertz();
         let set_up = SetUp::of(cpu)?;
         let all: [usize; MOST_COUNTERS] = array::from_fn(|index| index);
@@ -88,7 +89,7 @@ impl Metrics {
     #[inline(never)]
     fn calibrate(&mut self, empty_region: fn(&mut Self)) -> Result<(), Refusal> {
         const REGIONS: usize = 31;
-        // By slot, the counts of the valid regions in rising order.
+        // For each slot, this holds the counts of the valid regions in rising order.
         let (mut sorted, mut valid) = ([[0; REGIONS]; TICKS + 1], 0);
         for region in 1..=REGIONS {
             empty_region(self);

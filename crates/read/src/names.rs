@@ -23,7 +23,7 @@ fn rank((name, label): (&str, &str), wanted: &str) -> Option<u8> {
     }
 }
 
-/// `busy`, of `cpu/task-clock,name=busy/`. An event that is absent has no label to say it.
+/// Gives the value of the `name=` term, such as `busy` for `cpu/task-clock,name=busy/`.
 fn given_name(name: &str) -> Option<&[u8]> {
     let terms = name.as_bytes().split(|&byte| byte == b'/').nth(1)?.rsplit(|&byte| byte == b',');
     let mut pairs =

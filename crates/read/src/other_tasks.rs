@@ -1,4 +1,5 @@
-//! Whose work a `raw` region counted while its thread was off the CPU.
+//! Finds out how much of a `raw` region's counts belongs to other tasks, which ran while its thread was off
+//! the CPU.
 
 use std::cell::Cell;
 
@@ -15,7 +16,8 @@ pub(crate) struct OtherTasks {
     thread: u32,
     /// Whether any counter counts kernel mode, and so sees kernel threads.
     counts_kernel: bool,
-    /// The last region and its outcome, which must not change once the log has wrapped over it.
+    /// The last region that was judged, with its outcome. A later getter must give the same outcome, even if
+    /// the log has wrapped since.
     last: Cell<((Position, Position, u64), Condition)>,
 }
 
@@ -46,8 +48,8 @@ impl OtherTasks {
     }
 }
 
-/// `whole` is the region's length in nanoseconds, if `records` cover all of it. If they cover only its
-/// last part, that part is judged. `counted` is in nanoseconds too.
+/// Judges the `records` of a region, which are newest first. `whole` is the region's length in nanoseconds,
+/// or `None` if the records cover only its last part. `counted` is how many nanoseconds the counters ran.
 fn judge(
     records: impl Iterator<Item = Record> + Clone,
     whole: Option<u64>,
@@ -56,7 +58,8 @@ fn judge(
     counts_kernel: bool,
 ) -> Condition {
     let leaving = |record| if let Record::Switch { thread, .. } = record { Some(thread) } else { None };
-    // The first thread to leave is ours, by the log's number for it, which differs in a container.
+    // Our thread is the first to leave the CPU. Its ID is taken from the log, since inside a container the
+    // thread knows itself by another.
     let thread = match (records.clone().filter_map(leaving).last(), whole) {
         (None, _) => return Condition::Clean,
         (Some(first), Some(_)) => first,
@@ -74,7 +77,7 @@ fn judge(
         Some(whole) => whole.saturating_sub(time(&|turn| turn.thread != thread)),
         None => time(&|turn| turn.thread == thread),
     };
-    // The log cannot tell that a thread spent its turns in the kernel, where it may not have been counted.
+    // Our thread may have spent its time in the kernel, uncounted, so the share is of `counted` at most.
     match others {
         0 => Condition::Switched,
         _ if others <= counted.min(own + others) / TOLERATED => Condition::BrieflyShared,

@@ -9,7 +9,7 @@ use crate::sys::{SyscallReadings, files};
 /// figure of such a region is good to a tenth.
 pub const RESOLUTION: Duration = Duration::from_millis(10);
 
-/// No socket draws more, and no socket's memory. This bounds how soon a counter can come full circle.
+/// An upper bound on the power of a socket or its memory. It limits how soon an energy counter can wrap.
 pub const MOST_WATTS: u32 = 1000;
 
 /// Each zone's directory is this and a number. AMD's have Intel's name too.
@@ -35,7 +35,7 @@ pub fn read_number(file: &File) -> Option<u64> {
 }
 
 impl PackageEnergy {
-    /// `None` if the package has no single counter, or this user may not read it.
+    /// Opens the package's counter. Gives `None` if it has no single one, or this user may not read it.
     #[inline(never)]
     pub fn open(cpu: usize) -> Option<Self> {
         let (mut package, mut name) = ([0; 32], [0; 32]);
@@ -63,8 +63,9 @@ impl PackageEnergy {
     }
 }
 
-/// `None` if the region is too short to resolve, or so long that the counter may have come full circle. Also
-/// if the counter stood still, or rose by more than a package can draw, as it seems to when it is reset.
+/// Converts two readings into joules. Gives `None` if the region is too short to resolve, or so long that the
+/// counter may have wrapped unseen. It also does if the counter stood still, or rose faster than a package
+/// can draw power, which is how a reset looks.
 fn microjoules(first: u64, last: u64, range: u64, time: Duration) -> Option<u64> {
     let rise = last.checked_sub(first).or((last + range).checked_sub(first))?;
     let most = u64::try_from(time.as_micros()).ok()?.checked_mul(MOST_WATTS.into())?;

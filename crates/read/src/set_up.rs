@@ -28,7 +28,8 @@ pub fn lock_for_reading() -> Result<Pages, Refusal> {
     Ok(pages)
 }
 
-/// It waits only two seconds: `reset` holds the lock for moments, but any user could hold it for ever.
+/// Takes the readers' lock, waiting two seconds at most. `reset` holds it only for moments, but any user
+/// could hold it for ever.
 #[inline(never)]
 fn locked_file() -> Result<File, Refusal> {
     let failed = |errno| Refusal::Io("take the lock of the readers", errno);
@@ -104,7 +105,8 @@ impl SetUp {
         }
     }
 
-    /// The counters that are `wanted`, and then the best sentinel unless one of them is as good.
+    /// Chooses the counters to read: those that are `wanted`, and the best sentinel unless one of them is as
+    /// good.
     #[inline(never)]
     fn slots(&self, wanted: &[usize]) -> Option<Slots> {
         let (counters, mut slots) = (self.record.counters(), Slots::default());
@@ -131,7 +133,7 @@ struct Slots {
 }
 
 impl Slots {
-    /// `None` if all slots are taken.
+    /// Puts a counter in the next slot. Gives `None` if all slots are taken.
     #[inline(never)]
     fn push(&mut self, counter: &Counter) -> Option<()> {
         let (slot, sentinel) = (self.count, Sentinel::of(counter));
@@ -181,7 +183,7 @@ pub fn verify<S: SyscallReadings>(reader: &mut Reader<S>, checks: &Checks) -> Re
     }
 }
 
-/// The least count over a few loops, since interrupts only ever add to one.
+/// Gives the least count over a few loops, since an interrupt can only add to a count.
 #[inline(never)]
 fn least_count<S: SyscallReadings>(
     reader: &mut Reader<S>,

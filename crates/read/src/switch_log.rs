@@ -108,7 +108,7 @@ pub fn turns(records: impl Iterator<Item = Record>) -> impl Iterator<Item = Turn
             let (thread, end, has_user_mode) = later.replace((thread, time, has_user_mode))?;
             Some(Turn { thread, nanoseconds: end.saturating_sub(time), has_user_mode })
         }
-        // By its last switch, a task has lost its user mode.
+        // An exiting task has no user mode left at its last switch, although it may have run there before.
         Record::Exit => {
             later = later.map(|(thread, end, _)| (thread, end, true));
             None

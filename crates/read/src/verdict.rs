@@ -37,7 +37,7 @@ impl fmt::Display for Verdict {
 /// What happened during a region. Each is the reason for one [`Verdict`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Condition {
-    /// Nothing did.
+    /// Nothing disturbed the region.
     Clean,
     /// The thread left its CPU for a while.
     Switched,

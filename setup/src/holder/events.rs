@@ -22,7 +22,8 @@ pub(super) struct Reservation {
 }
 
 impl Reservation {
-    /// `None` if the CPU already has a pinned event, as it does while the NMI watchdog is on.
+    /// Reserves the counters of a CPU. Gives `None` if it already has a pinned event, as it does while the
+    /// NMI watchdog is on.
     pub(super) fn take(cpu: usize) -> Result<Option<Self>, Error> {
         let failed = |errno| cannot_open(cpu, errno);
         let mut attr = perf_event_attr {
@@ -51,7 +52,8 @@ pub(crate) fn allow_rdpmc(cpu: usize) -> Result<Pages, Error> {
     Pages::of(&rdpmc_event(cpu)?, 1).map_err(|errno| cannot_open(cpu, errno))
 }
 
-/// It is disabled, and would count in no ring if a reader enabled it.
+/// Describes a hardware event that never counts. It is disabled, and it excludes every ring in case a reader
+/// enables it.
 fn idle_event(cpu: usize) -> Result<perf_event_attr, Error> {
     let view = Topology::HERE.pmus();
     let pmu =

@@ -87,7 +87,8 @@ pub(crate) fn end(cpu: usize) -> io::Result<()> {
     server::remove_if_there(&socket_path(cpu))
 }
 
-/// Raises the limit only for many CPUs, since a measured command inherits it.
+/// Raises the limit on open files, but only if that many CPUs need it, since a measured command inherits the
+/// limit.
 fn make_room_for(descriptors: u64) {
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE)
         && descriptors > soft / 2

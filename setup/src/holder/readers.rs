@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::user::User;
 
-/// Root always may.
+/// Who may read the counters, besides root.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Readers {
@@ -22,12 +22,12 @@ pub(crate) enum Readers {
 impl Readers {
     pub(crate) const ROOT: Self = Self::User(0);
 
-    /// `user`, or with none root alone.
+    /// Allows `user`, or only root if there is none.
     pub(crate) fn only(user: Option<&User>) -> Self {
         user.map_or(Self::ROOT, |user| Self::User(user.uid().as_raw()))
     }
 
-    /// For a sentence.
+    /// Names the readers, for use in a sentence.
     pub(crate) fn describe(self) -> String {
         let Self::User(uid) = self else { return "every local user".into() };
         let account = unistd::User::from_uid(Uid::from_raw(uid)).ok().flatten();
@@ -40,7 +40,8 @@ impl FromStr for Readers {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        // A number needs no account. To `chown`, the last one means "leave the owner as it is".
+        // A number needs no account. The largest one is refused, since to `chown` it means "leave the owner
+        // as it is".
         match text.trim().parse() {
             Ok(uid) if uid != u32::MAX => Ok(Self::User(uid)),
             _ if text.trim().eq_ignore_ascii_case("all") => Ok(Self::All),

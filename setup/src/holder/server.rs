@@ -25,7 +25,7 @@ use crate::holder::Writer;
 use crate::output::tell;
 
 pub(super) struct Server {
-    /// It is dropped first, so that readers are told before perf can return.
+    /// This field is dropped first, so that readers learn of the end before perf can take the counters.
     generation: OwnedGeneration,
     _reservation: Option<Reservation>,
     log: Writer,

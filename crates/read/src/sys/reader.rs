@@ -45,9 +45,10 @@ impl Routines {
         Ok(Self::new(Pages::new(0)?, 0, [routines::clock; 2]))
     }
 
-    /// Reads `selectors` while `rdtscp`'s ECX plus the word in `generation` equals `key`. The caller has
-    /// seen that the file holds a word, and that `rdpmc` takes the selectors while the files `kept_open` are mapped.
-    /// `log` is the mapped log of context switches.
+    /// Reads the counters `selectors` of a set-up CPU. Each reading first checks that the CPU's number from
+    /// `rdtscp`, plus the word in the file `generation`, equals `key`. The caller must have checked that the
+    /// file holds a word, and that `rdpmc` is allowed while the files `kept_open` are mapped. `log` is the
+    /// mapped log of context switches.
     pub(crate) fn raw(
         selectors: &[u32],
         generation: &File,
@@ -59,7 +60,7 @@ impl Routines {
         for (index, file) in [generation].iter().chain(kept_open).enumerate() {
             pages.map(index, file)?;
         }
-        // A child's routines still read the generation, to find that it is not theirs.
+        // A forked child keeps the generation's page, since its routines read that before they refuse.
         pages.keep_from_children(1);
         let mut raw = Self::new(pages, selectors.len(), routines::raw(selectors.len()));
         raw.selectors[..selectors.len()].copy_from_slice(selectors);
@@ -154,7 +155,7 @@ pub fn stay_in_this_branch() {
 pub struct ReadFn(NonNull<RoutineState>);
 
 impl ReadFn {
-    /// For when no region is open. It reads no counter.
+    /// Stands in where no region is open. Calling it reads no counter.
     pub const NOOP: Self = {
         extern "sysv64" fn nothing(_: *mut RoutineState) {}
         static ENTRY: Routine = nothing;
@@ -173,7 +174,7 @@ impl ReadFn {
 }
 
 impl<S> Reader<S> {
-    /// The start and the end.
+    /// Gives the functions that take the readings at the start and at the end.
     #[inline(always)]
     pub fn read_fns(&self) -> (ReadFn, ReadFn) {
         (ReadFn(self.start), ReadFn(self.end))
@@ -210,7 +211,7 @@ impl<S> Reader<S> {
         &self.block().syscall_readings
     }
 
-    /// The same, to be changed.
+    /// Gives the readings by system call, to change them.
     pub fn syscall_readings_mut(&mut self) -> &mut S {
         // SAFETY: as in `block`, and the borrow is exclusive.
         unsafe { &mut self.start.cast::<Block<S>>().as_mut().syscall_readings }
