@@ -28,25 +28,15 @@ impl Metrics {
         region.cpu = self.cpu();
         region.unavailable.clone_from(&self.counting.selection.absent);
         for (event, slot) in self.events() {
-            match sample.count(slot) {
-                Some(count) => region.values.push(Value {
-                    estimated: sample.is_estimated(slot),
-                    ..Value::single(
-                        &event.name,
-                        &event.label,
-                        count.saturating_sub(self.baseline.counts[slot]),
-                        count,
-                    )
-                }),
-                None => {
-                    let reason = if sample.is_valid() {
-                        no_counter_left().into()
-                    } else {
-                        Code::Invalid.because("the sample is invalid")
-                    };
-                    region.unavailable.push(Absent { name: event.name.clone(), reason });
-                }
-            }
+            let Some(count) = sample.count(slot) else {
+                let invalid = Code::Invalid.because("the sample is invalid");
+                let reason = if sample.is_valid() { no_counter_left().into() } else { invalid };
+                region.unavailable.push(Absent::new(&event.name, reason));
+                continue;
+            };
+            let corrected = count.saturating_sub(self.baseline.counts[slot]);
+            let value = Value::single(&event.name, &event.label, corrected, count);
+            region.values.push(Value { estimated: sample.is_estimated(slot), ..value });
         }
         if sample.is_valid() {
             region.push_times(sample.ticks.saturating_sub(self.baseline.ticks), sample.ticks);
@@ -54,9 +44,7 @@ impl Metrics {
                 meter.describe(&mut region);
             }
         }
-        let mut report = self.empty_report();
-        report.regions.push(region);
-        report
+        Report { regions: vec![region], ..self.empty_report() }
     }
 
     /// A report that names the back end, ring and events, and has no region yet.

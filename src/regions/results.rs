@@ -69,7 +69,7 @@ fn regions(thread: &Thread, scope: Scope) -> impl Iterator<Item = Region> {
             parents: parents.to_vec(),
             scope: scope.clone(),
             cpu: thread.cpu,
-            ..summary.region(&thread.layout)
+            ..summary.to_region(&thread.layout)
         })
     })
 }

@@ -1,8 +1,8 @@
 //! A copy of one region's calls, which can be added to others and turned into a result.
 
 use rawpmc_model::event::{Absent, Event};
-use rawpmc_model::reason::{Code, Reason};
-use rawpmc_model::report::{Backend, Energy, Region, Report, TIME, TSC, Value, Verdict, Verdicts};
+use rawpmc_model::reason::Code;
+use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
 use rawpmc_read::sys::tsc::nanoseconds;
 
 use super::distribution::Distribution;
@@ -95,107 +95,82 @@ impl Lane {
     }
 }
 
+/// One region's calls, on one thread or on several.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Summary {
-    pub verdicts: Verdicts,
-    pub reasons: Vec<Reason>,
+    /// It has the calls, verdicts, reasons and energy. The counts are in `lanes`.
+    pub region: Region,
     pub lanes: Vec<Lane>,
-    pub energy: Vec<Energy>,
-    /// The energy domains that have no figure.
-    pub unavailable: Vec<Absent>,
 }
 
 impl Summary {
     pub fn unreadable() -> Self {
-        Self {
-            verdicts: [(Verdict::Invalid, 1)].into(),
-            reasons: vec![
-                Code::Incomplete
-                    .because("its thread stopped while it was recording a call, so its calls are unknown"),
-            ],
-            ..Self::default()
-        }
-    }
-
-    pub fn calls(&self) -> u64 {
-        self.verdicts.at_least(Verdict::Invalid)
+        let cause = "its thread stopped while it was recording a call, so its calls are unknown";
+        let region = Region::single("", Verdict::Invalid, Some(Code::Incomplete.because(cause)));
+        Self { region, lanes: Vec::new() }
     }
 
     /// Whether a call began and will never end.
     pub fn was_left_open(&self) -> bool {
-        self.reasons.iter().any(|reason| reason.code == Code::LeftOpen)
-    }
-
-    /// Makes every call unchecked at best. The totals lack some calls, so no comparison may rely on them.
-    pub fn mark_incomplete(&mut self, reason: &Reason) {
-        self.verdicts = self.verdicts.at_best(Verdict::Unchecked);
-        self.reasons.push(reason.clone());
+        self.region.reasons.iter().any(|reason| reason.code == Code::LeftOpen)
     }
 
     /// Adds the calls of a thread with the same layout.
     pub fn add(&mut self, other: &Self) {
-        add_new(&mut self.reasons, &other.reasons);
-        if other.calls() == 0 {
+        add_new(&mut self.region.reasons, &other.region.reasons);
+        if other.region.calls == 0 {
             return;
-        } else if self.calls() == 0 {
-            *self = Self { reasons: std::mem::take(&mut self.reasons), ..other.clone() };
+        } else if self.region.calls == 0 {
+            let reasons = std::mem::take(&mut self.region.reasons);
+            *self = Self { region: Region { reasons, ..other.region.clone() }, lanes: other.lanes.clone() };
             return;
         }
-        self.verdicts = self.verdicts.iter().chain(other.verdicts.iter()).collect();
-        add_new(&mut self.unavailable, &other.unavailable);
         self.lanes.resize(self.lanes.len().max(other.lanes.len()), Lane::default());
         self.lanes.iter_mut().zip(&other.lanes).for_each(|(ours, theirs)| ours.add(theirs));
+        let (region, other) = (&mut self.region, &other.region);
+        region.calls += other.calls;
+        region.verdicts = region.verdicts.iter().chain(other.verdicts.iter()).collect();
+        add_new(&mut region.unavailable, &other.unavailable);
         // One thread's calls may be too short for a figure, and another's is still a lower bound.
         for theirs in &other.energy {
-            match self.energy.iter_mut().find(|ours| ours.domain == theirs.domain) {
+            match region.energy.iter_mut().find(|ours| ours.domain == theirs.domain) {
                 Some(ours) if theirs.joules > ours.joules => ours.clone_from(theirs),
                 Some(_) => {}
-                None => self.energy.push(theirs.clone()),
+                None => region.energy.push(theirs.clone()),
             }
         }
-        self.unavailable.retain(|absent| self.energy.iter().all(|energy| energy.domain != absent.name));
-        for ours in &mut self.energy {
+        region.unavailable.retain(|absent| region.energy.iter().all(|energy| energy.domain != absent.name));
+        for ours in &mut region.energy {
             add_new(&mut ours.marks, &[Code::SharedMeter.because(SHARED_METER)]);
         }
     }
 
     /// The result. The caller fills in its name, parents, thread and CPU.
-    pub fn region(&self, layout: &Layout) -> Region {
-        let mut region = Region {
-            calls: self.calls(),
-            verdicts: self.verdicts,
-            reasons: self.reasons.clone(),
-            energy: self.energy.clone(),
-            unavailable: [&layout.absent[..], &self.unavailable].concat(),
-            ..Region::default()
-        };
+    pub fn to_region(&self, layout: &Layout) -> Region {
+        let mut region = self.region.clone();
+        region.unavailable.splice(..0, layout.absent.iter().cloned());
         if self.was_left_open() {
             region.verdicts = region.verdicts.at_best(Verdict::Unchecked);
         }
         let valid = region.calls - region.calls_with(Verdict::Invalid);
         if (1..region.calls).contains(&valid) {
-            region.reasons.push(
-                Code::Incomplete
-                    .because(format_args!("the totals cover only the {valid} calls that are not invalid")),
-            );
+            let cause = format!("the totals cover only the {valid} calls that are not invalid");
+            region.reasons.push(Code::Incomplete.because(cause));
         }
         for (event, slot) in &layout.events {
-            let absent = |reason| Absent { name: event.name.clone(), reason };
-            match self.lanes.get(*slot).filter(|_| valid > 0) {
-                None if region.calls == 0 => {
-                    region.unavailable.push(absent(Code::LeftOpen.because("no call has ended")));
-                }
-                None => region.unavailable.push(absent(Code::Invalid.because("every call is invalid"))),
-                Some(lane) if lane.missing => {
-                    region.unavailable.push(absent(
-                        Code::NoCounter.because("it had no counter in some calls").with_cure("fewer events"),
-                    ));
-                }
-                Some(lane) => {
+            let reason = match self.lanes.get(*slot).filter(|_| valid > 0) {
+                Some(lane) if !lane.missing => {
                     let is_polluted = layout.report.backend == Backend::Raw && *slot < layout.hardware_slots;
                     region.values.push(lane.value(&event.name, &event.label, is_polluted));
+                    continue;
                 }
-            }
+                Some(_) => {
+                    Code::NoCounter.because("it had no counter in some calls").with_cure("fewer events")
+                }
+                None if region.calls == 0 => Code::LeftOpen.because("no call has ended"),
+                None => Code::Invalid.because("every call is invalid"),
+            };
+            region.unavailable.push(Absent::new(&event.name, reason));
         }
         if let Some(lane) = self.lanes.get(layout.slots).filter(|_| valid > 0) {
             let ticks = lane.value(TSC, "TSC Ticks", false);

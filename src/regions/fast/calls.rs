@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rawpmc_linux::energy::Totals;
 use rawpmc_model::reason::Reason;
-use rawpmc_model::report::{Region, VERDICTS, Verdict};
+use rawpmc_model::report::{VERDICTS, Verdict};
 
 use super::series::{Series, add_one};
 use crate::regions::distribution::Distribution;
@@ -168,19 +168,18 @@ impl Calls {
         };
         let calls =
             [undisturbed[0].count - unchecked, switched[0].count, unchecked, self.invalid.load(Relaxed)];
-        summary.verdicts = VERDICTS.into_iter().zip(calls).collect();
+        summary.region.calls = calls.iter().sum();
+        summary.region.verdicts = VERDICTS.into_iter().zip(calls).collect();
         let has = |word: &AtomicU64, bit: usize| bit < 64 && word.load(Relaxed) >> bit & 1 == 1;
         let reasons = reasons.iter().enumerate().filter(|&(bit, _)| has(&self.reasons, bit));
-        summary.reasons = reasons.map(|(_, reason)| reason.clone()).collect();
+        summary.region.reasons = reasons.map(|(_, reason)| reason.clone()).collect();
         for (index, (undisturbed, switched)) in undisturbed.into_iter().zip(switched).enumerate() {
             let (estimated, missing) = (has(&self.estimated, index), has(&self.missing, index));
             let mut lane = Lane { undisturbed, switched, estimated, missing, samples: Vec::new() };
             opt_in.refine(&mut lane, index, baseline[index]);
             summary.lanes.push(lane);
         }
-        let mut region = Region::default();
-        opt_in.energy.iter().for_each(|totals| totals.describe(&mut region));
-        (summary.energy, summary.unavailable) = (region.energy, region.unavailable);
+        opt_in.energy.iter().for_each(|totals| totals.describe(&mut summary.region));
         summary
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rawpmc_model::reason::{Code, Reason};
+use rawpmc_model::report::Verdict;
 
 use super::calls::Calls;
 use super::open_calls::OpenCalls;
@@ -99,9 +100,10 @@ impl ThreadLog {
             summaries.push((path, calls.summary(baseline, &reasons)));
         }
         open_calls.mark(&parents, &mut summaries);
-        summaries.retain(|(_, summary)| summary.calls() > 0 || summary.was_left_open());
+        summaries.retain(|(_, summary)| summary.region.calls > 0 || summary.was_left_open());
         if let Some(reason) = stop.map(Stop::reason) {
-            summaries.iter_mut().for_each(|(_, summary)| summary.mark_incomplete(&reason));
+            // The totals lack some calls, so no comparison may rely on them.
+            summaries.iter_mut().for_each(|(_, it)| it.region.downgrade(Verdict::Unchecked, &reason));
             notes.insert(0, reason.into());
         }
         (summaries, notes)

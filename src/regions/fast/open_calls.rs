@@ -36,7 +36,7 @@ impl OpenCalls {
                             "a call was still open when its thread or the program ended, and is not counted",
                         )
                         .with_cure("stop every region, and join the threads, before the program exits");
-                    summaries[at].1.reasons.push(reason);
+                    summaries[at].1.region.reasons.push(reason);
                     node = parents[at];
                 }
             }
@@ -44,7 +44,7 @@ impl OpenCalls {
                 let reason = Code::LeftOpen
                     .because("its thread was still running at exit, and may have had a call open")
                     .with_cure("join the threads before the program exits");
-                summaries.iter_mut().for_each(|(_, summary)| summary.reasons.push(reason.clone()));
+                summaries.iter_mut().for_each(|(_, summary)| summary.region.reasons.push(reason.clone()));
             }
         }
     }
