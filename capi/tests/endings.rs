@@ -142,6 +142,8 @@ fn closed_standard_streams_neither_corrupt_a_file_nor_lose_a_result() {
     assert!(out.starts_with("work: 10 calls") && err.starts_with("work: 10 calls"), "{out}{err}");
     let (_, err) = succeed(&mut shell(&program, "RAWPMC_OUTPUT=- ./program >&-"));
     assert!(err.contains("work: 10 calls") && err.contains("cannot write -"), "{err}");
+    let (_, err) = succeed(&mut shell(&program, "RAWPMC_OUTPUT=- ./program close-streams >&-"));
+    assert!(err.contains("cannot write -"), "{err}");
 }
 
 #[test]
@@ -188,6 +190,8 @@ fn the_processes_of_a_job_keep_each_others_results_and_the_next_job_replaces_the
     assert!(result(&program, "out.json")["notes"].to_string().contains("out.*.json"));
     assert_eq!(job("./program fork; ./program"), (3, 30));
     assert_eq!(job("./program fork; true"), (2, 20));
+    let other_parts = &result(&program, "out.json")["machine"]["job"]["other_parts"];
+    assert_eq!(other_parts.as_array().unwrap().len(), 1, "the parent names its child's file");
     assert_eq!(job("./program; true"), (1, 10));
     // Each is a job of its own, since the shell was not started with the variable.
     saved(&program, "./program; ./program; cp out.json out.1.json; ./program; ./program");

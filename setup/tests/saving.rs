@@ -136,10 +136,11 @@ fn a_file_of_another_job_is_not_added_to_the_result_beside_it() {
         let output = command.args(["report", "--format", "json", "out.json"]).current_dir(&scratch).output();
         serde_json::from_slice::<Value>(&output.unwrap().stdout).unwrap()["regions"][0]["calls"].as_u64()
     };
-    save("out.of-rank-1.json", serde_json::json!({"pid": 11, "unix_time": 1005}));
-    save("out.of-rank-2.json", serde_json::json!({"pid": 2, "unix_time": 999}));
-    save("out.of-rank-3.json", serde_json::json!({"pid": 33, "unix_time": 1501, "job_began": 1500}));
-    save("out.json", serde_json::json!({"pid": 10, "unix_time": 1006, "job_began": 1000}));
+    let part = |pid: u32, began: u64, saved: u64| serde_json::json!({"pid": pid, "job": {"output": "out.json", "began": began, "saved": saved}});
+    save("out.of-rank-1.json", part(11, 1000, 1005));
+    save("out.of-rank-2.json", part(2, 990, 999));
+    save("out.of-rank-3.json", part(33, 1500, 1501));
+    save("out.json", part(10, 1000, 1006));
     assert_eq!(calls(), Some(2));
     // As `Report::save` writes it.
     save("out.json", serde_json::json!({"program": "p", "pid": 20, "unix_time": 2000}));

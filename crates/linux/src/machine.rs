@@ -37,7 +37,7 @@ pub fn current() -> Machine {
         pid: Some(std::process::id()),
         rank: rank(),
         unix_time: std::time::UNIX_EPOCH.elapsed().ok().map(|since| since.as_secs()),
-        job_began: None,
+        job: None,
     }
 }
 

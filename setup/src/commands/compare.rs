@@ -13,6 +13,7 @@ use rawpmc_model::report::text::printable;
 
 use crate::child::Ending;
 use crate::compare::{Options, conclude, needs_more_runs};
+use crate::html;
 use crate::output::{check_outputs, tell};
 use crate::results::{Loaded, extension, load_jobs, protect_inputs};
 use crate::run::{self, MoreRuns};
@@ -68,7 +69,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     // The newer of two executions sets the older one's file aside, where it looks like part of its job.
     let old = load_result(old, &[])?;
     let new = load_result(new, slice::from_ref(&old))?;
-    conclude(&old, &new, &args.options)
+    conclude(&old, &new, &args.options, html::page)
 }
 
 fn load_result(path: &Path, apart: &[Loaded]) -> Result<Loaded, Error> {
@@ -126,7 +127,7 @@ fn compare_commands(args: &Args) -> anyhow::Result<ExitCode> {
         return Ok(stopped.ending.status());
     }
     let results = named(measured.into_iter().filter_map(|measured| measured.report));
-    act_as(user.as_ref(), || Ok(conclude(&results[0], &results[1], &args.options)))?
+    act_as(user.as_ref(), || Ok(conclude(&results[0], &results[1], &args.options, html::page)))?
 }
 
 fn named(reports: impl IntoIterator<Item = Report>) -> Vec<Loaded> {

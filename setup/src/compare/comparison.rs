@@ -12,10 +12,10 @@ use rawpmc_model::report::text::printable;
 use rawpmc_model::report::{Region, Report, Scope};
 
 use super::change::Change;
+use super::checks::{Check, FigurePair};
 use super::doubts::{self, Doubt};
-use super::evidence::{Check, Evidence};
 use super::side::{Figure, Quantity, Side};
-use super::{nature, warnings};
+use super::{classify, warnings};
 use crate::results::Loaded;
 
 const SEE_THE_REGIONS: &str = "`rawpmc report FILE` shows a result's regions";
@@ -41,10 +41,13 @@ pub(crate) struct RegionChange {
     pub(crate) rows: Vec<Row>,
     /// The figures that one side lacks, or both, each with the reason.
     pub(crate) absent: Vec<Absent>,
-    /// Whether it is a thread that took another share of the calls, so that a gate judges only their sum.
+    /// Whether it is a thread that a gate judges only in the sum of all threads. That is so if the thread
+    /// took another share of the calls, or if its name depends on the order in which the threads began.
     pub(super) is_judged_in_sum: bool,
     /// Where and how the measured command failed, if it did.
     pub(crate) failure: Option<String>,
+    /// Why a side lacks some of the work, so that a gate can neither pass nor fail.
+    pub(super) missing_work: Option<Reason>,
 }
 
 /// One figure of one region, before and after.
@@ -97,27 +100,34 @@ impl Comparison {
     /// Adds the regions of one path: thread by thread if both have the same threads, else in sum.
     fn add_threads(&mut self, results: [&Loaded; 2], regions: [&[&Region]; 2]) -> Result<(), Error> {
         let threads = regions.map(|side| side.iter().map(|region| region.thread()).collect::<BTreeSet<_>>());
+        let has_sum = regions[0].iter().any(|region| region.scope == Scope::SumOfThreads);
+        let is_numbered = |thread: Option<&str>| thread.is_some_and(|it| is_numbered(it, &threads[0]));
+        let are_matched = threads[0] == threads[1]
+            && regions.iter().all(|side| side.len() == threads[0].len())
+            && (has_sum || !threads[0].iter().copied().any(is_numbered));
         if let Some(empty) = regions.iter().position(|side| side.is_empty()) {
             let name = &results[1 - empty].name;
             self.unmatched.extend(
                 regions[1 - empty].iter().map(|lone| format!("`{}` is only in {name}", lone.title())),
             );
-        } else if threads[0] == threads[1] && regions.iter().all(|side| side.len() == threads[0].len()) {
-            let has_sum = regions[0].iter().any(|region| region.scope == Scope::SumOfThreads);
+        } else if are_matched {
             for old in regions[0] {
                 let new = regions[1].iter().filter(|new| new.thread() == old.thread());
-                new.for_each(|new| self.add(results, [old, new], has_sum && old.thread().is_some()));
+                for new in new {
+                    let is_in_a_sum = has_sum && old.thread().is_some();
+                    self.add(results, [old, new], is_in_a_sum, is_numbered(old.thread()));
+                }
             }
         } else {
             let (old, new) = (all_threads(regions[0])?, all_threads(regions[1])?);
             self.warnings
                 .push(format!("`{}` ran on different threads, so their calls are pooled", old.title()));
-            self.add(results, [&old, &new], false);
+            self.add(results, [&old, &new], false, false);
         }
         Ok(())
     }
 
-    fn add(&mut self, results: [&Loaded; 2], regions: [&Region; 2], is_in_a_sum: bool) {
+    fn add(&mut self, results: [&Loaded; 2], regions: [&Region; 2], is_in_a_sum: bool, is_numbered: bool) {
         let [old, new] = [0, 1].map(|side| Side::new(results[side], regions[side]));
         let (old, new) = (&old, &new);
         self.warnings.extend(
@@ -129,8 +139,9 @@ impl Comparison {
             runs: (old.result.report.runs, new.result.report.runs),
             rows: Vec::new(),
             absent: Vec::new(),
-            is_judged_in_sum: is_in_a_sum && old.calls_per_run() != new.calls_per_run(),
+            is_judged_in_sum: is_numbered || is_in_a_sum && old.calls_per_run() != new.calls_per_run(),
             failure: new.failure().or_else(|| old.failure()),
+            missing_work: new.missing_work().or_else(|| old.missing_work()),
         };
         let names =
             [old, new].into_iter().flat_map(Side::names).map(|name| (name.to_ascii_lowercase(), name));
@@ -142,6 +153,19 @@ impl Comparison {
         }
         self.regions.push(change);
     }
+}
+
+/// Whether the library made `label` from the order in which the threads began: `thread 2`, `later threads`,
+/// or `worker #2` and the `worker` that came before it. A back end may follow the name: `thread 2, perf`.
+fn is_numbered(label: &str, all: &BTreeSet<Option<&str>>) -> bool {
+    fn stem<'a>(label: &'a str, separator: &str) -> Option<&'a str> {
+        label.rsplit_once(separator).filter(|(_, number)| number.parse::<u64>().is_ok()).map(|(stem, _)| stem)
+    }
+    let name = label.split(", ").next().unwrap_or(label);
+    stem(name, " ") == Some("thread")
+        || name == "later threads"
+        || stem(label, " #").is_some()
+        || all.iter().copied().flatten().any(|other| stem(other, " #") == Some(label))
 }
 
 fn is_called(region: &Region, name: &str) -> bool {
@@ -162,14 +186,14 @@ fn row(name: &str, old: &Side<'_>, new: &Side<'_>) -> Result<Row, Reason> {
     };
     let better = match found {
         [Quantity::Metric(before), Quantity::Metric(after)] => {
-            after.formula.better.or(before.formula.better).or_else(|| nature::better(after.formula))
+            after.formula.better.or(before.formula.better).or_else(|| classify::better(after.formula))
         }
         [Quantity::Count(_), Quantity::Count(_)] | [Quantity::Energy(_), Quantity::Energy(_)] => {
             Some(Better::Lower)
         }
         _ => return Err(Code::Mismatch.because("of different kinds in the two results")),
     };
-    let (change, checks) = Evidence { sides: [old, new], found }.weigh();
+    let (change, checks) = FigurePair { sides: [old, new], found }.change_and_checks();
     Ok(Row {
         name: name.into(),
         label: found[1].label(),

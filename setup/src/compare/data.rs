@@ -5,7 +5,7 @@ use rawpmc_model::report::{FORMAT, json_text, spreadsheet_safe};
 use serde::Serialize;
 
 use super::comparison::{Comparison, RegionChange};
-use super::gate::Ruling;
+use super::gate::GateResult;
 
 /// One figure of one region. An absent one has only its note.
 #[derive(Default, Serialize)]
@@ -28,7 +28,7 @@ struct Document<'a> {
     new: &'a str,
     warnings: Vec<&'a String>,
     changes: Vec<Entry>,
-    gates: &'a [Ruling],
+    gates: &'a [GateResult],
 }
 
 fn entries(region: &RegionChange) -> impl Iterator<Item = Entry> {
@@ -52,7 +52,7 @@ fn entries(region: &RegionChange) -> impl Iterator<Item = Entry> {
     }))
 }
 
-pub(super) fn json(comparison: &Comparison, gates: &[Ruling]) -> anyhow::Result<String> {
+pub(super) fn json(comparison: &Comparison, gates: &[GateResult]) -> anyhow::Result<String> {
     let document = Document {
         format: FORMAT,
         old: &comparison.old_name,

@@ -4,8 +4,8 @@ use rawpmc::Verdict;
 use rawpmc_model::expr::Expr;
 use rawpmc_model::report::combine::unlike;
 
-use super::evidence::Check;
-use super::nature::in_any_pass;
+use super::checks::Check;
+use super::classify::in_any_pass;
 use super::side::{Quantity, Side};
 
 /// Counts that agree within this many per cent hold none of other tasks' work, which never repeats.
@@ -56,7 +56,7 @@ fn in_side(side: &Side<'_>, found: Quantity<'_>, agree: bool) -> Option<String> 
         return Some(format!("it is marked in {name}: {mark}"));
     }
     // Even an empty region has the instructions and cycles of its own readings.
-    let is_still =
+    let did_not_count =
         |event| region.value(event).is_some_and(|value| value.total == 0 && value.uncorrected == 0);
     match () {
         () if matches!(found, Quantity::Energy(energy) if energy.joules <= 0.0) => {
@@ -64,11 +64,11 @@ fn in_side(side: &Side<'_>, found: Quantity<'_>, agree: bool) -> Option<String> 
         }
         () if !found.needs_counter() => None,
         () if side.result.report.ring.counts_user()
-            && ["instructions", "cycles"].into_iter().any(is_still) =>
+            && ["instructions", "cycles"].into_iter().any(did_not_count) =>
         {
             Some(format!("the counters did not count in {name}"))
         }
-        () => (!agree && side.polluted_calls() >= region.calls.div_ceil(2))
+        () => (!agree && side.calls_with_other_tasks() >= region.calls.div_ceil(2))
             .then(|| format!("the counts in {name} may include other tasks' work")),
     }
 }

@@ -6,26 +6,27 @@ use rawpmc_model::event::Absent;
 use rawpmc_model::events;
 use rawpmc_model::formula::Better;
 use rawpmc_model::names::find_named;
+use rawpmc_model::reason::Reason;
 use rawpmc_model::report::text::plural;
 use serde::Serialize;
 
 use super::change::FEWEST_SAMPLES;
+use super::checks::{Check, Statistic};
 use super::comparison::{Comparison, RegionChange, Row};
-use super::evidence::{Aspect, Check};
 use super::words::signed;
 
 const EXPECTED: &str = "expected EVENT=PERCENT with a limit of 0 or more, such as instructions=1";
 const CHOOSE_WHAT_BOTH_HAVE: &str =
     "gate on an event that both results have, and choose regions with --region or --ignore-unmatched";
-const MEND_THE_COMMAND: &str = "measure again once it succeeds, or with `run -i` if its status is expected";
+const FIX_THE_COMMAND: &str = "measure again once it succeeds, or with `run -i` if its status is expected";
 const MEASURE_MORE: &str = "more runs (`run -r`, or --max-runs), a wider limit, or a gate on instructions";
 const GIVE_A_DIRECTION: &str =
     "better = \"lower\" for the metric in its table, or --fail-below if higher is better";
 
-/// Looking again and again gives chance more tries, so runs end early only on a 99 % interval, which
-/// is this much wider than one of 95 %.
+/// Each further test of the same gate is another chance of a false result. So the runs end early only
+/// on a 99 % interval, which is this much wider than one of 95 %.
 const WIDER_TO_END_EARLY: f64 = 2.576 / 1.96;
-/// A change of exactly the limit may exceed it by this much once it has been divided.
+/// A change of exactly the limit may exceed it by this factor, through rounding.
 const ROUNDING: f64 = 1.0 + 1e-12;
 
 /// The most that a figure may change.
@@ -78,19 +79,31 @@ pub(crate) enum Outcome {
     Failed,
 }
 
+impl Outcome {
+    pub(super) fn words(self) -> &'static str {
+        match self {
+            Self::Passed => "Passed",
+            Self::Doubtful => "Passed with a doubt",
+            Self::Inconclusive => "Cannot tell",
+            Self::Unjudged => "Cannot judge",
+            Self::Failed => "FAILED",
+        }
+    }
+}
+
 /// One gate's outcome, in one region or in all that passed.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Ruling {
+pub(crate) struct GateResult {
     pub(crate) event: String,
     pub(crate) limit_percent: f64,
     pub(crate) outcome: Outcome,
     pub(crate) message: String,
     /// What to try if it neither passed nor failed.
     #[serde(skip)]
-    pub(crate) cure: &'static str,
+    pub(crate) cure: String,
     /// Whether more runs could change the outcome.
     #[serde(skip)]
-    pub(super) is_close: bool,
+    pub(super) needs_more_runs: bool,
 }
 
 /// A limit, and how it is applied.
@@ -102,39 +115,55 @@ pub(super) struct Gate<'a> {
 }
 
 impl Gate<'_> {
-    /// A ruling for each region that does not pass, and one for all that do.
-    pub(super) fn judge(&self, comparison: &Comparison, ignore_unmatched: bool) -> Vec<Ruling> {
+    /// A result for each region that does not pass, and one for all that do.
+    pub(super) fn judge(&self, comparison: &Comparison, ignore_unmatched: bool) -> Vec<GateResult> {
         let regions = comparison.regions.iter().filter(|region| !region.is_judged_in_sum);
-        let rulings = regions.map(|region| self.in_region(region));
-        let (passed, mut rulings): (Vec<_>, Vec<_>) = rulings.partition(|it| it.outcome == Outcome::Passed);
+        let gate_results = regions.map(|region| self.in_region(region));
+        let (passed, mut gate_results): (Vec<_>, Vec<_>) =
+            gate_results.partition(|it| it.outcome == Outcome::Passed);
         let unmatched = if ignore_unmatched { Outcome::Doubtful } else { Outcome::Unjudged };
         let lone = comparison.unmatched.iter();
-        rulings.extend(
-            lone.map(|why| self.ruling(unmatched, format!("is not judged: {why}"), CHOOSE_WHAT_BOTH_HAVE)),
+        gate_results.extend(
+            lone.map(|why| self.result(unmatched, format!("is not judged: {why}"), CHOOSE_WHAT_BOTH_HAVE)),
         );
         if let Some(first) = passed.first() {
-            rulings.push(Ruling {
+            gate_results.push(GateResult {
                 message: format!("{} in {}", first.message, plural(passed.len() as u64, "region")),
-                is_close: passed.iter().any(|ruling| ruling.is_close),
+                needs_more_runs: passed.iter().any(|result| result.needs_more_runs),
                 ..first.clone()
             });
         }
-        rulings
+        gate_results
     }
 
-    fn ruling(&self, outcome: Outcome, predicate: String, cure: &'static str) -> Ruling {
+    fn result(&self, outcome: Outcome, predicate: String, cure: &str) -> GateResult {
         let Limit { name, percent } = self.limit;
         let message = format!("{name} {predicate}");
-        Ruling { event: name.clone(), limit_percent: *percent, outcome, message, cure, is_close: false }
+        GateResult {
+            event: name.clone(),
+            limit_percent: *percent,
+            outcome,
+            message,
+            cure: cure.into(),
+            needs_more_runs: false,
+        }
     }
 
-    fn in_region(&self, region: &RegionChange) -> Ruling {
+    fn in_region(&self, region: &RegionChange) -> GateResult {
         let (name, title) = (&self.limit.name, &region.title);
         if let Some(failure) = &region.failure {
-            return self.ruling(
+            return self.result(
                 Outcome::Unjudged,
                 format!("in `{title}` is not judged: {failure}"),
-                MEND_THE_COMMAND,
+                FIX_THE_COMMAND,
+            );
+        }
+        if let Some(Reason { cause, cure, .. }) = &region.missing_work {
+            let cure = cure.as_deref().unwrap_or("measure again");
+            return self.result(
+                Outcome::Inconclusive,
+                format!("in `{title}` cannot be compared: {cause}"),
+                cure,
             );
         }
         if let Some(row) = find_named(&region.rows, name, |&row| (&row.name, &row.label)) {
@@ -147,14 +176,15 @@ impl Gate<'_> {
                 format!("absent from both results, which have {}", names.join(", "))
             }
         };
-        self.ruling(Outcome::Unjudged, format!("in `{title}` is {why}"), CHOOSE_WHAT_BOTH_HAVE)
+        self.result(Outcome::Unjudged, format!("in `{title}` is {why}"), CHOOSE_WHAT_BOTH_HAVE)
     }
 
-    fn on_row(&self, row: &Row, region: &RegionChange) -> Ruling {
+    fn on_row(&self, row: &Row, region: &RegionChange) -> GateResult {
         let limits_falls = self.is_below || row.better == Some(Better::Higher);
         let oriented = |check: &Check| if limits_falls { check.negated() } else { *check };
-        let checks = || row.checks.iter().filter(|check| !self.is_per_call || check.aspect != Aspect::Total);
-        // A later aspect is named only if it adds something to the figure in the table.
+        let checks =
+            || row.checks.iter().filter(|check| !self.is_per_call || check.statistic != Statistic::Total);
+        // A later statistic is named only if it adds something to the figure in the table.
         let worse = |first, later| {
             if self.holds(oriented(first).percent) && !self.holds(oriented(later).percent) {
                 later
@@ -169,14 +199,14 @@ impl Gate<'_> {
             format!("above the limit of {limit} %")
         };
         let unsure =
-            |why: &str, cure| self.ruling(Outcome::Inconclusive, format!("in `{title}` {why}"), cure);
+            |why: &str, cure| self.result(Outcome::Inconclusive, format!("in `{title}` {why}"), cure);
 
         if let Some(doubt) = row.doubt.as_ref().filter(|doubt| doubt.is_mismatch) {
             return unsure(&format!("cannot be compared: {}", doubt.cause), doubt.cure);
         }
-        let ruling = if let Some(check) = checks().find(|check| self.fails(oriented(check))) {
+        let result = if let Some(check) = checks().find(|check| self.fails(oriented(check))) {
             let basis = if check.is_assumed { " (no interval)" } else { "" };
-            self.ruling(
+            self.result(
                 Outcome::Failed,
                 format!("in `{title}` {}, {beyond}{basis}", changed(check, region)),
                 "",
@@ -196,13 +226,13 @@ impl Gate<'_> {
             return unsure(&why, GIVE_A_DIRECTION);
         } else {
             let held = if limits_falls { "fell by no more than" } else { "is within" };
-            self.ruling(Outcome::Passed, format!("{held} {limit} %"), "")
+            self.result(Outcome::Passed, format!("{held} {limit} %"), "")
         };
         let widened = |check: Check, end: f64| check.percent + (end - check.percent) * WIDER_TO_END_EARLY;
         let is_clear =
             checks().map(oriented).all(|check| self.holds(widened(check, check.high).max(check.high)))
                 || checks().map(oriented).any(|check| !self.holds(widened(check, check.low).min(check.low)));
-        Ruling { is_close: !is_clear, ..ruling }
+        GateResult { needs_more_runs: !is_clear, ..result }
     }
 
     /// Whether a change for the worse of `percent` is within the limit. NaN is not.
@@ -210,14 +240,16 @@ impl Gate<'_> {
         percent <= self.limit.percent * ROUNDING
     }
 
-    /// A change beyond the limit fails, unless it is known that noise could have made all of it.
+    /// A change beyond the limit fails, unless noise could have made all of it.
     fn fails(&self, check: Check) -> bool {
-        check.percent > self.limit.percent * ROUNDING && (check.low > 0.0 || check.is_assumed)
+        check.percent > self.limit.percent * ROUNDING && check.low > 0.0 && !check.may_be_noise
     }
 
     fn why_unsure(&self, check: Check, beyond: &str) -> String {
         match () {
-            () if check.is_assumed => format!("and it takes {FEWEST_SAMPLES} runs a side to show its noise"),
+            () if check.is_assumed || check.may_be_noise => {
+                format!("and it takes {FEWEST_SAMPLES} runs a side to show its noise")
+            }
             () if self.holds(check.percent) => format!("and its noise reaches {beyond}"),
             () => format!("{beyond} but within the noise"),
         }
@@ -227,10 +259,10 @@ impl Gate<'_> {
 fn changed(check: &Check, region: &RegionChange) -> String {
     let change = signed(check.percent);
     let per_run = |calls: u64, runs: u64| (calls as f64 / runs as f64 * 10.0).round() / 10.0;
-    match check.aspect {
-        Aspect::Shown => format!("changed by {change}"),
-        Aspect::Mean => format!("changed by {change} in the mean per call"),
-        Aspect::Total => {
+    match check.statistic {
+        Statistic::Shown => format!("changed by {change}"),
+        Statistic::Mean => format!("changed by {change} in the mean per call"),
+        Statistic::Total => {
             let (old, new) = (per_run(region.calls.0, region.runs.0), per_run(region.calls.1, region.runs.1));
             format!("changed by {change} in total, as the calls of a run went from {old} to {new}")
         }

@@ -9,7 +9,7 @@ pub(super) fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for piece in characters.chunk_by(|&a, &b| is_in_word(a) && is_in_word(b)) {
         let word = String::from_iter(piece);
-        if is_live(&word) {
+        if is_autolinked(&word) {
             escaped += &format!("`{word}`");
             continue;
         }
@@ -35,7 +35,7 @@ pub(super) fn escape_line(text: &str) -> String {
 
 /// Whether a forge makes a mention, a link or an emoji of `word`. It does so after backslashes have
 /// been removed, so only a code span prevents it.
-fn is_live(word: &str) -> bool {
+fn is_autolinked(word: &str) -> bool {
     let word = word.to_ascii_lowercase();
     let is_before_a_digit =
         |start: &str| word.split(start).skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));

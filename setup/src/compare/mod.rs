@@ -1,13 +1,13 @@
-//! Judging the change from one result to another, wherever the two came from.
+//! Comparing two results, and applying gates to the changes.
 
 mod change;
+mod checks;
+mod classify;
 mod comparison;
 mod data;
 mod doubts;
-mod evidence;
 mod gate;
 mod markdown;
-mod nature;
 mod side;
 mod text;
 mod warnings;
@@ -20,7 +20,7 @@ use rawpmc_model::report::text::printable;
 
 pub(crate) use self::change::{Change, Finding};
 pub(crate) use self::comparison::Comparison;
-use self::gate::{Gate, Limits, Outcome, Ruling};
+use self::gate::{Gate, GateResult, Limits, Outcome};
 pub(crate) use self::words::HEADINGS;
 use crate::output::tell;
 use crate::results::{self, Loaded};
@@ -89,7 +89,7 @@ impl Options {
         })
     }
 
-    fn judge(&self, comparison: &Comparison) -> Vec<Ruling> {
+    fn judge(&self, comparison: &Comparison) -> Vec<GateResult> {
         self.gates().flat_map(|gate| gate.judge(comparison, self.ignore_unmatched)).collect()
     }
 
@@ -106,42 +106,47 @@ impl Options {
 /// Whether more runs could change the exit status.
 pub(crate) fn needs_more_runs(old: &Loaded, new: &Loaded, options: &Options) -> bool {
     let Ok(comparison) = Comparison::new(old, new, &options.region) else { return false };
-    let rulings = options.judge(&comparison);
-    let is_final = |ruling: &Ruling| ruling.outcome >= Outcome::Unjudged && !ruling.is_close;
-    rulings.iter().any(|ruling| ruling.is_close) && !rulings.iter().any(is_final)
+    let gate_results = options.judge(&comparison);
+    let is_final = |result: &GateResult| result.outcome >= Outcome::Unjudged && !result.needs_more_runs;
+    gate_results.iter().any(|result| result.needs_more_runs) && !gate_results.iter().any(is_final)
 }
 
-/// Prints the comparison, applies the gates, and gives the exit status.
-pub(crate) fn conclude(old: &Loaded, new: &Loaded, options: &Options) -> anyhow::Result<ExitCode> {
+/// Prints the comparison, applies the gates, and gives the exit status. `page` makes the web page.
+pub(crate) fn conclude(
+    old: &Loaded,
+    new: &Loaded,
+    options: &Options,
+    page: fn(&Loaded, Option<&Comparison>) -> String,
+) -> anyhow::Result<ExitCode> {
     let comparison = Comparison::new(old, new, &options.region)?;
-    let rulings = options.judge(&comparison);
+    let gate_results = options.judge(&comparison);
     let format = options.format();
     let named_html = options.output.as_deref().and_then(results::extension).is_some_and(|it| it == "html");
     let text = match format {
-        _ if named_html && options.format.is_none() => crate::html::page(new, Some(&comparison)),
-        Format::Table => text::table(&comparison, &rulings),
-        Format::Markdown => text::markdown(&comparison, &rulings),
+        _ if named_html && options.format.is_none() => page(new, Some(&comparison)),
+        Format::Table => text::table(&comparison, &gate_results),
+        Format::Markdown => text::markdown(&comparison, &gate_results),
         Format::Csv => data::csv(&comparison)?,
-        Format::Json => data::json(&comparison, &rulings)?,
+        Format::Json => data::json(&comparison, &gate_results)?,
     };
     let delivered = results::deliver(options.output.as_deref(), &text);
     if options.output.is_some() || format != Format::Table {
-        let doubts = rulings.iter().filter(|ruling| ruling.outcome == Outcome::Doubtful);
-        for warning in comparison.all_warnings().chain(doubts.map(|ruling| &ruling.message)) {
+        let doubts = gate_results.iter().filter(|result| result.outcome == Outcome::Doubtful);
+        for warning in comparison.all_warnings().chain(doubts.map(|result| &result.message)) {
             tell(format_args!("warning: {}", printable(warning)));
         }
     }
     // A closed pipe is a quiet success, but must not turn a failed gate into one.
-    match (refusal(&rulings), delivered) {
+    match (failure_status(&gate_results), delivered) {
         (None, delivered) => delivered.map(|()| ExitCode::SUCCESS),
         (Some(_), Err(error)) if options.output.is_some() => Err(error),
         (Some(status), _) => Ok(status),
     }
 }
 
-/// Tells the worst ruling and gives its status, unless every gate passed.
-fn refusal(rulings: &[Ruling]) -> Option<ExitCode> {
-    let worst = rulings.iter().rev().max_by_key(|ruling| ruling.outcome)?;
+/// Prints the worst result and gives its exit status, unless every gate passed.
+fn failure_status(gate_results: &[GateResult]) -> Option<ExitCode> {
+    let worst = gate_results.iter().rev().max_by_key(|result| result.outcome)?;
     let message = printable(&worst.message);
     match worst.outcome {
         Outcome::Passed | Outcome::Doubtful => None,

@@ -9,7 +9,7 @@ use rawpmc_model::report::combine::known_runs;
 use rawpmc_model::report::text::{amount, quantity};
 use rawpmc_model::report::{Energy, Metric, Percentiles, Region, Run, Value};
 
-use super::nature;
+use super::classify;
 use crate::results::Loaded;
 
 /// A region, and the result that it is part of.
@@ -59,11 +59,11 @@ impl<'a> Quantity<'a> {
 
     /// Whether one run of a deterministic program is enough to know it.
     pub(super) fn is_repeatable(self) -> bool {
-        !matches!(self, Self::Energy(_)) && self.events().into_iter().all(nature::is_repeatable)
+        !matches!(self, Self::Energy(_)) && self.events().into_iter().all(classify::is_repeatable)
     }
 
     pub(super) fn needs_counter(self) -> bool {
-        self.events().into_iter().any(nature::needs_counter)
+        self.events().into_iter().any(classify::needs_counter)
     }
 
     fn events(self) -> Vec<&'a str> {
@@ -102,7 +102,14 @@ impl<'a> Side<'a> {
         Some(format!("in {}, {reason}", self.result.name))
     }
 
-    /// The error is the reason for its absence.
+    /// Why the region lacks a call or a process, whose work may be of any size.
+    pub(super) fn missing_work(&self) -> Option<Reason> {
+        let mut reasons = self.region.reasons.iter();
+        let reason = reasons.find(|reason| matches!(reason.code, Code::LeftOpen | Code::PartOfJob))?;
+        Some(reason.clone().in_context(&self.result.name))
+    }
+
+    /// The figure called `name`, or the reason for its absence.
     pub(super) fn find(&self, name: &str) -> Result<Quantity<'a>, Reason> {
         let (report, region) = (&self.result.report, self.region);
         let found = match (region.value(name), region.domain(name)) {
@@ -140,7 +147,7 @@ impl<'a> Side<'a> {
         self.region.calls as f64 / self.result.report.runs as f64
     }
 
-    /// Its value for the mean call.
+    /// The value of `found` for the mean call.
     pub(super) fn mean(&self, found: Quantity<'_>) -> f64 {
         match found {
             Quantity::Count(value) => value.total as f64 / self.counted_calls().max(value.count as f64),
@@ -149,7 +156,7 @@ impl<'a> Side<'a> {
         }
     }
 
-    /// Its value for all calls of the mean run.
+    /// The value of `found` for all calls of the mean run.
     pub(super) fn total(&self, found: Quantity<'_>) -> f64 {
         let Quantity::Metric(metric) = found else { return self.mean(found) * self.calls_per_run() };
         let parts = self.counted_calls() / self.calls_per_run();
@@ -173,9 +180,13 @@ impl<'a> Side<'a> {
     }
 
     /// How many calls may include other tasks' work.
-    pub(super) fn polluted_calls(&self) -> u64 {
+    pub(super) fn calls_with_other_tasks(&self) -> u64 {
+        // The library checks who else ran during a switch. A command's total, or an older file, does not say.
+        let has = |code| self.region.reasons.iter().any(|reason| reason.code == code);
+        let is_command = self.result.report.command.is_some() && self.region.parents.is_empty();
+        let was_alone = has(Code::Switched) && !has(Code::SharedCpu) && !has(Code::Unknown) && !is_command;
         match self.result.report.backend {
-            Backend::Raw => self.region.calls_with(Verdict::Switched),
+            Backend::Raw if !was_alone => self.region.calls_with(Verdict::Switched),
             _ => 0,
         }
     }

@@ -4,11 +4,11 @@ use rawpmc_model::report::text::{columns, printable};
 
 use super::change::Finding;
 use super::comparison::{Comparison, RegionChange};
-use super::gate::Ruling;
+use super::gate::GateResult;
 use super::markdown::{escape, escape_line};
 use super::words::HEADINGS;
 
-pub(super) fn table(comparison: &Comparison, rulings: &[Ruling]) -> String {
+pub(super) fn table(comparison: &Comparison, gate_results: &[GateResult]) -> String {
     let mut lines = vec![comparison.heading()];
     lines.extend(comparison.all_warnings().map(|warning| format!("warning: {warning}")));
     for region in &comparison.regions {
@@ -19,14 +19,15 @@ pub(super) fn table(comparison: &Comparison, rulings: &[Ruling]) -> String {
         lines.extend(body.map(|line| format!("  {line}")));
     }
     lines.extend([String::new(), comparison.legend()]);
-    lines.extend(rulings.iter().map(|ruling| format!("{}: {}", ruling.outcome.words(), ruling.message)));
+    lines.extend(gate_results.iter().map(|result| format!("{}: {}", result.outcome.words(), result.message)));
     lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
-pub(super) fn markdown(comparison: &Comparison, rulings: &[Ruling]) -> String {
+pub(super) fn markdown(comparison: &Comparison, gate_results: &[GateResult]) -> String {
     let mut blocks = vec![format!("### {}\n", escape(&comparison.heading()))];
-    let ruling = |ruling: &Ruling| format!("- **{}:** {}\n", ruling.outcome.words(), escape(&ruling.message));
-    blocks.push(rulings.iter().map(ruling).collect());
+    let result =
+        |result: &GateResult| format!("- **{}:** {}\n", result.outcome.words(), escape(&result.message));
+    blocks.push(gate_results.iter().map(result).collect());
     blocks
         .push(comparison.all_warnings().map(|text| format!("> - **Warning:** {}\n", escape(text))).collect());
     for region in &comparison.regions {

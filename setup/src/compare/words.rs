@@ -6,7 +6,6 @@ use rawpmc_model::report::text::plural;
 
 use super::change::FEWEST_SAMPLES;
 use super::comparison::{Comparison, RegionChange, Row};
-use super::gate::Outcome;
 use super::side::Figure;
 
 pub(crate) const HEADINGS: [&str; 6] = ["Per Call", "Old", "New", "Change", "95 % Interval", "Finding"];
@@ -86,17 +85,5 @@ impl Comparison {
             );
         }
         legend
-    }
-}
-
-impl Outcome {
-    pub(super) fn words(self) -> &'static str {
-        match self {
-            Self::Passed => "Passed",
-            Self::Doubtful => "Passed with a doubt",
-            Self::Inconclusive => "Cannot tell",
-            Self::Unjudged => "Cannot judge",
-            Self::Failed => "FAILED",
-        }
     }
 }

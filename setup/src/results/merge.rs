@@ -122,7 +122,7 @@ fn common_machine(machines: &[Machine]) -> Machine {
     }
     common_fields!(
         host, processor, model, cpus, smt, hypervisor, governor, kernel, rawpmc, program, pid, rank,
-        unix_time, job_began
+        unix_time, job
     )
 }
 

@@ -79,8 +79,58 @@ fn one_run_shows_no_small_change_of_a_noisy_figure() {
         compare(&runs_of(&[("time", &[1000])]), &runs_of(&[("time", &[new])]), "--fail-above time=5")
     };
     gate(1010).expect(4, "it takes 3 runs a side to show its noise");
+    gate(1060).expect(4, "it takes 3 runs a side to show its noise");
+    gate(1250).expect(4, "+25.00 %");
+    gate(1260).expect(3, "+26.00 %");
     gate(500).expect(0, "Passed");
     gate(2000).expect(3, "(no interval)");
+}
+
+#[test]
+fn calls_that_agree_do_not_show_the_noise_between_runs() {
+    let run = |time| result(&[calls_of("r", &[("time", &[time; 50])])]);
+    compare(&run(1000), &run(1060), "--fail-above time=5").expect(4, "it takes 3 runs a side");
+    compare(&run(1000), &run(900), "--fail-below time=5").expect(4, "it takes 3 runs a side");
+    compare(&run(1000), &run(1300), "--fail-above time=5").expect(3, "+30.00 %");
+}
+
+#[test]
+fn a_few_more_page_faults_in_one_run_may_be_noise() {
+    for (old, new, status) in [(50, 52, 4), (0, 1, 4), (2, 4, 4), (50, 50, 0), (50, 100, 3)] {
+        let [old, new] = [old, new].map(|faults| runs_of(&[("page-faults", &[faults])]));
+        compare(&old, &new, "--fail-above page-faults=1").expect(status, "page-faults");
+    }
+}
+
+#[test]
+fn threads_that_are_numbered_as_they_come_are_judged_only_in_their_sum() {
+    let pool = |names: [&str; 2], counts: [u64; 2], has_sum: bool| {
+        let threads = [0, 1].map(|at| with(once("r", counts[at]), "thread", json!(names[at])));
+        result(&has_sum.then(|| repeated("r", &counts)).into_iter().chain(threads).collect::<Vec<_>>())
+    };
+    let gate = |names, counts, has_sum| {
+        compare(&pool(names, [100, 300], has_sum), &pool(names, counts, has_sum), INSTRUCTIONS)
+    };
+    for names in [["thread 1", "thread 2"], ["worker", "worker #2"], ["thread 1", "thread 2, perf"]] {
+        for has_sum in [true, false] {
+            gate(names, [300, 100], has_sum).expect(0, "Passed");
+            gate(names, [330, 110], has_sum).expect(3, "in `r` changed by +10.00 %");
+        }
+    }
+    gate(["reader", "writer"], [300, 100], true).expect(3, "`r [reader]` changed by +200.00 %");
+}
+
+#[test]
+fn a_call_that_was_left_open_lets_a_gate_neither_pass_nor_fail() {
+    let open =
+        |region| with(with(region, "reasons", json!(["it was open"])), "reason_codes", json!(["left-open"]));
+    let never_ended = json!({"name": "r", "calls": 0, "values": {}});
+    for region in [once("r", 100), once("r", 900), never_ended] {
+        let scratch = pair(&[once("r", 100)], &[open(region)]);
+        for sides in ["old new", "new old"] {
+            scratch.run(&format!("compare {sides} {INSTRUCTIONS}")).expect(4, "new: it was open");
+        }
+    }
 }
 
 #[test]
@@ -139,6 +189,11 @@ fn a_baseline_that_may_hold_other_tasks_work_passes_only_a_count_that_repeats_it
     let old = raw(with(once("r", 2_000_000), "verdicts", json!({"switched": 1})));
     compare(&old, &raw(once("r", 1_500_000)), INSTRUCTIONS).expect(4, "may include other tasks' work");
     compare(&old, &raw(once("r", 2_000_003)), INSTRUCTIONS).expect(0, "Passed");
+    for (code, status) in [("switched", 0), ("shared-cpu", 4)] {
+        let region =
+            with(with(old["regions"][0].clone(), "reasons", json!(["why"])), "reason_codes", json!([code]));
+        compare(&raw(region), &raw(once("r", 1_500_000)), INSTRUCTIONS).expect(status, "-25.00 %");
+    }
 }
 
 #[test]
@@ -195,10 +250,11 @@ fn merged_ranks_are_one_run_and_merged_repeats_are_several() {
 #[test]
 fn a_gate_judges_all_processes_of_a_job_as_one_run() {
     let process = |pid: u32, count| {
+        let job = json!({"output": "out.json", "began": 1, "saved": pid, "forked": pid >= 5});
         with(
             result(&[once("r", count)]),
             "machine",
-            json!({"program": "p", "pid": pid, "unix_time": 1, "job_began": 1}),
+            json!({"program": "p", "pid": pid, "unix_time": 1, "job": job}),
         )
     };
     let (old, new) =

@@ -11,13 +11,13 @@ use rawpmc_linux::save::{expand_path, replace_file};
 use rawpmc_model::error::Result;
 use rawpmc_model::report::Report;
 
-/// The link that says that this process has regions.
-pub(super) struct Claim {
+/// A symbolic link that tells `rawpmc run` that this process has regions which it has not saved yet.
+pub(super) struct UnsavedMarker {
     link: PathBuf,
     process: u32,
 }
 
-impl Claim {
+impl UnsavedMarker {
     pub fn make(pattern: &Path) -> Option<Self> {
         let (process, now) = (process::id(), UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
         let link = expand_path(pattern).ok()?.with_file_name(format!("{process}.{now}.{}", Loan::UNSAVED));
@@ -30,7 +30,7 @@ impl Claim {
     }
 }
 
-pub(super) fn save(report: &Report, pattern: &Path, claim: Option<&Claim>) -> Result<()> {
+pub(super) fn save(report: &Report, pattern: &Path, marker: Option<&UnsavedMarker>) -> Result<()> {
     let (mut path, mut number) = (expand_path(pattern)?, process::id());
     // Ids repeat in a long build, and between PID namespaces.
     while path.exists() {
@@ -38,8 +38,8 @@ pub(super) fn save(report: &Report, pattern: &Path, claim: Option<&Claim>) -> Re
         path.set_file_name(format!("{number}.json"));
     }
     replace_file(&path, &measured_here(report).to_json())?;
-    if let Some(claim) = claim.filter(|claim| claim.process == process::id()) {
-        let _ = fs::remove_file(&claim.link);
+    if let Some(marker) = marker.filter(|marker| marker.process == process::id()) {
+        let _ = fs::remove_file(&marker.link);
     }
     Ok(())
 }

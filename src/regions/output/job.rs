@@ -19,13 +19,13 @@ use std::{io, process, thread};
 
 use rawpmc_linux::machine::{RANK_VARIABLES, rank};
 use rawpmc_linux::perf::Loan;
-use rawpmc_linux::save::job_files::{EARLIER, OF_RANK, saved_on, tagged, tags};
+use rawpmc_linux::save::job_files::{EARLIER, OF_RANK, part, saved_on, tagged, tags};
 use rawpmc_linux::save::{
     descriptor_named, expand_path, form_for, open_for_writing, replace_file, unwritable,
 };
 use rawpmc_linux::sys::{environment, files};
 use rawpmc_model::error::Result;
-use rawpmc_model::report::{Machine, Report};
+use rawpmc_model::report::{Job, Machine, Report};
 
 use super::VARIABLE;
 use super::process::Process;
@@ -34,8 +34,8 @@ use crate::sys::hooks;
 
 const SIZE_VARIABLES: [&str; 4] =
     ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"];
-/// For how long one holder of the lock is waited for. Anyone who may read the file can take it.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long to wait for one holder of the lock. The wait must end, since any reader of the file can lock it.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Where this process is to save.
 pub(super) enum Destination {
@@ -45,15 +45,17 @@ pub(super) enum Destination {
 }
 
 pub(super) struct JobFile {
-    /// What the user named.
+    /// The path that the user gave.
     named: PathBuf,
-    /// That, or the name for this rank.
+    /// `named`, or the path for this rank.
     of_rank: PathBuf,
-    /// That, or the name for this forked child.
+    /// `of_rank`, or the path for this forked child.
     own: PathBuf,
     /// Whether all ranks were given one name.
     is_common: bool,
-    /// For a rank that has its name to itself, the job is that rank alone.
+    /// How many ranks save under this name, as far as this process can tell.
+    ranks: Option<u32>,
+    /// When the first process that may save as `own` began. Where a rank has its own file, that is in this rank.
     job_began: SystemTime,
     /// When the job of all ranks began.
     launched: SystemTime,
@@ -80,6 +82,9 @@ impl Destination {
         let may_meet_other_ranks = is_common && moved.is_none() && (has("%h") || numbers().next().is_some());
         let of_rank = moved.map_or(named.clone(), |rank| tagged(&named, &format!("{OF_RANK}{rank}")));
 
+        // Rank 0 cannot tell whether a 0 in the name is its own number, so it expects the others.
+        let expects_ranks = moved.is_some() || rank() == Some(0) && is_common && !has("%h");
+
         let this = Process::this();
         // The kernel also knows of a fork from before the first region.
         let is_forked =
@@ -93,7 +98,9 @@ impl Destination {
         let leader = this.and_then(|this| leader(this, pattern, may_meet_other_ranks)?.started_by());
         let job_began = leader.into_iter().fold(hooks::beginning().0, SystemTime::min);
         // The kernel gives a start only to the tick. No file of the job is written within that tick.
-        if let Some(rest) = leader.and_then(|began| began.duration_since(SystemTime::now()).ok()) {
+        if let Some(rest) =
+            leader.max(launcher).and_then(|began| began.duration_since(SystemTime::now()).ok())
+        {
             thread::sleep(rest.min(Duration::from_millis(10)));
         }
         Ok(Self::File(JobFile {
@@ -101,6 +108,7 @@ impl Destination {
             of_rank,
             own,
             is_common,
+            ranks: ranks().filter(|_| expects_ranks),
             job_began,
             launched: launcher.unwrap_or(job_began).min(job_began),
         }))
@@ -144,11 +152,9 @@ impl JobFile {
         let is_new = !self.own.exists();
         let locked = lock(&self.own).map_err(failed)?;
         let is_taken = locked.metadata().is_ok_and(|file| file.len() > 0 && self.is_of_this_job(&file));
-        let job_began = self.launched.duration_since(UNIX_EPOCH).ok().map(|since| since.as_secs());
-        let mut report = Report {
-            machine: Some(Machine { job_began, ..rawpmc_linux::machine::current() }),
-            ..report.clone()
-        };
+        let job = Some(self.place_in_job(&locked, is_taken));
+        let mut report =
+            Report { machine: Some(Machine { job, ..rawpmc_linux::machine::current() }), ..report.clone() };
         if is_taken || self.is_common && ranks().is_some_and(|ranks| ranks > 1) {
             let name = Path::new(self.named.file_name().unwrap_or_default());
             let others = tagged(name, "*");
@@ -170,10 +176,49 @@ impl JobFile {
         Ok(())
     }
 
+    /// What a reader needs to find the other parts of the job, and to tell that some are missing.
+    /// `old` is the file that is about to be replaced.
+    fn place_in_job(&self, old: &File, is_taken: bool) -> Job {
+        let microseconds = |time: SystemTime| {
+            time.duration_since(UNIX_EPOCH).ok().and_then(|it| it.as_micros().try_into().ok()).unwrap_or(0)
+        };
+        // One launcher may start several jobs in turn, and this one began after the last one saved.
+        let last_job_saved = old.metadata().ok().filter(|file| file.len() > 0 && !is_taken);
+        let began = last_job_saved
+            .and_then(|file| file.modified().ok())
+            .into_iter()
+            .fold(self.launched, SystemTime::max);
+        let forked = self.own != self.of_rank;
+        let predecessor = is_taken.then(|| saved_on(&self.own)?.job).flatten();
+        let predecessor = predecessor.filter(|job| job.output == self.output());
+        let children = if forked { Vec::new() } else { self.saved_since_start() };
+        Job {
+            output: self.output(),
+            began: microseconds(began),
+            saved: microseconds(SystemTime::now()),
+            forked,
+            ranks: self.ranks,
+            other_parts: predecessor.iter().chain(&children).map(|job| job.saved).collect(),
+        }
+    }
+
+    /// The parts that forked children have saved since this process began. Where the launcher does not tell
+    /// the number of ranks, the ranks that have ended are among them.
+    fn saved_since_start(&self) -> Vec<Job> {
+        let is_new =
+            |path: &Path| fs::metadata(path).is_ok_and(|file| was_written_since(&file, hooks::beginning().0));
+        let is_wanted =
+            |tag: &str| !tag.contains(EARLIER) && (self.ranks.is_none() || !tag.contains(OF_RANK));
+        let files = tags(&self.of_rank).into_iter().filter(|(tag, path)| is_wanted(tag) && is_new(path));
+        files.filter_map(|(tag, path)| Some(part(&tag, path, &self.output())?.job)).collect()
+    }
+
+    fn output(&self) -> String {
+        self.named.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
     fn is_of_this_job(&self, file: &Metadata) -> bool {
-        // Some file systems keep whole seconds.
-        let slack = Duration::from_secs((file.mtime_nsec() == 0).into());
-        file.modified().is_ok_and(|written| written + slack >= self.job_began)
+        was_written_since(file, self.job_began)
     }
 
     /// Copies the file, which keeps its links and its owner, to a name that is free.
@@ -189,21 +234,33 @@ impl JobFile {
         Ok(path)
     }
 
-    /// Each rank clears up after its predecessor, and rank 0 after ranks that this job does not have.
+    /// Each rank removes its own files of the last job. Rank 0 also removes those of ranks that this job lacks.
     fn remove_last_jobs_files(&self) {
         for (tag, path) in tags(&self.of_rank) {
             let number = |prefix| tag.strip_prefix(prefix)?.split('.').next()?.parse::<u32>().ok();
             let is_old =
                 || fs::symlink_metadata(&path).is_ok_and(|it| it.is_file() && !self.is_of_this_job(&it));
             let is_spare_rank = number(OF_RANK).zip(ranks()).is_some_and(|(rank, ranks)| rank >= ranks);
-            // A user's own copy may be called `out.1.json` too.
-            let is_childs =
-                || tag.parse().is_ok_and(|process| saved_on(&path).and_then(|it| it.pid) == Some(process));
-            if is_old() && (number(EARLIER).is_some() || is_spare_rank || is_childs()) {
+            let has_our_name = number(EARLIER).is_some() || is_spare_rank;
+            // Only JSON says who saved it. Without that, a name with a mere number may be the user's own.
+            let is_ours = || match self.named.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")) {
+                true => {
+                    (has_our_name || !tag.starts_with(OF_RANK))
+                        && part(&tag, path.clone(), &self.output()).is_some()
+                }
+                false => has_our_name,
+            };
+            if is_old() && is_ours() {
                 let _ = fs::remove_file(path);
             }
         }
     }
+}
+
+fn was_written_since(file: &Metadata, time: SystemTime) -> bool {
+    // Some file systems keep whole seconds.
+    let slack = Duration::from_secs((file.mtime_nsec() == 0).into());
+    file.modified().is_ok_and(|written| written + slack >= time)
 }
 
 /// How many ranks the job has, if that is known.
@@ -216,7 +273,7 @@ fn ranks() -> Option<u32> {
 fn lock(path: &Path) -> io::Result<File> {
     loop {
         let (file, since) = (open_for_writing(path)?, Instant::now());
-        while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && since.elapsed() < PATIENCE {
+        while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && since.elapsed() < LOCK_TIMEOUT {
             thread::sleep(Duration::from_millis(2));
         }
         let identity = |file: Metadata| (file.dev(), file.ino());

@@ -18,7 +18,7 @@ use rawpmc_linux::save::{expand_path, form_for};
 use rawpmc_linux::sys::{environment, files};
 use rawpmc_model::error::Result;
 
-use self::for_run::Claim;
+use self::for_run::UnsavedMarker;
 use self::job::Destination;
 use self::stream::KeptStream;
 use super::{memory, regions_report, registry};
@@ -33,7 +33,7 @@ const DESCRIPTORS: u32 = 8;
 /// What a process has from its first region to its exit.
 pub(super) struct Output {
     reserve: Words,
-    claim: Option<Claim>,
+    marker: Option<UnsavedMarker>,
     stream: Option<KeptStream>,
 }
 
@@ -43,14 +43,16 @@ impl Output {
         if let Some(Err(error)) = pattern(VARIABLE).map(|pattern| form_for(&expand_path(&pattern)?)) {
             tell(format_args!("rawpmc: error: {VARIABLE}: {error}"));
         }
-        let claim = pattern(Loan::OUTPUT_VARIABLE).and_then(|pattern| Claim::make(&pattern));
-        let stream = pattern(VARIABLE).and_then(|path| KeptStream::named(&path));
-        Self { reserve: Words::reserve(RESERVE_BYTES / size_of::<u64>()), claim, stream }
+        let marker = pattern(Loan::OUTPUT_VARIABLE).and_then(|pattern| UnsavedMarker::make(&pattern));
+        // A closed stream is told of now too, since standard error may be closed by the time of the exit.
+        let warn = |error: &_| tell(format_args!("rawpmc: error: {VARIABLE}: {error}"));
+        let stream = pattern(VARIABLE).and_then(|path| KeptStream::named(&path).inspect_err(warn).ok()?);
+        Self { reserve: Words::reserve(RESERVE_BYTES / size_of::<u64>()), marker, stream }
     }
 
     /// Saves the regions, if that was asked for. `end_thread` hands in those of the calling thread.
     pub fn save(self, end_thread: fn()) {
-        let Self { reserve, claim, stream } = self;
+        let Self { reserve, marker, stream } = self;
         drop(reserve);
         let (users, runs) = (pattern(VARIABLE), pattern(Loan::OUTPUT_VARIABLE));
         if users.is_none() && runs.is_none() {
@@ -68,7 +70,7 @@ impl Output {
         let report = regions_report().0;
         with_free_descriptors(|| {
             let users = users.as_deref().map(|pattern| Destination::of(pattern)?.save(&report));
-            let runs = runs.as_deref().map(|pattern| for_run::save(&report, pattern, claim.as_ref()));
+            let runs = runs.as_deref().map(|pattern| for_run::save(&report, pattern, marker.as_ref()));
             let errors: Vec<_> = users.into_iter().chain(runs).filter_map(Result::err).collect();
             if !errors.is_empty() {
                 tell(format_args!("{report}"));

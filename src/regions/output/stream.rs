@@ -2,48 +2,31 @@
 //! which runs before the results are saved.
 
 use std::fs::File;
-use std::mem;
 use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use rawpmc_linux::save::descriptor_named;
+use rawpmc_linux::descriptor::Descriptor;
+use rawpmc_linux::save::{descriptor_named, unwritable};
 use rawpmc_linux::sys::files;
+use rawpmc_model::error::Result;
 
 pub(super) struct KeptStream {
-    descriptor: RawFd,
-    copy: Option<File>,
-    identity: (u64, u64),
+    number: RawFd,
+    copy: Descriptor,
 }
 
 impl KeptStream {
-    /// `None` unless `path` stands for an open descriptor.
-    pub fn named(path: &Path) -> Option<Self> {
-        let descriptor = descriptor_named(path)?;
-        let copy = files::duplicate(descriptor).ok()?;
-        Some(Self { descriptor, identity: identity(&copy)?, copy: Some(copy) })
+    /// `None` unless `path` stands for a descriptor. It is an error if that is not open.
+    pub fn named(path: &Path) -> Result<Option<Self>> {
+        let Some(number) = descriptor_named(path) else { return Ok(None) };
+        let copy = files::duplicate(number).map_err(|cause| unwritable(path, cause))?;
+        Ok(Some(Self { number, copy: Descriptor::of_file(copy) }))
     }
 
     /// If the program has closed the stream, it is open again for as long as the returned file is.
     pub fn reopen(&self) -> Option<File> {
-        let file = files::duplicate_from(self.intact_copy()?.as_raw_fd(), self.descriptor).ok()?;
-        (file.as_raw_fd() == self.descriptor).then_some(file)
+        // The program may have closed the copy too, and opened a file of its own with that number.
+        let copy = self.copy.is_open().then(|| self.copy.as_raw_fd())?;
+        files::duplicate_from(copy, self.number).ok().filter(|file| file.as_raw_fd() == self.number)
     }
-
-    /// The program may have closed the copy too, and opened a file of its own with that number.
-    fn intact_copy(&self) -> Option<&File> {
-        self.copy.as_ref().filter(|copy| identity(copy) == Some(self.identity))
-    }
-}
-
-impl Drop for KeptStream {
-    fn drop(&mut self) {
-        if self.intact_copy().is_none() {
-            mem::forget(self.copy.take());
-        }
-    }
-}
-
-fn identity(file: &File) -> Option<(u64, u64)> {
-    file.metadata().ok().map(|file| (file.dev(), file.ino()))
 }

@@ -18,6 +18,7 @@ use rawpmc_read::powercap::read_number;
 use super::domain::Domain;
 use super::files::{Key, shared};
 use crate::descriptor::Descriptor;
+use crate::sys::files::above_standard_streams;
 use crate::topology::{Place, Topology};
 use crate::{sys, sysfs};
 
@@ -139,7 +140,9 @@ impl Host for Linux {
 }
 
 fn open(path: PathBuf) -> io::Result<Arc<Descriptor>> {
-    shared(Key::Path(path.clone()), || File::open(path).map(Descriptor::of_file))
+    shared(Key::Path(path.clone()), || {
+        File::open(path).and_then(above_standard_streams).map(Descriptor::of_file)
+    })
 }
 
 /// The event, and the one of `cpus` on which the kernel wants it opened.

@@ -2,7 +2,8 @@
 //!
 //! A file is opened as the shell's `>` opens it, so the kernel decides which links are followed and
 //! who may write. Its content is then replaced by a rename, so that a reader sees the old file or the
-//! new one. Where a new file could not be the old one's equal, the old one is rewritten in place.
+//! new one. Where a new file would lose the old one's links, owner or attributes, the old one
+//! is rewritten in place.
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Metadata};
@@ -120,7 +121,8 @@ pub fn replace_in(
     successor.fill(bytes)?.rename(name).or_else(|_| rewrite(old, bytes))
 }
 
-/// What goes beyond the old end is written first, so a full disk or quota leaves the old content whole.
+/// Overwrites `file` in place. The part beyond the old end is written first,
+/// so a full disk or quota leaves the old content whole.
 fn rewrite(file: &File, bytes: &[u8]) -> io::Result<()> {
     if bytes.len() as u64 > getrlimit(Resource::RLIMIT_FSIZE)?.0 {
         return Err(Errno::EFBIG.into());
@@ -134,7 +136,7 @@ fn rewrite(file: &File, bytes: &[u8]) -> io::Result<()> {
     finish(file)
 }
 
-/// The kernel's own time stamp may be a tick old, and a job knows its files by their times.
+/// Sets the file's time, and syncs it. A job finds its files by their times, and the kernel's may be a tick old.
 fn finish(file: &File) -> io::Result<()> {
     let _ = file.set_modified(SystemTime::now());
     file.sync_all()
@@ -168,8 +170,8 @@ impl<'a> Temporary<'a> {
         }
     }
 
-    /// One with the owner and mode of `old`, if that is still `name` and has nothing that a rename would
-    /// lose: other hard links, an access control list or other attributes.
+    /// A new file with the owner and mode of `old`. `None` if `old` is no longer called `name`, or has
+    /// something that a rename would lose: other hard links, an access control list or other attributes.
     fn equal_to(old: &File, directory: BorrowedFd<'a>, name: &OsStr) -> Option<Self> {
         let has_attributes = |file| {
             let names = files::attribute_names(file);

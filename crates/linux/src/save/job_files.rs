@@ -1,44 +1,80 @@
 //! The files that the processes of one job save beside each other: `out.json`, `out.of-rank-1.json` and so on.
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rawpmc_model::report::{Machine, Report};
+use rawpmc_model::report::{Job, Machine};
 
 /// Begins the tag of a file that an earlier process of the job saved.
 pub const EARLIER: &str = "earlier-";
 /// Begins the tag of a rank's file.
 pub const OF_RANK: &str = "of-rank-";
-/// How far the clocks of a job's hosts are taken to differ at most.
-const MOST_SKEW_SECONDS: u64 = 60;
+/// How far the clocks of a job's hosts are taken to differ at most, in microseconds.
+const MOST_SKEW: u64 = 60_000_000;
 
-/// The files beside `path`, which holds `report`, in which other processes of its job saved theirs.
-pub fn files_of_job(report: &Report, path: &Path) -> Vec<PathBuf> {
-    let Some(Machine { host, job_began: Some(began), unix_time: Some(saved), .. }) = &report.machine else {
-        return Vec::new();
-    };
-    let is_of_job = |(tag, file): &(String, PathBuf)| {
-        let saver = saved_on(file);
-        let is_ours = |part: &str| match [EARLIER, OF_RANK].iter().find_map(|it| part.strip_prefix(it)) {
-            Some(number) => number.parse::<u32>().is_ok(),
-            None => {
-                part.parse().is_ok_and(|process| saver.as_ref().is_some_and(|it| it.pid == Some(process)))
-            }
-        };
-        // A rank that saves nothing, which may be rank 0, leaves its predecessor's file.
-        let is_of_another = saver.as_ref().is_some_and(|saver| {
-            let skew = if saver.host == *host { 0 } else { MOST_SKEW_SECONDS };
-            saver.unix_time.is_some_and(|time| time.saturating_add(skew) < *began)
-                || saver.job_began.is_some_and(|time| time > saved.saturating_add(skew))
-        });
-        tag.split('.').all(is_ours) && !is_of_another
-    };
-    let mut tagged = tags(&Path::new(".").join(path));
-    tagged.retain(is_of_job);
-    tagged.sort();
-    tagged.iter().filter_map(|(_, file)| Some(path.with_file_name(file.file_name()?))).collect()
+/// A file that `RAWPMC_OUTPUT` saved.
+pub struct Part {
+    /// The file.
+    pub path: PathBuf,
+    /// The host that saved it.
+    pub host: Option<String>,
+    /// What it says of its job.
+    pub job: Job,
+}
+
+/// The files beside one result that were saved under the same output.
+#[derive(Default)]
+pub struct Neighbours {
+    /// Those of the same job, in the order of their names.
+    pub of_job: Vec<PathBuf>,
+    /// One of a later job, which did not replace the result.
+    pub of_later_job: Option<PathBuf>,
+}
+
+/// Sorts the files beside `path`, which `machine` saved, by their jobs.
+pub fn neighbours(machine: &Machine, path: &Path) -> Neighbours {
+    let Some(job) = &machine.job else { return Neighbours::default() };
+    let mut parts: Vec<Part> = tags(&Path::new(".").join(path))
+        .into_iter()
+        .filter_map(|(tag, file)| part(&tag, path.with_file_name(file.file_name()?), &job.output))
+        .collect();
+    // A process that saves nothing, which may be rank 0, leaves the file of the job before.
+    let skew = |part: &Part| if part.host == machine.host { 0 } else { MOST_SKEW };
+    let is_later = |part: &Part| part.job.began > job.saved.saturating_add(skew(part));
+    let is_earlier = |part: &Part| part.job.saved.saturating_add(skew(part)) < job.began;
+    let mut neighbours = Neighbours::default();
+    // Processes that only overlap in time keep each other's files too, and each names its predecessor.
+    let mut named: HashSet<u64> = job.other_parts.iter().copied().collect();
+    parts.sort_by_key(|part| Reverse(part.job.saved));
+    for part in parts {
+        if is_later(&part) {
+            neighbours.of_later_job = Some(part.path);
+        } else if !is_earlier(&part) || named.contains(&part.job.saved) {
+            named.extend(part.job.other_parts);
+            neighbours.of_job.push(part.path);
+        }
+    }
+    neighbours.of_job.sort();
+    neighbours
+}
+
+/// The JSON file `path`, whose name has `tag`, if it says that a process saved it as a part of `output`.
+/// A name alone shows nothing, since a user's `out.%p.json` gives the same name as a forked child has.
+pub fn part(tag: &str, path: PathBuf, output: &str) -> Option<Part> {
+    let is_number = |text: &str| text.parse::<u32>().is_ok();
+    let is_prefixed =
+        |piece: &&str| [EARLIER, OF_RANK].iter().any(|it| piece.strip_prefix(it).is_some_and(is_number));
+    let mut processes = tag.split('.').filter(|piece| !is_prefixed(piece));
+    if !processes.clone().all(is_number) {
+        return None;
+    }
+    let Machine { host, pid, job, .. } = saved_on(&path)?;
+    let job = job.filter(|job| job.output == output)?;
+    processes.all(|process| job.forked && process.parse().ok() == pid).then_some(Part { path, host, job })
 }
 
 /// Where and by which process a JSON result was saved.

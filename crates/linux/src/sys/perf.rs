@@ -8,6 +8,8 @@ use nix::libc;
 use perf_event_open_sys::bindings::{PERF_FLAG_FD_CLOEXEC, perf_event_attr};
 use perf_event_open_sys::{ioctls, perf_event_open};
 
+use super::files::FIRST_PRIVATE;
+
 /// Opens an event, close-on-exec. `pid` and `cpu` are as in `perf_event_open(2)`.
 pub fn open(attr: &mut perf_event_attr, pid: i32, cpu: i32, group: Option<&File>) -> nix::Result<File> {
     attr.size = u32::try_from(size_of::<perf_event_attr>()).map_err(|_| Errno::E2BIG)?;
@@ -15,7 +17,8 @@ pub fn open(attr: &mut perf_event_attr, pid: i32, cpu: i32, group: Option<&File>
     // SAFETY: `attr` is writable and as large as it says.
     let fd = Errno::result(unsafe { perf_event_open(attr, pid, cpu, group, PERF_FLAG_FD_CLOEXEC.into()) })?;
     // SAFETY: the descriptor is new, so nothing else owns it.
-    Ok(unsafe { File::from_raw_fd(fd) })
+    let event = unsafe { File::from_raw_fd(fd) };
+    if fd < FIRST_PRIVATE { duplicate(fd) } else { Ok(event) }
 }
 
 /// The kernel's number for an event, which no other event of this boot has.
@@ -45,12 +48,13 @@ pub fn share_ring(event: &File, owner: &File) -> nix::Result<()> {
 
 /// A close-on-exec copy of whatever `fd` is, if it is open.
 pub(crate) fn duplicate(fd: RawFd) -> nix::Result<File> {
-    copy(fd, libc::F_DUPFD_CLOEXEC, 0)
+    copy(fd, libc::F_DUPFD_CLOEXEC, FIRST_PRIVATE)
 }
 
 /// A copy that survives `exec`, at a number that shells and programs are unlikely to take over.
 pub(crate) fn inheritable(event: &File) -> nix::Result<File> {
-    copy(event.as_raw_fd(), libc::F_DUPFD, 64).or_else(|_| copy(event.as_raw_fd(), libc::F_DUPFD, 0))
+    copy(event.as_raw_fd(), libc::F_DUPFD, 64)
+        .or_else(|_| copy(event.as_raw_fd(), libc::F_DUPFD, FIRST_PRIVATE))
 }
 
 fn copy(fd: RawFd, how: libc::c_int, lowest: RawFd) -> nix::Result<File> {

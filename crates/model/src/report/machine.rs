@@ -32,7 +32,25 @@ pub struct Machine {
     pub rank: Option<u32>,
     /// When, in seconds since 1970.
     pub unix_time: Option<u64>,
-    /// When its job began, if `RAWPMC_OUTPUT` saved it. Files beside it that are older are not of that job.
+    /// Its place in a job, if `RAWPMC_OUTPUT` saved it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub job_began: Option<u64>,
+    pub job: Option<Job>,
+}
+
+/// What a result says of the job that it is a part of. Times are in microseconds since 1970.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Job {
+    /// The file name that the job was given. The names of its other files are made from it.
+    pub output: String,
+    /// When the job began. A file that was saved earlier belongs to another job.
+    pub began: u64,
+    /// When this part was saved. Other parts refer to it by this time.
+    pub saved: u64,
+    /// Whether a forked child saved it under a name with its process id.
+    pub forked: bool,
+    /// How many ranks were given this output, if that is known.
+    pub ranks: Option<u32>,
+    /// The `saved` times of other parts that this process found: its predecessor's and its children's.
+    pub other_parts: Vec<u64>,
 }

@@ -18,7 +18,7 @@ mod verdict;
 pub use derived::Metric;
 #[cfg(feature = "report")]
 pub use json::{Document, FORMAT, json_text, make_integers};
-pub use machine::Machine;
+pub use machine::{Job, Machine};
 pub use model::*;
 pub use runs::{Origin, Run};
 pub use table::{Grid, absent_lines};

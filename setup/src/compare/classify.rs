@@ -1,5 +1,5 @@
-//! What the name of an event, or the formula of a metric, says of it: whether it repeats from run to
-//! run, and which way it is better.
+//! Classifies events by name and metrics by formula: whether a figure repeats from run to run, and
+//! whether higher or lower is better.
 
 use rawpmc_model::formula::{Better, Formula};
 use rawpmc_model::report::{TIME, TSC};
@@ -13,8 +13,6 @@ const WORK: &[&str] = &[
     "l1d-stores",
     "l1-dcache-loads",
     "l1-dcache-stores",
-    "page-faults",
-    "faults",
     "fp-*",
     "inst_retired.*",
     "br_inst_retired.*",
@@ -85,7 +83,7 @@ pub(super) fn needs_counter(event: &str) -> bool {
     !is_among(event, &[TIME, TSC, "task-clock", "page-faults", "faults", "context-switches", "cs"])
 }
 
-/// `None` if neither its table, its name nor its formula says.
+/// Which way a metric is better. `None` if its table, its name and its formula all leave that open.
 pub(super) fn better(formula: &Formula) -> Option<Better> {
     let by_name = [(HIGHER, Better::Higher), (LOWER, Better::Lower)]
         .into_iter()
@@ -93,26 +91,27 @@ pub(super) fn better(formula: &Formula) -> Option<Better> {
     formula.better.or(by_name).or_else(|| by_formula(formula))
 }
 
-/// A metric that rises with the time or with misses is a cost, and one that falls with them is a
-/// yield. An unknown event over the cycles could be either: operations, or stalls.
+/// Lower is better for a metric that rises with the time or with misses, and higher for one that falls
+/// with them. An unknown event per cycle has no direction, since it could count operations or stalls.
 fn by_formula(formula: &Formula) -> Option<Better> {
-    let is_waste = |event: &str| ["miss", "misp", "stall"].iter().any(|word| stem(event).contains(word));
+    let is_miss_or_stall =
+        |event: &str| ["miss", "misp", "stall"].iter().any(|word| stem(event).contains(word));
     let is_duration = |event: &str| is_among(event, DURATIONS);
     let with_doubled = |is_doubled: &dyn Fn(&str) -> bool| {
         formula.evaluate(&|event| {
-            // Waste is a small part of the rest, so that `max(0, 1 - misses / loads)` responds.
-            let count = if is_waste(event) { 1e4 } else { 1e6 };
+            // Misses are few beside the other events, so that `max(0, 1 - misses / loads)` responds.
+            let count = if is_miss_or_stall(event) { 1e4 } else { 1e6 };
             Some(if is_doubled(event) { 2.0 * count } else { count })
         })
     };
     let plain = with_doubled(&|_| false)?;
-    let (wasteful, slow) = (with_doubled(&is_waste)?, with_doubled(&is_duration)?);
+    let (more_misses, slow) = (with_doubled(&is_miss_or_stall)?, with_doubled(&is_duration)?);
     let is_rate = formula.unit.ends_with("/s");
     let is_known = formula.expression.names().all(|event| is_repeatable(event) || is_duration(event));
     match () {
         // Misses per second are a bandwidth as well as a cost.
-        () if wasteful > plain => (!is_rate).then_some(Better::Lower),
-        () if wasteful < plain => Some(Better::Higher),
+        () if more_misses > plain => (!is_rate).then_some(Better::Lower),
+        () if more_misses < plain => Some(Better::Higher),
         () if slow > plain => Some(Better::Lower),
         () if slow < plain => (is_known || is_rate).then_some(Better::Higher),
         // A sum is a count like any other.
@@ -132,7 +131,9 @@ mod tests {
         for event in ["Instructions:u", "cpu/instructions,name=mine/k", "INST_RETIRED.ANY", "fp-4-wide"] {
             assert!(is_repeatable(event), "{event}");
         }
-        for event in ["cycles", "branch-misses", "instructions:c=1", "cpu/event=0xc0,cmask=1/", "time"] {
+        for event in
+            ["cycles", "branch-misses", "instructions:c=1", "cpu/event=0xc0,cmask=1/", "time", "page-faults"]
+        {
             assert!(!is_repeatable(event), "{event}");
         }
     }
