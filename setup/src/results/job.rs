@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use rawpmc::{Error, Verdict};
 use rawpmc_linux::save::job_files::{Neighbours, neighbours};
 use rawpmc_model::reason::{Code, Reason};
-use rawpmc_model::report::{Job, Machine, Report};
+use rawpmc_model::report::{Job, Machine};
 
 use super::merge::{Relation, merge};
 use super::origins::origins;
