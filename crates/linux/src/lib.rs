@@ -17,7 +17,7 @@ pub mod probe;
 #[cfg(feature = "report")]
 pub mod save;
 pub mod set_up;
-pub mod shared_counters;
+pub mod source;
 pub mod sys;
 pub mod sysfs;
 pub mod task;

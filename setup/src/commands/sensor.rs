@@ -10,7 +10,7 @@ use rawpmc::{Error, Ring};
 
 use crate::output::{Format, tell};
 use crate::sensor::{
-    Clients, Directory, Instrument, Meter, Server, Service, Socket, Udp, Unix, Wanted, block_signals,
+    Clients, Directory, Instrument, Server, Service, Socket, Udp, Unix, Wanted, block_signals, open_energy,
 };
 use crate::user::User;
 
@@ -66,14 +66,14 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let other_user = user_to_become(args)?;
     let signals = block_signals()?;
     let (udp, owners) = (!args.no_udp).then(|| Udp::bind(args.port)).transpose()?.unzip();
-    let shared_meter = args.share_energy.then(Meter::open);
+    let shared_energy = args.share_energy.then(open_energy);
     if let Some(user) = other_user {
         user.assume().map_err(|cause| Error::io(format_args!("become user {}", user.uid()), cause))?;
     }
     prctl::set_no_new_privs()?;
 
     let wanted = Wanted { events: &args.events, groups: &args.groups, ring: args.ring };
-    let instrument = Instrument::new(&wanted, shared_meter.unwrap_or_else(Meter::open), args.children)?;
+    let instrument = Instrument::new(&wanted, shared_energy.unwrap_or_else(open_energy), args.children)?;
     let directory = Directory::open(&args.directory)?;
     let unix = args.socket.as_deref().map(Unix::bind).transpose()?;
     announce(&instrument, &directory, udp.is_some());

@@ -1,10 +1,8 @@
 //! Checks that open perf events. They use the real machine, and not the `Machine` that tests replace.
 
-use nix::unistd::gettid;
 use rawpmc::{Error, Ring};
-use rawpmc_linux::options::Options;
-use rawpmc_linux::perf::{Choice, no_pmu};
-use rawpmc_linux::shared_counters::SharedCounters;
+use rawpmc_linux::perf::Choice;
+use rawpmc_linux::source::PerfSet;
 use rawpmc_linux::topology::core_groups;
 use rawpmc_model::event::{Software, Source};
 use rawpmc_model::events::{Table, defaults};
@@ -13,9 +11,7 @@ use super::{AS_ROOT, Facts, Finding, Level, access};
 
 /// Opens a software event. A hardware one would overwrite the counters of a tool that writes MSRs itself.
 pub(crate) fn open_perf() -> Result<(), Error> {
-    let mut choice = Choice::without_counters(&Options::default(), &no_pmu())?;
-    choice.selection.events = vec![Software::TaskClock.event()];
-    SharedCounters::new(&choice).add(&choice, gettid(), false)
+    PerfSet::open_on_this_thread(&Choice::of_software(Software::TaskClock)).map(drop)
 }
 
 /// Corrects what `perf_event_paranoid` suggests by what happened on opening an event. A seccomp filter can

@@ -3,42 +3,46 @@
 //! An *execution* starts the command once. A *pass* is a set of events that fit the counters together,
 //! and a *run* is one execution for each pass.
 
-mod bench;
 mod combine;
-mod counting;
 mod exchange;
+mod executor;
 mod input;
+mod isolation;
+mod launcher;
 mod more;
+mod msr_set;
 mod options;
 mod other_tasks;
 mod passes;
 mod perf;
-mod quiet;
+mod plan;
 mod raw;
 mod straying;
 mod subject;
-mod trail;
+mod task_check;
 
 use std::ffi::OsString;
 use std::ops::Range;
 use std::time::Instant;
 
 use rawpmc::Error;
+use rawpmc_linux::energy::{Selection, Sensors};
 use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::{Event, Software, Source};
+use rawpmc_model::event::{Event, Software};
 use rawpmc_model::report::Report;
 use rawpmc_read::sys::tsc;
 
-use self::bench::Bench;
-use self::counting::Counting;
 use self::exchange::Exchange;
+use self::executor::Executor;
 use self::input::Replay;
+use self::launcher::Launcher;
 pub(crate) use self::more::MoreRuns;
 pub(crate) use self::options::Options;
+use self::plan::Plan;
 use self::subject::Subject;
 use crate::child::{Ending, Waiter};
 use crate::control::{self, State};
-use crate::machine::{Host, Machine, kernel};
+use crate::machine::{Host, Machine};
 use crate::user::User;
 
 /// What came of one command.
@@ -71,74 +75,73 @@ pub(crate) fn measure_on(
     // From here on a signal waits until the machine has been put back.
     let waiter = Waiter::new()?;
     let exchange = Exchange::new(user)?;
-    let counting = open_counting(options, &wanted)?;
-    // Now, since it sleeps.
+    if let Err(cause) = clear_leftovers() {
+        Host.note(&cause.reason().to_string());
+    }
+    let plan = Plan::new(options, &wanted)?;
+    // Measuring the TSC's frequency may sleep, which must not happen in an execution.
     tsc::hertz();
-    more.inspect(|more| more.announce(warm_up, repeat, counting.passes()));
-    let executions =
-        (u64::from(warm_up) + u64::from(repeat) * counting.passes() as u64) * commands.len() as u64;
-    let mut bench = Bench {
-        software: software_events(&*counting, &wanted),
-        sensors: options.energy.then(|| bench::open_sensors(&*counting)),
-        tables: wanted.request.tables,
+    more.inspect(|more| more.announce(warm_up, repeat, plan.passes));
+    let executions = (u64::from(warm_up) + u64::from(repeat) * plan.passes as u64) * commands.len() as u64;
+    // `package` is the socket of the first of the measured CPUs.
+    let cpu = plan.cpus.as_ref().and_then(|cpus| cpus.iter().next());
+    let launcher = Launcher {
+        sensors: options.energy.then(|| Sensors::open(&Selection { cpu, ..Selection::MACHINE })),
+        tables: wanted.request.tables.clone(),
         discards_output: commands.len() > 1,
-        progress: bench::progress_bar(executions),
         input: None,
         replay: Replay::Same,
-        counting,
         waiter,
         exchange,
         user,
     };
-    let subject = |words| Subject::new(words, options.ignore_failure, &bench.counting.whole().formulas);
+    let (software, progress) = (software_events(&plan, &wanted), executor::progress_bar(executions));
+    let mut executor = Executor { plan, launcher, software, progress };
+    let subject = |words| Subject::new(words, options.ignore_failure, &executor.plan.whole.formulas);
     let mut subjects: Vec<_> = commands.iter().copied().map(subject).collect();
     let mut make_runs = || -> anyhow::Result<()> {
         let start = Instant::now();
-        take_turns(&mut bench, &mut subjects, warm_up, 0..warm_up + repeat)?;
+        take_turns(&mut executor, &mut subjects, warm_up, 0..warm_up + repeat)?;
         while let Some(more) = more.filter(|_| subjects.iter().all(|subject| !subject.is_stopped)) {
             let added = more.allowed(repeat, start.elapsed());
             let report =
-                |subject: &Subject<'_>| subject.report(&bench, wanted.request.ring, repeat).transpose();
+                |subject: &Subject<'_>| subject.report(&executor, wanted.request.ring, repeat).transpose();
             if added == 0 || !(more.are_needed)(subjects.iter().filter_map(report).collect::<Result<_, _>>()?)
             {
                 break;
             }
-            bench.progress.inc_length(u64::from(added) * (bench.counting.passes() * subjects.len()) as u64);
-            take_turns(&mut bench, &mut subjects, warm_up, warm_up + repeat..warm_up + repeat + added)?;
+            executor.progress.inc_length(u64::from(added) * (executor.plan.passes * subjects.len()) as u64);
+            take_turns(&mut executor, &mut subjects, warm_up, warm_up + repeat..warm_up + repeat + added)?;
             repeat += added;
         }
         Ok(())
     };
     let outcome = make_runs();
-    bench.progress.finish_and_clear();
+    executor.progress.finish_and_clear();
     outcome?;
 
     let measured = |subject: &Subject<'_>| {
         let (ending, is_stopped) = (subject.ending, subject.is_stopped);
-        Ok(Measured { report: subject.report(&bench, wanted.request.ring, repeat)?, ending, is_stopped })
+        Ok(Measured { report: subject.report(&executor, wanted.request.ring, repeat)?, ending, is_stopped })
     };
-    let measured = subjects.iter().map(measured).collect();
-    if let Err(cause) = bench.counting.release() {
-        Host.note(&format!("not all was undone, so run `sudo rawpmc reset`: {}", cause.reason()));
-    }
-    measured
+    subjects.iter().map(measured).collect()
 }
 
 /// Every other round goes backwards, so that neither a drift nor going first favours one command.
 fn take_turns(
-    bench: &mut Bench<'_>,
+    executor: &mut Executor<'_>,
     subjects: &mut [Subject<'_>],
     warm_up: u32,
     rounds: Range<u32>,
 ) -> anyhow::Result<()> {
     for round in rounds {
-        bench.progress.set_message(if round < warm_up { "Warming up" } else { "Measuring" });
+        executor.progress.set_message(if round < warm_up { "Warming up" } else { "Measuring" });
         for turn in 0..subjects.len() {
             let subject = &mut subjects[if round % 2 == 0 { turn } else { subjects.len() - 1 - turn }];
             if round < warm_up {
-                subject.warm_up(bench)?
+                subject.warm_up(executor)?
             } else {
-                subject.run(bench)?
+                subject.run(executor)?
             }
             if subject.is_stopped {
                 return Ok(());
@@ -146,18 +149,6 @@ fn take_turns(
         }
     }
     Ok(())
-}
-
-fn open_counting(
-    options: &Options,
-    wanted: &rawpmc_linux::options::Options,
-) -> Result<Box<dyn Counting>, Error> {
-    if let Err(cause) = clear_leftovers() {
-        Host.note(&cause.reason().to_string());
-    }
-    let Some(cpus) = &options.cpus else { return Ok(Box::new(perf::Perf::new(wanted)?)) };
-    kernel::require_root(&Host, "run -c")?;
-    Ok(Box::new(raw::Raw::new(cpus.resolve(&Host)?, &wanted.request, options)?))
 }
 
 /// Releases the CPUs of a `run` that was killed.
@@ -176,16 +167,10 @@ fn clear_leftovers() -> Result<(), Error> {
     control::reset(&Host, Some(&left), false).map(drop)
 }
 
-/// Those that were named, or all of them: they cost nothing.
-fn software_events(counting: &dyn Counting, wanted: &rawpmc_linux::options::Options) -> Vec<Event> {
+/// The software events that were named. If no event was, it is all of them, because they cost nothing.
+fn software_events(plan: &Plan, wanted: &rawpmc_linux::options::Options) -> Vec<Event> {
     if !wanted.names_events() {
         return Software::ALL.map(Software::event).into();
     }
-    counting
-        .whole()
-        .events
-        .iter()
-        .filter(|event| matches!(event.source, Source::Software(_)))
-        .cloned()
-        .collect()
+    plan.whole.events.iter().filter(|event| !event.is_hardware()).cloned().collect()
 }

@@ -3,37 +3,34 @@
 use std::fs::File;
 
 use nix::unistd::gettid;
-use rawpmc::{Backend, Error, ErrorKind, Target, Verdict};
-use rawpmc_linux::affinity;
-use rawpmc_linux::affinity::Confinement;
-use rawpmc_linux::counters::Counters;
+use rawpmc::{Backend, Error, ErrorKind, Verdict};
+use rawpmc_linux::affinity::{self, Confinement};
 use rawpmc_linux::options::Options;
-use rawpmc_linux::perf::{Choice, Loan, took_turns};
+use rawpmc_linux::perf::{Choice, Loan, Scheduling, Scope};
+use rawpmc_linux::set_up::set_up_cpus;
+use rawpmc_linux::source::{PerfSet, Sample, Source, region_of_one_call};
 use rawpmc_linux::topology::core_groups;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::{Event, Selection};
-use rawpmc_model::names::TOTAL;
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::reason::Code;
 use rawpmc_model::report::Region;
 
-use super::counting::Counting;
+use super::launcher::Finished;
 use super::passes::{Core, split};
-use crate::child::Usage;
+use rawpmc_model::names::TOTAL;
 
-pub(super) struct Perf {
-    backend: Backend,
-    whole: Selection,
-    passes: Vec<Choice>,
-    /// The events of the present pass, and the copies that the command inherits.
-    open: Option<(Counters, Vec<File>)>,
+pub(super) struct PerfPasses {
+    pub(super) backend: Backend,
+    pub(super) passes: Vec<Choice>,
     /// Keeps this thread, and so the command, on one kind of core.
     _confinement: Option<Confinement>,
 }
 
-impl Perf {
-    /// With no PMU, or no right to it, only hardware events that were named are an error.
-    pub(super) fn new(options: &Options) -> Result<Self, Error> {
+impl PerfPasses {
+    /// The passes, and what they count together. With no PMU, or no right to it, only hardware events that
+    /// were named are an error.
+    pub(super) fn new(options: &Options) -> Result<(Self, Selection), Error> {
         let usable = usable_cpus()?;
         let (cpus, mut whole) = cpus_that_count(options, &usable)?;
         let others: CpuList = usable.iter().filter(|&cpu| !cpus.contains(cpu)).collect();
@@ -44,33 +41,42 @@ impl Perf {
             Ok(backends) => {
                 let _confinement =
                     (!others.is_empty()).then(|| affinity::avoid(gettid(), others)).transpose()?;
-                Ok(Self { backend: backends[0], whole, passes, open: None, _confinement })
+                Ok((Self { backend: backends[0], passes, _confinement }, whole))
             }
             Err(error) if error.kind() == ErrorKind::Unavailable => {
                 let choice = Choice::without_counters(options, &error)?;
                 let whole = choice.selection.clone();
-                Ok(Self {
-                    backend: Backend::Clock,
-                    whole,
-                    passes: vec![choice],
-                    open: None,
-                    _confinement: None,
-                })
+                Ok((Self { backend: Backend::Clock, passes: vec![choice], _confinement: None }, whole))
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// The events of `pass`, their loan to the command's regions, and the descriptors of that loan.
+    pub(super) fn open(&self, pass: usize) -> Result<(PerfSet, Loan, Vec<File>), Error> {
+        let events = open(&self.passes[pass])?;
+        let (mut loan, descriptors) = events.lend()?;
+        let wanted = self.passes[pass].selection.events.iter();
+        loan.selection.events.extend(wanted.filter(|event| !event.is_hardware()).cloned());
+        Ok((events, loan, descriptors))
+    }
+
+    /// Asks the command's regions to open the events of `pass` for themselves.
+    pub(super) fn for_regions_alone(&self, pass: usize) -> Loan {
+        let Choice { ring, selection, .. } = &self.passes[pass];
+        Loan::without_descriptors(*ring, selection.clone())
     }
 }
 
 /// perf keeps off CPUs that are set up, if there are others.
 fn usable_cpus() -> Result<CpuList, Error> {
-    let (allowed, set_up) = (affinity::allowed(gettid())?, rawpmc_linux::set_up::set_up_cpus());
+    let (allowed, set_up) = (affinity::allowed(gettid())?, set_up_cpus());
     let others: CpuList = allowed.iter().filter(|&cpu| !set_up.contains(cpu)).collect();
     Ok(if others.is_empty() { allowed } else { others })
 }
 
-/// All of `usable` if their kinds of core count the events alike, and else the first kind that has them.
-/// The performance cores come first.
+/// The CPUs to run on, and their events. That is all of `usable` if their kinds of core count the events
+/// alike, and otherwise the first kind that has them. The performance cores come first.
 fn cpus_that_count(options: &Options, usable: &CpuList) -> Result<(CpuList, Selection), Error> {
     let refusal = match Choice::new(options, usable) {
         Ok(choice) => return Ok((usable.clone(), choice.selection)),
@@ -96,98 +102,41 @@ fn cores_of(cpus: &CpuList) -> Vec<Core> {
     core_groups().into_iter().filter(|group| group.has_any_of(cpus)).map(core).collect()
 }
 
-/// Opens the hardware events. The others come from [`Usage`], which every user may read.
-fn open(pass: &Choice) -> Result<Counters, Error> {
+/// Opens the hardware events for the next child, in which the kernel starts them at `exec`. The software
+/// events come from `getrusage`, which every user may call.
+fn open(pass: &Choice) -> Result<PerfSet, Error> {
     let mut hardware = pass.clone();
     hardware.selection.events.retain(Event::is_hardware);
-    Counters::of(&hardware, Target::Commands)
+    PerfSet::open(
+        &hardware,
+        &[Scope { inherit: true, from_exec: true, ..Scope::this_thread(Scheduling::Shared) }],
+    )
 }
 
 /// Finds out before the first execution what the kernel refuses.
 fn try_out(pass: &Choice) -> Result<Backend, Error> {
-    let counters = open(pass)?;
-    match counters.report(TOTAL).regions[0].unavailable.last() {
-        Some(refused) if pass.has_hardware() && counters.backend() == Backend::Clock => {
+    let events = open(pass)?;
+    match events.selection.absent.last() {
+        Some(refused) if pass.has_hardware() && events.backend() == Backend::Clock => {
             Err(refused.reason.clone().into())
         }
-        _ => Ok(counters.backend()),
+        _ => Ok(events.backend()),
     }
 }
 
-impl Counting for Perf {
-    fn backend(&self) -> Backend {
-        self.backend
-    }
-
-    fn whole(&self) -> &Selection {
-        &self.whole
-    }
-
-    fn passes(&self) -> usize {
-        self.passes.len()
-    }
-
-    fn cpus(&self) -> Option<&CpuList> {
-        None
-    }
-
-    fn prepare(&mut self, pass: usize) -> Result<Option<Loan>, Error> {
-        let counters = open(&self.passes[pass])?;
-        let (mut loan, copies) = counters.lend()?;
-        let events = self.passes[pass].selection.events.iter();
-        loan.selection.events.extend(events.filter(|event| !event.is_hardware()).cloned());
-        self.open = Some((counters, copies));
-        Ok(Some(loan))
-    }
-
-    fn withhold_descriptors(&mut self) {
-        self.open.iter_mut().for_each(|(_, copies)| copies.clear());
-    }
-
-    fn for_regions_alone(&self, pass: usize) -> Option<Loan> {
-        let Choice { ring, selection, .. } = &self.passes[pass];
-        Some(Loan::without_descriptors(*ring, selection.clone()))
-    }
-
-    // The kernel starts the events at `exec`, and extends them to 64 bits.
-    fn start(&mut self) -> Result<(), Error> {
-        Ok(())
-    }
-
-    fn poll(&mut self) -> Result<(), Error> {
-        Ok(())
-    }
-
-    fn stop(&mut self, usage: &Usage, _: Option<&CpuList>) -> Result<Region, Error> {
-        let (mut counters, _copies) = self.open.take().expect("a pass was prepared");
-        counters.stop();
-        let counted = counters.report(TOTAL).regions.remove(0);
-        let mut total = Region {
-            values: counted.events().cloned().collect(),
-            unavailable: counted.unavailable,
-            ..Region::single(TOTAL, Verdict::Clean, None)
-        };
-        judge(&mut total, &counters, usage);
-        Ok(total)
-    }
-
-    fn release(self: Box<Self>) -> Result<(), Error> {
-        Ok(())
-    }
-}
-
-fn judge(total: &mut Region, counters: &Counters, usage: &Usage) {
-    if usage.preemptions > 0 {
-        total.downgrade(Verdict::Switched, &Code::Switched.because("the command was preempted"));
-    }
-    if let Some(doubt) = counters.doubt() {
-        total.downgrade(Verdict::Unchecked, doubt.reason());
-    } else if !counters.is_clean() {
-        let shared = Code::Multiplexed
+/// The region of the whole command, with its hardware events and its verdict.
+pub(super) fn total(events: &PerfSet, finished: &Finished) -> Region {
+    let preempted = (Verdict::Switched, Code::Switched.because("the command was preempted"));
+    let disturbances = Vec::from_iter((finished.usage.preemptions > 0).then_some(preempted));
+    let sample = Sample { disturbances, ..finished.sample.clone() };
+    let mut total = region_of_one_call(TOTAL, &events.columns(), &events.selection.absent, &sample);
+    // The library's cure is `rawpmc run`, whose passes were planned to fit.
+    for reason in
+        total.reasons.iter_mut().filter(|it| it.code == Code::Multiplexed && set_up_cpus().is_empty())
+    {
+        *reason = Code::Multiplexed
             .because("the events had to share the counters with others, perhaps the command's own")
             .with_cure("sudo rawpmc run -c CPU");
-        let reason =
-            if rawpmc_linux::set_up::set_up_cpus().is_empty() { shared } else { took_turns().into() };
-        total.downgrade(Verdict::Unchecked, &reason);
     }
+    total
 }

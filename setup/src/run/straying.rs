@@ -12,14 +12,14 @@ const USER_TICK: Duration = Duration::from_millis(10);
 /// For each CPU. Two fields are rounded down, and a kernel with a steady tick only samples them.
 const IDLE_ERROR: Duration = USER_TICK.saturating_mul(3);
 
-/// Spans one execution. Unlike a [`Trail`](super::trail::Trail), it also sees a privileged program.
-pub(super) struct Watch {
+/// Spans one execution. Unlike a [`TaskCheck`](super::task_check::TaskCheck), it also sees a privileged program.
+pub(super) struct StrayingCheck {
     cpus: CpuList,
     began: Instant,
     idle: Option<Duration>,
 }
 
-impl Watch {
+impl StrayingCheck {
     pub(super) fn begin(cpus: &CpuList) -> Self {
         Self { cpus: cpus.clone(), began: Instant::now(), idle: idle_time(&Host, cpus) }
     }
@@ -75,20 +75,20 @@ mod tests {
 
     #[test]
     fn more_cpu_time_than_the_cpus_had_was_spent_elsewhere() {
-        let watch = Watch::begin(&cpus("0"));
+        let check = StrayingCheck::begin(&cpus("0"));
         assert!(
-            watch
+            check
                 .objection(Duration::from_secs(3600), None)
                 .is_some_and(|why| why.cause.contains("elsewhere"))
         );
-        assert_eq!(watch.objection(USER_TICK, None), None);
+        assert_eq!(check.objection(USER_TICK, None), None);
     }
 
     #[test]
     fn a_command_may_narrow_its_cpus_but_neither_widen_nor_leave_them() {
-        let watch = Watch::begin(&cpus("1-2"));
+        let check = StrayingCheck::begin(&cpus("1-2"));
         for (last, has_strayed) in [("1-2", false), ("2", false), ("0-3", true), ("3", true)] {
-            assert_eq!(watch.objection(Duration::ZERO, Some(&cpus(last))).is_some(), has_strayed, "{last}");
+            assert_eq!(check.objection(Duration::ZERO, Some(&cpus(last))).is_some(), has_strayed, "{last}");
         }
     }
 }

@@ -5,8 +5,7 @@ use std::mem;
 
 use indexmap::{IndexMap, IndexSet};
 use rawpmc::{Backend, Ring, Verdict};
-use rawpmc_linux::energy::Reading;
-
+use rawpmc_linux::energy::Totals;
 use rawpmc_linux::topology::core_groups;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::Absent;
@@ -17,8 +16,8 @@ use rawpmc_model::report::combine::Recounts;
 use rawpmc_model::report::text::plural;
 use rawpmc_model::report::{Region, Report, TIME, TSC};
 
-use super::bench::{Bench, Execution};
 use super::combine;
+use super::executor::{Execution, Executor, set_energy};
 use super::input::Replay;
 use crate::child::Ending;
 
@@ -37,8 +36,8 @@ pub(super) struct Subject<'a> {
     /// Whether that ending, or the user, has cut the measurement short.
     pub(super) is_stopped: bool,
     runs: Vec<Vec<Region>>,
-    /// For each run, the readings of the pass that gave it its time.
-    energy: Vec<[Reading; 2]>,
+    /// For each run, the energy of the pass that gave it its time.
+    energy: Vec<Totals>,
     recounts: Recounts,
     /// Whether the only run is one that was cut short.
     has_no_whole_run: bool,
@@ -74,8 +73,8 @@ impl<'a> Subject<'a> {
     }
 
     /// Executes the command once. That is kept only if it is all that there will be.
-    pub(super) fn warm_up(&mut self, bench: &mut Bench<'_>) -> anyhow::Result<()> {
-        let (totals, regions) = self.count(bench, 1)?;
+    pub(super) fn warm_up(&mut self, executor: &mut Executor<'_>) -> anyhow::Result<()> {
+        let (totals, regions) = self.count(executor, 1)?;
         if self.is_stopped {
             self.keep(totals, &regions);
         }
@@ -83,10 +82,10 @@ impl<'a> Subject<'a> {
     }
 
     /// Makes every pass. A run that is cut short is kept only if it is the first.
-    pub(super) fn run(&mut self, bench: &mut Bench<'_>) -> anyhow::Result<()> {
-        let (totals, mut regions) = self.count(bench, bench.counting.passes())?;
+    pub(super) fn run(&mut self, executor: &mut Executor<'_>) -> anyhow::Result<()> {
+        let (totals, mut regions) = self.count(executor, executor.plan.passes)?;
         if self.needs_own_passes && !self.is_denied_perf && !self.is_stopped {
-            regions = self.count_regions(bench)?.unwrap_or(regions);
+            regions = self.count_regions(executor)?.unwrap_or(regions);
         }
         if !self.is_stopped || self.runs.is_empty() {
             self.keep(totals, &regions);
@@ -95,11 +94,15 @@ impl<'a> Subject<'a> {
     }
 
     /// For each pass, the total, and the regions.
-    fn count(&mut self, bench: &mut Bench<'_>, passes: usize) -> anyhow::Result<(Vec<Execution>, Passes)> {
+    fn count(
+        &mut self,
+        executor: &mut Executor<'_>,
+        passes: usize,
+    ) -> anyhow::Result<(Vec<Execution>, Passes)> {
         let (mut totals, mut regions) = (Vec::new(), Vec::new());
-        while totals.len() < passes && self.may_go_on(bench)? {
-            let execution = bench.progress.clone().suspend(|| bench.count(self.words, totals.len()))?;
-            let (total, mut own) = (&execution.total, self.after_execution(bench, execution.ending)?);
+        while totals.len() < passes && self.may_go_on(executor)? {
+            let execution = executor.progress.clone().suspend(|| executor.count(self.words, totals.len()))?;
+            let (total, mut own) = (&execution.total, self.after_execution(executor, execution.ending)?);
             if execution.spoils_regions {
                 // A counter that someone else has taken can look plausible from inside.
                 own.iter_mut().for_each(|region| region.invalidate(&total.reasons[0]));
@@ -111,40 +114,42 @@ impl<'a> Subject<'a> {
         Ok((totals, regions))
     }
 
-    fn count_regions(&mut self, bench: &mut Bench<'_>) -> anyhow::Result<Option<Passes>> {
+    fn count_regions(&mut self, executor: &mut Executor<'_>) -> anyhow::Result<Option<Passes>> {
         let mut regions = Vec::new();
         // What was said of the regions so far is about figures that these passes replace.
         let said = (mem::take(&mut self.settings), mem::take(&mut self.notes));
-        bench.progress.inc_length(bench.counting.passes() as u64);
-        while regions.len() < bench.counting.passes() && self.may_go_on(bench)? {
-            let Some(loan) = bench.counting.for_regions_alone(regions.len()) else { break };
-            let ending = bench.progress.clone().suspend(|| bench.count_regions(self.words, loan))?;
-            regions.push(self.after_execution(bench, ending)?);
+        executor.progress.inc_length(executor.plan.passes as u64);
+        while regions.len() < executor.plan.passes && self.may_go_on(executor)? {
+            let progress = executor.progress.clone();
+            let Some(ending) = progress.suspend(|| executor.count_regions(self.words, regions.len()))? else {
+                break;
+            };
+            regions.push(self.after_execution(executor, ending)?);
         }
         self.is_denied_perf = matches!(self.settings[..], [(Backend::Clock, _)]);
-        if self.is_denied_perf || regions.len() < bench.counting.passes() {
+        if self.is_denied_perf || regions.len() < executor.plan.passes {
             (self.settings, self.notes) = said;
             return Ok(None);
         }
         Ok(Some(regions))
     }
 
-    fn may_go_on(&mut self, bench: &mut Bench<'_>) -> anyhow::Result<bool> {
-        if let Some(signal) = bench.waiter.interruption()?.filter(|_| !self.is_stopped) {
+    fn may_go_on(&mut self, executor: &mut Executor<'_>) -> anyhow::Result<bool> {
+        if let Some(signal) = executor.launcher.waiter.interruption()?.filter(|_| !self.is_stopped) {
             (self.ending, self.is_stopped) = (Ending::Signalled(signal), true);
         }
         Ok(!self.is_stopped)
     }
 
     /// Notes how it ended, and gives the regions that it saved.
-    fn after_execution(&mut self, bench: &Bench<'_>, ending: Ending) -> anyhow::Result<Vec<Region>> {
-        bench.progress.inc(1);
+    fn after_execution(&mut self, executor: &Executor<'_>, ending: Ending) -> anyhow::Result<Vec<Region>> {
+        executor.progress.inc(1);
         if ending != Ending::SUCCESS {
             self.ending = ending;
             self.is_stopped = !self.ignores_failure || matches!(ending, Ending::Signalled(_));
         }
         let (mut saved, mut is_partial) = (Vec::new(), false);
-        for file in bench.exchange.collect()? {
+        for file in executor.launcher.exchange.collect()? {
             match file {
                 Ok(file) => saved.push(file),
                 Err(error) => {
@@ -165,7 +170,7 @@ impl<'a> Subject<'a> {
         let mut regions = combine::processes(&saved)?;
         let missing =
             is_partial.then(|| Code::Incomplete.because("the calls of another process may be missing"));
-        for reason in missing.into_iter().chain(bench.waiter.left_running()) {
+        for reason in missing.into_iter().chain(executor.launcher.waiter.left_running()) {
             regions.iter_mut().for_each(|region| region.downgrade(Verdict::Unchecked, &reason));
         }
         Ok(regions)
@@ -189,35 +194,35 @@ impl<'a> Subject<'a> {
     /// `None` if the command never ran.
     pub(super) fn report(
         &self,
-        bench: &Bench<'_>,
+        executor: &Executor<'_>,
         ring: Ring,
         repeat: u32,
     ) -> anyhow::Result<Option<Report>> {
         if self.runs.is_empty() {
             return Ok(None);
         }
-        let mut report = Report::new(bench.counting.backend(), ring);
+        let mut report = Report::new(executor.plan.backend, ring);
         report.machine = Some(rawpmc_linux::machine::current());
         report.command = Some(command_line(self.words));
         report.runs = self.runs.len() as u64;
         report.regions = combine::runs(&self.runs)?;
-        if !self.energy.is_empty() {
-            // Runs that are each too short for RAPL may be long enough together.
-            bench.describe_energy(self.energy.iter(), &mut report.regions[0]);
+        // Runs that are each too short for RAPL may be long enough together.
+        if let Some(energy) = Totals::sum(&self.energy) {
+            set_energy(&mut report.regions[0], &energy);
         }
-        self.explain_gaps(&mut report.regions[0], bench);
+        self.explain_gaps(&mut report.regions[0], executor);
         for region in &mut report.regions {
-            sort_values(region, bench);
+            sort_values(region, executor);
             self.mark_failure(region);
-            if let Some(cpus) = bench.counting.cpus() {
+            if let Some(cpus) = executor.plan.cpus.as_ref() {
                 let absences = region.unavailable.iter_mut().map(|absent| &mut absent.reason);
                 absences.chain(&mut region.reasons).for_each(|reason| correct_cure(reason, cpus));
             }
-            if bench.replay == Replay::Differs {
+            if executor.launcher.replay == Replay::Differs {
                 region.downgrade(Verdict::Unchecked, &Code::PassesDisagree.because(PIPE).with_cure("< FILE"));
             }
         }
-        report.notes = self.notes(bench, ring, repeat).into_iter().collect();
+        report.notes = self.notes(executor, ring, repeat).into_iter().collect();
         report.formulas = self.formulas.values().map(|formula| self.recounts.applied_to(formula)).collect();
         Ok(Some(report))
     }
@@ -238,11 +243,11 @@ impl<'a> Subject<'a> {
     }
 
     /// Gives a reason for each event that no pass has counted.
-    fn explain_gaps(&self, total: &mut Region, bench: &Bench<'_>) {
+    fn explain_gaps(&self, total: &mut Region, executor: &Executor<'_>) {
         let reason = match (self.is_stopped, total.is_invalid()) {
             (true, _) => Code::NotMeasured.because("the command did not get as far as its pass"),
             (_, true) => Code::Invalid.because("the run is invalid"),
-            _ if bench.counting.cpus().is_none() && is_watchdog_on() => {
+            _ if executor.plan.cpus.is_none() && is_watchdog_on() => {
                 Code::NoCounter.because("other events and the NMI watchdog need its counter").with_cure(
                     "name it with -e, or -c CPU, or \
                  sudo sysctl kernel.nmi_watchdog=0",
@@ -250,7 +255,7 @@ impl<'a> Subject<'a> {
             }
             _ => Code::NoCounter.because("other events need its counter").with_cure("name it with -e"),
         };
-        let whole = bench.counting.whole();
+        let whole = &executor.plan.whole;
         let wanted =
             whole.events.iter().map(|event| Absent { name: event.name.clone(), reason: reason.clone() });
         for absent in wanted.chain(whole.absent.iter().cloned()) {
@@ -260,9 +265,9 @@ impl<'a> Subject<'a> {
         }
     }
 
-    fn notes(&self, bench: &Bench<'_>, ring: Ring, repeat: u32) -> IndexSet<String> {
+    fn notes(&self, executor: &Executor<'_>, ring: Ring, repeat: u32) -> IndexSet<String> {
         let mut notes = IndexSet::new();
-        let passes = bench.counting.passes();
+        let passes = executor.plan.passes;
         if self.ending != Ending::SUCCESS {
             let is_whole = !self.is_stopped || (repeat, passes) == (1, 1);
             notes.insert(match self.ending {
@@ -293,18 +298,18 @@ impl<'a> Subject<'a> {
                     .into(),
             );
         }
-        if bench.replay == Replay::Unknown {
+        if executor.launcher.replay == Replay::Unknown {
             notes.insert(
                 "standard input is a pipe, which cannot be replayed: if the command reads it, use < FILE"
                     .into(),
             );
         }
-        for (backend, ring) in self.settings.iter().filter(|own| **own != (bench.counting.backend(), ring)) {
+        for (backend, ring) in self.settings.iter().filter(|own| **own != (executor.plan.backend, ring)) {
             notes.insert(format!("regions were counted with back end {backend}, ring {ring}"));
         }
-        notes.extend(bench.counting.whole().notes.iter().cloned());
+        notes.extend(executor.plan.whole.notes.iter().cloned());
         let mut own = Vec::from_iter(self.notes.iter().cloned());
-        if let Some(cpus) = bench.counting.cpus() {
+        if let Some(cpus) = executor.plan.cpus.as_ref() {
             for note in
                 own.iter_mut().filter(|note| note.contains("; try: ") && note.contains("rawpmc reset"))
             {
@@ -344,8 +349,8 @@ fn could_not_borrow(region: &Region) -> bool {
 }
 
 /// Into the order in which they were asked for.
-fn sort_values(region: &mut Region, bench: &Bench<'_>) {
-    let events = &bench.counting.whole().events;
+fn sort_values(region: &mut Region, executor: &Executor<'_>) {
+    let events = &executor.plan.whole.events;
     region.values.sort_by_cached_key(|value| {
         let place = events.iter().position(|event| event.name.eq_ignore_ascii_case(&value.name));
         (value.name == TSC, value.name == TIME, place.unwrap_or(usize::MAX))

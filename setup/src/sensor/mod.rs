@@ -21,7 +21,7 @@ mod wanted;
 
 pub(crate) use clients::Clients;
 pub(crate) use directory::Directory;
-pub(crate) use instrument::{Instrument, Meter};
+pub(crate) use instrument::{Instrument, open_energy};
 pub(crate) use server::{Server, block_signals};
 pub(crate) use service::Service;
 pub(crate) use sockets::{Socket, Udp, Unix};

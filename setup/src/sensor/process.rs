@@ -1,5 +1,6 @@
 //! A client's process or thread, with counters open on it.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
@@ -10,8 +11,9 @@ use nix::unistd::{Pid, Uid, getpid};
 use procfs::FromRead;
 use procfs::process::Stat;
 use rawpmc::Error;
-use rawpmc_linux::perf::Choice;
-use rawpmc_linux::shared_counters::SharedCounters;
+use rawpmc_linux::counters::BoundedLog;
+use rawpmc_linux::perf::{Choice, Scheduling, Scope};
+use rawpmc_linux::source::PerfSet;
 use rawpmc_linux::task::{has_ended, processes, threads_of};
 
 pub(super) struct Process {
@@ -21,7 +23,10 @@ pub(super) struct Process {
     thread: Pid,
     /// The process that the thread belongs to.
     pub group: Pid,
-    pub counters: SharedCounters,
+    /// All regions of the process share these. With events of their own, they would soon be multiplexed.
+    pub events: RefCell<PerfSet>,
+    /// A log for each thread whose children are counted, as far as there is room.
+    logs: RefCell<Vec<BoundedLog>>,
 }
 
 impl Process {
@@ -32,37 +37,40 @@ impl Process {
             std::io::ErrorKind::NotFound => gone(),
             _ => Error::io(format_args!("look at process {pid}"), cause),
         })?;
-        let mut process = Self {
-            directory,
-            user,
-            thread: pid,
-            group: thread_group(pid).ok_or_else(gone)?,
-            counters: SharedCounters::new(choice),
-        };
+        let group = thread_group(pid).ok_or_else(gone)?;
         // The kernel checks this too, but not for root, and not where only energy is measured.
-        if process.owner_of("task").ok_or_else(gone)? != user {
+        if owner_of(&directory, "task").ok_or_else(gone)? != user {
             return Err(Error::unavailable(format!("process {pid} belongs to another user")));
         }
-        // Listed first: a thread born of one that is already counted would be counted twice.
+        // The threads are listed first, because one that a counted thread starts would be counted twice.
         let threads = if with_family { family(pid, user) } else { vec![pid] };
-        let (mut counted, mut refusal) = (false, None);
+        let (mut sets, mut logs, mut refusal) = (Vec::new(), Vec::new(), None);
         for thread in threads {
-            match process.counters.add(choice, thread, with_family) {
-                Ok(()) => counted = true,
+            let scopes = [Scope { thread, inherit: with_family, ..Scope::this_thread(Scheduling::Shared) }];
+            match PerfSet::open(choice, &scopes) {
+                Ok(set) => sets.push(set),
                 Err(error) if has_ended(thread) => refusal = Some(error),
                 Err(error) => return Err(error),
             }
+            if with_family && !choice.selection.events.is_empty() {
+                logs.extend(BoundedLog::open(&scopes));
+            }
         }
-        if !counted || process.owner_of("task") != Some(user) {
-            return Err(refusal.unwrap_or_else(gone));
-        }
-        Ok(process)
+        let events =
+            sets.into_iter().reduce(PerfSet::join).filter(|_| owner_of(&directory, "task") == Some(user));
+        let events = events.ok_or_else(|| refusal.unwrap_or_else(gone))?.into();
+        Ok(Self { directory, user, thread: pid, group, events, logs: logs.into() })
+    }
+
+    /// How many of its descendants the kernel has taken the counters off so far.
+    pub fn count_detached_children(&self) -> usize {
+        self.logs.borrow_mut().iter_mut().map(BoundedLog::count_detached).sum()
     }
 
     /// Whether its counters still count. Root owns the files of a process that has exited or has run a
     /// set-id program, and both detach the counters.
     pub fn is_counted(&self) -> bool {
-        self.owner_of("stat") == Some(self.user)
+        owner_of(&self.directory, "stat") == Some(self.user)
     }
 
     /// Whether it runs on with its counters detached.
@@ -71,12 +79,12 @@ impl Process {
     }
 
     pub fn is_gone(&self) -> bool {
-        self.owner_of("stat").is_none()
+        owner_of(&self.directory, "stat").is_none()
     }
+}
 
-    fn owner_of(&self, entry: &str) -> Option<Uid> {
-        Some(fstatat(&self.directory, entry, AtFlags::empty()).ok()?.st_uid.into())
-    }
+fn owner_of(directory: &File, entry: &str) -> Option<Uid> {
+    Some(fstatat(directory, entry, AtFlags::empty()).ok()?.st_uid.into())
 }
 
 /// All threads of `pid` and of its descendants, except the sensor and other users' processes.

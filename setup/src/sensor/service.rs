@@ -8,12 +8,13 @@ use std::time::UNIX_EPOCH;
 
 use nix::unistd::Pid;
 use rawpmc::Error;
+use rawpmc_linux::source::Sample;
 use rawpmc_linux::task;
 use rawpmc_model::report::text::{plural, printable};
 
 use super::clients::{Client, Clients, Origin, Peer, Sender, unknown_sender};
 use super::directory::Directory;
-use super::instrument::{Figures, Instrument, Record, Running};
+use super::instrument::{Instrument, Record, Running};
 use super::log::Log;
 use super::message::{Message, parse};
 use super::{native, tlpc};
@@ -27,7 +28,7 @@ const MOST_RECORDS: usize = 1_000_000;
 struct Open {
     running: Running,
     /// Set by `read`.
-    frozen: Option<Figures>,
+    frozen: Option<Sample>,
     client: Client,
 }
 
@@ -169,8 +170,8 @@ impl Service {
 
     fn stop(&mut self, name: &str, peer: &Peer) -> Result<(), Error> {
         let Open { mut running, frozen, client } = self.remove(name, self.find(name, peer)?);
-        let figures = frozen.unwrap_or_else(|| self.instrument.figures(&mut running));
-        self.pending.push(Pending { record: Record { name: name.into(), figures }, client });
+        let sample = frozen.unwrap_or_else(|| self.instrument.sample(&mut running));
+        self.pending.push(Pending { record: Record { name: name.into(), sample }, client });
         Ok(())
     }
 
@@ -207,10 +208,10 @@ impl Service {
     fn read(&mut self, name: &str, path: &Path, sender: Sender) -> Result<(), Error> {
         let place = self.find(name, &sender.peer)?;
         let open = &mut self.open.get_mut(name).ok_or_else(|| not_open(name))?[place];
-        let figures = open.frozen.clone().unwrap_or_else(|| self.instrument.figures(&mut open.running));
-        let record = Record { name: name.into(), figures };
+        let sample = open.frozen.clone().unwrap_or_else(|| self.instrument.sample(&mut open.running));
+        let record = Record { name: name.into(), sample };
         let warnings = self.save(path, &[&record], sender.is_presumed)?;
-        self.open.entry(record.name).and_modify(|all| all[place].frozen = Some(record.figures));
+        self.open.entry(record.name).and_modify(|all| all[place].frozen = Some(record.sample));
         self.warn(path, &warnings);
         Ok(())
     }

@@ -4,13 +4,15 @@ use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use indexmap::IndexMap;
-use rawpmc_linux::perf::took_turns;
+use rawpmc_linux::perf::{Count, took_turns};
 use rawpmc_linux::probe;
-use rawpmc_linux::shared_counters::Count;
+use rawpmc_linux::source::Sample;
+use rawpmc_model::event::Event;
+use rawpmc_model::reason::Reason;
 use rawpmc_model::report::text::plural;
 
-use super::instrument::{DETACHED, Figures, Instrument, Record};
-pub(super) use crate::results::TLPC_ENERGY_KEY as ENERGY_KEY;
+use super::instrument::{Instrument, Record};
+use crate::results::TLPC_ENERGY_KEY as ENERGY_KEY;
 
 const UNITS_PER_JOULE: f64 = (1_u64 << 32) as f64;
 
@@ -32,7 +34,7 @@ pub(super) fn write(
     out.write_all(b"{")?;
     for (index, (record, name)) in records.iter().zip(names).enumerate() {
         write!(out, "{}\n\t{}: {{", comma(index), serde_json::to_string(&name)?)?;
-        for (index, Entry { key, value, doubt }) in entries(&record.figures, instrument).enumerate() {
+        for (index, Entry { key, value, doubt }) in entries(&record.sample, instrument).enumerate() {
             write!(out, "{}\n\t\t{}:", comma(index), serde_json::to_string(key)?)?;
             serde_json::to_writer(&mut *out, &value)?;
             doubt.into_iter().for_each(|doubt| *doubts.entry((key, doubt)).or_default() += 1);
@@ -55,32 +57,44 @@ fn comma(index: usize) -> &'static str {
     if index == 0 { "" } else { "," }
 }
 
-fn entries<'a>(figures: &'a Figures, instrument: &'a Instrument) -> impl Iterator<Item = Entry<'a>> {
-    let events = instrument.columns.iter().map(|column| {
-        let event = |index: usize| (&instrument.choice.selection.events[index], figures.counts[index]);
-        let (value, doubt) = match column.event.as_ref().map(|&index| event(index)) {
-            Ok(_) if figures.is_detached => (None, Some(format!("null, since {DETACHED}"))),
-            Ok((event, Count::Exact(count))) => match probe::first_doubt([(event, count)]) {
-                Some(doubt) => (None, Some(format!("null, since {}", doubt.reason()))),
-                None => (Some(count), None),
-            },
-            Ok(_) => (None, Some(format!("null, since {}", took_turns().reason().to_string()))),
-            Err(_) => (None, None),
-        };
-        Entry { key: &column.key, value, doubt }
+fn entries<'a>(sample: &'a Sample, instrument: &'a Instrument) -> impl Iterator<Item = Entry<'a>> {
+    let events = instrument.keys.iter().map(|key| {
+        let count = key
+            .column
+            .as_ref()
+            .ok()
+            .map(|&it| exact(&instrument.columns[it].event, sample.counts[it], sample));
+        let doubt =
+            count.as_ref().and_then(|count| count.as_ref().err()).map(|why| format!("null, since {why}"));
+        Entry { key: &key.name, value: count.and_then(Result::ok), doubt }
     });
-    [energy(figures, instrument)].into_iter().chain(events)
+    [energy(sample, instrument)].into_iter().chain(events)
+}
+
+/// The layout cannot mark a count, so it gets only those that are exact and beyond doubt.
+fn exact(event: &Event, count: Count, sample: &Sample) -> Result<u64, Reason> {
+    match (&sample.withheld, count) {
+        (Some(reason), _) => Err(reason.clone()),
+        (None, Count::Exact(count)) => {
+            probe::first_doubt([(event, count)]).map_or(Ok(count), |it| Err(it.into()))
+        }
+        (None, _) => Err(took_turns().into()),
+    }
 }
 
 #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the range is checked")]
-fn energy(figures: &Figures, instrument: &Instrument) -> Entry<'static> {
+fn energy(sample: &Sample, instrument: &Instrument) -> Entry<'static> {
     let units = |joules: f64| (joules * UNITS_PER_JOULE).round();
-    let (value, doubt) = match instrument.meter.first_package(figures) {
+    let (totals, package) = (sample.energy.as_ref(), &instrument.first_package);
+    // `all_packages` is `None` if a counter may have wrapped unseen.
+    let (value, doubt) = match totals.and_then(|totals| totals.all_packages().and(totals.get(package))) {
         Some(energy) if units(energy.joules) < u64::MAX as f64 => {
             (Some(units(energy.joules) as u64), energy.mark())
         }
-        _ if instrument.meter.is_absent() => (None, None),
-        _ if instrument.meter.is_too_short(figures) => (None, Some("null, since RAPL needs 10 ms".into())),
+        _ if instrument.why_no_energy().is_some() => (None, None),
+        _ if totals.is_some_and(|totals| totals.below_resolution(package).is_some()) => {
+            (None, Some("null, since RAPL needs 10 ms".into()))
+        }
         _ => (None, Some("null, since its counter stood still, was reset or may have wrapped".into())),
     };
     Entry { key: ENERGY_KEY, value, doubt }

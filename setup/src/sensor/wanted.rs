@@ -1,12 +1,11 @@
 //! The events that were asked for, and which of them this user may count.
 
-use nix::unistd::gettid;
 use rawpmc::{Error, Ring};
 use rawpmc_linux::options::Options;
-use rawpmc_linux::perf::{Choice, USER_FAULTS_ONLY, admit_shortfall, no_pmu};
-use rawpmc_linux::shared_counters::SharedCounters;
+use rawpmc_linux::perf::Choice;
+use rawpmc_linux::source::{Column, PerfSet, Source};
 use rawpmc_linux::topology::Topology;
-use rawpmc_model::event::{Absent, Request, Selection, Software};
+use rawpmc_model::event::{Request, Selection, Software};
 use rawpmc_model::events::syntax;
 
 /// TLPC-sensor's keys, and the event behind each.
@@ -23,42 +22,45 @@ pub(crate) struct Wanted<'a> {
 }
 
 /// One key of a TLPC report.
-pub(super) struct Column {
-    pub key: String,
-    /// The event's place in the choice, or why it has none.
-    pub event: Result<usize, String>,
+pub(super) struct Key {
+    pub name: String,
+    /// The index of the event's column, or why it has none.
+    pub column: Result<usize, String>,
 }
 
 impl Wanted<'_> {
-    /// The events that this process could open on itself, and the keys of all that were asked for.
-    pub(super) fn resolve(&self) -> Result<(Choice, Vec<Column>), Error> {
+    /// The events that this process could open on itself, their columns, and the keys of all that were asked for.
+    pub(super) fn resolve(&self) -> Result<(Choice, Vec<Column>, Vec<Key>), Error> {
         let events: Vec<_> = self.events.iter().flat_map(|list| syntax::split(list)).collect();
         let groups: Vec<_> = self.groups.iter().flat_map(|list| syntax::split(list)).collect();
         let is_default = events.is_empty() && groups.is_empty();
         let clock = Software::TaskClock.name();
 
-        let ring = self.ring.map_or_else(widest_ring, Ok)?;
+        let ring = self.ring.unwrap_or_else(widest_ring);
         let mut choice = if is_default { default_events(ring)? } else { named(&events, &groups, ring)? };
         if find(&choice.selection, clock).is_err() {
             choice.selection.events.push(Software::TaskClock.event());
         }
-        keep_countable(&mut choice);
-        if choice.selection.events.iter_mut().map(admit_shortfall).filter(|&is_short| is_short).count() > 0 {
-            choice.selection.notes.push(USER_FAULTS_ONLY.into());
-        }
-        let column =
-            |(key, event): (&str, &str)| Column { key: key.into(), event: find(&choice.selection, event) };
-        let mut columns: Vec<_> = match is_default {
-            true => DEFAULT_EVENTS.map(column).into(),
-            false => keys(&events, &choice.selection).into_iter().map(|key| column((key, key))).collect(),
+        // What the kernel refuses now is absent. What it refuses for a client later is an error.
+        choice.insists = false;
+        let trial = PerfSet::open_on_this_thread(&choice)?;
+        (choice.selection, choice.insists) = (trial.selection.clone(), true);
+        choice.selection.notes.extend(trial.shortfall().map(String::from));
+        let key =
+            |(name, event): (&str, &str)| Key { name: name.into(), column: find(&choice.selection, event) };
+        let mut keys: Vec<_> = match is_default {
+            true => DEFAULT_EVENTS.map(key).into(),
+            false => {
+                key_names(&events, &choice.selection).into_iter().map(|name| key((name, name))).collect()
+            }
         };
-        columns.push(column((DURATION, clock)));
-        Ok((choice, columns))
+        keys.push(key((DURATION, clock)));
+        Ok((choice, trial.columns(), keys))
     }
 }
 
 /// The events that were `named`, in their order, and then those that the groups brought.
-fn keys<'a>(named: &[&'a str], selection: &'a Selection) -> Vec<&'a str> {
+fn key_names<'a>(named: &[&'a str], selection: &'a Selection) -> Vec<&'a str> {
     let counted = selection.events.iter().map(|event| &event.name[..]);
     let others = counted.chain(selection.absent.iter().map(|absent| &absent.name[..]));
     let mut keys: Vec<&str> = Vec::new();
@@ -78,14 +80,12 @@ fn find(selection: &Selection, name: &str) -> Result<usize, String> {
 }
 
 /// Context switches are counted in kernel mode or not at all, and need no PMU.
-fn widest_ring() -> Result<Ring, Error> {
-    let mut switches = Choice::without_counters(&Options::default(), &no_pmu())?;
-    switches.selection.events = vec![Software::ContextSwitches.event()];
-    keep_countable(&mut switches);
-    Ok(if switches.selection.events.is_empty() { Ring::User } else { Ring::All })
+fn widest_ring() -> Ring {
+    PerfSet::open_on_this_thread(&Choice::of_software(Software::ContextSwitches))
+        .map_or(Ring::User, |_| Ring::All)
 }
 
-/// They are among the library's defaults, which need no table to be loaded.
+/// TLPC-sensor's events are among the library's defaults, which need no table to be loaded.
 fn default_events(ring: Ring) -> Result<Choice, Error> {
     let mut choice = for_every_cpu(&Options { ring: Some(ring), ..Options::default() })?;
     let is_wanted = |name: &str| DEFAULT_EVENTS.iter().any(|&(_, event)| event == name);
@@ -105,18 +105,4 @@ fn named(events: &[&str], groups: &[&str], ring: Ring) -> Result<Choice, Error> 
 fn for_every_cpu(options: &Options) -> Result<Choice, Error> {
     let cpus = Topology::HERE.places().iter().map(|place| place.cpu).collect();
     Choice::new(options, &cpus)
-}
-
-/// Makes absent each event that this process cannot open on itself.
-fn keep_countable(choice: &mut Choice) {
-    let mut alone = choice.clone();
-    for event in std::mem::take(&mut choice.selection.events) {
-        alone.selection.events = vec![event.clone()];
-        match SharedCounters::new(&alone).add(&alone, gettid(), false) {
-            Ok(()) => choice.selection.events.push(event),
-            Err(error) => {
-                choice.selection.absent.push(Absent { name: event.name, reason: error.reason().clone() })
-            }
-        }
-    }
 }

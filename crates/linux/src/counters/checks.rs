@@ -14,46 +14,11 @@ use crate::descriptor::Descriptor;
 use crate::perf::{PrctlWatch, Scope, time_enabled};
 use crate::task::{has_ended, is_own};
 
-/// The ring buffers of a whole process, each of which takes locked memory.
+/// The most ring buffers of a whole process. Each one takes locked memory.
 const MOST_RINGS: usize = 64;
 /// A new thread inherits an event for each CPU, at over a microsecond each. With more CPUs than this,
 /// that would show in the time of a benchmark that starts threads.
 const MOST_CPUS: usize = 16;
-
-/// What is wrong with all counts of a region.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Flaw {
-    Disabled,
-    Detached(Detached),
-    /// Programs were executed, and there is no whole log of them.
-    Unlogged,
-    /// A thread began while the events were being opened.
-    LateThread,
-}
-
-impl Flaw {
-    pub fn verdict(&self) -> Verdict {
-        match self {
-            Self::Disabled | Self::Detached(_) => Verdict::Invalid,
-            Self::Unlogged | Self::LateThread => Verdict::Unchecked,
-        }
-    }
-
-    pub fn reason(&self) -> Reason {
-        match self {
-            Self::Disabled => Code::Disabled
-                .because("`prctl` switched the events off or on")
-                .with_cure("leave out PR_TASK_PERF_EVENTS_DISABLE and _ENABLE"),
-            Self::Detached(program) => program.reason(),
-            Self::Unlogged => Code::Unconfirmed
-                .because("other programs ran, and it is unknown whether perf followed them all")
-                .with_cure("rawpmc run"),
-            Self::LateThread => Code::Incomplete
-                .because("a thread began while the counters were being opened, and may not be counted")
-                .with_cure("open them again"),
-        }
-    }
-}
 
 /// The checks around the regions of one set of events.
 pub(super) struct Checks {
@@ -61,11 +26,20 @@ pub(super) struct Checks {
     log: Option<BoundedLog>,
     /// One event for each thread, whose time runs only in programs that were executed since it was opened.
     programs: Vec<Descriptor>,
+    /// Threads that began while the events were being opened.
     late_threads: Vec<Pid>,
-    /// The time of `programs`, the log's overflows and how many programs it had seen detached, at the start.
-    start: (u64, u64, usize),
-    /// A flaw that was there at the start.
-    inherited: Option<Flaw>,
+    /// The state of the log when the region began.
+    start: Progress,
+    /// A program that had been detached before the region began, and was still running then.
+    detached_earlier: Option<Detached>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Progress {
+    /// For how long executed programs have run.
+    time: u64,
+    overflows: u64,
+    detached: usize,
 }
 
 impl Checks {
@@ -83,40 +57,48 @@ impl Checks {
             prctl: PrctlWatch::open()?,
             log: BoundedLog::open(&scopes),
             late_threads,
-            start: (0, 0, 0),
-            inherited: None,
+            start: Progress::default(),
+            detached_earlier: None,
         })
     }
 
     pub fn start(&mut self) {
         self.start = self.progress();
         self.late_threads.retain(|&thread| !has_ended(thread));
-        let still_running = self.detached().iter().rfind(|program| !has_ended(program.process));
-        self.inherited = still_running.cloned().map(Flaw::Detached);
+        self.detached_earlier = self.detached().iter().rfind(|program| !has_ended(program.process)).cloned();
         self.prctl.start();
     }
 
-    pub fn end(&mut self) -> Option<Flaw> {
+    /// What is wrong with all counts of the region, if anything is.
+    pub fn end(&mut self) -> Option<(Verdict, Reason)> {
         if self.prctl.was_called() {
-            return Some(Flaw::Disabled);
+            let reason = Code::Disabled.because("`prctl` switched the events off or on");
+            return Some((
+                Verdict::Invalid,
+                reason.with_cure("leave out PR_TASK_PERF_EVENTS_DISABLE and _ENABLE"),
+            ));
         }
-        let ((time, overflows, _), (first_time, first_overflows, known)) = (self.progress(), self.start);
+        let (start, end) = (self.start, self.progress());
+        if let Some(program) = self.detached().get(start.detached).or(self.detached_earlier.as_ref()) {
+            return Some((Verdict::Invalid, program.reason()));
+        }
         let is_logged =
-            overflows == first_overflows && self.log.as_ref().is_some_and(|it| !it.log.is_orphaned());
-        let detached = self.detached().get(known).cloned().map(Flaw::Detached);
-        (detached.or_else(|| self.inherited.clone()))
-            .or((time > first_time && !is_logged).then_some(Flaw::Unlogged))
-            .or((!self.late_threads.is_empty()).then_some(Flaw::LateThread))
+            end.overflows == start.overflows && self.log.as_ref().is_some_and(|it| !it.log.is_orphaned());
+        if end.time > start.time && !is_logged {
+            let cause = "other programs ran, and it is unknown whether perf followed them all";
+            return Some((Verdict::Unchecked, Code::Unconfirmed.because(cause).with_cure("rawpmc run")));
+        }
+        let cause = "a thread began while the counters were being opened, and may not be counted";
+        (!self.late_threads.is_empty())
+            .then(|| (Verdict::Unchecked, Code::Incomplete.because(cause).with_cure("open them again")))
     }
 
-    fn progress(&mut self) -> (u64, u64, usize) {
-        self.log.iter_mut().for_each(|it| it.log.update());
-        let overflows = self.log.as_ref().map_or(0, |it| it.log.overflows());
-        (
-            self.programs.iter().filter_map(|program| time_enabled(program)).sum(),
-            overflows,
-            self.detached().len(),
-        )
+    fn progress(&mut self) -> Progress {
+        Progress {
+            detached: self.log.as_mut().map_or(0, BoundedLog::count_detached),
+            overflows: self.log.as_ref().map_or(0, |it| it.log.overflows()),
+            time: self.programs.iter().filter_map(|program| time_enabled(program)).sum(),
+        }
     }
 
     fn detached(&self) -> &[Detached] {
@@ -126,21 +108,23 @@ impl Checks {
 
 impl fmt::Debug for Checks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Checks").field("log", &self.log).finish_non_exhaustive()
+        f.debug_struct("Checks").finish_non_exhaustive()
     }
 }
 
-/// A log that takes its rings out of [`MOST_RINGS`].
-pub(crate) struct BoundedLog {
-    pub log: TaskLog,
-    _share: Share,
+/// A [`TaskLog`] that is opened only if the process has few enough ring buffers already.
+pub struct BoundedLog {
+    log: TaskLog,
+    _reservation: Reservation,
 }
 
-struct Share(usize);
+/// A number of ring buffers, which are part of [`RINGS`] until this is dropped.
+struct Reservation(usize);
 
 static RINGS: AtomicUsize = AtomicUsize::new(0);
 
 impl BoundedLog {
+    /// A log of the threads of `scopes`. `None` if it would take too many ring buffers.
     pub fn open(scopes: &[Scope]) -> Option<Self> {
         let rings = TaskLog::rings_for(scopes);
         if rings.len() > MOST_CPUS * scopes.len() {
@@ -148,21 +132,21 @@ impl BoundedLog {
         }
         let take = |taken| Some(taken + rings.len()).filter(|&sum| sum <= MOST_RINGS);
         RINGS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).ok()?;
-        let share = Share(rings.len());
+        let _reservation = Reservation(rings.len());
         Some(Self {
             log: TaskLog::open(&rings, &CpuList::default()).ok()?.without_descriptors(),
-            _share: share,
+            _reservation,
         })
     }
-}
 
-impl fmt::Debug for BoundedLog {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BoundedLog").finish_non_exhaustive()
+    /// How many programs the kernel has taken the events off so far.
+    pub fn count_detached(&mut self) -> usize {
+        self.log.update();
+        self.log.detached().len()
     }
 }
 
-impl Drop for Share {
+impl Drop for Reservation {
     fn drop(&mut self) {
         RINGS.fetch_sub(self.0, Ordering::Relaxed);
     }

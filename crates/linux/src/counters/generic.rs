@@ -9,11 +9,11 @@ use rawpmc_model::event::{Encoding, Ring, Selection, Software, Source};
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::report::Backend;
 
-use super::opening::Opener;
 use super::{Counters, Target};
 use crate::options::{Options, Where};
 use crate::per_process::PerProcess;
 use crate::perf::{Choice, Event, Scope, no_pmu};
+use crate::source::Opener;
 use crate::topology::core_groups;
 
 /// perf's names for the configs of `PERF_TYPE_HARDWARE`, from 0.
@@ -190,6 +190,6 @@ impl Counters {
             |event: &event::Event| ["instructions", "cycles", "ref-cycles"].contains(&&*event.name);
         // `PerfEvent.hpp` nearly fills the counters, and may add events later.
         let is_crowded = target == Target::ThreadAndChildren;
-        Opener { choice: &choice, open: &open, is_basic: &is_basic, is_crowded }.open_for(target)
+        Self::follow(target, &Opener { choice: &choice, open: Box::new(open) }, is_basic, is_crowded)
     }
 }

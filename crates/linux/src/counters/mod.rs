@@ -2,121 +2,132 @@
 
 mod checks;
 mod generic;
-mod opening;
 mod target;
 mod task_log;
 
 use std::fmt;
-use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::time::Duration;
 
+use nix::unistd::Pid;
 use rawpmc_model::error::{Error, Result};
 use rawpmc_model::event;
-use rawpmc_model::event::{Absent, Ring, Selection, Source};
 use rawpmc_model::formula::Formula;
 use rawpmc_model::processor::{Vendor, identity};
 use rawpmc_model::reason::{Code, Reason};
-use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
+use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Verdict};
 use rawpmc_read::sys::tsc;
 
-pub(crate) use self::checks::BoundedLog;
-use self::checks::{Checks, Flaw};
+pub use self::checks::BoundedLog;
+use self::checks::Checks;
 pub use self::generic::GenericEvent;
-use self::opening::Opener;
 pub use self::target::Target;
 pub use self::task_log::TaskLog;
 use crate::affinity::{self, Confinement};
 use crate::energy::Meter;
 use crate::options::Options;
-use crate::perf::{
-    Choice, Count, Descriptors, Event, LentEvent, Loan, Tallies, USER_FAULTS_ONLY, no_pmu, took_turns,
-};
-use crate::{probe, sys};
+use crate::perf::{Choice, no_pmu};
+use crate::source::{Interval, Opener, PerfSet, Sample, Source, region_of_one_call};
+
+/// How often a process's events are opened, in the hope that no thread begins meanwhile.
+const ATTEMPTS: usize = 3;
 
 /// Counters that follow a [`Target`]. They can be started and stopped from any thread.
 #[derive(Debug)]
 pub struct Counters {
-    ring: Ring,
-    selection: Selection,
-    /// For each event of the selection, one per thread.
-    events: Vec<Vec<Tallies>>,
+    events: PerfSet,
+    interval: Interval<PerfSet>,
     checks: Option<Checks>,
-    /// Of the last region.
-    flaw: Option<Flaw>,
+    /// What the checks found in the last region.
+    disturbance: Option<(Verdict, Reason)>,
     energy: Option<Meter>,
     /// `None` until the first region begins.
     started: Option<u64>,
     /// `None` while a region is open.
     ticks: Option<u64>,
-    _confinements: Vec<Confinement>,
+    _pinned: Option<Confinement>,
 }
 
 impl Counters {
-    /// It does not look at the environment.
+    /// Opens the counters that `options` ask for. It does not look at the environment.
     pub fn open(options: &Options, target: Target) -> Result<Self> {
-        let pin = options.pin.map(affinity::pin).transpose()?;
-        let without_hardware = |why: &Error| Self::of(&Choice::without_counters(options, why)?, target);
-        let mut counters = match options.backend {
+        let _pinned = options.pin.map(affinity::pin).transpose()?;
+        let choice = &match options.backend {
             Some(Backend::Raw) => Err(raw_follows_no_thread()),
-            Some(Backend::Clock) => without_hardware(&clock_has_no_counters()),
-            _ => Self::of(&Choice::new(options, &target.cpus()?)?, target),
+            Some(Backend::Clock) => Choice::without_counters(options, &clock_has_no_counters()),
+            _ => Choice::new(options, &target.cpus()?),
         }?;
+        let opener = Opener::new(choice);
+        let mut counters =
+            Self { _pinned, ..Self::follow(target, &opener, is_basic, !choice.fits_every_kind())? };
         if options.backend == Some(Backend::Perf)
             && !options.names_events()
             && counters.backend() != Backend::Perf
         {
-            let absent = counters.selection.absent.last().filter(|_| counters.events.is_empty());
+            let selection = &counters.events.selection;
+            let absent = selection.absent.last().filter(|_| selection.events.is_empty());
             return Err(absent.map_or_else(no_pmu, |absent| absent.reason.clone().into()));
         }
-        counters._confinements.extend(pin);
         if options.energy == Some(true) {
             counters.energy.insert(Meter::here()).calibrate(&options.energy_options);
         }
         Ok(counters)
     }
 
-    /// Opens events that are already resolved, with no energy.
-    pub fn of(choice: &Choice, target: Target) -> Result<Self> {
-        let cycles = if identity().vendor == Vendor::Intel { 0x3c } else { 0x76 };
-        let is_basic = |event: &event::Event| match event.source {
-            Source::Hardware(code) => {
-                event.ring.counts_user() && [0xc0, cycles, 0x300].contains(&code.config)
+    /// Opens the events on each thread of `target`. `is_crowded` says that they will be multiplexed, even
+    /// if they are not at first.
+    fn follow(
+        target: Target,
+        opener: &Opener<'_>,
+        is_basic: fn(&event::Event) -> bool,
+        is_crowded: bool,
+    ) -> Result<Self> {
+        // Measuring the TSC's frequency may sleep, which must not happen in a region.
+        tsc::hertz();
+        let mut attempts = 1;
+        loop {
+            let scopes = target.scopes()?;
+            let mut events = opener.open(&scopes)?;
+            opener.pin_basic_events(&mut events, is_basic, is_crowded);
+            // A thread that began meanwhile has the events only if its parent had them by then.
+            let is_late = |thread: &Pid| scopes.iter().all(|scope| scope.thread != *thread);
+            let late: Vec<Pid> = target.scopes()?.iter().map(|scope| scope.thread).filter(is_late).collect();
+            if late.is_empty() || attempts == ATTEMPTS {
+                let has_events = !events.selection.events.is_empty();
+                let checks = has_events.then(|| Checks::open(&scopes, late)).transpose()?;
+                let (disturbance, energy, started, ticks, _pinned) = Default::default();
+                let interval = Interval::new(&events);
+                return Ok(Self { events, interval, checks, disturbance, energy, started, ticks, _pinned });
             }
-            Source::Software(_) => false,
-        };
-        let set = Descriptors::default();
-        let open = |event: &event::Event, scope| Event::open_in(&set, choice, event, scope);
-        Opener { choice, open: &open, is_basic: &is_basic, is_crowded: !choice.fits_every_kind() }
-            .open_for(target)
+            attempts += 1;
+        }
     }
 
     /// Begins a region, and discards the last one.
     pub fn start(&mut self) {
         self.ticks = None;
-        self.events.iter().flatten().for_each(Tallies::revive);
+        self.events.revive();
         self.checks.iter_mut().for_each(Checks::start);
         self.energy.iter_mut().for_each(Meter::start);
         // The time encloses the counts, or CPU time could exceed it.
         self.started = Some(tsc::now());
-        self.events.iter_mut().flatten().for_each(Tallies::start);
+        self.interval.start(&mut self.events);
     }
 
     /// Ends the region. Threads that have finished meanwhile are included.
     pub fn stop(&mut self) {
         let Some(started) = self.started else { return };
-        self.events.iter_mut().flatten().for_each(Tallies::end);
+        self.interval.end(&mut self.events);
         self.ticks = Some(tsc::now().saturating_sub(started));
         self.energy.iter_mut().for_each(Meter::end);
-        self.flaw = self.checks.as_mut().and_then(Checks::end);
+        self.disturbance = self.checks.as_mut().and_then(Checks::end);
     }
 
     /// The last region's count of an event, as `Metrics::get` gives it.
     pub fn get(&self, name: &str) -> Option<u64> {
         let ticks = self.ticks?;
-        match self.threads_of(name).map(|threads| self.count(threads)) {
-            Some(Count::Exact(count) | Count::Estimated(count)) => Some(count),
-            Some(Count::Missing) => None,
+        match self.events.selection.position(name) {
+            Some(_) if self.is_invalid() => None,
+            Some(index) => self.interval.sample(&self.events).counts[index].value(),
             None if name.eq_ignore_ascii_case(TIME) => Some(tsc::nanoseconds(ticks)),
             None => name.eq_ignore_ascii_case(TSC).then_some(ticks),
         }
@@ -124,7 +135,7 @@ impl Counters {
 
     /// A derived metric of the group being counted, as `Metrics::metric` gives it.
     pub fn metric(&self, name: &str) -> Option<f64> {
-        let formula = Formula::find(&self.selection.formulas, name)?;
+        let formula = Formula::find(&self.events.selection.formulas, name)?;
         formula.evaluate(&|event| self.get(event).map(|count| count as f64))
     }
 
@@ -143,15 +154,9 @@ impl Counters {
         self.energy.as_ref()?.mark(domain)
     }
 
-    /// [`Clean`](Verdict::Clean) if every count is exact; switches do not disturb them.
+    /// [`Clean`](Verdict::Clean) if every count is exact. Context switches do not disturb them.
     pub fn verdict(&self) -> Verdict {
-        match (self.ticks, &self.flaw) {
-            (None, _) => Verdict::Invalid,
-            (_, Some(flaw)) => flaw.verdict(),
-            _ if self.doubt().is_some() => Verdict::Unchecked,
-            _ if self.counts().all(|count| matches!(count, Count::Exact(_))) => Verdict::Clean,
-            _ => Verdict::Unchecked,
-        }
+        self.region("").verdicts.worst()
     }
 
     /// Whether the last region's counts are all exact.
@@ -161,33 +166,17 @@ impl Counters {
 
     /// Why the last region is not clean, with the cure.
     pub fn reason(&self) -> Option<Reason> {
-        if self.ticks.is_none() {
-            return Some(
-                Code::NotMeasured.because("no region has been measured").with_cure("start, then stop"),
-            );
-        }
-        let flaw = self.flaw.as_ref().map(Flaw::reason).or_else(|| Some(self.doubt()?.into()));
-        flaw.or_else(|| (!self.is_clean()).then(|| took_turns().into()))
-    }
-
-    /// Why a 0 of the last region may only mean that a hypervisor filters its event out.
-    pub fn doubt(&self) -> Option<Error> {
-        let counts = self.selection.events.iter().zip(self.counts());
-        probe::first_doubt(counts.filter_map(|(event, count)| match count {
-            Count::Exact(count) | Count::Estimated(count) => Some((event, count)),
-            Count::Missing => None,
-        }))
+        self.region("").reasons.pop()
     }
 
     /// `Perf` if a hardware event is counted, and otherwise `Clock`.
     pub fn backend(&self) -> Backend {
-        let has_hardware = self.selection.events.iter().any(|event| event.is_hardware());
-        if has_hardware { Backend::Perf } else { Backend::Clock }
+        self.events.backend()
     }
 
     /// The last region as a result named `name`, which can be printed or saved.
     pub fn report(&self, name: &str) -> Report {
-        let mut report = Report::of_selection(self.backend(), self.ring, &self.selection);
+        let mut report = Report::of_selection(self.backend(), self.events.ring, &self.events.selection);
         report.notes.extend(self.shortfall().map(String::from));
         report.regions.push(self.region(name));
         report
@@ -195,97 +184,57 @@ impl Counters {
 
     /// Whether the event `name` was opened, whatever became of the last region.
     pub fn is_counting(&self, name: &str) -> bool {
-        self.threads_of(name).is_some()
+        self.events.selection.position(name).is_some()
     }
 
     /// What an open event leaves out for lack of privilege, with the cure.
     pub fn shortfall(&self) -> Option<&'static str> {
-        let mut software =
-            self.selection.events.iter().filter(|event| matches!(event.source, Source::Software(_)));
-        software.any(|event| event.ring == Ring::User).then_some(USER_FAULTS_ONLY)
-    }
-
-    /// A loan of the hardware events to a command, and the descriptors that the command must inherit.
-    pub fn lend(&self) -> Result<(Loan, Vec<File>)> {
-        let (mut events, mut files) = (Vec::new(), Vec::new());
-        let failed = |errno: nix::Error| Error::io("lend the counters to the command", errno);
-        for event in self.hardware() {
-            let mut descriptors = Vec::new();
-            for file in &event.files {
-                let copy = sys::perf::inheritable(file).map_err(failed)?;
-                descriptors.push((copy.as_raw_fd(), sys::perf::id(file).map_err(failed)?));
-                files.push(copy);
-            }
-            events.push(LentEvent { descriptors, is_partial: event.is_partial });
-        }
-        let mut loan = Loan::without_descriptors(self.ring, self.selection.clone());
-        loan.events = Some(events);
-        Ok((loan, files))
+        self.events.shortfall()
     }
 
     /// The names of the open events.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.selection.events.iter().map(|event| &event.name[..])
+        self.events.selection.events.iter().map(|event| &event.name[..])
     }
 
-    /// Whether the last region's counts are all in doubt, whether or not they are estimates.
+    /// Whether all counts of the last region are in doubt, and not only those that are estimates.
     pub fn is_flawed(&self) -> bool {
-        self.flaw.is_some() || self.doubt().is_some()
+        self.reason().is_some_and(|reason| ![Code::Multiplexed, Code::NotMeasured].contains(&reason.code))
     }
 
-    /// The hardware events of the first thread.
-    fn hardware(&self) -> impl Iterator<Item = &Event> {
-        let all = self.selection.events.iter().zip(&self.events);
-        let hardware = all.filter(|(event, _)| event.is_hardware());
-        hardware.filter_map(|(_, threads)| threads.first()).map(Tallies::event)
-    }
-
-    fn threads_of(&self, name: &str) -> Option<&[Tallies]> {
-        Some(&self.events[self.selection.position(name)?])
-    }
-
-    fn counts(&self) -> impl Iterator<Item = Count> {
-        self.events.iter().map(|threads| self.count(threads))
-    }
-
-    fn count(&self, threads: &[Tallies]) -> Count {
-        if self.is_void() { Count::Missing } else { sum(threads) }
-    }
-
-    fn is_void(&self) -> bool {
-        self.flaw.as_ref().is_some_and(|flaw| flaw.verdict() == Verdict::Invalid)
+    fn is_invalid(&self) -> bool {
+        matches!(self.disturbance, Some((Verdict::Invalid, _)))
     }
 
     fn region(&self, name: &str) -> Region {
-        let mut region = Region::single(name, self.verdict(), self.reason());
-        region.unavailable.clone_from(&self.selection.absent);
-        let Some(ticks) = self.ticks else { return region };
-        for (event, count) in self.selection.events.iter().zip(self.counts()) {
-            match count {
-                Count::Exact(total) | Count::Estimated(total) => region.values.push(Value {
-                    estimated: matches!(count, Count::Estimated(_)),
-                    ..Value::single(&event.name, &event.label, total, total)
-                }),
-                Count::Missing => {
-                    let reason = if self.is_void() {
-                        Code::Invalid.because("the region is invalid")
-                    } else {
-                        Code::NoCounter.because("it lacked a counter")
-                    };
-                    region.unavailable.push(Absent::new(&event.name, reason));
-                }
-            }
+        let absent = &self.events.selection.absent;
+        if self.ticks.is_none() {
+            let reason =
+                Code::NotMeasured.because("no region has been measured").with_cure("start, then stop");
+            return Region {
+                unavailable: absent.clone(),
+                ..Region::single(name, Verdict::Invalid, Some(reason))
+            };
         }
-        region.push_times(ticks, ticks);
-        if let Some(meter) = &self.energy {
-            meter.describe(&mut region);
-        }
+        let sample = Sample {
+            withheld: self.is_invalid().then(|| Code::Invalid.because("the region is invalid")),
+            disturbances: Vec::from_iter(self.disturbance.clone()),
+            ticks: self.ticks,
+            energy: self.energy.as_ref().map(|meter| meter.totals().clone()),
+            ..self.interval.sample(&self.events)
+        };
+        let mut region = region_of_one_call(name, &self.events.columns(), absent, &sample);
+        // The first reason is the gravest.
+        region.reasons.truncate(1);
         region
     }
 }
 
-fn sum(threads: &[Tallies]) -> Count {
-    threads.iter().map(Tallies::count).fold(Count::Exact(0), Count::plus)
+/// Whether `event` is instructions, cycles or reference cycles.
+fn is_basic(event: &event::Event) -> bool {
+    let event::Source::Hardware(code) = event.source else { return false };
+    let cycles = if identity().vendor == Vendor::Intel { 0x3c } else { 0x76 };
+    event.ring.counts_user() && [0xc0, cycles, 0x300].contains(&code.config)
 }
 
 impl fmt::Display for Counters {

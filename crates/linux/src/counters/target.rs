@@ -20,9 +20,6 @@ pub enum Target {
     Thread(u32),
     /// All threads of this process, and all that they start from now on.
     Process(u32),
-    /// The children that the calling thread starts from now on, from their `exec`, with all that
-    /// they start.
-    Commands,
 }
 
 impl Target {
@@ -30,7 +27,7 @@ impl Target {
     pub(super) fn cpus(self) -> Result<CpuList> {
         match self {
             Self::ThreadOnCpu(cpu) => Ok(CpuList::from_iter([online(cpu)?])),
-            Self::ThreadAndChildren | Self::Commands => affinity::allowed(gettid()),
+            Self::ThreadAndChildren => affinity::allowed(gettid()),
             Self::Thread(id) | Self::Process(id) => affinity::allowed(thread_id(id)?),
         }
     }
@@ -43,7 +40,6 @@ impl Target {
                 vec![Scope { cpu: Some(online(cpu)?), scheduling: Scheduling::Pinned, ..own }]
             }
             Self::Thread(id) => vec![Scope { thread: thread_id(id)?, ..own }],
-            Self::Commands => vec![Scope { inherit: true, from_exec: true, ..own }],
             Self::Process(id) => {
                 let threads = task::threads_of(thread_id(id)?);
                 let scopes: Vec<_> = threads.map(|thread| Scope { thread, inherit: true, ..own }).collect();

@@ -5,6 +5,7 @@ use std::time::Duration;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::error::Error;
 use rawpmc_model::processor::{Identity, Vendor};
+use rawpmc_model::reason::Code;
 
 use super::counter::{Counter, REGISTER_RANGE, time_to_draw};
 use super::domain::{Domain, Quantity, Source};
@@ -272,5 +273,6 @@ fn explain(refusal: &Refusal, has_rapl: bool, sources: &[Source]) -> Error {
             Some("on bare metal, sudo modprobe -a msr rapl intel_rapl_msr"),
         ),
     };
-    cure.into_iter().fold(Error::unavailable(cause), Error::with_cure)
+    let code = if *refusal == Refusal::Forbidden { Code::Forbidden } else { Code::Unavailable };
+    cure.into_iter().fold(code.because(cause).into(), Error::with_cure)
 }

@@ -90,6 +90,11 @@ impl Meter {
         self.last.below_resolution(domain).map(String::from).or_else(|| self.last.get(domain)?.mark())
     }
 
+    /// The last region's energy in all domains.
+    pub fn totals(&self) -> &Totals {
+        &self.last
+    }
+
     /// Adds the last region's energy, and the absent domains, to `region`.
     pub fn describe(&self, region: &mut Region) {
         self.last.describe(region);

@@ -113,11 +113,11 @@ impl Sensors {
         if self.counters.is_empty() {
             return;
         }
-        let (mut before, mut after, mut totals) = (self.slot(), self.slot(), self.totals());
+        let (mut before, mut after) = (self.slot(), self.slot());
         self.read(&mut before);
         self.host.sleep(time.max(RESOLUTION));
         self.read(&mut after);
-        totals.add(&before, &after);
+        let totals = self.totals_between(&before, &after);
         for (index, label) in Arc::make_mut(&mut self.catalog).labels.iter_mut().enumerate() {
             label.idle_watts = totals.sound_watts(index);
         }
@@ -131,6 +131,13 @@ impl Sensors {
     /// The totals of a region that has not run yet.
     pub fn totals(&self) -> Totals {
         Totals::new(Arc::clone(&self.catalog))
+    }
+
+    /// The totals of one call.
+    pub fn totals_between(&self, start: &Reading, end: &Reading) -> Totals {
+        let mut totals = self.totals();
+        totals.add(start, end);
+        totals
     }
 
     /// Makes one system call for each counter. Allocates only the first time that it fills a

@@ -80,6 +80,19 @@ pub(super) struct Sum {
 }
 
 impl Sum {
+    fn add(&mut self, other: &Self) {
+        self.energy.0 += other.energy.0;
+        self.time += other.time;
+        self.calls += other.calls;
+        if let Some(joules) = other.joules_of_waits {
+            *self.joules_of_waits.get_or_insert(0.0) += joules;
+        }
+        self.doubt += other.doubt;
+        self.may_have_wrapped |= other.may_have_wrapped;
+        self.strayed |= other.strayed;
+        self.has_ever_moved |= other.has_ever_moved;
+    }
+
     fn joules(&self) -> f64 {
         (self.energy.joules() - self.joules_of_waits.unwrap_or(0.0)).max(0.0)
     }
@@ -117,6 +130,17 @@ impl Totals {
         Self { sums: vec![Sum::default(); catalog.labels.len()], calls: 0, catalog }
     }
 
+    /// The calls of all `parts`, which must come from the same sensors. `None` if there is no part.
+    pub fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
+        let mut parts = parts.into_iter();
+        let mut all = parts.next()?.clone();
+        for part in parts {
+            all.calls += part.calls;
+            all.sums.iter_mut().zip(&part.sums).for_each(|(sum, more)| sum.add(more));
+        }
+        Some(all)
+    }
+
     /// Forgets all calls.
     pub fn clear(&mut self) {
         self.calls = 0;
@@ -137,13 +161,16 @@ impl Totals {
             let is_outside = |cpu: Option<usize>| {
                 label.covers.as_ref().zip(cpu).is_some_and(|(cpus, cpu)| !cpus.contains(cpu))
             };
-            sum.energy.0 += last.energy.0.saturating_sub(first.energy.0);
-            sum.time += last.time - first.time;
-            sum.doubt += start.span() + end.span();
-            sum.calls += 1;
-            sum.may_have_wrapped |= first.lapses != last.lapses;
-            sum.strayed |= is_outside(start.cpu) || is_outside(end.cpu);
-            sum.has_ever_moved |= last.energy.0 > 0;
+            sum.add(&Sum {
+                energy: Quantity(last.energy.0.saturating_sub(first.energy.0)),
+                time: last.time - first.time,
+                calls: 1,
+                joules_of_waits: None,
+                doubt: start.span() + end.span(),
+                may_have_wrapped: first.lapses != last.lapses,
+                strayed: is_outside(start.cpu) || is_outside(end.cpu),
+                has_ever_moved: last.energy.0 > 0,
+            });
         }
     }
 
@@ -176,22 +203,24 @@ impl Totals {
         packages.map(|(_, sum)| exact(sum)).sum::<Option<u128>>().map(Quantity)
     }
 
-    /// Adds each domain's energy, or the reason for its absence, to `region`.
-    pub fn describe(&self, region: &mut Region) {
+    /// The energy of each domain that has a figure, and the reason for each that has none.
+    pub fn figures(&self) -> (Vec<Energy>, Vec<Absent>) {
+        let (mut figures, mut absent) = (Vec::new(), Vec::new());
         for (labels, sums) in self.domains() {
             match self.judge(labels, sums) {
-                Ok(energy) => region.energy.push(energy),
-                Err(absence) => {
-                    region
-                        .unavailable
-                        .push(Absent { name: labels[0].name.clone(), reason: absence.reason() });
-                }
+                Ok(energy) => figures.push(energy),
+                Err(absence) => absent.push(Absent::new(&labels[0].name, absence.reason())),
             }
         }
-        let absent = self.catalog.absent.iter();
-        region
-            .unavailable
-            .extend(absent.map(|(name, why)| Absent { name: name.clone(), reason: why.reason().clone() }));
+        absent.extend(self.catalog.absent.iter().map(|(name, why)| Absent::new(name, why.reason().clone())));
+        (figures, absent)
+    }
+
+    /// Adds each domain's energy, or the reason for its absence, to `region`.
+    pub fn describe(&self, region: &mut Region) {
+        let (figures, absent) = self.figures();
+        region.energy.extend(figures);
+        region.unavailable.extend(absent);
     }
 
     /// One counter's mean power, if it is fit to be a baseline.

@@ -76,6 +76,12 @@ impl Choice {
         Ok(Self { selection, ring, kinds: Vec::new(), is_partial: false, insists: options.insists() })
     }
 
+    /// Just one software event, which is an error if it cannot be opened.
+    pub fn of_software(software: Software) -> Self {
+        let selection = Selection { events: vec![software.event()], ..Selection::default() };
+        Self { selection, ring: Ring::default(), kinds: Vec::new(), is_partial: false, insists: true }
+    }
+
     /// Whether any event needs a counter.
     pub fn has_hardware(&self) -> bool {
         self.selection.events.iter().any(Event::is_hardware)

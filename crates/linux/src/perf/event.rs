@@ -130,21 +130,19 @@ impl Event {
     }
 }
 
-/// Why an event that [`admit_shortfall`] has marked counts too little.
+/// What an event leaves out once `limit_page_faults_to_user_mode` has relabelled it.
 pub const USER_FAULTS_ONLY: &str = "page faults inside system calls, such as a `read` into fresh memory, are not \
                                     counted; try: sudo sysctl kernel.perf_event_paranoid=1";
 
-/// Marks `event` as of user mode if this process cannot have the rest of it, and tells whether it did.
-pub fn admit_shortfall(event: &mut event::Event) -> bool {
+/// At `perf_event_paranoid` 2, faults taken in the kernel are not counted. This then relabels the event.
+pub(crate) fn limit_page_faults_to_user_mode(event: &mut event::Event) {
     let scope = || Scope::this_thread(Scheduling::Shared);
     let probe = || Attributes::software(abi::PERF_COUNT_SW_DUMMY, Ring::All, scope()).open();
-    let falls_short =
-        event.source == Source::Software(Software::PageFaults) && probe().err() == Some(Errno::EACCES);
-    if falls_short {
+    let has_all_faults = event.source == Source::Software(Software::PageFaults) && event.ring != Ring::User;
+    if has_all_faults && probe().err() == Some(Errno::EACCES) {
         event.ring = Ring::User;
         event.label += " (user)";
     }
-    falls_short
 }
 
 fn open_software(software: Software, scope: Scope) -> nix::Result<Arc<Descriptor>> {

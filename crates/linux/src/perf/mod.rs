@@ -5,13 +5,14 @@ mod event;
 mod format;
 mod loan;
 mod prctl;
+mod reading;
 mod refusal;
-mod tally;
 
 pub use choice::Choice;
 pub(crate) use event::Descriptors;
-pub use event::{Event, Scheduling, Scope, USER_FAULTS_ONLY, admit_shortfall};
+pub(crate) use event::limit_page_faults_to_user_mode;
+pub use event::{Event, Scheduling, Scope, USER_FAULTS_ONLY};
 pub use loan::{LentEvent, Loan};
 pub use prctl::{EnableWatch, PrctlWatch};
+pub use reading::{Count, EventReader, EventSnapshot, Tallies, time_enabled, took_turns};
 pub use refusal::no_pmu;
-pub use tally::{Count, Tallies, time_enabled, took_turns};

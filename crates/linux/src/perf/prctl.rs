@@ -5,7 +5,7 @@ use rawpmc_model::error::Result;
 use rawpmc_read::sys::{PageState, Pages};
 
 use super::event::{Scheduling, Scope};
-use super::tally::time_enabled;
+use super::reading::time_enabled;
 use crate::descriptor::Descriptor;
 use crate::sys::perf;
 

@@ -8,21 +8,20 @@ use std::time::Duration;
 use nix::unistd::Pid;
 use rawpmc::{Backend, Error, Verdict};
 use rawpmc_linux::counters::TaskLog;
+use rawpmc_linux::topology::Topology;
 use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::{Absent, Software};
+use rawpmc_model::event::{Absent, Selection, Software};
 use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::Region;
 
-use super::counting::Counting;
 use super::other_tasks::OtherTasks;
 use crate::child::Usage;
-use crate::machine::{Host, kernel};
 
 /// A command may have any number of threads.
 const MOST_NAMED: usize = 4;
 const UNKNOWN: &str = "it is unknown whether the counts are exactly the command's";
 
-pub(super) enum Trail {
+pub(super) enum TaskCheck {
     /// There are no counters.
     Needless,
     /// perf loses a program that is privileged, and gets no counter on a CPU that is set up.
@@ -32,21 +31,20 @@ pub(super) enum Trail {
     Refused(std::io::Error),
 }
 
-impl Trail {
-    pub(super) fn begin(counting: &dyn Counting) -> Result<Self, Error> {
-        let opened = match counting.cpus() {
-            None if counting.backend() != Backend::Perf => Ok(Self::Needless),
-            None => TaskLog::of_commands(&rawpmc_linux::set_up::set_up_cpus()).map(Self::Perf),
-            Some(cpus) => {
-                let others: CpuList =
-                    kernel::online_cpus(&Host)?.iter().filter(|&cpu| !cpus.contains(cpu)).collect();
-                let mut events = counting.whole().events.iter();
-                let counts_kernel = events.any(|event| event.is_hardware() && event.ring.counts_kernel());
-                TaskLog::of_commands(&others)
-                    .and_then(|log| Ok(Self::Raw(log, OtherTasks::begin(cpus, counts_kernel)?)))
-            }
-        };
-        Ok(opened.unwrap_or_else(Self::Refused))
+impl TaskCheck {
+    pub(super) fn for_perf(backend: Backend) -> Self {
+        if backend != Backend::Perf {
+            return Self::Needless;
+        }
+        TaskLog::of_commands(&rawpmc_linux::set_up::set_up_cpus()).map_or_else(Self::Refused, Self::Perf)
+    }
+
+    pub(super) fn for_raw(cpus: &CpuList, counted: &Selection) -> Result<Self, Error> {
+        let others = Topology::HERE.online()?.iter().filter(|&cpu| !cpus.contains(cpu)).collect();
+        let counts_kernel =
+            counted.events.iter().any(|event| event.is_hardware() && event.ring.counts_kernel());
+        let open = || Ok(Self::Raw(TaskLog::of_commands(&others)?, OtherTasks::begin(cpus, counts_kernel)?));
+        Ok(open().unwrap_or_else(Self::Refused))
     }
 
     /// One of these can be read when it is time to [`update`](Self::update).

@@ -13,7 +13,7 @@ use crate::sys::perf;
 
 /// One descriptor's totals so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Tally {
+struct Reading {
     count: u64,
     /// Nanoseconds for which its thread ran.
     enabled: u64,
@@ -21,7 +21,7 @@ struct Tally {
     running: u64,
 }
 
-impl Tally {
+impl Reading {
     /// `None` if the kernel has turned a pinned event off.
     fn read(mut file: &File) -> Option<Self> {
         let mut words = [[0; 8]; 3];
@@ -41,7 +41,7 @@ impl Tally {
 
 /// For how many nanoseconds the threads that an event follows have run.
 pub fn time_enabled(file: &File) -> Option<u64> {
-    Tally::read(file).map(|tally| tally.enabled)
+    Reading::read(file).map(|reading| reading.enabled)
 }
 
 /// An event's increase.
@@ -56,6 +56,14 @@ pub enum Count {
 }
 
 impl Count {
+    /// The number, whether exact or estimated.
+    pub fn value(self) -> Option<u64> {
+        match self {
+            Self::Exact(count) | Self::Estimated(count) => Some(count),
+            Self::Missing => None,
+        }
+    }
+
     /// The count of two threads together.
     pub fn plus(self, other: Self) -> Self {
         match (self, other) {
@@ -69,7 +77,7 @@ impl Count {
 }
 
 impl Event {
-    /// At most how far the first descriptor's time is ahead of the last one's, since it was opened earlier.
+    /// An upper bound on how far the first descriptor's time is ahead of the last one's, which was opened later.
     pub fn head_start(&self) -> u64 {
         let [first, .., last] = &self.files[..] else { return 0 };
         time_enabled(last).zip(time_enabled(first)).map_or(0, |(last, first)| first.saturating_sub(last))
@@ -77,53 +85,46 @@ impl Event {
 
     /// Whether a pinned event has had a counter for all the time that its thread has run.
     pub fn has_missed_nothing(&self) -> bool {
-        let is_whole =
-            |tally: Tally| !self.is_partial || self.scope.cpu.is_some() || tally.enabled == tally.running;
-        self.files.iter().all(|file| Tally::read(file).is_some_and(is_whole))
+        let is_whole = |reading: Reading| {
+            !self.is_partial || self.scope.cpu.is_some() || reading.enabled == reading.running
+        };
+        self.files.iter().all(|file| Reading::read(file).is_some_and(is_whole))
     }
 }
 
-/// An event with its readings at both ends of a region.
+/// Reads one event of one thread with `read`.
 #[derive(Debug)]
-pub struct Tallies {
+pub struct EventReader {
     event: Event,
-    /// For each descriptor: at the start, at the end.
-    readings: Vec<[Option<Tally>; 2]>,
     head_start: u64,
-    peer: Option<Peer>,
+    /// For a pinned event, another event of the same threads that is not pinned. An inherited copy of a
+    /// pinned event stops without a sign when it loses its counter, but its time then falls behind the peer's.
+    peer: Option<Arc<Descriptor>>,
 }
 
-/// An event of the same threads that is not pinned. An inherited copy of a pinned event that loses its
-/// counter stops without a sign, but its time then falls behind this one's.
+/// The state of one event at one moment.
 #[derive(Clone, Debug)]
-struct Peer {
-    file: Arc<Descriptor>,
-    times: [Option<u64>; 2],
+pub struct EventSnapshot {
+    /// One for each kind of core.
+    readings: Vec<Option<Reading>>,
+    /// The peer's time, before and after the event was read.
+    peer_times: [Option<u64>; 2],
 }
 
-impl Tallies {
-    /// Until [`start`](Self::start) is called, the region begins when the event was opened.
+impl EventReader {
+    /// A reader of `event`.
     pub fn new(event: Event) -> Self {
-        Self {
-            readings: vec![[Some(Tally::default()), None]; event.files.len()],
-            head_start: event.head_start(),
-            peer: None,
-            event,
-        }
+        Self { head_start: event.head_start(), peer: None, event }
     }
 
-    /// For a pinned event that other threads may inherit. `None` if it has got no counter.
+    /// A reader of a pinned event that other threads may inherit. `None` if the event got no counter.
     pub fn pinned(event: Event, peer: &Event) -> Option<Self> {
-        let peer = Peer { file: Arc::clone(peer.files.first()?), times: [None; 2] };
-        let has_counter = event.files.iter().all(|file| Tally::read(file).is_some());
-        has_counter.then(|| Self { peer: Some(peer), ..Self::new(event) })
+        let peer = Some(Arc::clone(peer.files.first()?));
+        let has_counter = event.files.iter().all(|file| Reading::read(file).is_some());
+        has_counter.then(|| Self { peer, ..Self::new(event) })
     }
 
-    /// Readings of its own from the descriptors of `event`.
-    pub fn sharing(event: &Event) -> Self {
-        Self::new(Event { files: event.files.clone(), ..*event })
-    }
-
+    /// The event that it reads.
     pub fn event(&self) -> &Event {
         &self.event
     }
@@ -135,41 +136,38 @@ impl Tallies {
         }
     }
 
-    /// The peer is read innermost, so that it never has the larger increase by itself.
-    pub fn start(&mut self) {
-        self.read(0);
-        self.read_peer(0);
+    /// Room for a snapshot, so that [`read`](Self::read) allocates nothing.
+    pub fn empty_snapshot(&self) -> EventSnapshot {
+        EventSnapshot { readings: vec![None; self.event.files.len()], peer_times: [None; 2] }
     }
 
-    pub fn end(&mut self) {
-        self.read_peer(1);
-        self.read(1);
-    }
-
-    fn read(&mut self, end: usize) {
-        for (file, readings) in self.event.files.iter().zip(&mut self.readings) {
-            readings[end] = Tally::read(file);
+    /// Reads each descriptor.
+    pub fn read(&self, into: &mut EventSnapshot) {
+        let peer_time = || self.peer.as_ref().and_then(|peer| time_enabled(peer));
+        into.peer_times[0] = peer_time();
+        for (file, reading) in self.event.files.iter().zip(&mut into.readings) {
+            *reading = Reading::read(file);
         }
+        into.peer_times[1] = peer_time();
     }
 
-    fn read_peer(&mut self, end: usize) {
-        if let Some(peer) = &mut self.peer {
-            peer.times[end] = time_enabled(&peer.file);
-        }
-    }
-
-    pub fn count(&self) -> Count {
-        if self.readings.iter().flatten().any(Option::is_none) {
+    /// The event's increase from `start` to `end`.
+    pub fn between(&self, start: &EventSnapshot, end: &EventSnapshot) -> Count {
+        if start.readings.iter().chain(&end.readings).any(Option::is_none) {
             return Count::Missing;
         }
-        let increases = self.readings.iter().filter_map(|&[start, end]| Some(end?.since(start?)));
-        if let Some(Peer { times: [start, end], .. }) = self.peer {
-            let passed = start.zip(end).map_or(u64::MAX, |(start, end)| end.saturating_sub(start));
+        let pairs = start.readings.iter().zip(&end.readings);
+        let increases = pairs.filter_map(|(&start, &end)| Some(end?.since(start?)));
+        if self.peer.is_some() {
+            // These two readings of the peer lie between the event's own, so an event that kept its counter
+            // has the larger increase.
+            let inner = start.peer_times[1].zip(end.peer_times[0]);
+            let passed = inner.map_or(u64::MAX, |(start, end)| end.saturating_sub(start));
             if increases.clone().any(|increase| increase.enabled < passed) {
                 return Count::Missing;
             }
         }
-        match (self.event.scope.scheduling, scale(increases.clone(), self.common_time())) {
+        match (self.event.scope.scheduling, scale(increases.clone(), self.common_time(start, end))) {
             // Time that a pinned event misses is time on another CPU, so scaling would be wrong.
             (Scheduling::Pinned, Count::Exact(count)) => Count::Exact(count),
             (Scheduling::Pinned, _) if self.event.is_partial && self.event.scope.cpu.is_none() => {
@@ -180,17 +178,50 @@ impl Tallies {
         }
     }
 
-    /// The descriptors of the kinds of core are read one after the other. This is the threads' time from
-    /// the last reading of the start to the first of the end, which all of them cover.
-    fn common_time(&self) -> u64 {
-        let start = self.readings.last().and_then(|readings| readings[0]).unwrap_or_default();
-        let end = self.readings.first().and_then(|readings| readings[1]).unwrap_or_default();
-        end.enabled.saturating_sub(start.enabled + self.head_start)
+    /// The time that the descriptors of all kinds of core cover. They are read one after the other, so it
+    /// runs from the last reading of `start` to the first of `end`.
+    fn common_time(&self, start: &EventSnapshot, end: &EventSnapshot) -> u64 {
+        let enabled =
+            |reading: Option<&Option<Reading>>| reading.copied().flatten().map_or(0, |it| it.enabled);
+        enabled(end.readings.first()).saturating_sub(enabled(start.readings.last()) + self.head_start)
+    }
+}
+
+/// An event with its snapshots at both ends of a region.
+#[derive(Debug)]
+pub struct Tallies(EventReader, [EventSnapshot; 2]);
+
+impl Tallies {
+    /// Room for the snapshots of `event`.
+    pub fn new(event: Event) -> Self {
+        let reader = EventReader::new(event);
+        let snapshots = [reader.empty_snapshot(), reader.empty_snapshot()];
+        Self(reader, snapshots)
+    }
+
+    /// The event that it reads.
+    pub fn event(&self) -> &Event {
+        self.0.event()
+    }
+
+    /// Begins a region.
+    pub fn start(&mut self) {
+        self.0.read(&mut self.1[0]);
+    }
+
+    /// Ends the region.
+    pub fn end(&mut self) {
+        self.0.read(&mut self.1[1]);
+    }
+
+    /// The event's increase in the region.
+    pub fn count(&self) -> Count {
+        self.0.between(&self.1[0], &self.1[1])
     }
 }
 
 /// Adds up one increase for each kind of core, and makes up for time that had no counter.
-fn scale(increases: impl Iterator<Item = Tally> + Clone, common_time: u64) -> Count {
+fn scale(increases: impl Iterator<Item = Reading> + Clone, common_time: u64) -> Count {
     let count: u64 = increases.clone().map(|increase| increase.count).sum();
     let running: u64 = increases.clone().map(|increase| increase.running).sum();
     let enabled = increases.map(|increase| increase.enabled).min().unwrap_or(0);
@@ -228,8 +259,8 @@ mod tests {
 
     /// With two kinds of core, reading one takes a microsecond.
     fn scaled(increases: &[(u64, u64, u64)]) -> Count {
-        let tallies = increases.iter().map(|&(count, enabled, running)| Tally { count, enabled, running });
-        scale(tallies, increases[0].1 - 1000 * (increases.len() as u64 - 1))
+        let readings = increases.iter().map(|&(count, enabled, running)| Reading { count, enabled, running });
+        scale(readings, increases[0].1 - 1000 * (increases.len() as u64 - 1))
     }
 
     #[test]

@@ -1,0 +1,113 @@
+//! The one way from counters to a result.
+//!
+//! A [`Source`] takes cumulative snapshots of its counters. Two snapshots make a [`Sample`], which has a
+//! count for each of the source's [`Column`]s. [`region_of`] turns columns and samples into a region.
+//!
+//! Taking a snapshot resets nothing. So any number of [`Interval`]s can nest or overlap on one source, and
+//! a timeline can begin each interval with the snapshot that ended the last.
+
+mod energy;
+mod opening;
+mod perf_set;
+mod region;
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::event::Event;
+use rawpmc_model::reason::Reason;
+use rawpmc_model::report::Verdict;
+
+pub(crate) use self::opening::Opener;
+pub use self::perf_set::PerfSet;
+pub use self::region::{region_of, region_of_one_call};
+use crate::energy::Totals;
+use crate::perf::Count;
+
+/// Counters that are open, and that only ever grow.
+pub trait Source {
+    /// The state of all its counters at one moment.
+    type Snapshot: Clone + Debug;
+
+    /// What each count of a sample stands for.
+    fn columns(&self) -> Vec<Column>;
+
+    /// Room for a snapshot, which is made beforehand so that its allocation is not counted.
+    fn empty_snapshot(&self) -> Self::Snapshot;
+
+    /// Reads the counters. A counter that cannot be read is missing from the sample.
+    fn take_snapshot(&mut self, into: &mut Self::Snapshot);
+
+    /// What was counted from `start` to `end`.
+    fn between(&self, start: &Self::Snapshot, end: &Self::Snapshot) -> Sample;
+
+    /// How often a snapshot must be taken, if a counter could otherwise wrap unseen.
+    fn longest_gap(&self) -> Option<Duration> {
+        None
+    }
+}
+
+/// One count of each sample.
+#[derive(Clone, Debug)]
+pub struct Column {
+    /// The event that is counted.
+    pub event: Event,
+    /// Whose work the count includes.
+    pub extent: Extent,
+    /// What one step of the counter stands for: 1 for an event, or 64 for the bytes of a cache line.
+    pub scale: u64,
+}
+
+/// Whose work a count includes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// The measured threads, wherever they run.
+    Threads,
+    /// Everything that runs on these CPUs.
+    Cpus(CpuList),
+}
+
+/// What was measured in one interval.
+#[derive(Clone, Debug, Default)]
+pub struct Sample {
+    /// One count for each column.
+    pub counts: Vec<Count>,
+    /// Why the counts must not be given, if they are known to be wrong.
+    pub withheld: Option<Reason>,
+    /// What disturbed the interval, and how badly.
+    pub disturbances: Vec<(Verdict, Reason)>,
+    /// The length of the interval in ticks of the TSC.
+    pub ticks: Option<u64>,
+    /// Energy has no column, because RAPL may resolve the sum of many calls when it resolves none of them.
+    pub energy: Option<Totals>,
+}
+
+/// The snapshots at both ends of an interval.
+#[derive(Debug)]
+pub struct Interval<S: Source> {
+    start: S::Snapshot,
+    end: S::Snapshot,
+}
+
+impl<S: Source> Interval<S> {
+    /// Room for an interval of `source`. The other methods must be given the same source.
+    pub fn new(source: &S) -> Self {
+        Self { start: source.empty_snapshot(), end: source.empty_snapshot() }
+    }
+
+    /// Begins the interval.
+    pub fn start(&mut self, source: &mut S) {
+        source.take_snapshot(&mut self.start);
+    }
+
+    /// Ends the interval. A second call extends it.
+    pub fn end(&mut self, source: &mut S) {
+        source.take_snapshot(&mut self.end);
+    }
+
+    /// What was counted in it.
+    pub fn sample(&self, source: &S) -> Sample {
+        source.between(&self.start, &self.end)
+    }
+}

@@ -1,0 +1,140 @@
+//! Executing a command once, with snapshots of any source around it.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use nix::unistd::Pid;
+use rawpmc_linux::energy::{Sensors, Totals};
+use rawpmc_linux::perf::Loan;
+use rawpmc_linux::source::{Interval, Sample, Source};
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_read::sys::tsc;
+
+use super::exchange::Exchange;
+use super::input::{Input, Replay};
+use super::options::Options;
+use super::task_check::TaskCheck;
+use crate::child::{Ending, Launch, Usage, Waiter};
+use crate::user::User;
+
+/// The longest wait for the command without a look at the counters.
+const POLL: Duration = Duration::from_secs(1);
+
+pub(super) struct Launcher<'a> {
+    pub(super) waiter: Waiter,
+    pub(super) exchange: Exchange<'a>,
+    pub(super) user: Option<&'a User>,
+    pub(super) tables: Vec<PathBuf>,
+    pub(super) sensors: Option<Sensors>,
+    pub(super) discards_output: bool,
+    /// `None` before the first execution.
+    pub(super) input: Option<Input>,
+    /// The worst outcome so far of giving an execution the input of the first.
+    pub(super) replay: Replay,
+}
+
+/// A command that has ended, and what was measured meanwhile.
+pub(super) struct Finished {
+    pub(super) sample: Sample,
+    pub(super) energy: Option<Totals>,
+    pub(super) usage: Usage,
+    pub(super) ending: Ending,
+    /// The command's first process.
+    pub(super) process: Option<Pid>,
+    /// Where that process was allowed to run when it ended.
+    pub(super) last_cpus: Option<CpuList>,
+}
+
+impl<'a> Launcher<'a> {
+    /// Gets ready to execute `words`, whose regions are offered `loan`.
+    pub(super) fn prepare<'w>(
+        &mut self,
+        words: &'w [OsString],
+        mut loan: Option<Loan>,
+    ) -> anyhow::Result<Launch<'w>>
+    where
+        'a: 'w,
+    {
+        match &self.input {
+            Some(input) => self.replay = self.replay.max(input.rewind()),
+            None => self.input = Some(Input::new()),
+        }
+        if let Some(loan) = &mut loan {
+            loan.energy = self.sensors.is_some();
+            loan.tables.clone_from(&self.tables);
+            // The total reports these, and regions need not repeat them.
+            loan.selection.notes.clear();
+        }
+        let removed = Options::VARIABLES.map(|name| (name, None));
+        let environment = self.exchange.offer(loan.as_ref())?.into_iter().chain(removed).collect();
+        Ok(Launch { words, user: self.user, cpus: None, environment, discards_output: self.discards_output })
+    }
+
+    /// Executes the command, and measures nothing.
+    pub(super) fn execute(&mut self, launch: &Launch<'_>) -> anyhow::Result<Ending> {
+        self.waiter.start(launch)?;
+        while self.waiter.wait(POLL)? {}
+        Ok(self.waiter.finish()?.0)
+    }
+
+    /// Executes the command between two snapshots of `source`, and keeps `tasks` up to date meanwhile.
+    pub(super) fn measure(
+        &mut self,
+        launch: &Launch<'_>,
+        source: &mut impl Source,
+        tasks: &mut TaskCheck,
+    ) -> anyhow::Result<Finished> {
+        let gaps = [source.longest_gap(), self.sensors.as_ref().and_then(Source::longest_gap)];
+        let pause = gaps.into_iter().flatten().fold(POLL, Duration::min);
+        let mut energy = self.sensors.as_mut().map(TimedEnergy::new);
+        let mut counts = Interval::new(source);
+
+        counts.start(source);
+        match &mut energy {
+            Some(energy) => self.waiter.start_with(launch, Some(&mut || energy.start()))?,
+            None => self.waiter.start(launch)?,
+        }
+        while self.waiter.wait_for(&tasks.descriptors(), pause)? {
+            tasks.update();
+            // A snapshot interrupts the command, so it is taken only of counters that can wrap.
+            if source.longest_gap().is_some() {
+                counts.end(source);
+            }
+            energy.iter_mut().for_each(TimedEnergy::end);
+        }
+        energy.iter_mut().for_each(TimedEnergy::end);
+        let (process, last_cpus) = (self.waiter.command(), self.waiter.cpus());
+        let (ending, mut usage) = self.waiter.finish()?;
+        counts.end(source);
+
+        let energy = energy.and_then(|TimedEnergy { sensors, interval, ticks: [start, end] }| {
+            usage.ticks = end.saturating_sub(start);
+            interval.sample(sensors).energy
+        });
+        Ok(Finished { sample: counts.sample(source), energy, usage, ending, process, last_cpus })
+    }
+}
+
+/// The energy and the time of an execution. They are read together, so that they cover the same interval.
+struct TimedEnergy<'s> {
+    sensors: &'s mut Sensors,
+    interval: Interval<Sensors>,
+    ticks: [u64; 2],
+}
+
+impl<'s> TimedEnergy<'s> {
+    fn new(sensors: &'s mut Sensors) -> Self {
+        Self { interval: Interval::new(sensors), ticks: [0; 2], sensors }
+    }
+
+    fn start(&mut self) {
+        self.ticks[0] = tsc::now();
+        self.interval.start(self.sensors);
+    }
+
+    fn end(&mut self) {
+        self.ticks[1] = tsc::now();
+        self.interval.end(self.sensors);
+    }
+}

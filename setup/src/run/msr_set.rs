@@ -1,0 +1,198 @@
+//! The counters of the CPUs of `run -c` as a [`Source`], read through their MSRs.
+
+use std::fs;
+use std::time::Duration;
+
+use nix::unistd::gettid;
+use rawpmc::{Error, Ring, Verdict};
+use rawpmc_linux::affinity::{self, Confinement};
+use rawpmc_linux::perf::Count;
+use rawpmc_linux::source::{Column, Extent, Sample, Source, region_of_one_call};
+use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::event::{Event, Software};
+use rawpmc_model::reason::{Code, Reason};
+use rawpmc_model::record::generation_path;
+use rawpmc_model::report::Region;
+
+use super::launcher::Finished;
+use super::straying::StrayingCheck;
+use crate::control::lease::Lease;
+use rawpmc_model::names::TOTAL;
+
+/// The counters of one execution.
+pub(super) struct MsrSet<'a> {
+    lease: &'a Lease<'static>,
+    /// The pass that the registers hold. It is forgotten if someone else has changed them.
+    programmed: &'a mut Option<usize>,
+    cpus: Vec<CpuCounts>,
+    /// Keeps this thread off the measured CPUs. `None` if it has no other.
+    keeping_off: Option<Confinement>,
+    straying: Option<StrayingCheck>,
+    /// Whether another task was running on the CPUs at the first snapshot.
+    saw_other_task: bool,
+    /// The first failure to read a register.
+    failure: Option<Error>,
+}
+
+struct CpuCounts {
+    cpu: usize,
+    generation: Option<Vec<u8>>,
+    counters: Vec<WrappingCounter>,
+}
+
+struct WrappingCounter {
+    event: Event,
+    mask: u64,
+    /// The register's value at the last snapshot.
+    last: Option<u64>,
+    /// The increase since the first snapshot.
+    total: u64,
+    has_jumped: bool,
+}
+
+impl<'a> MsrSet<'a> {
+    pub(super) fn new(lease: &'a Lease<'static>, programmed: &'a mut Option<usize>) -> Self {
+        let cpus = lease.blueprints().iter().map(|(&cpu, blueprint)| {
+            let counters = blueprint.counters.iter().map(|placed| WrappingCounter {
+                event: blueprint.selection.events[placed.programmed.event].clone(),
+                mask: u64::MAX >> (64 - placed.programmed.width),
+                last: None,
+                total: 0,
+                has_jumped: false,
+            });
+            CpuCounts { cpu, generation: generation_of(cpu), counters: counters.collect() }
+        });
+        let keeping_off = affinity::avoid(gettid(), lease.blueprints().keys().copied().collect()).ok();
+        Self {
+            lease,
+            programmed,
+            cpus: cpus.collect(),
+            keeping_off,
+            straying: None,
+            saw_other_task: false,
+            failure: None,
+        }
+    }
+
+    pub(super) fn cpus(&self) -> CpuList {
+        self.cpus.iter().map(|it| it.cpu).collect()
+    }
+
+    /// The region of the whole command, with its hardware events and its verdict.
+    pub(super) fn total(mut self, finished: &Finished) -> Result<Region, Error> {
+        self.failure.take().map_or(Ok(()), Err)?;
+        let saw_other_task = self.saw_other_task || self.sees_other_task()?;
+        let Finished { usage, last_cpus, .. } = finished;
+        let mut sample = finished.sample.clone();
+        let mut switched =
+            |cause| sample.disturbances.push((Verdict::Switched, Code::Switched.because(cause)));
+        // The last switch of a process, as it ends, may already have been counted.
+        if usage.preemptions > 0 || usage.sleeps > 1 {
+            switched("the command left its CPU for a while");
+        } else if saw_other_task {
+            switched("another task was running on the CPU");
+        }
+        if self.keeping_off.is_none() {
+            switched("rawpmc had no other CPU to wait on");
+        }
+        let mut total = region_of_one_call(TOTAL, &self.columns(), &[], &sample);
+        let used = Duration::from_nanos(usage.count(Software::TaskClock));
+        if let Some(reason) = self.straying.as_ref().and_then(|it| it.objection(used, last_cpus.as_ref())) {
+            total.invalidate(&reason);
+        }
+        if let Some(reason) = self.tampering()? {
+            total.invalidate(&reason);
+            *self.programmed = None;
+        }
+        Ok(total)
+    }
+
+    /// Adds each register's increase since the last snapshot to its total.
+    fn update(&mut self) -> Result<(), Error> {
+        let is_first = self.straying.is_none();
+        if is_first {
+            self.straying = Some(StrayingCheck::begin(&self.cpus()));
+        }
+        for CpuCounts { cpu, counters, .. } in &mut self.cpus {
+            for (counter, value) in counters.iter_mut().zip(self.lease.counts(*cpu)?) {
+                let increase =
+                    counter.last.replace(value).map_or(0, |last| value.wrapping_sub(last) & counter.mask);
+                // No counter goes half way round between two snapshots.
+                counter.has_jumped |= increase > counter.mask / 2;
+                counter.total += increase;
+            }
+        }
+        self.saw_other_task |= is_first && self.sees_other_task()?;
+        Ok(())
+    }
+
+    /// The events that every CPU counts, each with its sum over the CPUs.
+    fn sums(&self) -> impl Iterator<Item = (&Event, u64)> {
+        self.cpus[0].counters.iter().filter_map(|WrappingCounter { event, .. }| {
+            let on =
+                |cpu: &CpuCounts| Some(cpu.counters.iter().find(|it| it.event.name == event.name)?.total);
+            Some((event, self.cpus.iter().map(on).sum::<Option<u64>>()?))
+        })
+    }
+
+    /// Whether user-mode counts have risen since the last snapshot, which this process cannot have caused.
+    fn sees_other_task(&self) -> Result<bool, Error> {
+        for CpuCounts { cpu, counters, .. } in self.cpus.iter().filter(|_| self.keeping_off.is_some()) {
+            let mut values = counters.iter().zip(self.lease.counts(*cpu)?);
+            if values.any(|(counter, now)| counter.event.ring == Ring::User && counter.last != Some(now)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// How someone else has changed the registers, if anyone has.
+    fn tampering(&self) -> Result<Option<Reason>, Error> {
+        for CpuCounts { cpu, generation, counters } in &self.cpus {
+            let what = match self.lease.differences(*cpu)?.first() {
+                _ if *generation != generation_of(*cpu) => "it was set up again or reset".into(),
+                Some(difference) => difference.to_string(),
+                None if counters.iter().any(|it| it.has_jumped) => "a count was overwritten".into(),
+                None => continue,
+            };
+            let cause = format!("the registers of CPU {cpu} were changed during the run: {what}");
+            return Ok(Some(Code::SetUpChanged.because(cause).with_cure("keep other counting tools off it")));
+        }
+        Ok(None)
+    }
+}
+
+impl Source for MsrSet<'_> {
+    type Snapshot = Vec<u64>;
+
+    fn columns(&self) -> Vec<Column> {
+        let extent = Extent::Cpus(self.cpus());
+        self.sums()
+            .map(|(event, _)| Column { event: event.clone(), extent: extent.clone(), scale: 1 })
+            .collect()
+    }
+
+    fn empty_snapshot(&self) -> Vec<u64> {
+        Vec::new()
+    }
+
+    fn take_snapshot(&mut self, into: &mut Vec<u64>) {
+        self.failure = self.failure.take().or_else(|| self.update().err());
+        *into = self.sums().map(|(_, sum)| sum).collect();
+    }
+
+    fn between(&self, start: &Vec<u64>, end: &Vec<u64>) -> Sample {
+        let count =
+            |(start, end)| if self.failure.is_none() { Count::Exact(end - start) } else { Count::Missing };
+        Sample { counts: start.iter().zip(end).map(count).collect(), ..Sample::default() }
+    }
+
+    /// This is often enough to see every wrap. Each snapshot interrupts the measured CPUs.
+    fn longest_gap(&self) -> Option<Duration> {
+        Some(Duration::from_secs(1))
+    }
+}
+
+fn generation_of(cpu: usize) -> Option<Vec<u8>> {
+    fs::read(generation_path(cpu)).ok()
+}
