@@ -38,7 +38,7 @@ pub struct Options {
     /// `None` does as the set-up says.
     pub energy: Option<bool>,
     /// How energy is measured.
-    pub energy_options: energy::Options,
+    pub energy_options: energy::MeterOptions,
     /// Whether an entry of `request.events` that this machine cannot count is absent, not an error.
     pub lenient: bool,
     /// Whether [`with_environment`](Self::with_environment) is to change nothing.

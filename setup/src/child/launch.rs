@@ -14,7 +14,7 @@ use rawpmc::Error;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::report::text::printable;
 
-use super::sys::LastSteps;
+use super::sys::PreExec;
 use super::usage::{Usage, Words};
 use crate::user::User;
 
@@ -64,7 +64,7 @@ impl Launch<'_> {
         let cpus = self.cpus.map(cpu_set).transpose()?;
         let (ours, theirs) = when_ready.is_some().then(UnixStream::pair).transpose()?.unzip();
         let handshake = theirs.zip(ours.as_ref().map(AsRawFd::as_raw_fd));
-        LastSteps { user: self.user.cloned(), cpus, signal_mask, report, handshake }.add_to(&mut command);
+        PreExec { user: self.user.cloned(), cpus, signal_mask, report, handshake }.add_to(&mut command);
         let spawned = thread::scope(|scope| {
             // `spawn` returns only after the `exec`, so another thread has to answer the child.
             if let Some((mut socket, when_ready)) = ours.as_ref().zip(when_ready) {
@@ -96,7 +96,7 @@ fn cpu_set(cpus: &CpuList) -> Result<CpuSet, Error> {
 }
 
 impl NotStarted {
-    /// As a shell gives it.
+    /// The exit status that a shell would give.
     pub(crate) fn status(&self) -> ExitCode {
         ExitCode::from(if self.cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
     }

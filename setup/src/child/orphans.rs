@@ -17,15 +17,15 @@ use super::usage::Usage;
 pub(super) struct Orphans {
     /// Children that no command started. Whoever did may want to wait for them.
     unrelated: BTreeSet<Pid>,
-    /// Those that outlived an earlier command.
+    /// Orphans that outlived an earlier command.
     earlier: BTreeSet<Pid>,
     /// What the present command's orphans have used, as far as they have ended.
     pub(super) usage: Usage,
 }
 
 impl Orphans {
-    /// Comes before each command.
-    pub(super) fn expect(&mut self) {
+    /// Begins to adopt the orphans of the next command.
+    pub(super) fn adopt_next(&mut self) {
         // Orphans that cannot be listed could not be reaped either.
         let Some(children) = children() else { return };
         self.unrelated = &children - &self.earlier;
@@ -33,7 +33,7 @@ impl Orphans {
         let _ = set_child_subreaper(true);
     }
 
-    /// Reaps those that have ended, as `init` would. A script may be waiting for them to vanish.
+    /// Reaps the orphans that have ended, as `init` would. A script may be waiting for them to vanish.
     pub(super) fn reap(&mut self, command: Pid) -> nix::Result<()> {
         for orphan in self.all().into_iter().filter(|&child| child != command) {
             let before = Usage::read(UsageWho::RUSAGE_CHILDREN)?;
@@ -44,13 +44,13 @@ impl Orphans {
                 Err(errno) => return Err(errno),
             }
             if !self.earlier.remove(&orphan) {
-                self.usage.add(Usage::read(UsageWho::RUSAGE_CHILDREN)?.less(before));
+                self.usage.add(Usage::read(UsageWho::RUSAGE_CHILDREN)?.since(before));
             }
         }
         Ok(())
     }
 
-    /// The names of those that the command, which has been reaped, leaves running.
+    /// The names of the orphans that still run after the command has been reaped.
     pub(super) fn leave_behind(&mut self) -> BTreeSet<String> {
         let left = &self.all() - &self.earlier;
         self.earlier.extend(&left);
@@ -63,7 +63,7 @@ impl Orphans {
     }
 }
 
-/// The kernel gives orphans to the first thread.
+/// The children of this process's first thread, to which the kernel gives the orphans.
 fn children() -> Option<BTreeSet<Pid>> {
     let list = fs::read_to_string(format!("/proc/self/task/{}/children", getpid())).ok()?;
     list.split_whitespace().map(|pid| pid.parse().ok().map(Pid::from_raw)).collect()

@@ -21,23 +21,23 @@ use super::usage::Usage;
 use crate::user::User;
 
 /// What the child does between `fork` and `exec`.
-pub(super) struct LastSteps {
+pub(super) struct PreExec {
     pub(super) user: Option<User>,
     pub(super) cpus: Option<CpuSet>,
     pub(super) signal_mask: SigSet,
     /// Takes the [`Usage`] so far, which is not the command's.
     pub(super) report: PipeWriter,
-    /// A socket on which it says that it is ready and waits for an answer, and the parent's end of it.
+    /// A socket on which the child says that it is ready and waits for an answer, and the parent's end of it.
     pub(super) handshake: Option<(UnixStream, RawFd)>,
 }
 
-impl LastSteps {
+impl PreExec {
     pub(super) fn add_to(self, command: &mut Command) {
-        // SAFETY: `take` makes system calls, and neither allocates nor locks.
-        unsafe { command.pre_exec(move || self.take()) };
+        // SAFETY: `run` makes system calls, and neither allocates nor locks.
+        unsafe { command.pre_exec(move || self.run()) };
     }
 
-    fn take(&self) -> io::Result<()> {
+    fn run(&self) -> io::Result<()> {
         self.user.as_ref().map(User::assume).transpose()?;
         self.signal_mask.thread_set_mask()?;
         if let Some((socket, parents_end)) = &self.handshake {
@@ -67,7 +67,7 @@ pub(crate) fn is_ignored(signal: i32) -> bool {
     action.sa_sigaction == libc::SIG_IGN
 }
 
-/// Unlike `nix`, it takes real-time signals too. A command that has become another user is not reached.
+/// Sends a signal, which unlike with `nix` may be a real-time one. A command that has become another user is not reached.
 pub(super) fn send(process: Pid, signal: i32) {
     // SAFETY: the call takes two numbers.
     unsafe { libc::kill(process.as_raw(), signal) };

@@ -42,7 +42,7 @@ impl Usage {
         }
     }
 
-    pub(super) fn less(self, earlier: Self) -> Self {
+    pub(super) fn since(self, earlier: Self) -> Self {
         let (ours, theirs) = (self.fields(), earlier.fields());
         Self::from_fields(std::array::from_fn(|field| ours[field].saturating_sub(theirs[field])))
     }

@@ -24,7 +24,8 @@ use super::orphans::Orphans;
 use super::usage::Usage;
 use super::{signals, sys};
 
-/// Once one exists, no signal that can be caught ends this process, which can so finish tidily.
+/// Starts a command and waits for it. Once a waiter exists, no signal that can be caught ends this process,
+/// so that it can always put the machine back.
 pub(crate) struct Waiter {
     signals: SignalFd,
     original_mask: SigSet,
@@ -44,7 +45,7 @@ impl Running {
         Pid::from_raw(self.child.id().cast_signed())
     }
 
-    /// It leaves the process unreaped, so that it can still be looked at.
+    /// This leaves the process unreaped, so that it can still be looked at.
     fn has_ended(&self) -> nix::Result<bool> {
         match waitid(Id::Pid(self.pid()), WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT)
         {
@@ -85,7 +86,7 @@ impl Waiter {
         launch: &Launch<'_>,
         when_ready: Option<WhenReady<'_>>,
     ) -> anyhow::Result<()> {
-        self.orphans.expect();
+        self.orphans.adopt_next();
         let (child, before_exec) = launch.spawn(self.original_mask, when_ready)?;
         self.running = Some(Running { child, before_exec });
         Ok(())
@@ -161,7 +162,7 @@ impl Waiter {
         let earlier_children = Usage::read(UsageWho::RUSAGE_CHILDREN)?.without_time();
         let ending = Ending::from(running.child.wait()?);
         let mut usage =
-            Usage::read(UsageWho::RUSAGE_CHILDREN)?.less(earlier_children).less(running.before_exec);
+            Usage::read(UsageWho::RUSAGE_CHILDREN)?.since(earlier_children).since(running.before_exec);
         self.orphans.reap(running.pid())?;
         usage.add(self.orphans.usage);
         self.left_running = self.orphans.leave_behind();
@@ -183,7 +184,7 @@ impl Waiter {
 impl Ending {
     pub(crate) const SUCCESS: Self = Self::Exited(0);
 
-    /// As a shell would give it.
+    /// The exit status that a shell would give.
     pub(crate) fn status(self) -> ExitCode {
         let code = match self {
             Self::Exited(code) => code,

@@ -13,7 +13,7 @@ use rawpmc_linux::save::{expand_path, replace_file};
 use rawpmc_model::report::Report;
 
 use crate::child::{Launch, Waiter};
-use crate::energy::{Live, Plot, Trace, Watch, gaps};
+use crate::energy::{Live, Plot, Timeline, Trace, gaps};
 use crate::html;
 use crate::output::{Format, check_outputs};
 use crate::results::{self, Loaded};
@@ -118,11 +118,11 @@ fn period_of_rate(text: &str) -> Result<Duration, &'static str> {
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     match &args.experiment {
         Some(Experiment::Gaps(gaps)) => run_gaps(gaps).map(|()| ExitCode::SUCCESS),
-        None => run_watch(args),
+        None => run_timeline(args),
     }
 }
 
-fn run_watch(args: &Args) -> anyhow::Result<ExitCode> {
+fn run_timeline(args: &Args) -> anyhow::Result<ExitCode> {
     let mut sensors = args.shared.open(Selection::MACHINE)?;
     let saved = args.output.as_deref().map(expand_path).transpose()?;
     let caller = User::sudo_caller()?;
@@ -133,14 +133,14 @@ fn run_watch(args: &Args) -> anyhow::Result<ExitCode> {
     let format = args.shared.format;
     let is_live = args.command.is_empty() && format != Format::Json;
     let command = (!args.command.is_empty()).then(|| args.command.join(" ".as_ref()).display().to_string());
-    let mut watch = Watch::begin(sensors);
-    add_series(&mut watch, args, command.as_deref());
+    let mut timeline = Timeline::begin(sensors);
+    add_series(&mut timeline, args, command.as_deref());
     let mut waiter = Waiter::new()?;
     if command.is_some() {
         waiter.start(&Launch { words: &args.command, user, ..Launch::default() })?;
     }
     let wait = |time, has_failed| if has_failed && command.is_none() { Ok(false) } else { waiter.wait(time) };
-    let mut report = act_as(user, || Ok(watch.run(args.duration, wait)))??;
+    let mut report = act_as(user, || Ok(timeline.run(args.duration, wait)))??;
     report.command = command;
     let status = waiter.finish()?.0.status();
     if let Some(reason) = waiter.left_running() {
@@ -157,7 +157,7 @@ fn run_watch(args: &Args) -> anyhow::Result<ExitCode> {
     };
     let printed = io::stdout().write_all(totals.as_bytes());
     saved?;
-    act_as(user, || Ok(watch.finish()))??;
+    act_as(user, || Ok(timeline.finish()))??;
     // A closed pipe is a quiet success, which must not hide the command's failure.
     if status == ExitCode::SUCCESS
         || printed.as_ref().is_err_and(|cause| cause.kind() != io::ErrorKind::BrokenPipe)
@@ -176,17 +176,17 @@ fn text_for(path: &Path, report: &Report) -> String {
     }
 }
 
-fn add_series(watch: &mut Watch, args: &Args, command: Option<&str>) {
+fn add_series(timeline: &mut Timeline, args: &Args, command: Option<&str>) {
     match (command, args.shared.format) {
-        (None, Format::Table) => watch.every(args.interval, Live::default()),
-        (None, Format::Csv) => watch.every(args.interval, Trace::to_stdout()),
+        (None, Format::Table) => timeline.every(args.interval, Live::default()),
+        (None, Format::Csv) => timeline.every(args.interval, Trace::to_stdout()),
         _ => {}
     }
     if let Some(path) = &args.trace {
-        watch.every(args.period, Trace::to_file(path));
+        timeline.every(args.period, Trace::to_file(path));
     }
     if let Some(path) = &args.plot {
-        watch.every(args.period, Plot::new(path, command));
+        timeline.every(args.period, Plot::new(path, command));
     }
 }
 

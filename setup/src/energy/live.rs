@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use rawpmc_linux::energy::RESOLUTION;
 
-use super::watch::{Figure, Sample, Sink};
+use super::timeline::{Figure, Period, Sink};
 use crate::output;
 
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub(crate) struct Live {
 }
 
 impl Sink for Live {
-    fn take(&mut self, sample: &Sample) -> anyhow::Result<()> {
+    fn take(&mut self, sample: &Period) -> anyhow::Result<()> {
         let mut out = io::stdout().lock();
         let width = sample.domains.iter().map(|domain| domain.len() + " W".len()).fold(9, usize::max);
         if !std::mem::replace(&mut self.has_heading, true) {

@@ -3,10 +3,10 @@
 pub(crate) mod gaps;
 mod live;
 mod plot;
+mod timeline;
 mod trace;
-mod watch;
 
 pub(crate) use live::Live;
 pub(crate) use plot::Plot;
+pub(crate) use timeline::Timeline;
 pub(crate) use trace::Trace;
-pub(crate) use watch::Watch;

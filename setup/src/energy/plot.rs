@@ -8,14 +8,14 @@ use rawpmc_linux::energy::RESOLUTION;
 use rawpmc_linux::save::replace_file;
 use rawpmc_model::report::text::{printable, quantity};
 
-use super::watch::{Sample, Sink};
+use super::timeline::{Period, Sink};
 
 const SIZE: (u32, u32) = (1000, 480);
 const LEGEND_WIDTH: u32 = 210;
-/// About one for each pixel. Beyond it, neighbours are merged.
+/// There is about one bin for each pixel. Beyond that, neighbours are merged.
 const MOST_BINS: usize = 800;
 const LONGEST_TITLE: usize = 70;
-/// Okabe and Ito's, which the colour-blind can tell apart.
+/// Okabe and Ito's palette, which the colour-blind can tell apart.
 const COLOURS: [RGBColor; 7] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
@@ -65,7 +65,7 @@ fn merged(bins: &[Bin]) -> Option<Bin> {
 }
 
 impl Sink for Plot {
-    fn take(&mut self, sample: &Sample) -> anyhow::Result<()> {
+    fn take(&mut self, sample: &Period) -> anyhow::Result<()> {
         let seconds = sample.length.as_secs_f64();
         let sums = sample
             .energy

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rawpmc_linux::save::{open_stream, unwritable};
 
-use super::watch::{Figure, Sample, Sink};
+use super::timeline::{Figure, Period, Sink};
 
 pub(crate) struct Trace {
     /// `None` for standard output.
@@ -34,7 +34,7 @@ impl Trace {
         Ok(writer)
     }
 
-    fn write(&mut self, sample: &Sample) -> io::Result<()> {
+    fn write(&mut self, sample: &Period) -> io::Result<()> {
         let writer = match &mut self.writer {
             Some(writer) => writer,
             None => self.writer.insert(self.open(sample.domains)?),
@@ -44,7 +44,7 @@ impl Trace {
     }
 }
 
-fn row(sample: &Sample) -> Vec<String> {
+fn row(sample: &Period) -> Vec<String> {
     let mut row = vec![format!("{:.6}", sample.elapsed.as_secs_f64())];
     let mut marks = Vec::new();
     for (domain, energy) in sample.domains.iter().zip(&sample.energy) {
@@ -65,7 +65,7 @@ fn row(sample: &Sample) -> Vec<String> {
 }
 
 impl Sink for Trace {
-    fn take(&mut self, sample: &Sample) -> anyhow::Result<()> {
+    fn take(&mut self, sample: &Period) -> anyhow::Result<()> {
         self.write(sample).map_err(|cause| match &self.path {
             Some(path) if cause.kind() != io::ErrorKind::BrokenPipe => unwritable(path, cause).into(),
             _ => cause.into(),

@@ -60,8 +60,8 @@ impl<'a> Exchange<'a> {
         act_as(self.user, || fs::write(&path, bytes).map_err(failed))
     }
 
-    /// Takes what each process of the command has saved, in the order of their ids. An error stands for
-    /// the regions of a process that has not.
+    /// Takes what each process of the command has saved, in the order of their ids. A process that could not
+    /// save its regions gives an error.
     pub(super) fn collect(&self) -> Result<Vec<Result<Loaded, Error>>, Error> {
         let numbered = |entry: fs::DirEntry| {
             let number: u32 = entry.file_name().to_str()?.split('.').next()?.parse().ok()?;

@@ -34,7 +34,7 @@ impl Input {
         }
     }
 
-    /// Comes before every execution but the first.
+    /// Puts the input back where it was, before every execution but the first.
     pub(super) fn rewind(&self) -> Replay {
         match *self {
             Self::Seekable(offset) if lseek(io::stdin(), offset, Whence::SeekSet).is_err() => Replay::Differs,

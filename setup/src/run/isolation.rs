@@ -64,7 +64,7 @@ pub(super) fn changes(
     Ok(changes)
 }
 
-/// What the result must say, since it changes the counts.
+/// The notes that the result must have, since these changes affect the counts.
 pub(super) fn notes(options: &Options) -> impl Iterator<Item = String> {
     let notes = [
         (options.no_prefetch, "the hardware prefetchers were off"),

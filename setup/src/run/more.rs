@@ -14,7 +14,7 @@ pub(crate) struct MoreRuns<'a> {
     pub(crate) most: u32,
     /// No runs are added that would be expected to end later than this after the start.
     pub(crate) longest: Option<Duration>,
-    /// It gets each command's report so far.
+    /// Decides from each command's report so far.
     pub(crate) are_needed: &'a dyn Fn(Vec<Report>) -> bool,
 }
 

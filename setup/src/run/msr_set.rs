@@ -85,15 +85,15 @@ impl<'a> MsrSet<'a> {
         let Finished { usage, last_cpus, .. } = finished;
         let mut sample = finished.sample.clone();
         let mut switched =
-            |cause| sample.disturbances.push((Verdict::Switched, Code::Switched.because(cause)));
+            |code: Code, cause| sample.disturbances.push((Verdict::Switched, code.because(cause)));
         // The last switch of a process, as it ends, may already have been counted.
         if usage.preemptions > 0 || usage.sleeps > 1 {
-            switched("the command left its CPU for a while");
+            switched(Code::Switched, "the command left its CPU for a while");
         } else if saw_other_task {
-            switched("another task was running on the CPU");
+            switched(Code::SharedCpu, "another task was running on the CPU");
         }
         if self.keeping_off.is_none() {
-            switched("rawpmc had no other CPU to wait on");
+            switched(Code::SharedCpu, "rawpmc had no other CPU to wait on");
         }
         let mut total = region_of_one_call(TOTAL, &self.columns(), &[], &sample);
         let used = Duration::from_nanos(usage.count(Software::TaskClock));

@@ -15,7 +15,14 @@ const IDLE_TASK: u32 = 0;
 /// The log has this for a task that was reaped before its last switch.
 const UNKNOWN_TASK: u32 = u32::MAX;
 
-/// Spans one execution.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Share {
+    Nothing,
+    Tolerated,
+    TooMuch,
+}
+
+/// The switches of the measured CPUs during one execution.
 pub(super) struct OtherTasks {
     began: Instant,
     cpus: Vec<(Cursor, Times)>,
@@ -29,7 +36,7 @@ struct Cursor {
     position: Position,
 }
 
-/// Who has had one CPU.
+/// For how long each thread has had one CPU.
 #[derive(Default)]
 struct Times {
     /// In nanoseconds, by thread and by whether it can have run in user mode.
@@ -63,18 +70,31 @@ impl OtherTasks {
         }
     }
 
-    /// Whether other tasks had too much of the time. `used` is the command's CPU time.
-    pub(super) fn had_too_much(mut self, is_own: &dyn Fn(u32) -> bool, used: Duration) -> bool {
+    /// How much of the counted time other tasks had. `used` is the command's CPU time, and `counted` is for
+    /// how many nanoseconds the counters show that they counted.
+    pub(super) fn share(
+        mut self,
+        is_own: &dyn Fn(u32) -> bool,
+        used: Duration,
+        counted: Option<u64>,
+    ) -> Share {
         self.update();
         let nanoseconds = |time: Duration| u64::try_from(time.as_nanos()).unwrap_or(u64::MAX);
         let (whole, all) = (nanoseconds(self.began.elapsed()), || self.cpus.iter().map(|(_, times)| times));
         let others: u64 = all().map(|times| times.of_others(is_own, self.counts_kernel, whole)).sum();
-        // The command's last turn may not have ended yet. But if the log has gaps, the rest stands for them.
-        let own = match all().any(|times| times.has_gap) {
+        // The command's last turn may not be in the log yet, so its CPU time is used. If the log has gaps,
+        // both sides are taken from what is left of it.
+        let has_gap = all().any(|times| times.has_gap);
+        let own = match has_gap {
             true => all().map(|times| times.of(&|thread, _| is_own(thread))).sum(),
             false => nanoseconds(used),
         };
-        others > (own + others) / TOLERATED
+        // The log cannot tell that the command spent its turns in the kernel, where it may not be counted.
+        match others {
+            0 if !has_gap => Share::Nothing,
+            _ if others <= counted.unwrap_or(u64::MAX).min(own + others) / TOLERATED => Share::Tolerated,
+            _ => Share::TooMuch,
+        }
     }
 }
 

@@ -9,10 +9,10 @@ use crate::machine::{Host, Machine, kernel};
 
 /// The unit of `/proc/stat`.
 const USER_TICK: Duration = Duration::from_millis(10);
-/// For each CPU. Two fields are rounded down, and a kernel with a steady tick only samples them.
+/// The error of one CPU's idle time. Two fields are rounded down, and a kernel with a steady tick only samples them.
 const IDLE_ERROR: Duration = USER_TICK.saturating_mul(3);
 
-/// Spans one execution. Unlike a [`TaskCheck`](super::task_check::TaskCheck), it also sees a privileged program.
+/// Compares the time of one execution with that of its CPUs. Unlike a log of tasks, it also sees a privileged program.
 pub(super) struct StrayingCheck {
     cpus: CpuList,
     began: Instant,
@@ -47,7 +47,7 @@ impl StrayingCheck {
     }
 }
 
-/// Summed over `cpus`.
+/// For how long `cpus` together have been idle.
 fn idle_time(machine: &dyn Machine, cpus: &CpuList) -> Option<Duration> {
     let ticks = kernel::ticks(machine)?;
     let idle: u64 = cpus.iter().map(|cpu| Some(ticks.get(&cpu)?.idle)).sum::<Option<_>>()?;

@@ -43,10 +43,10 @@ pub(super) struct Subject<'a> {
     has_no_whole_run: bool,
     /// Whether the regions have shown that they cannot share the counters of the total.
     needs_own_passes: bool,
-    /// Whether such passes have shown that the command may not use perf.
+    /// Whether the regions' own passes have shown that the command may not use perf.
     is_denied_perf: bool,
     passes_with_instructions: usize,
-    /// What the processes that saved regions had to say.
+    /// The back ends and rings of the processes that saved regions.
     settings: Vec<(Backend, Ring)>,
     formulas: IndexMap<String, Formula>,
     notes: IndexSet<String>,
@@ -72,7 +72,7 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// Executes the command once. That is kept only if it is all that there will be.
+    /// Executes the command once. The result is kept only if the command fails, so that there is one to show.
     pub(super) fn warm_up(&mut self, executor: &mut Executor<'_>) -> anyhow::Result<()> {
         let (totals, regions) = self.count(executor, 1)?;
         if self.is_stopped {
@@ -93,7 +93,7 @@ impl<'a> Subject<'a> {
         Ok(())
     }
 
-    /// For each pass, the total, and the regions.
+    /// Executes the first `passes`, and gives the total and the regions of each.
     fn count(
         &mut self,
         executor: &mut Executor<'_>,
@@ -107,17 +107,18 @@ impl<'a> Subject<'a> {
                 // A counter that someone else has taken can look plausible from inside.
                 own.iter_mut().for_each(|region| region.invalidate(&total.reasons[0]));
             }
-            self.needs_own_passes |= own.iter().any(could_not_borrow);
+            self.needs_own_passes |= own.iter().any(could_not_share);
             totals.push(execution);
             regions.push(own);
         }
         Ok((totals, regions))
     }
 
+    /// Executes each pass again, with the counters left to the regions. `None` if that gave them no counts.
     fn count_regions(&mut self, executor: &mut Executor<'_>) -> anyhow::Result<Option<Passes>> {
         let mut regions = Vec::new();
-        // What was said of the regions so far is about figures that these passes replace.
-        let said = (mem::take(&mut self.settings), mem::take(&mut self.notes));
+        // The settings and notes so far are about figures that these passes replace.
+        let earlier = (mem::take(&mut self.settings), mem::take(&mut self.notes));
         executor.progress.inc_length(executor.plan.passes as u64);
         while regions.len() < executor.plan.passes && self.may_go_on(executor)? {
             let progress = executor.progress.clone();
@@ -128,7 +129,7 @@ impl<'a> Subject<'a> {
         }
         self.is_denied_perf = matches!(self.settings[..], [(Backend::Clock, _)]);
         if self.is_denied_perf || regions.len() < executor.plan.passes {
-            (self.settings, self.notes) = said;
+            (self.settings, self.notes) = earlier;
             return Ok(None);
         }
         Ok(Some(regions))
@@ -141,7 +142,7 @@ impl<'a> Subject<'a> {
         Ok(!self.is_stopped)
     }
 
-    /// Notes how it ended, and gives the regions that it saved.
+    /// Notes how the command ended, and gives the regions that it saved.
     fn after_execution(&mut self, executor: &Executor<'_>, ending: Ending) -> anyhow::Result<Vec<Region>> {
         executor.progress.inc(1);
         if ending != Ending::SUCCESS {
@@ -343,12 +344,12 @@ fn correct_cure(reason: &mut Reason, cpus: &CpuList) {
     }
 }
 
-fn could_not_borrow(region: &Region) -> bool {
+fn could_not_share(region: &Region) -> bool {
     let mut reasons = region.reasons.iter().chain(region.unavailable.iter().map(|absent| &absent.reason));
     reasons.any(|reason| reason.code == Code::RunHasCounters)
 }
 
-/// Into the order in which they were asked for.
+/// Sorts the values into the order in which they were asked for.
 fn sort_values(region: &mut Region, executor: &Executor<'_>) {
     let events = &executor.plan.whole.events;
     region.values.sort_by_cached_key(|value| {
@@ -357,7 +358,7 @@ fn sort_values(region: &mut Region, executor: &Executor<'_>) {
     });
 }
 
-/// As a shell would take it.
+/// The words, quoted as a shell would need them.
 fn command_line(words: &[OsString]) -> String {
     shell_words::join(words.iter().map(|word| word.to_string_lossy()))
 }

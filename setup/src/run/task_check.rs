@@ -11,13 +11,15 @@ use rawpmc_linux::counters::TaskLog;
 use rawpmc_linux::topology::Topology;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::{Absent, Selection, Software};
+use rawpmc_model::names::INSTRUCTIONS;
 use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::Region;
+use rawpmc_read::sys::tsc;
 
-use super::other_tasks::OtherTasks;
+use super::other_tasks::{OtherTasks, Share};
 use crate::child::Usage;
 
-/// A command may have any number of threads.
+/// The most threads that the reasons name. A command may have any number.
 const MOST_NAMED: usize = 4;
 const UNKNOWN: &str = "it is unknown whether the counts are exactly the command's";
 
@@ -28,6 +30,7 @@ pub(super) enum TaskCheck {
     Perf(TaskLog),
     /// With `-c`, the other CPUs count nothing, and the measured ones count any task.
     Raw(TaskLog, OtherTasks),
+    /// The kernel would not open a log.
     Refused(std::io::Error),
 }
 
@@ -70,13 +73,9 @@ impl TaskCheck {
         let log = match self {
             Self::Needless => return,
             Self::Refused(cause) => {
-                let cure = "a higher `ulimit -l` and `ulimit -n`";
-                return mark(
-                    total,
-                    &Code::Unconfirmed
-                        .because(format_args!("{UNKNOWN}: cannot log its tasks: {cause}"))
-                        .with_cure(cure),
-                );
+                let reason =
+                    Code::Unconfirmed.because(format_args!("{UNKNOWN}: cannot log its tasks: {cause}"));
+                return mark(total, &reason.with_cure("a higher `ulimit -l` and `ulimit -n`"));
             }
             Self::Perf(log) => {
                 judge_perf(&log, command, total);
@@ -88,11 +87,8 @@ impl TaskCheck {
             }
         };
         if log.overflows() > 0 && log.visitors().next().is_none() {
-            mark(
-                total,
-                &Code::Unconfirmed
-                    .because(format_args!("{UNKNOWN}: the kernel's log of its tasks overflowed")),
-            );
+            let cause = format!("{UNKNOWN}: the kernel's log of its tasks overflowed");
+            mark(total, &Code::Unconfirmed.because(cause));
         }
     }
 }
@@ -120,25 +116,28 @@ fn judge_raw(log: &TaskLog, other_tasks: OtherTasks, usage: &Usage, total: &mut 
     let is_own = |thread| log.has_seen(thread) || thread == process::id();
     let knows_every_thread = log.detached().is_empty() && log.overflows() == 0;
     let used = Duration::from_nanos(usage.count(Software::TaskClock));
-    if knows_every_thread && !total.is_invalid() && other_tasks.had_too_much(&is_own, used) {
-        total.invalidate(
-            &Code::SharedCpu
-                .because("other tasks had over 1 % of the counted time")
-                .with_cure("-c with an idle CPU, or no -c"),
-        );
+    // A cycle takes about a tick of the TSC, and so does an instruction.
+    let ticks =
+        [INSTRUCTIONS, "cycles", "ref-cycles"].into_iter().filter_map(|name| Some(total.value(name)?.total));
+    let counted = ticks.max().map(tsc::nanoseconds);
+    let share = knows_every_thread.then(|| other_tasks.share(&is_own, used, counted));
+    if share == Some(Share::TooMuch) && !total.is_invalid() {
+        let cause = "other tasks had over 1 % of the counted time";
+        total.invalidate(&Code::SharedCpu.because(cause).with_cure("-c with an idle CPU, or no -c"));
+    } else if share != Some(Share::Nothing) {
+        // The counts may include the work of whoever ran while the command was away.
+        let switches = total.reasons.iter_mut().filter(|reason| reason.code == Code::Switched);
+        switches.for_each(|reason| reason.code = Code::SharedCpu);
     }
     for (name, cpu) in visits(log) {
         let cure = "-c with every CPU that the command uses, or no -c";
-        mark(
-            total,
-            &Code::Moved
-                .because(format_args!("thread `{name}` ran on CPU {cpu}, and its work there is missing"))
-                .with_cure(cure),
-        );
+        let cause = format!("thread `{name}` ran on CPU {cpu}, and its work there is missing");
+        mark(total, &Code::Moved.because(cause).with_cure(cure));
     }
 }
 
-/// They name no thread by its number, so that many runs give one reason.
+/// The names of the threads that ran on a watched CPU, each with that CPU. A thread's number is left out, so
+/// that many runs give one reason.
 fn visits(log: &TaskLog) -> impl Iterator<Item = (&str, usize)> {
     let visits: BTreeSet<_> = log.visitors().map(|visitor| (&visitor.name[..], visitor.cpu)).collect();
     visits.into_iter().take(MOST_NAMED)

@@ -28,7 +28,7 @@ pub(crate) enum Origin {
 pub(super) enum Peer {
     /// The inode tells it from a later socket with the same port.
     Udp { address: SocketAddrV4, inode: u64 },
-    /// One that is not bound cannot be told from others of its process.
+    /// A socket that is not bound cannot be told from others of its process.
     Unix { process: Pid, address: Option<UnixAddr> },
 }
 
@@ -61,7 +61,7 @@ pub(crate) struct Clients {
 }
 
 impl Clients {
-    /// Of the user that this process runs as.
+    /// The clients of the user that this process runs as.
     pub fn new(owners: Option<UdpOwners>) -> Self {
         Self { user: Uid::effective(), owners, starters: HashMap::new() }
     }

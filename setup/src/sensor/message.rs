@@ -5,9 +5,9 @@ use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-/// In bytes, up to the first NUL.
+/// The most bytes of a message, up to the first NUL.
 pub(crate) const LONGEST_MESSAGE: usize = 2000;
-/// In bytes.
+/// The most bytes of a region's name.
 pub(crate) const LONGEST_NAME: usize = 1024;
 const DEFAULT_PATH: &[u8] = b"./report.json";
 
@@ -26,7 +26,7 @@ pub(crate) enum Malformed {
     Empty,
     TooLong,
     UnknownCommand,
-    /// With the form that the message should have.
+    /// It holds the form that the message should have.
     MissingField(&'static str),
     BadPid,
     NameTooLong,

@@ -17,7 +17,7 @@ use rawpmc_linux::source::PerfSet;
 use rawpmc_linux::task::{has_ended, processes, threads_of};
 
 pub(super) struct Process {
-    /// Its directory in `/proc`, which stays with it when its id goes to another.
+    /// Its directory in `/proc`. This still means the same process after the id has been used again.
     directory: File,
     user: Uid,
     thread: Pid,

@@ -13,7 +13,8 @@ use super::service::Service;
 use super::sockets::Socket;
 use crate::child::is_ignored;
 
-/// More than a socket's queue holds, so a client that never pauses cannot put off the end.
+/// The most messages that one draining serves. It is more than a socket's queue holds, and it stops a client
+/// that never pauses from putting off the end.
 const MOST_LAST_MESSAGES: usize = 20_000;
 
 /// After a message, the sensor looks this soon for sockets that have closed, and then ever more seldom.

@@ -25,14 +25,14 @@ const MOST_OPEN: usize = 65_536;
 /// Open regions count too, so that no `stop` is refused for want of room.
 const MOST_RECORDS: usize = 1_000_000;
 
-struct Open {
+struct OpenRegion {
     running: Running,
-    /// Set by `read`.
+    /// The sample that a `read` message took. The region's `stop` records it too.
     frozen: Option<Sample>,
     client: Client,
 }
 
-struct Pending {
+struct PendingRecord {
     record: Record,
     client: Client,
 }
@@ -43,10 +43,10 @@ pub(crate) struct Service {
     directory: Directory,
     /// `None` is TLPC-sensor's layout.
     format: Option<Format>,
-    /// By name, of which each client has one region at most.
-    open: HashMap<String, Vec<Open>>,
+    /// The open regions by name. Each client has at most one region of a name.
+    open: HashMap<String, Vec<OpenRegion>>,
     open_count: usize,
-    pending: Vec<Pending>,
+    pending: Vec<PendingRecord>,
     log: Log,
 }
 
@@ -95,7 +95,7 @@ impl Service {
     }
 
     fn start(&mut self, thread: Pid, name: &str, peer: Peer) -> Result<(), Error> {
-        // Even if this start is refused: the client's `stop` must not record the earlier one as its own.
+        // An earlier start is dropped even if this one is refused, or the next `stop` would record it.
         while let Some(earlier) = self
             .open
             .get(name)
@@ -120,7 +120,7 @@ impl Service {
         let running = self.instrument.begin(thread)?;
         let client = Client { peer, thread, process: running.process.group };
         let all = self.open.entry(name.into()).or_insert_with(|| Vec::with_capacity(1));
-        all.push(Open { running, frozen: None, client });
+        all.push(OpenRegion { running, frozen: None, client });
         self.open_count += 1;
         self.clients.remember(peer);
         Ok(())
@@ -158,7 +158,7 @@ impl Service {
         }
     }
 
-    fn remove(&mut self, name: &str, place: usize) -> Open {
+    fn remove(&mut self, name: &str, place: usize) -> OpenRegion {
         let all = self.open.get_mut(name).expect("the region was just found");
         let open = all.swap_remove(place);
         if all.is_empty() {
@@ -169,13 +169,14 @@ impl Service {
     }
 
     fn stop(&mut self, name: &str, peer: &Peer) -> Result<(), Error> {
-        let Open { mut running, frozen, client } = self.remove(name, self.find(name, peer)?);
+        let OpenRegion { mut running, frozen, client } = self.remove(name, self.find(name, peer)?);
         let sample = frozen.unwrap_or_else(|| self.instrument.sample(&mut running));
-        self.pending.push(Pending { record: Record { name: name.into(), sample }, client });
+        self.pending.push(PendingRecord { record: Record { name: name.into(), sample }, client });
         Ok(())
     }
 
-    /// Writes the list, but for the records of clients that use the sender's names and may yet report.
+    /// Writes the pending records. It holds back those of other live clients that use the sender's names,
+    /// since they may yet send a `report` of their own.
     fn report(&mut self, path: &Path, sender: Sender) -> Result<(), Error> {
         if self.pending.is_empty() {
             return Err(Error::unavailable("there is nothing to report").with_cure("stop a region first"));
@@ -191,8 +192,9 @@ impl Service {
             .collect();
         let live: HashSet<Pid> =
             rivals.iter().copied().filter(|&it| threads.contains(&it) || !task::has_ended(it)).collect();
-        let is_of =
-            |set: &HashSet<Pid>, it: &Pending| set.contains(&it.client.thread) && !own.contains(&it.client);
+        let is_of = |set: &HashSet<Pid>, it: &PendingRecord| {
+            set.contains(&it.client.thread) && !own.contains(&it.client)
+        };
 
         let mut written: Vec<_> = self.pending.iter().filter(|it| !is_of(&live, it)).collect();
         // The first record of a name gets the plain key.
@@ -216,7 +218,8 @@ impl Service {
         Ok(())
     }
 
-    /// It replaces only a report, or for a sender who is certain, an empty file such as `mktemp` makes.
+    /// Replaces only an earlier report. If the sender is certain, it also replaces an empty file, such as
+    /// `mktemp` makes.
     fn save(&self, path: &Path, records: &[&Record], is_presumed: bool) -> Result<Vec<String>, Error> {
         let mut text = Vec::new();
         let warnings = self.write(&mut text, records).map_err(|cause| Error::io("make the report", cause))?;
@@ -226,7 +229,7 @@ impl Service {
         Ok(warnings)
     }
 
-    /// Returns the warnings that the format has no place for.
+    /// Writes the report, and returns the warnings that the format has no place for.
     fn write(&self, out: &mut dyn Write, records: &[&Record]) -> io::Result<Vec<String>> {
         let Some(format) = self.format else { return tlpc::write(out, records, &self.instrument) };
         out.write_all(results::render(&native::report(records, &self.instrument), format).as_bytes())?;

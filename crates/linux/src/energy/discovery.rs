@@ -10,7 +10,6 @@ use rawpmc_model::reason::Code;
 use super::counter::{Counter, REGISTER_RANGE, time_to_draw};
 use super::domain::{Domain, Quantity, Source};
 use super::host::{Host, Refusal};
-use super::sensors::Selection;
 use crate::topology::Place;
 
 const INTEL_UNITS: u32 = 0x606;
@@ -26,25 +25,46 @@ const CAN_FILTER: u32 = 11;
 /// From this many CPUs on, a socket may well sustain more than 200 W.
 const LARGE_SOCKET: usize = 32;
 
+/// What to open.
+#[derive(Clone, Copy, Debug)]
+pub struct Selection<'a> {
+    /// `package` is the socket of this CPU, and the other sockets are numbered: `package-1`. With `None`
+    /// all are numbered, unless there is only one.
+    pub cpu: Option<usize>,
+    /// The sources to try, in order.
+    pub sources: &'a [Source],
+    /// Whether to leave out every domain but the package.
+    pub packages_only: bool,
+}
+
+impl Selection<'_> {
+    /// Every domain, through the best source.
+    pub const MACHINE: Self = Self { cpu: None, sources: Source::ALL, packages_only: false };
+    /// For a process that is about to drop its privilege, and so must not hold the MSR device.
+    pub const PACKAGES_WITHOUT_MSR: Self =
+        Self { cpu: None, sources: &[Source::Perf, Source::Powercap], packages_only: true };
+}
+
 /// What a counter measures.
 #[derive(Clone, Debug)]
 pub(super) struct Label {
-    /// The dies of one socket have the same name, and are added.
+    /// The name in results. The dies of one socket have the same name, and their energy is added.
     pub name: String,
     pub domain: Domain,
     pub package: usize,
     pub source: Source,
-    /// The CPUs whose work it includes, if its name means "this thread's".
+    /// The CPUs whose work it includes. It is set only where the measured thread is expected to stay on them.
     pub covers: Option<CpuList>,
     /// One step of the register.
     pub step: Quantity,
+    /// Whether the processor distorts the counter against side channels.
     pub is_filtered: bool,
     pub idle_watts: Option<f64>,
 }
 
-#[derive(Default)]
-pub(super) struct Found {
-    pub counters: Vec<Counter>,
+/// What each counter measures, and why the other domains have no counter.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Catalog {
     pub labels: Vec<Label>,
     pub absent: Vec<(String, Error)>,
 }
@@ -56,9 +76,10 @@ struct Search<'a> {
     places: Vec<Place>,
 }
 
-pub(super) fn discover(host: &dyn Host, selection: &Selection) -> Found {
+/// Opens the counters, in the order of the catalog's labels.
+pub(super) fn discover(host: &dyn Host, selection: &Selection) -> (Vec<Counter>, Catalog) {
     let search = Search { host, selection, identity: host.identity(), places: host.places() };
-    let mut found = Found::default();
+    let (mut counters, mut catalog) = (Vec::new(), Catalog::default());
     let domains = Domain::of(search.identity.vendor);
     let domains = if selection.packages_only { &domains[..1] } else { domains };
     let sockets = search.sockets();
@@ -72,28 +93,28 @@ pub(super) fn discover(host: &dyn Host, selection: &Selection) -> Found {
                 (false, false) => format!("{}-{}", domain.name(), socket.package),
                 _ => domain.name().to_owned(),
             };
-            let before = found.labels.len();
+            let before = catalog.labels.len();
             let outcome = search.parts(domain, socket).into_iter().try_for_each(|place| {
                 let (counter, mut label) = search.open(&name, domain, place)?;
                 label.covers.take_if(|_| rank > 0);
-                found.counters.push(counter);
-                found.labels.push(label);
+                counters.push(counter);
+                catalog.labels.push(label);
                 Ok(())
             });
             has_rapl |= matches!(outcome, Ok(()) | Err(Refusal::Forbidden));
             if let Err(refusal) = outcome {
                 // A socket's figure needs all its dies.
-                found.counters.truncate(before);
-                found.labels.truncate(before);
-                found.absent.push((name, explain(&refusal, has_rapl, selection.sources)));
+                counters.truncate(before);
+                catalog.labels.truncate(before);
+                catalog.absent.push((name, explain(&refusal, has_rapl, selection.sources)));
             }
         }
     }
-    found
+    (counters, catalog)
 }
 
 impl Search<'_> {
-    /// A CPU of each socket; the selection's own comes first.
+    /// One CPU of each socket. The selection's own comes first.
     fn sockets(&self) -> Vec<Place> {
         let own = self.places.iter().find(|place| Some(place.cpu) == self.selection.cpu);
         first_of_each(own.copied(), &self.places, |place| Some(place.package))
@@ -111,6 +132,7 @@ impl Search<'_> {
         }
     }
 
+    /// The CPUs of the socket of `place` that are near enough to it.
     fn beside(&self, place: Place, is_near: impl Fn(&Place) -> bool) -> CpuList {
         let socket = self.places.iter().filter(|other| other.package == place.package);
         socket.filter(|other| is_near(other)).map(|other| other.cpu).collect()

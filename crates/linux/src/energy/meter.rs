@@ -6,12 +6,14 @@ use nix::sched::sched_getcpu;
 use rawpmc_model::report::Region;
 
 use super::aligned::Aligner;
-use super::sensors::{Reading, Selection, Sensors};
+use super::discovery::Selection;
+use super::reading::Reading;
+use super::sensors::Sensors;
 use super::totals::Totals;
 
-/// How to measure.
+/// How a [`Meter`] measures.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Options {
+pub struct MeterOptions {
     /// Wait for an update at both ends.
     pub aligned: bool,
     /// Measure the idle machine for this long on opening.
@@ -30,7 +32,7 @@ pub struct Meter {
 }
 
 impl Meter {
-    /// `package` means the calling thread's. A domain that cannot be had is absent, with the reason.
+    /// A meter whose `package` is the calling thread's socket. A domain that cannot be had is absent, with the reason.
     pub fn here() -> Self {
         Self::new(Sensors::open(&Selection { cpu: Some(sched_getcpu().unwrap_or(0)), ..Selection::MACHINE }))
     }
@@ -48,7 +50,7 @@ impl Meter {
     }
 
     /// Measures what `options` need: the power of the idle machine, and that of waiting for an update.
-    pub fn calibrate(&mut self, options: &Options) {
+    pub fn calibrate(&mut self, options: &MeterOptions) {
         if let Some(time) = options.idle_baseline {
             self.sensors.measure_idle(time);
             self.last = self.sensors.totals();
@@ -67,7 +69,7 @@ impl Meter {
         }
     }
 
-    /// Ends it. Never fails or allocates.
+    /// Ends the region. Never fails or allocates.
     pub fn end(&mut self) {
         self.last.clear();
         match &mut self.aligner {

@@ -11,13 +11,16 @@ mod domain;
 mod files;
 mod host;
 mod meter;
+mod reading;
 mod sensors;
 mod totals;
 
+pub use discovery::Selection;
 pub use domain::{Domain, Quantity, Source};
 pub use host::{Gauge, Host, Linux, Refusal};
-pub use meter::{Meter, Options};
-pub use sensors::{Reading, Selection, Sensors};
+pub use meter::{Meter, MeterOptions};
+pub use reading::Reading;
+pub use sensors::Sensors;
 pub use totals::{RESOLUTION, Totals};
 
 #[cfg(test)]

@@ -7,57 +7,11 @@ use std::time::Duration;
 use rawpmc_model::error::{Error, Result};
 
 use super::counter::{Counter, Point};
-use super::discovery::{Label, discover};
+use super::discovery::{Catalog, Selection, discover};
 use super::domain::Source;
 use super::host::{Host, Linux};
+use super::reading::Reading;
 use super::totals::{RESOLUTION, Totals};
-
-/// What to open.
-#[derive(Clone, Copy, Debug)]
-pub struct Selection<'a> {
-    /// `package` is the socket of this CPU, and the other sockets are numbered: `package-1`. With `None`
-    /// all are numbered, unless there is only one.
-    pub cpu: Option<usize>,
-    /// The sources to try, in order.
-    pub sources: &'a [Source],
-    /// Whether to leave out every domain but the package.
-    pub packages_only: bool,
-}
-
-impl Selection<'_> {
-    /// Every domain, through the best source.
-    pub const MACHINE: Self = Self { cpu: None, sources: Source::ALL, packages_only: false };
-    /// For a process that is about to drop its privilege, and so must not hold the MSR device.
-    pub const PACKAGES_WITHOUT_MSR: Self =
-        Self { cpu: None, sources: &[Source::Perf, Source::Powercap], packages_only: true };
-}
-
-/// All counters at one moment. It means something only to the [`Sensors`] that filled it.
-#[derive(Clone, Debug, Default)]
-pub struct Reading {
-    pub(super) points: Vec<Point>,
-    pub(super) cpu: Option<usize>,
-    /// Suspending the machine may reset the registers, and stops the clock.
-    pub(super) suspended: Duration,
-}
-
-impl Reading {
-    /// Of no counters.
-    pub const EMPTY: Self = Self { points: Vec::new(), cpu: None, suspended: Duration::ZERO };
-
-    /// How long it took. For that time, it is unknown on which side of it the energy was drawn.
-    pub fn span(&self) -> Duration {
-        let ends = self.points.first().zip(self.points.last());
-        ends.map_or(Duration::ZERO, |(first, last)| last.time.saturating_sub(first.asked))
-    }
-}
-
-/// What the counters are, which outlives them in every [`Totals`].
-#[derive(Clone, Debug, Default)]
-pub(super) struct Catalog {
-    pub labels: Vec<Label>,
-    pub absent: Vec<(String, Error)>,
-}
 
 /// The open counters. Any number of regions, nested or overlapping, can share them.
 pub struct Sensors {
@@ -65,24 +19,24 @@ pub struct Sensors {
     pub(super) counters: Vec<Counter>,
     catalog: Arc<Catalog>,
     cpu: Option<usize>,
-    /// Whether it is the reading thread that is measured, so that it matters where that runs.
+    /// Whether the reading thread is the measured one, so that it matters on which CPU it runs.
     follows_thread: bool,
-    /// The largest figure seen, since each may be too small.
+    /// The longest time of suspension that has been read, since any one reading of it may be too short.
     suspended: Duration,
 }
 
 impl Sensors {
-    /// Opens this machine's. A domain that cannot be had is absent, with the reason.
+    /// Opens the counters of this machine. A domain that cannot be had is absent, with the reason.
     pub fn open(selection: &Selection) -> Self {
         Self::on(Arc::new(Linux), selection)
     }
 
-    /// Opens those of `host`.
+    /// Opens the counters of `host`.
     pub fn on(host: Arc<dyn Host>, selection: &Selection) -> Self {
-        let found = discover(&*host, selection);
+        let (counters, catalog) = discover(&*host, selection);
         Self {
-            counters: found.counters,
-            catalog: Arc::new(Catalog { labels: found.labels, absent: found.absent }),
+            counters,
+            catalog: Arc::new(catalog),
             cpu: selection.cpu,
             follows_thread: selection.cpu.is_some() && host.current_cpu() == selection.cpu,
             suspended: host.time_suspended(),
@@ -119,7 +73,7 @@ impl Sensors {
         self.read(&mut after);
         let totals = self.totals_between(&before, &after);
         for (index, label) in Arc::make_mut(&mut self.catalog).labels.iter_mut().enumerate() {
-            label.idle_watts = totals.sound_watts(index);
+            label.idle_watts = totals.baseline_watts(index);
         }
     }
 
@@ -144,7 +98,7 @@ impl Sensors {
     /// `Reading::default()`, and never for a [`slot`](Self::slot).
     pub fn read(&mut self, slot: &mut Reading) {
         slot.points.resize(self.counters.len(), Point::default());
-        self.note_circumstances(slot);
+        self.read_cpu_and_suspension(slot);
         let mut time = self.host.now();
         for (counter, point) in self.counters.iter_mut().zip(&mut slot.points) {
             *point = counter.read(&*self.host, time);
@@ -170,7 +124,7 @@ impl Sensors {
         self.host.now()
     }
 
-    pub(super) fn note_circumstances(&mut self, slot: &mut Reading) {
+    pub(super) fn read_cpu_and_suspension(&mut self, slot: &mut Reading) {
         slot.cpu = if self.follows_thread { self.host.current_cpu() } else { self.cpu };
         self.suspended = self.suspended.max(self.host.time_suspended());
         slot.suspended = self.suspended;

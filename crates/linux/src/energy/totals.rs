@@ -7,9 +7,9 @@ use rawpmc_model::event::Absent;
 use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::{Energy, Region};
 
-use super::discovery::Label;
+use super::discovery::{Catalog, Label};
 use super::domain::{Domain, Quantity};
-use super::sensors::{Catalog, Reading};
+use super::reading::Reading;
 
 /// RAPL steps about this often.
 pub(super) const UPDATE: Duration = Duration::from_millis(1);
@@ -20,7 +20,7 @@ pub const RESOLUTION: Duration = rawpmc_read::powercap::RESOLUTION;
 
 const SHORTEST_SUSPEND: Duration = Duration::from_millis(100);
 
-/// A counter may rise by few steps if one of them, spread over the time, is less power than this.
+/// A rise of only a few steps still gives a figure if one step, spread over the time, is less than this.
 const NEGLIGIBLE_WATTS: f64 = 0.1;
 
 /// Why an open counter has no figure.
@@ -63,17 +63,17 @@ pub struct Totals {
     pub(super) sums: Vec<Sum>,
 }
 
-/// One counter's part.
+/// What one counter measured over all calls.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Sum {
     pub energy: Quantity,
     pub time: Duration,
     /// The calls that gave a difference.
     pub calls: u64,
-    /// Set for an aligned region.
+    /// In an aligned region, the energy that the waits for an update drew.
     pub joules_of_waits: Option<f64>,
     /// For how much of the time it is unknown whose energy was counted.
-    pub doubt: Duration,
+    pub uncertain_time: Duration,
     may_have_wrapped: bool,
     strayed: bool,
     has_ever_moved: bool,
@@ -87,7 +87,7 @@ impl Sum {
         if let Some(joules) = other.joules_of_waits {
             *self.joules_of_waits.get_or_insert(0.0) += joules;
         }
-        self.doubt += other.doubt;
+        self.uncertain_time += other.uncertain_time;
         self.may_have_wrapped |= other.may_have_wrapped;
         self.strayed |= other.strayed;
         self.has_ever_moved |= other.has_ever_moved;
@@ -105,7 +105,7 @@ impl Sum {
         if self.joules_of_waits.is_some() { UPDATE } else { RESOLUTION }
     }
 
-    /// Whether its calls are, on average.
+    /// Whether the mean call is too short to resolve.
     fn is_too_short(&self) -> bool {
         self.time.as_nanos() < self.shortest().as_nanos() * u128::from(self.calls)
     }
@@ -166,7 +166,7 @@ impl Totals {
                 time: last.time - first.time,
                 calls: 1,
                 joules_of_waits: None,
-                doubt: start.span() + end.span(),
+                uncertain_time: start.span() + end.span(),
                 may_have_wrapped: first.lapses != last.lapses,
                 strayed: is_outside(start.cpu) || is_outside(end.cpu),
                 has_ever_moved: last.energy.0 > 0,
@@ -224,7 +224,7 @@ impl Totals {
     }
 
     /// One counter's mean power, if it is fit to be a baseline.
-    pub(super) fn sound_watts(&self, index: usize) -> Option<f64> {
+    pub(super) fn baseline_watts(&self, index: usize) -> Option<f64> {
         let sum = &self.sums[index];
         (sum.calls > 0 && !sum.may_have_wrapped && !sum.is_too_short()).then(|| sum.watts())
     }
@@ -295,15 +295,15 @@ impl Totals {
 
 fn resolution_mark(label: &Label, sum: &Sum) -> Option<Reason> {
     let steps_per_call = sum.joules() / label.step.joules() / sum.calls as f64;
-    let is_doubtful = sum.doubt > sum.time / TOLERANCE;
+    let is_uncertain = sum.uncertain_time > sum.time / TOLERANCE;
     match sum.joules_of_waits {
         None if sum.is_too_short() => Some(Code::BelowResolution.because(
             "below resolution: RAPL updates once a millisecond, so a sum of calls under 10 ms is an estimate",
         )),
-        None if is_doubtful => {
+        None if is_uncertain => {
             Some(Code::Distorted.because("disturbed: reading the counters took over a tenth of the time"))
         }
-        Some(_) if is_doubtful => {
+        Some(_) if is_uncertain => {
             Some(Code::Distorted.because("not aligned: the wait for an update was disturbed"))
         }
         _ if steps_per_call < TOLERANCE.into() => {

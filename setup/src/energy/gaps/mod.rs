@@ -9,17 +9,17 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rawpmc_linux::energy::{Sensors, Source};
 use rawpmc_read::sys::tsc;
 
-use self::poll::{Poller, Run};
+use self::poll::{Poller, Polling};
 
-/// Good to about a part in a million, so phases drift by about a microsecond each second.
+/// Measuring the TSC for this long is good to about a part in a million, so phases drift by about a microsecond each second.
 const CALIBRATION: Duration = Duration::from_millis(200);
 
 pub(crate) struct Findings {
     cpu: usize,
     source: Source,
-    /// Of the TSC.
+    /// The frequency of the TSC.
     hertz: u64,
-    run: Run,
+    run: Polling,
 }
 
 /// Measures `count` gaps. The thread must be pinned to `cpu`, whose socket comes first in `sensors`.

@@ -5,7 +5,7 @@ use rawpmc::Error;
 /// Progress is shown between batches, and no gap spans two.
 const GAPS_IN_BATCH: usize = 100;
 /// Seconds of polling without a gap after which there will be none.
-const PATIENCE: u64 = 1;
+const TIMEOUT_SECONDS: u64 = 1;
 
 /// A change of the counter.
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +16,7 @@ pub(super) struct Update {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Run {
+pub(super) struct Polling {
     pub updates: Vec<Update>,
     /// Gaps left out because the poller was held up at one of their ends.
     pub dropped: u64,
@@ -32,9 +32,9 @@ pub(super) struct Poller<R, C> {
 }
 
 impl<R: Fn() -> Option<u64>, C: Fn() -> u64> Poller<R, C> {
-    pub fn run(&self, count: usize, show_progress: impl Fn(usize)) -> Result<Run, Error> {
+    pub fn run(&self, count: usize, show_progress: impl Fn(usize)) -> Result<Polling, Error> {
         let held_up = self.longest_ordinary_poll()?;
-        let mut run = Run { updates: Vec::with_capacity(count), ..Run::default() };
+        let mut run = Polling { updates: Vec::with_capacity(count), ..Polling::default() };
         while run.updates.len() < count {
             let goal = count.min(run.updates.len() + GAPS_IN_BATCH);
             self.batch(&mut run, goal, held_up)?;
@@ -61,7 +61,7 @@ impl<R: Fn() -> Option<u64>, C: Fn() -> u64> Poller<R, C> {
         Ok((3 * delays[delays.len() / 2]).max(self.hertz / 20_000))
     }
 
-    fn batch(&self, run: &mut Run, goal: usize, held_up: u64) -> Result<(), Error> {
+    fn batch(&self, run: &mut Polling, goal: usize, held_up: u64) -> Result<(), Error> {
         let (mut value, mut time) = self.poll()?;
         let (mut last_update, mut has_moved, mut waited, mut was_prompt) = (None, false, 0, false);
         while run.updates.len() < goal {
@@ -84,7 +84,7 @@ impl<R: Fn() -> Option<u64>, C: Fn() -> u64> Poller<R, C> {
                 }
                 (last_update, has_moved) = (update, true);
             }
-            if waited > PATIENCE * self.hertz {
+            if waited > TIMEOUT_SECONDS * self.hertz {
                 return Err(if run.dropped > 0 && last_update.is_none() { too_slow() } else { stuck() });
             }
             (value, time, was_prompt) = (new_value, now, is_prompt);
@@ -110,7 +110,7 @@ mod tests {
     use super::*;
 
     /// Ticks are microseconds. `delay` is given the number of the read or look at the clock, `counter` the time.
-    fn run(delay: impl Fn(u64) -> u64, counter: impl Fn(u64) -> u64) -> Result<Run, Error> {
+    fn run(delay: impl Fn(u64) -> u64, counter: impl Fn(u64) -> u64) -> Result<Polling, Error> {
         let (steps, now) = (Cell::new(0), Cell::new(300));
         let clock = || {
             steps.set(steps.get() + 1);

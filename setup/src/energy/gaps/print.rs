@@ -14,7 +14,7 @@ const BINS: u64 = 10;
 const LONGEST_BAR: usize = 50;
 
 impl Findings {
-    /// The old tool's file: one gap a line, in ticks, with no heading.
+    /// The file that rapl-tools wrote: one gap a line, in ticks, with no heading.
     pub fn gaps_file(&self) -> String {
         self.gaps().map(|gap| format!("{gap}\n")).collect()
     }
@@ -60,7 +60,7 @@ impl Findings {
         update.tsc % self.hertz * 1000 % self.hertz / 1000
     }
 
-    /// The key, the label and the ticks of each. The deviation divides by n.
+    /// The key, the label and the ticks of each statistic. The deviation is that of a whole population.
     fn statistics(&self) -> [(&'static str, &'static str, f64); 5] {
         let (gaps, count) = (self.gaps().map(|gap| gap as f64), self.run.updates.len() as f64);
         let mean = gaps.clone().sum::<f64>() / count;
@@ -159,7 +159,7 @@ impl Findings {
 mod tests {
     use rawpmc_linux::energy::Source;
 
-    use super::super::poll::Run;
+    use super::super::poll::Polling;
     use super::*;
 
     /// A TSC of 2,496 MHz, which rounding to 100 MHz would get wrong.
@@ -167,7 +167,7 @@ mod tests {
         let second = 2_496_000_000;
         let updates = [(1000 * second + 24_960, 2_496_000), (1000 * second + 5_016_960, 4_992_000)];
         let updates = updates.map(|(tsc, gap)| Update { tsc, gap }).to_vec();
-        let run = Run { updates, dropped: 0, polls: 3000, ticks: 7_488_000 };
+        let run = Polling { updates, dropped: 0, polls: 3000, ticks: 7_488_000 };
         Findings { cpu: 0, source: Source::Msr, hertz: second, run }
     }
 

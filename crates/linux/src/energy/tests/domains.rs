@@ -97,7 +97,7 @@ fn a_region_too_short_for_the_updates_or_the_unit_has_no_value() {
         let region = measure(&mut meter, || host.sleep(Duration::from_micros(20)));
         assert_eq!((&region.energy[..], meter.joules("package")), (&[][..], None));
         assert!(reason(&region, "package").contains("below resolution"));
-        assert_eq!(meter.mark("package").as_deref(), Some(reason(&region, "package")));
+        assert_eq!(meter.mark("package"), region.why_absent("package").map(ToString::to_string));
     }
     let region = measure(&mut meter, || host.sleep(50 * MILLISECOND));
     assert_right(&region.energy[0], 2.0, 0.04);
@@ -144,7 +144,7 @@ fn a_reading_that_was_held_up_is_marked() {
 fn the_idle_baseline_stands_beside_the_result() {
     let host = skylake();
     let mut meter = meter(&host);
-    meter.calibrate(&Options { aligned: false, idle_baseline: Some(SECOND) });
+    meter.calibrate(&MeterOptions { aligned: false, idle_baseline: Some(SECOND) });
     let region = measure(&mut meter, || host.sleep(SECOND));
     assert_eq!(region.energy[1].idle_watts.map(f64::round), Some(25.0));
 }

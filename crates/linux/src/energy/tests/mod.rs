@@ -20,7 +20,7 @@ const SECOND: Duration = Duration::from_secs(1);
 const MILLISECOND: Duration = Duration::from_millis(1);
 /// 2^32 steps of 2^-14 J at 40 W.
 const WRAP: Duration = Duration::from_millis(6_553_600);
-const ALIGNED: Options = Options { aligned: true, idle_baseline: None };
+const ALIGNED: MeterOptions = MeterOptions { aligned: true, idle_baseline: None };
 
 fn skylake() -> ModelHost {
     ModelHost::new(&SKYLAKE, 4, 1)

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use rawpmc::{Backend, Ring, Verdict};
+use rawpmc::{Backend, Ring};
 use rawpmc_linux::energy::{Reading, Sensors};
-use rawpmc_model::report::{Energy, Region, Report, TIME, Value};
+use rawpmc_linux::source::{Source, region_of_one_call};
+use rawpmc_model::names::TOTAL;
+use rawpmc_model::report::{Energy, Report, TIME, Value};
 
 /// What each domain drew since its last figure.
-pub(crate) struct Sample<'a> {
-    /// Since the watch began.
+pub(crate) struct Period<'a> {
+    /// The time since the timeline began.
     pub elapsed: Duration,
     pub length: Duration,
     pub domains: &'a [String],
@@ -31,7 +33,7 @@ impl Figure {
 
 /// Takes a series of samples.
 pub(crate) trait Sink {
-    fn take(&mut self, sample: &Sample) -> anyhow::Result<()>;
+    fn take(&mut self, sample: &Period) -> anyhow::Result<()>;
 
     fn finish(&mut self) -> anyhow::Result<()> {
         Ok(())
@@ -69,7 +71,7 @@ fn read_promptly(sensors: &mut Sensors, slot: &mut Reading) {
     }
 }
 
-pub(crate) struct Watch {
+pub(crate) struct Timeline {
     sensors: Sensors,
     domains: Vec<String>,
     began: Duration,
@@ -79,7 +81,7 @@ pub(crate) struct Watch {
     failure: Option<anyhow::Error>,
 }
 
-impl Watch {
+impl Timeline {
     pub fn begin(mut sensors: Sensors) -> Self {
         let present = sensors.availability().into_iter().filter(|(_, source)| source.is_ok());
         let domains = present.map(|(name, _)| name.to_owned()).collect();
@@ -88,12 +90,13 @@ impl Watch {
         Self { began: sensors.now(), sensors, domains, first, series: Vec::new(), failure: None }
     }
 
+    /// Gives `sink` a sample once in each `period`.
     pub fn every(&mut self, period: Duration, sink: impl Sink + 'static) {
         let last = vec![self.first.clone(); self.domains.len()];
         self.series.push(Series { period, last_time: Duration::ZERO, last, sink: Box::new(sink) });
     }
 
-    /// Watches until `limit`, or until `wait` returns false. That is given the longest time to wait, and
+    /// Samples until `limit`, or until `wait` returns false. `wait` is given the longest time to wait, and
     /// whether a sink has failed.
     pub fn run(
         &mut self,
@@ -131,8 +134,7 @@ impl Watch {
                 return true;
             }
             let figure = |(domain, last): (&String, &mut Reading)| {
-                let mut totals = self.sensors.totals();
-                totals.add(last, latest);
+                let totals = self.sensors.totals_between(last, latest);
                 if totals.below_resolution(domain).is_some() {
                     return Figure::Deferred;
                 }
@@ -142,7 +144,7 @@ impl Watch {
             let energy = self.domains.iter().zip(&mut series.last).map(figure).collect();
             let length = elapsed - series.last_time;
             series.last_time = elapsed;
-            let taken = series.sink.take(&Sample { elapsed, length, domains: &self.domains, energy });
+            let taken = series.sink.take(&Period { elapsed, length, domains: &self.domains, energy });
             let taken = taken.and_then(|()| if is_last { series.sink.finish() } else { Ok(()) });
             taken.map_err(|error| self.failure.get_or_insert(error)).is_ok()
         });
@@ -150,17 +152,8 @@ impl Watch {
 
     fn report(&self, last: &Reading, elapsed: Duration) -> Report {
         let nanoseconds = u64::try_from(elapsed.as_nanos()).unwrap_or(u64::MAX);
-        let mut region = Region {
-            name: "total".into(),
-            calls: 1,
-            verdicts: [(Verdict::Clean, 1)].into(),
-            values: vec![Value::single(TIME, "Time", nanoseconds, nanoseconds)],
-            ..Region::default()
-        };
-        let mut totals = self.sensors.totals();
-        totals.add(&self.first, last);
-        totals.describe(&mut region);
-
+        let mut region = region_of_one_call(TOTAL, &[], &[], &self.sensors.between(&self.first, last));
+        region.values.push(Value::single(TIME, "Time", nanoseconds, nanoseconds));
         let mut report = Report::new(Backend::Clock, Ring::All);
         report.regions.push(region);
         let available = self.sensors.availability().into_iter();
