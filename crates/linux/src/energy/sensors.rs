@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rawpmc_model::error::{Error, Result};
+use rawpmc_model::error::Result;
 
 use super::counter::{Counter, Point};
 use super::discovery::{Catalog, Selection, discover};
