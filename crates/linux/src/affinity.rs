@@ -33,7 +33,7 @@ enum Rule {
 struct Confined {
     thread: Pid,
     original: CpuList,
-    /// A mask that differs from this one is the program's own doing, and is respected.
+    /// The mask that was last set here. If the thread has another, the program has set it, and it is kept.
     applied: CpuList,
     rules: Vec<(u64, Rule)>,
 }
@@ -82,6 +82,7 @@ fn confine(thread: Pid, rule: Rule) -> Result<Confinement> {
 }
 
 impl Confined {
+    /// Takes a mask that the program has set as the new original. It overrides every pin.
     fn adopt(&mut self, current: CpuList) {
         if current != self.applied {
             self.rules.retain(|(_, rule)| matches!(rule, Rule::Avoid(_)));
@@ -100,7 +101,7 @@ impl Confined {
             |cpu| self.rules.iter().any(|(_, rule)| matches!(rule, Rule::Avoid(cpus) if cpus.contains(cpu)));
         let mask: CpuList = wanted.iter().filter(|&cpu| !is_avoided(cpu)).collect();
         if mask.is_empty() {
-            return Err(would_trample(&wanted));
+            return Err(cpu_is_set_up(&wanted));
         }
         if mask != self.applied {
             cpu_mask::set(self.thread, &mask).map_err(|_| cannot_run_on(&mask))?;
@@ -130,7 +131,7 @@ impl Drop for Confinement {
 }
 
 /// The refusal to let perf count on CPUs that are set up.
-pub(crate) fn would_trample(cpus: &CpuList) -> Error {
+pub(crate) fn cpu_is_set_up(cpus: &CpuList) -> Error {
     Error::unavailable(format_args!("perf gets no counter on CPU {cpus}, which is set up for raw"))
         .with_cure(format_args!("count on another CPU, or sudo rawpmc reset -c {cpus}"))
         .with_code(Code::CpuIsSetUp)

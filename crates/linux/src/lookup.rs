@@ -1,4 +1,4 @@
-//! Events that a program asks for by name. One that cannot ask links none of this.
+//! Looking up the events that a program asks for by name. A program that names none does not link this.
 
 use rawpmc_model::error::Result;
 #[cfg(feature = "tables")]
@@ -13,7 +13,7 @@ use crate::options::{Options, Where};
 use crate::topology::Topology;
 
 impl Options {
-    /// No choices yet, with the event tables linked if the crate has them.
+    /// The default options, with the event tables linked if the crate has them.
     pub fn with_tables() -> Self {
         Self { resolver: Some(look_up), ..Self::default() }
     }

@@ -17,7 +17,12 @@ pub type Resolver = fn(&Options, Where<'_>, Ring) -> Result<Selection>;
 #[derive(Clone, Copy, Debug)]
 pub enum Where<'a> {
     /// On a CPU that is set up.
-    SetUp { cpu: usize, record: &'a Record },
+    SetUp {
+        /// The CPU.
+        cpu: usize,
+        /// What `setup` has programmed there.
+        record: &'a Record,
+    },
     /// On one kind of core.
     Core(&'a Processor),
     /// Only software events can be had.
@@ -29,13 +34,13 @@ pub enum Where<'a> {
 pub struct Options {
     /// The events and groups; its ring is not used.
     pub request: Request,
-    /// `None` takes the set-up's, or else user mode.
+    /// The ring of events with no suffix. `None` takes the set-up's, or else user mode.
     pub ring: Option<Ring>,
-    /// `None` takes the best that works.
+    /// The back end. `None` takes the best that works.
     pub backend: Option<Backend>,
     /// The CPU to move the thread to.
     pub pin: Option<usize>,
-    /// `None` does as the set-up says.
+    /// Whether to read energy. `None` does as the set-up says.
     pub energy: Option<bool>,
     /// How energy is measured.
     pub energy_options: energy::MeterOptions,
@@ -43,7 +48,7 @@ pub struct Options {
     pub lenient: bool,
     /// Whether [`with_environment`](Self::with_environment) is to change nothing.
     pub ignores_environment: bool,
-    /// `None` in a program that cannot name events.
+    /// How names are looked up. It is `None` in a program that cannot name events.
     pub resolver: Option<Resolver>,
 }
 
@@ -73,7 +78,6 @@ impl Options {
     }
 
     /// Whether events or groups were asked for, in place of the default ones.
-    #[inline(never)]
     pub fn names_events(&self) -> bool {
         let mut lists = self.request.events.iter().chain(&self.request.groups);
         lists.any(|list| list.bytes().any(|byte| byte != b',' && !byte.is_ascii_whitespace()))
@@ -84,6 +88,7 @@ impl Options {
         self.names_events() && !self.lenient
     }
 
+    /// Whether events can be looked up by name.
     pub fn has_tables(&self) -> bool {
         cfg!(feature = "tables") && self.resolver.is_some()
     }

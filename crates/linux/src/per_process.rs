@@ -14,11 +14,12 @@ pub struct PerProcess<T> {
 }
 
 impl<T: Default> PerProcess<T> {
-    /// A child starts with `T::default()`.
+    /// The lock of the first process, which holds `value`. A forked child starts with `T::default()`.
     pub const fn new(value: T) -> Self {
         Self { process: AtomicU32::new(0), value: Mutex::new(value), in_child: OnceLock::new() }
     }
 
+    /// Takes this process's lock.
     pub fn lock(&self) -> MutexGuard<'_, T> {
         let this_process = process::id();
         match self.process.compare_exchange(0, this_process, Ordering::Relaxed, Ordering::Relaxed) {

@@ -1,6 +1,6 @@
 //! Finding out which events a hypervisor counts.
 //!
-//! Its event filter lets a guest program any event, and leaves the counter of a denied one standing
+//! A hypervisor's event filter lets a guest program any event, and leaves the counter of a denied one standing
 //! still. So an event is tried on work that causes all the common ones. Nothing here runs on bare metal.
 
 use std::io::Read;
@@ -25,7 +25,8 @@ const ASKED: u64 = 1 << 63;
 const ADVANCED: u64 = 1 << 62;
 const STOOD_STILL: u64 = 1 << 61;
 
-/// Codes with those flags, filled from the start. A forked child keeps them, and finds no lock taken.
+/// Each entry is an event's code with the flags above, or 0 if it is free. The table has no lock, so that a
+/// forked child can go on using it.
 static FINDINGS: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; _];
 
 /// Whether the event's counter advances. `None` if perf gives this thread no counter to try it on.
@@ -69,7 +70,7 @@ fn note(encoding: Encoding, flags: u64) -> u64 {
     FINDINGS.iter().find_map(|finding| finding.fetch_update(Relaxed, Relaxed, add).ok()).unwrap_or(0)
 }
 
-/// `None` for an event that nobody has asked about, as on bare metal.
+/// The event's entry. It is `None` if nobody has asked about the event, as on bare metal.
 fn finding(event: &Event) -> Option<&'static AtomicU64> {
     let code = encoding_of(event)?.config & CODE;
     let mut filled = FINDINGS.iter().take_while(|finding| finding.load(Relaxed) != 0);
@@ -99,6 +100,7 @@ pub fn is_untried(event: &Event) -> bool {
     finding(event).is_some_and(|finding| finding.load(Relaxed) & (ADVANCED | STOOD_STILL) == 0)
 }
 
+/// Whether a 0 of `event` would be in doubt.
 pub fn is_unconfirmed(event: &Event) -> bool {
     doubts(event, 0)
 }
@@ -117,6 +119,7 @@ pub fn first_doubt<'a>(counts: impl IntoIterator<Item = (&'a Event, u64)>) -> Op
     in_doubt.first().map(|(event, _)| unconfirmed_zero(&event.name))
 }
 
+/// Why a 0 of `event` is in doubt.
 pub fn unconfirmed_zero(event: &str) -> Error {
     Error::unavailable(format_args!(
         "`{event}` is 0 and has never advanced here, so the hypervisor may not count it at all"

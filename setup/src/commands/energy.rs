@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rawpmc_linux::affinity;
-use rawpmc_linux::energy::{Selection, Sensors, Source};
+use rawpmc_linux::energy::{Interface, Selection, Sensors};
 use rawpmc_linux::save::{expand_path, replace_file};
 use rawpmc_model::report::Report;
 
@@ -81,7 +81,7 @@ struct Gaps {
 struct Shared {
     /// Read through this source only [default: the first that works]
     #[arg(long, ignore_case = true, value_parser = source_parser())]
-    source: Option<Source>,
+    source: Option<Interface>,
     /// The form of the output
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     format: Format,
@@ -89,14 +89,14 @@ struct Shared {
 
 impl Shared {
     fn open(&self, selection: Selection) -> anyhow::Result<Sensors> {
-        let sources = self.source.as_ref().map_or(Source::ALL, std::slice::from_ref);
+        let sources = self.source.as_ref().map_or(Interface::ALL, std::slice::from_ref);
         Ok(Sensors::open(&Selection { sources, ..selection }).required()?)
     }
 }
 
-fn source_parser() -> impl TypedValueParser<Value = Source> {
-    PossibleValuesParser::new(Source::ALL.iter().map(|source| source.name())).try_map(|name| {
-        Source::ALL
+fn source_parser() -> impl TypedValueParser<Value = Interface> {
+    PossibleValuesParser::new(Interface::ALL.iter().map(|source| source.name())).try_map(|name| {
+        Interface::ALL
             .iter()
             .copied()
             .find(|source| source.name().eq_ignore_ascii_case(&name))

@@ -30,10 +30,10 @@ const IN_FLIGHT: u64 = 2 * Pages::BYTES as u64;
 
 /// A log of some threads, and of all that they start.
 pub struct TaskLog {
-    rings: Vec<Ring>,
+    rings: Vec<RingBuffer>,
     descriptors: Vec<File>,
     /// Records that were read, but may have earlier ones still to come from other CPUs.
-    pending: Vec<Record>,
+    pending: Vec<LogRecord>,
     tasks: Tasks,
     overflows: u64,
 }
@@ -52,7 +52,7 @@ pub struct Detached {
 pub struct Visitor {
     /// The last name that it had.
     pub name: String,
-    /// The first such CPU.
+    /// The first watched CPU that it ran on.
     pub cpu: usize,
 }
 
@@ -63,7 +63,7 @@ impl TaskLog {
         Self::open(&Self::rings_for(&[scope]), watched)
     }
 
-    /// The kernel lets an inherited event have a ring buffer only if it keeps to one CPU.
+    /// The scope of each ring buffer. An inherited event needs one for each CPU.
     pub(super) fn rings_for(scopes: &[Scope]) -> Vec<Scope> {
         let online = Topology::HERE.online().unwrap_or_default();
         let rings = |scope: &Scope| match scope.inherit {
@@ -77,12 +77,12 @@ impl TaskLog {
         if rings.is_empty() {
             return Err(Errno::ENODEV.into());
         }
-        let opened = rings.iter().map(|scope| Ring::open(scope, watched));
+        let opened = rings.iter().map(|scope| RingBuffer::open(scope, watched));
         let (rings, descriptors) = opened.collect::<std::io::Result<_>>()?;
         Ok(Self { rings, descriptors, pending: Vec::new(), tasks: Tasks::default(), overflows: 0 })
     }
 
-    /// Leaves the program its descriptors. The mappings keep the events open.
+    /// Closes the descriptors, so that they use up none of the program's. The mappings keep the events open.
     pub(super) fn without_descriptors(self) -> Self {
         Self { descriptors: Vec::new(), ..self }
     }
@@ -94,15 +94,15 @@ impl TaskLog {
 
     /// Takes in the records so far.
     pub fn update(&mut self) {
-        // A task may write to a ring that has been read and then to one that has not. The second
-        // reading has all that led up to the records of the first.
+        // A task may write to a ring that has been read, and then to one that has not. So the rings are read
+        // twice, and only the records up to the newest of the first round are known to be complete.
         let overflows = self.overflows;
         self.read_rings();
         let horizon = self.pending.iter().map(|record| record.time).max().unwrap_or(0);
         self.read_rings();
         if self.overflows > overflows {
             // With its mappings lost, any program would seem to have been detached.
-            self.pending.retain(|record| !matches!(record.what, What::Exit));
+            self.pending.retain(|record| !matches!(record.change, Change::Exit));
             self.tasks.running.values_mut().for_each(|task| task.has_code = true);
         }
         self.pending.sort_by_key(|record| record.time);
@@ -110,7 +110,7 @@ impl TaskLog {
         mem::replace(&mut self.pending, later).into_iter().for_each(|record| self.tasks.follow(record));
     }
 
-    /// In the order in which it happened.
+    /// The programs that the kernel has taken the events off, in that order.
     pub fn detached(&self) -> &[Detached] {
         &self.tasks.detached
     }
@@ -120,7 +120,7 @@ impl TaskLog {
         self.tasks.visitors.values()
     }
 
-    /// Whether `thread` is, or was, of a program that has been executed since the log was opened.
+    /// Whether `thread` belongs, or belonged, to a program that has been executed since the log was opened.
     pub fn has_seen(&self, thread: u32) -> bool {
         self.tasks.seen.contains(&thread)
     }
@@ -155,13 +155,13 @@ impl Detached {
     }
 }
 
-struct Record {
+struct LogRecord {
     time: u64,
     thread: u32,
-    what: What,
+    change: Change,
 }
 
-enum What {
+enum Change {
     Fork { parent: u32 },
     Exec(String),
     Rename(String),
@@ -170,12 +170,12 @@ enum What {
     Exit,
 }
 
-/// What the records have told so far.
+/// The tasks that the records have told of so far.
 #[derive(Default)]
 struct Tasks {
-    /// Those that have called `exec`, and their descendants.
+    /// The tasks that have called `exec`, and their descendants.
     running: HashMap<u32, Task>,
-    /// Those, and the ones that have ended.
+    /// Every task that has ever been in `running`.
     seen: HashSet<u32>,
     detached: Vec<Detached>,
     visitors: BTreeMap<u32, Visitor>,
@@ -187,26 +187,26 @@ struct Task {
 }
 
 impl Tasks {
-    fn follow(&mut self, Record { thread, what, .. }: Record) {
-        if let (What::Exec(name) | What::Rename(name), Some(visitor)) =
-            (&what, self.visitors.get_mut(&thread))
+    fn follow(&mut self, LogRecord { thread, change, .. }: LogRecord) {
+        if let (Change::Exec(name) | Change::Rename(name), Some(visitor)) =
+            (&change, self.visitors.get_mut(&thread))
         {
             visitor.name.clone_from(name);
         }
-        match (what, self.running.get_mut(&thread)) {
-            (What::Exec(name), _) => _ = self.running.insert(thread, Task { name, has_code: false }),
-            (What::Fork { parent }, _) => {
+        match (change, self.running.get_mut(&thread)) {
+            (Change::Exec(name), _) => _ = self.running.insert(thread, Task { name, has_code: false }),
+            (Change::Fork { parent }, _) => {
                 let child =
                     self.running.get(&parent).map(|it| Task { name: it.name.clone(), has_code: true });
                 self.running.extend(child.map(|child| (thread, child)));
             }
             (_, None) => {}
-            (What::Rename(name), Some(task)) => task.name = name,
-            (What::MapCode, Some(task)) => task.has_code = true,
-            (What::RunOn(cpu), Some(task)) => {
+            (Change::Rename(name), Some(task)) => task.name = name,
+            (Change::MapCode, Some(task)) => task.has_code = true,
+            (Change::RunOn(cpu), Some(task)) => {
                 self.visitors.entry(thread).or_insert_with(|| Visitor { name: task.name.clone(), cpu });
             }
-            (What::Exit, Some(_)) => {
+            (Change::Exit, Some(_)) => {
                 let lost = self.running.remove(&thread).filter(|task| !task.has_code);
                 let process = Pid::from_raw(thread.cast_signed());
                 self.detached.extend(lost.map(|task| Detached { process, name: task.name }));
@@ -217,14 +217,14 @@ impl Tasks {
 }
 
 /// A ring buffer that is mapped read-only, so that the kernel overwrites its oldest records.
-struct Ring {
+struct RingBuffer {
     pages: Pages,
     cpu: Option<usize>,
     /// Where the first unread record starts.
     tail: u64,
 }
 
-impl Ring {
+impl RingBuffer {
     fn open(scope: &Scope, watched: &CpuList) -> std::io::Result<(Self, File)> {
         let mut attr = abi::perf_event_attr {
             type_: abi::PERF_TYPE_SOFTWARE,
@@ -249,7 +249,7 @@ impl Ring {
     }
 
     /// The new records. `None` if some have been overwritten.
-    fn read(&mut self) -> Option<Vec<Record>> {
+    fn read(&mut self) -> Option<Vec<LogRecord>> {
         let end = self.head();
         let start = mem::replace(&mut self.tail, end);
         let is_intact = || self.head().wrapping_sub(start) <= CAPACITY - IN_FLIGHT;
@@ -274,25 +274,25 @@ impl Ring {
     }
 
     /// The layouts are in `perf_event_open(2)`. Each ends with the running task's ids and the time.
-    fn decode(&self, words: &[u64]) -> Option<Record> {
+    fn decode(&self, words: &[u64]) -> Option<LogRecord> {
         let [header, ref body @ .., running, time] = *words else { return None };
         let halves = |word: u64| ((word & 0xffff_ffff) as u32, (word >> 32) as u32);
         let (kind, misc) = halves(header);
-        let (thread, what) = match (kind, body) {
+        let (thread, change) = match (kind, body) {
             (abi::PERF_RECORD_FORK, &[_, threads, _]) => {
-                (halves(threads).0, What::Fork { parent: halves(threads).1 })
+                (halves(threads).0, Change::Fork { parent: halves(threads).1 })
             }
-            (abi::PERF_RECORD_EXIT, &[_, threads, _]) => (halves(threads).0, What::Exit),
+            (abi::PERF_RECORD_EXIT, &[_, threads, _]) => (halves(threads).0, Change::Exit),
             (abi::PERF_RECORD_COMM, &[ids, ref name @ ..]) => {
                 let bytes = name.iter().flat_map(|word| word.to_ne_bytes()).take_while(|&byte| byte != 0);
                 let name = printable(&String::from_utf8_lossy(&bytes.collect::<Vec<_>>()));
                 let is_exec = misc & abi::PERF_RECORD_MISC_COMM_EXEC != 0;
-                (halves(ids).1, if is_exec { What::Exec(name) } else { What::Rename(name) })
+                (halves(ids).1, if is_exec { Change::Exec(name) } else { Change::Rename(name) })
             }
-            (abi::PERF_RECORD_MMAP, _) => (halves(running).1, What::MapCode),
-            (abi::PERF_RECORD_SWITCH, _) => (halves(running).1, What::RunOn(self.cpu?)),
+            (abi::PERF_RECORD_MMAP, _) => (halves(running).1, Change::MapCode),
+            (abi::PERF_RECORD_SWITCH, _) => (halves(running).1, Change::RunOn(self.cpu?)),
             _ => return None,
         };
-        Some(Record { time, thread, what })
+        Some(LogRecord { time, thread, change })
     }
 }

@@ -8,7 +8,7 @@ use rawpmc_model::processor::{Identity, Vendor};
 use rawpmc_model::reason::Code;
 
 use super::counter::{Counter, REGISTER_RANGE, time_to_draw};
-use super::domain::{Domain, Quantity, Source};
+use super::domain::{Domain, Interface, Quantity};
 use super::host::{Host, Refusal};
 use crate::topology::Place;
 
@@ -32,17 +32,17 @@ pub struct Selection<'a> {
     /// all are numbered, unless there is only one.
     pub cpu: Option<usize>,
     /// The sources to try, in order.
-    pub sources: &'a [Source],
+    pub sources: &'a [Interface],
     /// Whether to leave out every domain but the package.
     pub packages_only: bool,
 }
 
 impl Selection<'_> {
     /// Every domain, through the best source.
-    pub const MACHINE: Self = Self { cpu: None, sources: Source::ALL, packages_only: false };
+    pub const MACHINE: Self = Self { cpu: None, sources: Interface::ALL, packages_only: false };
     /// For a process that is about to drop its privilege, and so must not hold the MSR device.
     pub const PACKAGES_WITHOUT_MSR: Self =
-        Self { cpu: None, sources: &[Source::Perf, Source::Powercap], packages_only: true };
+        Self { cpu: None, sources: &[Interface::Perf, Interface::Powercap], packages_only: true };
 }
 
 /// What a counter measures.
@@ -52,7 +52,7 @@ pub(super) struct Label {
     pub name: String,
     pub domain: Domain,
     pub package: usize,
-    pub source: Source,
+    pub source: Interface,
     /// The CPUs whose work it includes. It is set only where the measured thread is expected to stay on them.
     pub covers: Option<CpuList>,
     /// One step of the register.
@@ -150,9 +150,9 @@ impl Search<'_> {
         let mut refusal = Refusal::NotOffered;
         for &source in self.selection.sources {
             let opened = match source {
-                Source::Msr => self.through_msr(domain, place),
-                Source::Perf => self.through_perf(domain, place),
-                Source::Powercap => self.through_powercap(domain, place),
+                Interface::Msr => self.through_msr(domain, place),
+                Interface::Perf => self.through_perf(domain, place),
+                Interface::Powercap => self.through_powercap(domain, place),
             };
             match opened {
                 Ok((counter, step)) => {
@@ -163,7 +163,7 @@ impl Search<'_> {
                         source,
                         covers: self.covers(domain, place, source),
                         step,
-                        is_filtered: source == Source::Msr && self.is_filtered(place.cpu),
+                        is_filtered: source == Interface::Msr && self.is_filtered(place.cpu),
                         idle_watts: None,
                     };
                     return Ok((counter, label));
@@ -174,11 +174,11 @@ impl Search<'_> {
         Err(refusal)
     }
 
-    fn covers(&self, domain: Domain, place: Place, source: Source) -> Option<CpuList> {
+    fn covers(&self, domain: Domain, place: Place, source: Interface) -> Option<CpuList> {
         match (domain, source) {
             (Domain::Platform, _) => None,
             // The driver reads every zone of a socket on its first CPU.
-            (Domain::Core, Source::Powercap) => {
+            (Domain::Core, Interface::Powercap) => {
                 let first = self.places.iter().find(|other| other.package == place.package)?;
                 Some(self.sharing(domain, *first))
             }
@@ -198,7 +198,7 @@ impl Search<'_> {
         if counter.began_at_zero() {
             return Err(Refusal::AlwaysZero);
         }
-        if self.selection.sources.contains(&Source::Perf)
+        if self.selection.sources.contains(&Interface::Perf)
             && let Ok(gauge) = self.host.perf(domain, &self.sharing(domain, place))
         {
             counter.back_with(gauge, self.patience_of_perf(place, step));
@@ -270,21 +270,21 @@ fn unreadable() -> Refusal {
 }
 
 /// `has_rapl` is whether some other domain is known to exist.
-fn explain(refusal: &Refusal, has_rapl: bool, sources: &[Source]) -> Error {
+fn explain(refusal: &Refusal, has_rapl: bool, sources: &[Interface]) -> Error {
     let (cause, cure) = match (refusal, sources) {
         (Refusal::Failed(cause), _) => return Error::io("open the energy counter", cause),
-        (Refusal::Forbidden, [Source::Perf]) => {
+        (Refusal::Forbidden, [Interface::Perf]) => {
             ("perf keeps energy from ordinary users", Some("run as root"))
         }
         (Refusal::Forbidden, _) => (
             "Linux keeps energy from ordinary users",
             Some("run as root, or sudo rawpmc setup --energy-group GROUP"),
         ),
-        (Refusal::DeviceForbidden, [Source::Msr]) => ("only root may read MSRs", Some("run as root")),
-        (Refusal::NotOffered, [Source::Msr]) => ("there is no MSR device", Some("sudo modprobe msr")),
+        (Refusal::DeviceForbidden, [Interface::Msr]) => ("only root may read MSRs", Some("run as root")),
+        (Refusal::NotOffered, [Interface::Msr]) => ("there is no MSR device", Some("sudo modprobe msr")),
         (Refusal::AlwaysZero, _) if has_rapl => ("its counter is always zero on this machine", None),
         (Refusal::NoRegister, _) if has_rapl => ("this processor does not meter it", None),
-        (_, [Source::Perf]) if has_rapl => ("perf has no event for it here", None),
+        (_, [Interface::Perf]) if has_rapl => ("perf has no event for it here", None),
         _ if has_rapl => ("Linux has no counter for it on this processor", None),
         (Refusal::AlwaysZero | Refusal::NoRegister, _) => (
             "this machine has no RAPL energy counters",

@@ -22,7 +22,7 @@ pub enum Domain {
 }
 
 impl Domain {
-    /// Those that `vendor` defines, the package first.
+    /// The domains that `vendor` defines, the package first.
     pub(super) fn of(vendor: Vendor) -> &'static [Self] {
         match vendor {
             Vendor::Intel => &[Self::Package, Self::Cores, Self::Graphics, Self::Dram, Self::Platform],
@@ -69,9 +69,9 @@ impl Domain {
     }
 }
 
-/// A way to read RAPL.
+/// An interface through which Linux gives RAPL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum Interface {
     /// The registers, through `/dev/cpu/N/msr`.
     Msr,
     /// The events of perf's `power` PMU.
@@ -80,8 +80,8 @@ pub enum Source {
     Powercap,
 }
 
-impl Source {
-    /// All of them, the cheapest first.
+impl Interface {
+    /// All interfaces, the cheapest first.
     pub const ALL: &[Self] = &[Self::Msr, Self::Perf, Self::Powercap];
 
     /// Its name on the command line.
@@ -94,7 +94,7 @@ impl Source {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for Interface {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }
@@ -113,12 +113,12 @@ impl Quantity {
         Self(self.0 >> times)
     }
 
-    /// In joules.
+    /// The amount in joules.
     pub fn joules(self) -> f64 {
         self.0 as f64 / Self::JOULE.0 as f64
     }
 
-    /// In perf's unit of 2^-32 J. `None` beyond 64 bits, which is 4.3 GJ.
+    /// The amount in perf's unit of 2^-32 J. `None` beyond 64 bits, which is 4.3 GJ.
     pub fn perf_units(self) -> Option<u64> {
         u64::try_from(self.0 / Self::PERF_UNIT.0).ok()
     }

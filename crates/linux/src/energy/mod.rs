@@ -16,7 +16,7 @@ mod sensors;
 mod totals;
 
 pub use discovery::Selection;
-pub use domain::{Domain, Quantity, Source};
+pub use domain::{Domain, Interface, Quantity};
 pub use host::{Gauge, Host, Linux, Refusal};
 pub use meter::{Meter, MeterOptions};
 pub use reading::Reading;

@@ -8,7 +8,7 @@ use rawpmc_model::error::Result;
 
 use super::counter::{Counter, Point};
 use super::discovery::{Catalog, Selection, discover};
-use super::domain::Source;
+use super::domain::Interface;
 use super::host::{Host, Linux};
 use super::reading::Reading;
 use super::totals::{RESOLUTION, Totals};
@@ -53,7 +53,7 @@ impl Sensors {
     }
 
     /// Each domain's name with its source, or with the reason why it has none.
-    pub fn availability(&self) -> Vec<(&str, Result<Source>)> {
+    pub fn availability(&self) -> Vec<(&str, Result<Interface>)> {
         let domains = self.catalog.labels.chunk_by(|a, b| a.name == b.name);
         let present = domains.map(|dies| (dies[0].name.as_str(), Ok(dies[0].source)));
         present

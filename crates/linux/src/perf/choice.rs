@@ -15,10 +15,11 @@ use crate::topology::core_groups;
 /// Resolved events, which can be opened any number of times.
 #[derive(Clone, Debug)]
 pub struct Choice {
-    /// What all the kinds have in common.
+    /// The events that every kind of core has.
     pub selection: Selection,
     /// The ring of events with no suffix.
     pub ring: Ring,
+    /// The kinds of core on which the events are opened.
     pub kinds: Vec<Kind>,
     /// Whether the machine has a kind of core on which these events are not counted.
     pub is_partial: bool,
@@ -87,13 +88,13 @@ impl Choice {
         self.selection.events.iter().any(Event::is_hardware)
     }
 
-    /// The CPUs on which counting these events would overwrite a set-up.
+    /// The CPUs that are set up, if these events need a counter. perf gets none there.
     pub fn cpus_to_avoid(&self) -> Option<CpuList> {
         self.has_hardware().then(crate::set_up::set_up_cpus).filter(|set_up| !set_up.is_empty())
     }
 
     /// Whether the events leave each kind of core a general counter to spare for the NMI watchdog.
-    /// Opening them tells that too, but only for the kind that the thread is on.
+    /// Opening the events would show that only for the kind of core that the thread is on.
     pub fn fits_every_kind(&self) -> bool {
         const ALWAYS_FIXED: [u64; 2] = [0xc0, 0x300];
         self.kinds.iter().all(|kind| {
@@ -109,7 +110,7 @@ impl Kind {
         const MIXED: &str =
             "this kernel does not tell the kinds of core apart, so perf has only the architectural events";
         let mut processor = group.processor.clone();
-        // One encoding would reach every kind of core, so only those of no model are safe.
+        // One encoding would reach every kind of core, so only the architectural events, of no model, are safe.
         if group.is_mixed {
             processor.identity.model = 0;
         }

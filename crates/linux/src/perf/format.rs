@@ -12,7 +12,7 @@ use crate::sysfs;
 /// Event, unit mask, edge, invert and counter mask, which every kernel knows.
 const UNIVERSAL_BITS: u64 = 0xff84_ffff;
 
-/// `pmu` is a directory in sysfs.
+/// Whether the PMU whose directory in sysfs is `pmu` knows every bit of `event`.
 pub(super) fn can_encode(pmu: &Path, event: &Event) -> bool {
     let Source::Hardware(Encoding { config, .. }) = event.source else { return true };
     if config & !UNIVERSAL_BITS == 0 {

@@ -119,7 +119,7 @@ fn for_each_thread<T>(scopes: &[Scope], action: impl Fn(Scope) -> Result<T>) -> 
 
 fn keep_off(set_up: &CpuList, scopes: &[Scope]) -> Result<Vec<Confinement>> {
     let confine = |scope: Scope| match scope.cpu {
-        Some(cpu) if set_up.contains(cpu) => Err(affinity::would_trample(&CpuList::of(cpu))),
+        Some(cpu) if set_up.contains(cpu) => Err(affinity::cpu_is_set_up(&CpuList::of(cpu))),
         Some(_) => Ok(None),
         None => affinity::avoid(scope.thread, set_up.clone()).map(Some),
     };

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::slice;
 use std::time::{Duration, Instant};
 
-use rawpmc_linux::energy::{Meter, Selection, Sensors, Source};
-use rawpmc_model::report::{Energy, Region};
+use rawpmc_linux::energy::{Interface, Meter, Selection, Sensors};
+use rawpmc_model::report::Energy;
 use rawpmc_read::sys::cpu::spin;
 
 use super::{Finding, Findings, judged, passes_if};
@@ -17,7 +17,7 @@ const BUSY_PACKAGE_WATTS: Range<f64> = 0.1..2000.0;
 
 pub(super) fn each_domain() -> Findings {
     let (mut findings, mut meters) = (Vec::new(), Vec::new());
-    for source in Source::ALL {
+    for source in Interface::ALL {
         match Sensors::open(&Selection { sources: slice::from_ref(source), ..Selection::MACHINE }).required()
         {
             Ok(sensors) => meters.push((source, Meter::new(sensors))),
@@ -31,11 +31,9 @@ pub(super) fn each_domain() -> Findings {
     }
     meters.iter_mut().for_each(|(_, meter)| meter.end());
 
-    let mut domains: Vec<(String, Vec<(Source, f64)>)> = Vec::new();
+    let mut domains: Vec<(String, Vec<(Interface, f64)>)> = Vec::new();
     for (&source, meter) in meters {
-        let mut region = Region::default();
-        meter.describe(&mut region);
-        for Energy { domain, watts, .. } in region.energy {
+        for Energy { domain, watts, .. } in meter.totals().figures().0 {
             match domains.iter_mut().find(|(known, _)| *known == domain) {
                 Some((_, figures)) => figures.push((source, watts)),
                 None => domains.push((domain, vec![(source, watts)])),
@@ -46,7 +44,7 @@ pub(super) fn each_domain() -> Findings {
     findings
 }
 
-fn judge(domain: &str, figures: &[(Source, f64)]) -> Finding {
+fn judge(domain: &str, figures: &[(Interface, f64)]) -> Finding {
     let all = || figures.iter().map(|&(_, watts)| watts);
     let (least, most) = (all().fold(f64::INFINITY, f64::min), all().fold(0.0, f64::max));
     // Each source reads AMD's `core` on a core of its own choosing. A step of the coarsest unit is 1 J.
@@ -65,7 +63,8 @@ mod tests {
 
     #[test]
     fn a_wrong_unit_or_an_idle_package_fails() {
-        let level = |domain, msr, perf| judge(domain, &[(Source::Msr, msr), (Source::Perf, perf)]).level;
+        let level =
+            |domain, msr, perf| judge(domain, &[(Interface::Msr, msr), (Interface::Perf, perf)]).level;
         assert_eq!(level("dram", 7.1, 7.0), Level::Ok);
         assert_eq!(level("dram", 28.0, 7.0), Level::Failed);
         assert_eq!(level("package", 0.0, 0.0), Level::Failed);

@@ -6,7 +6,7 @@ mod print;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use rawpmc_linux::energy::{Sensors, Source};
+use rawpmc_linux::energy::{Interface, Sensors};
 use rawpmc_read::sys::tsc;
 
 use self::poll::{Poller, Polling};
@@ -16,7 +16,7 @@ const CALIBRATION: Duration = Duration::from_millis(200);
 
 pub(crate) struct Findings {
     cpu: usize,
-    source: Source,
+    source: Interface,
     /// The frequency of the TSC.
     hertz: u64,
     run: Polling,

@@ -157,7 +157,7 @@ impl Findings {
 
 #[cfg(test)]
 mod tests {
-    use rawpmc_linux::energy::Source;
+    use rawpmc_linux::energy::Interface;
 
     use super::super::poll::Polling;
     use super::*;
@@ -168,7 +168,7 @@ mod tests {
         let updates = [(1000 * second + 24_960, 2_496_000), (1000 * second + 5_016_960, 4_992_000)];
         let updates = updates.map(|(tsc, gap)| Update { tsc, gap }).to_vec();
         let run = Polling { updates, dropped: 0, polls: 3000, ticks: 7_488_000 };
-        Findings { cpu: 0, source: Source::Msr, hertz: second, run }
+        Findings { cpu: 0, source: Interface::Msr, hertz: second, run }
     }
 
     #[test]

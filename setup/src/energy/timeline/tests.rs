@@ -2,7 +2,7 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rawpmc_linux::energy::{Domain, Gauge, Host, Refusal, Selection, Sensors, Source};
+use rawpmc_linux::energy::{Domain, Gauge, Host, Interface, Refusal, Selection, Sensors};
 use rawpmc_linux::topology::Place;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::processor::{Cpuid, Identity};
@@ -16,7 +16,12 @@ use crate::energy::{Plot, Timeline, Trace};
 #[path = "../../../../crates/linux/src/energy/tests/model_host.rs"]
 mod model_host;
 
-fn timeline(host: ModelHost, source: Source, seconds: u64, add_sinks: impl FnOnce(&mut Timeline)) -> Report {
+fn timeline(
+    host: ModelHost,
+    source: Interface,
+    seconds: u64,
+    add_sinks: impl FnOnce(&mut Timeline),
+) -> Report {
     let selection = Selection { sources: &[source], ..Selection::MACHINE };
     let mut timeline = Timeline::begin(Sensors::on(Arc::new(host.clone()), &selection));
     add_sinks(&mut timeline);
@@ -30,7 +35,7 @@ fn timeline(host: ModelHost, source: Source, seconds: u64, add_sinks: impl FnOnc
 #[test]
 fn is_right_across_three_wraps() {
     // At 40 W, Intel's package counter wraps every 6,554 s.
-    for source in [Source::Msr, Source::Powercap] {
+    for source in [Interface::Msr, Interface::Powercap] {
         let report = timeline(ModelHost::new(&SKYLAKE_SERVER, 4, 1), source, 20_000, |_| ());
         let package = &report.regions[0].energy[0];
         assert!((package.joules - 800_000.0).abs() < 3.0 && package.mark().is_none(), "{package:?}");
@@ -42,7 +47,7 @@ fn a_trace_has_a_row_for_each_period_and_every_socket() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let host = ModelHost::new(&ZEN4, 4, 2);
     host.state().latency = Duration::ZERO;
-    timeline(host, Source::Msr, 1, |timeline| {
+    timeline(host, Interface::Msr, 1, |timeline| {
         timeline.every(Duration::from_millis(500), Trace::to_file(file.path()))
     });
     let row = "20.000000,40.000,2.500000,5.000,40.000000,80.000,";
@@ -53,7 +58,7 @@ fn a_trace_has_a_row_for_each_period_and_every_socket() {
 #[test]
 fn a_trace_that_cannot_be_written_does_not_cost_the_totals() {
     let trace = Trace::to_file("/dev/full".as_ref());
-    let report = timeline(ModelHost::new(&ZEN4, 4, 1), Source::Msr, 2, |timeline| {
+    let report = timeline(ModelHost::new(&ZEN4, 4, 1), Interface::Msr, 2, |timeline| {
         timeline.every(Duration::from_secs(1), trace)
     });
     assert_eq!(report.regions[0].energy[0].joules.round(), 80.0);
@@ -63,7 +68,7 @@ fn a_trace_that_cannot_be_written_does_not_cost_the_totals() {
 fn rows_that_are_too_close_have_no_figure_and_the_next_one_has_their_energy() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let host = ModelHost::new(&ZEN4, 4, 1);
-    timeline(host, Source::Msr, 1, |timeline| {
+    timeline(host, Interface::Msr, 1, |timeline| {
         timeline.every(Duration::from_millis(2), Trace::to_file(file.path()))
     });
     let trace = fs::read_to_string(file).unwrap();
@@ -78,7 +83,7 @@ fn rows_that_are_too_close_have_no_figure_and_the_next_one_has_their_energy() {
 fn a_long_plot_stays_small_and_keeps_its_title_as_text() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let plot = Plot::new(file.path(), Some("a <b> & \u{1b}c"));
-    timeline(ModelHost::new(&ZEN4, 4, 1), Source::Msr, 200, |timeline| {
+    timeline(ModelHost::new(&ZEN4, 4, 1), Interface::Msr, 200, |timeline| {
         timeline.every(Duration::from_millis(20), plot)
     });
     let svg = fs::read_to_string(file).unwrap();

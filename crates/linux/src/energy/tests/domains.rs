@@ -33,7 +33,7 @@ fn a_missing_or_unwired_domain_is_absent_with_the_reason() {
 
 #[test]
 fn a_machine_without_rapl_says_so() {
-    let error = sensors(&ModelHost::new(&NO_PMU, 4, 1), &[Source::Msr]).required().unwrap_err();
+    let error = sensors(&ModelHost::new(&NO_PMU, 4, 1), &[Interface::Msr]).required().unwrap_err();
     assert!(error.to_string().contains("no RAPL"), "{error}");
 }
 
@@ -107,7 +107,7 @@ fn a_region_too_short_for_the_updates_or_the_unit_has_no_value() {
 #[test]
 fn many_calls_that_are_too_short_have_a_sum() {
     let host = skylake();
-    let mut sensors = sensors(&host, Source::ALL);
+    let mut sensors = sensors(&host, Interface::ALL);
     let (mut start, mut end, mut totals) = (sensors.slot(), sensors.slot(), sensors.totals());
     for _ in 0..5000 {
         sensors.read(&mut start);

@@ -26,13 +26,13 @@ fn skylake() -> ModelHost {
     ModelHost::new(&SKYLAKE, 4, 1)
 }
 
-fn sensors(host: &ModelHost, sources: &[Source]) -> Sensors {
+fn sensors(host: &ModelHost, sources: &[Interface]) -> Sensors {
     let selection = Selection { cpu: host.current_cpu(), sources, packages_only: false };
     Sensors::on(Arc::new(host.clone()), &selection)
 }
 
 fn meter(host: &ModelHost) -> Meter {
-    Meter::new(sensors(host, Source::ALL))
+    Meter::new(sensors(host, Interface::ALL))
 }
 
 fn measure(meter: &mut Meter, work: impl FnOnce()) -> Region {

@@ -2,7 +2,7 @@ use super::*;
 
 #[test]
 fn a_region_across_a_wrap_is_right() {
-    for source in [Source::Msr, Source::Powercap] {
+    for source in [Interface::Msr, Interface::Powercap] {
         let host = skylake();
         let mut meter = Meter::new(sensors(&host, &[source]));
         host.state().now = WRAP - SECOND;
@@ -12,7 +12,7 @@ fn a_region_across_a_wrap_is_right() {
 
 #[test]
 fn an_unpolled_region_of_three_wraps_is_marked() {
-    for source in [Source::Msr, Source::Powercap] {
+    for source in [Interface::Msr, Interface::Powercap] {
         let host = skylake();
         let mut meter = Meter::new(sensors(&host, &[source]));
         assert_marked(&measure(&mut meter, || host.sleep(3 * WRAP + SECOND)).energy[0], "wrap unseen");
@@ -36,7 +36,7 @@ fn with_perf_regions_of_any_length_are_right_for_one_read_per_domain_at_each_end
 
 #[test]
 fn perf_is_not_trusted_for_long_on_a_socket_that_may_outdraw_the_kernels_timer() {
-    for sources in [Source::ALL, &[Source::Perf]] {
+    for sources in [Interface::ALL, &[Interface::Perf]] {
         let host = ModelHost::new(&SKYLAKE_SERVER, 64, 1);
         host.state().offers_perf = true;
         let mut meter = Meter::new(sensors(&host, sources));
@@ -73,7 +73,7 @@ fn a_long_region_across_a_suspend_gives_no_value() {
 #[test]
 fn nested_regions_sum_their_calls_and_keep_the_outer_one_right() {
     let host = skylake();
-    let mut sensors = sensors(&host, &[Source::Msr]);
+    let mut sensors = sensors(&host, &[Interface::Msr]);
     let (mut outer, mut inner, mut tiny) = (sensors.totals(), sensors.totals(), sensors.totals());
     let [mut first, mut start, mut end] = [(); 3].map(|()| sensors.slot());
     sensors.read(&mut first);
