@@ -37,13 +37,13 @@ impl Metrics {
 impl Builder {
     /// Counts these events, separated by commas, in place of the default ones. Calls add up.
     pub fn events(mut self, events: &str) -> Self {
-        self.options.request.events.push(events.into());
+        self.options.events.push(events.into());
         self
     }
 
     /// Counts the events of a group such as `cache`, and derives its metrics. Calls add up.
     pub fn group(mut self, group: &str) -> Self {
-        self.options.request.groups.push(group.into());
+        self.options.groups.push(group.into());
         self
     }
 

@@ -91,8 +91,8 @@ impl COptions {
             false => text.get(what).map(|list| syntax::split(list).map(String::from).collect()),
         };
         let mut options = Options::with_tables();
-        options.request.events = list(&self.events, "list of events")?;
-        options.request.groups = list(&self.group, "group")?;
+        options.events = list(&self.events, "list of events")?;
+        options.groups = list(&self.group, "group")?;
         options.ring = variant(&RINGS, self.ring, "ring")?;
         options.backend = variant(&BACKENDS, self.backend, "backend")?;
         options.pin = has(PIN).then_some(cpu);

@@ -6,7 +6,6 @@ use criterion::Throughput;
 use criterion::measurement::{Measurement, ValueFormatter};
 use rawpmc_linux::options::Options;
 use rawpmc_model::error::{Error, Result};
-use rawpmc_model::event::Request;
 
 use crate::metrics::{Metrics, empty_region, metrics_end, metrics_start};
 
@@ -45,8 +44,9 @@ impl EventCount {
     ///
     /// If `event` is not one event that this thread can count.
     pub fn new(event: &str) -> Result<Self> {
-        let request = Request { events: vec![event.into()], ..Request::default() };
-        let options = Options { request, energy: Some(false), ..Options::with_tables().with_environment()? };
+        let (events, groups) = (vec![event.into()], Vec::new());
+        let options =
+            Options { events, groups, energy: Some(false), ..Options::with_tables().with_environment()? };
         let metrics = Metrics::open(&options, &empty_region)?;
         let [(event, _)] = metrics.events().collect::<Vec<_>>()[..] else {
             return Err(Error::invalid(format!("`{event}` is not one event"))

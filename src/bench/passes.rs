@@ -3,10 +3,9 @@
 use nix::unistd::gettid;
 use rawpmc_linux::affinity;
 use rawpmc_linux::options::Options;
-use rawpmc_linux::topology::core_groups;
+use rawpmc_linux::perf::core_groups;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::error::Result;
-use rawpmc_model::event::Request;
 use rawpmc_model::events::select;
 use rawpmc_model::plan::{Core, passes_for_all};
 use rawpmc_model::processor::CoreGroup;
@@ -25,12 +24,12 @@ pub(super) fn split(options: &Options) -> Result<Vec<Options>> {
     if !needs_perf || cores.is_empty() {
         return Ok(vec![options.clone()]);
     }
-    let request = Request { ring: options.ring.unwrap_or_default(), ..options.request.clone() };
+    let request = options.request();
     let absent = cores.iter().map(|core| Ok(select(Some(&core.processor), &request)?.absent));
     let passes = passes_for_all(&cores, &request, &absent.collect::<Result<Vec<_>>>()?.concat())?;
     // All passes use one back end, even if `raw` could count the events of one of them.
     let backend = if passes.len() > 1 { Some(Backend::Perf) } else { options.backend };
-    Ok(passes.into_iter().map(|request| Options { request, backend, ..options.clone() }).collect())
+    Ok(passes.into_iter().map(|request| Options { backend, ..options.with_request(request) }).collect())
 }
 
 /// The kinds of core that the thread may run on. The one with the fewest counters is first.
@@ -40,7 +39,7 @@ fn cores(options: &Options) -> Result<Vec<Core>> {
     groups.retain(|group| group.has_any_of(&cpus));
     groups.sort_by_key(|group| group.processor.pmu.as_ref().map(|pmu| pmu.general.count_ones()));
     let core = |group: CoreGroup| Core {
-        taken: Vec::from_iter(rawpmc_linux::topology::watchdog_counter(&group)),
+        taken: Vec::from_iter(rawpmc_linux::perf::watchdog_counter(&group)),
         processor: group.processor,
     };
     Ok(groups.into_iter().map(core).collect())

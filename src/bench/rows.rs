@@ -53,9 +53,9 @@ impl<'a> Rows<'a> {
     pub fn new() -> Result<Self> {
         let mut options = Options::with_tables().with_environment()?;
         if !options.names_events() {
-            (options.request.events, options.lenient) = (EVENTS.map(String::from).into(), true);
+            (options.events, options.lenient) = (EVENTS.map(String::from).into(), true);
         }
-        options.request.events.push(CPU_TIME.into());
+        options.events.push(CPU_TIME.into());
         Ok(Self::with(Counters(counters::Counters::open(&options, Target::ThreadAndChildren)?)))
     }
 

@@ -41,7 +41,9 @@ impl Metrics {
         if sample.is_valid() {
             region.push_times(sample.ticks.saturating_sub(self.baseline.ticks), sample.ticks);
             if let Some(meter) = &self.reader.syscall_readings().energy {
-                meter.describe(&mut region);
+                let (figures, absent) = meter.totals().figures();
+                region.energy = figures;
+                region.unavailable.extend(absent);
             }
         }
         Report { regions: vec![region], ..self.empty_report() }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rawpmc_linux::options::Options;
 use rawpmc_linux::perf::{LentEvent, Loan};
 use rawpmc_model::error::{Error, Result};
-use rawpmc_model::event::{Event, Request};
+use rawpmc_model::event::Event;
 use rawpmc_model::reason::Code;
 use rawpmc_model::report::Backend;
 
@@ -52,9 +52,15 @@ fn borrow(lent: &[LentEvent]) -> Result<OpenEvents> {
 
 fn open_by_name(loan: &Loan, options: &Options) -> Result<Opened> {
     let events = loan.selection.events.iter().map(|event| event.name.clone()).collect();
-    let request = Request { events, tables: loan.tables.clone(), ..Request::default() };
     let (ring, lenient, resolver) = (Some(loan.ring), options.lenient, options.resolver);
-    perf::open(&Options { request, ring, lenient, resolver, ..Options::default() })
+    perf::open(&Options {
+        events,
+        tables: loan.tables.clone(),
+        ring,
+        lenient,
+        resolver,
+        ..Options::default()
+    })
 }
 
 /// Opens the loan's software events, and makes the others absent for `reason`.

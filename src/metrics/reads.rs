@@ -1,6 +1,6 @@
 //! Hardware events that `rdpmc` cannot read, and that take a `read` at each end.
 
-use rawpmc_linux::perf::{Count, Event, PrctlWatch, Tallies};
+use rawpmc_linux::perf::{Count, Event, EventInterval, PrctlWatch};
 use rawpmc_model::error::Result;
 
 use super::descriptors::Parkable;
@@ -9,7 +9,7 @@ use super::sample::{Condition, Sample};
 
 /// The events, and what is read beside them to see whether their counts hold.
 pub(super) struct OpenEvents {
-    tallies: Vec<Tallies>,
+    intervals: Vec<EventInterval>,
     check: Check,
 }
 
@@ -25,12 +25,12 @@ const CHECK_DESCRIPTORS: usize = 2;
 
 impl OpenEvents {
     pub fn new(events: Vec<Event>, check: Check) -> Self {
-        Self { tallies: events.into_iter().map(Tallies::new).collect(), check }
+        Self { intervals: events.into_iter().map(EventInterval::new).collect(), check }
     }
 
     /// A program that closes descriptors which it does not know closes a range, so the ends stand for all.
     fn is_open(&self) -> bool {
-        let mut files = self.tallies.iter().flat_map(|tallies| &tallies.event().files);
+        let mut files = self.intervals.iter().flat_map(|it| &it.event().files);
         [files.next(), files.next_back()].into_iter().flatten().all(|file| file.is_open())
     }
 }
@@ -48,9 +48,9 @@ pub(super) struct Reads {
 impl Reads {
     /// `reopen` gives the same events again, if these had to be closed between two regions.
     pub fn new(open: OpenEvents, reopen: impl Fn() -> Result<OpenEvents> + 'static) -> Self {
-        let descriptors: usize = open.tallies.iter().map(|tallies| tallies.event().files.len()).sum();
+        let descriptors: usize = open.intervals.iter().map(|it| it.event().files.len()).sum();
         Self {
-            counts: vec![Count::Missing; open.tallies.len()],
+            counts: vec![Count::Missing; open.intervals.len()],
             events: Parkable::new(open, descriptors + CHECK_DESCRIPTORS),
             reopen: Box::new(reopen),
             has_start: false,
@@ -64,27 +64,27 @@ impl Reads {
         }
         let open = self.events.take(|| (self.reopen)().ok());
         self.has_start = open.is_some();
-        let Some(OpenEvents { tallies, check }) = open else { return };
+        let Some(OpenEvents { intervals, check }) = open else { return };
         match check {
             Check::Prctl(watch) => watch.start(),
             Check::OtherThreads(check) => check.start(),
         }
-        tallies.iter_mut().for_each(Tallies::start);
+        intervals.iter_mut().for_each(EventInterval::start);
     }
 
     pub fn end(&mut self) {
         // They are parked only at a second end for the same start.
         let open = if self.has_start { self.events.take(|| None) } else { None };
-        let Some(OpenEvents { tallies, check }) = open else {
+        let Some(OpenEvents { intervals, check }) = open else {
             self.fault = Some(Condition::NoDescriptors);
             return;
         };
-        tallies.iter_mut().for_each(Tallies::end);
+        intervals.iter_mut().for_each(EventInterval::end);
         self.fault = match check {
             Check::Prctl(watch) => watch.was_called().then_some(Condition::Disabled),
             Check::OtherThreads(check) => (!check.only_this_thread_ran()).then_some(Condition::OtherThreads),
         };
-        self.counts.iter_mut().zip(tallies).for_each(|(count, tallies)| *count = tallies.count());
+        self.counts.iter_mut().zip(intervals).for_each(|(count, it)| *count = it.count());
         self.events.park();
     }
 

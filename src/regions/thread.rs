@@ -10,7 +10,7 @@ use std::{fs, mem, process};
 
 use nix::sched::sched_getcpu;
 use nix::unistd::{getpid, gettid};
-use rawpmc_linux::energy::{Selection, Sensors};
+use rawpmc_linux::energy::{SensorRequest, Sensors};
 use rawpmc_linux::options::Options;
 use rawpmc_linux::per_process::PerProcess;
 use rawpmc_linux::perf::Loan;
@@ -133,7 +133,7 @@ fn sensors(options: &Options, raw_cpu: Option<usize>) -> Option<Sensors> {
     };
     let run_asks = || Loan::from_environment().is_some_and(|loan| loan.energy);
     let is_wanted = options.energy.unwrap_or_else(|| set_up_asks() || run_asks());
-    is_wanted.then(|| Sensors::open(&Selection { cpu: sched_getcpu().ok(), ..Selection::MACHINE }))
+    is_wanted.then(|| Sensors::open(&SensorRequest { cpu: sched_getcpu().ok(), ..SensorRequest::MACHINE }))
 }
 
 fn register(recorder: &Recorder, name: Option<String>, cpu: Option<usize>) {

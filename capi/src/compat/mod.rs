@@ -28,8 +28,8 @@ fn say_once(header: &str, text: &str) {
 /// Options for exactly these events, whatever `RAWPMC_EVENTS` and `RAWPMC_GROUP` say.
 fn options_for(events: Vec<String>) -> Result<Options, Error> {
     let mut options = Options::with_tables().with_environment()?;
-    options.request.events = events;
-    options.request.groups.clear();
+    options.events = events;
+    options.groups.clear();
     options.lenient = true;
     options.energy = Some(false);
     Ok(options)

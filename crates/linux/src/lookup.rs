@@ -34,7 +34,7 @@ fn look_up(options: &Options, place: Where<'_>, ring: Ring) -> Result<Selection>
 #[cfg(feature = "tables")]
 fn in_tables(options: &Options, processor: Option<&Processor>, ring: Ring) -> Result<Selection> {
     let select = if options.lenient { events::select_countable } else { events::select };
-    select(processor, &Request { ring, ..options.request.clone() })
+    select(processor, &Request { ring, ..options.request() })
 }
 
 #[cfg(not(feature = "tables"))]
@@ -53,11 +53,11 @@ fn in_record(options: &Options, record: &Record) -> Option<Selection> {
         Some(Event::new(name, label, event.ring, event.source))
     };
     let mut events: Vec<Event> = Vec::new();
-    for name in options.request.events.iter().flat_map(|list| list.split(',')).map(str::trim) {
+    for name in options.events.iter().flat_map(|list| list.split(',')).map(str::trim) {
         if !events.iter().any(|event| is_same_request(&event.name, name)) {
             events.push(find(name)?);
         }
     }
-    let is_plain = options.request.groups.is_empty() && !options.request.with_fixed;
+    let is_plain = options.groups.is_empty() && !options.with_fixed;
     is_plain.then(|| Selection { events, notes: record.selection.notes.clone(), ..Selection::default() })
 }

@@ -1,5 +1,7 @@
 //! What a program asks to have counted, and how the environment overrides it.
 
+use std::path::PathBuf;
+
 use rawpmc_model::error::{Error, Result};
 use rawpmc_model::event::{Request, Ring, Selection};
 use rawpmc_model::processor::Processor;
@@ -32,8 +34,14 @@ pub enum Where<'a> {
 /// The choices behind a `Builder`.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// The events and groups; its ring is not used.
-    pub request: Request,
+    /// Lists of events, separated by commas. With no events and no groups, the default events are counted.
+    pub events: Vec<String>,
+    /// Lists of groups, separated by commas.
+    pub groups: Vec<String>,
+    /// Whether instructions, cycles and reference cycles come first, where there is room for them.
+    pub with_fixed: bool,
+    /// Table files to load beside the built-in and installed ones.
+    pub tables: Vec<PathBuf>,
     /// The ring of events with no suffix. `None` takes the set-up's, or else user mode.
     pub ring: Option<Ring>,
     /// The back end. `None` takes the best that works.
@@ -44,7 +52,7 @@ pub struct Options {
     pub energy: Option<bool>,
     /// How energy is measured.
     pub energy_options: energy::MeterOptions,
-    /// Whether an entry of `request.events` that this machine cannot count is absent, not an error.
+    /// Whether an entry of `events` that this machine cannot count is absent, not an error.
     pub lenient: bool,
     /// Whether [`with_environment`](Self::with_environment) is to change nothing.
     pub ignores_environment: bool,
@@ -71,15 +79,26 @@ impl Options {
                 let name = if events.is_some() { "RAWPMC_EVENTS" } else { "RAWPMC_GROUP" };
                 return Err(no_tables().in_context(name));
             }
-            self.request.events = Vec::from_iter(events);
-            self.request.groups = Vec::from_iter(groups);
+            self.events = Vec::from_iter(events);
+            self.groups = Vec::from_iter(groups);
         }
         Ok(self)
     }
 
+    /// What is to be counted. The ring is user mode unless one was chosen.
+    pub fn request(&self) -> Request {
+        let Self { events, groups, with_fixed, tables, ring, .. } = self.clone();
+        Request { events, groups, with_fixed, tables, ring: ring.unwrap_or_default() }
+    }
+
+    /// The same options for another request, such as one pass of this one.
+    pub fn with_request(&self, Request { events, groups, with_fixed, tables, ring }: Request) -> Self {
+        Self { events, groups, with_fixed, tables, ring: Some(ring), ..self.clone() }
+    }
+
     /// Whether events or groups were asked for, in place of the default ones.
     pub fn names_events(&self) -> bool {
-        let mut lists = self.request.events.iter().chain(&self.request.groups);
+        let mut lists = self.events.iter().chain(&self.groups);
         lists.any(|list| list.bytes().any(|byte| byte != b',' && !byte.is_ascii_whitespace()))
     }
 

@@ -7,10 +7,7 @@ use std::str::FromStr;
 
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::error::{Error, Result};
-use rawpmc_model::event::Counter;
-use rawpmc_model::processor::{CoreGroup, Cpuid, KernelView, Vendor, groups_of};
-
-use crate::{probe, sysfs};
+use rawpmc_model::processor::KernelView;
 
 /// The directory in which the kernel describes the CPUs.
 pub const CPUS: &str = "/sys/devices/system/cpu";
@@ -77,18 +74,6 @@ impl Topology<'_> {
     fn value<T: FromStr>(self, file: &str) -> Option<T> {
         self.0(&Path::new(CPUS).join(file)).ok()?.trim().parse().ok()
     }
-}
-
-/// One entry for each kind of core, and none if the kernel found no PMU. It never moves the thread.
-pub fn core_groups() -> Vec<CoreGroup> {
-    groups_of(&Cpuid::here(), &Topology::HERE.pmus().with_probe(probe::advances))
-}
-
-/// The counter on which the NMI watchdog counts cycles, if the watchdog is on.
-pub fn watchdog_counter(group: &CoreGroup) -> Option<Counter> {
-    let is_intel = group.processor.identity.vendor == Vendor::Intel;
-    let is_on = sysfs::read::<u8>(sysfs::NMI_WATCHDOG) == Some(1);
-    is_on.then_some(if is_intel { Counter::Fixed(1) } else { Counter::General(0) })
 }
 
 #[cfg(test)]

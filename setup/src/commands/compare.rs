@@ -51,12 +51,12 @@ pub(crate) struct Args {
     max_runs: Option<u32>,
 
     #[command(flatten, next_help_heading = "With --commands")]
-    measuring: run::Options,
+    measuring: run::RunOptions,
 }
 
 /// clap leaves the group of a struct empty if that flattens another.
 fn measuring_options() -> Vec<clap::Id> {
-    let options = <run::Options as clap::Args>::augment_args(clap::Command::default());
+    let options = <run::RunOptions as clap::Args>::augment_args(clap::Command::default());
     options.get_arguments().map(|option| option.get_id().clone()).collect()
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rawpmc_linux::affinity;
-use rawpmc_linux::energy::{Interface, Selection, Sensors};
+use rawpmc_linux::energy::{Interface, SensorRequest, Sensors};
 use rawpmc_linux::save::{expand_path, replace_file};
 use rawpmc_model::report::Report;
 
@@ -88,9 +88,9 @@ struct Shared {
 }
 
 impl Shared {
-    fn open(&self, selection: Selection) -> anyhow::Result<Sensors> {
+    fn open(&self, request: SensorRequest) -> anyhow::Result<Sensors> {
         let sources = self.source.as_ref().map_or(Interface::ALL, std::slice::from_ref);
-        Ok(Sensors::open(&Selection { sources, ..selection }).required()?)
+        Ok(Sensors::open(&SensorRequest { sources, ..request }).required()?)
     }
 }
 
@@ -123,7 +123,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 fn run_timeline(args: &Args) -> anyhow::Result<ExitCode> {
-    let mut sensors = args.shared.open(Selection::MACHINE)?;
+    let mut sensors = args.shared.open(SensorRequest::MACHINE)?;
     let saved = args.output.as_deref().map(expand_path).transpose()?;
     let caller = User::sudo_caller()?;
     let user = caller.as_ref();
@@ -195,7 +195,7 @@ fn run_gaps(args: &Gaps) -> anyhow::Result<()> {
     let cpu = args.cpu.or(first_allowed).unwrap_or(0);
     let _pinned = affinity::pin(cpu)?;
     let sensors =
-        args.shared.open(Selection { cpu: Some(cpu), packages_only: true, ..Selection::MACHINE })?;
+        args.shared.open(SensorRequest { cpu: Some(cpu), packages_only: true, ..SensorRequest::MACHINE })?;
     let user = User::sudo_caller()?;
     act_as(user.as_ref(), || check_outputs([&args.output]))?;
     let findings = gaps::measure(&sensors, cpu, args.count)?;

@@ -22,7 +22,7 @@ use crate::user::{User, act_as};
 #[command(args_override_self = true)]
 pub(crate) struct Args {
     #[command(flatten)]
-    options: run::Options,
+    options: run::RunOptions,
     /// The form of the report [default: by the extension of FILE, else table]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,

@@ -9,7 +9,7 @@ mod tests;
 pub(crate) mod trials;
 
 use rawpmc::Error;
-use rawpmc_linux::energy::{Selection, Sensors};
+use rawpmc_linux::energy::{SensorRequest, Sensors};
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::processor::{KernelView, Processor};
 use rawpmc_model::reason::Reason;
@@ -95,7 +95,7 @@ pub(crate) fn examine(
 
 /// Which energy domains this user can read. It looks at the real machine, not through [`Machine`].
 pub(crate) fn energy() -> Finding {
-    match Sensors::open(&Selection::MACHINE).required() {
+    match Sensors::open(&SensorRequest::MACHINE).required() {
         Err(error) => Finding { level: Level::Warning, ..Finding::obstacle(&error) },
         Ok(sensors) => {
             let domains = sensors.availability().into_iter();

@@ -1,9 +1,8 @@
 //! Checks that open perf events. They use the real machine, and not the `Machine` that tests replace.
 
 use rawpmc::{Error, Ring};
-use rawpmc_linux::perf::Choice;
+use rawpmc_linux::perf::{Choice, core_groups};
 use rawpmc_linux::source::PerfSet;
-use rawpmc_linux::topology::core_groups;
 use rawpmc_model::event::{Software, Source};
 use rawpmc_model::events::{Table, defaults};
 

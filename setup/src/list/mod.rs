@@ -20,7 +20,7 @@ use crate::output::tell;
 
 /// The table of `model`, or those of this machine's kinds of core.
 pub(crate) fn tables(model: Option<&str>, files: &[PathBuf]) -> Result<Vec<Table>> {
-    let processors = match (model, rawpmc_linux::topology::core_groups()) {
+    let processors = match (model, rawpmc_linux::perf::core_groups()) {
         (Some(model), _) => vec![Some(processor_named(model, files)?)],
         (None, groups) if groups.is_empty() => {
             tell(

@@ -2,7 +2,7 @@
 
 use rawpmc::Error;
 
-use super::options::Options;
+use super::options::RunOptions;
 use crate::control::Blueprints;
 use crate::control::lease::Value;
 use crate::machine::{Machine, kernel};
@@ -50,7 +50,7 @@ const PREFETCHERS: [(Msr, u64, &[&str]); 6] = [
 pub(super) fn changes(
     machine: &dyn Machine,
     blueprints: &Blueprints,
-    options: &Options,
+    options: &RunOptions,
 ) -> Result<Vec<Value>, Error> {
     let mut changes = Vec::new();
     for (&cpu, blueprint) in blueprints {
@@ -65,7 +65,7 @@ pub(super) fn changes(
 }
 
 /// The notes that the result must have, since these changes affect the counts.
-pub(super) fn notes(options: &Options) -> impl Iterator<Item = String> {
+pub(super) fn notes(options: &RunOptions) -> impl Iterator<Item = String> {
     let notes = [
         (options.no_prefetch, "the hardware prefetchers were off"),
         (options.no_smt, "no SMT sibling was online"),

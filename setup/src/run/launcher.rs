@@ -13,7 +13,7 @@ use rawpmc_read::sys::tsc;
 
 use super::exchange::Exchange;
 use super::input::{Input, Replay};
-use super::options::Options;
+use super::options::RunOptions;
 use super::task_check::TaskCheck;
 use crate::child::{Ending, Launch, Usage, Waiter};
 use crate::user::User;
@@ -66,7 +66,7 @@ impl<'a> Launcher<'a> {
             // The total reports these, and regions need not repeat them.
             loan.selection.notes.clear();
         }
-        let removed = Options::VARIABLES.map(|name| (name, None));
+        let removed = RunOptions::VARIABLES.map(|name| (name, None));
         let environment = self.exchange.offer(loan.as_ref())?.into_iter().chain(removed).collect();
         Ok(Launch { words, user: self.user, cpus: None, environment, discards_output: self.discards_output })
     }

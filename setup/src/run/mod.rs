@@ -26,7 +26,8 @@ use std::ops::Range;
 use std::time::Instant;
 
 use rawpmc::Error;
-use rawpmc_linux::energy::{Selection, Sensors};
+use rawpmc_linux::energy::{SensorRequest, Sensors};
+use rawpmc_linux::options::Options;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::{Event, Software};
 use rawpmc_model::report::Report;
@@ -37,7 +38,7 @@ use self::executor::Executor;
 use self::input::Replay;
 use self::launcher::Launcher;
 pub(crate) use self::more::MoreRuns;
-pub(crate) use self::options::Options;
+pub(crate) use self::options::RunOptions;
 use self::plan::Plan;
 use self::subject::Subject;
 use crate::child::{Ending, Waiter};
@@ -57,7 +58,7 @@ pub(crate) struct Measured {
 /// Measures `commands` with their runs interleaved. Of several, the standard output is discarded.
 pub(crate) fn measure(
     commands: &[&[OsString]],
-    options: &Options,
+    options: &RunOptions,
     user: Option<&User>,
 ) -> anyhow::Result<Vec<Measured>> {
     measure_on(commands, options, user, None)
@@ -66,7 +67,7 @@ pub(crate) fn measure(
 /// As [`measure`], with `more` runs while they are needed.
 pub(crate) fn measure_on(
     commands: &[&[OsString]],
-    options: &Options,
+    options: &RunOptions,
     user: Option<&User>,
     more: Option<MoreRuns<'_>>,
 ) -> anyhow::Result<Vec<Measured>> {
@@ -86,8 +87,8 @@ pub(crate) fn measure_on(
     // `package` is the socket of the first of the measured CPUs.
     let cpu = plan.cpus.as_ref().and_then(|cpus| cpus.iter().next());
     let launcher = Launcher {
-        sensors: options.energy.then(|| Sensors::open(&Selection { cpu, ..Selection::MACHINE })),
-        tables: wanted.request.tables.clone(),
+        sensors: options.energy.then(|| Sensors::open(&SensorRequest { cpu, ..SensorRequest::MACHINE })),
+        tables: wanted.tables.clone(),
         discards_output: commands.len() > 1,
         input: None,
         replay: Replay::Same,
@@ -105,7 +106,7 @@ pub(crate) fn measure_on(
         while let Some(more) = more.filter(|_| subjects.iter().all(|subject| !subject.is_stopped)) {
             let added = more.allowed(repeat, start.elapsed());
             let report =
-                |subject: &Subject<'_>| subject.report(&executor, wanted.request.ring, repeat).transpose();
+                |subject: &Subject<'_>| subject.report(&executor, wanted.request().ring, repeat).transpose();
             if added == 0 || !(more.are_needed)(subjects.iter().filter_map(report).collect::<Result<_, _>>()?)
             {
                 break;
@@ -122,7 +123,7 @@ pub(crate) fn measure_on(
 
     let measured = |subject: &Subject<'_>| {
         let (ending, is_stopped) = (subject.ending, subject.is_stopped);
-        Ok(Measured { report: subject.report(&executor, wanted.request.ring, repeat)?, ending, is_stopped })
+        Ok(Measured { report: subject.report(&executor, wanted.request().ring, repeat)?, ending, is_stopped })
     };
     subjects.iter().map(measured).collect()
 }
@@ -168,7 +169,7 @@ fn clear_leftovers() -> Result<(), Error> {
 }
 
 /// The software events that were named. If no event was, it is all of them, because they cost nothing.
-fn software_events(plan: &Plan, wanted: &rawpmc_linux::options::Options) -> Vec<Event> {
+fn software_events(plan: &Plan, wanted: &Options) -> Vec<Event> {
     if !wanted.names_events() {
         return Software::ALL.map(Software::event).into();
     }

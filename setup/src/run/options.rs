@@ -4,8 +4,7 @@ use std::path;
 
 use nix::unistd::Uid;
 use rawpmc::Error;
-use rawpmc_linux::options::Options as Counting;
-use rawpmc_model::event::Request;
+use rawpmc_linux::options::Options;
 
 use crate::control::Cpus;
 use crate::event_options::EventOptions;
@@ -16,7 +15,7 @@ const MOST_RUNS: i64 = 1_000_000;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "measuring")]
-pub(crate) struct Options {
+pub(crate) struct RunOptions {
     /// Set these CPUs up, pin the command to them and read their registers; needs root
     #[arg(short, long)]
     pub(super) cpus: Option<Cpus>,
@@ -55,25 +54,24 @@ pub(crate) struct Options {
     pub(super) force: bool,
 }
 
-impl Options {
+impl RunOptions {
     /// The variables that stand in for `-e`, `-g` and `--ring`. The command does not get them, or its
     /// regions would count other events than each pass has.
     pub(super) const VARIABLES: [&str; 3] = ["RAWPMC_EVENTS", "RAWPMC_GROUP", "RAWPMC_RING"];
 
     /// What to count.
-    pub(super) fn counting(&self) -> Result<Counting, Error> {
-        let defaults = Counting::with_tables().with_environment()?;
+    pub(super) fn counting(&self) -> Result<Options, Error> {
+        let defaults = Options::with_tables().with_environment()?;
         let (events, groups) = match self.counted.events.is_empty() && self.counted.groups.is_empty() {
-            true => (defaults.request.events, defaults.request.groups),
+            true => (defaults.events, defaults.groups),
             false => (self.counted.events.clone(), self.counted.groups.clone()),
         };
         let ring = self.counted.ring.or(defaults.ring).unwrap_or_default();
         // The command reads them too, from wherever it has gone.
         let tables =
             self.counted.tables.iter().map(|table| path::absolute(table).unwrap_or_else(|_| table.clone()));
-        let request =
-            Request { events, groups, ring, with_fixed: !self.counted.no_fixed, tables: tables.collect() };
-        Ok(Counting { request, ring: Some(ring), ..Counting::with_tables() })
+        let (with_fixed, tables) = (!self.counted.no_fixed, tables.collect());
+        Ok(Options { events, groups, with_fixed, tables, ring: Some(ring), ..Options::with_tables() })
     }
 
     /// Who may read the counters of the CPUs.

@@ -6,10 +6,9 @@ use nix::unistd::gettid;
 use rawpmc::{Backend, Error, ErrorKind, Verdict};
 use rawpmc_linux::affinity::{self, Confinement};
 use rawpmc_linux::options::Options;
-use rawpmc_linux::perf::{Choice, Loan, Scheduling, Scope};
+use rawpmc_linux::perf::{Choice, Loan, Scheduling, Scope, core_groups};
 use rawpmc_linux::set_up::set_up_cpus;
 use rawpmc_linux::source::{PerfSet, Sample, Source, region_of_one_call};
-use rawpmc_linux::topology::core_groups;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::{Event, Selection};
 use rawpmc_model::processor::CoreGroup;
@@ -34,8 +33,8 @@ impl PerfPasses {
         let usable = usable_cpus()?;
         let (cpus, mut whole) = cpus_that_count(options, &usable)?;
         let others: CpuList = usable.iter().filter(|&cpu| !cpus.contains(cpu)).collect();
-        let requests = split(&options.request, &mut whole, &cores_of(&cpus))?;
-        let choose = |request| Choice::new(&Options { request, ..options.clone() }, &cpus);
+        let requests = split(&options.request(), &mut whole, &cores_of(&cpus))?;
+        let choose = |request| Choice::new(&options.with_request(request), &cpus);
         let passes = requests.into_iter().map(choose).collect::<Result<Vec<_>, _>>()?;
         match passes.iter().map(try_out).collect::<Result<Vec<_>, _>>() {
             Ok(backends) => {
@@ -96,7 +95,7 @@ fn cpus_that_count(options: &Options, usable: &CpuList) -> Result<(CpuList, Sele
 
 fn cores_of(cpus: &CpuList) -> Vec<Core> {
     let core = |group: CoreGroup| Core {
-        taken: Vec::from_iter(rawpmc_linux::topology::watchdog_counter(&group)),
+        taken: Vec::from_iter(rawpmc_linux::perf::watchdog_counter(&group)),
         processor: group.processor,
     };
     core_groups().into_iter().filter(|group| group.has_any_of(cpus)).map(core).collect()

@@ -1,10 +1,11 @@
 //! What is counted in each pass, and by which of the two methods.
 
 use rawpmc::{Backend, Error};
+use rawpmc_linux::options::Options;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::Selection;
 
-use super::options::Options;
+use super::options::RunOptions;
 use super::perf::PerfPasses;
 use super::raw::RawPasses;
 use crate::machine::{Host, kernel};
@@ -28,7 +29,7 @@ pub(super) enum Method {
 
 impl Plan {
     /// With `-c`, this sets the CPUs up. They are put back when the plan is dropped.
-    pub(super) fn new(options: &Options, wanted: &rawpmc_linux::options::Options) -> Result<Self, Error> {
+    pub(super) fn new(options: &RunOptions, wanted: &Options) -> Result<Self, Error> {
         let Some(cpus) = &options.cpus else {
             let (perf, whole) = PerfPasses::new(wanted)?;
             let (backend, passes) = (perf.backend, perf.passes.len());
@@ -36,7 +37,7 @@ impl Plan {
         };
         kernel::require_root(&Host, "run -c")?;
         let cpus = cpus.resolve(&Host)?;
-        let (raw, whole) = RawPasses::new(&cpus, &wanted.request, options)?;
+        let (raw, whole) = RawPasses::new(&cpus, &wanted.request(), options)?;
         Ok(Self {
             backend: Backend::Raw,
             whole,

@@ -7,7 +7,7 @@ use rawpmc_model::events::select;
 
 use super::isolation;
 use super::msr_set::MsrSet;
-use super::options::Options;
+use super::options::RunOptions;
 use super::passes::{Core, split};
 use crate::control::lease::Lease;
 use crate::control::{self, Blueprints};
@@ -25,7 +25,7 @@ impl RawPasses {
     pub(super) fn new(
         cpus: &CpuList,
         request: &Request,
-        options: &Options,
+        options: &RunOptions,
     ) -> Result<(Self, Selection), Error> {
         let cores = cores_of(cpus)?;
         let mut whole = common_selection(request, &cores)?;

@@ -6,7 +6,7 @@ use std::mem;
 use indexmap::{IndexMap, IndexSet};
 use rawpmc::{Backend, Ring, Verdict};
 use rawpmc_linux::energy::Totals;
-use rawpmc_linux::topology::core_groups;
+use rawpmc_linux::perf::core_groups;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::Absent;
 use rawpmc_model::formula::Formula;
@@ -333,7 +333,7 @@ impl<'a> Subject<'a> {
 type Passes = Vec<Vec<Region>>;
 
 fn is_watchdog_on() -> bool {
-    core_groups().iter().any(|group| rawpmc_linux::topology::watchdog_counter(&group).is_some())
+    core_groups().iter().any(|group| rawpmc_linux::perf::watchdog_counter(&group).is_some())
 }
 
 /// The library advises a `reset` of the CPUs that are in its way, not knowing that `run` set them up.

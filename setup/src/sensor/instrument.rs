@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{Pid, Uid};
 use rawpmc::{Error, Ring};
-use rawpmc_linux::energy::{Selection, Sensors};
+use rawpmc_linux::energy::{SensorRequest, Sensors};
 use rawpmc_linux::perf::Choice;
 use rawpmc_linux::source::{Column, Interval, PerfSet, Sample};
 use rawpmc_linux::topology::Topology;
@@ -26,7 +26,7 @@ const SPARE_DESCRIPTORS: usize = 8;
 
 /// Opens the energy of the packages. The descriptors can read nothing else, so they may outlive root's rights.
 pub(crate) fn open_energy() -> Sensors {
-    Sensors::open(&Selection::PACKAGES_WITHOUT_MSR)
+    Sensors::open(&SensorRequest::PACKAGES_WITHOUT_MSR)
 }
 
 /// A region that has begun.

@@ -5,7 +5,7 @@ use rawpmc_linux::options::Options;
 use rawpmc_linux::perf::Choice;
 use rawpmc_linux::source::{Column, PerfSet, Source};
 use rawpmc_linux::topology::Topology;
-use rawpmc_model::event::{Request, Selection, Software};
+use rawpmc_model::event::{Selection, Software};
 use rawpmc_model::events::syntax;
 
 /// TLPC-sensor's keys, and the event behind each.
@@ -97,8 +97,8 @@ fn default_events(ring: Ring) -> Result<Choice, Error> {
 
 fn named(events: &[&str], groups: &[&str], ring: Ring) -> Result<Choice, Error> {
     let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
-    let request = Request { events: owned(events), groups: owned(groups), ..Request::default() };
-    for_every_cpu(&Options { request, ring: Some(ring), lenient: true, ..Options::with_tables() })
+    let (events, groups) = (owned(events), owned(groups));
+    for_every_cpu(&Options { events, groups, ring: Some(ring), lenient: true, ..Options::with_tables() })
 }
 
 /// A client may run on any kind of core, wherever the sensor does.

@@ -179,7 +179,9 @@ impl Calls {
             opt_in.refine(&mut lane, index, baseline[index]);
             summary.lanes.push(lane);
         }
-        opt_in.energy.iter().for_each(|totals| totals.describe(&mut summary.region));
+        if let Some(totals) = &opt_in.energy {
+            (summary.region.energy, summary.region.unavailable) = totals.figures();
+        }
         summary
     }
 }

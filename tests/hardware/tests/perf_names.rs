@@ -6,7 +6,7 @@ use std::process::Command;
 
 use hardware_tests::{Machine, Run, built, skip};
 use rawpmc::Ring;
-use rawpmc_linux::topology::core_groups;
+use rawpmc_linux::perf::core_groups;
 use rawpmc_model::events::Table;
 
 /// A static program, so that its instructions do not depend on who starts it.

@@ -12,9 +12,8 @@ use rawpmc_model::report::Backend;
 use super::{Counters, Target};
 use crate::options::{Options, Where};
 use crate::per_process::PerProcess;
-use crate::perf::{Choice, Event, Scope, no_pmu};
+use crate::perf::{Choice, Event, Scope, core_groups, no_pmu};
 use crate::source::Opener;
-use crate::topology::core_groups;
 
 /// perf's names for the configs of `PERF_TYPE_HARDWARE`, from 0.
 const HARDWARE_NAMES: [&str; 10] = [
@@ -87,7 +86,7 @@ impl GenericEvent {
             return finding.clone();
         }
         let mut options = Options::with_tables();
-        options.request.events.push(name.clone());
+        options.events.push(name.clone());
         let mut unprobed = group.processor.clone();
         unprobed.pmu.iter_mut().for_each(|pmu| pmu.probe = None);
         let finding = match options.look_up(Where::Core(&group.processor), Ring::User) {

@@ -27,7 +27,7 @@ const LARGE_SOCKET: usize = 32;
 
 /// What to open.
 #[derive(Clone, Copy, Debug)]
-pub struct Selection<'a> {
+pub struct SensorRequest<'a> {
     /// `package` is the socket of this CPU, and the other sockets are numbered: `package-1`. With `None`
     /// all are numbered, unless there is only one.
     pub cpu: Option<usize>,
@@ -37,7 +37,7 @@ pub struct Selection<'a> {
     pub packages_only: bool,
 }
 
-impl Selection<'_> {
+impl SensorRequest<'_> {
     /// Every domain, through the best source.
     pub const MACHINE: Self = Self { cpu: None, sources: Interface::ALL, packages_only: false };
     /// For a process that is about to drop its privilege, and so must not hold the MSR device.
@@ -71,23 +71,23 @@ pub(super) struct Catalog {
 
 struct Search<'a> {
     host: &'a dyn Host,
-    selection: &'a Selection<'a>,
+    request: &'a SensorRequest<'a>,
     identity: Identity,
     places: Vec<Place>,
 }
 
 /// Opens the counters, in the order of the catalog's labels.
-pub(super) fn discover(host: &dyn Host, selection: &Selection) -> (Vec<Counter>, Catalog) {
-    let search = Search { host, selection, identity: host.identity(), places: host.places() };
+pub(super) fn discover(host: &dyn Host, request: &SensorRequest) -> (Vec<Counter>, Catalog) {
+    let search = Search { host, request, identity: host.identity(), places: host.places() };
     let (mut counters, mut catalog) = (Vec::new(), Catalog::default());
     let domains = Domain::of(search.identity.vendor);
-    let domains = if selection.packages_only { &domains[..1] } else { domains };
+    let domains = if request.packages_only { &domains[..1] } else { domains };
     let sockets = search.sockets();
     let mut has_rapl = false;
     for (rank, &socket) in sockets.iter().enumerate() {
         for &domain in domains {
             let is_single = matches!(domain, Domain::Core | Domain::Platform);
-            let is_own = rank == 0 && (selection.cpu.is_some() || sockets.len() == 1);
+            let is_own = rank == 0 && (request.cpu.is_some() || sockets.len() == 1);
             let name = match (is_single, is_own) {
                 (true, _) if rank > 0 => continue,
                 (false, false) => format!("{}-{}", domain.name(), socket.package),
@@ -106,7 +106,7 @@ pub(super) fn discover(host: &dyn Host, selection: &Selection) -> (Vec<Counter>,
                 // A socket's figure needs all its dies.
                 counters.truncate(before);
                 catalog.labels.truncate(before);
-                catalog.absent.push((name, explain(&refusal, has_rapl, selection.sources)));
+                catalog.absent.push((name, explain(&refusal, has_rapl, request.sources)));
             }
         }
     }
@@ -114,9 +114,9 @@ pub(super) fn discover(host: &dyn Host, selection: &Selection) -> (Vec<Counter>,
 }
 
 impl Search<'_> {
-    /// One CPU of each socket. The selection's own comes first.
+    /// One CPU of each socket. The request's own comes first.
     fn sockets(&self) -> Vec<Place> {
-        let own = self.places.iter().find(|place| Some(place.cpu) == self.selection.cpu);
+        let own = self.places.iter().find(|place| Some(place.cpu) == self.request.cpu);
         first_of_each(own.copied(), &self.places, |place| Some(place.package))
     }
 
@@ -148,7 +148,7 @@ impl Search<'_> {
 
     fn open(&self, name: &str, domain: Domain, place: Place) -> Result<(Counter, Label), Refusal> {
         let mut refusal = Refusal::NotOffered;
-        for &source in self.selection.sources {
+        for &source in self.request.sources {
             let opened = match source {
                 Interface::Msr => self.through_msr(domain, place),
                 Interface::Perf => self.through_perf(domain, place),
@@ -198,10 +198,10 @@ impl Search<'_> {
         if counter.began_at_zero() {
             return Err(Refusal::AlwaysZero);
         }
-        if self.selection.sources.contains(&Interface::Perf)
+        if self.request.sources.contains(&Interface::Perf)
             && let Ok(gauge) = self.host.perf(domain, &self.sharing(domain, place))
         {
-            counter.back_with(gauge, self.patience_of_perf(place, step));
+            counter.back_with(gauge, self.longest_gap_of_perf(place, step));
         }
         Ok((counter, step))
     }
@@ -212,13 +212,13 @@ impl Search<'_> {
         let step = domain.step(&self.identity, if self.identity.vendor == Vendor::Intel { 14 } else { 16 });
         let mut counter =
             Counter::new(self.host, gauge, Quantity::PERF_UNIT, 1 << 64).ok_or_else(unreadable)?;
-        counter.patience = counter.patience.min(self.patience_of_perf(place, step));
+        counter.longest_gap = counter.longest_gap.min(self.longest_gap_of_perf(place, step));
         Ok((counter, step))
     }
 
     /// Linux takes the register's rise as a signed number, on a timer that is set for 200 W
     /// (`arch/x86/events/rapl.c`). A socket that sustains more makes even perf's count lose wraps.
-    fn patience_of_perf(&self, place: Place, step: Quantity) -> Duration {
+    fn longest_gap_of_perf(&self, place: Place, step: Quantity) -> Duration {
         let is_large = self.beside(place, |_| true).len() >= LARGE_SOCKET;
         if is_large { time_to_draw(REGISTER_RANGE / 2, step) } else { Duration::MAX }
     }

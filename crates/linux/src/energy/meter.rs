@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use nix::sched::sched_getcpu;
-use rawpmc_model::report::Region;
 
 use super::aligned::Aligner;
-use super::discovery::Selection;
+use super::discovery::SensorRequest;
 use super::reading::Reading;
 use super::sensors::Sensors;
 use super::totals::Totals;
@@ -34,7 +33,10 @@ pub struct Meter {
 impl Meter {
     /// A meter whose `package` is the calling thread's socket. A domain that cannot be had is absent, with the reason.
     pub fn here() -> Self {
-        Self::new(Sensors::open(&Selection { cpu: Some(sched_getcpu().unwrap_or(0)), ..Selection::MACHINE }))
+        Self::new(Sensors::open(&SensorRequest {
+            cpu: Some(sched_getcpu().unwrap_or(0)),
+            ..SensorRequest::MACHINE
+        }))
     }
 
     /// Measures with `sensors`.
@@ -95,10 +97,5 @@ impl Meter {
     /// The last region's energy in all domains.
     pub fn totals(&self) -> &Totals {
         &self.last
-    }
-
-    /// Adds the last region's energy, and the absent domains, to `region`.
-    pub fn describe(&self, region: &mut Region) {
-        self.last.describe(region);
     }
 }

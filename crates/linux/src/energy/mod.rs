@@ -15,7 +15,7 @@ mod reading;
 mod sensors;
 mod totals;
 
-pub use discovery::Selection;
+pub use discovery::SensorRequest;
 pub use domain::{Domain, Interface, Quantity};
 pub use host::{Gauge, Host, Linux, Refusal};
 pub use meter::{Meter, MeterOptions};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rawpmc_model::error::Result;
 
 use super::counter::{Counter, Point};
-use super::discovery::{Catalog, Selection, discover};
+use super::discovery::{Catalog, SensorRequest, discover};
 use super::domain::Interface;
 use super::host::{Host, Linux};
 use super::reading::Reading;
@@ -27,18 +27,18 @@ pub struct Sensors {
 
 impl Sensors {
     /// Opens the counters of this machine. A domain that cannot be had is absent, with the reason.
-    pub fn open(selection: &Selection) -> Self {
-        Self::on(Arc::new(Linux), selection)
+    pub fn open(request: &SensorRequest) -> Self {
+        Self::on(Arc::new(Linux), request)
     }
 
     /// Opens the counters of `host`.
-    pub fn on(host: Arc<dyn Host>, selection: &Selection) -> Self {
-        let (counters, catalog) = discover(&*host, selection);
+    pub fn on(host: Arc<dyn Host>, request: &SensorRequest) -> Self {
+        let (counters, catalog) = discover(&*host, request);
         Self {
             counters,
             catalog: Arc::new(catalog),
-            cpu: selection.cpu,
-            follows_thread: selection.cpu.is_some() && host.current_cpu() == selection.cpu,
+            cpu: request.cpu,
+            follows_thread: request.cpu.is_some() && host.current_cpu() == request.cpu,
             suspended: host.time_suspended(),
             host,
         }
@@ -110,7 +110,7 @@ impl Sensors {
     pub fn poll_interval(&self) -> Duration {
         self.counters
             .iter()
-            .map(|counter| counter.patience / 2)
+            .map(|counter| counter.longest_gap / 2)
             .fold(Duration::from_secs(3600), Duration::min)
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rawpmc_model::event::Absent;
 use rawpmc_model::reason::{Code, Reason};
-use rawpmc_model::report::{Energy, Region};
+use rawpmc_model::report::Energy;
 
 use super::discovery::{Catalog, Label};
 use super::domain::{Domain, Quantity};
@@ -167,7 +167,7 @@ impl Totals {
                 calls: 1,
                 joules_of_waits: None,
                 uncertain_time: start.span() + end.span(),
-                may_have_wrapped: first.lapses != last.lapses,
+                may_have_wrapped: first.long_gaps != last.long_gaps,
                 strayed: is_outside(start.cpu) || is_outside(end.cpu),
                 has_ever_moved: last.energy.0 > 0,
             });
@@ -214,13 +214,6 @@ impl Totals {
         }
         absent.extend(self.catalog.absent.iter().map(|(name, why)| Absent::new(name, why.reason().clone())));
         (figures, absent)
-    }
-
-    /// Adds each domain's energy, or the reason for its absence, to `region`.
-    pub fn describe(&self, region: &mut Region) {
-        let (figures, absent) = self.figures();
-        region.energy.extend(figures);
-        region.unavailable.extend(absent);
     }
 
     /// One counter's mean power, if it is fit to be a baseline.

@@ -7,10 +7,10 @@ use rawpmc_model::events::{DEFAULT_EVENTS, defaults};
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::reason::Reason;
 
+use super::cores::core_groups;
 use super::format::can_encode;
 use super::refusal::no_pmu;
 use crate::options::{Options, Where};
-use crate::topology::core_groups;
 
 /// Resolved events, which can be opened any number of times.
 #[derive(Clone, Debug)]
@@ -30,6 +30,7 @@ pub struct Choice {
 /// One kind of core, and how it encodes the events.
 #[derive(Clone, Debug)]
 pub struct Kind {
+    /// Its CPUs and its PMU.
     pub group: CoreGroup,
     selection: Selection,
 }
@@ -137,6 +138,7 @@ impl Kind {
         Ok(Self { group, selection })
     }
 
+    /// How this kind encodes the hardware event `name`.
     pub fn encoding(&self, name: &str) -> Option<Encoding> {
         match self.selection.events.iter().find(|event| event.name == name)?.source {
             Source::Hardware(encoding) => Some(encoding),
@@ -180,7 +182,7 @@ mod tests {
         let group =
             CoreGroup { processor, directory: directory.path().into(), cpus: None, perf_type: 4, is_mixed };
         let mut options = Options::with_tables();
-        options.request.events.push(events.into());
+        options.events.push(events.into());
         Kind::new(&options, Ring::User, group)
     }
 

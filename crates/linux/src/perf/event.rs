@@ -28,6 +28,7 @@ pub enum Scheduling {
 /// What an event counts, and how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scope {
+    /// The thread that is counted.
     pub thread: Pid,
     /// Count only while the thread is on this CPU.
     pub cpu: Option<usize>,
@@ -35,10 +36,12 @@ pub struct Scope {
     pub inherit: bool,
     /// Count nothing before its next `exec`.
     pub from_exec: bool,
+    /// How the event gets its counter.
     pub scheduling: Scheduling,
 }
 
 impl Scope {
+    /// The calling thread alone, on any CPU.
     pub fn this_thread(scheduling: Scheduling) -> Self {
         Self { thread: gettid(), cpu: None, inherit: false, from_exec: false, scheduling }
     }
@@ -94,7 +97,9 @@ impl Descriptors {
 /// The descriptors whose counts add up to one event's.
 #[derive(Debug)]
 pub struct Event {
+    /// One for each kind of core.
     pub files: Vec<Arc<Descriptor>>,
+    /// What it counts.
     pub scope: Scope,
     /// Whether there is a kind of core that it does not count on.
     pub is_partial: bool,

@@ -20,6 +20,7 @@ use crate::sys;
 /// The events of one pass. The command may link another release than `run`: see `wire.rs`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Loan {
+    /// The ring of the events that have no suffix.
     pub ring: Ring,
     /// What regions are to count.
     pub selection: Selection,
@@ -31,10 +32,12 @@ pub struct Loan {
     pub events: Option<Vec<LentEvent>>,
 }
 
+/// One hardware event, whose descriptors the command inherits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LentEvent {
     /// For each kind of core, the descriptor and the kernel's id of its event.
     pub descriptors: Vec<(RawFd, u64)>,
+    /// Whether there is a kind of core that it does not count on.
     pub is_partial: bool,
 }
 

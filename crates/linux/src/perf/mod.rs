@@ -1,6 +1,7 @@
 //! Counting through the kernel's `perf_event_open`.
 
 mod choice;
+mod cores;
 mod event;
 mod format;
 mod loan;
@@ -9,10 +10,11 @@ mod reading;
 mod refusal;
 
 pub use choice::Choice;
+pub use cores::{core_groups, watchdog_counter};
 pub(crate) use event::Descriptors;
 pub(crate) use event::limit_page_faults_to_user_mode;
 pub use event::{Event, Scheduling, Scope, USER_FAULTS_ONLY};
 pub use loan::{LentEvent, Loan};
 pub use prctl::{EnableWatch, PrctlWatch};
-pub use reading::{Count, EventReader, EventSnapshot, Tallies, time_enabled, took_turns};
+pub use reading::{Count, EventInterval, EventReader, EventSnapshot, time_enabled, took_turns};
 pub use refusal::no_pmu;

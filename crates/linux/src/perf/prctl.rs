@@ -10,7 +10,7 @@ use crate::descriptor::Descriptor;
 use crate::sys::perf;
 
 /// `prctl` switches all events that the calling thread has opened, and their times stop with them.
-/// These two are switched along.
+/// This check has two events that count nothing, one on and one off, which are switched with the others.
 pub struct PrctlWatch {
     owner: Pid,
     normally_on: Descriptor,
@@ -19,17 +19,20 @@ pub struct PrctlWatch {
 }
 
 impl PrctlWatch {
+    /// Opens both events on the calling thread.
     pub fn open() -> Result<Self> {
         let own = Scope::this_thread(Scheduling::Shared);
         let (normally_on, normally_off) = (own.open_clock()?, Scope { from_exec: true, ..own }.open_clock()?);
         Ok(Self { owner: own.thread, normally_on, normally_off, time_at_start: None })
     }
 
+    /// Begins a region.
     pub fn start(&mut self) {
         let _ = perf::disable(&self.normally_off);
         self.time_at_start = time_enabled(&self.normally_off);
     }
 
+    /// Whether the program has switched its events since the region began.
     pub fn was_called(&self) -> bool {
         // An event's time runs only while its thread does, so only that thread can see that it has stopped.
         let is_off = || time_enabled(&self.normally_on) == time_enabled(&self.normally_on);
@@ -46,6 +49,7 @@ pub struct EnableWatch {
 }
 
 impl EnableWatch {
+    /// `None` if the event cannot be opened or mapped.
     pub fn open() -> Option<Self> {
         Some(Self { page: Some(Self::arm()?), calls: 0 })
     }

@@ -189,9 +189,9 @@ impl EventReader {
 
 /// An event with its snapshots at both ends of a region.
 #[derive(Debug)]
-pub struct Tallies(EventReader, [EventSnapshot; 2]);
+pub struct EventInterval(EventReader, [EventSnapshot; 2]);
 
-impl Tallies {
+impl EventInterval {
     /// Room for the snapshots of `event`.
     pub fn new(event: Event) -> Self {
         let reader = EventReader::new(event);

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::slice;
 use std::time::{Duration, Instant};
 
-use rawpmc_linux::energy::{Interface, Meter, Selection, Sensors};
+use rawpmc_linux::energy::{Interface, Meter, SensorRequest, Sensors};
 use rawpmc_model::report::Energy;
 use rawpmc_read::sys::cpu::spin;
 
@@ -18,7 +18,8 @@ const BUSY_PACKAGE_WATTS: Range<f64> = 0.1..2000.0;
 pub(super) fn each_domain() -> Findings {
     let (mut findings, mut meters) = (Vec::new(), Vec::new());
     for source in Interface::ALL {
-        match Sensors::open(&Selection { sources: slice::from_ref(source), ..Selection::MACHINE }).required()
+        match Sensors::open(&SensorRequest { sources: slice::from_ref(source), ..SensorRequest::MACHINE })
+            .required()
         {
             Ok(sensors) => meters.push((source, Meter::new(sensors))),
             Err(error) => findings.push((format!("energy/{source}"), judged(Err(error)))),

@@ -2,7 +2,7 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rawpmc_linux::energy::{Domain, Gauge, Host, Interface, Refusal, Selection, Sensors};
+use rawpmc_linux::energy::{Domain, Gauge, Host, Interface, Refusal, SensorRequest, Sensors};
 use rawpmc_linux::topology::Place;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::processor::{Cpuid, Identity};
@@ -22,7 +22,7 @@ fn timeline(
     seconds: u64,
     add_sinks: impl FnOnce(&mut Timeline),
 ) -> Report {
-    let selection = Selection { sources: &[source], ..Selection::MACHINE };
+    let selection = SensorRequest { sources: &[source], ..SensorRequest::MACHINE };
     let mut timeline = Timeline::begin(Sensors::on(Arc::new(host.clone()), &selection));
     add_sinks(&mut timeline);
     let wait = |time, _| {

@@ -27,7 +27,7 @@ fn skylake() -> ModelHost {
 }
 
 fn sensors(host: &ModelHost, sources: &[Interface]) -> Sensors {
-    let selection = Selection { cpu: host.current_cpu(), sources, packages_only: false };
+    let selection = SensorRequest { cpu: host.current_cpu(), sources, packages_only: false };
     Sensors::on(Arc::new(host.clone()), &selection)
 }
 
@@ -36,12 +36,11 @@ fn meter(host: &ModelHost) -> Meter {
 }
 
 fn measure(meter: &mut Meter, work: impl FnOnce()) -> Region {
-    let mut region = Region::default();
     meter.start();
     work();
     meter.end();
-    meter.describe(&mut region);
-    region
+    let (energy, unavailable) = meter.totals().figures();
+    Region { energy, unavailable, ..Region::default() }
 }
 
 fn watts(region: &Region) -> String {

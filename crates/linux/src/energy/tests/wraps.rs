@@ -95,7 +95,7 @@ fn nested_regions_sum_their_calls_and_keep_the_outer_one_right() {
 fn all_packages_are_given_in_perfs_unit_unless_a_wrap_may_be_missing() {
     let host = ModelHost::new(&SKYLAKE, 4, 2);
     host.state().latency = Duration::ZERO;
-    let mut sensors = Sensors::on(Arc::new(host.clone()), &Selection::PACKAGES_WITHOUT_MSR);
+    let mut sensors = Sensors::on(Arc::new(host.clone()), &SensorRequest::PACKAGES_WITHOUT_MSR);
     let mut energy_over = |length| {
         let (mut start, mut end, mut totals) = (sensors.slot(), sensors.slot(), sensors.totals());
         sensors.read(&mut start);
