@@ -31,6 +31,7 @@ pub fn duplicate_from(descriptor: RawFd, lowest: RawFd) -> io::Result<File> {
 }
 
 /// Writes out what `printf` has buffered.
+#[cfg(feature = "report")]
 pub(crate) fn flush_c_stdout() {
     unsafe extern "C" {
         static stdout: *mut libc::FILE;
@@ -40,6 +41,7 @@ pub(crate) fn flush_c_stdout() {
 }
 
 /// The names of the file's extended attributes, each with a NUL after it.
+#[cfg(feature = "report")]
 pub(crate) fn attribute_names(file: &File) -> Vec<u8> {
     /// Linux's `XATTR_LIST_MAX`.
     const LONGEST: usize = 1 << 16;

@@ -4,7 +4,6 @@
 
 pub(crate) mod cpu_mask;
 pub mod environment;
-#[cfg(feature = "report")]
 pub mod files;
 pub mod perf;
 pub(crate) mod provoke;
