@@ -243,9 +243,18 @@ fn a_command_keeps_its_status_inherits_no_counter_and_is_traced_and_plotted() {
 
     let read = |name| fs::read_to_string(directory.path().join(name)).unwrap();
     let saved: Value = serde_json::from_str(&read("r.json")).unwrap();
-    let rows =
-        read("t.csv").lines().skip(1).map(|row| row.split(',').nth(1).unwrap().parse::<f64>().unwrap()).sum();
-    assert_near("the trace's sum", rows, number(&first_package(&saved["regions"][0])["joules"]), 0.01);
+    // A row that comes too soon has an empty field. Its energy is in the next row, unless it is the last.
+    let (mut joules, mut covered, mut seconds) = (0.0, 0.0, 0.0);
+    for row in read("t.csv").lines().skip(1) {
+        let fields: Vec<_> = row.split(',').collect();
+        seconds = fields[0].parse().unwrap();
+        if !fields[1].is_empty() {
+            (joules, covered) = (joules + fields[1].parse::<f64>().unwrap(), seconds);
+        }
+    }
+    assert!(seconds - covered < 0.011, "the last {} s have no figure", seconds - covered);
+    let total = number(&first_package(&saved["regions"][0])["joules"]);
+    assert_near("the trace's sum", joules, total * covered / seconds, 0.01);
     assert!(read("p.svg").contains("package"));
 }
 
