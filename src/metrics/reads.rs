@@ -1,6 +1,6 @@
 //! Hardware events that `rdpmc` cannot read, and that take a `read` at each end.
 
-use rawpmc_linux::perf::{Count, Event, EventInterval, PrctlWatch};
+use rawpmc_linux::perf::{Count, Event, EventReader, EventSnapshot, PrctlWatch};
 use rawpmc_model::error::Result;
 
 use super::descriptors::Parkable;
@@ -9,7 +9,8 @@ use super::sample::{Condition, Sample};
 
 /// The events, and what is read beside them to see whether their counts hold.
 pub(super) struct OpenEvents {
-    intervals: Vec<EventInterval>,
+    /// Each event with its snapshots at both ends of the region.
+    events: Vec<(EventReader, [EventSnapshot; 2])>,
     check: Check,
 }
 
@@ -25,12 +26,16 @@ const CHECK_DESCRIPTORS: usize = 2;
 
 impl OpenEvents {
     pub fn new(events: Vec<Event>, check: Check) -> Self {
-        Self { intervals: events.into_iter().map(EventInterval::new).collect(), check }
+        let with_room = |reader: EventReader| {
+            let snapshots = [reader.empty_snapshot(), reader.empty_snapshot()];
+            (reader, snapshots)
+        };
+        Self { events: events.into_iter().map(EventReader::new).map(with_room).collect(), check }
     }
 
     /// A program that closes descriptors which it does not know closes a range, so the ends stand for all.
     fn is_open(&self) -> bool {
-        let mut files = self.intervals.iter().flat_map(|it| &it.event().files);
+        let mut files = self.events.iter().flat_map(|(reader, _)| &reader.event().files);
         [files.next(), files.next_back()].into_iter().flatten().all(|file| file.is_open())
     }
 }
@@ -48,9 +53,9 @@ pub(super) struct Reads {
 impl Reads {
     /// `reopen` gives the same events again, if these had to be closed between two regions.
     pub fn new(open: OpenEvents, reopen: impl Fn() -> Result<OpenEvents> + 'static) -> Self {
-        let descriptors: usize = open.intervals.iter().map(|it| it.event().files.len()).sum();
+        let descriptors: usize = open.events.iter().map(|(reader, _)| reader.event().files.len()).sum();
         Self {
-            counts: vec![Count::Missing; open.intervals.len()],
+            counts: vec![Count::Missing; open.events.len()],
             events: Parkable::new(open, descriptors + CHECK_DESCRIPTORS),
             reopen: Box::new(reopen),
             has_start: false,
@@ -64,27 +69,29 @@ impl Reads {
         }
         let open = self.events.take(|| (self.reopen)().ok());
         self.has_start = open.is_some();
-        let Some(OpenEvents { intervals, check }) = open else { return };
+        let Some(OpenEvents { events, check }) = open else { return };
         match check {
             Check::Prctl(watch) => watch.start(),
             Check::OtherThreads(check) => check.start(),
         }
-        intervals.iter_mut().for_each(EventInterval::start);
+        events.iter_mut().for_each(|(reader, [start, _])| reader.read(start));
     }
 
     pub fn end(&mut self) {
         // They are parked only at a second end for the same start.
         let open = if self.has_start { self.events.take(|| None) } else { None };
-        let Some(OpenEvents { intervals, check }) = open else {
+        let Some(OpenEvents { events, check }) = open else {
             self.fault = Some(Condition::NoDescriptors);
             return;
         };
-        intervals.iter_mut().for_each(EventInterval::end);
+        events.iter_mut().for_each(|(reader, [_, end])| reader.read(end));
         self.fault = match check {
             Check::Prctl(watch) => watch.was_called().then_some(Condition::Disabled),
             Check::OtherThreads(check) => (!check.only_this_thread_ran()).then_some(Condition::OtherThreads),
         };
-        self.counts.iter_mut().zip(intervals).for_each(|(count, it)| *count = it.count());
+        for (count, (reader, [start, end])) in self.counts.iter_mut().zip(events) {
+            *count = reader.between(start, end);
+        }
         self.events.park();
     }
 

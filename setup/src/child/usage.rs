@@ -9,15 +9,14 @@ use rawpmc_read::sys::tsc;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Usage {
     pub(crate) ticks: u64,
-    user_micros: u64,
-    system_micros: u64,
+    cpu_micros: u64,
     faults: u64,
     pub(crate) sleeps: u64,
     pub(crate) preemptions: u64,
 }
 
 /// A [`Usage`] as it goes through a pipe.
-pub(super) type Words = [[u8; 8]; 6];
+pub(super) type Words = [[u8; 8]; 5];
 
 impl Usage {
     pub(super) fn read(who: UsageWho) -> nix::Result<Self> {
@@ -26,8 +25,7 @@ impl Usage {
         let micros = |time: TimeVal| time.num_microseconds().cast_unsigned();
         Ok(Self {
             ticks,
-            user_micros: micros(usage.user_time()),
-            system_micros: micros(usage.system_time()),
+            cpu_micros: micros(usage.user_time()) + micros(usage.system_time()),
             faults: (usage.minor_page_faults() + usage.major_page_faults()).cast_unsigned(),
             sleeps: usage.voluntary_context_switches().cast_unsigned(),
             preemptions: usage.involuntary_context_switches().cast_unsigned(),
@@ -36,7 +34,7 @@ impl Usage {
 
     pub(crate) fn count(&self, event: Software) -> u64 {
         match event {
-            Software::TaskClock => (self.user_micros + self.system_micros) * 1000,
+            Software::TaskClock => self.cpu_micros * 1000,
             Software::PageFaults => self.faults,
             Software::ContextSwitches => self.sleeps + self.preemptions,
         }
@@ -65,11 +63,11 @@ impl Usage {
         Self::from_fields(words.map(u64::from_ne_bytes))
     }
 
-    fn fields(self) -> [u64; 6] {
-        [self.ticks, self.user_micros, self.system_micros, self.faults, self.sleeps, self.preemptions]
+    fn fields(self) -> [u64; 5] {
+        [self.ticks, self.cpu_micros, self.faults, self.sleeps, self.preemptions]
     }
 
-    fn from_fields([ticks, user_micros, system_micros, faults, sleeps, preemptions]: [u64; 6]) -> Self {
-        Self { ticks, user_micros, system_micros, faults, sleeps, preemptions }
+    fn from_fields([ticks, cpu_micros, faults, sleeps, preemptions]: [u64; 5]) -> Self {
+        Self { ticks, cpu_micros, faults, sleeps, preemptions }
     }
 }

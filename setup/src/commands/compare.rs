@@ -114,7 +114,7 @@ fn compare_commands(args: &Args) -> anyhow::Result<ExitCode> {
         _ => false,
     };
     let more = args.options.has_gates().then_some(MoreRuns { most, longest, are_needed: &are_needed });
-    let measured = run::measure_on(&[&words(lines[0])?, &words(lines[1])?], &measuring, user.as_ref(), more)?;
+    let measured = run::measure(&[&words(lines[0])?, &words(lines[1])?], &measuring, user.as_ref(), more)?;
 
     let names = lines.map(|line| format!("`{}`", printable(&line.to_string_lossy())));
     // Its status could be taken for that of a failed gate.

@@ -38,14 +38,15 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let user = args.options.user()?;
     let output = args.output.as_deref().map(expand_path).transpose()?;
     act_as(user.as_ref(), || check_outputs(&output))?;
-    let Measured { report, ending, .. } = match run::measure(&[&args.command], &args.options, user.as_ref()) {
-        Ok(mut measured) => measured.remove(0),
-        Err(error) => {
-            let not_started = error.downcast::<NotStarted>()?;
-            tell(format_args!("error: {not_started}"));
-            return Ok(not_started.status());
-        }
-    };
+    let Measured { report, ending, .. } =
+        match run::measure(&[&args.command], &args.options, user.as_ref(), None) {
+            Ok(mut measured) => measured.remove(0),
+            Err(error) => {
+                let not_started = error.downcast::<NotStarted>()?;
+                tell(format_args!("error: {not_started}"));
+                return Ok(not_started.status());
+            }
+        };
     let is_delivered = match (report, output) {
         (Some(report), Some(path)) => save(report, &path, args.format, user.as_ref()),
         (Some(report), None) => {

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use procfs::FromRead;
+use procfs::process::Stat;
 use rawpmc::Error;
 use rawpmc_model::record::{BOOT_ID, DIRECTORY};
 use serde::{Deserialize, Serialize};
@@ -201,12 +203,8 @@ impl fmt::Display for Value {
 impl Owner {
     /// Finds the process `pid`. Gives `None` if it does not exist or has ended.
     pub(super) fn of(machine: &dyn Machine, pid: u32) -> Option<Self> {
-        let stat = kernel::setting(machine, format!("/proc/{pid}/stat"))?;
-        // The process's name, in brackets, may hold any character. Fields 3 (state) to 22 (start time) follow
-        // it.
-        let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-        fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
-        Some(Self { pid, started: fields.nth(18)?.parse().ok()? })
+        let stat = Stat::from_read(kernel::setting(machine, format!("/proc/{pid}/stat"))?.as_bytes()).ok()?;
+        (!matches!(stat.state, 'Z' | 'X')).then_some(Self { pid, started: stat.starttime })
     }
 
     pub(super) fn is_alive(self, machine: &dyn Machine) -> bool {

@@ -113,7 +113,7 @@ impl Model {
 
     /// Makes this process number that of another process.
     pub(crate) fn start_this_process(&self, time: u64) {
-        let stat = format!("1 (a) b) R{} {time} 0", " 0".repeat(18));
+        let stat = format!("1 (a) b) R{0} {time}{0}", " 0".repeat(18));
         self.set(format!("/proc/{}/stat", std::process::id()), &stat);
     }
 
@@ -338,7 +338,7 @@ impl Machine for Model {
     }
 
     fn start_waiter(&self) -> Result<u32, Error> {
-        self.set(WAITER_STAT, &format!("2 (rawpmc) S{} 300 0", " 0".repeat(18)));
+        self.set(WAITER_STAT, &format!("2 (rawpmc) S{0} 300{0}", " 0".repeat(18)));
         Ok(2)
     }
 

@@ -56,16 +56,8 @@ pub(crate) struct Measured {
 }
 
 /// Measures `commands` with their runs interleaved. Of several, the standard output is discarded.
+/// With `more`, runs are added while they are needed.
 pub(crate) fn measure(
-    commands: &[&[OsString]],
-    options: &RunOptions,
-    user: Option<&User>,
-) -> anyhow::Result<Vec<Measured>> {
-    measure_on(commands, options, user, None)
-}
-
-/// As [`measure`], with `more` runs while they are needed.
-pub(crate) fn measure_on(
     commands: &[&[OsString]],
     options: &RunOptions,
     user: Option<&User>,

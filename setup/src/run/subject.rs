@@ -6,7 +6,7 @@ use std::mem;
 use indexmap::{IndexMap, IndexSet};
 use rawpmc::{Backend, Ring, Verdict};
 use rawpmc_linux::energy::Totals;
-use rawpmc_linux::perf::core_groups;
+use rawpmc_linux::perf::{core_groups, watchdog_counter};
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::Absent;
 use rawpmc_model::formula::Formula;
@@ -215,7 +215,7 @@ impl<'a> Subject<'a> {
         for region in &mut report.regions {
             sort_values(region, executor);
             self.mark_failure(region);
-            if let Some(cpus) = executor.plan.cpus.as_ref() {
+            if let Some(cpus) = &executor.plan.cpus {
                 let absences = region.unavailable.iter_mut().map(|absent| &mut absent.reason);
                 absences.chain(&mut region.reasons).for_each(|reason| correct_cure(reason, cpus));
             }
@@ -230,16 +230,13 @@ impl<'a> Subject<'a> {
 
     /// Whole runs keep their verdicts, but a gate must learn of the failure from them too.
     fn mark_failure(&self, region: &mut Region) {
+        let failed = |when| {
+            Code::CommandFailed.because(format!("the command did not succeed{when}: it {}", self.ending))
+        };
         if self.has_no_whole_run {
-            region.downgrade(
-                Verdict::Unchecked,
-                &Code::CommandFailed.because(format_args!("the command did not succeed: it {}", self.ending)),
-            );
+            region.downgrade(Verdict::Unchecked, &failed(""));
         } else if self.is_stopped {
-            region.reasons.push(
-                Code::CommandFailed
-                    .because(format_args!("the command did not succeed in a later run: it {}", self.ending)),
-            );
+            region.reasons.push(failed(" in a later run"));
         }
     }
 
@@ -248,12 +245,9 @@ impl<'a> Subject<'a> {
         let reason = match (self.is_stopped, total.is_invalid()) {
             (true, _) => Code::NotMeasured.because("the command did not get as far as its pass"),
             (_, true) => Code::Invalid.because("the run is invalid"),
-            _ if executor.plan.cpus.is_none() && is_watchdog_on() => {
-                Code::NoCounter.because("other events and the NMI watchdog need its counter").with_cure(
-                    "name it with -e, or -c CPU, or \
-                 sudo sysctl kernel.nmi_watchdog=0",
-                )
-            }
+            _ if executor.plan.cpus.is_none() && is_watchdog_on() => Code::NoCounter
+                .because("other events and the NMI watchdog need its counter")
+                .with_cure("name it with -e, or -c CPU, or sudo sysctl kernel.nmi_watchdog=0"),
             _ => Code::NoCounter.because("other events need its counter").with_cure("name it with -e"),
         };
         let whole = &executor.plan.whole;
@@ -310,7 +304,8 @@ impl<'a> Subject<'a> {
         }
         notes.extend(executor.plan.whole.notes.iter().cloned());
         let mut own = Vec::from_iter(self.notes.iter().cloned());
-        if let Some(cpus) = executor.plan.cpus.as_ref() {
+        if let Some(cpus) = &executor.plan.cpus {
+            // A saved result has no code for its notes, so they can only be told by their words.
             for note in
                 own.iter_mut().filter(|note| note.contains("; try: ") && note.contains("rawpmc reset"))
             {
@@ -333,7 +328,7 @@ impl<'a> Subject<'a> {
 type Passes = Vec<Vec<Region>>;
 
 fn is_watchdog_on() -> bool {
-    core_groups().iter().any(|group| rawpmc_linux::perf::watchdog_counter(&group).is_some())
+    core_groups().iter().any(|group| watchdog_counter(group).is_some())
 }
 
 /// The library advises a `reset` of the CPUs that are in its way, not knowing that `run` set them up.

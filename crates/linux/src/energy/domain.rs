@@ -117,9 +117,4 @@ impl Quantity {
     pub fn joules(self) -> f64 {
         self.0 as f64 / Self::JOULE.0 as f64
     }
-
-    /// The amount in perf's unit of 2^-32 J. `None` beyond 64 bits, which is 4.3 GJ.
-    pub fn perf_units(self) -> Option<u64> {
-        u64::try_from(self.0 / Self::PERF_UNIT.0).ok()
-    }
 }

@@ -16,5 +16,5 @@ pub(crate) use event::limit_page_faults_to_user_mode;
 pub use event::{Event, Scheduling, Scope, USER_FAULTS_ONLY};
 pub use loan::{LentEvent, Loan};
 pub use prctl::{EnableWatch, PrctlWatch};
-pub use reading::{Count, EventInterval, EventReader, EventSnapshot, time_enabled, took_turns};
+pub use reading::{Count, EventReader, EventSnapshot, time_enabled, took_turns};
 pub use refusal::no_pmu;

@@ -65,8 +65,7 @@ impl EnableWatch {
 
     /// A number that has risen if the call may have been made since the last time.
     pub fn calls(&mut self) -> u64 {
-        if !self.page.as_ref().is_some_and(|(page, sequence)| PageState::read(page, 0).sequence == *sequence)
-        {
+        if self.page.as_ref().is_none_or(|(page, sequence)| PageState::read(page, 0).sequence != *sequence) {
             self.calls += 1;
             // The old page goes first, in case the process may lock no more.
             self.page = None;

@@ -187,39 +187,6 @@ impl EventReader {
     }
 }
 
-/// An event with its snapshots at both ends of a region.
-#[derive(Debug)]
-pub struct EventInterval(EventReader, [EventSnapshot; 2]);
-
-impl EventInterval {
-    /// Room for the snapshots of `event`.
-    pub fn new(event: Event) -> Self {
-        let reader = EventReader::new(event);
-        let snapshots = [reader.empty_snapshot(), reader.empty_snapshot()];
-        Self(reader, snapshots)
-    }
-
-    /// The event that it reads.
-    pub fn event(&self) -> &Event {
-        self.0.event()
-    }
-
-    /// Begins a region.
-    pub fn start(&mut self) {
-        self.0.read(&mut self.1[0]);
-    }
-
-    /// Ends the region.
-    pub fn end(&mut self) {
-        self.0.read(&mut self.1[1]);
-    }
-
-    /// The event's increase in the region.
-    pub fn count(&self) -> Count {
-        self.0.between(&self.1[0], &self.1[1])
-    }
-}
-
 /// Adds up one increase for each kind of core, and makes up for time that had no counter.
 fn scale(increases: impl Iterator<Item = Reading> + Clone, common_time: u64) -> Count {
     let count: u64 = increases.clone().map(|increase| increase.count).sum();

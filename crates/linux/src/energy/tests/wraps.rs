@@ -102,7 +102,7 @@ fn all_packages_are_given_in_perfs_unit_unless_a_wrap_may_be_missing() {
         host.sleep(length);
         sensors.read(&mut end);
         totals.add(&start, &end);
-        totals.all_packages().and_then(Quantity::perf_units)
+        totals.all_packages().map(|energy| u64::try_from(energy.0 / Quantity::PERF_UNIT.0).unwrap())
     };
     assert!(energy_over(SECOND).unwrap().abs_diff(120 << 32) < 1 << 22);
     assert_eq!(energy_over(WRAP), None);
