@@ -4,6 +4,7 @@ use rawpmc_model::error::Result;
 #[cfg(feature = "tables")]
 use rawpmc_model::event::Request;
 use rawpmc_model::event::{Event, Ring, Selection};
+#[cfg(feature = "tables")]
 use rawpmc_model::events;
 use rawpmc_model::names::{is_perfs_spelling, is_same_request};
 use rawpmc_model::processor::{Cpuid, Processor};
