@@ -18,7 +18,7 @@ pub fn skip_without_perf() -> bool {
         Ok(descriptor) => nix::unistd::close(descriptor).map(|()| false).unwrap(),
         Err(Errno::EACCES | Errno::EPERM | Errno::ENOSYS) => {
             // libtest would hide `eprintln!`.
-            write!(io::stdout(), "SKIPPED (perf_event_open is not allowed) ").unwrap();
+            io::stdout().write_all(b"SKIPPED (perf_event_open is not allowed) ").unwrap();
             true
         }
         Err(error) => panic!("perf_event_open: {error}"),
