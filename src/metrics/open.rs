@@ -4,7 +4,7 @@ use rawpmc_linux::affinity;
 use rawpmc_linux::energy::Meter;
 use rawpmc_linux::options::Options;
 use rawpmc_linux::per_process::PerProcess;
-use rawpmc_linux::perf::{Choice, Loan, core_groups, no_pmu};
+use rawpmc_linux::perf::{Choice, RunSettings, core_groups, no_pmu};
 use rawpmc_model::error::{Error, ErrorKind, Result};
 use rawpmc_model::event::Source;
 use rawpmc_model::reason::Code;
@@ -50,8 +50,8 @@ struct Opener<'a> {
 
 impl Opener<'_> {
     fn open(&self) -> Result<Metrics> {
-        if let Some(loan) = inherited::loan_for(self.options) {
-            return self.inherited(&loan);
+        if let Some(settings) = inherited::settings_for(self.options) {
+            return self.inherited(&settings);
         }
         match self.options.backend {
             // Setting a CPU up is no cure on a machine with no PMU.
@@ -79,11 +79,11 @@ impl Opener<'_> {
         Ok(metrics)
     }
 
-    fn inherited(&self, loan: &Loan) -> Result<Metrics> {
-        match inherited::open(loan, self.options).and_then(|opened| self.finish(opened)) {
+    fn inherited(&self, settings: &RunSettings) -> Result<Metrics> {
+        match inherited::open(settings, self.options).and_then(|opened| self.finish(opened)) {
             Ok(metrics) if metrics.counting.hardware_slots > 0 => Ok(metrics),
             _ if self.options.backend.is_some() => self.perf(),
-            Err(reason) => self.finish(inherited::without_counters(loan, &reason)),
+            Err(reason) => self.finish(inherited::without_counters(settings, &reason)),
             software_only => software_only,
         }
     }

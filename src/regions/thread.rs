@@ -13,7 +13,7 @@ use nix::unistd::{getpid, gettid};
 use rawpmc_linux::energy::{SensorRequest, Sensors};
 use rawpmc_linux::options::Options;
 use rawpmc_linux::per_process::PerProcess;
-use rawpmc_linux::perf::Loan;
+use rawpmc_linux::perf::RunSettings;
 use rawpmc_model::error::Error;
 use rawpmc_model::report::Backend;
 
@@ -131,7 +131,7 @@ fn sensors(options: &Options, raw_cpu: Option<usize>) -> Option<Sensors> {
             .and_then(|cpu| rawpmc_linux::set_up::load_record(cpu).ok()?)
             .is_some_and(|record| record.energy)
     };
-    let run_asks = || Loan::from_environment().is_some_and(|loan| loan.energy);
+    let run_asks = || RunSettings::from_environment().is_some_and(|settings| settings.energy);
     let is_wanted = options.energy.unwrap_or_else(|| set_up_asks() || run_asks());
     is_wanted.then(|| Sensors::open(&SensorRequest { cpu: sched_getcpu().ok(), ..SensorRequest::MACHINE }))
 }

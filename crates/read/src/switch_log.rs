@@ -65,7 +65,7 @@ impl SwitchLog {
 
     /// Where the newest record starts.
     pub fn position(&self) -> Position {
-        (self.0.word(field::DATA_HEAD) & u64::from(Position::MAX)) as Position
+        (self.0.word(field::DATA_HEAD) & 0xffff_ffff) as Position
     }
 
     /// Whether all that was written since the log stood at `start` is still there.

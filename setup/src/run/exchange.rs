@@ -9,13 +9,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
 use rawpmc::Error;
-use rawpmc_linux::perf::Loan;
+use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::sys::environment::variable;
 
 use crate::results::{Loaded, load};
 use crate::user::{User, act_as};
 
-const LOAN: &str = "counters";
+const SETTINGS: &str = "counters";
 const MAKE_ROOM: &str = "set TMPDIR to a directory that has room";
 
 pub(super) struct Exchange<'a> {
@@ -38,19 +38,22 @@ impl<'a> Exchange<'a> {
         Ok(Self { user, directory: act_as(user, || create().map_err(failed))?.keep() })
     }
 
-    /// Leaves `loan` for the command, and gives the variables that it needs.
-    pub(super) fn offer(&self, loan: Option<&Loan>) -> Result<[(&'static str, Option<OsString>); 2], Error> {
-        let path = self.directory.join(LOAN);
-        self.write(Loan::ALL_CLAIMED, &[])?;
-        if let Some(loan) = loan {
-            self.write(LOAN, &loan.to_bytes()?)?;
+    /// Writes `settings` to a file for the command, and gives the variables that it needs.
+    pub(super) fn offer(
+        &self,
+        settings: Option<&RunSettings>,
+    ) -> Result<[(&'static str, Option<OsString>); 2], Error> {
+        let path = self.directory.join(SETTINGS);
+        self.write(RunSettings::ALL_CLAIMED, &[])?;
+        if let Some(settings) = settings {
+            self.write(SETTINGS, &settings.to_bytes()?)?;
         }
         let parts: Vec<_> =
             self.directory.as_os_str().as_encoded_bytes().split(|&byte| byte == b'%').collect();
         let pattern = [&parts.join(&b"%%"[..]), &b"/%p.json"[..]].concat();
         Ok([
-            (Loan::OUTPUT_VARIABLE, Some(OsString::from_vec(pattern))),
-            (Loan::VARIABLE, loan.map(|_| path.into())),
+            (RunSettings::OUTPUT_VARIABLE, Some(OsString::from_vec(pattern))),
+            (RunSettings::VARIABLE, settings.map(|_| path.into())),
         ])
     }
 
@@ -65,7 +68,7 @@ impl<'a> Exchange<'a> {
     pub(super) fn collect(&self) -> Result<Vec<Result<Loaded, Error>>, Error> {
         let numbered = |entry: fs::DirEntry| {
             let number: u32 = entry.file_name().to_str()?.split('.').next()?.parse().ok()?;
-            Some((number % Loan::PID_LIMIT, entry.path()))
+            Some((number % RunSettings::PID_LIMIT, entry.path()))
         };
         act_as(self.user, || {
             let mut files: Vec<_> =
@@ -73,7 +76,7 @@ impl<'a> Exchange<'a> {
             files.sort();
             let mut results: Vec<_> =
                 files.iter().filter_map(|(process, path)| take(*process, path)).collect();
-            if !self.directory.join(Loan::ALL_CLAIMED).exists() {
+            if !self.directory.join(RunSettings::ALL_CLAIMED).exists() {
                 let cause = format!("some process could not write in {}", self.directory.display());
                 results.push(Err(Error::unavailable(cause).with_cure(MAKE_ROOM)));
             }
@@ -88,7 +91,7 @@ fn take(process: u32, path: &Path) -> Option<Result<Loaded, Error>> {
         "json" if fs::symlink_metadata(path).ok()?.is_file() => {
             load(path).map(|loaded| Loaded { name: format!("process {process}"), ..loaded })
         }
-        Loan::UNSAVED => {
+        RunSettings::UNSAVED => {
             let program = fs::read_link(path).ok()?;
             Err(Error::unavailable(format!(
                 "process {process} ({}) did not save them: it ended by _exit, exec or a signal, is still \

@@ -38,17 +38,17 @@ impl Executor<'_> {
         let Self { plan, launcher, .. } = self;
         let (mut total, finished, tasks) = match &mut plan.method {
             Method::Perf(passes) => {
-                let (mut events, loan, mut descriptors) = passes.open(pass)?;
+                let (mut events, settings, mut descriptors) = passes.open(pass)?;
                 if is_stranger(launcher.user)? {
                     // The command's regions then need passes of their own.
                     descriptors.clear();
                 }
-                let launch = launcher.prepare(words, Some(loan))?;
+                let launch = launcher.prepare(words, Some(settings))?;
                 let mut tasks = TaskCheck::for_perf(plan.backend);
                 let finished = launcher.measure(&launch, &mut events, &mut tasks)?;
                 (perf::total(&events, &finished), finished, tasks)
             }
-            // There is no loan, because the command's regions read the same registers by themselves.
+            // The command is told nothing, because its regions read the same registers by themselves.
             Method::Raw(passes) => {
                 let mut counters = passes.open(pass)?;
                 let launch = Launch { cpus: plan.cpus.as_ref(), ..launcher.prepare(words, None)? };

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use nix::unistd::Pid;
 use rawpmc_linux::energy::{Sensors, Totals};
-use rawpmc_linux::perf::Loan;
+use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::source::{Interval, Sample, Source};
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_read::sys::tsc;
@@ -47,11 +47,11 @@ pub(super) struct Finished {
 }
 
 impl<'a> Launcher<'a> {
-    /// Gets ready to execute `words`, whose regions are offered `loan`.
+    /// Gets ready to execute `words`, whose regions are to count as `settings` say.
     pub(super) fn prepare<'w>(
         &mut self,
         words: &'w [OsString],
-        mut loan: Option<Loan>,
+        mut settings: Option<RunSettings>,
     ) -> anyhow::Result<Launch<'w>>
     where
         'a: 'w,
@@ -60,14 +60,14 @@ impl<'a> Launcher<'a> {
             Some(input) => self.replay = self.replay.max(input.rewind()),
             None => self.input = Some(Input::new()),
         }
-        if let Some(loan) = &mut loan {
-            loan.energy = self.sensors.is_some();
-            loan.tables.clone_from(&self.tables);
+        if let Some(settings) = &mut settings {
+            settings.energy = self.sensors.is_some();
+            settings.tables.clone_from(&self.tables);
             // The total reports these, and regions need not repeat them.
-            loan.selection.notes.clear();
+            settings.selection.notes.clear();
         }
         let removed = RunOptions::VARIABLES.map(|name| (name, None));
-        let environment = self.exchange.offer(loan.as_ref())?.into_iter().chain(removed).collect();
+        let environment = self.exchange.offer(settings.as_ref())?.into_iter().chain(removed).collect();
         Ok(Launch { words, user: self.user, cpus: None, environment, discards_output: self.discards_output })
     }
 

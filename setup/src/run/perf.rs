@@ -6,7 +6,7 @@ use nix::unistd::gettid;
 use rawpmc::{Backend, Error, ErrorKind, Verdict};
 use rawpmc_linux::affinity::{self, Confinement};
 use rawpmc_linux::options::Options;
-use rawpmc_linux::perf::{Choice, Loan, Scheduling, Scope, core_groups};
+use rawpmc_linux::perf::{Choice, RunSettings, Scheduling, Scope, core_groups};
 use rawpmc_linux::set_up::set_up_cpus;
 use rawpmc_linux::source::{PerfSet, Sample, Source, region_of_one_call};
 use rawpmc_model::cpu_list::CpuList;
@@ -51,19 +51,19 @@ impl PerfPasses {
         }
     }
 
-    /// The events of `pass`, their loan to the command's regions, and the descriptors of that loan.
-    pub(super) fn open(&self, pass: usize) -> Result<(PerfSet, Loan, Vec<File>), Error> {
+    /// Opens the events of `pass`. Also gives the settings and descriptors by which the command's regions share them.
+    pub(super) fn open(&self, pass: usize) -> Result<(PerfSet, RunSettings, Vec<File>), Error> {
         let events = open(&self.passes[pass])?;
-        let (mut loan, descriptors) = events.lend()?;
+        let (mut settings, descriptors) = events.for_inheriting()?;
         let wanted = self.passes[pass].selection.events.iter();
-        loan.selection.events.extend(wanted.filter(|event| !event.is_hardware()).cloned());
-        Ok((events, loan, descriptors))
+        settings.selection.events.extend(wanted.filter(|event| !event.is_hardware()).cloned());
+        Ok((events, settings, descriptors))
     }
 
     /// Asks the command's regions to open the events of `pass` for themselves.
-    pub(super) fn for_regions_alone(&self, pass: usize) -> Loan {
+    pub(super) fn for_regions_alone(&self, pass: usize) -> RunSettings {
         let Choice { ring, selection, .. } = &self.passes[pass];
-        Loan::without_descriptors(*ring, selection.clone())
+        RunSettings::without_descriptors(*ring, selection.clone())
     }
 }
 

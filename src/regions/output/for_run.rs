@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 use std::{fs, process};
 
 use rawpmc_linux::machine::measured_here;
-use rawpmc_linux::perf::Loan;
+use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::save::{expand_path, replace_file};
 use rawpmc_model::error::Result;
 use rawpmc_model::report::Report;
@@ -20,10 +20,11 @@ pub(super) struct UnsavedMarker {
 impl UnsavedMarker {
     pub fn make(pattern: &Path) -> Option<Self> {
         let (process, now) = (process::id(), UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
-        let link = expand_path(pattern).ok()?.with_file_name(format!("{process}.{now}.{}", Loan::UNSAVED));
+        let link =
+            expand_path(pattern).ok()?.with_file_name(format!("{process}.{now}.{}", RunSettings::UNSAVED));
         let name = fs::read_to_string("/proc/self/comm").unwrap_or_else(|_| "unnamed".into());
         if symlink(name.trim_end_matches('\n'), &link).is_err() {
-            let _ = fs::remove_file(link.with_file_name(Loan::ALL_CLAIMED));
+            let _ = fs::remove_file(link.with_file_name(RunSettings::ALL_CLAIMED));
             return None;
         }
         Some(Self { link, process })
@@ -34,7 +35,7 @@ pub(super) fn save(report: &Report, pattern: &Path, marker: Option<&UnsavedMarke
     let (mut path, mut number) = (expand_path(pattern)?, process::id());
     // Ids repeat in a long build, and between PID namespaces.
     while path.exists() {
-        number = number.wrapping_add(Loan::PID_LIMIT);
+        number = number.wrapping_add(RunSettings::PID_LIMIT);
         path.set_file_name(format!("{number}.json"));
     }
     replace_file(&path, &measured_here(report).to_json())?;

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use std::{io, process, thread};
 
 use rawpmc_linux::machine::{RANK_VARIABLES, rank};
-use rawpmc_linux::perf::Loan;
+use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::save::job_files::{EARLIER, OF_RANK, part, saved_on, tagged, tags};
 use rawpmc_linux::save::{
     descriptor_named, expand_path, form_for, open_for_writing, replace_file, unwritable,
@@ -129,7 +129,7 @@ fn leader(this: Process, pattern: &Path, all_ranks: bool) -> Option<Process> {
     while let Some(parent) = oldest.parent().filter(|parent| !parent.controls_job_of(&oldest)) {
         // Each execution under `rawpmc run` is a job of its own.
         let has_output = parent.variable(VARIABLE) == Some(pattern.as_os_str())
-            && parent.variable(Loan::OUTPUT_VARIABLE) == oldest.variable(Loan::OUTPUT_VARIABLE);
+            && parent.variable(RunSettings::OUTPUT_VARIABLE) == oldest.variable(RunSettings::OUTPUT_VARIABLE);
         let has_rank = RANK_VARIABLES.iter().all(|name| parent.variable(name) == oldest.variable(name));
         if !has_rank && all_ranks {
             return Some(parent);

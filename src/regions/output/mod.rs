@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 use nix::libc::EMFILE;
 use nix::sys::resource::{Resource, getrlimit};
-use rawpmc_linux::perf::Loan;
+use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::save::{expand_path, form_for};
 use rawpmc_linux::sys::{environment, files};
 use rawpmc_model::error::Result;
@@ -43,7 +43,7 @@ impl Output {
         if let Some(Err(error)) = pattern(VARIABLE).map(|pattern| form_for(&expand_path(&pattern)?)) {
             tell(format_args!("rawpmc: error: {VARIABLE}: {error}"));
         }
-        let marker = pattern(Loan::OUTPUT_VARIABLE).and_then(|pattern| UnsavedMarker::make(&pattern));
+        let marker = pattern(RunSettings::OUTPUT_VARIABLE).and_then(|pattern| UnsavedMarker::make(&pattern));
         // A closed stream is told of now too, since standard error may be closed by the time of the exit.
         let warn = |error: &_| tell(format_args!("rawpmc: error: {VARIABLE}: {error}"));
         let stream = pattern(VARIABLE).and_then(|path| KeptStream::named(&path).inspect_err(warn).ok()?);
@@ -54,7 +54,7 @@ impl Output {
     pub fn save(self, end_thread: fn()) {
         let Self { reserve, marker, stream } = self;
         drop(reserve);
-        let (users, runs) = (pattern(VARIABLE), pattern(Loan::OUTPUT_VARIABLE));
+        let (users, runs) = (pattern(VARIABLE), pattern(RunSettings::OUTPUT_VARIABLE));
         if users.is_none() && runs.is_none() {
             return;
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::counter::Point;
 
-/// All counters at one moment. It means something only to the [`Sensors`] that filled it.
+/// All counters at one moment. It means something only to the [`Sensors`](super::Sensors) that filled it.
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
     pub(super) points: Vec<Point>,

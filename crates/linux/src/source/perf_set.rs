@@ -9,7 +9,7 @@ use rawpmc_model::report::Backend;
 
 use super::{Column, Extent, Sample, Source};
 use crate::affinity::Confinement;
-use crate::perf::{Count, EventReader, EventSnapshot, LentEvent, Loan, USER_FAULTS_ONLY};
+use crate::perf::{Count, EventReader, EventSnapshot, InheritedEvent, RunSettings, USER_FAULTS_ONLY};
 use crate::sys;
 
 /// perf events that count some threads until the set is dropped.
@@ -51,10 +51,10 @@ impl PerfSet {
         self.readers.iter().flatten().for_each(EventReader::revive);
     }
 
-    /// A loan of the first thread's hardware events to a command, and the descriptors that it must inherit.
-    pub fn lend(&self) -> Result<(Loan, Vec<File>)> {
+    /// Describes the first thread's hardware events for a command, and gives the descriptors that it must inherit.
+    pub fn for_inheriting(&self) -> Result<(RunSettings, Vec<File>)> {
         let (mut events, mut files) = (Vec::new(), Vec::new());
-        let failed = |errno: nix::Error| Error::io("lend the counters to the command", errno);
+        let failed = |errno: nix::Error| Error::io("pass the counters to the command", errno);
         let hardware = self.selection.events.iter().zip(&self.readers).filter(|(it, _)| it.is_hardware());
         for event in hardware.filter_map(|(_, threads)| threads.first()).map(EventReader::event) {
             let mut descriptors = Vec::new();
@@ -63,10 +63,10 @@ impl PerfSet {
                 descriptors.push((copy.as_raw_fd(), sys::perf::id(file).map_err(failed)?));
                 files.push(copy);
             }
-            events.push(LentEvent { descriptors, is_partial: event.is_partial });
+            events.push(InheritedEvent { descriptors, is_partial: event.is_partial });
         }
-        let loan = Loan::without_descriptors(self.ring, self.selection.clone());
-        Ok((Loan { events: Some(events), ..loan }, files))
+        let settings = RunSettings::without_descriptors(self.ring, self.selection.clone());
+        Ok((RunSettings { events: Some(events), ..settings }, files))
     }
 }
 

@@ -1,7 +1,7 @@
 //! What `rawpmc run` tells the library inside the command that it measures.
 //!
-//! Its events hold the counters, so events opened in the command would compete with them. It lends
-//! its descriptors instead.
+//! `run`'s events hold the counters, so events that the command opened would compete with them. The
+//! command inherits `run`'s descriptors instead.
 
 use std::fs;
 use std::os::fd::RawFd;
@@ -19,7 +19,7 @@ use crate::sys;
 
 /// The events of one pass. The command may link another release than `run`: see `wire.rs`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Loan {
+pub struct RunSettings {
     /// The ring of the events that have no suffix.
     pub ring: Ring,
     /// What regions are to count.
@@ -29,19 +29,19 @@ pub struct Loan {
     /// The table files that the events' names may need.
     pub tables: Vec<PathBuf>,
     /// One for each hardware event. `None` leaves the counters to the command, to open for itself.
-    pub events: Option<Vec<LentEvent>>,
+    pub events: Option<Vec<InheritedEvent>>,
 }
 
 /// One hardware event, whose descriptors the command inherits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LentEvent {
+pub struct InheritedEvent {
     /// For each kind of core, the descriptor and the kernel's id of its event.
     pub descriptors: Vec<(RawFd, u64)>,
     /// Whether there is a kind of core that it does not count on.
     pub is_partial: bool,
 }
 
-impl Loan {
+impl RunSettings {
     /// The extension of a symbolic link, `PID.TIME.unsaved`, that a process has from its first region until it
     /// has saved. Its target is the program's name. A link takes no descriptor, and no block of a full disk.
     pub const UNSAVED: &str = "unsaved";
@@ -49,7 +49,7 @@ impl Loan {
     pub const ALL_CLAIMED: &str = "all-claimed";
     /// Process ids are below this. The number of a file is its process's id plus some multiple of it.
     pub const PID_LIMIT: u32 = 1 << 22;
-    /// Names the file that holds the loan.
+    /// The variable that names the file with these settings.
     pub const VARIABLE: &str = "RAWPMC_RUN_COUNTERS";
     /// Where the command is to save its regions, beside `RAWPMC_OUTPUT`.
     pub const OUTPUT_VARIABLE: &str = "RAWPMC_RUN_OUTPUT";
@@ -70,9 +70,9 @@ impl Loan {
     }
 }
 
-impl LentEvent {
-    /// `None` if a descriptor was closed, or its number has been used again.
-    pub fn borrow(&self) -> Option<Event> {
+impl InheritedEvent {
+    /// Duplicates the event's descriptors. Gives `None` if one was closed, or its number has been used again.
+    pub fn duplicate(&self) -> Option<Event> {
         let copy = |&(fd, id): &(RawFd, u64)| {
             sys::perf::duplicate(fd)
                 .ok()
@@ -98,22 +98,22 @@ mod tests {
     fn format_1_is_written_and_read_and_a_newer_one_is_not() {
         const FORMAT_1: &[u8] =
             b"\x01\xe2\x02\x72\x1a\x02\x00\x00\x00\x00\x01\x01\x06a.toml\x01\x01\x01\x80\x01\x07\x01";
-        let loan = Loan {
+        let settings = RunSettings {
             energy: true,
             tables: vec!["a.toml".into()],
-            events: Some(vec![LentEvent { descriptors: vec![(64, 7)], is_partial: true }]),
-            ..Loan::without_descriptors(Ring::All, Selection::default())
+            events: Some(vec![InheritedEvent { descriptors: vec![(64, 7)], is_partial: true }]),
+            ..RunSettings::without_descriptors(Ring::All, Selection::default())
         };
-        assert_eq!(loan.to_bytes().unwrap(), FORMAT_1);
-        assert_eq!(wire::decode::<Loan>(FORMAT_1).unwrap(), loan);
-        assert!(wire::decode::<Loan>(&[&[2], &FORMAT_1[1..]].concat()).is_err());
+        assert_eq!(settings.to_bytes().unwrap(), FORMAT_1);
+        assert_eq!(wire::decode::<RunSettings>(FORMAT_1).unwrap(), settings);
+        assert!(wire::decode::<RunSettings>(&[&[2], &FORMAT_1[1..]].concat()).is_err());
     }
 
     #[test]
     fn a_descriptor_that_is_closed_or_is_something_else_is_not_borrowed() {
         let file = fs::File::open("/dev/null").unwrap();
         for fd in [file.as_raw_fd(), -1, RawFd::MAX] {
-            assert!(LentEvent { descriptors: vec![(fd, 0)], is_partial: false }.borrow().is_none());
+            assert!(InheritedEvent { descriptors: vec![(fd, 0)], is_partial: false }.duplicate().is_none());
         }
     }
 }
