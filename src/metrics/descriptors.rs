@@ -1,4 +1,4 @@
-//! The descriptors that readers are not using at the moment.
+//! A limit on the file descriptors that readers hold.
 //!
 //! A thousand threads with six events each would leave the program no descriptor of its own. So readers
 //! park theirs here between regions, and those that were parked longest ago are closed.
@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use nix::sys::resource::{Resource, getrlimit};
 use rawpmc_linux::per_process::PerProcess;
 
-/// Parked descriptors may take one part in this many of `ulimit -n`.
+/// Parked descriptors may take up `ulimit -n` divided by this.
 const PARKED_SHARE: u64 = 16;
-/// Those of open regions may take one part in this many.
+/// The descriptors of open regions may take up `ulimit -n` divided by this.
 const IN_USE_SHARE: u64 = 2;
 
 #[derive(Default)]
@@ -39,7 +39,7 @@ pub(super) struct Parkable<T: Any + Send> {
 }
 
 impl<T: Any + Send> Parkable<T> {
-    /// It starts out parked.
+    /// `value` holds that many `descriptors`, and starts out parked.
     pub fn new(value: T, descriptors: usize) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let parkable = Self {

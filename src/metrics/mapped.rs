@@ -1,4 +1,4 @@
-//! Pinned perf events that the routine reads through their pages, and turning its readings into counts.
+//! Pinned perf events that are read with `rdpmc`, by way of the page that the kernel maps for each.
 
 use std::cell::Cell;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,15 +10,16 @@ use rawpmc_read::sys::{PageState, PerfPages, Reading};
 use super::descriptors::Parkable;
 use super::sample::{Condition, Sample};
 
-/// The events of one thread, which all its readers of the same events share. They need no descriptor.
+/// The mapped events of one thread, shared by all its readers of those events. The mappings keep them
+/// alive, so their descriptors may be closed.
 pub(super) struct MappedEvents {
     pub pages: Arc<PerfPages>,
-    /// Whether the thread can run on a core where one descriptor does not count.
+    /// Whether the thread can move to another kind of core, where each event needs another descriptor.
     is_hybrid: bool,
     /// For each event, at most how many nanoseconds apart its descriptors were opened.
     head_starts: Vec<u64>,
     enable_watch: Mutex<EnableWatch>,
-    /// While these are open, a reader of some of the events can share them too.
+    /// While these stay open, a reader that wants only some of the events can share them too.
     _descriptors: Parkable<Vec<Event>>,
 }
 
@@ -47,14 +48,14 @@ impl MappedEvents {
         (0..self.pages.events).all(|event| {
             let states = self.states(event);
             let running: u64 = states.iter().map(|state| state.running).sum();
-            // The page of the core that we are on has the times as of our arrival there.
+            // The page for the thread's present kind of core has the times as of its arrival there.
             let is_whole =
                 |now: &PageState| !self.is_hybrid || now.enabled <= running + self.head_starts[event];
             states.iter().find(|state| state.has_counter).is_some_and(is_whole)
         })
     }
 
-    /// For each kind of core, at one moment.
+    /// The state of the event's page for each kind of core. It retries until both are of the same moment.
     fn states(&self, event: usize) -> [PageState; 2] {
         let read = || [0, 1].map(|kind| self.pages.state(kind, event));
         loop {
@@ -70,13 +71,14 @@ impl MappedEvents {
     }
 }
 
-/// One reader's view of the events.
+/// Turns one reader's readings into counts, and checks them.
 pub(crate) struct MappedChecks {
     events: Arc<MappedEvents>,
-    /// The counters' width.
+    /// A 1 for each bit that the counters have.
     mask: u64,
     enable_calls: Cell<u64>,
-    /// The last region that was not clean, by its times, and its outcome, which must not change later.
+    /// The TSC readings and the condition of the last region that was not clean. Asking again about the same
+    /// region must give the same answer.
     last: Cell<([u64; 2], Condition)>,
 }
 
@@ -90,7 +92,7 @@ impl MappedChecks {
         }
     }
 
-    /// Fills in the hardware slots.
+    /// Fills in the hardware slots of `sample`, and returns its condition.
     #[inline]
     pub fn judge(&self, start: &Reading, end: &Reading, sample: &mut Sample) -> Condition {
         match start.refusal().or(end.refusal()) {
@@ -98,8 +100,8 @@ impl MappedChecks {
             Some(_) => return Condition::Evicted,
             None => {}
         }
-        // Not sign extension, as the header has it: after a `read`, the kernel computes `offset` from
-        // a value that it did not extend, so a total is right only modulo the width.
+        // perf's header says to sign-extend the count, but this masks the difference. After a `read`, the
+        // kernel computes `offset` from a value that it did not extend, so a total is right only modulo the width.
         let total = |reading: &Reading, slot: usize| reading.offsets[slot].wrapping_add(reading.counts[slot]);
         for slot in 0..self.events.pages.events {
             sample.counts[slot] = total(end, slot).wrapping_sub(total(start, slot)) & self.mask;
@@ -113,8 +115,8 @@ impl MappedChecks {
         }
     }
 
-    /// The readings do not show why the pages changed. Whatever could have lost counts leaves a lasting
-    /// trace, so looking now is soon enough.
+    /// Finds out why the pages changed during a region, which the readings do not show. Every cause that
+    /// loses counts leaves a lasting trace, so this can wait until a getter asks.
     #[cold]
     fn after_change(&self, region: [u64; 2]) -> Condition {
         if self.last.get().0 != region {

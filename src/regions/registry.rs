@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rawpmc_linux::options::Options;
+use rawpmc_model::report::combine::add_new;
 
 use super::fast::{MOST_NOTES, Stop, ThreadLog, reset_all};
-use super::summary::{Layout, Path, Summary, add_new};
+use super::summary::{Layout, Path, Summary};
 
 /// Finished threads beyond this many are added up, so that a thread per request does not use up memory.
 const MOST_FINISHED: usize = 256;
@@ -56,7 +57,7 @@ impl Thread {
             }
         }
         self.cpu = self.cpu.filter(|_| self.cpu == other.cpu);
-        add_new(&mut self.notes, &other.notes);
+        add_new(&mut self.notes, other.notes.clone());
         self.notes.truncate(MOST_NOTES);
     }
 }

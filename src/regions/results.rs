@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use rawpmc_model::event::Ring;
+use rawpmc_model::report::combine::add_new;
 use rawpmc_model::report::{Backend, Region, Report, Scope};
 
 use super::registry::Thread;
-use super::summary::{Layout, add_new};
+use super::summary::Layout;
 
 pub(super) fn report((threads, failures): &(Vec<Thread>, Vec<String>)) -> Report {
     let active: Vec<&Thread> = threads.iter().filter(|thread| !thread.regions.is_empty()).collect();
@@ -15,10 +16,10 @@ pub(super) fn report((threads, failures): &(Vec<Thread>, Vec<String>)) -> Report
         Some(main) => of_threads(&main.layout, &active),
         None => Report::new(Backend::Clock, Ring::User),
     };
-    add_new(&mut report.notes, failures);
+    add_new(&mut report.notes, failures.clone());
     for thread in threads {
-        add_new(&mut report.notes, &thread.notes);
-        add_new(&mut report.notes, &thread.layout.report.notes);
+        add_new(&mut report.notes, thread.notes.clone());
+        add_new(&mut report.notes, thread.layout.report.notes.clone());
     }
     report
 }
@@ -50,7 +51,7 @@ fn of_threads(main: &Layout, threads: &[&Thread]) -> Report {
                 "threads marked `{backend}` count differently from the others (back end {backend}, ring {ring}, \
                  or other events), so their regions have no sum"
             );
-            add_new(&mut report.notes, &[note]);
+            add_new(&mut report.notes, [note]);
         }
         while !labels.insert(label.clone()) {
             label += &format!(" #{}", thread.number);

@@ -2,6 +2,7 @@
 
 use rawpmc_model::event::{Absent, Event};
 use rawpmc_model::reason::Code;
+use rawpmc_model::report::combine::add_new;
 use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
 use rawpmc_read::sys::tsc::nanoseconds;
 
@@ -117,7 +118,7 @@ impl Summary {
 
     /// Adds the calls of a thread with the same layout.
     pub fn add(&mut self, other: &Self) {
-        add_new(&mut self.region.reasons, &other.region.reasons);
+        add_new(&mut self.region.reasons, other.region.reasons.clone());
         if other.region.calls == 0 {
             return;
         } else if self.region.calls == 0 {
@@ -130,7 +131,7 @@ impl Summary {
         let (region, other) = (&mut self.region, &other.region);
         region.calls += other.calls;
         region.verdicts = region.verdicts.iter().chain(other.verdicts.iter()).collect();
-        add_new(&mut region.unavailable, &other.unavailable);
+        add_new(&mut region.unavailable, other.unavailable.clone());
         // One thread's calls may be too short for a figure, and another's is still a lower bound.
         for theirs in &other.energy {
             match region.energy.iter_mut().find(|ours| ours.domain == theirs.domain) {
@@ -141,7 +142,7 @@ impl Summary {
         }
         region.unavailable.retain(|absent| region.energy.iter().all(|energy| energy.domain != absent.name));
         for ours in &mut region.energy {
-            add_new(&mut ours.marks, &[Code::SharedMeter.because(SHARED_METER)]);
+            add_new(&mut ours.marks, [Code::SharedMeter.because(SHARED_METER)]);
         }
     }
 
@@ -177,14 +178,6 @@ impl Summary {
             region.values.extend([in_nanoseconds(&ticks), ticks]);
         }
         region
-    }
-}
-
-pub(super) fn add_new<T: Clone + PartialEq>(known: &mut Vec<T>, more: &[T]) {
-    for item in more {
-        if !known.contains(item) {
-            known.push(item.clone());
-        }
     }
 }
 

@@ -21,6 +21,7 @@
 //!
 //! A call's counts are a [`Row`], held as [`Pair`]s so that one instruction works on two counts. `names`
 //! finds the region, `calls` and `series` store the row, and `log` shows them to other threads.
+//! `open_calls` finds the calls that never end, at no cost to those that do.
 //!
 //! # Invariants
 //!
