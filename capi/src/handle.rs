@@ -70,7 +70,7 @@ pub struct Columns {
 }
 
 enum Source {
-    Own { metrics: Metrics, thread: u64, was_misused: AtomicBool },
+    Own { metrics: Box<Metrics>, thread: u64, was_misused: AtomicBool },
     Following(Box<Mutex<Counters>>),
 }
 
@@ -124,7 +124,7 @@ fn wrong_thread(cause: &str) -> Failure {
 impl Handle {
     /// Counts the calling thread.
     pub fn open(options: &Options, empty_region: EmptyRegion) -> std::result::Result<Self, Error> {
-        let metrics = ffi::open(options, &|metrics| run_empty(empty_region, metrics))?;
+        let metrics = Box::new(ffi::open(options, &|metrics| run_empty(empty_region, metrics))?);
         let entry_points = EntryPoints::of(&metrics);
         let source = Source::Own { metrics, thread: thread_serial(), was_misused: AtomicBool::new(false) };
         Ok(Self { entry_points, source, columns: None })

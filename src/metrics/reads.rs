@@ -1,4 +1,4 @@
-//! Hardware events that `rdpmc` cannot read, and that take a `read` at each end.
+//! Hardware events that `rdpmc` cannot read, and that take a `read` system call at each end of a region.
 
 use rawpmc_linux::perf::{Count, Event, EventReader, EventSnapshot, PrctlWatch};
 use rawpmc_model::error::Result;
@@ -7,7 +7,7 @@ use super::descriptors::Parkable;
 use super::other_threads::OtherThreadsCheck;
 use super::sample::{Condition, Sample};
 
-/// The events, and what is read beside them to see whether their counts hold.
+/// The events, and the check that tells whether their counts are valid.
 pub(super) struct OpenEvents {
     /// Each event with its snapshots at both ends of the region.
     events: Vec<(EventReader, [EventSnapshot; 2])>,
@@ -45,7 +45,7 @@ pub(super) struct Reads {
     reopen: Box<dyn Fn() -> Result<OpenEvents>>,
     /// Whether the events that took the readings at the start are still open.
     has_start: bool,
-    /// Of the last region.
+    /// The counts of the last region.
     counts: Vec<Count>,
     fault: Option<Condition>,
 }
@@ -78,7 +78,7 @@ impl Reads {
     }
 
     pub fn end(&mut self) {
-        // They are parked only at a second end for the same start.
+        // The events are still in use here, unless the program ends the same region a second time.
         let open = if self.has_start { self.events.take(|| None) } else { None };
         let Some(OpenEvents { events, check }) = open else {
             self.fault = Some(Condition::NoDescriptors);
@@ -95,7 +95,7 @@ impl Reads {
         self.events.park();
     }
 
-    /// Fills in the first slots, and tells if the counts do not hold.
+    /// Fills in the hardware slots of `sample`. Returns what made the counts invalid, if anything did.
     pub fn complete(&self, sample: &mut Sample) -> Option<Condition> {
         for (slot, &count) in self.counts.iter().enumerate() {
             match count {

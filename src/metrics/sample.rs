@@ -1,7 +1,5 @@
 //! One region's counts, and what disturbed them.
 
-use std::mem::discriminant;
-
 use rawpmc_model::report::Verdict;
 
 /// The most events that one [`Metrics`](super::Metrics) counts.
@@ -45,7 +43,9 @@ impl Condition {
     }
 
     /// Whether both are the same variant, whatever CPU or slot they name.
+    #[cfg(feature = "regions")]
     pub fn is_same_kind(self, other: Self) -> bool {
+        use std::mem::discriminant;
         match (self, other) {
             (Self::Reading(own), Self::Reading(other)) => discriminant(&own) == discriminant(&other),
             _ => discriminant(&self) == discriminant(&other),
