@@ -22,7 +22,7 @@ pub type EmptyRegion = Option<unsafe extern "C" fn(*const Handle)>;
 #[repr(C)]
 pub struct Handle {
     entry_points: EntryPoints,
-    source: Source,
+    kind: Kind,
     /// It is `None` unless a drop-in header opened the handle.
     pub columns: Option<Columns>,
 }
@@ -69,7 +69,7 @@ pub struct Columns {
     pub sharers: AtomicUsize,
 }
 
-enum Source {
+enum Kind {
     Own { metrics: Box<Metrics>, thread: u64, was_misused: AtomicBool },
     Following(Box<Mutex<Counters>>),
 }
@@ -126,24 +126,25 @@ impl Handle {
     pub fn open(options: &Options, empty_region: EmptyRegion) -> std::result::Result<Self, Error> {
         let metrics = Box::new(ffi::open(options, &|metrics| run_empty(empty_region, metrics))?);
         let entry_points = EntryPoints::of(&metrics);
-        let source = Source::Own { metrics, thread: thread_serial(), was_misused: AtomicBool::new(false) };
-        Ok(Self { entry_points, source, columns: None })
+        let kind = Kind::Own { metrics, thread: thread_serial(), was_misused: AtomicBool::new(false) };
+        Ok(Self { entry_points, kind, columns: None })
     }
 
     pub fn following(counters: Counters) -> Self {
-        let source = Source::Following(Box::new(Mutex::new(counters)));
-        Self { entry_points: EntryPoints::NONE, source, columns: None }
+        let kind = Kind::Following(Box::new(Mutex::new(counters)));
+        Self { entry_points: EntryPoints::NONE, kind, columns: None }
     }
 
     /// The slow path of a start or an end. On a `Metrics`, only a thread that is not its owner gets here.
     pub fn start_or_stop(&self, action: fn(&mut Counters)) -> Result<()> {
-        match &self.source {
-            Source::Following(counters) => {
+        match &self.kind {
+            Kind::Following(counters) => {
                 action(&mut counters.lock().unwrap_or_else(PoisonError::into_inner));
                 Ok(())
             }
-            Source::Own { was_misused, .. } => {
-                // Otherwise the owner would mistake its own last region for this one.
+            Kind::Own { was_misused, .. } => {
+                // The misuse is recorded, or the owner's getters would give its previous region as if it were
+                // this one.
                 was_misused.store(true, Ordering::Relaxed);
                 Err(wrong_thread("this handle belongs to another thread"))
             }
@@ -151,17 +152,17 @@ impl Handle {
     }
 
     pub fn view(&self) -> Result<View<'_>> {
-        match &self.source {
-            Source::Following(counters) => {
+        match &self.kind {
+            Kind::Following(counters) => {
                 Ok(View::Following(counters.lock().unwrap_or_else(PoisonError::into_inner)))
             }
-            Source::Own { thread, .. } if *thread != thread_serial() => {
+            Kind::Own { thread, .. } if *thread != thread_serial() => {
                 Err(wrong_thread("this handle belongs to another thread"))
             }
-            Source::Own { was_misused, .. } if was_misused.load(Ordering::Relaxed) => {
+            Kind::Own { was_misused, .. } if was_misused.load(Ordering::Relaxed) => {
                 Err(wrong_thread("another thread started or ended a region of this handle"))
             }
-            Source::Own { metrics, .. } => Ok(View::Own(metrics)),
+            Kind::Own { metrics, .. } => Ok(View::Own(metrics)),
         }
     }
 }

@@ -6,7 +6,7 @@ use rawpmc_linux::options::Options;
 use rawpmc_linux::per_process::PerProcess;
 use rawpmc_linux::perf::{Choice, RunSettings, core_groups, no_pmu};
 use rawpmc_model::error::{Error, ErrorKind, Result};
-use rawpmc_model::event::Source;
+use rawpmc_model::event::Origin;
 use rawpmc_model::reason::Code;
 use rawpmc_model::report::Backend;
 use rawpmc_read::set_up;
@@ -112,8 +112,8 @@ impl Opener<'_> {
         let mut hardware = 0..;
         for event in &counting.selection.events {
             match event.source {
-                Source::Hardware(_) => slots.extend(hardware.next()),
-                Source::Software(event) => {
+                Origin::Hardware(_) => slots.extend(hardware.next()),
+                Origin::Software(event) => {
                     slots.push(counting.hardware_slots + software.len());
                     software.push(event);
                 }

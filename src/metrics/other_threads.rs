@@ -26,8 +26,9 @@ impl OtherThreadsCheck {
         Self { inherited, own, all_threads_start: None, own_start: None }
     }
 
-    /// The thread's own time is read first here and last at the end. So if the thread runs alone, its
-    /// own time always grows by more.
+    /// Takes the readings at the start. The thread's own time is read first here and last at the end, so its
+    /// interval encloses the other. If the thread runs alone, its own time thus grows at least as much as
+    /// that of all threads.
     pub fn start(&mut self) {
         self.own_start = self.own_time();
         self.all_threads_start = time_enabled(&self.inherited);

@@ -131,6 +131,9 @@ impl Bench {
                 "all",
                 "--no-fixed",
                 "--force",
+                // The reads by hand do not ask the holder for the right to `rdpmc`.
+                "--allow",
+                if contender.name == "by-hand" { "all" } else { "root" },
                 "-e",
                 &events,
             ])?;

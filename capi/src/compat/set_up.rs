@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering;
 use nix::unistd::gettid;
 use rawpmc::{Backend, Ring};
 use rawpmc_linux::affinity;
-use rawpmc_model::event::{Counter, Source};
+use rawpmc_model::event::{Counter, Origin};
 use rawpmc_model::events::{DEFAULT_EVENTS, DEFAULT_LABELS};
 use rawpmc_model::record::Record;
 
@@ -82,9 +82,9 @@ impl Table {
                 name: event.name.clone(),
                 label: c_string(&event.label),
                 code: match event.source {
-                    Source::Hardware(encoding) if encoding.config == REF_CYCLES.1 => REF_CYCLES.0,
-                    Source::Hardware(encoding) => encoding.config,
-                    Source::Software(_) => NO_COUNT,
+                    Origin::Hardware(encoding) if encoding.config == REF_CYCLES.1 => REF_CYCLES.0,
+                    Origin::Hardware(encoding) => encoding.config,
+                    Origin::Software(_) => NO_COUNT,
                 },
                 selector: programmed.map_or(NO_COUNT, |programmed| programmed.counter.rdpmc_index().into()),
             }

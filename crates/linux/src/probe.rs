@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use nix::unistd::gettid;
 use perf_event_open_sys::bindings as abi;
 use rawpmc_model::error::Error;
-use rawpmc_model::event::{Encoding, Event, Source};
+use rawpmc_model::event::{Encoding, Event, Origin};
 use rawpmc_model::reason::Code;
 
 pub use crate::sys::provoke::provoke;
@@ -79,8 +79,8 @@ fn finding(event: &Event) -> Option<&'static AtomicU64> {
 
 fn encoding_of(event: &Event) -> Option<Encoding> {
     match event.source {
-        Source::Hardware(encoding) => Some(encoding),
-        Source::Software(_) => None,
+        Origin::Hardware(encoding) => Some(encoding),
+        Origin::Software(_) => None,
     }
 }
 
@@ -137,7 +137,7 @@ mod tests {
     #[test]
     fn a_zero_is_in_doubt_only_until_the_event_has_counted() {
         let encoding = |config| Encoding { config, extra: None };
-        let event = |config| Event::new("rare", "", Ring::User, Source::Hardware(encoding(config)));
+        let event = |config| Event::new("rare", "", Ring::User, Origin::Hardware(encoding(config)));
         assert!(!doubts(&event(0x7701), 0), "bare metal probes nothing");
         watch(&event(0x7701));
         assert!(is_untried(&event(0x7701)));

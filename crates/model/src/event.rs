@@ -106,14 +106,14 @@ impl Software {
             Self::PageFaults => "Page Faults",
             Self::ContextSwitches => "Context Switches",
         };
-        Event::new(self.name(), label, Ring::All, Source::Software(self))
+        Event::new(self.name(), label, Ring::All, Origin::Software(self))
     }
 }
 
 /// Where an event's count comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Source {
+pub enum Origin {
     /// A counter of the PMU.
     Hardware(Encoding),
     /// The kernel.
@@ -130,18 +130,18 @@ pub struct Event {
     /// The rings counted, once `:u` and `:k` are applied.
     pub ring: Ring,
     /// What is counted.
-    pub source: Source,
+    pub source: Origin,
 }
 
 impl Event {
     /// An event with these fields.
-    pub fn new(name: &str, label: &str, ring: Ring, source: Source) -> Self {
+    pub fn new(name: &str, label: &str, ring: Ring, source: Origin) -> Self {
         Self { name: name.into(), label: label.into(), ring, source }
     }
 
     /// Whether it needs a counter.
     pub fn is_hardware(&self) -> bool {
-        matches!(self.source, Source::Hardware(_))
+        matches!(self.source, Origin::Hardware(_))
     }
 
     /// Whether a request for `name` means this event. A request cannot name an event by its label.

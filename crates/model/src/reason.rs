@@ -80,6 +80,7 @@ pub enum Code {
     SharedMeter,
     /// Something distorted the energy.
     Distorted,
+    // A set-up record stores a code by its position, so a new code goes here.
     /// The reason is from a file that gives no code, or one that this release does not know.
     #[default]
     #[serde(other)]

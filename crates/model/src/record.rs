@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::event::{Counter, Ring, Selection};
-use crate::formula::Better;
 use crate::wire;
 
 /// The CPU whose [`record_path`] this is, if it is one.
@@ -51,17 +50,10 @@ pub struct Record {
     pub energy: bool,
 }
 
-/// Which way each formula is better. It follows the record's fields if a table says so of any.
-type Directions = Vec<Option<Better>>;
-
 impl Record {
     /// Reads a record and checks that a reader can rely on it.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let with_directions = wire::decode(bytes).map(|(mut record, directions): (Self, Directions)| {
-            record.selection.formulas.iter_mut().zip(directions).for_each(|(it, better)| it.better = better);
-            record
-        });
-        match with_directions.or_else(|_| wire::decode(bytes)) {
+        match wire::decode(bytes, |record: &mut Self| &mut record.selection) {
             Ok(record) if record.is_consistent() => Ok(record),
             outcome => Err(Error::from(rawpmc_read::Error {
                 cpu: 0,
@@ -72,10 +64,7 @@ impl Record {
 
     /// The content of its file.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let directions: Directions = self.selection.formulas.iter().map(|formula| formula.better).collect();
-        let has_any = directions.iter().any(Option::is_some);
-        let bytes = if has_any { wire::encode(&(self, directions)) } else { wire::encode(self) };
-        bytes.expect("a record holds only numbers, text and lists")
+        wire::encode(self, &self.selection).expect("a record holds only numbers, text and lists")
     }
 
     fn is_consistent(&self) -> bool {
@@ -92,8 +81,9 @@ impl Record {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::event::{Absent, Encoding, Event, Software, Source};
-    use crate::formula::Formula;
+    use crate::event::{Absent, Encoding, Event, Origin, Software};
+    use crate::formula::{Better, Formula};
+    use crate::reason::Code;
 
     /// Written out by postcard's specification: numbers are base 128, lowest first.
     const FORMAT_1: &[u8] = b"\x01\x71\x2d\xdf\x60\
@@ -112,7 +102,7 @@ mod tests {
 
     fn format_1() -> Record {
         let event = |name, label, ring, config, extra| {
-            Event::new(name, label, ring, Source::Hardware(Encoding { config, extra }))
+            Event::new(name, label, ring, Origin::Hardware(Encoding { config, extra }))
         };
         let [name, label, unit, expression] = ["ipc", "IPC", "%", "1/2"].map(String::from);
         Record {
@@ -204,5 +194,15 @@ mod tests {
             }
         }
         assert!(accepted > 1000, "only {accepted} damaged records were accepted");
+    }
+
+    #[test]
+    fn the_code_of_an_absent_event_follows_the_fields_of_format_1() {
+        let mut record = format_1();
+        record.selection.absent[0].reason.code = Code::Io;
+        let bytes = record.to_bytes();
+        // One formula with no direction, and one absent event with the third code.
+        assert_eq!(bytes[5..], [FIELDS, &[1, 0, 1, 1, 2]].concat());
+        assert_eq!(Record::from_bytes(&bytes).unwrap().selection.absent[0].reason.code, Code::Io);
     }
 }

@@ -16,7 +16,8 @@ use crate::verdict::Condition;
 pub const PERF_START: Range<u64> = 1 << 47..(1 << 47) + (1 << 36);
 /// A counter of ours that reaches [`PERF_START`] by counting passes through these values first.
 pub const APPROACH: Range<u64> = (1 << 47) - (1 << 40)..1 << 47;
-/// If any counter is still below this, the set-up is too recent for another to have counted to 2^47.
+/// A counter below this shows that the set-up is recent, so no other counter can have reached 2^47 by
+/// counting.
 const YOUNG: u64 = PRELOAD + (1 << 40);
 
 /// A sentinel advances by at most 2 to this power in one tick of the TSC. Reloading a counter moves it by
@@ -96,8 +97,7 @@ impl Checks {
         // The largest count of a sentinel estimates how long the counters ran, since a cycle or an
         // instruction takes about a tick.
         let (mut counted_ticks, mut has_zero) = (0, false);
-        // A counter that has leapt into `PERF_START` was surely taken by perf if the set-up is young, and
-        // perhaps otherwise.
+        // A leap into `PERF_START` gives `Overwritten` if the set-up is recent, and otherwise `Unconfirmed`.
         let (mut leapt, mut is_young) = (None, false);
         for (slot, count) in counts.iter_mut().enumerate().take(self.counters.min(MOST_COUNTERS)) {
             let (first, last) = (start.counts[slot], end.counts[slot]);
@@ -145,8 +145,9 @@ impl Checks {
         PERF_START.contains(&last) && self.approached.get() >> slot & 1 == 0
     }
 
-    /// Judges the context switches between the readings. A token's low half is the position of the log of
-    /// switches.
+    /// Judges the context switches between the readings. Each reading has a *token*, whose low 32 bits are
+    /// the position that the log of switches had. Bit 63 of the start's token says that a switch restarted
+    /// the reading at the end.
     fn switches(&self, start: &Reading, end: &Reading, ticks: u64, counted_ticks: u64) -> Condition {
         let [first, last] = [start.token, end.token].map(|token| (token & 0xffff_ffff) as u32);
         let was_restarted = start.token >> 63 != 0;

@@ -46,8 +46,8 @@ impl Check {
         Self { statistic, percent, low, high, is_assumed: false, may_be_noise: false }
     }
 
-    /// A check of `percent` with the margins of `self`. The range also covers that of `self`, since a
-    /// difference between the two may come from a few outliers.
+    /// Centres the margins of `self` on `percent`, and then extends the range to include that of `self`. A
+    /// difference between the two figures may come from a few outliers, and so may be noise.
     fn widened_to(self, statistic: Statistic, percent: f64) -> Self {
         let low = self.low.min(percent - (self.percent - self.low)).min(percent);
         let high = self.high.max(percent + (self.high - self.percent)).max(percent);
@@ -119,7 +119,8 @@ impl<'a> FigurePair<'a> {
         if self.values().is_none() {
             shown.interval = by_runs(&means).map(|_| (first.low, first.high));
         } else if shown.finding() == Finding::NoClearChange && (first.low > 0.0 || first.high < 0.0) {
-            // The calls differ by more than noise explains, so their interval says nothing.
+            // The calls' interval includes zero, but the gate's range does not. Showing it would contradict
+            // the gate.
             shown.interval = None;
         }
 
@@ -153,7 +154,8 @@ impl<'a> FigurePair<'a> {
         (shown, checks)
     }
 
-    /// The change of a run's total, unless that equals the change of the mean call.
+    /// Checks the total of a run. Gives `None` if the number of calls in a run is unchanged, or the figure is
+    /// a ratio, since the mean call's check then says the same.
     fn total(&self, per_call: Check) -> Option<Check> {
         let percent = self.change(Side::total).percent;
         let is_ratio = matches!(self.found[0], Quantity::Metric(_))
@@ -187,8 +189,8 @@ impl<'a> FigurePair<'a> {
         self.found.iter().all(|found| found.is_repeatable())
     }
 
-    /// Whether the spread between the runs is noise. If a repeatable count differs between merged results,
-    /// their inputs differed.
+    /// Whether the spread between the runs is noise. It is not for a repeatable count in merged results that
+    /// may have had different inputs.
     fn runs_show_noise(&self) -> bool {
         !self.is_repeatable() || !self.sides.iter().any(|side| side.may_mix_inputs())
     }

@@ -181,7 +181,14 @@ impl Value {
     }
 
     pub(super) fn is_of_the_same_thing(&self, other: &Self) -> bool {
-        self.to_string() == other.to_string()
+        match (self, other) {
+            (Self::Setting { path, .. }, Self::Setting { path: theirs, .. })
+            | (Self::Access { path, .. }, Self::Access { path: theirs, .. }) => path == theirs,
+            (&Self::Msr { cpu, msr, mask, .. }, &Self::Msr { bits, .. }) => {
+                *other == Self::Msr { cpu, msr, mask, bits }
+            }
+            _ => false,
+        }
     }
 
     pub(super) fn is_rdpmc_setting(&self) -> bool {

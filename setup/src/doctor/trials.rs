@@ -3,7 +3,7 @@
 use rawpmc::{Error, Ring};
 use rawpmc_linux::perf::{Choice, core_groups};
 use rawpmc_linux::source::PerfSet;
-use rawpmc_model::event::{Software, Source};
+use rawpmc_model::event::{Origin, Software};
 use rawpmc_model::events::{Table, defaults};
 
 use super::{AS_ROOT, Facts, Finding, Level, access};
@@ -28,7 +28,7 @@ pub(super) fn paranoid(facts: &Facts<'_>) -> Option<Finding> {
 pub(crate) fn filtered_events() -> Option<Finding> {
     let processor = core_groups().into_iter().next()?.processor;
     let probe = processor.pmu.as_ref()?.probe?;
-    let is_undecided = |source| matches!(source, Source::Hardware(it) if probe.advances(it).is_none());
+    let is_undecided = |source| matches!(source, Origin::Hardware(it) if probe.advances(it).is_none());
     if defaults(&processor, Ring::User).events.iter().any(|event| is_undecided(event.source)) {
         let text =
             "a hypervisor may filter events out, and finding out takes perf and a CPU that is not set up";

@@ -30,9 +30,10 @@ pub(crate) fn render(report: &Report, format: Format) -> String {
     }
 }
 
-/// The extension of `path` in lower case.
+/// The extension of `path` in lower case, with `htm` as `html`.
 pub(crate) fn extension(path: &Path) -> Option<String> {
-    Some(path.extension()?.to_str()?.to_ascii_lowercase())
+    let extension = path.extension()?.to_str()?.to_ascii_lowercase();
+    Some(if extension == "htm" { "html".into() } else { extension })
 }
 
 /// The format that the name of an output file asks for.

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use indicatif::{ProgressBar, ProgressStyle};
 use rawpmc::{Error, Verdict};
 use rawpmc_linux::energy::Totals;
-use rawpmc_model::event::{Event, Source};
+use rawpmc_model::event::{Event, Origin};
 use rawpmc_model::report::{Region, Value};
 
 use super::launcher::{Finished, Launcher};
@@ -66,7 +66,7 @@ impl Executor<'_> {
         energy.iter().for_each(|energy| set_energy(&mut total, energy));
         if !total.is_invalid() {
             for event in &self.software {
-                let Source::Software(software) = event.source else { continue };
+                let Origin::Software(software) = event.source else { continue };
                 let count = usage.count(software);
                 total.values.push(Value::single(&event.name, &event.label, count, count));
             }

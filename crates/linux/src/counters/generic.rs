@@ -5,7 +5,7 @@ use perf_event_open_sys::bindings as abi;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::error::{Error, Result};
 use rawpmc_model::event;
-use rawpmc_model::event::{Encoding, Ring, Selection, Software, Source};
+use rawpmc_model::event::{Encoding, Origin, Ring, Selection, Software};
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::report::Backend;
 
@@ -91,8 +91,8 @@ impl GenericEvent {
         unprobed.pmu.iter_mut().for_each(|pmu| pmu.probe = None);
         let finding = match options.look_up(Where::Core(&group.processor), Ring::User) {
             Ok(selection) => Ok(selection.events.iter().find_map(|event| match event.source {
-                Source::Hardware(encoding) => Some(encoding),
-                Source::Software(_) => None,
+                Origin::Hardware(encoding) => Some(encoding),
+                Origin::Software(_) => None,
             })),
             Err(filtered) if options.look_up(Where::Core(&unprobed), Ring::User).is_ok() => Err(filtered),
             // The kernel may know more than the tables.
@@ -126,7 +126,7 @@ impl GenericEvent {
         let ring = self.ring.unwrap_or(if is_of_kernel { Ring::All } else { ring });
         // The encoding is not what is opened. It only finds what a probe has seen of the event.
         let (name, encoding) = (self.name(), probed.unwrap_or(Encoding { config: 0, extra: None }));
-        let other = || event::Event::new(&name, &name, ring, Source::Hardware(encoding));
+        let other = || event::Event::new(&name, &name, ring, Origin::Hardware(encoding));
         self.software().map_or_else(other, Software::event)
     }
 

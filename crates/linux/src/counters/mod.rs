@@ -232,7 +232,7 @@ impl Counters {
 
 /// Whether `event` is instructions, cycles or reference cycles.
 fn is_basic(event: &event::Event) -> bool {
-    let event::Source::Hardware(code) = event.source else { return false };
+    let event::Origin::Hardware(code) = event.source else { return false };
     let cycles = if identity().vendor == Vendor::Intel { 0x3c } else { 0x76 };
     event.ring.counts_user() && [0xc0, cycles, 0x300].contains(&code.config)
 }

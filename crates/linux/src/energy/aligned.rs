@@ -1,4 +1,5 @@
-//! Short regions: measuring from one update of a counter to another, and taking off the waits.
+//! Measures a short region from one update of a counter to another, and subtracts the energy that was used
+//! while waiting for those updates. The loop that polls for an update is called the *spin*.
 //!
 //! The method is that of Hähnel et al., "Measuring energy consumption for short code paths using RAPL".
 //! Domains and sockets need not update together, so each counter is followed to its own update.
@@ -29,7 +30,8 @@ pub(super) struct Aligner {
 /// How the updates of one counter are timed.
 #[derive(Clone, Copy, Debug, Default)]
 struct UpdateTiming {
-    /// `None` for a counter that does not step at every update, which is read in the plain way.
+    /// The power that is drawn during the spin. It is `None` if the counter moves too slowly to show each
+    /// update, and such a counter is read without waiting.
     spin_watts: Option<f64>,
     is_awaited: bool,
     /// How far the true time of the update may be from the time in the reading.

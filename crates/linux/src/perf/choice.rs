@@ -2,7 +2,7 @@
 
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::error::{Error, ErrorKind, Result};
-use rawpmc_model::event::{Absent, Encoding, Event, Ring, Selection, Software, Source};
+use rawpmc_model::event::{Absent, Encoding, Event, Origin, Ring, Selection, Software};
 use rawpmc_model::events::{DEFAULT_EVENTS, defaults};
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::reason::Reason;
@@ -141,8 +141,8 @@ impl Kind {
     /// How this kind encodes the hardware event `name`.
     pub fn encoding(&self, name: &str) -> Option<Encoding> {
         match self.selection.events.iter().find(|event| event.name == name)?.source {
-            Source::Hardware(encoding) => Some(encoding),
-            Source::Software(_) => None,
+            Origin::Hardware(encoding) => Some(encoding),
+            Origin::Software(_) => None,
         }
     }
 }

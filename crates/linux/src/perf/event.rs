@@ -9,7 +9,7 @@ use perf_event_open_sys::bindings as abi;
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::error::{Error, Result};
 use rawpmc_model::event;
-use rawpmc_model::event::{Ring, Software, Source};
+use rawpmc_model::event::{Origin, Ring, Software};
 
 use super::choice::{Choice, Kind};
 use super::refusal;
@@ -119,7 +119,7 @@ impl Event {
         scope: Scope,
     ) -> Result<Self> {
         let refused = |ring| move |errno| refusal::explain(errno, event, ring, scope.thread);
-        if let Source::Software(software) = event.source {
+        if let Origin::Software(software) = event.source {
             let file = open_software(software, scope).map_err(refused(Ring::All))?;
             return Ok(Self { files: vec![file], scope, is_partial: false });
         }
@@ -143,7 +143,7 @@ pub const USER_FAULTS_ONLY: &str = "page faults inside system calls, such as a `
 pub(crate) fn limit_page_faults_to_user_mode(event: &mut event::Event) {
     let scope = || Scope::this_thread(Scheduling::Shared);
     let probe = || Attributes::software(abi::PERF_COUNT_SW_DUMMY, Ring::All, scope()).open();
-    let has_all_faults = event.source == Source::Software(Software::PageFaults) && event.ring != Ring::User;
+    let has_all_faults = event.source == Origin::Software(Software::PageFaults) && event.ring != Ring::User;
     if has_all_faults && probe().err() == Some(Errno::EACCES) {
         event.ring = Ring::User;
         event.label += " (user)";

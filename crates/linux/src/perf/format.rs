@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::{Encoding, Event, Source};
+use rawpmc_model::event::{Encoding, Event, Origin};
 
 use crate::sysfs;
 
@@ -14,7 +14,7 @@ const UNIVERSAL_BITS: u64 = 0xff84_ffff;
 
 /// Whether the PMU whose directory in sysfs is `pmu` knows every bit of `event`.
 pub(super) fn can_encode(pmu: &Path, event: &Event) -> bool {
-    let Source::Hardware(Encoding { config, .. }) = event.source else { return true };
+    let Origin::Hardware(Encoding { config, .. }) = event.source else { return true };
     if config & !UNIVERSAL_BITS == 0 {
         return true;
     }

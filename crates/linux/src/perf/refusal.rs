@@ -5,7 +5,7 @@ use std::{fs, io};
 use nix::errno::Errno;
 use nix::unistd::Pid;
 use rawpmc_model::error::Error;
-use rawpmc_model::event::{Event, Ring, Source};
+use rawpmc_model::event::{Event, Origin, Ring};
 use rawpmc_model::processor::Cpuid;
 use rawpmc_model::reason::Code;
 
@@ -33,7 +33,7 @@ struct Rights {
 }
 
 pub(super) fn explain(errno: Errno, event: &Event, ring: Ring, thread: Pid) -> Error {
-    let any_thread = matches!(event.source, Source::Hardware(code) if code.config & ANY_THREAD != 0);
+    let any_thread = matches!(event.source, Origin::Hardware(code) if code.config & ANY_THREAD != 0);
     let event = &event.name;
     let cannot = |cause: &str| Error::unavailable(format_args!("perf cannot count `{event}`: {cause}"));
     match errno {

@@ -61,12 +61,17 @@ impl RunSettings {
 
     /// `None` outside `rawpmc run`, and once that has ended.
     pub fn from_environment() -> Option<Self> {
-        wire::decode(&fs::read(sys::environment::variable(Self::VARIABLE)?).ok()?).ok()
+        Self::from_bytes(&fs::read(sys::environment::variable(Self::VARIABLE)?).ok()?)
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        wire::decode(bytes, |settings: &mut Self| &mut settings.selection).ok()
     }
 
     /// The content of its file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        wire::encode(self).map_err(|_| Error::invalid("the path of an event table is not UTF-8"))
+        wire::encode(self, &self.selection)
+            .map_err(|_| Error::invalid("the path of an event table is not UTF-8"))
     }
 }
 
@@ -105,8 +110,8 @@ mod tests {
             ..RunSettings::without_descriptors(Ring::All, Selection::default())
         };
         assert_eq!(settings.to_bytes().unwrap(), FORMAT_1);
-        assert_eq!(wire::decode::<RunSettings>(FORMAT_1).unwrap(), settings);
-        assert!(wire::decode::<RunSettings>(&[&[2], &FORMAT_1[1..]].concat()).is_err());
+        assert_eq!(RunSettings::from_bytes(FORMAT_1).unwrap(), settings);
+        assert!(RunSettings::from_bytes(&[&[2], &FORMAT_1[1..]].concat()).is_none());
     }
 
     #[test]

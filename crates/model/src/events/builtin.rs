@@ -2,7 +2,7 @@
 
 use super::model::Models;
 use super::reason;
-use crate::event::{Absent, Encoding, Event, Ring, Selection, Source};
+use crate::event::{Absent, Encoding, Event, Origin, Ring, Selection};
 use crate::processor::{Identity, Pmu, Processor, Vendor};
 use crate::reason::Reason;
 
@@ -90,7 +90,7 @@ pub fn defaults(processor: &Processor, ring: Ring) -> Selection {
     let mut selection = Selection::default();
     for ((name, label), event) in DEFAULT_EVENTS.iter().zip(DEFAULT_LABELS).zip(table.defaults) {
         match event.encoding(processor.pmu.as_ref()) {
-            Ok(encoding) => selection.events.push(Event::new(name, label, ring, Source::Hardware(encoding))),
+            Ok(encoding) => selection.events.push(Event::new(name, label, ring, Origin::Hardware(encoding))),
             Err(reason) => selection.absent.push(Absent::new(name, reason)),
         }
     }

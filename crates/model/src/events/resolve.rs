@@ -8,7 +8,7 @@ use super::table::Table;
 use super::unknown::{self, Unresolved};
 use super::values::Numbers;
 use crate::error::{Error, Result};
-use crate::event::{Event, Ring, Software, Source};
+use crate::event::{Event, Origin, Ring, Software};
 use crate::names::{TIME, TSC};
 use crate::processor::{CoreKind, Vendor};
 use crate::reason::{Code, Reason};
@@ -125,7 +125,7 @@ impl Table {
             name: text.into(),
             label: self.label(text, name, definition, &spec),
             ring: spec.ring.unwrap_or(ring),
-            source: Source::Hardware(needs.encoding()),
+            source: Origin::Hardware(needs.encoding()),
         };
         let errata = self.errata(definition, &needs);
         let mut notes = self.warnings(text, errata.as_deref(), &needs);

@@ -27,7 +27,8 @@ fn evaluate<'a>(formula: &'a Formula, region: &Region, divisor: f64) -> Result<M
     let operands: Option<Vec<_>> = expression.names().map(|name| region.value(name)).collect();
     let operands = operands.ok_or("the formula needs a count that is absent")?;
     let value = expression.eval(|name| Some(region.value(name)?.total as f64 / divisor));
-    let value = value.ok_or("the formula divides by zero")?;
+    // Adding 0 turns -0 into 0, so that CSV and JSON agree with the table.
+    let value = value.ok_or("the formula divides by zero")? + 0.0;
     if operands.iter().any(|operand| operand.name == TIME) && region.time_covers_invalid_calls() {
         return Err("the time includes invalid calls, and the counts do not");
     }

@@ -1,7 +1,7 @@
 //! Groups, and their formulas on worked figures.
 
 use rawpmc_model::error::ErrorKind;
-use rawpmc_model::event::{Request, Source};
+use rawpmc_model::event::{Origin, Request};
 use rawpmc_model::events::{select, table_names};
 use rawpmc_model::plan::plan_with;
 
@@ -47,7 +47,7 @@ fn assert_worked(processor: &str, group: &str, counts: &[(u64, f64)], expected: 
     let selection = select(Some(&model(processor)), &groups(group)).unwrap();
     let count =
         |name: &str| match selection.events.iter().find(|event| event.name == name).map(|it| it.source) {
-            Some(Source::Hardware(encoding)) => {
+            Some(Origin::Hardware(encoding)) => {
                 counts.iter().find(|it| it.0 == encoding.config).map(|it| it.1)
             }
             _ => (name == "time").then_some(500.0),

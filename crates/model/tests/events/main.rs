@@ -13,7 +13,7 @@ mod syntax;
 mod user_tables;
 
 use rawpmc_model::error::Error;
-use rawpmc_model::event::{Encoding, Request, Source};
+use rawpmc_model::event::{Encoding, Origin, Request};
 use rawpmc_model::events::{Table, processor_named, select};
 use rawpmc_model::plan::{Plan, plan};
 use rawpmc_model::processor::Processor;
@@ -36,8 +36,8 @@ fn groups(list: &str) -> Request {
 
 fn encoding(processor: &str, event: &str) -> Result<Encoding, Error> {
     match select(Some(&model(processor)), &events(event))?.events[0].source {
-        Source::Hardware(encoding) => Ok(encoding),
-        Source::Software(_) => panic!("{event} is a software event"),
+        Origin::Hardware(encoding) => Ok(encoding),
+        Origin::Software(_) => panic!("{event} is a software event"),
     }
 }
 

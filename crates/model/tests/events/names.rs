@@ -1,7 +1,7 @@
 //! What each kind of name resolves to. The codes are those of the vendors' manuals.
 
 use rawpmc_model::error::ErrorKind;
-use rawpmc_model::event::{Encoding, Ring, Software, Source};
+use rawpmc_model::event::{Encoding, Origin, Ring, Software};
 use rawpmc_model::events::select;
 
 use crate::{assert_says, encoding, events, model};
@@ -106,7 +106,7 @@ fn a_misspelling_is_invalid_and_gets_suggestions() {
 fn with_no_pmu_only_software_events_resolve() {
     let sources: Vec<_> =
         select(None, &events("task-clock,Faults,cs")).unwrap().events.iter().map(|it| it.source).collect();
-    assert_eq!(sources, Software::ALL.map(Source::Software));
+    assert_eq!(sources, Software::ALL.map(Origin::Software));
     for event in
         ["cycles", "cache-misses", "r3f24", "l2_rqsts.miss", "ls_dispatch.ld_dispatch", "ARCH_LLC_MISS"]
     {

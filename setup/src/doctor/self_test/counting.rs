@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rawpmc::{Backend, Error, Metrics, Ring, Verdict, metrics_end, metrics_start};
 use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::{Counter, Encoding, Event, Request, Selection, Source};
+use rawpmc_model::event::{Counter, Encoding, Event, Origin, Request, Selection};
 use rawpmc_model::plan::{Assignment, Plan};
 use rawpmc_model::processor::{Pmu, Vendor};
 use rawpmc_read::sys::cpu::spin;
@@ -166,7 +166,7 @@ fn on_every_counter(vendor: Vendor, pmu: &Pmu) -> Plan {
             Counter::General(_) => branches,
             Counter::Fixed(index) => (u64::from(index) + 1) << 8,
         };
-        let (name, source) = (counter.to_string(), Source::Hardware(Encoding { config, extra: None }));
+        let (name, source) = (counter.to_string(), Origin::Hardware(Encoding { config, extra: None }));
         let config = matches!(counter, Counter::General(_)).then_some(config);
         (
             Event { label: name.clone(), name, ring: Ring::User, source },

@@ -97,7 +97,8 @@ impl RegionEntry {
     }
 }
 
-/// A file gives a sum no thread, so the sum is recognised by the parts that stand beside it.
+/// Marks the regions that are sums of threads. A file stores a sum without a thread, so it is recognised by
+/// there being regions of single threads with the same path.
 fn mark_sums(regions: &mut [Region]) {
     let path = |region: &Region| (region.parents.clone(), region.name.clone());
     let with_parts =
@@ -151,7 +152,7 @@ impl ValueEntry {
 fn contradicts_itself(value: &Value) -> bool {
     let pairs = [Some((value.min, value.p99)), value.quartiles];
     let ordered = |(low, high)| [value.min, low, value.median, high, value.max].is_sorted();
-    // Those of a few runs may reach beyond the calls.
+    // Bounds that come from runs may lie outside the calls' range, so they need only contain the median.
     let is_bounded = value.median_bounds.is_none_or(|(low, high)| (low..=high).contains(&value.median));
     value.has_range() && !(is_bounded && pairs.into_iter().flatten().all(ordered))
 }
@@ -163,7 +164,8 @@ fn keep_only_the_median(value: &mut Value) {
 
 /// The number of runs in a result that has no key `runs`.
 fn count_runs(report: &Report) -> u64 {
-    // A program may have a region called `total` too, but its result has a version and no command.
+    // The calls of `total` are runs if `rawpmc run` wrote the file, which then has a command, or if a script
+    // did, which gives no version. Otherwise `total` is just the name of a program's region.
     let has_version = report.machine.as_ref().is_some_and(|machine| machine.rawpmc.is_some());
     let total = report.regions.iter().find(|region| region.title() == TOTAL);
     let total = total.filter(|_| report.command.is_some() || !has_version);
