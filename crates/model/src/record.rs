@@ -145,7 +145,8 @@ mod tests {
     fn the_direction_of_a_metric_follows_the_fields_of_format_1() {
         let mut record = format_1();
         record.selection.formulas[0].better = Some(Better::Lower);
-        let bytes = rawpmc_read::record::seal(&[FIELDS, b"\x01\x01\x01"].concat());
+        // One formula whose direction is the second, and one absent event with no code.
+        let bytes = rawpmc_read::record::seal(&[FIELDS, b"\x01\x01\x01\x01\x00"].concat());
         assert_eq!(record.to_bytes(), bytes);
         assert_eq!(Record::from_bytes(&bytes), Ok(record));
     }

@@ -25,3 +25,12 @@ fn text_from_a_result_is_never_markup() {
     let page = scratch.run("report a.json --html --baseline a.json");
     assert!(!page.expect(0, "&lt;/title&gt;&lt;b onclick=&quot;x&quot;&gt;&amp;").out.contains("<b "));
 }
+
+#[test]
+fn either_extension_of_a_web_page_gives_one() {
+    let scratch = Scratch::with(&[("a.json", &FORMAT_1)]);
+    for name in ["page.html", "page.HTM"] {
+        assert_eq!(scratch.run(&format!("report a.json -o {name}")).status, 0);
+        assert!(scratch.read(name).starts_with("<!DOCTYPE html>"), "{name}");
+    }
+}

@@ -92,3 +92,10 @@ fn a_metric_whose_formula_changed_or_has_no_value_does_not_pass() {
     compare(&of("a"), &of("a / 2"), "--fail-above m=1").expect(4, "its formulas are `a` and `a / 2`");
     compare(&of("zero / zero"), &of("zero / zero"), "--fail-above m=1").expect(1, "divides by zero");
 }
+
+#[test]
+fn a_metric_of_zero_has_no_sign() {
+    let saved = with(runs_of(&[("time", &[5])]), "formulas", json!([formula("none", "0 * -time")]));
+    let report = Scratch::with(&[("a", &saved)]).run("report a --format csv");
+    assert!(!report.expect(0, "none").out.contains("-0"), "{}", report.out);
+}
