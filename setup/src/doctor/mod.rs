@@ -95,7 +95,7 @@ pub(crate) fn examine(
 
 /// Which energy domains this user can read. It looks at the real machine, not through [`Machine`].
 pub(crate) fn energy() -> Finding {
-    match Sensors::open(&SensorRequest::MACHINE).required() {
+    match Sensors::open(&SensorRequest::MACHINE).required().and_then(require_advancing) {
         Err(error) => Finding { level: Level::Warning, ..Finding::obstacle(&error) },
         Ok(sensors) => {
             let domains = sensors.availability().into_iter();
@@ -103,6 +103,19 @@ pub(crate) fn energy() -> Finding {
             Finding::ok(present.collect::<Vec<_>>().join(", "))
         }
     }
+}
+
+/// A hypervisor may show energy counters that never move.
+fn require_advancing(mut sensors: Sensors) -> Result<Sensors, Error> {
+    let (mut start, mut end) = (sensors.slot(), sensors.slot());
+    sensors.read(&mut start);
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    sensors.read(&mut end);
+    let (figures, _) = sensors.totals_between(&start, &end).figures();
+    if figures.is_empty() {
+        return Err(Error::unavailable("no energy counter advances").with_cure("bare metal"));
+    }
+    Ok(sensors)
 }
 
 impl Level {

@@ -187,12 +187,13 @@ fn energy_changes_no_instruction_count() {
 #[ignore = "needs root and a PMU"]
 fn energy_costs_one_system_call_for_each_domain_at_each_end() {
     let _machine = one_machine!();
-    let [(without, _), (with, domains)] = ["off", "plain"].map(|mode| {
+    let [without, with] = ["off", "plain"].map(|mode| {
         let outcome = Command::new("strace").args([REGION, mode, "0", "1"]).succeeds();
         let inside = outcome.stderr.lines().skip_while(|line| !line.starts_with("write(2, \"before"));
-        let calls = inside.take_while(|line| !line.starts_with("write(2, \"after")).count();
-        (calls, outcome.json()[0]["energy"].as_object().map_or(0, |domains| domains.len()))
+        inside.take_while(|line| !line.starts_with("write(2, \"after")).count()
     });
+    // Only a long region has a figure for each domain.
+    let domains = regions(&mut region("plain 200000 1"))[0]["energy"].as_object().unwrap().len();
     assert!(without > 0 && domains > 0);
     assert_eq!(with - without, 2 * domains);
 }
@@ -254,7 +255,9 @@ fn a_command_keeps_its_status_inherits_no_counter_and_is_traced_and_plotted() {
     }
     assert!(seconds - covered < 0.011, "the last {} s have no figure", seconds - covered);
     let total = number(&first_package(&saved["regions"][0])["joules"]);
-    assert_near("the trace's sum", joules, total * covered / seconds, 0.01);
+    // A part of the total is known only to one update of RAPL at each end.
+    let percent = if covered < seconds { 100.0 * 0.002 / covered } else { 0.01 };
+    assert_near("the trace's sum", joules, total * covered / seconds, percent);
     assert!(read("p.svg").contains("package"));
 }
 

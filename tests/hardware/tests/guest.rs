@@ -171,6 +171,8 @@ fn kvm_guest_the_drop_in_header_has_no_figure_for_a_filtered_event() {
 fn kvm_guest_doctor_lists_the_filtered_events() {
     let _machine = Machine::take();
     let checks = rawpmc("doctor --format json").succeeds().json()["checks"].take();
+    let energy = checks.as_array().unwrap().iter().find(|check| check["check"] == "energy").unwrap();
+    assert_eq!(energy["level"], "warning", "{energy}");
     let events = checks.as_array().unwrap().iter().find(|check| check["check"] == "events").unwrap();
     let text = events["finding"].as_str().unwrap();
     assert_eq!(events["level"], "warning");

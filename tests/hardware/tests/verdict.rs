@@ -166,7 +166,10 @@ fn a_region_is_switched_only_if_the_kernel_switched_its_thread() {
         let (mut metrics, mut undisturbed) = (open_on(1), 0);
         for _ in 0..50 {
             // The last use of a mapped file leaves the kernel work to do, which also clears rseq's pointer.
-            let mapped = rawpmc_read::sys::Pages::of(&fs::File::open(built("napper")).unwrap(), 1).unwrap();
+            // This file is in memory, since closing one on a network file system would sleep.
+            let file = tempfile::tempfile_in("/dev/shm").unwrap();
+            let mapped = rawpmc_read::sys::Pages::of(&file, 1).unwrap();
+            drop(file);
             let before = switches();
             measure(&mut metrics, || drop(mapped));
             if switches() == before {
