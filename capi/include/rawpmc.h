@@ -148,7 +148,8 @@ RAWPMC_API rawpmc_status rawpmc_metrics_metric(const rawpmc_metrics *metrics, co
 RAWPMC_API rawpmc_status rawpmc_metrics_joules(const rawpmc_metrics *metrics, const char *domain,
                                                double *joules);
 
-// Why the energy of `domain` is doubtful or absent, or "". The text is valid until this thread calls this again.
+// Why the energy of `domain` is doubtful or absent, or "". The text is valid until this thread calls this
+// again.
 RAWPMC_API const char *rawpmc_metrics_energy_caveat(const rawpmc_metrics *metrics, const char *domain);
 
 // The last region's verdict. It is RAWPMC_INVALID if the handle is null or belongs to another thread.

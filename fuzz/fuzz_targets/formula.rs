@@ -4,7 +4,6 @@
 use rawpmc_model::formula::Formula;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let formula =
-        Formula { expression: text.into(), ..Formula::default() };
+    let formula = Formula { expression: text.into(), ..Formula::default() };
     assert!(formula.evaluate(&|name| Some(name.len() as f64 - 1.0)).is_none_or(f64::is_finite));
 });

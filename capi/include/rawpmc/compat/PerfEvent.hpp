@@ -1,8 +1,8 @@
 // A replacement for every generation of PerfEvent.hpp, over librawpmc. C++11.
 //
-// Programs for any of the four compile with it. It prints as the maxi-k one does unless RAWPMC_PERFEVENT_DIALECT is
-// defined as `early`, `classic` or `short`. A count that was not measured is NaN; with no counters at all
-// there are no columns for them. Standard error says why, once.
+// Programs for any of the four compile with it. It prints as the maxi-k one does unless
+// RAWPMC_PERFEVENT_DIALECT is defined as `early`, `classic` or `short`. A count that was not measured is NaN;
+// with no counters at all there are no columns for them. Standard error says why, once.
 
 #ifndef RAWPMC_COMPAT_PERFEVENT_HPP
 #define RAWPMC_COMPAT_PERFEVENT_HPP
