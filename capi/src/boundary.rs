@@ -107,7 +107,8 @@ pub fn status_of(body: impl FnOnce() -> Result<()>) -> Status {
     guarded(body).err().unwrap_or(Status::Ok)
 }
 
-/// A version of [`status_of`] that adds no instruction. The body must publish its own message.
+/// Like [`status_of`], for entering and leaving regions, where any further instruction would be counted. It
+/// only catches panics, so a `body` that fails must set the error's message itself.
 #[inline(always)]
 pub fn never_panicking(body: impl FnOnce() -> Status) -> Status {
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(bug)

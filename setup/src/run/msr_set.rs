@@ -22,10 +22,11 @@ use rawpmc_model::names::TOTAL;
 /// The counters of one execution.
 pub(super) struct MsrSet<'a> {
     lease: &'a Lease<'static>,
-    /// The pass that the registers hold. It is forgotten if someone else has changed them.
+    /// The index of the pass whose events are programmed. It becomes `None` if someone else changes the
+    /// registers.
     programmed: &'a mut Option<usize>,
     cpus: Vec<CpuCounts>,
-    /// Keeps this thread off the measured CPUs. `None` if it has no other.
+    /// Keeps this thread off the measured CPUs. It is `None` if the thread may run on no other CPU.
     keeping_off: Option<Confinement>,
     straying: Option<StrayingCheck>,
     /// Whether another task was running on the CPUs at the first snapshot.
@@ -86,7 +87,8 @@ impl<'a> MsrSet<'a> {
         let mut sample = finished.sample.clone();
         let mut switched =
             |code: Code, cause| sample.disturbances.push((Verdict::Switched, code.because(cause)));
-        // The last switch of a process, as it ends, may already have been counted.
+        // One voluntary switch is allowed, since the kernel's count may include the one at the process's
+        // exit.
         if usage.preemptions > 0 || usage.sleeps > 1 {
             switched(Code::Switched, "the command left its CPU for a while");
         } else if saw_other_task {

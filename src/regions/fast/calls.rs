@@ -28,8 +28,9 @@ pub(super) struct Quality {
     pub verdict: Verdict,
     /// Bit `n` stands for the thread's reason `n`.
     pub reasons: u64,
-    /// These two have a bit for each slot, as in a sample.
+    /// Bit `n` is set if count `n` was multiplexed and scaled up.
     pub estimated: u64,
+    /// Bit `n` is set if count `n` never had a counter.
     pub missing: u64,
 }
 
@@ -49,7 +50,7 @@ impl Quality {
 /// What is kept only on request, since it takes a lock.
 #[derive(Default)]
 pub(super) struct OptIn {
-    /// The row of each valid call, and whether it was switched.
+    /// For each call that was not invalid, its row of counts and whether its verdict was `Switched`.
     pub samples: Vec<(Box<[Pair]>, bool)>,
     pub energy: Option<Totals>,
 }
@@ -86,12 +87,13 @@ impl Calls {
         })
     }
 
-    /// A placeholder, for the node that stands for no region.
+    /// An empty list of calls, for the root of the tree of regions.
     pub fn empty() -> Self {
         Self::new(0).expect("no pairs take no memory")
     }
 
-    /// Adds a clean call if storing its row is all that it takes. Otherwise it returns false.
+    /// The fast path for a clean call, whose counts are `row`. It returns false, with nothing changed, if the
+    /// regions were reset or the row would fill the current block. The caller then uses [`add`](Self::add).
     #[inline(always)]
     #[must_use]
     pub fn add_clean(&self, row: &[Pair]) -> bool {

@@ -15,7 +15,8 @@ use super::totals::{Totals, UPDATE};
 const CALIBRATION: Duration = Duration::from_millis(50);
 /// How long to poll for an update. Time spent off the CPU does not count.
 const TIMEOUT: Duration = Duration::from_millis(20);
-/// A wait that is longer was interrupted, and did not draw the spin's power all along.
+/// If the waits at both ends add up to more than this, the thread was interrupted. It did not draw the spin's
+/// power meanwhile, so the excess counts as uncertain time.
 const LONGEST_WAIT: Duration = UPDATE.saturating_mul(3);
 
 /// Reads the ends of a region at the moments when the counters update.
