@@ -8,7 +8,7 @@ use rawpmc_linux::affinity::{self, Confinement};
 use rawpmc_linux::options::Options;
 use rawpmc_linux::perf::{Choice, RunSettings, Scheduling, Scope, core_groups};
 use rawpmc_linux::set_up::set_up_cpus;
-use rawpmc_linux::source::{PerfSet, Sample, Source, region_of_one_call};
+use rawpmc_linux::source::{PerfSet, Source, region_of_one_call};
 use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::event::{Event, Selection};
 use rawpmc_model::processor::CoreGroup;
@@ -126,8 +126,8 @@ fn try_out(pass: &Choice) -> Result<Backend, Error> {
 /// The region of the whole command, with its hardware events and its verdict.
 pub(super) fn total(events: &PerfSet, finished: &Finished) -> Region {
     let preempted = (Verdict::Switched, Code::Switched.because("the command was preempted"));
-    let disturbances = Vec::from_iter((finished.usage.preemptions > 0).then_some(preempted));
-    let sample = Sample { disturbances, ..finished.sample.clone() };
+    let mut sample = finished.sample.clone();
+    sample.disturbances.extend((finished.usage.preemptions > 0).then_some(preempted));
     let mut total = region_of_one_call(TOTAL, &events.columns(), &events.selection.absent, &sample);
     // The library's cure is `rawpmc run`, whose passes were planned to fit.
     for reason in
