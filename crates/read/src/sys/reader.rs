@@ -3,7 +3,6 @@
 use std::arch::asm;
 use std::ffi::c_void;
 use std::fs::File;
-use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
@@ -84,7 +83,7 @@ impl Routines {
 struct Block<S> {
     start: RoutineState,
     end: RoutineState,
-    syscall_readings: S,
+    syscall_readings: NonNull<S>,
 }
 
 /// Takes readings at both ends of a region. Its pointers tie it to the thread that made it.
@@ -94,7 +93,9 @@ pub struct Reader<S> {
     end: NonNull<RoutineState>,
     pages: Pages,
     _mappings: Mappings,
-    _owns: PhantomData<S>,
+    /// A `Box`, whose address the block has too. It is not in the pages, because a leak checker does not
+    /// search those, and would report all the memory that it owns.
+    syscall_readings: NonNull<S>,
 }
 
 impl<S: SyscallReadings> Reader<S> {
@@ -122,13 +123,14 @@ impl<S: SyscallReadings> Reader<S> {
             counters: routines.counters,
         };
         let (start, end) = (state(routines.start, wrapped_start::<S>), state(routines.end, wrapped_end::<S>));
+        let syscall_readings = NonNull::from(Box::leak(Box::new(syscall_readings)));
         let block = routines.pages.base().cast::<Block<S>>();
         // SAFETY: the first page is ours, aligned, and large enough.
         let (start, end) = unsafe {
             block.write(Block { start, end, syscall_readings });
             (NonNull::new_unchecked(&raw mut (*block).start), NonNull::new_unchecked(&raw mut (*block).end))
         };
-        Self { start, end, pages: routines.pages, _mappings: routines.mappings, _owns: PhantomData }
+        Self { start, end, pages: routines.pages, _mappings: routines.mappings, syscall_readings }
     }
 }
 
@@ -208,13 +210,14 @@ impl<S> Reader<S> {
     /// What was read by system call.
     #[inline]
     pub fn syscall_readings(&self) -> &S {
-        &self.block().syscall_readings
+        // SAFETY: the reader owns the value, and only calls that take `&mut self` change it.
+        unsafe { self.syscall_readings.as_ref() }
     }
 
     /// Gives the readings by system call, to change them.
     pub fn syscall_readings_mut(&mut self) -> &mut S {
-        // SAFETY: as in `block`, and the borrow is exclusive.
-        unsafe { &mut self.start.cast::<Block<S>>().as_mut().syscall_readings }
+        // SAFETY: the reader owns the value, and the borrow is exclusive.
+        unsafe { self.syscall_readings.as_mut() }
     }
 
     /// Discards the last region.
@@ -239,15 +242,15 @@ impl<S> Reader<S> {
 impl<S> Drop for Reader<S> {
     fn drop(&mut self) {
         rseq::clear();
-        // SAFETY: the value is initialised, and its page is unmapped right after.
-        unsafe { ptr::drop_in_place(self.syscall_readings_mut()) };
+        // SAFETY: `new` took the pointer from a box, and the block's copy is unmapped right after.
+        drop(unsafe { Box::from_raw(self.syscall_readings.as_ptr()) });
     }
 }
 
 unsafe extern "sysv64" fn wrapped_start<S: SyscallReadings>(state: *mut RoutineState) {
     // SAFETY: this is the entry of the first field of a block only, and is called with that field.
     unsafe {
-        (*state.cast::<Block<S>>()).syscall_readings.before();
+        (*state.cast::<Block<S>>()).syscall_readings.as_mut().before();
         ((*state).routine)(state);
     }
 }
@@ -256,6 +259,6 @@ unsafe extern "sysv64" fn wrapped_end<S: SyscallReadings>(state: *mut RoutineSta
     // SAFETY: this is the entry of the second field of a block only, and is called with that field.
     unsafe {
         ((*state).routine)(state);
-        (*state.sub(1).cast::<Block<S>>()).syscall_readings.after();
+        (*state.sub(1).cast::<Block<S>>()).syscall_readings.as_mut().after();
     }
 }
