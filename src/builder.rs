@@ -5,9 +5,8 @@ use std::time::Duration;
 use rawpmc_linux::counters;
 use rawpmc_linux::counters::Target;
 use rawpmc_linux::options::Options;
-use rawpmc_model::error::Error;
-use rawpmc_model::event::Ring;
 use rawpmc_model::report::Backend;
+use rawpmc_model::{Error, Ring};
 
 use crate::counters::Counters;
 use crate::metrics::{Metrics, empty_region};

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use rawpmc_linux::options::Options;
-use rawpmc_model::error::Error;
+use rawpmc_model::Error;
 use rawpmc_model::report as model;
 
 #[cfg(feature = "regions")]

@@ -65,10 +65,8 @@ pub use builder::Builder;
 pub use counters::Counters;
 pub use metrics::{Metrics, metrics_end, metrics_start};
 pub use rawpmc_linux::counters::Target;
-pub use rawpmc_model::error::{Error, ErrorKind};
-pub use rawpmc_model::event::Ring;
-pub use rawpmc_model::reason::{Code, Reason};
 pub use rawpmc_model::report::{Backend, Verdict};
+pub use rawpmc_model::{Code, Error, ErrorKind, Reason, Ring};
 #[cfg(feature = "regions")]
 pub use regions::{
     Region, RegionsBuilder, measure, region, region_start, region_stop, regions_report, regions_reset,

@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 #[cfg(feature = "report")]
 use rawpmc_linux::{machine::measured_here, save::save};
 #[cfg(feature = "report")]
-use rawpmc_model::error::Error;
-use rawpmc_model::event::Absent;
-use rawpmc_model::reason::Reason;
+use rawpmc_model::Error;
 use rawpmc_model::report::{self as model, Percentiles, Verdict};
+use rawpmc_model::{Absent, Reason};
 
 /// Results, ready to print or save. `Display` gives the table for people, with no final newline.
 #[derive(Clone, Debug, PartialEq)]
@@ -193,10 +192,8 @@ impl<'a> Statistics<'a> {
 
 #[cfg(test)]
 mod tests {
-    use rawpmc_model::event::Ring;
-    use rawpmc_model::formula::Formula;
-    use rawpmc_model::reason::Code;
     use rawpmc_model::report::{Backend, Energy, Region, Value};
+    use rawpmc_model::{Code, Formula, Ring};
 
     use super::*;
 

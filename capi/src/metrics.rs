@@ -5,7 +5,7 @@ use std::ffi::{CString, c_char, c_uint};
 
 use rawpmc::Verdict;
 use rawpmc_linux::counters::Counters;
-use rawpmc_model::reason::joined;
+use rawpmc_model::joined;
 use rawpmc_model::report::Report;
 
 use crate::boundary::{

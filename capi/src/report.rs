@@ -7,9 +7,8 @@ use std::sync::OnceLock;
 
 use rawpmc::Verdict;
 use rawpmc_linux::machine::measured_here;
-use rawpmc_model::event::Absent;
-use rawpmc_model::reason::joined;
 use rawpmc_model::report::{Region, Report, VERDICTS, Value};
+use rawpmc_model::{Absent, joined};
 
 use crate::boundary::{
     Failure, In, NO_COUNT, Out, Result, Status, Stream, Text, answer, c_string, guarded, required, status_of,

@@ -1,7 +1,7 @@
 //! A list that parses prints as one that means the same.
 #![no_main]
 
-use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::CpuList;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(cpus) = text.parse::<CpuList>() {

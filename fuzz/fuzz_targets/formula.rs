@@ -1,7 +1,7 @@
 //! A formula gives a finite number or none.
 #![no_main]
 
-use rawpmc_model::formula::Formula;
+use rawpmc_model::Formula;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let formula = Formula { expression: text.into(), ..Formula::default() };

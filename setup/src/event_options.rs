@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rawpmc::Ring;
+use rawpmc_model::Ring;
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct EventOptions {

@@ -5,8 +5,8 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use rawpmc::Error;
 use rawpmc_linux::save::{descriptor_named, open_for_writing, open_stream, unwritable};
+use rawpmc_model::Error;
 use rawpmc_model::report::text::printable_lines;
 
 /// The form of a subcommand's output.

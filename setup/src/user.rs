@@ -3,7 +3,7 @@
 use std::ffi::CString;
 
 use nix::unistd::{self, Gid, Uid};
-use rawpmc::Error;
+use rawpmc_model::Error;
 
 /// A user with the groups that logging in would give.
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use criterion::Throughput;
 use criterion::measurement::{Measurement, ValueFormatter};
 use rawpmc_linux::options::Options;
-use rawpmc_model::error::{Error, Result};
+use rawpmc_model::{Error, Result};
 
 use crate::metrics::{Metrics, empty_region, metrics_end, metrics_start};
 

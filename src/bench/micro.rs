@@ -4,12 +4,10 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use rawpmc_linux::options::Options;
-use rawpmc_model::error::{Error, Result};
-use rawpmc_model::formula::Formula;
-use rawpmc_model::reason::Code;
 use rawpmc_model::report::combine::{Combine, Part, add_new, combine};
 use rawpmc_model::report::text::{columns, figure, percent, plural, printable, quantity};
 use rawpmc_model::report::{Region, Report, TIME, TSC, Value, Verdict, absent_lines};
+use rawpmc_model::{Code, Error, Formula, Result};
 
 use super::passes;
 use super::sampling::{Sampler, Samples, sample, warm_up};
@@ -172,7 +170,7 @@ impl fmt::Display for Benchmark {
 
 #[cfg(test)]
 mod tests {
-    use rawpmc_model::event::Ring;
+    use rawpmc_model::Ring;
     use rawpmc_model::report::Backend;
 
     use super::*;

@@ -4,12 +4,11 @@ use nix::unistd::gettid;
 use rawpmc_linux::affinity;
 use rawpmc_linux::options::Options;
 use rawpmc_linux::perf::core_groups;
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::error::Result;
 use rawpmc_model::events::select;
 use rawpmc_model::plan::{Core, passes_for_all};
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::report::Backend;
+use rawpmc_model::{CpuList, Result};
 
 use crate::metrics::{Metrics, empty_region};
 

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use rawpmc_linux::counters;
 use rawpmc_linux::counters::Target;
 use rawpmc_linux::options::Options;
-use rawpmc_model::error::Result;
+use rawpmc_model::Result;
 use rawpmc_model::report::text::{figure, printable};
 use rawpmc_model::report::{Region, Report, TIME, Verdict};
 

@@ -3,8 +3,8 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use rawpmc_model::error::{Error, Result};
 use rawpmc_model::report::{Region, Value, Verdict};
+use rawpmc_model::{Error, Result};
 
 use crate::metrics::{Metrics, metrics_end, metrics_start};
 use crate::sys::opaque::opaque;

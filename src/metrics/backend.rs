@@ -2,9 +2,8 @@
 
 use std::any::Any;
 
-use rawpmc_model::error::Error;
-use rawpmc_model::event::{Ring, Selection};
 use rawpmc_model::report::Backend;
+use rawpmc_model::{Error, Ring, Selection};
 use rawpmc_read::checks::Checks;
 use rawpmc_read::sys::Routines;
 

@@ -4,10 +4,8 @@ use std::fmt;
 
 use rawpmc_linux::perf::took_turns;
 use rawpmc_linux::probe;
-use rawpmc_model::error::Error;
-use rawpmc_model::event::Absent;
-use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::{Region, Report, Value};
+use rawpmc_model::{Absent, Code, Error, Reason};
 use rawpmc_read::Refusal;
 
 use super::Metrics;

@@ -6,10 +6,8 @@ use std::sync::Arc;
 
 use rawpmc_linux::options::Options;
 use rawpmc_linux::perf::{InheritedEvent, RunSettings};
-use rawpmc_model::error::{Error, Result};
-use rawpmc_model::event::Event;
-use rawpmc_model::reason::Code;
 use rawpmc_model::report::Backend;
+use rawpmc_model::{Code, Error, Event, Result};
 
 use super::backend::Opened;
 use super::other_threads::OtherThreadsCheck;

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rawpmc_linux::perf::{EnableWatch, Event, Scheduling};
+use rawpmc_linux::perf::{EnableWatch, OpenEvent, Scheduling};
 use rawpmc_read::checks::longest_region;
 use rawpmc_read::sys::{PageState, PerfPages, Reading};
 
@@ -20,12 +20,12 @@ pub(super) struct MappedEvents {
     head_starts: Vec<u64>,
     enable_watch: Mutex<EnableWatch>,
     /// While these stay open, a reader that wants only some of the events can share them too.
-    _descriptors: Parkable<Vec<Event>>,
+    _descriptors: Parkable<Vec<OpenEvent>>,
 }
 
 impl MappedEvents {
     /// Gives `events` back if `rdpmc` cannot read them, or the process may lock no more pages.
-    pub fn map(events: Vec<Event>, kinds: usize, is_hybrid: bool) -> Result<Self, Vec<Event>> {
+    pub fn map(events: Vec<OpenEvent>, kinds: usize, is_hybrid: bool) -> Result<Self, Vec<OpenEvent>> {
         let files_of = |kind: usize| events.iter().map(|event| &**event.files[kind]).collect();
         let sets: Vec<Vec<_>> = (0..kinds).map(files_of).collect();
         let is_pinned = events.iter().all(|event| event.scope.scheduling == Scheduling::Pinned);
@@ -37,7 +37,7 @@ impl MappedEvents {
         Ok(Self {
             pages: Arc::new(pages),
             is_hybrid,
-            head_starts: events.iter().map(Event::head_start).collect(),
+            head_starts: events.iter().map(OpenEvent::head_start).collect(),
             enable_watch: Mutex::new(watch),
             _descriptors: Parkable::new(events, descriptors),
         })

@@ -17,10 +17,8 @@ mod unconfirmed;
 use std::time::Duration;
 
 use rawpmc_linux::options::Options;
-use rawpmc_model::error::Error;
-use rawpmc_model::event::Event;
-use rawpmc_model::formula::Formula;
 use rawpmc_model::report::{Backend, TIME, TSC, Verdict};
+use rawpmc_model::{Error, Event, Formula};
 use rawpmc_read::sys::{Reader, cpu, tsc};
 
 use self::backend::Counting;

@@ -5,10 +5,8 @@ use rawpmc_linux::energy::Meter;
 use rawpmc_linux::options::Options;
 use rawpmc_linux::per_process::PerProcess;
 use rawpmc_linux::perf::{Choice, RunSettings, core_groups, no_pmu};
-use rawpmc_model::error::{Error, ErrorKind, Result};
-use rawpmc_model::event::Origin;
-use rawpmc_model::reason::Code;
 use rawpmc_model::report::Backend;
+use rawpmc_model::{Code, Error, ErrorKind, Origin, Result};
 use rawpmc_read::set_up;
 use rawpmc_read::sys::{Reader, Routines, tsc};
 

@@ -6,11 +6,9 @@ use std::sync::{Arc, Weak};
 use nix::unistd::gettid;
 use rawpmc_linux::affinity;
 use rawpmc_linux::options::Options;
-use rawpmc_linux::perf::{Choice, Event, PrctlWatch, Scheduling, Scope, no_pmu};
-use rawpmc_model::error::{Error, Result};
-use rawpmc_model::event::{Encoding, Ring};
-use rawpmc_model::reason::Code;
+use rawpmc_linux::perf::{Choice, OpenEvent, PrctlWatch, Scheduling, Scope, no_pmu};
 use rawpmc_model::report::Backend;
+use rawpmc_model::{Code, Encoding, Error, Event, Result, Ring};
 use rawpmc_read::set_up::lock_for_reading;
 use rawpmc_read::sys::Routines;
 
@@ -61,18 +59,18 @@ pub(super) fn open(options: &Options) -> Result<Opened> {
     Ok(opened)
 }
 
-fn hardware(choice: &Choice) -> impl Iterator<Item = &rawpmc_model::event::Event> {
+fn hardware(choice: &Choice) -> impl Iterator<Item = &Event> {
     choice.selection.events.iter().filter(|event| event.is_hardware())
 }
 
 /// How the hardware events are read.
 enum Access {
     Rdpmc(Arc<MappedEvents>),
-    SystemCall(Vec<Event>),
+    SystemCall(Vec<OpenEvent>),
 }
 
 fn open_or_share(choice: &Choice) -> Result<(Access, Refusals)> {
-    let on_each_kind = |event: &'_ rawpmc_model::event::Event| {
+    let on_each_kind = |event: &'_ Event| {
         let kinds = choice.kinds.iter();
         kinds.map(|kind| (kind.group.perf_type, kind.encoding(&event.name), event.ring)).collect::<Wanted>()
     };
@@ -100,7 +98,7 @@ fn open_or_share(choice: &Choice) -> Result<(Access, Refusals)> {
     Ok((Access::Rdpmc(events), refusals))
 }
 
-fn reads(events: Vec<Event>, choice: Choice) -> Result<Option<Reads>> {
+fn reads(events: Vec<OpenEvent>, choice: Choice) -> Result<Option<Reads>> {
     let Some(scheduling) = events.first().map(|event| event.scope.scheduling) else { return Ok(None) };
     let watched = |events| Ok(OpenEvents::new(events, Check::Prctl(PrctlWatch::open()?)));
     Ok(Some(Reads::new(watched(events)?, move || watched(open_all(&choice, scheduling)?))))
@@ -108,27 +106,27 @@ fn reads(events: Vec<Event>, choice: Choice) -> Result<Option<Reads>> {
 
 /// Pins the events to counters where it can, which makes their counts exact. If there are too few counters,
 /// events that were asked for by name are multiplexed, and default events are left out.
-fn open_hardware(choice: &Choice) -> Result<(Vec<Event>, Refusals)> {
+fn open_hardware(choice: &Choice) -> Result<(Vec<OpenEvent>, Refusals)> {
     if !choice.insists {
         return open_what_fits(choice);
     }
     if choice.kinds.len() == 1 || choice.fits_every_kind() {
         let events = open_all(choice, Scheduling::Pinned)?;
-        if events.iter().all(Event::has_missed_nothing) {
+        if events.iter().all(OpenEvent::has_missed_nothing) {
             return Ok((events, Vec::new()));
         }
     }
     Ok((open_all(choice, Scheduling::Shared)?, Vec::new()))
 }
 
-fn open_all(choice: &Choice, scheduling: Scheduling) -> Result<Vec<Event>> {
-    hardware(choice).map(|wanted| Event::open(choice, wanted, Scope::this_thread(scheduling))).collect()
+fn open_all(choice: &Choice, scheduling: Scheduling) -> Result<Vec<OpenEvent>> {
+    hardware(choice).map(|wanted| OpenEvent::open(choice, wanted, Scope::this_thread(scheduling))).collect()
 }
 
-fn open_what_fits(choice: &Choice) -> Result<(Vec<Event>, Refusals)> {
+fn open_what_fits(choice: &Choice) -> Result<(Vec<OpenEvent>, Refusals)> {
     let (mut events, mut refusals) = (Vec::new(), Refusals::new());
     for (index, wanted) in hardware(choice).enumerate() {
-        match Event::open(choice, wanted, Scope::this_thread(Scheduling::Pinned)) {
+        match OpenEvent::open(choice, wanted, Scope::this_thread(Scheduling::Pinned)) {
             Ok(event) if event.has_missed_nothing() => events.push(event),
             outcome => refusals.push((index, outcome.err().unwrap_or_else(no_counter_left))),
         }

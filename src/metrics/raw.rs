@@ -5,11 +5,9 @@ use std::fmt::Display;
 use nix::unistd::gettid;
 use rawpmc_linux::affinity;
 use rawpmc_linux::options::{Options, Where};
-use rawpmc_model::error::{Error, Result};
-use rawpmc_model::event::{Event, Ring, Selection};
-use rawpmc_model::reason::Code;
 use rawpmc_model::record::{Programmed, Record};
 use rawpmc_model::report::Backend;
+use rawpmc_model::{Code, Error, Event, Result, Ring, Selection};
 use rawpmc_read::Refusal;
 use rawpmc_read::set_up::SetUp;
 

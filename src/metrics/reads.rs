@@ -1,7 +1,7 @@
 //! Hardware events that `rdpmc` cannot read, and that take a `read` system call at each end of a region.
 
-use rawpmc_linux::perf::{Count, Event, EventReader, EventSnapshot, PrctlWatch};
-use rawpmc_model::error::Result;
+use rawpmc_linux::perf::{Count, EventReader, EventSnapshot, OpenEvent, PrctlWatch};
+use rawpmc_model::Result;
 
 use super::descriptors::Parkable;
 use super::other_threads::OtherThreadsCheck;
@@ -25,7 +25,7 @@ pub(super) enum Check {
 const CHECK_DESCRIPTORS: usize = 2;
 
 impl OpenEvents {
-    pub fn new(events: Vec<Event>, check: Check) -> Self {
+    pub fn new(events: Vec<OpenEvent>, check: Check) -> Self {
         let with_room = |reader: EventReader| {
             let snapshots = [reader.empty_snapshot(), reader.empty_snapshot()];
             (reader, snapshots)

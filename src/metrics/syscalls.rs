@@ -5,7 +5,7 @@
 use nix::sched::sched_getcpu;
 use nix::sys::resource::{UsageWho, getrusage};
 use rawpmc_linux::energy::Meter;
-use rawpmc_model::event::Software;
+use rawpmc_model::Software;
 use rawpmc_model::report::Backend;
 use rawpmc_read::sys::{SyscallReadings, tsc};
 

@@ -2,7 +2,7 @@
 
 use rawpmc_linux::affinity;
 use rawpmc_linux::perf::Choice;
-use rawpmc_model::error::{Error, ErrorKind};
+use rawpmc_model::{Error, ErrorKind};
 
 use super::registry::{self, Settings};
 use crate::builder::Builder;

@@ -23,7 +23,7 @@ mod thread;
 
 use std::marker::PhantomData;
 
-use rawpmc_model::error::Error;
+use rawpmc_model::Error;
 use rawpmc_read::sys::stay_in_this_branch;
 
 pub use self::builder::RegionsBuilder;

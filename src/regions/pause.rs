@@ -5,7 +5,7 @@
 // Every `Resume` is used in the function that gets it, with nothing in between.
 #![allow(unsafe_code)]
 
-use rawpmc_model::error::Result;
+use rawpmc_model::Result;
 
 use super::fast::thread_slot::{self, Borrowed, Resume, SlotRef};
 use super::fast::{CallId, EmptyRegion, Recorder, dispatch, not_open};

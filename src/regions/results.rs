@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rawpmc_model::event::Ring;
+use rawpmc_model::Ring;
 use rawpmc_model::report::combine::add_new;
 use rawpmc_model::report::{Backend, Region, Report, Scope};
 

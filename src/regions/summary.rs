@@ -1,9 +1,8 @@
 //! A copy of one region's calls, which can be added to others and turned into a result.
 
-use rawpmc_model::event::{Absent, Event};
-use rawpmc_model::reason::Code;
 use rawpmc_model::report::combine::add_new;
 use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
+use rawpmc_model::{Absent, Code, Event};
 use rawpmc_read::sys::tsc::nanoseconds;
 
 use super::distribution::Distribution;

@@ -14,7 +14,7 @@ use rawpmc_linux::energy::{SensorRequest, Sensors};
 use rawpmc_linux::options::Options;
 use rawpmc_linux::per_process::PerProcess;
 use rawpmc_linux::perf::RunSettings;
-use rawpmc_model::error::Error;
+use rawpmc_model::Error;
 use rawpmc_model::report::Backend;
 
 use super::fast::{CallId, EmptyRegion, OpenCalls, Recorder, Stop, calibrate, thread_slot};

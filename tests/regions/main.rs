@@ -105,7 +105,7 @@ fn a_guard_that_outlives_the_one_around_it_is_invalid_and_ends_no_other_call() {
     let (early, late) = (found("early"), found("early > late"));
     assert_eq!((early.calls(), early.calls_with(Verdict::Invalid)), (2, 0));
     assert_eq!((late.calls(), late.calls_with(Verdict::Invalid), time(&late).calls), (2, 1, 1));
-    assert!(rawpmc_model::reason::joined(late.reasons()).contains("totals cover only the 1"), "{late:?}");
+    assert!(rawpmc_model::joined(late.reasons()).contains("totals cover only the 1"), "{late:?}");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rawpmc::{Backend, Error, Verdict};
 use rawpmc_linux::options::Options;
-use rawpmc_model::reason::joined;
+use rawpmc_model::joined;
 
 use crate::boundary::{In, NO_COUNT, guarded};
 use crate::handle::{Columns, Handle, View, either};

@@ -12,9 +12,9 @@ use std::sync::atomic::Ordering;
 use nix::unistd::gettid;
 use rawpmc::{Backend, Ring};
 use rawpmc_linux::affinity;
-use rawpmc_model::event::{Counter, Origin};
 use rawpmc_model::events::{DEFAULT_EVENTS, DEFAULT_LABELS};
 use rawpmc_model::record::Record;
+use rawpmc_model::{Counter, Origin};
 
 use super::{announce, options_for, say_once};
 use crate::boundary::{In, NO_COUNT, Text, array, c_string, guarded};

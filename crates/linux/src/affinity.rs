@@ -8,9 +8,7 @@ use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use nix::unistd::{Pid, gettid};
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::error::{Error, Result};
-use rawpmc_model::reason::Code;
+use rawpmc_model::{Code, CpuList, Error, Result};
 
 use crate::per_process::PerProcess;
 use crate::sys::cpu_mask;

@@ -1,14 +1,13 @@
 //! Looking up the events that a program asks for by name. A program that names none does not link this.
 
-use rawpmc_model::error::Result;
 #[cfg(feature = "tables")]
-use rawpmc_model::event::Request;
-use rawpmc_model::event::{Event, Ring, Selection};
+use rawpmc_model::Request;
 #[cfg(feature = "tables")]
 use rawpmc_model::events;
 use rawpmc_model::names::{is_perfs_spelling, is_same_request};
 use rawpmc_model::processor::{Cpuid, Processor};
 use rawpmc_model::record::Record;
+use rawpmc_model::{Event, Result, Ring, Selection};
 
 use crate::options::{Options, Where};
 use crate::topology::Topology;

@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use rawpmc_model::error::{Error, Result};
-use rawpmc_model::event::{Request, Ring, Selection};
 use rawpmc_model::processor::Processor;
 use rawpmc_model::record::Record;
 use rawpmc_model::report::Backend;
+use rawpmc_model::{Error, Request, Result, Ring, Selection};
 
 use crate::energy;
 use crate::sys::environment;

@@ -9,9 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use nix::unistd::gettid;
 use perf_event_open_sys::bindings as abi;
-use rawpmc_model::error::Error;
-use rawpmc_model::event::{Encoding, Event, Origin};
-use rawpmc_model::reason::Code;
+use rawpmc_model::{Code, Encoding, Error, Event, Origin};
 
 pub use crate::sys::provoke::provoke;
 use crate::{affinity, set_up, sys};
@@ -130,7 +128,7 @@ pub fn unconfirmed_zero(event: &str) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use rawpmc_model::event::Ring;
+    use rawpmc_model::Ring;
 
     use super::*;
 

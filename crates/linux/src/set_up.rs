@@ -2,9 +2,8 @@
 
 use std::{fs, io};
 
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::error::{Error, Result};
 use rawpmc_model::record::{BOOT_ID, DIRECTORY, Record, cpu_of_record, record_path};
+use rawpmc_model::{CpuList, Error, Result};
 
 use crate::sysfs;
 

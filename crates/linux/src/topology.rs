@@ -5,9 +5,8 @@ use std::io;
 use std::path::Path;
 use std::str::FromStr;
 
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::error::{Error, Result};
 use rawpmc_model::processor::KernelView;
+use rawpmc_model::{CpuList, Error, Result};
 
 /// The directory in which the kernel describes the CPUs.
 pub const CPUS: &str = "/sys/devices/system/cpu";

@@ -6,10 +6,8 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
 
 use rawpmc_linux::machine::measured_here;
 use rawpmc_linux::save::save;
-use rawpmc_model::event::{Absent, Ring};
-use rawpmc_model::formula::Formula;
-use rawpmc_model::reason::Code;
 use rawpmc_model::report::{Backend, Energy, Region, Report, Value, Verdict};
+use rawpmc_model::{Absent, Code, Formula, Ring};
 use serde_json::json;
 
 fn region(name: &str, counts: &[(&str, u64)]) -> Region {

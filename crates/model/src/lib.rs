@@ -5,18 +5,24 @@
 
 #![forbid(unsafe_code)]
 
-pub mod cpu_list;
-pub mod error;
-pub mod event;
+mod cpu_list;
+mod error;
+mod event;
 pub mod events;
 pub mod expr;
-pub mod formula;
+mod formula;
 pub mod names;
 #[cfg(feature = "tables")]
 pub mod plan;
 pub mod processor;
-pub mod reason;
+mod reason;
 pub mod record;
 pub mod report;
 pub mod text;
 pub mod wire;
+
+pub use cpu_list::{CpuList, MOST_CPUS};
+pub use error::{Error, ErrorKind, Result};
+pub use event::{Absent, Counter, Encoding, Event, Origin, Request, Ring, Selection, Software};
+pub use formula::{Better, Formula};
+pub use reason::{Code, Reason, joined};

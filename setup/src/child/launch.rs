@@ -10,9 +10,8 @@ use std::{error, fmt, thread};
 
 use nix::sched::CpuSet;
 use nix::sys::signal::SigSet;
-use rawpmc::Error;
-use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::report::text::printable;
+use rawpmc_model::{CpuList, Error};
 
 use super::sys::PreExec;
 use super::usage::{Usage, Words};

@@ -2,7 +2,7 @@
 
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::{TimeVal, TimeValLike};
-use rawpmc_model::event::Software;
+use rawpmc_model::Software;
 use rawpmc_read::sys::tsc;
 
 /// Totals at one moment, or the difference of two such.

@@ -16,8 +16,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 use rawpmc_linux::affinity;
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::reason::{Code, Reason};
+use rawpmc_model::{Code, CpuList, Reason};
 
 use super::launch::{Launch, WhenReady};
 use super::orphans::Orphans;

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::CpuList;
 
 use crate::control;
 use crate::holder::{Readers, process};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{env, slice};
 
 use nix::unistd::{AccessFlags, access};
-use rawpmc::Error;
+use rawpmc_model::Error;
 use rawpmc_model::report::Report;
 use rawpmc_model::report::text::printable;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rawpmc::Error;
+use rawpmc_model::Error;
 
 use crate::compare::Comparison;
 use crate::html;

@@ -5,10 +5,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use rawpmc::Verdict;
 use rawpmc_linux::save::{expand_path, replace_file};
-use rawpmc_model::report::Report;
 use rawpmc_model::report::text::printable;
+use rawpmc_model::report::{Report, Verdict};
 
 use crate::child::{Ending, NotStarted};
 use crate::html;

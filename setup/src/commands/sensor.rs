@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use nix::sys::prctl;
 use nix::unistd::Uid;
-use rawpmc::{Error, Ring};
+use rawpmc_model::{Error, Ring};
 
 use crate::output::{Format, tell};
 use crate::sensor::{

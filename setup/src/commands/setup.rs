@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use nix::unistd::Group;
-use rawpmc::Error;
-use rawpmc_model::event::Request;
 use rawpmc_model::report::text::printable;
+use rawpmc_model::{Error, Request};
 use serde_json::{Value, json};
 
 use crate::control::listing::{self, Entry};

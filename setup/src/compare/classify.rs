@@ -1,8 +1,8 @@
 //! Classifies events by name and metrics by formula: whether a figure repeats from run to run, and
 //! whether higher or lower is better.
 
-use rawpmc_model::formula::{Better, Formula};
 use rawpmc_model::report::{TIME, TSC};
+use rawpmc_model::{Better, Formula};
 
 /// Events that count a program's own work, whatever the state of the machine. A final `*` is any text.
 const WORK: &[&str] = &[
@@ -121,7 +121,7 @@ fn by_formula(formula: &Formula) -> Option<Better> {
 
 #[cfg(test)]
 mod tests {
-    use rawpmc::Ring;
+    use rawpmc_model::Ring;
     use rawpmc_model::events::{Table, processor_named};
 
     use super::*;

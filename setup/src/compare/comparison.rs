@@ -3,13 +3,10 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
-use rawpmc::Error;
-use rawpmc_model::event::Absent;
-use rawpmc_model::formula::Better;
-use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::combine::all_threads;
 use rawpmc_model::report::text::printable;
 use rawpmc_model::report::{Region, Report, Scope};
+use rawpmc_model::{Absent, Better, Code, Error, Reason};
 
 use super::change::Change;
 use super::checks::{Check, FigurePair};

@@ -1,6 +1,6 @@
 //! A comparison for programs: JSON and CSV.
 
-use rawpmc_model::event::Absent;
+use rawpmc_model::Absent;
 use rawpmc_model::report::{FORMAT, json_text, spreadsheet_safe};
 use serde::Serialize;
 

@@ -1,7 +1,7 @@
 //! Reasons why a figure that looks within its limit has not been shown to be.
 
-use rawpmc::Verdict;
 use rawpmc_model::expr::Expr;
+use rawpmc_model::report::Verdict;
 use rawpmc_model::report::combine::unlike;
 
 use super::checks::Check;

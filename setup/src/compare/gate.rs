@@ -2,12 +2,10 @@
 
 use std::str::FromStr;
 
-use rawpmc_model::event::Absent;
 use rawpmc_model::events;
-use rawpmc_model::formula::Better;
 use rawpmc_model::names::find_named;
-use rawpmc_model::reason::Reason;
 use rawpmc_model::report::text::plural;
+use rawpmc_model::{Absent, Better, Reason};
 use serde::Serialize;
 
 use super::change::FEWEST_SAMPLES;

@@ -1,13 +1,10 @@
 //! One region of one result, and the figures that can be taken from it.
 
-use rawpmc::{Backend, Verdict};
-use rawpmc_model::event::Absent;
-use rawpmc_model::formula::Formula;
 use rawpmc_model::names::find_named;
-use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::combine::known_runs;
 use rawpmc_model::report::text::{amount, quantity};
-use rawpmc_model::report::{Energy, Metric, Percentiles, Region, Run, Value};
+use rawpmc_model::report::{Backend, Energy, Metric, Percentiles, Region, Run, Value, Verdict};
+use rawpmc_model::{Absent, Code, Formula, Reason};
 
 use super::classify;
 use crate::results::Loaded;

@@ -1,7 +1,6 @@
 //! Reasons why two results may differ although the program did not.
 
-use rawpmc::{Backend, Verdict};
-use rawpmc_model::report::{Region, Report};
+use rawpmc_model::report::{Backend, Region, Report, Verdict};
 
 use crate::results::Loaded;
 

@@ -1,7 +1,7 @@
 //! The wording that the table, Markdown and HTML share.
 
 use indexmap::{IndexMap, IndexSet};
-use rawpmc_model::event::Absent;
+use rawpmc_model::Absent;
 use rawpmc_model::report::text::plural;
 
 use super::change::FEWEST_SAMPLES;

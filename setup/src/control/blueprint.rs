@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use rawpmc::{Error, Ring};
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::{Counter, Request, Selection};
 use rawpmc_model::events;
 use rawpmc_model::plan::{Plan, plan, plan_beside};
 use rawpmc_model::processor::Processor;
 use rawpmc_model::record::{Programmed, Record};
+use rawpmc_model::{Counter, CpuList, Error, Request, Ring, Selection};
 use serde::{Deserialize, Serialize};
 
 use super::Result;

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use rawpmc::{Error, Ring};
+use rawpmc_model::{Error, Ring};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 

@@ -2,8 +2,7 @@
 
 use std::str::FromStr;
 
-use rawpmc::Error;
-use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::{CpuList, Error};
 
 use super::Result;
 use crate::machine::{Machine, kernel};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rawpmc::Error;
+use rawpmc_model::Error;
 
 use super::Result;
 use super::journal::Value;

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rawpmc::Error;
-use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::record::record_path;
+use rawpmc_model::{CpuList, Error};
 
 use super::energy_access::Grant;
 use super::journal::{self, Claim, Owner, Value};

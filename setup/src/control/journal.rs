@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use procfs::FromRead;
 use procfs::process::Stat;
-use rawpmc::Error;
+use rawpmc_model::Error;
 use rawpmc_model::record::{BOOT_ID, DIRECTORY};
 use serde::{Deserialize, Serialize};
 

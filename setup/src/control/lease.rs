@@ -1,7 +1,6 @@
 //! CPUs that are set up for as long as one process measures on them.
 
-use rawpmc::Error;
-use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::{CpuList, Error};
 
 use super::install::{Lasting, Terms, require_access};
 use super::journal::Owner;

@@ -2,10 +2,9 @@
 
 use std::io::{self, Write};
 
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::Origin;
 use rawpmc_model::report::text::{columns, printable};
 use rawpmc_model::report::{json_text, spreadsheet_safe};
+use rawpmc_model::{CpuList, Origin};
 use serde_json::{Value, json};
 
 use super::Blueprint;

@@ -2,8 +2,7 @@
 //! test them on.
 
 use rawpmc_linux::probe;
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::Request;
+use rawpmc_model::{CpuList, Request};
 
 use super::lease::Lease;
 use super::{Blueprints, Result, for_this_machine};

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use rawpmc::Error;
+use rawpmc_model::Error;
 
 use super::Result;
 use super::journal::{Owner, Value};

@@ -3,9 +3,8 @@
 
 use std::path::Path;
 
-use rawpmc::Error;
-use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::record::{DIRECTORY, cpu_of_record};
+use rawpmc_model::{CpuList, Error};
 
 use super::Result;
 use super::journal::{Journal, Value};

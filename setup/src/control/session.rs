@@ -1,6 +1,6 @@
 //! A session holds the lock and the journal. It has the steps that setting up and releasing have in common.
 
-use rawpmc::Error;
+use rawpmc_model::Error;
 use rawpmc_model::record::{DIRECTORY, record_path};
 
 use super::Result;

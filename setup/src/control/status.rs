@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::CpuList;
 use rawpmc_model::record::{DIRECTORY, HOLDER_DIED, Record, record_path};
 
 use super::journal::{Claim, Journal, Owner};

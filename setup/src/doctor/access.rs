@@ -1,6 +1,6 @@
 //! Checks of what can keep a user from the counters.
 
-use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::CpuList;
 use rawpmc_model::processor::{CoreKind, Identity, Pmu};
 
 use super::{AS_ROOT, Facts, Finding, Level};

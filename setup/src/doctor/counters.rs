@@ -1,8 +1,6 @@
 //! Finds counters that firmware or another tool has left running.
 
-use rawpmc::Error;
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::{Counter, Request};
+use rawpmc_model::{Counter, CpuList, Error, Request};
 
 use super::{Facts, Finding, Level};
 use crate::control::for_this_machine;

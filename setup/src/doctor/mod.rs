@@ -8,12 +8,10 @@ pub(crate) mod self_test;
 mod tests;
 pub(crate) mod trials;
 
-use rawpmc::Error;
 use rawpmc_linux::energy::{SensorRequest, Sensors};
-use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::processor::{KernelView, Processor};
-use rawpmc_model::reason::Reason;
 use rawpmc_model::report::text::printable_lines;
+use rawpmc_model::{CpuList, Error, Reason};
 
 use crate::control::{self, Cpus, DEFAULT_CPU, Status};
 use crate::machine::{Machine, kernel};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::CpuList;
 
 use super::{Facts, Finding, Level};
 use crate::machine::kernel;

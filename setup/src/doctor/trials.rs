@@ -1,10 +1,9 @@
 //! Checks that open perf events. They use the real machine, and not the `Machine` that tests replace.
 
-use rawpmc::{Error, Ring};
 use rawpmc_linux::perf::{Choice, core_groups};
 use rawpmc_linux::source::PerfSet;
-use rawpmc_model::event::{Origin, Software};
 use rawpmc_model::events::{Table, defaults};
+use rawpmc_model::{Error, Origin, Ring, Software};
 
 use super::{AS_ROOT, Facts, Finding, Level, access};
 

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use rawpmc::{Backend, Ring};
 use rawpmc_linux::energy::{Reading, Sensors};
 use rawpmc_linux::source::{Source, region_of_one_call};
+use rawpmc_model::Ring;
 use rawpmc_model::names::TOTAL;
-use rawpmc_model::report::{Energy, Report, TIME, Value};
+use rawpmc_model::report::{Backend, Energy, Report, TIME, Value};
 
 /// What each domain drew since its last figure.
 pub(crate) struct Period<'a> {

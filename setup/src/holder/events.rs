@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::Read;
 
 use perf_event_open_sys::bindings::{PERF_COUNT_SW_DUMMY, PERF_TYPE_SOFTWARE, perf_event_attr};
-use rawpmc::Error;
 use rawpmc_linux::sys::perf;
 use rawpmc_linux::topology::Topology;
+use rawpmc_model::Error;
 use rawpmc_read::sys::Pages;
 
 /// Retired instructions, which every processor has.

@@ -21,11 +21,10 @@ use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::SigSet;
 use nix::unistd::Pid;
-use rawpmc::Error;
 use rawpmc_linux::set_up::set_up_cpus;
 use rawpmc_linux::topology::Topology;
-use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::record::socket_path;
+use rawpmc_model::{CpuList, Error};
 use rawpmc_read::holder::TIMEOUT;
 
 pub(crate) use self::events::allow_rdpmc;

@@ -10,8 +10,7 @@ use std::{env, mem};
 use nix::sys::prctl;
 use nix::sys::signal::SigSet;
 use nix::unistd::{self, Gid, Uid};
-use rawpmc::Error;
-use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::{CpuList, Error};
 
 use super::{Readers, sys};
 

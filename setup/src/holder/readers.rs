@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use nix::unistd::{self, Uid};
-use rawpmc::Error;
+use rawpmc_model::Error;
 use serde::{Deserialize, Serialize};
 
 use crate::user::User;

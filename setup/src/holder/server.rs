@@ -13,8 +13,8 @@ use nix::sys::socket::{
     self, AddressFamily, Backlog, ControlMessage, MsgFlags, NetlinkAddr, SockFlag, SockProtocol, SockType,
     UnixAddr,
 };
-use rawpmc::Error;
 use rawpmc_linux::topology::{CPUS, Topology};
+use rawpmc_model::Error;
 use rawpmc_model::record::{generation_path, socket_path};
 use rawpmc_read::holder::{RDPMC_OFF, RDPMC_ON};
 

@@ -1,7 +1,7 @@
 //! The page's small drawings. Each repeats figures that the page also gives as text.
 
 use maud::{Markup, html};
-use rawpmc_model::formula::Better;
+use rawpmc_model::Better;
 use rawpmc_model::report::text::{amount, percent};
 use rawpmc_model::report::{TopDown, Value};
 

@@ -5,14 +5,12 @@ mod render;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rawpmc::Ring;
-use rawpmc_model::event::Software;
 use rawpmc_model::events::format::{Definition, Group};
 use rawpmc_model::events::values::CounterSet;
 use rawpmc_model::events::{Needs, Table, model_name, processor_named};
-use rawpmc_model::formula::Formula;
 use rawpmc_model::processor;
 use rawpmc_model::processor::Processor;
+use rawpmc_model::{Formula, Ring, Software};
 pub(crate) use render::{models, render};
 use serde::Serialize;
 

@@ -14,11 +14,10 @@ use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg};
 use nix::sys::signal::{self, Signal};
 use nix::unistd::{Pid, geteuid};
-use rawpmc::Error;
 use rawpmc_linux::affinity::pin;
-use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::processor::{Cpuid, KernelView, Processor};
 use rawpmc_model::record::{DIRECTORY, GENERATION_STEP, READERS_LOCK, generation_path};
+use rawpmc_model::{CpuList, Error};
 
 use super::{Access, Guard, Holding, Machine, sys};
 use crate::child::DeferredSignals;

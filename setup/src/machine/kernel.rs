@@ -6,12 +6,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
-use rawpmc::Error;
 pub(crate) use rawpmc_linux::sysfs::NMI_WATCHDOG;
 pub(crate) use rawpmc_linux::topology::CPUS;
 use rawpmc_linux::topology::Topology;
-use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::processor::{KernelView, Processor, Vendor};
+use rawpmc_model::{CpuList, Error};
 
 use super::Machine;
 

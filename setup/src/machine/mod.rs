@@ -14,9 +14,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub(crate) use host::Host;
-use rawpmc::Error;
-use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::processor::{KernelView, Processor};
+use rawpmc_model::{CpuList, Error};
 use serde::{Deserialize, Serialize};
 
 use crate::holder::Readers;

@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::errno::Errno;
-use rawpmc::Error;
-use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::processor::{Cpuid, KernelView, Processor};
 use rawpmc_model::record::{BOOT_ID, DIRECTORY, GENERATION_STEP, Record, record_path};
+use rawpmc_model::{CpuList, Error};
 use vpmu_model::{Cpu, CpuidLeaf, Place, Pmu, Profile, Ring, Vendor, Work, msr};
 
 use super::{Access, Guard, Holding, Machine, kernel};

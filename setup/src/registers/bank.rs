@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use rawpmc::Error;
-use rawpmc_model::event::Counter;
 use rawpmc_model::record::PRELOAD;
+use rawpmc_model::{Counter, Error};
 use x86::msr::IA32_PERF_CAPABILITIES;
 
 use super::image::Image;

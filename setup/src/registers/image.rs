@@ -3,10 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use rawpmc::{Error, Ring};
-use rawpmc_model::event::Counter;
 use rawpmc_model::plan::Plan;
 use rawpmc_model::record::PRELOAD;
+use rawpmc_model::{Counter, Error, Ring};
 use serde::{Deserialize, Serialize};
 
 use super::layout::{Control, Layout, Register, global_bit};

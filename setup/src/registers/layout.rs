@@ -3,9 +3,8 @@
 
 use std::fmt;
 
-use rawpmc::Ring;
-use rawpmc_model::event::Counter;
 use rawpmc_model::processor::{Pmu, Vendor};
+use rawpmc_model::{Counter, Ring};
 use serde::{Deserialize, Serialize};
 use x86::msr::{
     IA32_A_PMC0, IA32_FIXED_CTR_CTRL, IA32_FIXED_CTR0, IA32_PERF_GLOBAL_CTRL, IA32_PERF_GLOBAL_OVF_CTRL,

@@ -3,10 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
-use rawpmc::{Error, Verdict};
 use rawpmc_linux::save::job_files::{Neighbours, neighbours};
-use rawpmc_model::reason::{Code, Reason};
-use rawpmc_model::report::{Job, Machine};
+use rawpmc_model::report::{Job, Machine, Verdict};
+use rawpmc_model::{Code, Error, Reason};
 
 use super::merge::{Relation, merge};
 use super::origins::origins;

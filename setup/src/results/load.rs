@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use rawpmc::Error;
+use rawpmc_model::Error;
 use rawpmc_model::report::text::printable;
 use rawpmc_model::report::{Document, FORMAT, Report, make_integers};
 use serde::Deserialize;

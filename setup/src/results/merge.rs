@@ -1,11 +1,10 @@
 //! Many results as one: totals add up, and each keeps its spread across the results.
 
 use indexmap::{IndexMap, IndexSet};
-use rawpmc::Error;
-use rawpmc_model::formula::Formula;
 use rawpmc_model::report::combine::{Combine, Part, checked_sum, combine, common, grouped, known_runs};
 use rawpmc_model::report::text::{plural, printable};
 use rawpmc_model::report::{Machine, Region, Report};
+use rawpmc_model::{Error, Formula};
 
 use super::Loaded;
 use super::origins::{self, Distinct};

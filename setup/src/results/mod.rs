@@ -8,9 +8,9 @@ mod origins;
 use std::io::{self, Write};
 use std::path::Path;
 
-use rawpmc::Error;
 use rawpmc_linux::machine::measured_here;
 use rawpmc_linux::save::replace_file;
+use rawpmc_model::Error;
 use rawpmc_model::report::Report;
 
 pub(crate) use self::job::load_jobs;

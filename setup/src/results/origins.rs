@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
-use rawpmc::Error;
+use rawpmc_model::Error;
 use rawpmc_model::report::{Machine, Origin, Region, Report, TIME};
 
 use super::Loaded;

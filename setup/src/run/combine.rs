@@ -1,6 +1,6 @@
 //! Putting regions together: those of an execution's processes, of a run's passes, and of all runs.
 
-use rawpmc::Error;
+use rawpmc_model::Error;
 use rawpmc_model::names::TOTAL;
 use rawpmc_model::report::Region;
 use rawpmc_model::report::combine::{Combine, Part, Recounts, combine, grouped};
@@ -47,10 +47,9 @@ pub(super) fn runs(runs: &[Vec<Region>]) -> Result<Vec<Region>, Error> {
 
 #[cfg(test)]
 mod tests {
-    use rawpmc_model::formula::Formula;
     use rawpmc_model::names::INSTRUCTIONS;
-    use rawpmc_model::reason::Code;
     use rawpmc_model::report::{Energy, TIME, Value, Verdict};
+    use rawpmc_model::{Code, Formula};
 
     use super::*;
 

@@ -8,9 +8,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
-use rawpmc::Error;
 use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::sys::environment::variable;
+use rawpmc_model::Error;
 
 use crate::results::{Loaded, load};
 use crate::user::{User, act_as};

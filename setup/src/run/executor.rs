@@ -3,10 +3,9 @@
 use std::ffi::OsString;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use rawpmc::{Error, Verdict};
 use rawpmc_linux::energy::Totals;
-use rawpmc_model::event::{Event, Origin};
-use rawpmc_model::report::{Region, Value};
+use rawpmc_model::report::{Region, Value, Verdict};
+use rawpmc_model::{Error, Event, Origin};
 
 use super::launcher::{Finished, Launcher};
 use super::perf;

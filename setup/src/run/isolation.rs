@@ -1,6 +1,6 @@
 //! Keeping disturbances away from the measured CPUs: prefetchers and SMT siblings.
 
-use rawpmc::Error;
+use rawpmc_model::Error;
 
 use super::options::RunOptions;
 use crate::control::Blueprints;

@@ -8,7 +8,7 @@ use nix::unistd::Pid;
 use rawpmc_linux::energy::{Sensors, Totals};
 use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::source::{Interval, Sample, Source};
-use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::CpuList;
 use rawpmc_read::sys::tsc;
 
 use super::exchange::Exchange;

@@ -25,12 +25,10 @@ use std::ffi::OsString;
 use std::ops::Range;
 use std::time::Instant;
 
-use rawpmc::Error;
 use rawpmc_linux::energy::{SensorRequest, Sensors};
 use rawpmc_linux::options::Options;
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::{Event, Software};
 use rawpmc_model::report::Report;
+use rawpmc_model::{CpuList, Error, Event, Software};
 use rawpmc_read::sys::tsc;
 
 use self::exchange::Exchange;

@@ -4,15 +4,12 @@ use std::fs;
 use std::time::Duration;
 
 use nix::unistd::gettid;
-use rawpmc::{Error, Ring, Verdict};
 use rawpmc_linux::affinity::{self, Confinement};
 use rawpmc_linux::perf::Count;
 use rawpmc_linux::source::{Column, Extent, Sample, Source, region_of_one_call};
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::{Event, Software};
-use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::record::generation_path;
-use rawpmc_model::report::Region;
+use rawpmc_model::report::{Region, Verdict};
+use rawpmc_model::{Code, CpuList, Error, Event, Reason, Ring, Software};
 
 use super::launcher::Finished;
 use super::straying::StrayingCheck;

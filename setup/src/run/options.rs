@@ -3,8 +3,8 @@
 use std::path;
 
 use nix::unistd::Uid;
-use rawpmc::Error;
 use rawpmc_linux::options::Options;
+use rawpmc_model::Error;
 
 use crate::control::Cpus;
 use crate::event_options::EventOptions;

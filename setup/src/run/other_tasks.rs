@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
-use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::CpuList;
 use rawpmc_read::switch_log::{Position, Record, SwitchLog, turns};
 
 use crate::holder::Writer;

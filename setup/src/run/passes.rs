@@ -1,9 +1,8 @@
 //! Splitting the events into passes that fit every kind of core that the command may run on.
 
-use rawpmc::{Error, ErrorKind};
-use rawpmc_model::event::{Request, Selection};
 pub(super) use rawpmc_model::plan::Core;
 use rawpmc_model::plan::passes_for_all;
+use rawpmc_model::{Error, ErrorKind, Request, Selection};
 
 /// The fewest passes for `request`. `whole` is what it stands for on all of `cores`, and gets a note
 /// if a metric has to be put together from several passes.
@@ -23,7 +22,7 @@ pub(super) fn split(request: &Request, whole: &mut Selection, cores: &[Core]) ->
 
 #[cfg(test)]
 mod tests {
-    use rawpmc_model::event::Counter;
+    use rawpmc_model::Counter;
     use rawpmc_model::events::{processor_named, select};
 
     use super::*;

@@ -3,17 +3,14 @@
 use std::fs::File;
 
 use nix::unistd::gettid;
-use rawpmc::{Backend, Error, ErrorKind, Verdict};
 use rawpmc_linux::affinity::{self, Confinement};
 use rawpmc_linux::options::Options;
 use rawpmc_linux::perf::{Choice, RunSettings, Scheduling, Scope, core_groups};
 use rawpmc_linux::set_up::set_up_cpus;
 use rawpmc_linux::source::{PerfSet, Source, region_of_one_call};
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::{Event, Selection};
 use rawpmc_model::processor::CoreGroup;
-use rawpmc_model::reason::Code;
-use rawpmc_model::report::Region;
+use rawpmc_model::report::{Backend, Region, Verdict};
+use rawpmc_model::{Code, CpuList, Error, ErrorKind, Event, Selection};
 
 use super::launcher::Finished;
 use super::passes::{Core, split};

@@ -1,9 +1,8 @@
 //! What is counted in each pass, and by which of the two methods.
 
-use rawpmc::{Backend, Error};
 use rawpmc_linux::options::Options;
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::Selection;
+use rawpmc_model::report::Backend;
+use rawpmc_model::{CpuList, Error, Selection};
 
 use super::options::RunOptions;
 use super::perf::PerfPasses;

@@ -1,9 +1,7 @@
 //! Setting CPUs up for each pass of `run -c`.
 
-use rawpmc::Error;
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::{Request, Selection};
 use rawpmc_model::events::select;
+use rawpmc_model::{CpuList, Error, Request, Selection};
 
 use super::isolation;
 use super::msr_set::MsrSet;

@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::reason::{Code, Reason};
+use rawpmc_model::{Code, CpuList, Reason};
 
 use crate::machine::{Host, Machine, kernel};
 

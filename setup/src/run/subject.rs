@@ -4,17 +4,13 @@ use std::ffi::OsString;
 use std::mem;
 
 use indexmap::{IndexMap, IndexSet};
-use rawpmc::{Backend, Ring, Verdict};
 use rawpmc_linux::energy::Totals;
 use rawpmc_linux::perf::{core_groups, watchdog_counter};
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::Absent;
-use rawpmc_model::formula::Formula;
 use rawpmc_model::names::INSTRUCTIONS;
-use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::combine::Recounts;
 use rawpmc_model::report::text::plural;
-use rawpmc_model::report::{Region, Report, TIME, TSC};
+use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Verdict};
+use rawpmc_model::{Absent, Code, CpuList, Formula, Reason, Ring};
 
 use super::combine;
 use super::executor::{Execution, Executor, set_energy};
@@ -362,7 +358,7 @@ fn command_line(words: &[OsString]) -> String {
 mod tests {
     #[test]
     fn no_region_is_told_to_reset_the_cpus_of_its_own_run() {
-        use rawpmc_model::reason::Code;
+        use rawpmc_model::Code;
         let reasons = [
             Code::CpuIsSetUp.because("in the way").with_cure("reset"),
             Code::NoCounter.because("too many").with_cure("fewer events"),

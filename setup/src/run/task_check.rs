@@ -6,14 +6,11 @@ use std::process;
 use std::time::Duration;
 
 use nix::unistd::Pid;
-use rawpmc::{Backend, Error, Verdict};
 use rawpmc_linux::counters::TaskLog;
 use rawpmc_linux::topology::Topology;
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::{Absent, Selection, Software};
 use rawpmc_model::names::INSTRUCTIONS;
-use rawpmc_model::reason::{Code, Reason};
-use rawpmc_model::report::Region;
+use rawpmc_model::report::{Backend, Region, Verdict};
+use rawpmc_model::{Absent, Code, CpuList, Error, Reason, Selection, Software};
 use rawpmc_read::sys::tsc;
 
 use super::other_tasks::{OtherTasks, Share};

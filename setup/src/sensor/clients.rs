@@ -11,7 +11,7 @@ use std::os::unix::net::UnixDatagram;
 use nix::errno::Errno;
 use nix::sys::socket::{UnixAddr, connect};
 use nix::unistd::{Pid, Uid};
-use rawpmc::Error;
+use rawpmc_model::Error;
 
 use super::process;
 use super::socket_owner::UdpOwners;

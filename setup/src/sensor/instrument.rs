@@ -7,12 +7,11 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{Pid, Uid};
-use rawpmc::{Error, Ring};
 use rawpmc_linux::energy::{SensorRequest, Sensors};
 use rawpmc_linux::perf::Choice;
 use rawpmc_linux::source::{Column, Interval, PerfSet, Sample};
 use rawpmc_linux::topology::Topology;
-use rawpmc_model::reason::{Code, Reason};
+use rawpmc_model::{Code, Error, Reason, Ring};
 use rawpmc_read::sys::tsc;
 
 use super::process::Process;

@@ -1,9 +1,8 @@
 //! Reports as rawpmc's own results, in which the records of one name are the calls of one region.
 
 use indexmap::IndexMap;
-use rawpmc::Backend;
 use rawpmc_linux::source::{Sample, region_of};
-use rawpmc_model::report::Report;
+use rawpmc_model::report::{Backend, Report};
 
 use super::instrument::{Instrument, Record};
 

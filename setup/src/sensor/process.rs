@@ -10,11 +10,11 @@ use nix::sys::stat::fstatat;
 use nix::unistd::{Pid, Uid, getpid};
 use procfs::FromRead;
 use procfs::process::Stat;
-use rawpmc::Error;
 use rawpmc_linux::counters::BoundedLog;
 use rawpmc_linux::perf::{Choice, Scheduling, Scope};
 use rawpmc_linux::source::PerfSet;
 use rawpmc_linux::task::{has_ended, processes, threads_of};
+use rawpmc_model::Error;
 
 pub(super) struct Process {
     /// Its directory in `/proc`. This still means the same process after the id has been used again.

@@ -7,9 +7,9 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use nix::unistd::Pid;
-use rawpmc::Error;
 use rawpmc_linux::source::Sample;
 use rawpmc_linux::task;
+use rawpmc_model::Error;
 use rawpmc_model::report::text::{plural, printable};
 
 use super::clients::{Client, Clients, Origin, Peer, Sender, unknown_sender};

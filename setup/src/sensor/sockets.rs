@@ -14,7 +14,7 @@ use nix::sys::socket::{
 };
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::Pid;
-use rawpmc::Error;
+use rawpmc_model::Error;
 
 use super::clients::Origin;
 use super::message::LONGEST_MESSAGE;

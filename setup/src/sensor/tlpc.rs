@@ -7,9 +7,8 @@ use indexmap::IndexMap;
 use rawpmc_linux::perf::{Count, took_turns};
 use rawpmc_linux::probe;
 use rawpmc_linux::source::Sample;
-use rawpmc_model::event::Event;
-use rawpmc_model::reason::Reason;
 use rawpmc_model::report::text::plural;
+use rawpmc_model::{Event, Reason};
 
 use super::instrument::{Instrument, Record};
 use crate::results::TLPC_ENERGY_KEY as ENERGY_KEY;

@@ -1,12 +1,11 @@
 //! The events that were asked for, and which of them this user may count.
 
-use rawpmc::{Error, Ring};
 use rawpmc_linux::options::Options;
 use rawpmc_linux::perf::Choice;
 use rawpmc_linux::source::{Column, PerfSet, Source};
 use rawpmc_linux::topology::Topology;
-use rawpmc_model::event::{Selection, Software};
 use rawpmc_model::events::syntax;
+use rawpmc_model::{Error, Ring, Selection, Software};
 
 /// TLPC-sensor's keys, and the event behind each.
 const DEFAULT_EVENTS: [(&str, &str); 3] =

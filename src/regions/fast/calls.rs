@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, fence};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rawpmc_linux::energy::Totals;
-use rawpmc_model::reason::Reason;
+use rawpmc_model::Reason;
 use rawpmc_model::report::{VERDICTS, Verdict};
 
 use super::series::{Series, add_one};

@@ -2,7 +2,7 @@
 
 use std::mem::discriminant;
 
-use rawpmc_model::reason::Code;
+use rawpmc_model::Code;
 use rawpmc_model::report::Verdict;
 
 use super::calls::Quality;

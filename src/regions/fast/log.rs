@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::Verdict;
+use rawpmc_model::{Code, Reason};
 
 use super::calls::Calls;
 use super::open_calls::OpenCalls;

@@ -1,6 +1,6 @@
 //! Regions that nest too deep, end in the wrong order, or never end.
 
-use rawpmc_model::error::{Error, Result};
+use rawpmc_model::{Error, Result};
 
 use super::calls::Quality;
 use super::causes::Cause;

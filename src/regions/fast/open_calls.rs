@@ -7,7 +7,7 @@ use std::io::IoSliceMut;
 
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::gettid;
-use rawpmc_model::reason::Code;
+use rawpmc_model::Code;
 
 use crate::regions::summary::{Path, Summary};
 

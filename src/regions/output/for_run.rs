@@ -8,7 +8,7 @@ use std::{fs, process};
 use rawpmc_linux::machine::measured_here;
 use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::save::{expand_path, replace_file};
-use rawpmc_model::error::Result;
+use rawpmc_model::Result;
 use rawpmc_model::report::Report;
 
 /// A symbolic link that tells `rawpmc run` that this process has regions which it has not saved yet.

@@ -24,7 +24,7 @@ use rawpmc_linux::save::{
     descriptor_named, expand_path, form_for, open_for_writing, replace_file, unwritable,
 };
 use rawpmc_linux::sys::{environment, files};
-use rawpmc_model::error::Result;
+use rawpmc_model::Result;
 use rawpmc_model::report::{Job, Machine, Report};
 
 use super::VARIABLE;

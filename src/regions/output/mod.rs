@@ -16,7 +16,7 @@ use nix::sys::resource::{Resource, getrlimit};
 use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::save::{expand_path, form_for};
 use rawpmc_linux::sys::{environment, files};
-use rawpmc_model::error::Result;
+use rawpmc_model::Result;
 
 use self::for_run::UnsavedMarker;
 use self::job::Destination;

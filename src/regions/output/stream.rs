@@ -8,7 +8,7 @@ use std::path::Path;
 use rawpmc_linux::descriptor::Descriptor;
 use rawpmc_linux::save::{descriptor_named, unwritable};
 use rawpmc_linux::sys::files;
-use rawpmc_model::error::Result;
+use rawpmc_model::Result;
 
 pub(super) struct KeptStream {
     number: RawFd,

@@ -4,10 +4,8 @@ use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use nix::unistd::Pid;
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::error::Result;
-use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::Verdict;
+use rawpmc_model::{Code, CpuList, Reason, Result};
 
 use super::task_log::{Detached, TaskLog};
 use crate::descriptor::Descriptor;

@@ -2,17 +2,14 @@
 
 use nix::errno::Errno;
 use perf_event_open_sys::bindings as abi;
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::error::{Error, Result};
-use rawpmc_model::event;
-use rawpmc_model::event::{Encoding, Origin, Ring, Selection, Software};
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::report::Backend;
+use rawpmc_model::{CpuList, Encoding, Error, Event, Origin, Result, Ring, Selection, Software};
 
 use super::{Counters, Target};
 use crate::options::{Options, Where};
 use crate::per_process::PerProcess;
-use crate::perf::{Choice, Event, Scope, core_groups, no_pmu};
+use crate::perf::{Choice, OpenEvent, Scope, core_groups, no_pmu};
 use crate::source::Opener;
 
 /// perf's names for the configs of `PERF_TYPE_HARDWARE`, from 0.
@@ -117,7 +114,7 @@ impl GenericEvent {
         known.filter(|_| self.ring.is_none()).map(|(software, _)| software)
     }
 
-    fn event(&self, ring: Ring, probed: Option<Encoding>) -> event::Event {
+    fn event(&self, ring: Ring, probed: Option<Encoding>) -> Event {
         // These happen in the kernel, so in user mode alone they would be a false 0.
         let is_of_kernel = self.perf_type == abi::PERF_TYPE_TRACEPOINT
             || [abi::PERF_COUNT_SW_CPU_MIGRATIONS, abi::PERF_COUNT_SW_CGROUP_SWITCHES]
@@ -126,13 +123,13 @@ impl GenericEvent {
         let ring = self.ring.unwrap_or(if is_of_kernel { Ring::All } else { ring });
         // The encoding is not what is opened. It only finds what a probe has seen of the event.
         let (name, encoding) = (self.name(), probed.unwrap_or(Encoding { config: 0, extra: None }));
-        let other = || event::Event::new(&name, &name, ring, Origin::Hardware(encoding));
+        let other = || Event::new(&name, &name, ring, Origin::Hardware(encoding));
         self.software().map_or_else(other, Software::event)
     }
 
     /// On a hybrid, a generic event goes to one kind of core, which the upper half of its config names.
     /// So it is opened for each kind that has it.
-    fn open(&self, event: &event::Event, scope: Scope, groups: &[CoreGroup]) -> Result<Event> {
+    fn open(&self, event: &Event, scope: Scope, groups: &[CoreGroup]) -> Result<OpenEvent> {
         let is_generic = [abi::PERF_TYPE_HARDWARE, abi::PERF_TYPE_HW_CACHE].contains(&self.perf_type);
         let is_of_cores = is_generic || self.perf_type == abi::PERF_TYPE_RAW;
         let mut configs = vec![self.config];
@@ -152,7 +149,7 @@ impl GenericEvent {
         match refusal {
             Errno::ENOENT if is_of_cores && groups.is_empty() => Err(no_pmu()),
             Errno::ENOENT | Errno::EINVAL if !files.is_empty() => {
-                Ok(Event { is_partial: is_of_cores && files.len() < groups.len(), files, scope })
+                Ok(OpenEvent { is_partial: is_of_cores && files.len() < groups.len(), files, scope })
             }
             errno => Err(scope.refusal(errno, event)),
         }
@@ -177,16 +174,15 @@ impl Counters {
             _ => None,
         };
         let choice = Choice { selection, ring, ..Choice::without_counters(&Options::default(), &no_pmu())? };
-        let open = |event: &event::Event, scope| match events.iter().find(|it| it.name() == event.name) {
+        let open = |event: &Event, scope| match events.iter().find(|it| it.name() == event.name) {
             Some(generic) if event.is_hardware() => match &no_counters {
                 Some(refusal) => Err(Error::clone(refusal)),
                 None if groups.is_empty() && generic.perf_type == abi::PERF_TYPE_HARDWARE => Err(no_pmu()),
                 None => generic.probed(&groups).and_then(|_| generic.open(event, scope, &groups)),
             },
-            _ => Event::open(&choice, event, scope),
+            _ => OpenEvent::open(&choice, event, scope),
         };
-        let is_basic =
-            |event: &event::Event| ["instructions", "cycles", "ref-cycles"].contains(&&*event.name);
+        let is_basic = |event: &Event| ["instructions", "cycles", "ref-cycles"].contains(&&*event.name);
         // `PerfEvent.hpp` nearly fills the counters, and may add events later.
         let is_crowded = target == Target::ThreadAndChildren;
         Self::follow(target, &Opener { choice: &choice, open: Box::new(open) }, is_basic, is_crowded)

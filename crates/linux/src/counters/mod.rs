@@ -9,12 +9,9 @@ use std::fmt;
 use std::time::Duration;
 
 use nix::unistd::Pid;
-use rawpmc_model::error::{Error, Result};
-use rawpmc_model::event;
-use rawpmc_model::formula::Formula;
 use rawpmc_model::processor::{Vendor, identity};
-use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Verdict};
+use rawpmc_model::{Code, Error, Event, Formula, Origin, Reason, Result};
 use rawpmc_read::sys::tsc;
 
 pub use self::checks::BoundedLog;
@@ -78,7 +75,7 @@ impl Counters {
     fn follow(
         target: Target,
         opener: &Opener<'_>,
-        is_basic: fn(&event::Event) -> bool,
+        is_basic: fn(&Event) -> bool,
         is_crowded: bool,
     ) -> Result<Self> {
         // Measuring the TSC's frequency may sleep, which must not happen in a region.
@@ -231,8 +228,8 @@ impl Counters {
 }
 
 /// Whether `event` is instructions, cycles or reference cycles.
-fn is_basic(event: &event::Event) -> bool {
-    let event::Origin::Hardware(code) = event.source else { return false };
+fn is_basic(event: &Event) -> bool {
+    let Origin::Hardware(code) = event.source else { return false };
     let cycles = if identity().vendor == Vendor::Intel { 0x3c } else { 0x76 };
     event.ring.counts_user() && [0xc0, cycles, 0x300].contains(&code.config)
 }

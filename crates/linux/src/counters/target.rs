@@ -1,8 +1,7 @@
 //! [`Target`]: the threads that counters follow.
 
 use nix::unistd::{Pid, gettid};
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::error::{Error, Result};
+use rawpmc_model::{CpuList, Error, Result};
 
 use crate::perf::{Scheduling, Scope};
 use crate::topology::Topology;

@@ -13,9 +13,8 @@ use nix::errno::Errno;
 use nix::libc::CLOCK_MONOTONIC;
 use nix::unistd::Pid;
 use perf_event_open_sys::bindings as abi;
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::text::printable;
+use rawpmc_model::{Code, CpuList, Reason};
 use rawpmc_read::sys::Pages;
 
 use crate::perf::{Scheduling, Scope};

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::error::Error;
 use rawpmc_model::processor::{Identity, Vendor};
-use rawpmc_model::reason::Code;
+use rawpmc_model::{Code, CpuList, Error};
 
 use super::counter::{Counter, REGISTER_RANGE, time_to_draw};
 use super::domain::{Domain, Interface, Quantity};

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use nix::time::ClockId;
 use perf_event_open_sys::bindings::perf_event_attr;
-use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::CpuList;
 use rawpmc_model::processor;
 use rawpmc_model::processor::Identity;
 use rawpmc_read::powercap::read_number;

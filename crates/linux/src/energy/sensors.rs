@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rawpmc_model::error::Result;
+use rawpmc_model::Result;
 
 use super::counter::{Counter, Point};
 use super::discovery::{Catalog, SensorRequest, discover};

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rawpmc_model::event::Absent;
-use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::Energy;
+use rawpmc_model::{Absent, Code, Reason};
 
 use super::discovery::{Catalog, Label};
 use super::domain::{Domain, Quantity};

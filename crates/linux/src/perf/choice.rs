@@ -1,11 +1,10 @@
 //! The events to open, resolved for every kind of core that the thread may run on.
 
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::error::{Error, ErrorKind, Result};
-use rawpmc_model::event::{Absent, Encoding, Event, Origin, Ring, Selection, Software};
 use rawpmc_model::events::{DEFAULT_EVENTS, defaults};
 use rawpmc_model::processor::CoreGroup;
-use rawpmc_model::reason::Reason;
+use rawpmc_model::{
+    Absent, CpuList, Encoding, Error, ErrorKind, Event, Origin, Reason, Result, Ring, Selection, Software,
+};
 
 use super::cores::core_groups;
 use super::format::can_encode;

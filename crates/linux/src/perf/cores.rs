@@ -1,6 +1,6 @@
 //! The kinds of core as perf sees them.
 
-use rawpmc_model::event::Counter;
+use rawpmc_model::Counter;
 use rawpmc_model::processor::{CoreGroup, Cpuid, Vendor, groups_of};
 
 use crate::topology::Topology;

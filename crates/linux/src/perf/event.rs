@@ -6,10 +6,7 @@ use std::sync::{Arc, Weak};
 use nix::errno::Errno;
 use nix::unistd::{Pid, gettid};
 use perf_event_open_sys::bindings as abi;
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::error::{Error, Result};
-use rawpmc_model::event;
-use rawpmc_model::event::{Origin, Ring, Software};
+use rawpmc_model::{CpuList, Error, Event, Origin, Result, Ring, Software};
 
 use super::choice::{Choice, Kind};
 use super::refusal;
@@ -59,7 +56,7 @@ impl Scope {
     }
 
     /// Why the kernel would not open `event`.
-    pub fn refusal(self, errno: Errno, event: &event::Event) -> Error {
+    pub fn refusal(self, errno: Errno, event: &Event) -> Error {
         refusal::explain(errno, event, event.ring, self.thread)
     }
 }
@@ -96,7 +93,7 @@ impl Descriptors {
 
 /// The descriptors whose counts add up to one event's.
 #[derive(Debug)]
-pub struct Event {
+pub struct OpenEvent {
     /// One for each kind of core.
     pub files: Vec<Arc<Descriptor>>,
     /// What it counts.
@@ -105,19 +102,14 @@ pub struct Event {
     pub is_partial: bool,
 }
 
-impl Event {
+impl OpenEvent {
     /// Opens one of `choice`'s events. It counts from now on.
-    pub fn open(choice: &Choice, event: &event::Event, scope: Scope) -> Result<Self> {
+    pub fn open(choice: &Choice, event: &Event, scope: Scope) -> Result<Self> {
         Self::open_in(&Descriptors::default(), choice, event, scope)
     }
 
     /// As [`open`](Self::open), as one of a set of events that are opened together.
-    pub(crate) fn open_in(
-        set: &Descriptors,
-        choice: &Choice,
-        event: &event::Event,
-        scope: Scope,
-    ) -> Result<Self> {
+    pub(crate) fn open_in(set: &Descriptors, choice: &Choice, event: &Event, scope: Scope) -> Result<Self> {
         let refused = |ring| move |errno| refusal::explain(errno, event, ring, scope.thread);
         if let Origin::Software(software) = event.source {
             let file = open_software(software, scope).map_err(refused(Ring::All))?;
@@ -140,7 +132,7 @@ pub const USER_FAULTS_ONLY: &str = "page faults inside system calls, such as a `
                                     counted; try: sudo sysctl kernel.perf_event_paranoid=1";
 
 /// At `perf_event_paranoid` 2, faults taken in the kernel are not counted. This then relabels the event.
-pub(crate) fn limit_page_faults_to_user_mode(event: &mut event::Event) {
+pub(crate) fn limit_page_faults_to_user_mode(event: &mut Event) {
     let scope = || Scope::this_thread(Scheduling::Shared);
     let probe = || Attributes::software(abi::PERF_COUNT_SW_DUMMY, Ring::All, scope()).open();
     let has_all_faults = event.source == Origin::Software(Software::PageFaults) && event.ring != Ring::User;

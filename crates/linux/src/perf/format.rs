@@ -4,8 +4,7 @@
 use std::fs;
 use std::path::Path;
 
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::{Encoding, Event, Origin};
+use rawpmc_model::{CpuList, Encoding, Event, Origin};
 
 use crate::sysfs;
 

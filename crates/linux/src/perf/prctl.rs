@@ -1,7 +1,7 @@
 //! Noticing that the program has switched its perf events off or on.
 
 use nix::unistd::{Pid, gettid};
-use rawpmc_model::error::Result;
+use rawpmc_model::Result;
 use rawpmc_read::sys::{PageState, Pages};
 
 use super::event::{Scheduling, Scope};

@@ -4,10 +4,9 @@ use std::fs::File;
 use std::io::Read;
 use std::sync::Arc;
 
-use rawpmc_model::error::Error;
-use rawpmc_model::reason::Code;
+use rawpmc_model::{Code, Error};
 
-use super::event::{Event, Scheduling};
+use super::event::{OpenEvent, Scheduling};
 use crate::descriptor::Descriptor;
 use crate::sys::perf;
 
@@ -76,7 +75,7 @@ impl Count {
     }
 }
 
-impl Event {
+impl OpenEvent {
     /// An upper bound on how far the first descriptor's time is ahead of the last one's, which was opened later.
     pub fn head_start(&self) -> u64 {
         let [first, .., last] = &self.files[..] else { return 0 };
@@ -95,7 +94,7 @@ impl Event {
 /// Reads one event of one thread with `read`.
 #[derive(Debug)]
 pub struct EventReader {
-    event: Event,
+    event: OpenEvent,
     head_start: u64,
     /// For a pinned event, another event of the same threads that is not pinned. An inherited copy of a
     /// pinned event stops without a sign when it loses its counter, but its time then falls behind the peer's.
@@ -113,19 +112,19 @@ pub struct EventSnapshot {
 
 impl EventReader {
     /// A reader of `event`.
-    pub fn new(event: Event) -> Self {
+    pub fn new(event: OpenEvent) -> Self {
         Self { head_start: event.head_start(), peer: None, event }
     }
 
     /// A reader of a pinned event that other threads may inherit. `None` if the event got no counter.
-    pub fn pinned(event: Event, peer: &Event) -> Option<Self> {
+    pub fn pinned(event: OpenEvent, peer: &OpenEvent) -> Option<Self> {
         let peer = Some(Arc::clone(peer.files.first()?));
         let has_counter = event.files.iter().all(|file| Reading::read(file).is_some());
         has_counter.then(|| Self { peer, ..Self::new(event) })
     }
 
     /// The event that it reads.
-    pub fn event(&self) -> &Event {
+    pub fn event(&self) -> &OpenEvent {
         &self.event
     }
 

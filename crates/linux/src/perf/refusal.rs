@@ -4,10 +4,8 @@ use std::{fs, io};
 
 use nix::errno::Errno;
 use nix::unistd::Pid;
-use rawpmc_model::error::Error;
-use rawpmc_model::event::{Event, Origin, Ring};
 use rawpmc_model::processor::Cpuid;
-use rawpmc_model::reason::Code;
+use rawpmc_model::{Code, Error, Event, Origin, Ring};
 
 use crate::{sysfs, task};
 

@@ -8,12 +8,11 @@ use std::os::fd::RawFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rawpmc_model::error::{Error, Result};
-use rawpmc_model::event::{Ring, Selection};
 use rawpmc_model::wire;
+use rawpmc_model::{Error, Result, Ring, Selection};
 use serde::{Deserialize, Serialize};
 
-use super::event::{Event, Scheduling, Scope};
+use super::event::{OpenEvent, Scheduling, Scope};
 use crate::descriptor::Descriptor;
 use crate::sys;
 
@@ -77,7 +76,7 @@ impl RunSettings {
 
 impl InheritedEvent {
     /// Duplicates the event's descriptors. Gives `None` if one was closed, or its number has been used again.
-    pub fn duplicate(&self) -> Option<Event> {
+    pub fn duplicate(&self) -> Option<OpenEvent> {
         let copy = |&(fd, id): &(RawFd, u64)| {
             sys::perf::duplicate(fd)
                 .ok()
@@ -85,7 +84,7 @@ impl InheritedEvent {
                 .map(Descriptor::of_event)
                 .map(Arc::new)
         };
-        Some(Event {
+        Some(OpenEvent {
             files: self.descriptors.iter().map(copy).collect::<Option<_>>()?,
             scope: Scope { inherit: true, ..Scope::this_thread(Scheduling::Shared) },
             is_partial: self.is_partial,

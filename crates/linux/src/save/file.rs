@@ -21,7 +21,7 @@ use nix::libc::{STDERR_FILENO, STDOUT_FILENO};
 use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::stat::{FileStat, Mode, fstat, fstatat, stat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
-use rawpmc_model::error::{Error, Result};
+use rawpmc_model::{Error, Result};
 
 use crate::sys::files;
 

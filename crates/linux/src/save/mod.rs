@@ -7,8 +7,8 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use rawpmc_model::error::{Error, Result};
 use rawpmc_model::report::{Machine, Report};
+use rawpmc_model::{Error, Result};
 
 pub use self::file::{descriptor_named, open_for_writing, open_stream, replace_file, replace_in, unwritable};
 use crate::machine::measured_here;

@@ -14,10 +14,8 @@ mod region;
 use std::fmt::Debug;
 use std::time::Duration;
 
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::Event;
-use rawpmc_model::reason::Reason;
 use rawpmc_model::report::Verdict;
+use rawpmc_model::{CpuList, Event, Reason};
 
 pub(crate) use self::opening::Opener;
 pub use self::perf_set::PerfSet;

@@ -1,14 +1,11 @@
 //! Opening the events of a [`PerfSet`] for each of its threads.
 
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::error::{ErrorKind, Result};
-use rawpmc_model::event;
-use rawpmc_model::event::{Absent, Selection};
+use rawpmc_model::{Absent, CpuList, ErrorKind, Event, Result, Selection};
 
 use super::perf_set::PerfSet;
 use crate::affinity::{self, Confinement};
 use crate::perf::{
-    Choice, Count, Descriptors, Event, EventReader, Scheduling, Scope, limit_page_faults_to_user_mode,
+    Choice, Count, Descriptors, EventReader, OpenEvent, Scheduling, Scope, limit_page_faults_to_user_mode,
 };
 use crate::task::has_ended;
 
@@ -31,13 +28,13 @@ pub(crate) struct Opener<'a> {
     pub open: Box<OpenOne<'a>>,
 }
 
-type OpenOne<'a> = dyn Fn(&event::Event, Scope) -> Result<Event> + 'a;
+type OpenOne<'a> = dyn Fn(&Event, Scope) -> Result<OpenEvent> + 'a;
 
 impl<'a> Opener<'a> {
     /// Opens each event with the encodings that `choice` has for it.
     pub fn new(choice: &'a Choice) -> Self {
         let shared = Descriptors::default();
-        Self { choice, open: Box::new(move |event, scope| Event::open_in(&shared, choice, event, scope)) }
+        Self { choice, open: Box::new(move |event, scope| OpenEvent::open_in(&shared, choice, event, scope)) }
     }
 
     pub fn open(&self, scopes: &[Scope]) -> Result<PerfSet> {
@@ -70,12 +67,7 @@ impl<'a> Opener<'a> {
     ///
     /// The kernel rotates all events of a multiplexed set, even those whose fixed counter is idle. A pinned
     /// event keeps its counter. The others stay unpinned, or a nested measurement would get no counter.
-    pub fn pin_basic_events(
-        &self,
-        set: &mut PerfSet,
-        is_basic: impl Fn(&event::Event) -> bool,
-        is_crowded: bool,
-    ) {
+    pub fn pin_basic_events(&self, set: &mut PerfSet, is_basic: impl Fn(&Event) -> bool, is_crowded: bool) {
         let hardware =
             set.selection.events.iter().zip(&mut set.readers).filter(|(event, _)| event.is_hardware());
         let (basic, others): (Vec<_>, Vec<_>) = hardware.partition(|(event, _)| is_basic(event));

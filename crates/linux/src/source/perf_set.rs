@@ -3,9 +3,8 @@
 use std::fs::File;
 use std::os::fd::AsRawFd;
 
-use rawpmc_model::error::{Error, Result};
-use rawpmc_model::event::{Ring, Selection};
 use rawpmc_model::report::Backend;
+use rawpmc_model::{Error, Result, Ring, Selection};
 
 use super::{Column, Extent, Sample, Source};
 use crate::affinity::Confinement;

@@ -1,8 +1,7 @@
 //! Turning samples into a region of a result.
 
-use rawpmc_model::event::Absent;
-use rawpmc_model::reason::{Code, Reason};
 use rawpmc_model::report::{Region, TIME, TSC, Value, Verdict};
+use rawpmc_model::{Absent, Code, Reason};
 use rawpmc_read::sys::tsc;
 
 use super::{Column, Extent, Sample};
@@ -87,8 +86,7 @@ fn judge(region: &mut Region, samples: &[&Sample], doubt: Option<Reason>) {
 
 #[cfg(test)]
 mod tests {
-    use rawpmc_model::cpu_list::CpuList;
-    use rawpmc_model::event::Software;
+    use rawpmc_model::{CpuList, Software};
 
     use super::*;
 

@@ -3,7 +3,7 @@
 use nix::errno::Errno;
 use nix::libc;
 use nix::unistd::Pid;
-use rawpmc_model::cpu_list::{CpuList, MOST_CPUS};
+use rawpmc_model::{CpuList, MOST_CPUS};
 
 const WORDS: usize = MOST_CPUS / 64;
 

@@ -1,11 +1,10 @@
 //! What must hold for every built-in table.
 
-use rawpmc_model::error::ErrorKind;
-use rawpmc_model::event::{Counter, Request, Ring};
 use rawpmc_model::events::format::Definition;
 use rawpmc_model::events::{Models, Table, defaults, processor_named, select, table_models, table_names};
 use rawpmc_model::plan::{plan, plan_with};
 use rawpmc_model::processor::{CoreKind, Identity, Processor, Vendor};
+use rawpmc_model::{Counter, ErrorKind, Request, Ring};
 
 use crate::{assert_says, events, model, table};
 

@@ -1,9 +1,8 @@
 //! perf's names and modifiers. The codes are those of Linux's `arch/x86/events`.
 
-use rawpmc_model::error::ErrorKind;
-use rawpmc_model::event::{Encoding, Request};
 use rawpmc_model::events::{select, table_names};
 use rawpmc_model::plan::plan_with;
+use rawpmc_model::{Encoding, ErrorKind, Request};
 
 use crate::{assert_says, encoding, events, groups, model, table};
 

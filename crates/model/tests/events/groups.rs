@@ -1,9 +1,8 @@
 //! Groups, and their formulas on worked figures.
 
-use rawpmc_model::error::ErrorKind;
-use rawpmc_model::event::{Origin, Request};
 use rawpmc_model::events::{select, table_names};
 use rawpmc_model::plan::plan_with;
+use rawpmc_model::{ErrorKind, Origin, Request};
 
 use crate::{assert_says, groups, model, table};
 

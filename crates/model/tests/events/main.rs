@@ -12,11 +12,10 @@ mod placing;
 mod syntax;
 mod user_tables;
 
-use rawpmc_model::error::Error;
-use rawpmc_model::event::{Encoding, Origin, Request};
 use rawpmc_model::events::{Table, processor_named, select};
 use rawpmc_model::plan::{Plan, plan};
 use rawpmc_model::processor::Processor;
+use rawpmc_model::{Encoding, Error, Origin, Request};
 
 fn model(name: &str) -> Processor {
     processor_named(name, &[]).unwrap()

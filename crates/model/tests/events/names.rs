@@ -1,8 +1,7 @@
 //! What each kind of name resolves to. The codes are those of the vendors' manuals.
 
-use rawpmc_model::error::ErrorKind;
-use rawpmc_model::event::{Encoding, Origin, Ring, Software};
 use rawpmc_model::events::select;
+use rawpmc_model::{Encoding, ErrorKind, Origin, Ring, Software};
 
 use crate::{assert_says, encoding, events, model};
 

@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rawpmc_model::event::{Counter, Request};
 use rawpmc_model::events::{Table, select};
 use rawpmc_model::plan::{passes, plan, plan_with};
 use rawpmc_model::processor::Processor;
+use rawpmc_model::{Counter, Request};
 
 use crate::{events, groups, model, table};
 

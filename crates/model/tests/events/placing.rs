@@ -1,6 +1,6 @@
 //! The solver, on real constraints.
 
-use rawpmc_model::event::Request;
+use rawpmc_model::Request;
 use rawpmc_model::plan::{plan, plan_beside};
 use rawpmc_model::processor::{Pmu, Processor};
 

@@ -2,9 +2,8 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rawpmc_model::error::ErrorKind;
-use rawpmc_model::event::Ring;
 use rawpmc_model::events::syntax::{parse, split};
+use rawpmc_model::{ErrorKind, Ring};
 
 const PIECES: [&str; 24] = [
     "cpu",

@@ -3,11 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use rawpmc_model::error::Error;
-use rawpmc_model::event::Request;
 use rawpmc_model::events::processor_named;
-use rawpmc_model::formula::Better;
 use rawpmc_model::plan::{Plan, plan};
+use rawpmc_model::{Better, Error, Request};
 
 use crate::{assert_says, events, groups, layout};
 

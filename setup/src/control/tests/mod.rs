@@ -6,8 +6,7 @@ mod neighbours;
 mod programming;
 mod readers;
 
-use rawpmc::Ring;
-use rawpmc_model::event::Request;
+use rawpmc_model::{Request, Ring};
 use vpmu_model::Profile;
 use vpmu_model::profiles::{ALDER_LAKE, HASWELL, SAPPHIRE_RAPIDS, SKYLAKE, ZEN3, ZEN4};
 

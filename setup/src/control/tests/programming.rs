@@ -1,6 +1,6 @@
 //! What `setup` writes, and what `reset` leaves.
 
-use rawpmc_model::event::Counter;
+use rawpmc_model::Counter;
 use rawpmc_model::record::{BOOT_ID, GENERATION_STEP, PRELOAD};
 use vpmu_model::Ring as Mode;
 use vpmu_model::profiles::NO_PMU;

@@ -3,11 +3,11 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rawpmc::{Backend, Error, Metrics, Ring, Verdict, metrics_end, metrics_start};
-use rawpmc_model::cpu_list::CpuList;
-use rawpmc_model::event::{Counter, Encoding, Event, Origin, Request, Selection};
+use rawpmc::{Metrics, metrics_end, metrics_start};
 use rawpmc_model::plan::{Assignment, Plan};
 use rawpmc_model::processor::{Pmu, Vendor};
+use rawpmc_model::report::{Backend, Verdict};
+use rawpmc_model::{Counter, CpuList, Encoding, Error, Event, Origin, Request, Ring, Selection};
 use rawpmc_read::sys::cpu::spin;
 
 use super::{Finding, Findings, passes_if};

@@ -3,11 +3,10 @@
 mod counting;
 mod energy;
 
-use rawpmc::{Error, ErrorKind};
 use rawpmc_linux::sysfs;
-use rawpmc_model::cpu_list::CpuList;
 use rawpmc_model::events::model_name;
 use rawpmc_model::processor::{brand, identity};
+use rawpmc_model::{CpuList, Error, ErrorKind};
 
 use super::{Finding, Level};
 use crate::child::DeferredSignals;

@@ -1,6 +1,6 @@
 //! The polling loop. A gap counts only if the poller saw both of its ends happen.
 
-use rawpmc::Error;
+use rawpmc_model::Error;
 
 /// Progress is shown between batches, and no gap spans two.
 const GAPS_IN_BATCH: usize = 100;

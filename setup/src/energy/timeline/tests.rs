@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rawpmc_linux::energy::{Domain, Gauge, Host, Interface, Refusal, SensorRequest, Sensors};
 use rawpmc_linux::topology::Place;
-use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::CpuList;
 use rawpmc_model::processor::{Cpuid, Identity};
 use rawpmc_model::report::Report;
 use vpmu_model::profiles::{SKYLAKE_SERVER, ZEN4};

@@ -6,7 +6,7 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rawpmc_model::cpu_list::CpuList;
+use rawpmc_model::CpuList;
 use rawpmc_model::processor::{Cpuid, Identity};
 use rawpmc_model::report::{Energy, Region};
 use vpmu_model::msr::{DRAM_ENERGY_STATUS, PKG_ENERGY_STATUS};
