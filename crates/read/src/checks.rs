@@ -97,8 +97,8 @@ impl Checks {
         // The largest count of a sentinel estimates how long the counters ran, since a cycle or an
         // instruction takes about a tick.
         let (mut counted_ticks, mut has_zero) = (0, false);
-        // A leap into `PERF_START` gives `Overwritten` if the set-up is recent, and otherwise `Unconfirmed`.
-        let (mut leapt, mut is_young) = (None, false);
+        // A jump into `PERF_START` gives `Overwritten` if the set-up is recent, and otherwise `Unconfirmed`.
+        let (mut jumped, mut is_young) = (None, false);
         for (slot, count) in counts.iter_mut().enumerate().take(self.counters.min(MOST_COUNTERS)) {
             let (first, last) = (start.counts[slot], end.counts[slot]);
             *count = last.wrapping_sub(first) & self.masks[slot];
@@ -110,14 +110,14 @@ impl Checks {
             if is_sentinel && *count == 0 {
                 return Condition::Stopped(slot);
             }
-            leapt = leapt.or(self.has_leapt(slot, first, last).then_some(slot));
+            jumped = jumped.or(self.has_jumped(slot, first, last).then_some(slot));
             is_young |= last < YOUNG;
             has_zero |= *count == 0;
             counted_ticks = counted_ticks.max(if is_sentinel { *count } else { 0 });
         }
         let switches =
             self.switches(start, end, ticks, if self.sentinels == 0 { ticks } else { counted_ticks });
-        match leapt {
+        match jumped {
             Some(slot) if is_young => Condition::Overwritten(slot),
             _ if !switches.is_valid() => switches,
             _ if ticks > self.overlong => Condition::Overlong,
@@ -138,7 +138,7 @@ impl Checks {
     }
 
     /// Whether a counter stands where perf starts its own, and was never seen on its way there.
-    fn has_leapt(&self, slot: usize, first: u64, last: u64) -> bool {
+    fn has_jumped(&self, slot: usize, first: u64, last: u64) -> bool {
         if APPROACH.contains(&first) || APPROACH.contains(&last) {
             self.approached.set(self.approached.get() | 1 << slot);
         }

@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use crate::switch_log::{Position, Record, SwitchLog, Turn, turns};
+use crate::switch_log::{Position, Record, SwitchLog, TimeSlice, time_slices};
 use crate::sys::tsc;
 use crate::verdict::Condition;
 
@@ -68,14 +68,14 @@ fn judge(
     if records.clone().any(|record| record == Record::Arrival(thread)) {
         return Condition::MovedAndBack;
     }
-    let time = |is_wanted: &dyn Fn(&Turn) -> bool| -> u64 {
-        turns(records.clone()).filter(is_wanted).map(|turn| turn.nanoseconds).sum()
+    let time = |is_wanted: &dyn Fn(&TimeSlice) -> bool| -> u64 {
+        time_slices(records.clone()).filter(is_wanted).map(|slice| slice.nanoseconds).sum()
     };
-    let is_counted = |turn: &Turn| turn.thread != IDLE_TASK && (turn.has_user_mode || counts_kernel);
-    let others = time(&|turn| turn.thread != thread && is_counted(turn));
+    let is_counted = |slice: &TimeSlice| slice.thread != IDLE_TASK && (slice.has_user_mode || counts_kernel);
+    let others = time(&|slice| slice.thread != thread && is_counted(slice));
     let own = match whole {
-        Some(whole) => whole.saturating_sub(time(&|turn| turn.thread != thread)),
-        None => time(&|turn| turn.thread == thread),
+        Some(whole) => whole.saturating_sub(time(&|slice| slice.thread != thread)),
+        None => time(&|slice| slice.thread == thread),
     };
     // Our thread may have spent its time in the kernel, uncounted, so the share is of `counted` at most.
     match others {

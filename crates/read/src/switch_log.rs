@@ -48,7 +48,7 @@ pub enum Record {
 
 /// A time for which one thread had the CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Turn {
+pub struct TimeSlice {
     /// Thread 0 is the idle task.
     pub thread: u32,
     /// How long it lasted.
@@ -100,13 +100,13 @@ impl SwitchLog {
     }
 }
 
-/// The turns that both began and ended within `records`, which are newest first.
-pub fn turns(records: impl Iterator<Item = Record>) -> impl Iterator<Item = Turn> {
+/// The time slices that both began and ended within `records`, which are newest first.
+pub fn time_slices(records: impl Iterator<Item = Record>) -> impl Iterator<Item = TimeSlice> {
     let mut later: Option<(u32, u64, bool)> = None;
     records.filter_map(move |record| match record {
         Record::Switch { thread, time, has_user_mode } => {
             let (thread, end, has_user_mode) = later.replace((thread, time, has_user_mode))?;
-            Some(Turn { thread, nanoseconds: end.saturating_sub(time), has_user_mode })
+            Some(TimeSlice { thread, nanoseconds: end.saturating_sub(time), has_user_mode })
         }
         // An exiting task has no user mode left at its last switch, although it may have run there before.
         Record::Exit => {

@@ -3,11 +3,14 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::slice;
 use std::str::FromStr;
 
 use rawpmc_model::{Error, Ring};
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde::de::{IgnoredAny, IntoDeserializer};
+use toml::Spanned;
+use toml::de::DeTable;
 
 use super::{Cpus, Result};
 
@@ -17,24 +20,37 @@ const EXAMPLE: &str = r#"lines such as cpus = "1" and events = ["llc-misses", "b
 
 /// The content of the file. It cannot hold `--force` or `--energy-group`, because a file from someone's
 /// repository must not decide those.
-#[derive(Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Config {
-    #[serde(deserialize_with = "known_format")]
-    format: (),
-    #[serde(deserialize_with = "parsed")]
     pub(crate) cpus: Option<Cpus>,
-    #[serde(deserialize_with = "words")]
     pub(crate) events: Vec<String>,
-    #[serde(deserialize_with = "words")]
     pub(crate) groups: Vec<String>,
-    #[serde(deserialize_with = "parsed")]
     pub(crate) ring: Option<Ring>,
     pub(crate) fixed: Option<bool>,
     pub(crate) energy: bool,
     /// Event tables to load. In the file, these paths are relative to the file's directory.
     pub(crate) tables: Vec<PathBuf>,
 }
+
+/// The values as the file has them. serde would flatten an [`Error`] into text, so they are parsed afterwards.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Written {
+    #[serde(rename = "format")]
+    _format: IgnoredAny,
+    cpus: Option<Spanned<Words>>,
+    events: Words,
+    groups: Words,
+    ring: Option<Spanned<Words>>,
+    fixed: Option<bool>,
+    energy: bool,
+    tables: Vec<PathBuf>,
+}
+
+/// A string, a number, or an array of them.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Words(Vec<String>);
 
 impl Config {
     pub(crate) fn read(path: &Path) -> Result<Self> {
@@ -53,55 +69,58 @@ impl Config {
     }
 
     fn parse(text: &str, path: &Path) -> Result<Self> {
-        let mut config: Self = toml::from_str(text).map_err(|cause| {
-            let start = cause.span().map_or(0, |span| span.start);
-            let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
-            // serde has flattened the error of a bad value into one line, with the cure at its end.
-            let (fault, cure) = cause.message().rsplit_once("; try: ").unwrap_or((cause.message(), EXAMPLE));
-            Error::invalid(format!("{}:{line}: {fault}", path.display())).with_cure(cure)
-        })?;
-        for table in &mut config.tables {
-            *table = path.with_file_name(&table);
+        let at = |offset: usize, error: Error| {
+            let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+            error.in_context(format_args!("{}:{line}", path.display()))
+        };
+        let malformed = |cause: toml::de::Error| {
+            at(cause.span().map_or(0, |span| span.start), Error::invalid(cause.message()).with_cure(EXAMPLE))
+        };
+        // The format comes first, since a later one may have keys that this one lacks.
+        let document = DeTable::parse(text).map_err(malformed)?;
+        if let Some(format) = document.get_ref().get("format") {
+            let number = u32::deserialize(format.clone().into_deserializer()).map_err(malformed)?;
+            require_known(number).map_err(|error| at(format.span().start, error))?;
         }
-        Ok(config)
+        let file = Written::deserialize(document.into_deserializer()).map_err(malformed)?;
+        Ok(Self {
+            cpus: file.cpus.map(|words| parsed(&words, at)).transpose()?,
+            events: file.events.0,
+            groups: file.groups.0,
+            ring: file.ring.map(|words| parsed(&words, at)).transpose()?,
+            fixed: file.fixed,
+            energy: file.energy,
+            tables: file.tables.iter().map(|table| path.with_file_name(table)).collect(),
+        })
     }
 }
 
-fn known_format<'de, D: Deserializer<'de>>(input: D) -> std::result::Result<(), D::Error> {
-    match u32::deserialize(input)? {
+fn require_known(format: u32) -> Result<()> {
+    let cause = Error::invalid(format!("this is format {format}, and this rawpmc reads format {FORMAT}"));
+    match format {
         FORMAT => Ok(()),
-        other => {
-            let cause =
-                Error::invalid(format!("this is format {other}, and this rawpmc reads format {FORMAT}"));
-            let cure = if other > FORMAT { "upgrade rawpmc".into() } else { format!("format = {FORMAT}") };
-            Err(D::Error::custom(cause.with_cure(cure).reason().to_string()))
-        }
+        0 => Err(cause.with_cure(format_args!("format = {FORMAT}"))),
+        _ => Err(cause.with_cure("upgrade rawpmc")),
     }
 }
 
-/// Reads a string, a number, or an array of them, as a list of strings.
-fn words<'de, D: Deserializer<'de>>(input: D) -> std::result::Result<Vec<String>, D::Error> {
-    let word = |value| match value {
-        toml::Value::String(text) => Ok(text),
-        toml::Value::Integer(number) => Ok(number.to_string()),
-        other => Err(D::Error::custom(format!("expected a string, found {}", other.type_str()))),
-    };
-    match toml::Value::deserialize(input)? {
-        toml::Value::Array(values) => values.into_iter().map(word).collect(),
-        value => word(value).map(|word| vec![word]),
-    }
+/// Parses a list. `at` puts the line of an offset in the file before an error.
+fn parsed<T: FromStr<Err = Error>>(words: &Spanned<Words>, at: impl Fn(usize, Error) -> Error) -> Result<T> {
+    words.get_ref().0.join(",").parse().map_err(|error| at(words.span().start, error))
 }
 
-fn parsed<'de, D, T>(input: D) -> std::result::Result<Option<T>, D::Error>
-where
-    D: Deserializer<'de>,
-    T: FromStr<Err = Error>,
-{
-    words(input)?
-        .join(",")
-        .parse()
-        .map(Some)
-        .map_err(|cause: Error| D::Error::custom(cause.reason().to_string()))
+impl TryFrom<toml::Value> for Words {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> std::result::Result<Self, String> {
+        let word = |value: &toml::Value| match value {
+            toml::Value::String(text) => Ok(text.clone()),
+            toml::Value::Integer(number) => Ok(number.to_string()),
+            other => Err(format!("expected a string, found {}", other.type_str())),
+        };
+        let values = value.as_array().map_or(slice::from_ref(&value), Vec::as_slice);
+        values.iter().map(word).collect::<std::result::Result<_, _>>().map(Self)
+    }
 }
 
 #[cfg(test)]
@@ -115,7 +134,6 @@ mod tests {
     #[test]
     fn a_file_of_format_1_still_opens() {
         let expected = Config {
-            format: (),
             cpus: Some(Cpus::These([2, 3].into_iter().collect())),
             events: vec!["llc-misses".into(), "branches:k".into()],
             groups: vec!["ipc".into()],

@@ -12,9 +12,7 @@ const POWERCAP: &str = "/sys/class/powercap";
 const GROUP_READS: u32 = 0o040;
 
 /// The changes that let one group read every energy domain.
-pub(crate) struct Grant {
-    pub(super) values: Vec<Value>,
-}
+pub(crate) struct Grant(pub(super) Vec<Value>);
 
 impl Grant {
     pub(crate) fn to_group(machine: &dyn Machine, group: u32) -> Result<Self> {
@@ -35,6 +33,6 @@ impl Grant {
                     "sudo modprobe intel_rapl_msr, which serves AMD too; a virtual machine has none",
                 ));
         }
-        Ok(Self { values })
+        Ok(Self(values))
     }
 }

@@ -11,12 +11,12 @@ use super::journal::{self, Claim, Owner, Value};
 use super::session::Session;
 use super::{Blueprint, Blueprints, Result};
 use crate::holder::Readers;
-use crate::machine::{Holding, Machine, kernel};
+use crate::machine::{HolderOptions, Machine, kernel};
 use crate::registers::{Bank, Control, Image, LEFT_RUNNING_CURE, Register};
 
 /// The options of a set-up, apart from its events.
 #[derive(Clone, Copy)]
-pub(super) struct Terms<'a> {
+pub(super) struct InstallOptions<'a> {
     /// Whether to take counters that someone else is using.
     pub(super) force: bool,
     pub(super) readers: Readers,
@@ -36,7 +36,7 @@ pub(crate) fn setup(
     force: bool,
 ) -> Result<()> {
     require_access(machine, blueprints)?;
-    Session::open(machine)?.install(blueprints, Terms { force, readers, owner: None, grant })
+    Session::open(machine)?.install(blueprints, InstallOptions { force, readers, owner: None, grant })
 }
 
 /// Shares the energy counters until `reset`, and sets no CPU up.
@@ -53,18 +53,18 @@ pub(super) fn require_access(machine: &dyn Machine, blueprints: &Blueprints) -> 
 impl Session<'_> {
     /// Sets the CPUs of `blueprints` up. After a failure, each CPU has its earlier set-up again, or is
     /// released if that fails too.
-    pub(super) fn install(&mut self, blueprints: &Blueprints, terms: Terms<'_>) -> Result<()> {
+    pub(super) fn install(&mut self, blueprints: &Blueprints, options: InstallOptions<'_>) -> Result<()> {
         let cpus: CpuList = blueprints.keys().copied().collect();
-        if !terms.force {
-            cpus.iter().try_for_each(|cpu| self.require_no_other_owner(cpu, terms.owner))?;
+        if !options.force {
+            cpus.iter().try_for_each(|cpu| self.require_no_other_owner(cpu, options.owner))?;
         }
-        self.clear_leftovers(&cpus, terms.owner)?;
+        self.clear_leftovers(&cpus, options.owner)?;
         self.require_no_leak(blueprints)?;
         let earlier = self.lasting_blueprints(&cpus);
         let mut replaced = Vec::new();
-        let outcome = match self.prepare(blueprints, terms, &mut replaced) {
+        let outcome = match self.prepare(blueprints, options, &mut replaced) {
             Err(error) => Err((error, self.undo_settings(&replaced))),
-            Ok(saved) => self.program(blueprints, saved, terms).map_err(|error| {
+            Ok(saved) => self.program(blueprints, saved, options).map_err(|error| {
                 (error, self.give_back(&cpus, earlier).and_then(|()| self.undo_settings(&replaced)))
             }),
         };
@@ -149,7 +149,7 @@ impl Session<'_> {
         }
         self.raise_rdpmc(readers)?;
         let saved = self.save_registers(blueprints)?;
-        self.program(blueprints, saved, Terms { force: false, readers, owner: None, grant: None })
+        self.program(blueprints, saved, InstallOptions { force: false, readers, owner: None, grant: None })
     }
 
     /// Changes the machine-wide settings, adds their old values to `replaced`, and gives the present
@@ -157,7 +157,7 @@ impl Session<'_> {
     fn prepare(
         &mut self,
         blueprints: &Blueprints,
-        terms: Terms<'_>,
+        options: InstallOptions<'_>,
         replaced: &mut Vec<Value>,
     ) -> Result<Vec<Image>> {
         let machine = self.machine;
@@ -168,19 +168,19 @@ impl Session<'_> {
             notes.push("the NMI watchdog is off until `reset`, to free its counter".into());
         }
         for (&cpu, blueprint) in blueprints {
-            notes.extend(self.check_other_users(cpu, blueprint, terms.force)?);
+            notes.extend(self.check_other_users(cpu, blueprint, options.force)?);
         }
-        replaced.extend(self.raise_rdpmc(terms.readers)?);
-        terms.grant.map_or(Ok(()), |grant| self.grant(grant, replaced))?;
+        replaced.extend(self.raise_rdpmc(options.readers)?);
+        options.grant.map_or(Ok(()), |grant| self.grant(grant, replaced))?;
         // `run` undoes these changes when it ends, so its user need not hear of them.
-        if terms.owner.is_none() {
+        if options.owner.is_none() {
             notes.iter().for_each(|note| machine.note(note));
         }
         self.save_registers(blueprints)
     }
 
     fn grant(&mut self, grant: &Grant, replaced: &mut Vec<Value>) -> Result<()> {
-        for value in &grant.values {
+        for value in &grant.0 {
             // The old value is saved first, since the file's group may change even if changing its mode then
             // fails.
             replaced.push(value.present(self.machine)?);
@@ -190,7 +190,7 @@ impl Session<'_> {
     }
 
     fn check_other_users(&self, cpu: usize, blueprint: &Blueprint, force: bool) -> Result<Option<String>> {
-        let _there = self.machine.visit(cpu);
+        let _pinned = self.machine.try_pin(cpu);
         let bank = Bank { machine: self.machine, cpu, layout: blueprint.layout };
         let ours = self.journal.cpus.get(&cpu).map(|claim| claim.registers.clone()).unwrap_or_default();
         let busy = bank.used_by_others(&ours)?;
@@ -228,7 +228,7 @@ impl Session<'_> {
 
     fn save_registers(&self, blueprints: &Blueprints) -> Result<Vec<Image>> {
         let save = |(&cpu, blueprint): (&usize, &Blueprint)| {
-            let _there = self.machine.visit(cpu);
+            let _pinned = self.machine.try_pin(cpu);
             Bank { machine: self.machine, cpu, layout: blueprint.layout }.save(&blueprint.image)
         };
         blueprints.iter().map(save).collect()
@@ -236,8 +236,13 @@ impl Session<'_> {
 
     /// Starts the holders, writes the registers and publishes the records. `saved` has the present registers
     /// of each CPU, in the order of `blueprints`.
-    fn program(&mut self, blueprints: &Blueprints, saved: Vec<Image>, terms: Terms<'_>) -> Result<()> {
-        let Terms { force, readers, owner, .. } = terms;
+    fn program(
+        &mut self,
+        blueprints: &Blueprints,
+        saved: Vec<Image>,
+        options: InstallOptions<'_>,
+    ) -> Result<()> {
+        let InstallOptions { force, readers, owner, .. } = options;
         for ((&cpu, blueprint), saved) in blueprints.iter().zip(saved) {
             self.withdraw(cpu)?;
             let claim = self.journal.cpus.entry(cpu).or_insert_with(|| Claim {
@@ -254,7 +259,7 @@ impl Session<'_> {
         self.save()?;
         let cpus: CpuList = blueprints.keys().copied().collect();
         cpus.iter().try_for_each(|cpu| self.end_holder(cpu))?;
-        self.machine.hold(&cpus, Holding { readers, is_lasting: owner.is_none(), force })?;
+        self.machine.hold(&cpus, HolderOptions { readers, is_lasting: owner.is_none(), force })?;
         let mut records = Vec::new();
         for (&cpu, blueprint) in blueprints {
             self.program_cpu(cpu, blueprint)?;
@@ -270,7 +275,7 @@ impl Session<'_> {
     }
 
     fn program_cpu(&mut self, cpu: usize, blueprint: &Blueprint) -> Result<()> {
-        let _there = self.machine.visit(cpu);
+        let _pinned = self.machine.try_pin(cpu);
         let bank = Bank { machine: self.machine, cpu, layout: blueprint.layout };
         let claim = self.journal.cpus.get_mut(&cpu).expect("the claim was just made");
         let is_needed = |register| blueprint.image.get(register).is_some();

@@ -2,7 +2,7 @@
 
 use rawpmc_model::{CpuList, Error};
 
-use super::install::{Lasting, Terms, require_access};
+use super::install::{InstallOptions, Lasting, require_access};
 use super::journal::Owner;
 pub(crate) use super::journal::Value;
 use super::session::Session;
@@ -36,7 +36,7 @@ impl<'m> Lease<'m> {
             .ok_or_else(|| Error::unavailable("this process is not in /proc").with_cure("mount /proc"))?;
         let mut session = Session::open(machine)?;
         let earlier = session.lasting_blueprints(&blueprints.keys().copied().collect());
-        session.install(&blueprints, Terms { force, readers, owner: Some(owner), grant: None })?;
+        session.install(&blueprints, InstallOptions { force, readers, owner: Some(owner), grant: None })?;
         Ok(Self { machine, owner, force, readers, blueprints, earlier })
     }
 
@@ -47,8 +47,9 @@ impl<'m> Lease<'m> {
     /// Programs the same CPUs again, with other events or to repair registers that someone changed.
     pub(crate) fn reprogram(&mut self, blueprints: Blueprints) -> Result<()> {
         assert!(blueprints.keys().eq(self.blueprints.keys()), "a lease keeps its CPUs");
-        let terms = Terms { force: self.force, readers: self.readers, owner: Some(self.owner), grant: None };
-        self.session()?.install(&blueprints, terms)?;
+        let options =
+            InstallOptions { force: self.force, readers: self.readers, owner: Some(self.owner), grant: None };
+        self.session()?.install(&blueprints, options)?;
         self.blueprints = blueprints;
         Ok(())
     }

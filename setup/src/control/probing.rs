@@ -24,9 +24,9 @@ pub(crate) fn for_setting_up(
 
     let lease = Lease::take(machine, [(cpu, blueprint.clone())].into(), Readers::ROOT, force)?;
     let before = lease.counts(cpu)?;
-    let there = rawpmc_linux::affinity::pin(cpu)?;
+    let pinned = rawpmc_linux::affinity::pin(cpu)?;
     let worked = (0..probe::ROUNDS).all(|_| probe::provoke().is_ok());
-    drop(there);
+    drop(pinned);
     for ((placed, before), after) in blueprint.counters.iter().zip(before).zip(lease.counts(cpu)?) {
         let event = &blueprint.selection.events[placed.programmed.event];
         if worked && event.ring.counts_user() {

@@ -49,10 +49,7 @@ impl Session<'_> {
     /// Restores the registers of `cpus`. With `forget_offline`, it drops the saved registers of a CPU that is
     /// offline.
     pub(super) fn release_cpus(&mut self, cpus: &CpuList, forget_offline: bool) -> Result<()> {
-        let mut outcome = Ok(());
-        for cpu in cpus.iter() {
-            outcome = outcome.and(self.release_cpu(cpu, forget_offline));
-        }
+        let outcome = cpus.iter().map(|cpu| self.release_cpu(cpu, forget_offline)).fold(Ok(()), Result::and);
         outcome.and(self.save())
     }
 
@@ -74,7 +71,7 @@ impl Session<'_> {
         let others = self.restore_others(cpu);
         match self.journal.cpus.get(&cpu) {
             Some(claim) if is_online => {
-                let _there = machine.visit(cpu);
+                let _pinned = machine.try_pin(cpu);
                 Bank { machine, cpu, layout: claim.layout }.restore(&claim.registers)?;
                 others?;
             }

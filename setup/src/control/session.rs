@@ -31,14 +31,14 @@ impl<'m> Session<'m> {
         self.journal.save(self.machine)
     }
 
-    /// Writes `wanted`, and journals the old value. That is restored when the CPU `holder` is released, or
+    /// Writes `wanted`, and journals the old value. That is restored when `cpu` is released, or
     /// with `None` when the last CPU is. Gives the old value if it differs.
-    pub(super) fn change(&mut self, holder: Option<usize>, wanted: &Value) -> Result<Option<Value>> {
+    pub(super) fn change(&mut self, cpu: Option<usize>, wanted: &Value) -> Result<Option<Value>> {
         let present = wanted.present(self.machine)?;
         if present == *wanted {
             return Ok(None);
         }
-        let claim = holder.and_then(|cpu| self.journal.cpus.get_mut(&cpu));
+        let claim = cpu.and_then(|cpu| self.journal.cpus.get_mut(&cpu));
         let originals = claim.map_or(&mut self.journal.shared, |claim| &mut claim.others);
         if !originals.iter().any(|original| original.is_of_the_same_thing(wanted)) {
             originals.push(present.clone());
@@ -52,16 +52,12 @@ impl<'m> Session<'m> {
     /// registers.
     pub(super) fn withdraw(&mut self, cpu: usize) -> Result<()> {
         journal::remove(self.machine, &record_path(cpu))?;
-        self.advance_generation(cpu)?;
+        let advanced = self.machine.advance_generation(cpu);
+        advanced.map_err(|cause| Error::io(format_args!("advance the generation of CPU {cpu}"), cause))?;
         if let Some(claim) = self.journal.cpus.get_mut(&cpu) {
             claim.blueprint = None;
         }
         Ok(())
-    }
-
-    pub(super) fn advance_generation(&self, cpu: usize) -> Result<()> {
-        let generation = self.machine.advance_generation(cpu);
-        generation.map_err(|cause| Error::io(format_args!("advance the generation of CPU {cpu}"), cause))
     }
 
     /// Lets perf use the counters of `cpu` again. Call [`withdraw`](Self::withdraw) first.

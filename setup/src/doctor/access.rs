@@ -112,18 +112,23 @@ pub(super) fn rdpmc(facts: &Facts<'_>) -> Option<Finding> {
     })
 }
 
+/// The setting alone does not decide. A seccomp filter can forbid perf at any level, and only some kernels
+/// forbid it at level 3.
 pub(super) fn paranoid(facts: &Facts<'_>) -> Option<Finding> {
+    if let Err(error) = &facts.perf {
+        return Some(Finding::obstacle(error));
+    }
     let Some(level) = kernel::setting(facts.machine, PARANOID).and_then(|text| text.parse::<i32>().ok())
     else {
         return Some(
-            Level::Obstacle.because("this kernel has no perf events", "a kernel with CONFIG_PERF_EVENTS"),
+            Level::Warning.because("this kernel has no perf events", "a kernel with CONFIG_PERF_EVENTS"),
         );
     };
     let is = format!("perf_event_paranoid is {level}");
     Some(match level {
         ..=1 => Finding::ok(format!("{is}: users may count their own programs through perf, in both rings")),
         2 => Finding::ok(format!("{is}: users may count their own programs through perf, in user mode")),
-        _ => (if facts.machine.is_root() { Level::Warning } else { Level::Obstacle }).because(
+        _ => Level::Warning.because(
             format!("{is}, which keeps perf to root on Debian and Ubuntu; `setup` is not affected"),
             "sudo sysctl kernel.perf_event_paranoid=2",
         ),

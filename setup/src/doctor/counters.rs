@@ -1,11 +1,11 @@
 //! Finds counters that firmware or another tool has left running.
 
-use rawpmc_model::{Counter, CpuList, Error, Request};
+use rawpmc_model::{CpuList, Request};
 
 use super::{Facts, Finding, Level};
 use crate::control::for_this_machine;
 use crate::machine::kernel;
-use crate::registers::{Bank, Control, Image, LEFT_RUNNING_CURE, Register};
+use crate::registers::{Bank, LEFT_RUNNING_CURE};
 
 /// Only root can read the counters' controls, and only once the msr module is loaded.
 pub(super) fn left_running(facts: &Facts<'_>) -> Option<Finding> {
@@ -20,7 +20,9 @@ pub(super) fn left_running(facts: &Facts<'_>) -> Option<Finding> {
         for_this_machine(machine, &others, &request, false).ok().filter(|all| !all.is_empty())?;
     for (&cpu, blueprint) in &blueprints {
         // If the registers cannot be read, another check says why.
-        let running = running_without_perf(Bank { machine, cpu, layout: blueprint.layout }).ok()?;
+        let controls = Bank { machine, cpu, layout: blueprint.layout }.running().ok()?;
+        // perf's counters always interrupt on overflow.
+        let running: Vec<_> = controls.iter().filter(|it| !it.interrupts()).map(|it| it.counter).collect();
         if !running.is_empty() {
             let names = running.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
             let is_needed = blueprint.image.counters().any(|counter| running.contains(&counter));
@@ -31,15 +33,4 @@ pub(super) fn left_running(facts: &Facts<'_>) -> Option<Finding> {
         }
     }
     Some(Finding::ok(format!("no counter of CPU {others} has been left running")))
-}
-
-/// perf's counters always interrupt on overflow, so these are the running ones that do not.
-fn running_without_perf(bank: Bank<'_>) -> Result<Vec<Counter>, Error> {
-    let mut running = Vec::new();
-    for counter in bank.used_by_others(&Image::default())? {
-        if !(Control { counter, bits: bank.read(Register::Control(counter))? }).interrupts() {
-            running.push(counter);
-        }
-    }
-    Ok(running)
 }

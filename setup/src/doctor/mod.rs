@@ -8,7 +8,7 @@ pub(crate) mod self_test;
 mod tests;
 pub(crate) mod trials;
 
-use rawpmc_linux::energy::{SensorRequest, Sensors};
+use rawpmc_linux::energy::{Meter, SensorRequest, Sensors};
 use rawpmc_model::processor::{KernelView, Processor};
 use rawpmc_model::report::text::printable_lines;
 use rawpmc_model::{CpuList, Error, Reason};
@@ -28,7 +28,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("msr-writes", access::msr_writes),
     ("watchdog", access::watchdog),
     ("rdpmc", access::rdpmc),
-    ("paranoid", trials::paranoid),
+    ("paranoid", access::paranoid),
     ("set-up", access::set_up),
     ("counters", counters::left_running),
     ("smt", noise::busy_sibling),
@@ -93,27 +93,24 @@ pub(crate) fn examine(
 
 /// Which energy domains this user can read. It looks at the real machine, not through [`Machine`].
 pub(crate) fn energy() -> Finding {
-    match Sensors::open(&SensorRequest::MACHINE).required().and_then(require_advancing) {
-        Err(error) => Finding { level: Level::Warning, ..Finding::obstacle(&error) },
-        Ok(sensors) => {
-            let domains = sensors.availability().into_iter();
-            let present = domains.filter_map(|(domain, source)| Some(format!("{domain} ({})", source.ok()?)));
-            Finding::ok(present.collect::<Vec<_>>().join(", "))
-        }
-    }
+    let readable = Sensors::open(&SensorRequest::MACHINE).required().and_then(|sensors| {
+        let domains = sensors.availability().into_iter();
+        let present = domains.filter_map(|(domain, source)| Some(format!("{domain} ({})", source.ok()?)));
+        let text = present.collect::<Vec<_>>().join(", ");
+        require_advancing(Meter::new(sensors)).map(|()| Finding::ok(text))
+    });
+    readable.unwrap_or_else(|error| Finding { level: Level::Warning, ..Finding::obstacle(&error) })
 }
 
 /// A hypervisor may show energy counters that never move.
-fn require_advancing(mut sensors: Sensors) -> Result<Sensors, Error> {
-    let (mut start, mut end) = (sensors.slot(), sensors.slot());
-    sensors.read(&mut start);
+fn require_advancing(mut meter: Meter) -> Result<(), Error> {
+    meter.start();
     std::thread::sleep(std::time::Duration::from_millis(20));
-    sensors.read(&mut end);
-    let (figures, _) = sensors.totals_between(&start, &end).figures();
-    if figures.is_empty() {
+    meter.end();
+    if meter.totals().figures().0.is_empty() {
         return Err(Error::unavailable("no energy counter advances").with_cure("bare metal"));
     }
-    Ok(sensors)
+    Ok(())
 }
 
 impl Level {

@@ -5,22 +5,11 @@ use rawpmc_linux::source::PerfSet;
 use rawpmc_model::events::{Table, defaults};
 use rawpmc_model::{Error, Origin, Ring, Software};
 
-use super::{AS_ROOT, Facts, Finding, Level, access};
+use super::{AS_ROOT, Finding, Level};
 
 /// Opens a software event. A hardware one would overwrite the counters of a tool that writes MSRs itself.
 pub(crate) fn open_perf() -> Result<(), Error> {
     PerfSet::open_on_this_thread(&Choice::of_software(Software::TaskClock)).map(drop)
-}
-
-/// Corrects what `perf_event_paranoid` suggests by what happened on opening an event. A seccomp filter can
-/// forbid perf at any level, and only some kernels forbid it at level 3.
-pub(super) fn paranoid(facts: &Facts<'_>) -> Option<Finding> {
-    let by_setting = access::paranoid(facts)?;
-    Some(match (&facts.perf, by_setting.level) {
-        (Err(error), _) => Finding::obstacle(error),
-        (Ok(()), Level::Obstacle) => Finding { level: Level::Warning, ..by_setting },
-        (Ok(()), _) => by_setting,
-    })
 }
 
 /// Lists the events that a hypervisor does not count.

@@ -12,34 +12,24 @@ use rawpmc_read::sys::Pages;
 /// Retired instructions, which every processor has.
 const ANY_EVENT: u64 = 0xC0;
 
-/// While this lives, the kernel gives no other perf event a counter of one CPU.
+/// Reserves the counters of `cpu`: while the result is open, the kernel gives no other perf event one of them.
+/// Gives `None` if the CPU already has a pinned event, as it does while the NMI watchdog is on.
 ///
-/// That is what a pinned, exclusive group on the CPU's PMU does. This group's leader is a software
+/// A pinned, exclusive group on the CPU's PMU has that effect. This group's leader is a software
 /// event. Its one hardware member moves the group to that PMU and stays disabled, so the group needs no
 /// counter of its own (see `group_can_go_on` and `event_sched_in` in Linux's `kernel/events/core.c`).
-pub(super) struct Reservation {
-    _group: [File; 2],
-}
-
-impl Reservation {
-    /// Reserves the counters of a CPU. Gives `None` if it already has a pinned event, as it does while the
-    /// NMI watchdog is on.
-    pub(super) fn take(cpu: usize) -> Result<Option<Self>, Error> {
-        let failed = |errno| cannot_open(cpu, errno);
-        let mut attr = perf_event_attr {
-            type_: PERF_TYPE_SOFTWARE,
-            config: PERF_COUNT_SW_DUMMY.into(),
-            ..Default::default()
-        };
-        attr.set_pinned(1);
-        attr.set_exclusive(1);
-        attr.set_disabled(1);
-        let mut leader = perf::open(&mut attr, -1, number(cpu), None).map_err(failed)?;
-        let member = perf::open(&mut idle_event(cpu)?, -1, number(cpu), Some(&leader)).map_err(failed)?;
-        perf::enable(&leader).map_err(failed)?;
-        // A pinned event that could not be scheduled has nothing to read.
-        Ok(leader.read_exact(&mut [0; 8]).is_ok().then_some(Self { _group: [leader, member] }))
-    }
+pub(super) fn reserve(cpu: usize) -> Result<Option<[File; 2]>, Error> {
+    let failed = |errno| cannot_open(cpu, errno);
+    let config = PERF_COUNT_SW_DUMMY.into();
+    let mut attr = perf_event_attr { type_: PERF_TYPE_SOFTWARE, config, ..Default::default() };
+    attr.set_pinned(1);
+    attr.set_exclusive(1);
+    attr.set_disabled(1);
+    let mut leader = perf::open(&mut attr, -1, number(cpu), None).map_err(failed)?;
+    let member = perf::open(&mut idle_event(cpu)?, -1, number(cpu), Some(&leader)).map_err(failed)?;
+    perf::enable(&leader).map_err(failed)?;
+    // A pinned event that could not be scheduled has nothing to read.
+    Ok(leader.read_exact(&mut [0; 8]).is_ok().then_some([leader, member]))
 }
 
 /// An event of the calling thread that counts nothing. Whoever maps it may execute `rdpmc`.

@@ -1,7 +1,7 @@
 //! The holder: what keeps a set-up CPU for its user.
 //!
 //! Each set-up CPU has one holder thread, which sleeps nearly all the time. It holds the perf events
-//! that [reserve](events::Reservation) the CPU's counters, and hands the allowed user's programs what
+//! that [reserve](events::reserve) the CPU's counters, and hands the allowed user's programs what
 //! they need to read them. After `setup` the threads live in a [`process`] of their own, and during
 //! `run -c` in that command. A thread ends when its CPU's generation has moved on and someone connects.
 
@@ -31,6 +31,8 @@ pub(crate) use self::events::allow_rdpmc;
 pub(crate) use self::log::Writer;
 pub(crate) use self::readers::Readers;
 use self::server::Server;
+pub(crate) use self::server::remove_if_there;
+pub(crate) use self::sys::MappedWord;
 
 /// How many descriptors one thread has open at the most.
 const DESCRIPTORS: u64 = 12;
@@ -83,7 +85,7 @@ pub(crate) fn end(cpu: usize) -> io::Result<()> {
             return Err(cause);
         }
     }
-    server::remove_if_there(&socket_path(cpu))
+    remove_if_there(&socket_path(cpu))
 }
 
 /// Raises the limit on open files, but only if that many CPUs need it, since a measured command inherits the

@@ -19,7 +19,7 @@ use rawpmc_model::record::{generation_path, socket_path};
 use rawpmc_read::holder::{RDPMC_OFF, RDPMC_ON};
 
 use super::Readers;
-use super::events::{self, Reservation};
+use super::events;
 use super::sys::OwnedGeneration;
 use crate::holder::Writer;
 use crate::output::tell;
@@ -27,7 +27,7 @@ use crate::output::tell;
 pub(super) struct Server {
     /// This field is dropped first, so that readers learn of the end before perf can take the counters.
     generation: OwnedGeneration,
-    _reservation: Option<Reservation>,
+    _reservation: Option<[File; 2]>,
     log: Writer,
     rdpmc_event: File,
     /// Only root can open this setting, but the descriptor reads it afresh for any user.
@@ -44,7 +44,7 @@ impl Server {
         let failed = |cause: io::Error| Error::io(format_args!("start the holder of CPU {cpu}"), cause);
         let topology = File::open(format!("{CPUS}/cpu{cpu}/topology/core_id")).map_err(failed)?;
         let uevents = subscribe_to_uevents().map_err(|errno| failed(errno.into()))?;
-        let reservation = Reservation::take(cpu)?;
+        let reservation = events::reserve(cpu)?;
         if reservation.is_none() {
             let cause = format!("cannot keep perf off CPU {cpu}, where someone has a pinned perf event");
             if !force {
@@ -98,7 +98,8 @@ impl Server {
     }
 }
 
-pub(super) fn remove_if_there(path: &Path) -> io::Result<()> {
+/// Removes a file. It is no error if there is none.
+pub(crate) fn remove_if_there(path: &Path) -> io::Result<()> {
     fs::remove_file(path)
         .or_else(|cause| if cause.kind() == ErrorKind::NotFound { Ok(()) } else { Err(cause) })
 }
@@ -108,9 +109,8 @@ fn new_generation(cpu: usize) -> io::Result<OwnedGeneration> {
     let path = generation_path(cpu);
     remove_if_there(&path)?;
     let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(path)?;
-    file.set_len(size_of::<u64>() as u64)?;
-    file.set_permissions(Permissions::from_mode(0o644))?;
-    OwnedGeneration::take(&file)
+    let generation = OwnedGeneration::take(&file)?;
+    file.set_permissions(Permissions::from_mode(0o644)).map(|()| generation)
 }
 
 /// The kernel lets only the socket's owner connect, and nobody can before it listens.

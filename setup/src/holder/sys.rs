@@ -18,6 +18,34 @@ use rawpmc_model::record::{GENERATION_STEP, HOLDER_DIED};
 
 const WORD: NonZeroUsize = NonZeroUsize::new(size_of::<u64>()).unwrap();
 
+/// The first word of a file, mapped for writing. A `pwrite` may copy byte by byte, and a reader that has mapped
+/// the file could then see a mix of two values.
+pub(crate) struct MappedWord(NonNull<c_void>);
+
+impl MappedWord {
+    /// Lengthens `file` if it holds less than a word.
+    pub(crate) fn of(file: &File) -> io::Result<Self> {
+        if file.metadata()?.len() < WORD.get() as u64 {
+            file.set_len(WORD.get() as u64)?;
+        }
+        let protection = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
+        // SAFETY: the kernel chooses the address, so the mapping replaces nothing.
+        Ok(Self(unsafe { mmap(None, WORD, protection, MapFlags::MAP_SHARED, file, 0) }?))
+    }
+
+    pub(crate) fn get(&self) -> &AtomicU64 {
+        // SAFETY: the page is aligned, writable and backed by the file, which only root can shorten.
+        unsafe { self.0.cast().as_ref() }
+    }
+}
+
+impl Drop for MappedWord {
+    fn drop(&mut self) {
+        // SAFETY: the page is ours, and no reference to it outlives `self`.
+        let _ = unsafe { munmap(self.0, WORD.get()) };
+    }
+}
+
 /// Linux's `struct robust_list_head`.
 #[repr(C)]
 struct RobustList {
@@ -32,45 +60,36 @@ struct RobustList {
 /// dies, the kernel changes the generation before it closes the thread's perf events. Readers compare
 /// the generation at each reading anyway, so they notice at no cost.
 pub(super) struct OwnedGeneration {
-    page: NonNull<c_void>,
+    word: MappedWord,
     generation: u64,
     _list: Box<RobustList>,
 }
 
 impl OwnedGeneration {
-    /// `file` holds one word. The thread must use no robust mutex, since this replaces their list.
+    /// The thread must use no robust mutex, since this replaces their list.
     pub(super) fn take(file: &File) -> io::Result<Self> {
-        let protection = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
-        // SAFETY: the kernel chooses the address, so the mapping replaces nothing.
-        let page = unsafe { mmap(None, WORD, protection, MapFlags::MAP_SHARED, file, 0) }?;
+        let word = MappedWord::of(file)?;
         let mut list = Box::new(RobustList { first: ptr::null(), futex_offset: 0, pending: ptr::null() });
         let head = &raw const *list;
-        let futex_offset = (page.addr().get() + size_of::<u32>()).wrapping_sub(head.addr());
+        let futex_offset = (word.0.addr().get() + size_of::<u32>()).wrapping_sub(head.addr());
         *list = RobustList { first: head, futex_offset, pending: head };
         let generation = u64::from(gettid().as_raw().cast_unsigned()) * GENERATION_STEP;
-        let owned = Self { page, generation, _list: list };
+        let owned = Self { word, generation, _list: list };
         set_robust_list(head)?;
-        owned.word().store(generation, SeqCst);
+        owned.word.get().store(generation, SeqCst);
         Ok(owned)
     }
 
     /// Whether no `setup` or `reset` has moved the generation on.
     pub(super) fn is_current(&self) -> bool {
-        self.word().load(SeqCst) == self.generation
-    }
-
-    fn word(&self) -> &AtomicU64 {
-        // SAFETY: the page is aligned, writable and backed by the file, which only root can shorten.
-        unsafe { self.page.cast().as_ref() }
+        self.word.get().load(SeqCst) == self.generation
     }
 }
 
 impl Drop for OwnedGeneration {
     fn drop(&mut self) {
-        let _ = self.word().compare_exchange(self.generation, HOLDER_DIED, SeqCst, SeqCst);
+        let _ = self.word.get().compare_exchange(self.generation, HOLDER_DIED, SeqCst, SeqCst);
         let _ = set_robust_list(ptr::null());
-        // SAFETY: neither we nor the kernel use the page again.
-        let _ = unsafe { munmap(self.page, WORD.get()) };
     }
 }
 

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
@@ -19,9 +20,9 @@ use rawpmc_model::processor::{Cpuid, KernelView, Processor};
 use rawpmc_model::record::{DIRECTORY, GENERATION_STEP, READERS_LOCK, generation_path};
 use rawpmc_model::{CpuList, Error};
 
-use super::{Access, Guard, Holding, Machine, sys};
+use super::{Access, Guard, HolderOptions, Machine, sys};
 use crate::child::DeferredSignals;
-use crate::holder::{self, process};
+use crate::holder::{self, MappedWord, process};
 use crate::output::tell;
 
 const READABLE_BY_ALL: u32 = 0o644;
@@ -45,7 +46,7 @@ impl Machine for Host {
         thread::sleep(time);
     }
 
-    fn visit(&self, cpu: usize) -> Guard {
+    fn try_pin(&self, cpu: usize) -> Guard {
         Box::new(pin(cpu))
     }
 
@@ -143,12 +144,12 @@ impl Machine for Host {
         let _ = signal::kill(Pid::from_raw(process.cast_signed()), Signal::SIGKILL);
     }
 
-    fn hold(&self, cpus: &CpuList, terms: Holding) -> Result<(), Error> {
-        if !terms.is_lasting {
-            return holder::start(cpus, terms.readers, terms.force, &mpsc::channel().0);
+    fn hold(&self, cpus: &CpuList, options: HolderOptions) -> Result<(), Error> {
+        if !options.is_lasting {
+            return holder::start(cpus, options.readers, options.force, &mpsc::channel().0);
         }
-        let (cpus, readers) = (cpus.to_string(), terms.readers.to_string());
-        let force = terms.force.then_some("--force");
+        let (cpus, readers) = (cpus.to_string(), options.readers.to_string());
+        let force = options.force.then_some("--force");
         process::spawn(&["hold", &cpus, &readers].into_iter().chain(force).collect::<Vec<_>>()).map(drop)
     }
 
@@ -170,17 +171,14 @@ impl Machine for Host {
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        fs::remove_file(path).or_else(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => Ok(()),
-            _ => Err(cause),
-        })
+        holder::remove_if_there(path)
     }
 
     fn advance_generation(&self, cpu: usize) -> io::Result<()> {
-        let file = create(&generation_path(cpu), READABLE_BY_ALL)?;
-        sys::update_word(&file, |old| {
-            (old / GENERATION_STEP + 1).wrapping_mul(GENERATION_STEP).max(GENERATION_STEP)
-        })
+        let word = MappedWord::of(&create(&generation_path(cpu), READABLE_BY_ALL)?)?;
+        let next = (word.get().load(SeqCst) / GENERATION_STEP + 1).wrapping_mul(GENERATION_STEP);
+        word.get().store(next.max(GENERATION_STEP), SeqCst);
+        Ok(())
     }
 }
 

@@ -2,7 +2,6 @@
 //! fails, and `doctor` lists them all.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
@@ -172,7 +171,7 @@ pub(crate) fn require_msr_writes(machine: &dyn Machine, cpu: usize) -> Result<()
     machine.probe_msr_writes(cpu).map_err(|cause| {
         // A missing capability and lockdown both give EPERM. Only under lockdown does reading still work.
         let can_open = machine.read_msr(cpu, x86::msr::TSC).is_ok();
-        if can_open && is(&cause, Errno::EPERM) {
+        if can_open && cause.raw_os_error() == Some(Errno::EPERM as i32) {
             return locked_down();
         }
         Error::io(format_args!("open /dev/cpu/{cpu}/msr"), cause)
@@ -183,8 +182,4 @@ pub(crate) fn require_msr_writes(machine: &dyn Machine, cpu: usize) -> Result<()
 fn locked_down() -> Error {
     Error::unavailable("kernel lockdown forbids writing MSRs; Secure Boot turns it on")
         .with_cure(format!("boot without Secure Boot and `lockdown=`, or {WITHOUT_MSRS}"))
-}
-
-fn is(cause: &io::Error, errno: Errno) -> bool {
-    cause.raw_os_error() == Some(errno as i32)
 }

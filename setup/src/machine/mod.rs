@@ -32,7 +32,7 @@ pub(crate) struct Access {
 
 /// The options of the holder processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Holding {
+pub(crate) struct HolderOptions {
     pub(crate) readers: Readers,
     /// Whether the holders outlive this process.
     pub(crate) is_lasting: bool,
@@ -48,7 +48,7 @@ pub(crate) trait Machine {
 
     /// Moves this thread to `cpu`, if it can, until the guard is dropped. Access to that CPU's MSRs then
     /// needs no interrupt.
-    fn visit(&self, cpu: usize) -> Guard;
+    fn try_pin(&self, cpu: usize) -> Guard;
     /// Decodes CPUID on `cpu`.
     fn processor(&self, cpu: usize, kernel: &KernelView) -> Result<Processor, Error>;
     /// Executes at least `instructions` on `cpu`.
@@ -82,7 +82,7 @@ pub(crate) trait Machine {
     fn start_waiter(&self) -> Result<u32, Error>;
     fn kill(&self, process: u32);
     /// Starts the holders of `cpus`, which gives each a new generation.
-    fn hold(&self, cpus: &CpuList, terms: Holding) -> Result<(), Error>;
+    fn hold(&self, cpus: &CpuList, options: HolderOptions) -> Result<(), Error>;
     /// Ends the holder of `cpu`, if it has one. A holder ends once the generation changes, so advance that
     /// first.
     fn end_holder(&self, cpu: usize) -> io::Result<()>;

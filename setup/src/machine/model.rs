@@ -12,7 +12,7 @@ use rawpmc_model::record::{BOOT_ID, DIRECTORY, GENERATION_STEP, Record, record_p
 use rawpmc_model::{CpuList, Error};
 use vpmu_model::{Cpu, CpuidLeaf, Place, Pmu, Profile, Ring, Vendor, Work, msr};
 
-use super::{Access, Guard, Holding, Machine, kernel};
+use super::{Access, Guard, HolderOptions, Machine, kernel};
 use crate::holder::Readers;
 
 pub(crate) const WAITER_STAT: &str = "/proc/2/stat";
@@ -35,7 +35,7 @@ pub(crate) struct Snapshot {
     registers: Vec<Vec<(u32, u64)>>,
     files: BTreeMap<PathBuf, Vec<u8>>,
     access: Access,
-    holders: [Option<Holding>; CPUS],
+    holders: [Option<HolderOptions>; CPUS],
 }
 
 pub(crate) struct Model {
@@ -48,7 +48,7 @@ pub(crate) struct Model {
     /// For each CPU, the generation that a running reader may have opened.
     published: RefCell<[Option<u64>; CPUS]>,
     pub(crate) generations: RefCell<[u64; CPUS]>,
-    pub(crate) holders: RefCell<[Option<Holding>; CPUS]>,
+    pub(crate) holders: RefCell<[Option<HolderOptions>; CPUS]>,
     pub(crate) notes: RefCell<String>,
     pub(crate) is_root: Cell<bool>,
     pub(crate) has_reader: Cell<bool>,
@@ -228,7 +228,7 @@ impl Machine for Model {
         }
     }
 
-    fn visit(&self, _: usize) -> Guard {
+    fn try_pin(&self, _: usize) -> Guard {
         Box::new(())
     }
 
@@ -304,7 +304,7 @@ impl Machine for Model {
         } else if has_changed && path == self.rdpmc_file() {
             (0..CPUS).for_each(|cpu| self.clear_dirty(cpu));
             let is_enough =
-                |holding: Holding| value == "2" || (value == "1" && holding.readers != Readers::All);
+                |options: HolderOptions| value == "2" || (value == "1" && options.readers != Readers::All);
             let is_safe =
                 |cpu| self.record(cpu).is_none() || self.holders.borrow()[cpu].is_some_and(is_enough);
             assert!((0..CPUS).all(is_safe), "a reader would die");
@@ -345,10 +345,10 @@ impl Machine for Model {
         self.files.borrow_mut().remove(Path::new(&format!("/proc/{process}/stat")));
     }
 
-    fn hold(&self, cpus: &CpuList, terms: Holding) -> Result<(), Error> {
+    fn hold(&self, cpus: &CpuList, options: HolderOptions) -> Result<(), Error> {
         for cpu in cpus.iter() {
             self.advance_generation(cpu).map_err(|cause| Error::io("hold", cause))?;
-            assert_eq!(self.holders.borrow_mut()[cpu].replace(terms), None, "CPU {cpu} is still reserved");
+            assert_eq!(self.holders.borrow_mut()[cpu].replace(options), None, "CPU {cpu} is still reserved");
         }
         Ok(())
     }

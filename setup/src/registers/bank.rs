@@ -96,17 +96,17 @@ impl Bank<'_> {
         })
     }
 
+    /// Reads the controls of the counters that are enabled.
+    pub(crate) fn running(self) -> Result<Vec<Control>> {
+        let read = |counter| Ok(Control { counter, bits: self.read(Register::Control(counter))? });
+        let controls = self.layout.counters().map(read).collect::<Result<Vec<_>>>()?;
+        Ok(controls.into_iter().filter(|control| control.is_enabled()).collect())
+    }
+
     /// Lists the counters that are running for someone else. `ours` has the registers that rawpmc had taken.
     pub(crate) fn used_by_others(self, ours: &Image) -> Result<Vec<Counter>> {
-        let mut used = Vec::new();
-        for counter in self.layout.counters() {
-            let register = Register::Control(counter);
-            let control = Control { counter, bits: self.read(register)? };
-            if control.is_enabled() && (control.interrupts() || ours.get(register).is_none()) {
-                used.push(counter);
-            }
-        }
-        Ok(used)
+        let is_theirs = |it: &Control| it.interrupts() || ours.get(Register::Control(it.counter)).is_none();
+        Ok(self.running()?.into_iter().filter(is_theirs).map(|control| control.counter).collect())
     }
 
     /// Compares the registers with `image`. It is no difference if perf has enabled further counters in the

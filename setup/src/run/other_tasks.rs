@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use rawpmc_model::CpuList;
-use rawpmc_read::switch_log::{Position, Record, SwitchLog, turns};
+use rawpmc_read::switch_log::{Position, Record, SwitchLog, time_slices};
 
 use crate::holder::Writer;
 
@@ -103,8 +103,8 @@ impl Times {
     fn add(&mut self, records: &[Record], is_whole: bool) {
         self.has_gap |= !is_whole;
         let earlier = self.last_switch.filter(|_| is_whole);
-        for turn in turns(records.iter().copied().chain(earlier)) {
-            *self.turns.entry((turn.thread, turn.has_user_mode)).or_default() += turn.nanoseconds;
+        for slice in time_slices(records.iter().copied().chain(earlier)) {
+            *self.turns.entry((slice.thread, slice.has_user_mode)).or_default() += slice.nanoseconds;
         }
         let mut switches = records.iter().copied().filter(|record| matches!(record, Record::Switch { .. }));
         if let Some(Record::Switch { thread, has_user_mode, .. }) = switches.clone().next_back() {
@@ -126,7 +126,7 @@ impl Times {
                 && !is_own(thread)
                 && (has_user_mode || counts_kernel && thread != IDLE_TASK)
         };
-        // The log does not time the first and the last turn. A task that was there already is given both.
+        // The log does not time the first and the last time slice. A task that was there already is given both.
         let was_taken =
             !self.has_gap && self.first.is_some_and(|(thread, user)| user && is_other(thread, user));
         self.of(&is_other) + if was_taken { whole.saturating_sub(self.of(&|_, _| true)) } else { 0 }

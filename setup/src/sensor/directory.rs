@@ -56,18 +56,11 @@ impl Directory {
         };
         let (parent, name) = self.parent_and_name(path).map_err(failed)?;
         let old = existing(&parent, name).map_err(failed)?;
-        if let Some(old) = &old {
-            let mut content = Vec::new();
-            if old.metadata().map_err(failed)?.len() > LARGEST_REPORT
-                || old
-                    .take(LARGEST_REPORT)
-                    .read_to_end(&mut content)
-                    .map(|_| !may_replace(&content))
-                    .map_err(failed)?
-            {
-                let cause = format!("{} exists, and is not a report of the sensor", path.display());
-                return Err(Error::invalid(cause).with_cure("another name, or remove that file"));
-            }
+        if let Some(old) = &old
+            && !content_of(old).map_err(failed)?.is_some_and(|content| may_replace(&content))
+        {
+            let cause = format!("{} exists, and is not a report of the sensor", path.display());
+            return Err(Error::invalid(cause).with_cure("another name, or remove that file"));
         }
         replace_in(parent.as_fd(), name, old.as_ref(), text).map_err(failed)
     }
@@ -86,17 +79,19 @@ impl Directory {
         // `components` drops a final `/` or `/.`.
         let name = names.pop().filter(|name| path.as_os_str().as_bytes().ends_with(name.as_bytes()));
         let name = name.ok_or_else(|| io::Error::other("it names a directory"))?;
-        let descend = |parent: OwnedFd, name: &OsStr| match openat(
-            &parent,
-            name,
-            AS_DIRECTORY | OFlag::O_NOFOLLOW,
-            Mode::empty(),
-        ) {
+        let flags = AS_DIRECTORY | OFlag::O_NOFOLLOW;
+        let descend = |parent: OwnedFd, name: &OsStr| match openat(&parent, name, flags, Mode::empty()) {
             Err(Errno::ENOTDIR) => Err(io::Error::other("it goes through a symbolic link or a file")),
             child => Ok(child?),
         };
         Ok((names.into_iter().try_fold(self.descriptor.try_clone()?, descend)?, name))
     }
+}
+
+/// Reads `file`, unless it is too large to be a report.
+fn content_of(file: &File) -> io::Result<Option<Vec<u8>>> {
+    let (is_small, mut content) = (file.metadata()?.len() <= LARGEST_REPORT, Vec::new());
+    is_small.then(|| file.take(LARGEST_REPORT).read_to_end(&mut content).map(|_| content)).transpose()
 }
 
 /// Opens the regular file of that name, if there is one.

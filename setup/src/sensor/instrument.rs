@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::unistd::{Pid, Uid};
+use nix::unistd::Pid;
 use rawpmc_linux::energy::{SensorRequest, Sensors};
 use rawpmc_linux::perf::Choice;
 use rawpmc_linux::source::{Column, Interval, PerfSet, Sample};
@@ -51,7 +51,6 @@ pub(crate) struct Instrument {
     sensors: Sensors,
     /// The domain that TLPC-sensor reports: the package of the first CPU.
     pub(super) first_package: String,
-    user: Uid,
     with_family: bool,
     /// All regions of a process share its counters, which outlast them until the next [`tidy`](Self::tidy).
     processes: HashMap<Pid, Rc<Process>>,
@@ -67,19 +66,9 @@ impl Instrument {
         // A process takes one descriptor for `/proc`, and one for each event on each of two kinds of core.
         let each = 1 + 2 * choice.selection.events.len();
         let most_processes = (usize::try_from(descriptors)? / each).clamp(1, MOST_PROCESSES);
-        let (user, processes) = (Uid::effective(), HashMap::new());
         let first_package = format!("package-{}", Topology::HERE.places().first().map_or(0, |it| it.package));
-        Ok(Self {
-            choice,
-            columns,
-            keys,
-            sensors,
-            first_package,
-            user,
-            with_family,
-            processes,
-            most_processes,
-        })
+        let processes = HashMap::new();
+        Ok(Self { choice, columns, keys, sensors, first_package, with_family, processes, most_processes })
     }
 
     /// The lines that say what this user may count, and which keys will be null.
@@ -121,15 +110,12 @@ impl Instrument {
     }
 
     fn open(&mut self, pid: Pid) -> Result<Rc<Process>, Error> {
-        if self.is_full() {
-            self.close_unused();
-        }
         if self.is_full() && !self.processes.contains_key(&pid) {
             let cause = format!("{} processes have open regions, which is the limit", self.most_processes);
             return Err(Error::unavailable(cause).with_cure("stop some"));
         }
         let _spare = [(); SPARE_DESCRIPTORS].map(|()| std::fs::File::open("/"));
-        let process = Rc::new(Process::open(pid, self.user, &self.choice, self.with_family)?);
+        let process = Rc::new(Process::open(pid, &self.choice, self.with_family)?);
         self.processes.insert(pid, Rc::clone(&process));
         Ok(process)
     }
@@ -158,11 +144,15 @@ impl Instrument {
         Some(if reason.code == Code::Forbidden { reason.with_cure(cure) } else { reason })
     }
 
-    pub(super) fn is_full(&self) -> bool {
+    /// Whether there is no room for another process, even once those that no region uses are closed.
+    pub(super) fn is_full(&mut self) -> bool {
+        if self.processes.len() >= self.most_processes {
+            self.close_unused();
+        }
         self.processes.len() >= self.most_processes
     }
 
-    pub(super) fn close_unused(&mut self) {
+    fn close_unused(&mut self) {
         self.processes.retain(|_, process| Rc::strong_count(process) > 1);
     }
 

@@ -30,8 +30,9 @@ pub(super) struct Process {
 }
 
 impl Process {
-    /// Opens counters for `user`'s thread `pid`, or for the whole family of that process.
-    pub fn open(pid: Pid, user: Uid, choice: &Choice, with_family: bool) -> Result<Self, Error> {
+    /// Opens counters for this user's thread `pid`, or for the whole family of that process.
+    pub fn open(pid: Pid, choice: &Choice, with_family: bool) -> Result<Self, Error> {
+        let user = Uid::effective();
         let gone = || Error::unavailable(format!("there is no process or thread {pid}"));
         let directory = File::open(format!("/proc/{pid}")).map_err(|cause| match cause.kind() {
             std::io::ErrorKind::NotFound => gone(),

@@ -81,7 +81,7 @@ impl Server {
                 return Ok(());
             }
             for (socket, _) in self.sockets.iter().zip(&waits[1..]).filter(|(_, wait)| is_ready(wait)) {
-                serve_one(&**socket, &mut self.service);
+                socket.serve_one(&mut self.service);
                 served = Instant::now();
             }
         }
@@ -92,12 +92,8 @@ impl Server {
 fn drain(sockets: &[Box<dyn Socket>], service: &mut Service) -> bool {
     let mut count = 0;
     for socket in sockets {
-        let served = iter::repeat_with(|| serve_one(&**socket, service));
+        let served = iter::repeat_with(|| socket.serve_one(service));
         count += served.take(MOST_LAST_MESSAGES).take_while(|&was_waiting| was_waiting).count();
     }
     count > 0
-}
-
-fn serve_one(socket: &dyn Socket, service: &mut Service) -> bool {
-    socket.serve_one(&mut |datagram, origin| service.answer(datagram, origin))
 }

@@ -103,10 +103,7 @@ impl Service {
         {
             self.remove(name, earlier);
         }
-        if self.instrument.is_full() {
-            self.instrument.close_unused();
-        }
-        if self.open_count >= MOST_OPEN || self.instrument.is_full() {
+        if self.instrument.is_full() || self.open_count >= MOST_OPEN {
             self.drop_orphans();
         }
         if self.open_count >= MOST_OPEN {
@@ -221,19 +218,17 @@ impl Service {
     /// Replaces only an earlier report. If the sender is certain, it also replaces an empty file, such as
     /// `mktemp` makes.
     fn save(&self, path: &Path, records: &[&Record], is_presumed: bool) -> Result<Vec<String>, Error> {
-        let mut text = Vec::new();
-        let warnings = self.write(&mut text, records).map_err(|cause| Error::io("make the report", cause))?;
+        let (text, warnings) = self.render(records);
         let may_replace =
             |old: &[u8]| tlpc::is_report(old) || native::is_report(old) || old.is_empty() && !is_presumed;
-        self.directory.replace(path, &text, may_replace)?;
+        self.directory.replace(path, text.as_bytes(), may_replace)?;
         Ok(warnings)
     }
 
-    /// Writes the report, and returns the warnings that the format has no place for.
-    fn write(&self, out: &mut dyn Write, records: &[&Record]) -> io::Result<Vec<String>> {
-        let Some(format) = self.format else { return tlpc::write(out, records, &self.instrument) };
-        out.write_all(results::render(&native::report(records, &self.instrument), format).as_bytes())?;
-        Ok(Vec::new())
+    /// Gives the report's text, and the warnings that its format has no place for.
+    fn render(&self, records: &[&Record]) -> (String, Vec<String>) {
+        let Some(format) = self.format else { return tlpc::render(records, &self.instrument) };
+        (results::render(&native::report(records, &self.instrument), format), Vec::new())
     }
 
     fn warn(&mut self, path: &Path, warnings: &[String]) {
@@ -257,11 +252,11 @@ impl Service {
         let path = self.directory.path().join(format!("pending-{now}-{}.{extension}", std::process::id()));
         let records = plural(self.pending.len() as u64, "pending record");
         let all: Vec<_> = self.pending.iter().map(|it| &it.record).collect();
-        let warnings =
-            self.save(&path, &all, false).map_err(|error| match self.write(&mut io::stdout(), &all) {
-                Ok(_) => error.in_context(format_args!("{records} went to standard output")),
-                Err(_) => error,
-            })?;
+        let print = |error: Error| match io::stdout().write_all(self.render(&all).0.as_bytes()) {
+            Ok(()) => error.in_context(format_args!("{records} went to standard output")),
+            Err(_) => error,
+        };
+        let warnings = self.save(&path, &all, false).map_err(print)?;
         self.warn(&path, &warnings);
         tell(format_args!("saved {records} in {}", path.display()));
         Ok(())

@@ -23,48 +23,33 @@ pub(super) struct Owner {
 
 /// Looks up the sockets that send to the sensor.
 pub(crate) struct UdpOwners {
-    lookup: Lookup,
+    /// It answers a query for one socket. A kernel without the `udp_diag` module answers none, and the tables
+    /// of all sockets are then searched, which takes far longer.
+    netlink: Option<File>,
     sensor: SocketAddrV4,
 }
 
 impl UdpOwners {
+    /// Gives `None` if neither way finds the sensor's own socket.
     pub(super) fn new(sensor: SocketAddrV4) -> Option<Self> {
-        Some(Self { lookup: Lookup::finding(sensor)?, sensor })
-    }
-
-    pub(super) fn of(&self, client: SocketAddrV4) -> Option<Owner> {
-        // With `route_localnet`, other machines can reach the sensor, and their ports are not ours.
-        let owner = client.ip().is_loopback().then(|| self.lookup.of(client, self.sensor))??;
-        // A socket in the middle of closing has no inode, and shows as root's.
-        (owner.inode != 0).then_some(owner)
-    }
-}
-
-/// A way to look sockets up.
-enum Lookup {
-    /// One query for one socket.
-    Netlink(File),
-    /// A walk over all sockets, for kernels without the `udp_diag` module. It takes far longer.
-    Tables,
-}
-
-impl Lookup {
-    /// The fastest way that finds the sensor's `own` socket.
-    fn finding(own: SocketAddrV4) -> Option<Self> {
         let flags = SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK;
         let netlink =
             socket(AddressFamily::Netlink, SockType::Datagram, flags, SockProtocol::NetlinkSockDiag);
-        let lookups = netlink.map(|socket| Self::Netlink(socket.into())).into_iter().chain([Self::Tables]);
-        lookups.into_iter().find(|lookup| lookup.of(own, own).is_some())
+        let netlink = netlink.ok().map(File::from).filter(|netlink| query(netlink, sensor, sensor).is_some());
+        Some(Self { netlink, sensor }).filter(|owners| owners.of(sensor).is_some())
     }
 
-    /// The owner of the socket that a reply from `sensor` to `client` would reach.
-    fn of(&self, client: SocketAddrV4, sensor: SocketAddrV4) -> Option<Owner> {
-        match self {
-            Self::Netlink(netlink) => query(netlink, client, sensor),
+    /// The owner of the socket that a reply to `client` would reach.
+    pub(super) fn of(&self, client: SocketAddrV4) -> Option<Owner> {
+        let owner = match &self.netlink {
+            // With `route_localnet`, other machines can reach the sensor, and their ports are not ours.
+            _ if !client.ip().is_loopback() => None,
+            Some(netlink) => query(netlink, client, self.sensor),
             // A line can be skipped when another socket closes between two pages of the table.
-            Self::Tables => (0..3).find_map(|_| search_tables(client, sensor)),
-        }
+            None => (0..3).find_map(|_| search_tables(client, self.sensor)),
+        };
+        // A socket in the middle of closing has no inode, and shows as root's.
+        owner.filter(|owner| owner.inode != 0)
     }
 }
 
@@ -134,10 +119,10 @@ mod tests {
         let sockets = [(); 3].map(|()| UdpSocket::bind(local(0)).unwrap());
         let [sensor, client, other] = sockets.each_ref().map(|it| local(it.local_addr().unwrap().port()));
         sockets[2].connect(client).unwrap();
-        for lookup in [Lookup::finding(sensor).unwrap(), Lookup::Tables] {
+        for owners in [UdpOwners::new(sensor).unwrap(), UdpOwners { netlink: None, sensor }] {
             let inode = nix::sys::stat::fstat(&sockets[1]).unwrap().st_ino;
-            assert_eq!(lookup.of(client, sensor), Some(Owner { user: Uid::effective(), inode }));
-            assert_eq!(lookup.of(other, sensor), None);
+            assert_eq!(owners.of(client), Some(Owner { user: Uid::effective(), inode }));
+            assert_eq!(owners.of(other), None);
         }
     }
 

@@ -18,6 +18,7 @@ use rawpmc_model::Error;
 
 use super::clients::Origin;
 use super::message::LONGEST_MESSAGE;
+use super::service::Service;
 use super::socket_owner::UdpOwners;
 
 /// Clients that do not await replies run ahead, and UDP drops what finds no room. The kernel caps this.
@@ -31,8 +32,8 @@ pub(crate) trait Socket {
     /// Where it listens.
     fn name(&self) -> String;
 
-    /// Takes one datagram and sends back its `answer`. Returns false if none was waiting.
-    fn serve_one(&self, answer: &mut dyn FnMut(&[u8], Origin) -> String) -> bool;
+    /// Takes one datagram and sends back the answer of `service`. Returns false if none was waiting.
+    fn serve_one(&self, service: &mut Service) -> bool;
 }
 
 pub(crate) struct Udp {
@@ -71,10 +72,10 @@ impl Socket for Udp {
         self.address.to_string()
     }
 
-    fn serve_one(&self, answer: &mut dyn FnMut(&[u8], Origin) -> String) -> bool {
+    fn serve_one(&self, service: &mut Service) -> bool {
         let mut buffer = [0; BUFFER_BYTES];
         let Ok((length, SocketAddr::V4(client))) = self.socket.recv_from(&mut buffer) else { return false };
-        let reply = answer(&buffer[..length], Origin::Udp(client));
+        let reply = service.answer(&buffer[..length], Origin::Udp(client));
         let _ = self.socket.send_to(reply.as_bytes(), client);
         true
     }
@@ -124,7 +125,7 @@ impl Socket for Unix {
         self.path.display().to_string()
     }
 
-    fn serve_one(&self, answer: &mut dyn FnMut(&[u8], Origin) -> String) -> bool {
+    fn serve_one(&self, service: &mut Service) -> bool {
         let (socket, mut buffer) = (self.socket.as_raw_fd(), [0; BUFFER_BYTES]);
         // The credentials fill this, so the kernel discards any descriptors that a client passes.
         let mut control = nix::cmsg_space!(UnixCredentials);
@@ -141,7 +142,7 @@ impl Socket for Unix {
         });
         // A client that has not bound its socket has no address, and wants no reply.
         let (length, address) = (received.bytes, received.address.filter(|client| client.len() > 0));
-        let reply = answer(&buffer[..length], Origin::Unix { credentials, address });
+        let reply = service.answer(&buffer[..length], Origin::Unix { credentials, address });
         if let Some(client) = address {
             let _ = sendto(socket, reply.as_bytes(), &client, MsgFlags::empty());
         }

@@ -1,7 +1,6 @@
 //! Reports in TLPC-sensor's layout.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{self, Write};
 
 use indexmap::IndexMap;
 use rawpmc_linux::perf::{Count, took_turns};
@@ -9,6 +8,7 @@ use rawpmc_linux::probe;
 use rawpmc_linux::source::Sample;
 use rawpmc_model::report::text::plural;
 use rawpmc_model::{Event, Reason};
+use serde_json::json;
 
 use super::instrument::{Instrument, Record};
 use crate::results::TLPC_ENERGY_KEY as ENERGY_KEY;
@@ -22,27 +22,20 @@ struct Entry<'a> {
     doubt: Option<String>,
 }
 
-/// Writes `records`, and returns the warnings that go with them.
-pub(super) fn write(
-    out: &mut dyn Write,
-    records: &[&Record],
-    instrument: &Instrument,
-) -> io::Result<Vec<String>> {
+/// Gives the text of `records`, and the warnings that go with them.
+pub(super) fn render(records: &[&Record], instrument: &Instrument) -> (String, Vec<String>) {
     let mut doubts: IndexMap<(&str, String), u64> = IndexMap::new();
-    let names = distinct(records.iter().map(|record| &record.name[..]));
-    out.write_all(b"{")?;
-    for (index, (record, name)) in records.iter().zip(names).enumerate() {
-        write!(out, "{}\n\t{}: {{", comma(index), serde_json::to_string(&name)?)?;
-        for (index, Entry { key, value, doubt }) in entries(&record.sample, instrument).enumerate() {
-            write!(out, "{}\n\t\t{}:", comma(index), serde_json::to_string(key)?)?;
-            serde_json::to_writer(&mut *out, &value)?;
+    let (mut text, mut comma) = (String::from("{"), "");
+    for (record, name) in records.iter().zip(distinct(records.iter().map(|record| &record.name[..]))) {
+        let lines = entries(&record.sample, instrument).map(|Entry { key, value, doubt }| {
             doubt.into_iter().for_each(|doubt| *doubts.entry((key, doubt)).or_default() += 1);
-        }
-        out.write_all(b"\n\t}")?;
+            format!("\n\t\t{}:{}", json!(key), json!(value))
+        });
+        text += &format!("{comma}\n\t{}: {{{}\n\t}}", json!(name), Vec::from_iter(lines).join(","));
+        comma = ",";
     }
-    out.write_all(b"\n}")?;
     let warning = |((key, doubt), count)| format!("{key} in {}: {doubt}", plural(count, "record"));
-    Ok(doubts.into_iter().map(warning).collect())
+    (text + "\n}", doubts.into_iter().map(warning).collect())
 }
 
 /// Whether `text` begins as every report does.
@@ -50,10 +43,6 @@ pub(super) fn is_report(text: &[u8]) -> bool {
     let mut lines = text.split(|&byte| byte == b'\n');
     let first_key = format!("\t\t\"{ENERGY_KEY}\":");
     lines.next() == Some(b"{") && lines.nth(1).is_some_and(|line| line.starts_with(first_key.as_bytes()))
-}
-
-fn comma(index: usize) -> &'static str {
-    if index == 0 { "" } else { "," }
 }
 
 fn entries<'a>(sample: &'a Sample, instrument: &'a Instrument) -> impl Iterator<Item = Entry<'a>> {

@@ -5,7 +5,8 @@ use rawpmc_linux::perf::Choice;
 use rawpmc_linux::source::{Column, PerfSet, Source};
 use rawpmc_linux::topology::Topology;
 use rawpmc_model::events::syntax;
-use rawpmc_model::{Error, Ring, Selection, Software};
+use rawpmc_model::names::is_same_request;
+use rawpmc_model::{Absent, Error, Ring, Selection, Software};
 
 /// TLPC-sensor's keys, and the event behind each.
 const DEFAULT_EVENTS: [(&str, &str); 3] =
@@ -64,16 +65,17 @@ fn key_names<'a>(named: &[&'a str], selection: &'a Selection) -> Vec<&'a str> {
     let others = counted.chain(selection.absent.iter().map(|absent| &absent.name[..]));
     let mut keys: Vec<&str> = Vec::new();
     for name in named.iter().copied().chain(others.filter(|&name| name != Software::TaskClock.name())) {
-        if !keys.iter().any(|key| key.eq_ignore_ascii_case(name)) {
+        if !keys.iter().any(|key| is_same_request(key, name)) {
             keys.push(name);
         }
     }
     keys
 }
 
+/// The index of the event that `name` stands for, or why it has none.
 fn find(selection: &Selection, name: &str) -> Result<usize, String> {
-    selection.events.iter().position(|event| event.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
-        let absent = selection.absent.iter().find(|absent| absent.name.eq_ignore_ascii_case(name));
+    selection.position(name).ok_or_else(|| {
+        let absent = Absent::find(&selection.absent, name);
         absent.map_or_else(|| "it cannot be counted here".into(), |absent| absent.reason.to_string())
     })
 }

@@ -75,15 +75,9 @@ pub(super) fn perf(cpu: usize) -> Result<Finding> {
 /// As root, this sets `cpu` up for the test. Any other user tests the set-up that is there.
 pub(super) fn raw(machine: &dyn Machine, cpu: usize) -> Result<Finding> {
     let request = Request { with_fixed: true, ..Request::default() };
-    let lease = || {
-        Lease::take(
-            machine,
-            for_this_machine(machine, &CpuList::of(cpu), &request, false)?,
-            Readers::ROOT,
-            false,
-        )
-    };
-    let lease = machine.is_root().then(lease).transpose()?;
+    let blueprints = || for_this_machine(machine, &CpuList::of(cpu), &request, false);
+    let take = || Lease::take(machine, blueprints()?, Readers::ROOT, false);
+    let lease = machine.is_root().then(take).transpose()?;
     let opened = open(Backend::Raw, Some(cpu)).map(test_back_end);
     lease.map_or(opened.clone(), |lease| lease.release().and(opened.or_else(|error| Ok(failure(&error)))))
 }
@@ -122,12 +116,8 @@ pub(super) fn each_counter(machine: &dyn Machine, cpu: usize) -> Result<Findings
     kernel::require_pmu(machine, &processor, &view)?;
     let plan = on_every_counter(processor.identity.vendor, &processor.pmu.clone().unwrap_or_default());
     let counters: Vec<Counter> = plan.assignments.iter().map(|assignment| assignment.counter).collect();
-    let lease = Lease::take(
-        machine,
-        [(cpu, Blueprint::new(&processor, plan, Ring::User, false)?)].into(),
-        Readers::ROOT,
-        false,
-    )?;
+    let blueprint = Blueprint::new(&processor, plan, Ring::User, false)?;
+    let lease = Lease::take(machine, [(cpu, blueprint)].into(), Readers::ROOT, false)?;
     let findings = match open(Backend::Raw, Some(cpu)) {
         Err(error) => vec![(format!("counters/{cpu}"), failure(&error))],
         Ok(mut metrics) => {
@@ -168,18 +158,9 @@ fn on_every_counter(vendor: Vendor, pmu: &Pmu) -> Plan {
         };
         let (name, source) = (counter.to_string(), Origin::Hardware(Encoding { config, extra: None }));
         let config = matches!(counter, Counter::General(_)).then_some(config);
-        (
-            Event { label: name.clone(), name, ring: Ring::User, source },
-            Assignment {
-                event,
-                counter,
-                config,
-                extra: None,
-                fixed_any_thread: false,
-                merged: false,
-                leaks: false,
-            },
-        )
+        let (extra, fixed_any_thread, merged, leaks) = Default::default();
+        let assignment = Assignment { event, counter, config, extra, fixed_any_thread, merged, leaks };
+        (Event::new(&name, &name, Ring::User, source), assignment)
     };
     let (events, assignments) = counters.enumerate().map(place).unzip();
     Plan { table: "self-test".into(), selection: Selection { events, ..Selection::default() }, assignments }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::slice;
 use std::time::{Duration, Instant};
 
+use indexmap::IndexMap;
 use rawpmc_linux::energy::{Interface, Meter, SensorRequest, Sensors};
 use rawpmc_model::report::Energy;
 use rawpmc_read::sys::cpu::spin;
@@ -18,9 +19,8 @@ const BUSY_PACKAGE_WATTS: Range<f64> = 0.1..2000.0;
 pub(super) fn each_domain() -> Findings {
     let (mut findings, mut meters) = (Vec::new(), Vec::new());
     for source in Interface::ALL {
-        match Sensors::open(&SensorRequest { sources: slice::from_ref(source), ..SensorRequest::MACHINE })
-            .required()
-        {
+        let request = SensorRequest { sources: slice::from_ref(source), ..SensorRequest::MACHINE };
+        match Sensors::open(&request).required() {
             Ok(sensors) => meters.push((source, Meter::new(sensors))),
             Err(error) => findings.push((format!("energy/{source}"), judged(Err(error)))),
         }
@@ -32,13 +32,10 @@ pub(super) fn each_domain() -> Findings {
     }
     meters.iter_mut().for_each(|(_, meter)| meter.end());
 
-    let mut domains: Vec<(String, Vec<(Interface, f64)>)> = Vec::new();
+    let mut domains: IndexMap<String, Vec<(Interface, f64)>> = IndexMap::new();
     for (&source, meter) in meters {
         for Energy { domain, watts, .. } in meter.totals().figures().0 {
-            match domains.iter_mut().find(|(known, _)| *known == domain) {
-                Some((_, figures)) => figures.push((source, watts)),
-                None => domains.push((domain, vec![(source, watts)])),
-            }
+            domains.entry(domain).or_default().push((source, watts));
         }
     }
     findings.extend(domains.into_iter().map(|(domain, figures)| (domain.clone(), judge(&domain, &figures))));
