@@ -4,7 +4,7 @@ use rawpmc_linux::affinity;
 use rawpmc_linux::energy::Meter;
 use rawpmc_linux::options::Options;
 use rawpmc_linux::per_process::PerProcess;
-use rawpmc_linux::perf::{Choice, RunSettings, core_groups, no_pmu};
+use rawpmc_linux::perf::{Choice, RunSettings, clock_has_no_counters, core_groups, no_pmu};
 use rawpmc_model::report::Backend;
 use rawpmc_model::{Code, Error, ErrorKind, Origin, Result};
 use rawpmc_read::set_up;
@@ -30,7 +30,7 @@ impl Metrics {
         // Opening takes descriptors for a moment, and a thousand threads at once would take them all.
         static ONE_AT_A_TIME: PerProcess<()> = PerProcess::new(());
         let turn = ONE_AT_A_TIME.lock();
-        let mut metrics = Opener { options, empty_region }.open()?;
+        let mut metrics = BackendChooser { options, empty_region }.open()?;
         let mut meter = options.energy.unwrap_or(metrics.counting.energy_by_default).then(Meter::here);
         drop(turn);
         meter.iter_mut().for_each(|meter| meter.calibrate(&options.energy_options));
@@ -41,12 +41,12 @@ impl Metrics {
     }
 }
 
-struct Opener<'a> {
+struct BackendChooser<'a> {
     options: &'a Options,
     empty_region: EmptyRegion<'a>,
 }
 
-impl Opener<'_> {
+impl BackendChooser<'_> {
     fn open(&self) -> Result<Metrics> {
         if let Some(settings) = inherited::settings_for(self.options) {
             return self.inherited(&settings);
@@ -57,9 +57,7 @@ impl Opener<'_> {
                 self.raw().map_err(|error| if core_groups().is_empty() { no_pmu() } else { error })
             }
             Some(Backend::Perf) => self.perf(),
-            Some(_) => self.clock(
-                &Error::unavailable("the clock back end has no counters").with_cure("another back end"),
-            ),
+            Some(_) => self.clock(&clock_has_no_counters()),
             None => self.raw().or_else(|why_not_raw| self.fall_back(why_not_raw)),
         }
     }

@@ -17,13 +17,13 @@ use super::sample::{Condition, Sample};
 /// Software events of the calling thread. They come from the kernel's own accounting, which unlike
 /// perf is open to every user and sees context switches without the right to count kernel mode.
 #[derive(Clone, Copy, Debug, Default)]
-struct Usage {
+struct ThreadUsage {
     cpu_time: u64,
     faults: u64,
     switches: u64,
 }
 
-impl Usage {
+impl ThreadUsage {
     fn read(with_cpu_time: bool) -> Self {
         let mut usage = Self::default();
         if let Ok(thread) = getrusage(UsageWho::RUSAGE_THREAD) {
@@ -58,7 +58,7 @@ pub(crate) struct SystemCalls {
     first_software_slot: usize,
     reads_usage: bool,
     reads_cpu_time: bool,
-    usage: [Usage; 2],
+    usage: [ThreadUsage; 2],
     /// The CPU at the end of the region.
     pub cpu: Option<usize>,
     /// The time at both ends, by the kernel's clock. It is read only if the CPUs' TSCs are not in step.
@@ -114,7 +114,7 @@ impl SyscallReadings for SystemCalls {
             energy.start();
         }
         if self.reads_usage {
-            self.usage[0] = Usage::read(self.reads_cpu_time);
+            self.usage[0] = ThreadUsage::read(self.reads_cpu_time);
         }
         self.reads.iter_mut().for_each(Reads::start);
         self.clock.iter_mut().for_each(|clock| clock[0] = tsc::now());
@@ -125,7 +125,7 @@ impl SyscallReadings for SystemCalls {
         self.clock.iter_mut().for_each(|clock| clock[1] = tsc::now());
         self.reads.iter_mut().for_each(Reads::end);
         if self.reads_usage {
-            self.usage[1] = Usage::read(self.reads_cpu_time);
+            self.usage[1] = ThreadUsage::read(self.reads_cpu_time);
             self.cpu = sched_getcpu().ok();
         }
         if let Some(energy) = &mut self.energy {

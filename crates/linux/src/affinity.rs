@@ -11,8 +11,11 @@ use nix::unistd::{Pid, gettid};
 use rawpmc_model::{Code, CpuList, Error, Result};
 
 use crate::per_process::PerProcess;
-use crate::sys::cpu_mask;
+use crate::sys::{cpu_mask, environment};
 use crate::topology::Topology;
+
+/// The variable in which `rawpmc run -c` names the CPUs that it has set up for its command.
+pub const RUN_CPUS: &str = "RAWPMC_RUN_CPUS";
 
 /// Undoes a [`pin`] or an [`avoid`] when dropped.
 #[derive(Debug)]
@@ -130,9 +133,12 @@ impl Drop for Confinement {
 
 /// The refusal to let perf count on CPUs that are set up.
 pub(crate) fn cpu_is_set_up(cpus: &CpuList) -> Error {
-    Error::unavailable(format_args!("perf gets no counter on CPU {cpus}, which is set up for raw"))
-        .with_cure(format_args!("count on another CPU, or sudo rawpmc reset -c {cpus}"))
-        .with_code(Code::CpuIsSetUp)
+    let cure = match environment::variable(RUN_CPUS) {
+        Some(_) => "pin each thread to one CPU and leave the choice of events to `run`, or no -c".into(),
+        None => format!("count on another CPU, or sudo rawpmc reset -c {cpus}"),
+    };
+    let cause = format!("perf gets no counter on CPU {cpus}, which is set up for raw");
+    Code::CpuIsSetUp.because(cause).with_cure(cure).into()
 }
 
 fn cannot_run_on(cpus: &CpuList) -> Error {

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use rawpmc_linux::affinity::RUN_CPUS;
 use rawpmc_linux::energy::Totals;
 use rawpmc_model::report::{Region, Value, Verdict};
 use rawpmc_model::{Error, Event, Origin};
@@ -47,10 +48,11 @@ impl Executor<'_> {
                 let finished = launcher.measure(&launch, &mut events, &mut tasks)?;
                 (perf::total(&events, &finished), finished, tasks)
             }
-            // The command is told nothing, because its regions read the same registers by themselves.
+            // The command gets no settings, because its regions read the same registers by themselves.
             Method::Raw(passes) => {
                 let mut counters = passes.open(pass)?;
-                let launch = Launch { cpus: plan.cpus.as_ref(), ..launcher.prepare(words, None)? };
+                let mut launch = Launch { cpus: plan.cpus.as_ref(), ..launcher.prepare(words, None)? };
+                launch.environment.push((RUN_CPUS, Some(counters.cpus().to_string().into())));
                 let mut tasks = TaskCheck::for_raw(&counters.cpus(), &plan.whole)?;
                 let finished = launcher.measure(&launch, &mut counters, &mut tasks)?;
                 (counters.total(&finished)?, finished, tasks)

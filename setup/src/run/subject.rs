@@ -10,7 +10,7 @@ use rawpmc_model::names::INSTRUCTIONS;
 use rawpmc_model::report::combine::Recounts;
 use rawpmc_model::report::text::plural;
 use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Verdict};
-use rawpmc_model::{Absent, Code, CpuList, Formula, Reason, Ring};
+use rawpmc_model::{Absent, Code, Formula, Ring};
 
 use super::combine;
 use super::executor::{Execution, Executor, set_energy};
@@ -181,9 +181,7 @@ impl<'a> Subject<'a> {
         let first_valid = executions.iter().find(|execution| !execution.total.is_invalid());
         self.energy.extend(first_valid.and_then(|execution| execution.energy.clone()));
         let totals: Passes = executions.into_iter().map(|execution| vec![execution.total]).collect();
-        let with_instructions =
-            totals.iter().filter(|pass| pass[0].names().any(|name| name.eq_ignore_ascii_case(INSTRUCTIONS)));
-        self.passes_with_instructions = with_instructions.count();
+        self.passes_with_instructions = totals.iter().filter(|pass| pass[0].lists(INSTRUCTIONS)).count();
         self.recounts = Recounts::of(&totals, self.formulas.values());
         self.runs.push([&totals, regions].map(|passes| combine::passes(passes, &self.recounts)).concat());
     }
@@ -211,10 +209,6 @@ impl<'a> Subject<'a> {
         for region in &mut report.regions {
             sort_values(region, executor);
             self.mark_failure(region);
-            if let Some(cpus) = &executor.plan.cpus {
-                let absences = region.unavailable.iter_mut().map(|absent| &mut absent.reason);
-                absences.chain(&mut region.reasons).for_each(|reason| correct_cure(reason, cpus));
-            }
             if executor.launcher.replay == Replay::Differs {
                 region.downgrade(Verdict::Unchecked, &Code::PassesDisagree.because(PIPE).with_cure("< FILE"));
             }
@@ -250,7 +244,7 @@ impl<'a> Subject<'a> {
         let wanted =
             whole.events.iter().map(|event| Absent { name: event.name.clone(), reason: reason.clone() });
         for absent in wanted.chain(whole.absent.iter().cloned()) {
-            if !total.names().any(|name| name.eq_ignore_ascii_case(&absent.name)) {
+            if !total.lists(&absent.name) {
                 total.unavailable.push(absent);
             }
         }
@@ -299,23 +293,13 @@ impl<'a> Subject<'a> {
             notes.insert(format!("regions were counted with back end {backend}, ring {ring}"));
         }
         notes.extend(executor.plan.whole.notes.iter().cloned());
-        let mut own = Vec::from_iter(self.notes.iter().cloned());
-        if let Some(cpus) = &executor.plan.cpus {
-            // A saved result has no code for its notes, so they can only be told by their words.
-            for note in
-                own.iter_mut().filter(|note| note.contains("; try: ") && note.contains("rawpmc reset"))
-            {
-                let mut reason = Reason::from_line(Code::CpuIsSetUp, note);
-                correct_cure(&mut reason, cpus);
-                *note = reason.to_string();
-            }
-            if cpus.len() > 1 && self.settings.iter().any(|(backend, _)| *backend == Backend::Clock) {
-                own.push(format!(
-                    "a region has no counts if its thread may move among CPUs {cpus}; try: {PIN}"
-                ));
-            }
+        notes.extend(self.notes.iter().cloned());
+        let has_clock = self.settings.iter().any(|(backend, _)| *backend == Backend::Clock);
+        if let Some(cpus) = executor.plan.cpus.as_ref().filter(|cpus| cpus.len() > 1 && has_clock) {
+            notes.insert(format!(
+                "a region has no counts if its thread may move among CPUs {cpus}; try: {PIN}"
+            ));
         }
-        notes.extend(own);
         notes
     }
 }
@@ -327,14 +311,6 @@ fn is_watchdog_on() -> bool {
     core_groups().iter().any(|group| watchdog_counter(group).is_some())
 }
 
-/// The library advises a `reset` of the CPUs that are in its way, not knowing that `run` set them up.
-fn correct_cure(reason: &mut Reason, cpus: &CpuList) {
-    if reason.code == Code::CpuIsSetUp {
-        reason.cure =
-            Some(if cpus.len() > 1 { PIN } else { "leave the choice of events to `run`, or no -c" }.into());
-    }
-}
-
 fn could_not_share(region: &Region) -> bool {
     let mut reasons = region.reasons.iter().chain(region.unavailable.iter().map(|absent| &absent.reason));
     reasons.any(|reason| reason.code == Code::RunHasCounters)
@@ -342,9 +318,8 @@ fn could_not_share(region: &Region) -> bool {
 
 /// Sorts the values into the order in which they were asked for.
 fn sort_values(region: &mut Region, executor: &Executor<'_>) {
-    let events = &executor.plan.whole.events;
     region.values.sort_by_cached_key(|value| {
-        let place = events.iter().position(|event| event.name.eq_ignore_ascii_case(&value.name));
+        let place = executor.plan.whole.position(&value.name);
         (value.name == TSC, value.name == TIME, place.unwrap_or(usize::MAX))
     });
 }
@@ -352,22 +327,4 @@ fn sort_values(region: &mut Region, executor: &Executor<'_>) {
 /// The words, quoted as a shell would need them.
 fn command_line(words: &[OsString]) -> String {
     shell_words::join(words.iter().map(|word| word.to_string_lossy()))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn no_region_is_told_to_reset_the_cpus_of_its_own_run() {
-        use rawpmc_model::Code;
-        let reasons = [
-            Code::CpuIsSetUp.because("in the way").with_cure("reset"),
-            Code::NoCounter.because("too many").with_cure("fewer events"),
-        ];
-        let corrected = reasons.clone().map(|mut reason| {
-            super::correct_cure(&mut reason, &"1-2".parse().unwrap());
-            reason
-        });
-        assert!(corrected[0].to_string().starts_with("in the way; try: pin each thread"), "{corrected:?}");
-        assert_eq!(corrected[1], reasons[1]);
-    }
 }

@@ -22,7 +22,7 @@ pub use self::task_log::TaskLog;
 use crate::affinity::{self, Confinement};
 use crate::energy::Meter;
 use crate::options::Options;
-use crate::perf::{Choice, no_pmu};
+use crate::perf::{Choice, clock_has_no_counters, no_pmu};
 use crate::source::{Interval, Opener, PerfSet, Sample, Source, region_of_one_call};
 
 /// How often a process's events are opened, in the hope that no thread begins meanwhile.
@@ -242,8 +242,4 @@ impl fmt::Display for Counters {
 
 fn raw_follows_no_thread() -> Error {
     Error::unavailable("raw counts a CPU, and cannot follow threads").with_cure("the perf back end")
-}
-
-fn clock_has_no_counters() -> Error {
-    Error::unavailable("the clock back end has no counters")
 }

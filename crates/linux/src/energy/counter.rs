@@ -26,7 +26,7 @@ pub(super) struct Point {
     pub long_gaps: u64,
 }
 
-pub(super) struct Counter {
+pub(super) struct EnergyCounter {
     gauge: Gauge,
     unit: Quantity,
     range: u128,
@@ -50,7 +50,7 @@ pub(super) fn time_to_draw(steps: u128, unit: Quantity) -> Duration {
     Duration::try_from_secs_f64(steps as f64 * unit.joules() / MOST_WATTS).unwrap_or(Duration::MAX)
 }
 
-impl Counter {
+impl EnergyCounter {
     /// `gauge` counts `unit`s modulo `range`. `None` if it cannot be read.
     pub fn new(host: &dyn Host, gauge: Gauge, unit: Quantity, range: u128) -> Option<Self> {
         let first = gauge()?;

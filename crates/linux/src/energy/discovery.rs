@@ -5,7 +5,7 @@ use std::time::Duration;
 use rawpmc_model::processor::{Identity, Vendor};
 use rawpmc_model::{Code, CpuList, Error};
 
-use super::counter::{Counter, REGISTER_RANGE, time_to_draw};
+use super::counter::{EnergyCounter, REGISTER_RANGE, time_to_draw};
 use super::domain::{Domain, Interface, Quantity};
 use super::host::{Host, Refusal};
 use crate::topology::Place;
@@ -75,7 +75,7 @@ struct Search<'a> {
 }
 
 /// Opens the counters, in the order of the catalog's labels.
-pub(super) fn discover(host: &dyn Host, request: &SensorRequest) -> (Vec<Counter>, Catalog) {
+pub(super) fn discover(host: &dyn Host, request: &SensorRequest) -> (Vec<EnergyCounter>, Catalog) {
     let search = Search { host, request, identity: host.identity(), places: host.places() };
     let (mut counters, mut catalog) = (Vec::new(), Catalog::default());
     let domains = Domain::of(search.identity.vendor);
@@ -144,7 +144,7 @@ impl Search<'_> {
         })
     }
 
-    fn open(&self, name: &str, domain: Domain, place: Place) -> Result<(Counter, Label), Refusal> {
+    fn open(&self, name: &str, domain: Domain, place: Place) -> Result<(EnergyCounter, Label), Refusal> {
         let mut refusal = Refusal::NotOffered;
         for &source in self.request.sources {
             let opened = match source {
@@ -185,14 +185,15 @@ impl Search<'_> {
         }
     }
 
-    fn through_msr(&self, domain: Domain, place: Place) -> Result<(Counter, Quantity), Refusal> {
+    fn through_msr(&self, domain: Domain, place: Place) -> Result<(EnergyCounter, Quantity), Refusal> {
         let vendor = self.identity.vendor;
         let units =
             self.host.msr(place.cpu, if vendor == Vendor::Intel { INTEL_UNITS } else { AMD_UNITS })?;
         let exponent = (units().ok_or(Refusal::NoRegister)? >> 8 & 0x1F) as u32;
         let step = domain.step(&self.identity, exponent);
         let gauge = self.host.msr(place.cpu, domain.register(vendor))?;
-        let mut counter = Counter::new(self.host, gauge, step, REGISTER_RANGE).ok_or(Refusal::NoRegister)?;
+        let mut counter =
+            EnergyCounter::new(self.host, gauge, step, REGISTER_RANGE).ok_or(Refusal::NoRegister)?;
         if counter.began_at_zero() {
             return Err(Refusal::AlwaysZero);
         }
@@ -204,12 +205,12 @@ impl Search<'_> {
         Ok((counter, step))
     }
 
-    fn through_perf(&self, domain: Domain, place: Place) -> Result<(Counter, Quantity), Refusal> {
+    fn through_perf(&self, domain: Domain, place: Place) -> Result<(EnergyCounter, Quantity), Refusal> {
         let gauge = self.host.perf(domain, &self.sharing(domain, place))?;
         // perf keeps the exponent to itself. These are the ones that processors have.
         let step = domain.step(&self.identity, if self.identity.vendor == Vendor::Intel { 14 } else { 16 });
         let mut counter =
-            Counter::new(self.host, gauge, Quantity::PERF_UNIT, 1 << 64).ok_or_else(unreadable)?;
+            EnergyCounter::new(self.host, gauge, Quantity::PERF_UNIT, 1 << 64).ok_or_else(unreadable)?;
         counter.longest_gap = counter.longest_gap.min(self.longest_gap_of_perf(place, step));
         Ok((counter, step))
     }
@@ -221,7 +222,7 @@ impl Search<'_> {
         if is_large { time_to_draw(REGISTER_RANGE / 2, step) } else { Duration::MAX }
     }
 
-    fn through_powercap(&self, domain: Domain, place: Place) -> Result<(Counter, Quantity), Refusal> {
+    fn through_powercap(&self, domain: Domain, place: Place) -> Result<(EnergyCounter, Quantity), Refusal> {
         // Linux's powercap driver, unlike its perf driver, misses Broadwell-DE's own unit for DRAM.
         if (domain, self.identity.family, self.identity.model) == (Domain::Dram, 6, 0x56) {
             return Err(Refusal::Failed("powercap gives four times too much on this processor".into()));
@@ -229,7 +230,8 @@ impl Search<'_> {
         let (gauge, largest) = self.host.powercap(domain, place)?;
         let step = Quantity(u128::from(largest) * Quantity::MICROJOULE.0 / (REGISTER_RANGE - 1));
         let range = u128::from(largest) + (step.0 / Quantity::MICROJOULE.0).max(1);
-        let counter = Counter::new(self.host, gauge, Quantity::MICROJOULE, range).ok_or_else(unreadable)?;
+        let counter =
+            EnergyCounter::new(self.host, gauge, Quantity::MICROJOULE, range).ok_or_else(unreadable)?;
         if counter.began_at_zero() { Err(Refusal::AlwaysZero) } else { Ok((counter, step)) }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rawpmc_model::Result;
 
-use super::counter::{Counter, Point};
+use super::counter::{EnergyCounter, Point};
 use super::discovery::{Catalog, SensorRequest, discover};
 use super::domain::Interface;
 use super::host::{Host, Linux};
@@ -16,7 +16,7 @@ use super::totals::{RESOLUTION, Totals};
 /// The open counters. Any number of regions, nested or overlapping, can share them.
 pub struct Sensors {
     pub(super) host: Arc<dyn Host>,
-    pub(super) counters: Vec<Counter>,
+    pub(super) counters: Vec<EnergyCounter>,
     catalog: Arc<Catalog>,
     cpu: Option<usize>,
     /// Whether the reading thread is the measured one, so that it matters on which CPU it runs.

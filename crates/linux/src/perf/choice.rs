@@ -19,7 +19,7 @@ pub struct Choice {
     /// The ring of events with no suffix.
     pub ring: Ring,
     /// The kinds of core on which the events are opened.
-    pub kinds: Vec<Kind>,
+    pub kinds: Vec<KindOfCore>,
     /// Whether the machine has a kind of core on which these events are not counted.
     pub is_partial: bool,
     /// Whether an event that cannot be opened is an error.
@@ -28,7 +28,7 @@ pub struct Choice {
 
 /// One kind of core, and how it encodes the events.
 #[derive(Clone, Debug)]
-pub struct Kind {
+pub struct KindOfCore {
     /// Its CPUs and its PMU.
     pub group: CoreGroup,
     selection: Selection,
@@ -41,7 +41,7 @@ impl Choice {
         let (mut needed, mut optional) = (Vec::new(), Vec::new());
         for group in core_groups() {
             let is_needed = group.has_any_of(cpus);
-            let kind = Kind::new(options, ring, group);
+            let kind = KindOfCore::new(options, ring, group);
             if is_needed { needed.push(kind?) } else { optional.push(kind.ok()) }
         }
         if needed.is_empty() {
@@ -105,7 +105,7 @@ impl Choice {
     }
 }
 
-impl Kind {
+impl KindOfCore {
     fn new(options: &Options, ring: Ring, group: CoreGroup) -> Result<Self> {
         const MIXED: &str =
             "this kernel does not tell the kinds of core apart, so perf has only the architectural events";
@@ -147,7 +147,7 @@ impl Kind {
 }
 
 /// What all of `kinds` can count.
-fn common_selection(kinds: &[Kind], insists: bool) -> Result<Selection> {
+fn common_selection(kinds: &[KindOfCore], insists: bool) -> Result<Selection> {
     let mut common = kinds[0].selection.clone();
     for kind in &kinds[1..] {
         let differs = Error::unavailable(
@@ -171,7 +171,7 @@ mod tests {
 
     use super::*;
 
-    fn kind(model: &str, events: &str, is_mixed: bool, umask_format: &str) -> Result<Kind> {
+    fn kind(model: &str, events: &str, is_mixed: bool, umask_format: &str) -> Result<KindOfCore> {
         let directory = tempfile::tempdir().unwrap();
         fs::create_dir(directory.path().join("format")).unwrap();
         for (field, bits) in [("event", "config:0-7"), ("umask", umask_format)] {
@@ -182,7 +182,7 @@ mod tests {
             CoreGroup { processor, directory: directory.path().into(), cpus: None, perf_type: 4, is_mixed };
         let mut options = Options::with_tables();
         options.events.push(events.into());
-        Kind::new(&options, Ring::User, group)
+        KindOfCore::new(&options, Ring::User, group)
     }
 
     #[test]

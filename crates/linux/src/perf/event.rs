@@ -8,7 +8,7 @@ use nix::unistd::{Pid, gettid};
 use perf_event_open_sys::bindings as abi;
 use rawpmc_model::{CpuList, Error, Event, Origin, Result, Ring, Software};
 
-use super::choice::{Choice, Kind};
+use super::choice::{Choice, KindOfCore};
 use super::refusal;
 use crate::descriptor::Descriptor;
 use crate::sys;
@@ -115,8 +115,9 @@ impl OpenEvent {
             let file = open_software(software, scope).map_err(refused(Ring::All))?;
             return Ok(Self { files: vec![file], scope, is_partial: false });
         }
-        let is_wanted = |kind: &&Kind| scope.cpu.is_none_or(|cpu| kind.group.has_any_of(&CpuList::of(cpu)));
-        let open = |kind: &Kind| {
+        let is_wanted =
+            |kind: &&KindOfCore| scope.cpu.is_none_or(|cpu| kind.group.has_any_of(&CpuList::of(cpu)));
+        let open = |kind: &KindOfCore| {
             let encoding = kind.encoding(&event.name).ok_or(Errno::ENOENT)?;
             let (perf_type, config1) = (kind.group.perf_type, encoding.extra.unwrap_or(0));
             Attributes { perf_type, config: encoding.config, config1, ring: event.ring, scope }

@@ -11,10 +11,9 @@ mod run_settings;
 
 pub use choice::Choice;
 pub use cores::{core_groups, watchdog_counter};
-pub(crate) use event::Descriptors;
-pub(crate) use event::limit_page_faults_to_user_mode;
+pub(crate) use event::{Descriptors, limit_page_faults_to_user_mode};
 pub use event::{OpenEvent, Scheduling, Scope, USER_FAULTS_ONLY};
 pub use prctl::{EnableWatch, PrctlWatch};
 pub use reading::{Count, EventReader, EventSnapshot, time_enabled, took_turns};
-pub use refusal::no_pmu;
+pub use refusal::{clock_has_no_counters, no_pmu};
 pub use run_settings::{InheritedEvent, RunSettings};

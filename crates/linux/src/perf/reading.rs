@@ -12,7 +12,7 @@ use crate::sys::perf;
 
 /// One descriptor's totals so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Reading {
+struct EventTotals {
     count: u64,
     /// Nanoseconds for which its thread ran.
     enabled: u64,
@@ -20,7 +20,7 @@ struct Reading {
     running: u64,
 }
 
-impl Reading {
+impl EventTotals {
     /// `None` if the kernel has turned a pinned event off.
     fn read(mut file: &File) -> Option<Self> {
         let mut words = [[0; 8]; 3];
@@ -40,7 +40,7 @@ impl Reading {
 
 /// For how many nanoseconds the threads that an event follows have run.
 pub fn time_enabled(file: &File) -> Option<u64> {
-    Reading::read(file).map(|reading| reading.enabled)
+    EventTotals::read(file).map(|reading| reading.enabled)
 }
 
 /// An event's increase.
@@ -84,10 +84,10 @@ impl OpenEvent {
 
     /// Whether a pinned event has had a counter for all the time that its thread has run.
     pub fn has_missed_nothing(&self) -> bool {
-        let is_whole = |reading: Reading| {
+        let is_whole = |reading: EventTotals| {
             !self.is_partial || self.scope.cpu.is_some() || reading.enabled == reading.running
         };
-        self.files.iter().all(|file| Reading::read(file).is_some_and(is_whole))
+        self.files.iter().all(|file| EventTotals::read(file).is_some_and(is_whole))
     }
 }
 
@@ -105,7 +105,7 @@ pub struct EventReader {
 #[derive(Clone, Debug)]
 pub struct EventSnapshot {
     /// One for each kind of core.
-    readings: Vec<Option<Reading>>,
+    readings: Vec<Option<EventTotals>>,
     /// The peer's time, before and after the event was read.
     peer_times: [Option<u64>; 2],
 }
@@ -119,7 +119,7 @@ impl EventReader {
     /// A reader of a pinned event that other threads may inherit. `None` if the event got no counter.
     pub fn pinned(event: OpenEvent, peer: &OpenEvent) -> Option<Self> {
         let peer = Some(Arc::clone(peer.files.first()?));
-        let has_counter = event.files.iter().all(|file| Reading::read(file).is_some());
+        let has_counter = event.files.iter().all(|file| EventTotals::read(file).is_some());
         has_counter.then(|| Self { peer, ..Self::new(event) })
     }
 
@@ -145,7 +145,7 @@ impl EventReader {
         let peer_time = || self.peer.as_ref().and_then(|peer| time_enabled(peer));
         into.peer_times[0] = peer_time();
         for (file, reading) in self.event.files.iter().zip(&mut into.readings) {
-            *reading = Reading::read(file);
+            *reading = EventTotals::read(file);
         }
         into.peer_times[1] = peer_time();
     }
@@ -181,13 +181,13 @@ impl EventReader {
     /// runs from the last reading of `start` to the first of `end`.
     fn common_time(&self, start: &EventSnapshot, end: &EventSnapshot) -> u64 {
         let enabled =
-            |reading: Option<&Option<Reading>>| reading.copied().flatten().map_or(0, |it| it.enabled);
+            |reading: Option<&Option<EventTotals>>| reading.copied().flatten().map_or(0, |it| it.enabled);
         enabled(end.readings.first()).saturating_sub(enabled(start.readings.last()) + self.head_start)
     }
 }
 
 /// Adds up one increase for each kind of core, and makes up for time that had no counter.
-fn scale(increases: impl Iterator<Item = Reading> + Clone, common_time: u64) -> Count {
+fn scale(increases: impl Iterator<Item = EventTotals> + Clone, common_time: u64) -> Count {
     let count: u64 = increases.clone().map(|increase| increase.count).sum();
     let running: u64 = increases.clone().map(|increase| increase.running).sum();
     let enabled = increases.map(|increase| increase.enabled).min().unwrap_or(0);
@@ -225,7 +225,8 @@ mod tests {
 
     /// With two kinds of core, reading one takes a microsecond.
     fn scaled(increases: &[(u64, u64, u64)]) -> Count {
-        let readings = increases.iter().map(|&(count, enabled, running)| Reading { count, enabled, running });
+        let readings =
+            increases.iter().map(|&(count, enabled, running)| EventTotals { count, enabled, running });
         scale(readings, increases[0].1 - 1000 * (increases.len() as u64 - 1))
     }
 

@@ -22,6 +22,11 @@ pub fn no_pmu() -> Error {
     error.with_code(Code::NoPmu)
 }
 
+/// The refusal where the `clock` back end was chosen.
+pub fn clock_has_no_counters() -> Error {
+    Error::unavailable("the clock back end has no counters").with_cure("another back end")
+}
+
 /// What decides whether this process may open an event.
 struct Rights {
     paranoid: i32,

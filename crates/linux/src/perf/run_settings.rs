@@ -78,7 +78,7 @@ impl InheritedEvent {
     /// Duplicates the event's descriptors. Gives `None` if one was closed, or its number has been used again.
     pub fn duplicate(&self) -> Option<OpenEvent> {
         let copy = |&(fd, id): &(RawFd, u64)| {
-            sys::perf::duplicate(fd)
+            sys::files::duplicate(fd)
                 .ok()
                 .filter(|file| sys::perf::id(file) == Ok(id))
                 .map(Descriptor::of_event)

@@ -8,7 +8,7 @@ use nix::libc;
 use perf_event_open_sys::bindings::{PERF_FLAG_FD_CLOEXEC, perf_event_attr};
 use perf_event_open_sys::{ioctls, perf_event_open};
 
-use super::files::FIRST_PRIVATE;
+use super::files::{FIRST_PRIVATE, above_standard_streams};
 
 /// Opens an event, close-on-exec. `pid` and `cpu` are as in `perf_event_open(2)`.
 pub fn open(attr: &mut perf_event_attr, pid: i32, cpu: i32, group: Option<&File>) -> nix::Result<File> {
@@ -17,8 +17,7 @@ pub fn open(attr: &mut perf_event_attr, pid: i32, cpu: i32, group: Option<&File>
     // SAFETY: `attr` is writable and as large as it says.
     let fd = Errno::result(unsafe { perf_event_open(attr, pid, cpu, group, PERF_FLAG_FD_CLOEXEC.into()) })?;
     // SAFETY: the descriptor is new, so nothing else owns it.
-    let event = unsafe { File::from_raw_fd(fd) };
-    if fd < FIRST_PRIVATE { duplicate(fd) } else { Ok(event) }
+    above_standard_streams(unsafe { File::from_raw_fd(fd) }).map_err(|_| Errno::EMFILE)
 }
 
 /// The kernel's number for an event, which no other event of this boot has.
@@ -44,11 +43,6 @@ pub fn disable(event: &File) -> nix::Result<()> {
 pub fn share_ring(event: &File, owner: &File) -> nix::Result<()> {
     // SAFETY: as in `enable`.
     Errno::result(unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), owner.as_raw_fd()) }).map(drop)
-}
-
-/// A close-on-exec copy of whatever `fd` is, if it is open.
-pub(crate) fn duplicate(fd: RawFd) -> nix::Result<File> {
-    copy(fd, libc::F_DUPFD_CLOEXEC, FIRST_PRIVATE)
 }
 
 /// A copy that survives `exec`, at a number that shells and programs are unlikely to take over.
