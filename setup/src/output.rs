@@ -27,7 +27,8 @@ pub(crate) fn tell(message: impl Display) {
     let _ = writeln!(io::stderr(), "{}", printable_lines(&message.to_string()));
 }
 
-/// Fails before a measurement, not after it, if its results could not be kept. Changes no file.
+/// Checks that `paths` can be written, so that no measurement is made whose results would be lost. It leaves
+/// every file as it was.
 pub(crate) fn check_outputs<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Error> {
     let mut files = Vec::new();
     for path in paths {

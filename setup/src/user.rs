@@ -91,7 +91,8 @@ pub(crate) fn act_as<T>(user: Option<&User>, action: impl FnOnce() -> Result<T, 
     }
 }
 
-/// It refuses `u32::MAX`, which to the kernel means "no change", so that the process would stay root.
+/// Parses the number of a user or group. `u32::MAX` is refused: the kernel takes it to mean "no change", and the
+/// process would stay root.
 fn parse_id(text: &str) -> Option<u32> {
     text.trim().parse().ok().filter(|&id| id != u32::MAX)
 }

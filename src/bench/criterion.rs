@@ -24,12 +24,7 @@ use crate::metrics::{Metrics, empty_region, metrics_end, metrics_start};
 #[derive(Debug)]
 pub struct EventCount {
     metrics: RefCell<Metrics>,
-    /// Criterion takes only static text for a unit.
-    units: Units,
-}
-
-#[derive(Debug)]
-struct Units {
+    // Criterion takes only static text for a unit.
     event: &'static str,
     per_bit: &'static str,
     per_byte: &'static str,
@@ -53,13 +48,8 @@ impl EventCount {
                 .with_cure("a group of benchmarks for each"));
         };
         let unit = |suffix| &*format!("{}{suffix}", event.name).leak();
-        let units = Units {
-            event: unit(""),
-            per_bit: unit("/bit"),
-            per_byte: unit("/byte"),
-            per_element: unit("/element"),
-        };
-        Ok(Self { metrics: metrics.into(), units })
+        let [event, per_bit, per_byte, per_element] = ["", "/bit", "/byte", "/element"].map(unit);
+        Ok(Self { metrics: metrics.into(), event, per_bit, per_byte, per_element })
     }
 }
 
@@ -77,9 +67,9 @@ impl Measurement for EventCount {
         let metrics = &mut *self.metrics.borrow_mut();
         metrics_end(metrics);
         let report = metrics.result("");
-        match report.regions[0].value(self.units.event) {
+        match report.regions[0].value(self.event) {
             Some(value) if !value.estimated => value.total,
-            _ => panic!("`{}` was not counted: {}", self.units.event, metrics.reason().unwrap_or_default()),
+            _ => panic!("`{}` was not counted: {}", self.event, metrics.reason().unwrap_or_default()),
         }
     }
 
@@ -96,11 +86,11 @@ impl Measurement for EventCount {
     }
 
     fn formatter(&self) -> &dyn ValueFormatter {
-        &self.units
+        self
     }
 }
 
-impl ValueFormatter for Units {
+impl ValueFormatter for EventCount {
     fn scale_values(&self, _: f64, _: &mut [f64]) -> &'static str {
         self.event
     }

@@ -7,7 +7,7 @@ use rawpmc_linux::options::Options;
 use rawpmc_model::report::combine::{Combine, Part, add_new, combine};
 use rawpmc_model::report::text::{columns, figure, percent, plural, printable, quantity};
 use rawpmc_model::report::{Region, Report, TIME, TSC, Value, Verdict, absent_lines};
-use rawpmc_model::{Code, Error, Formula, Result};
+use rawpmc_model::{Code, Error, Result};
 
 use super::passes;
 use super::sampling::{Sampler, Samples, sample, warm_up};
@@ -72,11 +72,7 @@ impl Benchmark {
 
     /// A derived metric of the group being counted, as [`Metrics::metric`] gives it.
     pub fn metric(&self, name: &str) -> Option<f64> {
-        let expression = &Formula::find(&self.report.formulas, name)?.expression;
-        // A ratio of counts from two passes would include the difference between the passes.
-        let has_all = |pass: &&Region| expression.names().all(|name| pass.value(name).is_some());
-        let pass = self.report.regions.iter().find(has_all)?;
-        expression.eval(|event| Some(self.each(pass.value(event)?.median)))
+        Some(self.report.metric_per(&self.joined, name, self.iterations as f64)?.value)
     }
 
     /// The worst verdict among the samples that were kept. Passes that disagree make it
@@ -172,6 +168,8 @@ impl fmt::Display for Benchmark {
 mod tests {
     use rawpmc_model::Ring;
     use rawpmc_model::report::Backend;
+
+    use rawpmc_model::Formula;
 
     use super::*;
 

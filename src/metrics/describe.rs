@@ -34,7 +34,11 @@ impl Metrics {
             };
             let corrected = count.saturating_sub(self.baseline.counts[slot]);
             let value = Value::single(&event.name, &event.label, corrected, count);
-            region.values.push(Value { estimated: sample.is_estimated(slot), ..value });
+            region.values.push(Value {
+                estimated: sample.is_estimated(slot),
+                ring: Some(event.ring),
+                ..value
+            });
         }
         if sample.is_valid() {
             region.push_times(sample.ticks.saturating_sub(self.baseline.ticks), sample.ticks);

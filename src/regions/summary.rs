@@ -161,7 +161,8 @@ impl Summary {
             let reason = match self.lanes.get(*slot).filter(|_| valid > 0) {
                 Some(lane) if !lane.missing => {
                     let is_polluted = layout.report.backend == Backend::Raw && *slot < layout.hardware_slots;
-                    region.values.push(lane.value(&event.name, &event.label, is_polluted));
+                    let value = lane.value(&event.name, &event.label, is_polluted);
+                    region.values.push(Value { ring: Some(event.ring), ..value });
                     continue;
                 }
                 Some(_) => {

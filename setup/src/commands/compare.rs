@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{env, slice};
 
 use nix::unistd::{AccessFlags, access};
+use rawpmc_linux::save::extension;
 use rawpmc_model::Error;
 use rawpmc_model::report::Report;
 use rawpmc_model::report::text::printable;
@@ -15,17 +16,17 @@ use crate::child::Ending;
 use crate::compare::{Options, conclude, needs_more_runs};
 use crate::html;
 use crate::output::{check_outputs, tell};
-use crate::results::{Loaded, extension, load_jobs, protect_inputs};
+use crate::results::{Loaded, load_jobs, protect_inputs};
 use crate::run::{self, MoreRuns};
 use crate::user::act_as;
 
-/// Enough for a confidence interval that is of some use.
+/// The default number of runs of each command. Fewer give a confidence interval that is too wide to use.
 const RUNS: u32 = 10;
-/// While a gate cannot tell, the runs go on up to this many,
+/// While a gate cannot tell, runs are added up to this number.
 const MOST_RUNS: u32 = 100;
-/// and for about this long.
+/// No run is added once the runs have taken this long.
 const LONGEST: Duration = Duration::from_secs(300);
-/// Or the command that goes first would pay for filling the caches.
+/// Without a warm-up, the command that runs first would pay for filling the caches.
 const WARM_UPS: u32 = 1;
 
 /// Show how each region and event changed between two saved results, or two commands
@@ -54,7 +55,8 @@ pub(crate) struct Args {
     measuring: run::RunOptions,
 }
 
-/// clap leaves the group of a struct empty if that flattens another.
+/// The options that need `--commands`. They must be listed, because clap derives an empty group for a struct
+/// that flattens another.
 fn measuring_options() -> Vec<clap::Id> {
     let options = <run::RunOptions as clap::Args>::augment_args(clap::Command::default());
     options.get_arguments().map(|option| option.get_id().clone()).collect()
@@ -66,21 +68,21 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     let (old, new) = (Path::new(&args.old), Path::new(&args.new));
     protect_inputs(args.options.output.as_deref(), [old, new])?;
-    // The newer of two executions sets the older one's file aside, where it looks like part of its job.
+    // A second execution may rename the first one's result to a name that looks like a part of its own job.
+    // So the old result is kept out of the new one's parts.
     let old = load_result(old, &[])?;
     let new = load_result(new, slice::from_ref(&old))?;
     conclude(&old, &new, &args.options, html::page)
 }
 
 fn load_result(path: &Path, apart: &[Loaded]) -> Result<Loaded, Error> {
-    load_jobs(&[path.into()], apart).map(|mut jobs| jobs.remove(0)).map_err(
-        |error| match looks_like_a_command(path) {
-            true => {
-                error.with_cure("--commands, to measure two commands; without it, name two saved results")
-            }
-            false => error,
-        },
-    )
+    match load_jobs(&[path.into()], apart) {
+        Ok(mut jobs) => Ok(jobs.remove(0)),
+        Err(error) if looks_like_a_command(path) => {
+            Err(error.with_cure("--commands, to measure two commands; without it, name two saved results"))
+        }
+        Err(error) => Err(error),
+    }
 }
 
 fn looks_like_a_command(path: &Path) -> bool {
@@ -89,7 +91,7 @@ fn looks_like_a_command(path: &Path) -> bool {
         env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|place| is_program(&place.join(path)))
     };
     match path.exists() {
-        true => is_program(path) && extension(path).as_deref() != Some("json"),
+        true => is_program(path) && extension(path) != "json",
         false => path.to_string_lossy().contains(' ') || is_installed(),
     }
 }
@@ -117,7 +119,7 @@ fn compare_commands(args: &Args) -> anyhow::Result<ExitCode> {
     let measured = run::measure(&[&words(lines[0])?, &words(lines[1])?], &measuring, user.as_ref(), more)?;
 
     let names = lines.map(|line| format!("`{}`", printable(&line.to_string_lossy())));
-    // Its status could be taken for that of a failed gate.
+    // A command's exit status is not passed on, since it could be mistaken for that of a failed gate.
     if let Some((name, stopped)) = names.iter().zip(&measured).find(|(_, measured)| measured.is_stopped) {
         let error = Error::unavailable(format!("{name} {}, so nothing was compared", stopped.ending));
         if let Ending::Exited(_) = stopped.ending {
@@ -135,7 +137,7 @@ fn named(reports: impl IntoIterator<Item = Report>) -> Vec<Loaded> {
     sides.map(|(side, report)| Loaded { name: format!("the {side} command"), report }).collect()
 }
 
-/// Splits as a shell does. No shell runs it, since that would be counted too.
+/// Splits `line` into words as a shell does. No shell runs the command, since the shell would be counted too.
 fn words(line: &OsStr) -> Result<Vec<OsString>, Error> {
     match line.to_str().map(shell_words::split) {
         Some(Ok(words)) if has_operator(&line.to_string_lossy(), &words) => {
@@ -149,8 +151,8 @@ fn words(line: &OsStr) -> Result<Vec<OsString>, Error> {
     }
 }
 
-/// Whether `line`, which splits into `words`, has an operator of the shell outside quotes. Only there does
-/// a space in its place change the splitting.
+/// Whether `line`, which splits into `words`, has an operator of the shell outside quotes. The test replaces
+/// each operator by a space, which changes the splitting only where the operator was not quoted.
 fn has_operator(line: &str, words: &[String]) -> bool {
     let blank = |text: &str| text.replace(['<', '>', '|', '&', ';'], " ");
     shell_words::split(&blank(line)) != Ok(words.iter().map(|word| blank(word)).collect())

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -10,11 +10,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rawpmc_linux::affinity;
 use rawpmc_linux::energy::{Interface, SensorRequest, Sensors};
 use rawpmc_linux::save::{expand_path, replace_file};
-use rawpmc_model::report::Report;
 
+use super::report::render;
 use crate::child::{Launch, Waiter};
 use crate::energy::{Live, Plot, Timeline, Trace, gaps};
-use crate::html;
 use crate::output::{Format, check_outputs};
 use crate::results::{self, Loaded};
 use crate::user::{User, act_as};
@@ -95,13 +94,10 @@ impl Shared {
 }
 
 fn source_parser() -> impl TypedValueParser<Value = Interface> {
-    PossibleValuesParser::new(Interface::ALL.iter().map(|source| source.name())).try_map(|name| {
-        Interface::ALL
-            .iter()
-            .copied()
-            .find(|source| source.name().eq_ignore_ascii_case(&name))
-            .ok_or("no such source")
-    })
+    let sources = || Interface::ALL.iter().copied();
+    let named = move |name: String| sources().find(|source| source.name().eq_ignore_ascii_case(&name));
+    PossibleValuesParser::new(sources().map(Interface::name))
+        .try_map(move |name| named(name).ok_or("no such source"))
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -148,8 +144,10 @@ fn run_timeline(args: &Args) -> anyhow::Result<ExitCode> {
         energies.for_each(|energy| energy.marks.insert(0, reason.clone()));
     }
 
-    let saved =
-        act_as(user, || saved.iter().try_for_each(|path| replace_file(path, &text_for(path, &report))));
+    let saved = saved.map_or(Ok(()), |path| {
+        let result = Loaded { name: path.display().to_string(), report: report.clone() };
+        act_as(user, || replace_file(&path, &render(&result, None, &path)))
+    });
     let totals = match format {
         Format::Csv if is_live => String::new(),
         _ if is_live => format!("\n{}", results::render(&report, format)),
@@ -158,7 +156,7 @@ fn run_timeline(args: &Args) -> anyhow::Result<ExitCode> {
     let printed = io::stdout().write_all(totals.as_bytes());
     saved?;
     act_as(user, || Ok(timeline.finish()))??;
-    // A closed pipe is a quiet success, which must not hide the command's failure.
+    // `main` turns a closed pipe into status 0, which must not replace the status of a command that failed.
     if status == ExitCode::SUCCESS
         || printed.as_ref().is_err_and(|cause| cause.kind() != io::ErrorKind::BrokenPipe)
     {
@@ -167,15 +165,7 @@ fn run_timeline(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(status)
 }
 
-fn text_for(path: &Path, report: &Report) -> String {
-    match results::extension(path).as_deref() {
-        Some("html") => {
-            html::page(&Loaded { name: path.display().to_string(), report: report.clone() }, None)
-        }
-        _ => results::render(report, results::format_for(Some(path))),
-    }
-}
-
+/// Attaches the outputs that sample the energy while it is measured: live rows, the trace and the plot.
 fn add_series(timeline: &mut Timeline, args: &Args, command: Option<&str>) {
     match (command, args.shared.format) {
         (None, Format::Table) => timeline.every(args.interval, Live::default()),

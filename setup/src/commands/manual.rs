@@ -11,7 +11,7 @@ use rawpmc_linux::save::replace_file;
 
 use super::Cli;
 
-/// Each shell, and where it looks under `share/`.
+/// Each shell, the directory under `share/` in which it looks for completions, and the name of the file.
 const COMPLETIONS: [(Shell, &str, &str); 3] = [
     (Shell::Bash, "bash-completion/completions", "rawpmc"),
     (Shell::Fish, "fish/vendor_completions.d", "rawpmc.fish"),

@@ -1,4 +1,4 @@
-//! The subcommands. Each file holds one's arguments and a `run` that calls the code behind it.
+//! The subcommands. Each file has the arguments of one, and a function `run` that carries it out.
 
 mod background;
 mod compare;

@@ -1,8 +1,9 @@
 //! `rawpmc report`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use rawpmc_linux::save::{extension, form_of, is_web_page};
 use rawpmc_model::Error;
 
 use crate::compare::Comparison;
@@ -43,15 +44,23 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     results::protect_inputs(output, args.files.iter().chain(&args.baseline).map(PathBuf::as_path))?;
     let baseline = args.baseline.iter().map(|file| results::load(file)).collect::<Result<Vec<_>, _>>()?;
     let result = load_merged(&args.files, &baseline, args)?;
-    let named_html = output.and_then(results::extension).is_some_and(|extension| extension == "html");
-    let text = if args.html || (named_html && args.format.is_none()) {
+    let text = if args.html {
         let compare = || Comparison::new(&load_merged(&args.baseline, &[], args)?, &result, &[]);
         html::page(&result, (!args.baseline.is_empty()).then(compare).transpose()?.as_ref())
     } else {
-        results::render(&result.report, args.format.unwrap_or_else(|| results::format_for(output)))
+        render(&result, args.format, output.unwrap_or("".as_ref()))
     };
     results::deliver(output, &text)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// `result` in `format`, or else in the form that the name of the `output` file asks for.
+pub(super) fn render(result: &Loaded, format: Option<Format>, output: &Path) -> String {
+    match format {
+        Some(format) => results::render(&result.report, format),
+        None if is_web_page(output) => html::page(result, None),
+        None => form_of(&extension(output))(&result.report),
+    }
 }
 
 fn load_merged(files: &[PathBuf], apart: &[Loaded], args: &Args) -> Result<Loaded, Error> {

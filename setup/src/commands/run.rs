@@ -9,8 +9,8 @@ use rawpmc_linux::save::{expand_path, replace_file};
 use rawpmc_model::report::text::printable;
 use rawpmc_model::report::{Report, Verdict};
 
+use super::report::render;
 use crate::child::{Ending, NotStarted};
-use crate::html;
 use crate::output::{Format, check_outputs, tell};
 use crate::results::{self, Loaded};
 use crate::run::{self, Measured};
@@ -50,23 +50,18 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         (Some(report), Some(path)) => save(report, &path, args.format, user.as_ref()),
         (Some(report), None) => {
             let text = results::render(&report, args.format.unwrap_or_default());
-            io::stderr()
-                .write_all(text.as_bytes())
-                .err()
-                .is_none_or(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+            let failure = io::stderr().write_all(text.as_bytes()).err();
+            failure.is_none_or(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
         }
         (None, _) => true,
     };
     Ok(if is_delivered || ending != Ending::SUCCESS { ending.status() } else { ExitCode::FAILURE })
 }
 
-/// If that fails, the report goes to standard error, so that the runs are not lost.
+/// Saves `report`, and says whether that worked. If not, it goes to standard error, so that the runs are not lost.
 fn save(report: Report, path: &Path, format: Option<Format>, user: Option<&User>) -> bool {
     let result = Loaded { name: path.display().to_string(), report };
-    let text = match (format, results::extension(path).as_deref()) {
-        (None, Some("html")) => html::page(&result, None),
-        _ => results::render(&result.report, format.unwrap_or_else(|| results::format_for(Some(path)))),
-    };
+    let text = render(&result, format, path);
     let saved = act_as(user, || replace_file(path, &text));
     match &saved {
         Ok(()) => warn_of_doubts(&result.report),
@@ -75,7 +70,7 @@ fn save(report: Report, path: &Path, format: Option<Format>, user: Option<&User>
     saved.is_ok()
 }
 
-/// Nobody may look into the file before relying on it.
+/// Prints the doubtful verdicts of a saved report, since a script may use the file without anyone reading it.
 fn warn_of_doubts(report: &Report) {
     for region in &report.regions {
         if region.calls_with(Verdict::Unchecked) + region.calls_with(Verdict::Invalid) > 0 {

@@ -79,7 +79,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     announce(&instrument, &directory, udp.is_some());
     let sockets: Vec<_> = udp.map(boxed).into_iter().chain(unix.map(boxed)).collect();
     let names: Vec<_> = sockets.iter().map(|socket| socket.name()).collect();
-    // A script may wait for this line. Nobody has to read it.
+    // A script may wait for this line before it connects. If the output is closed, the sensor still serves.
     let _ = writeln!(io::stdout(), "listening on {}", names.join(" and "));
 
     Server {
@@ -95,7 +95,7 @@ fn boxed(socket: impl Socket + 'static) -> Box<dyn Socket> {
     Box::new(socket)
 }
 
-/// `None` if this process already is the user to serve.
+/// The user whose rights the sensor must take on. It is `None` if the process already runs as the served user.
 fn user_to_become(args: &Args) -> Result<Option<User>, Error> {
     let own = Uid::effective();
     let needs_root = |what: &str| Error::unavailable(format!("only root may {what}")).with_cure("sudo");

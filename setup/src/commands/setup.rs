@@ -120,7 +120,7 @@ impl Args {
     }
 }
 
-/// The kernel's own settings can open the counters to more users than `readers`.
+/// A sentence on who can read the counters. The kernel's own settings can open them to more users than `readers`.
 fn who_can_read(readers: Readers) -> String {
     let rdpmc = kernel::rdpmc_file(&Host).and_then(|path| kernel::setting(&Host, path));
     let paranoid = kernel::setting(&Host, "/proc/sys/kernel/perf_event_paranoid");
@@ -148,7 +148,7 @@ fn warn_of_sharing(group: u32) {
 
 fn group_id(name: &str) -> Result<u32, Error> {
     let named = Group::from_name(name).ok().flatten().map(|group| group.gid.as_raw());
-    // To `chown`, the last number means "leave the group as it is".
+    // `u32::MAX` is refused, because `chown` takes it to mean "leave the group as it is".
     let numbered = || name.parse().ok().filter(|&id| id != u32::MAX);
     named
         .or_else(numbered)

@@ -56,10 +56,9 @@ fn print(status: &Status, format: Format) -> io::Result<()> {
                 if let Some(readers) = readers {
                     writeln!(out, "CPU {cpu}: for {}", readers.describe())?;
                 }
-                state
-                    .differences()
-                    .iter()
-                    .try_for_each(|difference| writeln!(out, "CPU {cpu}: {difference}"))?;
+                for difference in state.differences() {
+                    writeln!(out, "CPU {cpu}: {difference}")?;
+                }
             }
             status.settings.iter().try_for_each(|setting| writeln!(out, "`reset` will restore {setting}"))
         }

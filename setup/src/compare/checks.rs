@@ -39,11 +39,14 @@ pub(super) struct Check {
 }
 
 impl Check {
+    fn new(statistic: Statistic, percent: f64, low: f64, high: f64) -> Self {
+        Self { statistic, percent, low, high, is_assumed: false, may_be_noise: false }
+    }
+
     fn within_factor(statistic: Statistic, percent: f64, factor: f64) -> Self {
         let size = (100.0 + percent).abs();
         let reach = |share: f64| if share > 0.0 && size.is_finite() { size * share } else { 0.0 };
-        let (low, high) = (percent - reach(1.0 - 1.0 / factor), percent + reach(factor - 1.0));
-        Self { statistic, percent, low, high, is_assumed: false, may_be_noise: false }
+        Self::new(statistic, percent, percent - reach(1.0 - 1.0 / factor), percent + reach(factor - 1.0))
     }
 
     /// Centres the margins of `self` on `percent`, and then extends the range to include that of `self`. A
@@ -56,14 +59,7 @@ impl Check {
 
     fn measured(change: Change) -> Option<Self> {
         let (low, high) = change.interval?;
-        Some(Self {
-            statistic: Statistic::Shown,
-            percent: change.percent,
-            low,
-            high,
-            is_assumed: false,
-            may_be_noise: false,
-        })
+        Some(Self::new(Statistic::Shown, change.percent, low, high))
     }
 
     /// A check of `percent` with the margins of `self`, scaled to the new figure.
@@ -71,13 +67,8 @@ impl Check {
         let factor = (100.0 + percent) / (100.0 + self.percent);
         let moved =
             |end: f64| if factor.is_finite() { percent + (end - self.percent) * factor } else { percent };
-        Self {
-            statistic,
-            percent,
-            low: moved(self.low).min(percent),
-            high: moved(self.high).max(percent),
-            ..self
-        }
+        let (low, high) = (moved(self.low).min(percent), moved(self.high).max(percent));
+        Self { statistic, percent, low, high, ..self }
     }
 
     /// The same check, less the error that two medians from histograms can have.

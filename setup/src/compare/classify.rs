@@ -55,14 +55,9 @@ const LOWER: &[&str] = &[
     "smt-contention",
 ];
 
-/// `cycles`, for the `cycles (pass 2)` that `run` counted again for a formula.
-pub(super) fn in_any_pass(event: &str) -> String {
-    event.split_once(" (pass ").map_or(event, |(event, _)| event).to_ascii_lowercase()
-}
-
 /// The event without its PMU, its `name=` and its ring, in lower case.
 fn stem(event: &str) -> String {
-    let event = in_any_pass(event);
+    let event = event.to_ascii_lowercase();
     let terms = event.split('/').nth(1).unwrap_or(&event).split([',', ':']).map(str::trim);
     let is_ring = |term: &str| term.chars().all(|letter| "uk".contains(letter));
     terms.filter(|term| !term.starts_with("name=") && !is_ring(term)).collect::<Vec<_>>().join(",")
@@ -98,7 +93,7 @@ fn by_formula(formula: &Formula) -> Option<Better> {
         |event: &str| ["miss", "misp", "stall"].iter().any(|word| stem(event).contains(word));
     let is_duration = |event: &str| is_among(event, DURATIONS);
     let with_doubled = |is_doubled: &dyn Fn(&str) -> bool| {
-        formula.evaluate(&|event| {
+        formula.expression.eval(|event| {
             // Misses are few beside the other events, so that `max(0, 1 - misses / loads)` responds.
             let count = if is_miss_or_stall(event) { 1e4 } else { 1e6 };
             Some(if is_doubled(event) { 2.0 * count } else { count })

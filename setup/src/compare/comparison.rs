@@ -20,8 +20,8 @@ const SEE_THE_REGIONS: &str = "`rawpmc report FILE` shows a result's regions";
 /// Everything that differs between two results.
 #[derive(Debug)]
 pub(crate) struct Comparison {
-    pub(crate) old_name: String,
-    pub(crate) new_name: String,
+    pub(super) old_name: String,
+    pub(super) new_name: String,
     pub(crate) warnings: Vec<String>,
     pub(crate) regions: Vec<RegionChange>,
     /// A sentence for each region that only one result has.

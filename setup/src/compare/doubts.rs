@@ -5,7 +5,6 @@ use rawpmc_model::report::Verdict;
 use rawpmc_model::report::combine::unlike;
 
 use super::checks::Check;
-use super::classify::in_any_pass;
 use super::side::{Quantity, Side};
 
 /// Counts that agree within this many per cent hold none of other tasks' work, which never repeats.
@@ -34,7 +33,7 @@ pub(super) fn about(sides: [&Side<'_>; 2], found: [Quantity<'_>; 2], checks: &[C
 
 fn mismatch(sides: [&Side<'_>; 2], found: [Quantity<'_>; 2]) -> Option<String> {
     let [old, new] = sides.map(|side| side.result.report.ring);
-    let plain = |expression: &Expr| expression.renamed(in_any_pass).to_string().replace(' ', "");
+    let plain = |expression: &Expr| expression.renamed(str::to_ascii_lowercase).to_string().replace(' ', "");
     match found {
         _ if old != new && found[0].needs_counter() => Some(format!("the rings are {old} and {new}")),
         [Quantity::Metric(old), Quantity::Metric(new)] => {

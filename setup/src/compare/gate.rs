@@ -150,19 +150,12 @@ impl Gate<'_> {
     fn in_region(&self, region: &RegionChange) -> GateResult {
         let (name, title) = (&self.limit.name, &region.title);
         if let Some(failure) = &region.failure {
-            return self.result(
-                Outcome::Unjudged,
-                format!("in `{title}` is not judged: {failure}"),
-                FIX_THE_COMMAND,
-            );
+            let predicate = format!("in `{title}` is not judged: {failure}");
+            return self.result(Outcome::Unjudged, predicate, FIX_THE_COMMAND);
         }
         if let Some(Reason { cause, cure, .. }) = &region.missing_work {
-            let cure = cure.as_deref().unwrap_or("measure again");
-            return self.result(
-                Outcome::Inconclusive,
-                format!("in `{title}` cannot be compared: {cause}"),
-                cure,
-            );
+            let predicate = format!("in `{title}` cannot be compared: {cause}");
+            return self.result(Outcome::Inconclusive, predicate, cure.as_deref().unwrap_or("measure again"));
         }
         if let Some(row) = find_named(&region.rows, name, |&row| (&row.name, &row.label)) {
             return self.on_row(row, region);
@@ -183,13 +176,8 @@ impl Gate<'_> {
         let checks =
             || row.checks.iter().filter(|check| !self.is_per_call || check.statistic != Statistic::Total);
         // A later statistic is named only if it adds something to the figure in the table.
-        let worse = |first, later| {
-            if self.holds(oriented(first).percent) && !self.holds(oriented(later).percent) {
-                later
-            } else {
-                first
-            }
-        };
+        let is_within = |check| self.holds(oriented(check).percent);
+        let worse = |first, later| if is_within(first) && !is_within(later) { later } else { first };
         let (limit, title) = (self.limit.percent, &region.title);
         let beyond = if limits_falls {
             format!("below the limit of -{limit} %")
@@ -204,18 +192,13 @@ impl Gate<'_> {
         }
         let result = if let Some(check) = checks().find(|check| self.fails(oriented(check))) {
             let basis = if check.is_assumed { " (no interval)" } else { "" };
-            self.result(
-                Outcome::Failed,
-                format!("in `{title}` {}, {beyond}{basis}", changed(check, region)),
-                "",
-            )
+            let predicate = format!("in `{title}` {}, {beyond}{basis}", changed(check, region));
+            self.result(Outcome::Failed, predicate, "")
         } else if let Some(doubt) = &row.doubt {
             return unsure(&format!("{}, but {}", changed(&row.checks[0], region), doubt.cause), doubt.cure);
         } else if let Some(check) = checks().filter(|check| !self.holds(oriented(check).high)).reduce(worse) {
-            unsure(
-                &format!("{}, {}", changed(check, region), self.why_unsure(oriented(check), &beyond)),
-                MEASURE_MORE,
-            )
+            let why = self.why_unsure(oriented(check), &beyond);
+            unsure(&format!("{}, {why}", changed(check, region)), MEASURE_MORE)
         } else if let Some(fall) =
             checks().find(|it| !limits_falls && row.better.is_none() && !self.holds(-it.low))
         {

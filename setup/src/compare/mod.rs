@@ -16,6 +16,7 @@ mod words;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use rawpmc_linux::save::{extension, is_web_page};
 use rawpmc_model::report::text::printable;
 
 pub(crate) use self::change::{Change, Finding};
@@ -94,7 +95,7 @@ impl Options {
     }
 
     fn format(&self) -> Format {
-        self.format.unwrap_or_else(|| match self.output.as_deref().and_then(results::extension).as_deref() {
+        self.format.unwrap_or_else(|| match self.output.as_deref().map(extension).as_deref() {
             Some("md") => Format::Markdown,
             Some("csv") => Format::Csv,
             Some("json") => Format::Json,
@@ -121,7 +122,7 @@ pub(crate) fn conclude(
     let comparison = Comparison::new(old, new, &options.region)?;
     let gate_results = options.judge(&comparison);
     let format = options.format();
-    let named_html = options.output.as_deref().and_then(results::extension).is_some_and(|it| it == "html");
+    let named_html = options.output.as_deref().is_some_and(is_web_page);
     let text = match format {
         _ if named_html && options.format.is_none() => page(new, Some(&comparison)),
         Format::Table => text::table(&comparison, &gate_results),
@@ -147,20 +148,13 @@ pub(crate) fn conclude(
 /// Prints the worst result and gives its exit status, unless every gate passed.
 fn failure_status(gate_results: &[GateResult]) -> Option<ExitCode> {
     let worst = gate_results.iter().rev().max_by_key(|result| result.outcome)?;
-    let message = printable(&worst.message);
-    match worst.outcome {
-        Outcome::Passed | Outcome::Doubtful => None,
-        Outcome::Inconclusive => {
-            tell(format_args!("cannot tell: {message}\n  try: {}", worst.cure));
-            Some(CANNOT_TELL.into())
-        }
-        Outcome::Unjudged => {
-            tell(format_args!("error: {message}\n  try: {}", worst.cure));
-            Some(ExitCode::FAILURE)
-        }
-        Outcome::Failed => {
-            tell(format_args!("regression: {message}"));
-            Some(REGRESSION.into())
-        }
-    }
+    let (heading, status) = match worst.outcome {
+        Outcome::Passed | Outcome::Doubtful => return None,
+        Outcome::Inconclusive => ("cannot tell", CANNOT_TELL.into()),
+        Outcome::Unjudged => ("error", ExitCode::FAILURE),
+        Outcome::Failed => ("regression", REGRESSION.into()),
+    };
+    let cure = if worst.cure.is_empty() { String::new() } else { format!("\n  try: {}", worst.cure) };
+    tell(format_args!("{heading}: {}{cure}", printable(&worst.message)));
+    Some(status)
 }

@@ -1,10 +1,9 @@
 //! One region of one result, and the figures that can be taken from it.
 
-use rawpmc_model::names::find_named;
 use rawpmc_model::report::combine::known_runs;
 use rawpmc_model::report::text::{amount, quantity};
 use rawpmc_model::report::{Backend, Energy, Metric, Percentiles, Region, Run, Value, Verdict};
-use rawpmc_model::{Absent, Code, Formula, Reason};
+use rawpmc_model::{Absent, Code, Reason};
 
 use super::classify;
 use crate::results::Loaded;
@@ -73,13 +72,9 @@ impl<'a> Quantity<'a> {
 
     /// Its value for one of `parts` equal parts of `run`.
     fn in_run(self, run: &Run, parts: f64) -> Option<f64> {
-        let count = |name: &str| {
-            let (_, &total) = find_named(&run.totals, name, |&(name, _)| (name, ""))?;
-            Some(total as f64 / parts)
-        };
         match self {
-            Self::Count(value) => count(&value.name),
-            Self::Metric(metric) => metric.formula.evaluate(&count),
+            Self::Count(value) => Some(run.total(&value.name)? as f64 / parts),
+            Self::Metric(metric) => run.evaluate(&metric.formula.expression, parts),
             Self::Energy(energy) => Some(run.joules.get(&energy.domain)? / parts),
         }
     }
@@ -114,9 +109,7 @@ impl<'a> Side<'a> {
             (Some(value), _) if value.count == 0 => return Err(Code::NotMeasured.because("it has no median")),
             (Some(value), _) => Some(Quantity::Count(value)),
             (_, Some(energy)) => Some(Quantity::Energy(energy)),
-            _ => Formula::find(&report.formulas, name)
-                .and_then(|formula| report.metric_per(region, &formula.name, self.counted_calls()))
-                .map(Quantity::Metric),
+            _ => report.metric_per(region, name, self.counted_calls()).map(Quantity::Metric),
         };
         found.ok_or_else(|| {
             Absent::find(&report.absent(region), name)
@@ -178,10 +171,9 @@ impl<'a> Side<'a> {
 
     /// How many calls may include other tasks' work.
     pub(super) fn calls_with_other_tasks(&self) -> u64 {
-        // The library checks who else ran during a switch. A command's total, or an older file, does not say.
-        let has = |code| self.region.reasons.iter().any(|reason| reason.code == code);
+        // The library checks who else ran during a switch, but a command's total does not say.
         let is_command = self.result.report.command.is_some() && self.region.parents.is_empty();
-        let was_alone = has(Code::Switched) && !has(Code::SharedCpu) && !has(Code::Unknown) && !is_command;
+        let was_alone = self.region.switched_to_no_other_task() && !is_command;
         match self.result.report.backend {
             Backend::Raw if !was_alone => self.region.calls_with(Verdict::Switched),
             _ => 0,

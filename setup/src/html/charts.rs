@@ -75,13 +75,13 @@ pub(super) fn topdown(topdown: &TopDown) -> Markup {
     html! {
         p { (topdown.sentence) }
         div.slots {
-            @for share in &topdown.shares {
-                span class=(share.name) style=(format!("flex:{:.2}", share.percent)) {}
+            @for (category, share) in &topdown.shares {
+                span class=(category.name) style=(format!("flex:{share:.2}")) {}
             }
         }
         p.legend {
-            @for share in &topdown.shares {
-                span { i class=(share.name) {} (share.label) " " (percent(share.percent / 100.0)) }
+            @for (category, share) in &topdown.shares {
+                span { i class=(category.name) {} (category.label) " " (percent(share / 100.0)) }
             }
         }
     }

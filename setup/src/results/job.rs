@@ -26,7 +26,7 @@ pub(crate) fn load_jobs(paths: &[PathBuf], apart: &[Loaded]) -> Result<Vec<Loade
     let apart: HashSet<String> = apart.iter().flat_map(origins).map(|origin| origin.id).collect();
     let (mut jobs, mut taken) = (Vec::new(), HashSet::new());
     let mut shortest_first: Vec<usize> = (0..paths.len()).collect();
-    // The name that the user gave is shorter than those made from it.
+    // A job's main file is read first. Its name is the shortest, since the other processes add a tag to it.
     shortest_first.sort_by_key(|&index| paths[index].file_name().map(|name| name.len()));
     for index in shortest_first {
         let path = &paths[index];
@@ -53,7 +53,8 @@ pub(crate) fn load_jobs(paths: &[PathBuf], apart: &[Loaded]) -> Result<Vec<Loade
     jobs.into_iter().map(|(_, found)| found.merged(&given, &seen)).collect()
 }
 
-/// Only a program's own result has other parts, and not one that was made from it.
+/// The machine of a result that a program saved itself. Only such a result can have other parts: one from
+/// `run` or from a merge already includes them.
 fn own_machine(Loaded { report, .. }: &Loaded) -> Option<&Machine> {
     report.machine.as_ref().filter(|_| report.command.is_none() && report.merged_from.is_empty())
 }
@@ -62,8 +63,8 @@ fn job_of(result: &Loaded) -> Option<&Job> {
     own_machine(result)?.job.as_ref()
 }
 
-/// The user may name the file of each rank, and of several repeats of the job. These ranks are there as
-/// often as any.
+/// The ranks that occur most often in `jobs`. The user may name each rank's file of several repeats of a job,
+/// and a rank that occurs less often than another is then missing from some repeat.
 fn ranks_in_every_repeat<'a>(jobs: impl Iterator<Item = &'a Found>) -> BTreeSet<u32> {
     let mut counts: HashMap<u32, usize> = HashMap::new();
     jobs.flat_map(Found::ranks).for_each(|rank| *counts.entry(rank).or_default() += 1);

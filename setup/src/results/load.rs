@@ -56,8 +56,10 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
-/// The error completes a sentence that begins with the file's name, and has the cure.
-fn parse(bytes: &[u8]) -> Result<Report, (String, &'static str)> {
+/// What is wrong with a file, as the rest of a sentence that begins with its name, and the cure.
+type Fault = (String, &'static str);
+
+fn parse(bytes: &[u8]) -> Result<Report, Fault> {
     let text = str::from_utf8(bytes).map_err(|cause| match cause.error_len() {
         None => ("is cut short".into(), HOW_TO_COMPLETE),
         Some(_) => (format!("is not UTF-8 text: {cause}"), "convert it to UTF-8"),
@@ -84,7 +86,7 @@ fn is_tlpc(text: &str) -> bool {
         .is_ok_and(|records| records.values().any(|record| record.contains_key(TLPC_ENERGY_KEY)))
 }
 
-fn explain(cause: serde_json::Error) -> (String, &'static str) {
+fn explain(cause: serde_json::Error) -> Fault {
     match cause.classify() {
         Category::Eof => (format!("is cut short at line {}", cause.line()), HOW_TO_COMPLETE),
         Category::Data => (format!("is not a valid result: {cause}"), HOW_TO_SAVE),
@@ -92,7 +94,7 @@ fn explain(cause: serde_json::Error) -> (String, &'static str) {
     }
 }
 
-fn check_kind(outline: &Outline) -> Result<(), (String, &'static str)> {
+fn check_kind(outline: &Outline) -> Result<(), Fault> {
     let Some(format) = &outline.format else {
         return Err(("is not a result of rawpmc: it has no \"format\"".into(), HOW_TO_SAVE));
     };

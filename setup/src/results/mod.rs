@@ -8,8 +8,8 @@ mod origins;
 use std::io::{self, Write};
 use std::path::Path;
 
-use rawpmc_linux::machine::measured_here;
-use rawpmc_linux::save::replace_file;
+use clap::ValueEnum;
+use rawpmc_linux::save::{form_of, replace_file};
 use rawpmc_model::Error;
 use rawpmc_model::report::Report;
 
@@ -23,26 +23,7 @@ pub(crate) const TLPC_ENERGY_KEY: &str = "RAPL_ENERGY_PKG";
 
 /// `report` in `format`, ending in a newline.
 pub(crate) fn render(report: &Report, format: Format) -> String {
-    match format {
-        Format::Table => format!("{report}\n"),
-        Format::Csv => measured_here(report).to_csv(),
-        Format::Json => measured_here(report).to_json(),
-    }
-}
-
-/// The extension of `path` in lower case, with `htm` as `html`.
-pub(crate) fn extension(path: &Path) -> Option<String> {
-    let extension = path.extension()?.to_str()?.to_ascii_lowercase();
-    Some(if extension == "htm" { "html".into() } else { extension })
-}
-
-/// The format that the name of an output file asks for.
-pub(crate) fn format_for(output: Option<&Path>) -> Format {
-    match output.and_then(extension).as_deref() {
-        Some("json") => Format::Json,
-        Some("csv") => Format::Csv,
-        _ => Format::Table,
-    }
+    form_of(format.to_possible_value().unwrap_or_default().get_name())(report)
 }
 
 /// Refuses an `output` that would replace one of `inputs`.

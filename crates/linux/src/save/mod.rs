@@ -20,17 +20,35 @@ pub fn save(report: &Report, path: &Path) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// What turns a report into the text that the name of `path` asks for.
-pub fn form_for(path: &Path) -> Result<fn(&Report) -> String> {
-    Ok(match path.extension().unwrap_or_default().to_ascii_lowercase().as_bytes() {
-        b"json" => |report| measured_here(report).to_json(),
-        b"csv" => |report| measured_here(report).to_csv(),
-        b"html" | b"htm" => {
-            return Err(Error::invalid(format!("the library cannot make the web page {}", path.display()))
-                .with_cure("save FILE.json, then `rawpmc report FILE.json -o FILE.html`"));
-        }
+/// An output form: it gives the text of a report, with a final newline.
+pub type Form = fn(&Report) -> String;
+
+/// The form whose files have this [`extension`]. Any that is not known stands for the table.
+pub fn form_of(extension: &str) -> Form {
+    match extension {
+        "json" => |report| measured_here(report).to_json(),
+        "csv" => |report| measured_here(report).to_csv(),
         _ => |report| format!("{report}\n"),
-    })
+    }
+}
+
+/// The form that the name of `path` asks for, unless that is a web page.
+pub fn form_for(path: &Path) -> Result<Form> {
+    if is_web_page(path) {
+        return Err(Error::invalid(format!("the library cannot make the web page {}", path.display()))
+            .with_cure("save FILE.json, then `rawpmc report FILE.json -o FILE.html`"));
+    }
+    Ok(form_of(&extension(path)))
+}
+
+/// The extension of `path` in lower case. It is empty if there is none.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+/// Whether the name of `path` asks for a web page.
+pub fn is_web_page(path: &Path) -> bool {
+    matches!(&extension(path)[..], "html" | "htm")
 }
 
 /// `pattern` with `%h`, `%p`, `%r` and `%%` replaced by the host, the process, the rank and a % sign.

@@ -63,7 +63,8 @@ fn value(column: &Column, index: usize, samples: &[&Sample]) -> Result<Value, Re
         [_] => Code::NoCounter.because("it lacked a counter"),
         _ => Code::NoCounter.because("in some call it never had a counter").with_cure("fewer events"),
     })?;
-    Ok(Value { estimated, ..Value::from_samples(&column.event.name, &column.event.label, &scaled) })
+    let event = &column.event;
+    Ok(Value { estimated, ring: Some(event.ring), ..Value::from_samples(&event.name, &event.label, &scaled) })
 }
 
 /// Gives each call its verdict, and the region its reasons. A `doubt` about a total applies to every call.

@@ -1,6 +1,7 @@
 //! The metrics, absences and verdicts of a region, which every format derives in the same way.
 
 use super::model::{Backend, Region, Report};
+use super::runs::Pass;
 use super::verdict::Verdict;
 use crate::event::Absent;
 use crate::formula::Formula;
@@ -26,13 +27,16 @@ fn evaluate<'a>(formula: &'a Formula, region: &Region, divisor: f64) -> Result<M
     }
     let operands: Option<Vec<_>> = expression.names().map(|name| region.value(name)).collect();
     let operands = operands.ok_or("the formula needs a count that is absent")?;
-    let value = expression.eval(|name| Some(region.value(name)?.total as f64 / divisor));
+    let pass = Pass::for_all(&region.passes, expression);
+    let total = |name: &str| pass.map_or_else(|| Some(region.value(name)?.total), |pass| pass.total(name));
+    let value = expression.eval(|name| Some(total(name)? as f64 / divisor));
     // Adding 0 turns -0 into 0, so that CSV and JSON agree with the table.
     let value = value.ok_or("the formula divides by zero")? + 0.0;
     if operands.iter().any(|operand| operand.name == TIME) && region.time_covers_invalid_calls() {
         return Err("the time includes invalid calls, and the counts do not");
     }
-    Ok(Metric { formula, value, estimated: operands.iter().any(|operand| operand.estimated) })
+    let estimated = pass.map_or(operands.iter().any(|operand| operand.estimated), |pass| pass.estimated);
+    Ok(Metric { formula, value, estimated })
 }
 
 impl Report {
@@ -72,12 +76,10 @@ impl Report {
             line += &format!(" ({})", joined(&region.reasons));
         }
         if region.calls_with(Verdict::Switched) > 0 {
-            // A file of the first release does not say who ran meanwhile.
-            let has_code = |code| region.reasons.iter().any(|reason| reason.code == code);
-            let was_alone =
-                has_code(Code::Switched) && !has_code(Code::SharedCpu) && !has_code(Code::Unknown);
             line += match self.backend {
-                Backend::Raw if was_alone => ": no other task's work is in the counts",
+                Backend::Raw if region.switched_to_no_other_task() => {
+                    ": no other task's work is in the counts"
+                }
                 Backend::Raw if region.calls == 1 => ": the counts include other tasks' work",
                 Backend::Raw => ": the counts of switched calls include other tasks' work",
                 Backend::Perf => ": switches leave the counts exact",
@@ -96,15 +98,11 @@ impl Region {
 
     /// `clean` for one call; `98 clean, 2 switched` for many.
     pub fn verdict_counts(&self) -> String {
-        let mut text = String::new();
-        for (verdict, calls) in self.verdicts.iter() {
-            let comma = if text.is_empty() { "" } else { ", " };
-            text += &if self.calls == 1 {
-                format!("{comma}{verdict}")
-            } else {
-                format!("{comma}{calls} {verdict}")
-            };
-        }
+        let words = |(verdict, calls): (Verdict, u64)| match self.calls {
+            1 => verdict.to_string(),
+            _ => format!("{calls} {verdict}"),
+        };
+        let text = Vec::from_iter(self.verdicts.iter().map(words)).join(", ");
         if text.is_empty() { "no verdict".into() } else { text }
     }
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use rawpmc_read::sys::tsc::nanoseconds;
 
 use super::machine::Machine;
-use super::runs::{Origin, Run};
+use super::runs::{Origin, Pass, Run, Totals};
 use super::value::Value;
 use super::verdict::{Verdict, Verdicts};
 use crate::error::{Error, Result};
@@ -141,6 +141,8 @@ pub struct Region {
     pub energy: Vec<Energy>,
     /// Events and domains that have no value.
     pub unavailable: Vec<Absent>,
+    /// Its totals in each pass, where there were several. `values` has each event from its first valid pass.
+    pub passes: Vec<Pass>,
     /// Its totals in each run that called it, where the result has several and they are known.
     pub runs: Vec<Run>,
 }
@@ -148,7 +150,7 @@ pub struct Region {
 impl Region {
     /// One call, with no values yet.
     pub fn single(name: &str, verdict: Verdict, reason: Option<Reason>) -> Self {
-        let (verdicts, reasons) = ([(verdict, 1)].into(), Vec::from_iter(reason));
+        let (verdicts, reasons) = (Verdicts::from_iter([(verdict, 1)]), Vec::from_iter(reason));
         Self { name: name.into(), calls: 1, verdicts, reasons, ..Self::default() }
     }
 
@@ -195,6 +197,23 @@ impl Region {
         self.values.iter().filter(|value| value.name != TIME && value.name != TSC)
     }
 
+    /// The total of each value.
+    pub(super) fn totals(&self) -> Totals {
+        self.values.iter().map(|value| (value.name.clone(), value.total)).collect()
+    }
+
+    /// Its values, as those of one pass.
+    pub(super) fn as_pass(&self) -> Pass {
+        Pass { totals: self.totals(), estimated: self.values.iter().any(|value| value.estimated) }
+    }
+
+    /// Whether it is known that no other task ran while its thread was switched out. A file of the first
+    /// release does not say who ran meanwhile.
+    pub fn switched_to_no_other_task(&self) -> bool {
+        let has = |code| self.reasons.iter().any(|reason| reason.code == code);
+        has(Code::Switched) && !has(Code::SharedCpu) && !has(Code::Unknown)
+    }
+
     /// How many calls had `verdict`.
     pub fn calls_with(&self, verdict: Verdict) -> u64 {
         self.verdicts[verdict]
@@ -207,7 +226,7 @@ impl Region {
 
     /// Makes the verdict of every call no better than `verdict`.
     pub fn downgrade(&mut self, verdict: Verdict, reason: &Reason) {
-        self.verdicts = self.verdicts.iter().map(|(own, calls)| (own.max(verdict), calls)).collect();
+        self.verdicts = self.verdicts.at_best(verdict);
         if !self.reasons.contains(reason) {
             self.reasons.push(reason.clone());
         }
@@ -216,6 +235,7 @@ impl Region {
     /// Makes every call invalid, and drops its values.
     pub fn invalidate(&mut self, reason: &Reason) {
         self.reasons.clear();
+        self.passes.clear();
         self.downgrade(Verdict::Invalid, reason);
         let lost = self.values.drain(..).filter(|value| ![TIME, TSC].contains(&&*value.name));
         let absent = |value: Value| Absent::new(&value.name, Code::Invalid.because("the run is invalid"));
@@ -260,12 +280,12 @@ impl Energy {
 
     /// What the domain covers, which is always more than the measured thread.
     pub fn scope(&self) -> &'static str {
-        match self.domain.as_bytes().split(|&byte| byte == b'-').next() {
-            Some(b"core") => "whole core",
-            Some(b"cores") => "cores of the whole package",
-            Some(b"graphics") => "graphics of the whole package",
-            Some(b"dram") => "memory of the whole package",
-            Some(b"platform") => "whole machine",
+        match self.domain.split('-').next() {
+            Some("core") => "whole core",
+            Some("cores") => "cores of the whole package",
+            Some("graphics") => "graphics of the whole package",
+            Some("dram") => "memory of the whole package",
+            Some("platform") => "whole machine",
             _ => "whole package",
         }
     }

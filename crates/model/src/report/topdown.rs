@@ -3,9 +3,12 @@
 use super::derived::Metric;
 
 /// A top-level category, and the two into which level 2 splits it.
-struct Category {
-    name: &'static str,
-    label: &'static str,
+#[derive(Debug, PartialEq)]
+pub struct Category {
+    /// The metric's name.
+    pub name: &'static str,
+    /// The category in a sentence.
+    pub label: &'static str,
     glyph: char,
     meaning: &'static str,
     parts: &'static [&'static str],
@@ -15,7 +18,7 @@ const RETIRING: &str = "retiring";
 /// Optional: only AMD counts it.
 const SMT_CONTENTION: &str = "smt-contention";
 
-const CATEGORIES: [Category; 5] = [
+static CATEGORIES: [Category; 5] = [
     Category {
         name: RETIRING,
         label: "retiring",
@@ -56,23 +59,11 @@ const CATEGORIES: [Category; 5] = [
 /// How far from 100 % the shares may add up before they name no bottleneck.
 const TOLERANCE: f64 = 10.0;
 
-/// One category's share of the slots.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Share {
-    /// The metric's name.
-    pub name: &'static str,
-    /// The category in a sentence.
-    pub label: &'static str,
-    /// The share, never negative.
-    pub percent: f64,
-    glyph: char,
-}
-
 /// Level 1 of the top-down analysis of one region.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TopDown {
-    /// In the order in which they are drawn.
-    pub shares: Vec<Share>,
+    /// Each category and its per cent of the slots, which is never negative, in the order of drawing.
+    pub shares: Vec<(&'static Category, f64)>,
     /// Names the bottleneck.
     pub sentence: String,
 }
@@ -97,32 +88,26 @@ impl TopDown {
             let part = largest.parts.iter().filter_map(|name| find(name));
             sentence(largest, percent, part.max_by(|a, b| a.value.total_cmp(&b.value)))
         };
-        let share = |(category, percent): (&Category, f64)| Share {
-            name: category.name,
-            label: category.label,
-            percent,
-            glyph: category.glyph,
-        };
-        Some(Self { shares: found.into_iter().map(share).collect(), sentence })
+        Some(Self { shares: found, sentence })
     }
 
     /// The shares as `width` characters between brackets.
     pub(super) fn bar(&self, width: u8) -> String {
-        let sum: f64 = self.shares.iter().map(|share| share.percent).sum();
+        let sum: f64 = self.shares.iter().map(|(_, percent)| percent).sum();
         let glyph_at = |cell: u8| {
             let mut rest = (f64::from(cell) + 0.5) / f64::from(width) * sum;
-            let share = self.shares.iter().find(|share| {
-                rest -= share.percent;
+            let share = self.shares.iter().find(|(_, percent)| {
+                rest -= percent;
                 rest < 0.0
             });
-            share.map_or(' ', |share| share.glyph)
+            share.map_or(' ', |(category, _)| category.glyph)
         };
         format!("[{}]", (0..width).map(glyph_at).collect::<String>())
     }
 
     /// What each character of the bar stands for.
     pub(super) fn legend(&self) -> String {
-        let entry = |share: &Share| format!("{} {} {:.0} %", share.glyph, share.label, share.percent);
+        let entry = |(it, percent): &(&Category, f64)| format!("{} {} {percent:.0} %", it.glyph, it.label);
         self.shares.iter().map(entry).collect::<Vec<_>>().join("   ")
     }
 }

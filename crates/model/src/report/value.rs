@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::event::Ring;
 use crate::names::TIME;
 
 /// How far the median, quartiles and 99th percentile of a [`Value`] can be trusted.
@@ -42,6 +43,8 @@ pub struct Value {
     pub name: String,
     /// The name for people.
     pub label: String,
+    /// Where it was counted, if that is known. Page faults may lack the kernel's although they were asked for.
+    pub ring: Option<Ring>,
     /// The sum over the calls that gave a count.
     pub total: u64,
     /// `total` with the cost of reading left in.

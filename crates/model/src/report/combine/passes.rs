@@ -25,6 +25,9 @@ pub(super) fn join(parts: &[&Region], passes: usize) -> Region {
     let reasons = distinct_reasons(parts.iter().flat_map(|part| &part.reasons));
     let mut joined =
         Region { values: Vec::new(), unavailable: Vec::new(), energy, reasons, ..(*worst).clone() };
+    if parts.len() > 1 {
+        joined.passes = parts.iter().map(|part| part.as_pass()).collect();
+    }
     for name in parts.iter().flat_map(|part| part.names()).collect::<IndexSet<_>>() {
         if let Some(value) = parts.iter().find_map(|part| part.value(name)) {
             joined.values.push(value.clone());
@@ -112,4 +115,48 @@ impl Recounts {
 
 fn in_pass(name: &str, pass: usize) -> String {
     format!("{name} (pass {})", pass + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Combine, Part, combine};
+    use super::*;
+    use crate::event::Ring;
+    use crate::report::{Backend, Report};
+
+    fn counted(counts: &[(&str, u64)]) -> Region {
+        let values = counts.iter().map(|&(name, count)| Value::single(name, name, count, count)).collect();
+        Region { values, ..Region::single("r", Verdict::Clean, None) }
+    }
+
+    fn combined(regions: &[Region], how: Combine) -> Region {
+        combine(&Vec::from_iter(regions.iter().map(|region| Part::new("a part", region))), how).unwrap()
+    }
+
+    fn metric(expression: &str, region: &Region) -> Option<f64> {
+        let formula = Formula { name: "m".into(), expression: expression.into(), ..Formula::default() };
+        let report = Report { formulas: vec![formula], ..Report::new(Backend::Perf, Ring::User) };
+        report.metric(region, "m").map(|metric| metric.value)
+    }
+
+    fn two_passes() -> Region {
+        let passes = [[("cycles", 400), ("idle", 100)], [("cycles", 1000), ("stalls", 500)]];
+        combined(&passes.map(|pass| counted(&pass)), Combine::Passes(2))
+    }
+
+    #[test]
+    fn each_formula_takes_all_its_counts_from_its_own_pass() {
+        assert_eq!(metric("idle / cycles", &two_passes()), Some(0.25));
+        assert_eq!(metric("stalls / cycles", &two_passes()), Some(0.5));
+    }
+
+    #[test]
+    fn a_sum_of_results_keeps_their_passes_apart() {
+        let twice = combined(&[two_passes(), two_passes()], Combine::Repeated);
+        assert_eq!(metric("stalls / cycles", &twice), Some(0.5));
+        assert_eq!(twice.runs[1].evaluate(&"stalls / cycles".into(), 1.0), Some(0.5));
+        let one_pass = counted(&[("cycles", 1000), ("idle", 0), ("stalls", 100)]);
+        let mixed = combined(&[one_pass, two_passes()], Combine::Concurrent);
+        assert_eq!(metric("stalls / cycles", &mixed), Some(0.3));
+    }
 }

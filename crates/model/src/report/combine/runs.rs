@@ -13,8 +13,8 @@ pub(super) fn add_runs(runs: &[Part<'_>]) -> Result<Region> {
     let valid = Vec::from_iter(all.iter().copied().filter(|run| !run.region.is_invalid()));
     let mut sum = add_up(&all)?;
     if !valid.is_empty() && valid.len() < all.len() {
-        let Region { values, energy, unavailable, .. } = add_up(&valid)?;
-        sum = Region { values, energy, unavailable, ..sum };
+        let Region { values, passes, energy, unavailable, .. } = add_up(&valid)?;
+        sum = Region { values, passes, energy, unavailable, ..sum };
     }
     for value in &mut sum.values {
         let own = all.iter().filter_map(|run| run.region.value(&value.name));
@@ -40,7 +40,8 @@ fn average_power(sum: &mut Region, runs: &[Part<'_>]) {
 fn as_one_run(region: &Region) -> Run {
     Run {
         calls: region.calls,
-        totals: region.values.iter().map(|value| (value.name.clone(), value.total)).collect(),
+        totals: region.totals(),
+        passes: region.passes.clone(),
         joules: region.energy.iter().map(|energy| (energy.domain.clone(), energy.joules)).collect(),
     }
 }

@@ -9,7 +9,7 @@ use super::pool::pool;
 use crate::error::{Error, Result};
 use crate::event::Absent;
 use crate::reason::{Code, Reason};
-use crate::report::{Across, Energy, Region, Scope, Value};
+use crate::report::{Across, Energy, Pass, Region, Scope, Value};
 
 /// The sum of `parts`. A value that some of them lack is absent, since a partial sum would pass for a
 /// whole one.
@@ -24,6 +24,7 @@ pub(super) fn add_up(parts: &[Part<'_>]) -> Result<Region> {
         calls: checked_sum(regions().map(|region| region.calls))?,
         reasons: distinct_reasons(regions().flat_map(|region| &region.reasons)),
         verdicts: regions().flat_map(|region| region.verdicts.iter()).collect(),
+        passes: add_passes(parts)?,
         ..Region::default()
     };
     let names = regions().flat_map(Region::names).map(|name| (name.to_ascii_lowercase(), name));
@@ -42,15 +43,31 @@ pub(super) fn add_up(parts: &[Part<'_>]) -> Result<Region> {
     Ok(sum)
 }
 
-/// How two values of one name differ in what they count, if their labels show that they do.
-///
-/// An event that had to leave something out says so in its label. A value with no label, as a script
-/// may write it, is like any other.
+/// The sum of the first pass of each part, of the second, and so on. A sum has only the events that all its
+/// terms have, so that its ratios still hold. A part that was counted in one pass is in every sum.
+fn add_passes(parts: &[Part<'_>]) -> Result<Vec<Pass>> {
+    let add = |index: usize| {
+        let term = |part: &Part<'_>| match &part.region.passes[..] {
+            [] => part.region.as_pass(),
+            passes => passes.get(index).cloned().unwrap_or_default(),
+        };
+        let terms = Vec::from_iter(parts.iter().map(term));
+        let mut sum = Pass { estimated: terms.iter().any(|term| term.estimated), ..Pass::default() };
+        for name in terms[0].totals.keys() {
+            if let Some(totals) = terms.iter().map(|term| term.total(name)).collect::<Option<Vec<_>>>() {
+                sum.totals.insert(name.clone(), checked_sum(totals.into_iter())?);
+            }
+        }
+        Ok(sum)
+    };
+    (0..parts.iter().map(|part| part.region.passes.len()).max().unwrap_or(0)).map(add).collect()
+}
+
+/// How two values of one name differ in what they count, if they are known to.
 pub fn unlike(one: &Value, other: &Value) -> Option<String> {
-    let has_label = |value: &Value| !value.shown_name().eq_ignore_ascii_case(&value.name);
-    let (ours, theirs) = (one.shown_name(), other.shown_name());
-    (has_label(one) && has_label(other) && !ours.eq_ignore_ascii_case(theirs))
-        .then(|| format!("one result has `{ours}` and another `{theirs}`"))
+    let (ours, theirs) = one.ring.zip(other.ring).filter(|(ours, theirs)| ours != theirs)?;
+    let (one, other) = (one.shown_name(), other.shown_name());
+    Some(format!("one result has `{one}` in ring {ours} and another `{other}` in ring {theirs}"))
 }
 
 /// The sum of `counts`, or an error if it overflows.
@@ -87,6 +104,7 @@ fn add_values(parts: &[Part<'_>], values: &[&Value]) -> Result<Value> {
     let mut sum = Value {
         name: values[0].name.clone(),
         label: values[0].label.clone(),
+        ring: values.iter().find_map(|value| value.ring),
         total: checked_sum(values.iter().map(|value| value.total))?,
         uncorrected: checked_sum(values.iter().map(|value| value.uncorrected))?,
         estimated: values.iter().any(|value| value.estimated),

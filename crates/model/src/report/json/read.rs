@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::schema::{Document, FormulaEntry, RegionEntry, ValueEntry};
 use super::tolerant::{Count, Object};
 use crate::error::Error;
-use crate::event::Absent;
+use crate::event::{Absent, Ring};
 use crate::formula::Formula;
 use crate::names::{TIME, TOTAL, TSC};
 use crate::reason::{Code, Reason};
@@ -27,10 +27,13 @@ fn reason(line: String, code: Option<Code>) -> Reason {
     Reason::from_line(code.or_else(by_words).unwrap_or_default(), &line)
 }
 
-/// The lines that were joined into an energy's mark. A cure belongs to the line before it.
-fn lines_of(mark: Option<&str>) -> Vec<String> {
-    let parts: Vec<&str> = mark.into_iter().flat_map(|mark| mark.split("; ")).collect();
-    parts.chunk_by(|_, next| next.starts_with("try: ")).map(|line| line.join("; ")).collect()
+/// The first release saved no ring for a value. Only page faults could have another than was asked for.
+fn ring_by_label(label: &str) -> Option<Ring> {
+    match label {
+        "Page Faults" => Some(Ring::All),
+        "Page Faults (user)" => Some(Ring::User),
+        _ => None,
+    }
 }
 
 impl Document {
@@ -75,7 +78,8 @@ impl RegionEntry {
             entry.into_value(clock.unwrap_or(&name), if clock.is_some() { calls } else { valid })
         });
         let energy = self.energy.0.into_iter().map(|(domain, entry)| {
-            let marks = reasons(lines_of(entry.mark.as_deref()), &entry.mark_codes);
+            let lines = if entry.marks.is_empty() { Vec::from_iter(entry.mark) } else { entry.marks };
+            let marks = reasons(lines, &entry.mark_codes);
             Energy { domain, joules: entry.joules, watts: entry.watts, idle_watts: entry.idle_watts, marks }
         });
         let absent = |(name, line): (String, String)| {
@@ -89,6 +93,7 @@ impl RegionEntry {
             calls,
             verdicts,
             reasons: reasons(self.reasons, &self.reason_codes),
+            passes: self.passes.0,
             runs: self.run_totals.0,
             values: values.collect(),
             energy: energy.collect(),
@@ -126,6 +131,7 @@ impl ValueEntry {
         let Count(total) = self.total;
         let label = self.label.as_deref().unwrap_or(name);
         let mut value = Value {
+            ring: self.ring.or_else(|| ring_by_label(label)),
             estimated: self.estimated,
             percentiles: self.percentiles,
             across: self.across.map(|across| across.0),

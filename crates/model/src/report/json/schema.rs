@@ -5,9 +5,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::tolerant::{Count, Lenient, Object};
+use crate::event::Ring;
 use crate::formula::{Better, Formula};
 use crate::reason::Code;
-use crate::report::{Across, Machine, Origin, Percentiles, Run};
+use crate::report::{Across, Machine, Origin, Pass, Percentiles, Run};
 
 /// The version of the documents that are written.
 pub const FORMAT: u32 = 1;
@@ -69,6 +70,8 @@ pub(super) struct RegionEntry {
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub unavailable_codes: Object<Code>,
     #[serde(default, skip_serializing_if = "Lenient::is_empty")]
+    pub passes: Lenient<Vec<Pass>>,
+    #[serde(default, skip_serializing_if = "Lenient::is_empty")]
     pub run_totals: Lenient<Vec<Run>>,
 }
 
@@ -76,6 +79,8 @@ pub(super) struct RegionEntry {
 #[serde(expecting = "an object with \"total\" and \"median\"")]
 pub(super) struct ValueEntry {
     pub label: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ring: Option<Ring>,
     pub total: Count,
     pub median: Option<Count>,
     pub uncorrected: Option<Count>,
@@ -109,6 +114,8 @@ pub(super) struct EnergyEntry {
     pub scope: String,
     /// All marks on one line.
     pub mark: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub marks: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mark_codes: Vec<Code>,
 }

@@ -61,6 +61,7 @@ impl Report {
             energy: region.energy.iter().map(|energy| (&energy.domain[..], energy_entry(energy))).collect(),
             unavailable: absent.iter().map(|absent| (&absent.name[..], absent.reason.to_string())).collect(),
             unavailable_codes: absent.iter().map(|absent| (&absent.name[..], absent.reason.code)).collect(),
+            passes: Lenient(region.passes.clone()),
             run_totals: Lenient(region.runs.clone()),
         }
     }
@@ -71,6 +72,7 @@ fn value_entry(value: &Value) -> ValueEntry {
     let pair = |(low, high)| (Count(low), Count(high));
     ValueEntry {
         label: Some(value.shown_name().into()),
+        ring: value.ring,
         total: Count(value.total),
         median: (value.count > 0).then_some(Count(value.median)),
         uncorrected: Some(Count(value.uncorrected)),
@@ -95,6 +97,7 @@ fn energy_entry(energy: &Energy) -> EnergyEntry {
         idle_watts: energy.idle_watts,
         scope: energy.scope().into(),
         mark: energy.mark(),
+        marks: energy.marks.iter().map(Reason::to_string).collect(),
         mark_codes: energy.marks.iter().map(|mark| mark.code).collect(),
     }
 }
