@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::formula::Formula;
-use crate::names::find_named;
+use crate::names::{answers_to, find_named, is_same_request};
 use crate::reason::Reason;
 
 /// The privilege levels in which a counter counts.
@@ -146,7 +146,7 @@ impl Event {
 
     /// Whether a request for `name` means this event. A request cannot name an event by its label.
     pub fn is_called(&self, name: &str) -> bool {
-        find_named([self], name, |&event| (&event.name, "")).is_some()
+        answers_to(&self.name, name)
     }
 }
 
@@ -205,9 +205,8 @@ impl Selection {
         find_named(0..self.events.len(), name, |&index| (&self.events[index].name, &self.events[index].label))
     }
 
-    /// Whether it has an event with exactly this name.
-    pub fn has(&self, name: &str) -> bool {
-        self.events.iter().any(|event| event.name == name)
+    fn has(&self, name: &str) -> bool {
+        self.events.iter().any(|event| is_same_request(&event.name, name))
     }
 
     /// Whether it has all the events and formulas of `other`.
@@ -226,7 +225,7 @@ impl Selection {
     /// Makes the events for which `is_lost` holds absent for `reason`.
     pub fn give_up(&mut self, is_lost: &dyn Fn(&Event) -> bool, reason: &Error) {
         for event in self.events.extract_if(.., |event| is_lost(event)) {
-            self.absent.push(Absent { name: event.name, reason: reason.reason().clone() });
+            self.absent.push(Absent::new(&event.name, reason.clone()));
         }
     }
 }

@@ -1,4 +1,7 @@
 //! The names that results reserve, and when two names mean the same event.
+//!
+//! [`find_named`] is the one rule for that. A request adds a condition to it, since three of perf's names
+//! differ from portable ones only in letter case: see [`is_same_request`].
 
 pub use rawpmc_read::names::find_named;
 
@@ -17,7 +20,12 @@ pub fn is_perfs_spelling(event: &str) -> bool {
     words.any(|word| ["LLC-misses", "dTLB-load-misses", "iTLB-misses"].contains(&word))
 }
 
+/// Whether `wanted` stands for the event that was requested as `name`.
+pub fn answers_to(name: &str, wanted: &str) -> bool {
+    find_named([name], wanted, |&name| (name, "")).is_some()
+}
+
 /// Whether two entries of a list of events ask for the same.
 pub fn is_same_request(a: &str, b: &str) -> bool {
-    a.eq_ignore_ascii_case(b) && is_perfs_spelling(a) == is_perfs_spelling(b)
+    answers_to(a, b) && answers_to(b, a) && is_perfs_spelling(a) == is_perfs_spelling(b)
 }

@@ -1,7 +1,6 @@
 //! Why something failed, is absent or cannot be trusted: a code for programs, and words for people.
 
 use std::fmt::{self, Display};
-use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -95,9 +94,7 @@ impl Code {
 }
 
 /// A code, a cause and a cure. It prints as one line: `cause; try: cure`.
-///
-/// Two reasons with the same words are equal, since an older file may hold one without its code.
-#[derive(Clone, Debug, Default, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(into = "String")]
 #[non_exhaustive]
 pub struct Reason {
@@ -140,18 +137,6 @@ impl Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.cause)?;
         self.cure.iter().try_for_each(|cure| write!(f, "{BEFORE_CURE}{cure}"))
-    }
-}
-
-impl PartialEq for Reason {
-    fn eq(&self, other: &Self) -> bool {
-        (&self.cause, &self.cure) == (&other.cause, &other.cure)
-    }
-}
-
-impl Hash for Reason {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.cause, &self.cure).hash(state);
     }
 }
 

@@ -230,18 +230,7 @@ impl Fields<'_> {
 mod tests {
     use super::*;
 
-    /// Written out by postcard's specification.
-    const FORMAT_1: &[u8] = b"\x01\x71\x2d\xdf\x60\
-        \x040b7e\x80\x80\x80\x80\x20\x07skylake\x00\
-        \x03\
-            \x0cinstructions\x14Instructions Retired\x00\x00\xc0\x01\x00\
-            \x0bpage-faults\x0bPage Faults\x02\x01\x01\
-            \x09l2-misses\x09L2 Misses\x01\x00\xa4\x7e\x01\x05\
-        \x01\x03ipc\x03IPC\x01%\x031/2\
-        \x01\x06cycles\x03why\
-        \x01\x04note\
-        \x02\x00\x00\x00\x30\x02\x01\x03\x28\
-        \x01";
+    const FORMAT_1: &[u8] = include!("../../model/tests/samples/record-1.in");
 
     #[test]
     fn format_1_says_which_event_is_on_which_counter_with_or_without_later_fields() {

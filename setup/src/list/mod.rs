@@ -5,9 +5,10 @@ mod render;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use indexmap::IndexSet;
 use rawpmc_model::events::format::{Definition, Group};
 use rawpmc_model::events::values::CounterSet;
-use rawpmc_model::events::{Needs, Table, model_name, processor_named};
+use rawpmc_model::events::{Expanded, Needs, Table, model_name, processor_named};
 use rawpmc_model::processor;
 use rawpmc_model::processor::Processor;
 use rawpmc_model::{Formula, Ring, Software};
@@ -87,7 +88,7 @@ struct EventRow {
 struct GroupRow {
     name: String,
     description: String,
-    events: Vec<String>,
+    events: IndexSet<String>,
     metrics: Vec<Formula>,
 }
 
@@ -173,17 +174,10 @@ impl GroupRow {
                 tell(format_args!("note: {error}"));
             }
         });
-        let (mut events, mut metrics) = (Vec::new(), Vec::new());
-        let expanded = expanded.ok()?;
-        let needed = expanded.metrics.into_iter().flat_map(|(formula, events)| {
-            metrics.push(formula);
-            events
-        });
-        for resolved in expanded.events.into_iter().chain(needed) {
-            if !events.contains(&resolved.event.name) {
-                events.push(resolved.event.name);
-            }
-        }
+        let Expanded { events, metrics, .. } = expanded.ok()?;
+        let (metrics, needed): (Vec<_>, Vec<_>) = metrics.into_iter().unzip();
+        let names = events.into_iter().chain(needed.concat()).map(|resolved| resolved.event.name);
+        let events = names.collect();
         Some(Self { name: name.into(), description: group.description.clone(), events, metrics })
     }
 }

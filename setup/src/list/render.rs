@@ -23,17 +23,8 @@ pub(crate) fn render(listings: &[Listing], format: Format) -> Result<String> {
             Ok(listings.map(text).collect::<Vec<_>>().join("\n"))
         }
         Format::Csv => {
-            let head = row([
-                "table",
-                "kind",
-                "name",
-                "config",
-                "msr",
-                "msr_value",
-                "counters",
-                "notes",
-                "description",
-            ]);
+            let head = "table kind name config msr msr_value counters notes description";
+            let head = head.split(' ').map(String::from).collect();
             csv([head].into_iter().chain(listings.iter().flat_map(csv_rows)))
         }
         Format::Json => Ok(json_text(&json!({"format": 1, "tables": listings}))?),
@@ -92,8 +83,9 @@ fn text(listing: &Listing) -> String {
 }
 
 fn contents(group: &GroupRow) -> String {
-    let metrics: Vec<_> = group.metrics.iter().map(|metric| metric.name.as_str()).collect();
-    if metrics.is_empty() { group.events.join(", ") } else { metrics.join(", ") }
+    let metrics = Vec::from_iter(group.metrics.iter().map(|metric| metric.name.as_str()));
+    let events = group.events.iter().map(String::as_str).collect();
+    if metrics.is_empty() { events } else { metrics }.join(", ")
 }
 
 fn text_row(event: &EventRow) -> Vec<String> {

@@ -12,7 +12,7 @@ include!(concat!(env!("OUT_DIR"), "/index.rs"));
 pub(super) struct Builtin {
     pub(super) name: &'static str,
     /// Its models, with spaces between them.
-    models: &'static str,
+    pub(super) models: &'static str,
     pmu_names: &'static [&'static str],
     /// One for each of `DEFAULT_EVENTS`.
     defaults: &'static [DefaultEvent],
@@ -98,16 +98,4 @@ pub fn defaults(processor: &Processor, ring: Ring) -> Selection {
         selection.notes.push(reason::unknown_model(&processor.identity));
     }
     selection
-}
-
-/// The names of the built-in tables that belong to a model.
-#[cfg(feature = "tables")]
-pub fn table_names() -> impl Iterator<Item = &'static str> + Clone {
-    BUILTIN.iter().filter(|table| !table.is_fallback()).map(|table| table.name)
-}
-
-/// The models of the built-in table `name`, separated by spaces.
-#[cfg(feature = "tables")]
-pub fn table_models(name: &str) -> &'static str {
-    Builtin::named(name).map_or("", |table| table.models)
 }

@@ -5,6 +5,7 @@ use std::cmp;
 use super::passes::passes;
 use crate::error::Result;
 use crate::event::{Absent, Counter, Request};
+use crate::names::is_same_request;
 use crate::processor::Processor;
 
 /// A kind of core that the work may run on.
@@ -40,7 +41,7 @@ fn split_in_order(cores: &[&Core], request: &Request, absent: &[Absent]) -> Resu
         let split = all.iter().map(|pass| passes(&core.processor, pass, &core.taken));
         all = split.collect::<Result<Vec<_>>>()?.concat();
         for pass in &mut all {
-            pass.events.retain(|name| absent.iter().all(|absent| absent.name != *name));
+            pass.events.retain(|name| !absent.iter().any(|absent| is_same_request(&absent.name, name)));
         }
     }
     Ok(all)

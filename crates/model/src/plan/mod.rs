@@ -60,9 +60,6 @@ pub fn plan_with(table: &Table, request: &Request, taken: &[Counter]) -> Result<
 /// events leak into the sibling's counter of the same index, which must then stay unused.
 pub fn plan_beside(processor: &Processor, request: &Request, sibling: &Plan) -> Result<Plan> {
     let table = Table::load(Some(processor), &request.tables)?;
-    placing::place(
-        &table,
-        table.wanted(request)?,
-        &FreeCounters::of(&table, &[]).beside(&sibling.assignments),
-    )
+    let free = FreeCounters::of(&table, &[]).beside(&sibling.assignments);
+    placing::place(&table, table.wanted(request)?, &free)
 }

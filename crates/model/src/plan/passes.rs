@@ -149,7 +149,7 @@ impl Packing<'_> {
         false
     }
 
-    /// The fewest passes that could do: `k` events that can use only the same `n` counters need `k / n`.
+    /// A lower bound on the passes: `k` events that can use only the same `n` counters need `k / n` of them.
     fn lower_bound(&self) -> usize {
         let events: BTreeSet<_> = self.units.iter().flatten().copied().collect();
         let (counted, _) = distinct(self.wanted, &Vec::from_iter(events));

@@ -80,8 +80,8 @@ impl<'a> Cpuid<'a> {
         bit(self.leaf(1, 0)[ECX], 31)
     }
 
-    /// The counters of `identity.kind`. Unless a core of that kind executes CPUID, they are deduced from
-    /// the leaves that are the same on every kind.
+    /// The counters of a core of `identity.kind`. `is_that_kind` says that such a core executes CPUID. If it
+    /// may be another, the counters are deduced from the leaves that are the same on every kind.
     pub(super) fn pmu(
         &self,
         identity: &Identity,

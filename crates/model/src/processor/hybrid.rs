@@ -16,9 +16,7 @@ const SLOTS_EVENT: u32 = 1 << 7;
 
 /// Whether the model has a table for each kind of core. That holds even for a part with only one kind.
 pub(super) fn is_hybrid_model(identity: &Identity) -> bool {
-    is_among(identity, &ALDER_AND_RAPTOR_LAKE)
-        || is_among(identity, &METEOR_LAKE)
-        || is_among(identity, &LUNAR_TO_PANTHER_LAKE)
+    [&ALDER_AND_RAPTOR_LAKE[..], &METEOR_LAKE, &LUNAR_TO_PANTHER_LAKE].iter().any(|it| is_among(identity, it))
 }
 
 /// The kind of core that leaf 0x1A describes. A part with no efficiency cores may leave its type 0.

@@ -148,6 +148,8 @@ pub fn common<'a, T: Clone + PartialEq + 'a>(mut all: impl Iterator<Item = &'a O
     all.all(|other| other == first).then(|| first.clone())?
 }
 
+/// `reasons` without those that would print a line twice. An older file holds a reason without its code.
 pub(super) fn distinct_reasons<'a>(reasons: impl Iterator<Item = &'a Reason>) -> Vec<Reason> {
-    reasons.collect::<IndexSet<_>>().into_iter().cloned().collect()
+    let mut lines = IndexSet::new();
+    reasons.filter(|reason| lines.insert(reason.to_string())).cloned().collect()
 }

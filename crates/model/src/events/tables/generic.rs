@@ -1,7 +1,5 @@
 //! perf's generic hardware and cache events, whose names mean what Linux gives them on each core.
 
-use crate::names::is_perfs_spelling;
-
 /// The generic hardware events that are not also portable events, each with its other names.
 const HARDWARE: [&[&str]; 5] = [
     &["cache-references"],
@@ -76,20 +74,7 @@ fn leading<'a>(
     words.iter().find_map(|&names| Some((names, names.iter().find_map(after)?)))
 }
 
-fn portable_like(listed: &str) -> Option<&'static str> {
+/// The portable event that the generic event `listed` resembles.
+pub(super) fn portable_like(listed: &str) -> Option<&'static str> {
     PORTABLE.iter().find(|(generic, _)| *generic == listed).map(|&(_, portable)| portable)
-}
-
-impl super::Table {
-    /// As [`listed_name`], unless the table has a meaning of its own for `name`.
-    pub(super) fn generic_name(&self, name: &str) -> Option<String> {
-        let is_own = self.events.get(name).is_some() || self.portable(name).is_some();
-        listed_name(name).filter(|_| !is_own || is_perfs_spelling(name))
-    }
-
-    /// The portable event that counts the same as `listed` on this core, and whose label it therefore gets.
-    pub(super) fn portable_equal_to(&self, listed: &str) -> Option<&'static str> {
-        let portable = portable_like(listed)?;
-        (self.events.get(portable)?.1.config(0) == self.perf.get(listed)?.1.config(0)).then_some(portable)
-    }
 }

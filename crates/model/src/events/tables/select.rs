@@ -2,7 +2,6 @@
 
 use std::slice;
 
-use super::builtin::DEFAULT_EVENTS;
 use super::needs::Needs;
 use super::resolve::{Resolved, name_is_taken};
 use super::syntax;
@@ -10,8 +9,9 @@ use super::table::Table;
 use super::unknown::Unresolved;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Absent, Event, Request, Selection};
+use crate::events::builtin::DEFAULT_EVENTS;
 use crate::formula::Formula;
-use crate::names::{find_named, is_perfs_spelling};
+use crate::names::{answers_to, find_named, is_perfs_spelling};
 use crate::processor::Processor;
 
 /// The default events that `with_fixed` puts first.
@@ -37,7 +37,7 @@ pub fn select_countable(processor: Option<&Processor>, request: &Request) -> Res
     let mut absent = Vec::new();
     let mut is_countable = |name: &String, alone: Result<Selection>| match alone {
         Err(error) if error.kind() == ErrorKind::Unavailable => {
-            absent.push(Absent { name: name.clone(), reason: error.reason().clone() });
+            absent.push(Absent::new(name, error));
             false
         }
         _ => true,
@@ -105,7 +105,7 @@ impl Wanted {
     /// The index of `resolved`, which is added unless its name is there already.
     pub(crate) fn add(&mut self, resolved: Resolved) -> usize {
         let Event { name, source, .. } = &resolved.event;
-        let is_it = |known: &Event| known.name.eq_ignore_ascii_case(name) && known.source == *source;
+        let is_it = |known: &Event| known.is_called(name) && known.source == *source;
         self.selection.events.iter().position(is_it).unwrap_or_else(|| {
             self.selection.events.push(resolved.event);
             self.needs.push(resolved.needs);
@@ -130,7 +130,7 @@ impl Wanted {
     fn check_spellings(&self) -> Result<()> {
         let names = || self.selection.events.iter().map(|event| &event.name);
         for perfs in names().filter(|name| is_perfs_spelling(name)) {
-            if let Some(ours) = names().find(|name| name.eq_ignore_ascii_case(perfs) && *name != perfs) {
+            if let Some(ours) = names().find(|name| answers_to(name, perfs) && *name != perfs) {
                 let respelt = perfs.replacen("-load", "", 1).replacen("-misses", "-read-misses", 1);
                 return Err(Error::invalid(format!(
                     "perf's `{perfs}` and the portable `{ours}` are different events, with names too alike"
@@ -146,11 +146,9 @@ impl Wanted {
         let events = &self.selection.events;
         for event in events.iter().filter(|it| syntax::parse(&it.name).is_ok_and(|spec| spec.label.is_some()))
         {
-            let mut others =
+            let others =
                 events.iter().filter(|other| (other.source, other.ring) != (event.source, event.ring));
-            if others.any(|other| {
-                [&other.name, &other.label].iter().any(|it| it.eq_ignore_ascii_case(&event.label))
-            }) {
+            if find_named(others, &event.label, |&other| (&other.name, &other.label)).is_some() {
                 return Err(name_is_taken(&event.name, &event.label));
             }
         }

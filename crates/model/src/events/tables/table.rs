@@ -5,11 +5,14 @@ use std::path::PathBuf;
 
 use toml::Spanned;
 
-use super::builtin::Builtin;
+use super::embedded;
 use super::format::{AssumedCounters, Definition, Group, Metric, Portable, Rule, TableFile};
+use super::generic::{listed_name, portable_like};
 use super::user::UserFile;
-use super::{embedded, model, reason};
 use crate::error::Result;
+use crate::events::builtin::Builtin;
+use crate::events::{model, reason};
+use crate::names::is_perfs_spelling;
 use crate::processor::{Pmu, Processor};
 
 /// Entries by name, in any letter case.
@@ -79,7 +82,7 @@ impl Table {
         Ok(table)
     }
 
-    /// Merges all files but that of the generated events, which takes longest to read.
+    /// Merges the files of `processor`. It leaves out the generated events, which take longest to read.
     pub(super) fn merge(processor: Processor, files: Vec<UserFile>) -> Result<Self> {
         let identity = processor.identity.clone();
         let own_file = files.iter().rfind(|file| file.is_for(&identity));
@@ -158,5 +161,17 @@ impl Table {
             .iter()
             .filter(move |(_, target)| target.eq_ignore_ascii_case(name))
             .map(|(alias, _)| alias)
+    }
+
+    /// The name in `perf list` of the generic event `name`, unless the table has a meaning of its own for it.
+    pub(super) fn generic_name(&self, name: &str) -> Option<String> {
+        let is_own = self.events.get(name).is_some() || self.portable(name).is_some();
+        listed_name(name).filter(|_| !is_own || is_perfs_spelling(name))
+    }
+
+    /// The portable event that counts the same as `listed` on this core, and whose label it therefore gets.
+    pub(super) fn portable_equal_to(&self, listed: &str) -> Option<&'static str> {
+        let portable = portable_like(listed)?;
+        (self.events.get(portable)?.1.config(0) == self.perf.get(listed)?.1.config(0)).then_some(portable)
     }
 }

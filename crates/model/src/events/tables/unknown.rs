@@ -1,10 +1,10 @@
 //! The errors for a name that the table lacks.
 
 use super::embedded;
-use super::reason;
 use super::table::Table;
 use crate::error::Error;
 use crate::event::Software;
+use crate::events::reason;
 use crate::reason::Reason;
 
 const LEAST_SIMILARITY: f64 = 0.55;
@@ -40,12 +40,10 @@ pub(super) fn suggestions<'a>(name: &str, known: impl Iterator<Item = &'a str>) 
 
 /// The error for one of perf's generic events that Linux has no code for on this core.
 pub(super) fn generic_event(table: &Table, name: &str) -> Unresolved {
-    if table.pmu().is_none() || table.is_fallback {
-        return Unresolved::Absent(if table.is_fallback {
-            reason::no_such_event()
-        } else {
-            reason::no_pmu()
-        });
+    if table.is_fallback {
+        return Unresolved::Absent(reason::no_such_event());
+    } else if table.pmu().is_none() {
+        return Unresolved::Absent(reason::no_pmu());
     }
     let nearest = match name.split('-').next() {
         Some("L1") if name.contains("icache") => Some("l1i-misses"),
@@ -56,11 +54,8 @@ pub(super) fn generic_event(table: &Table, name: &str) -> Unresolved {
         Some("stalled") => Some("stall-cycles, frontend-stall-cycles or -g topdown"),
         _ => None,
     };
-    Unresolved::Absent(Reason {
-        cause: "Linux has no event for this name of perf's on this core".into(),
-        cure: nearest.map(String::from),
-        code: crate::reason::Code::Unavailable,
-    })
+    let reason = reason::uncountable("Linux has no event for this name of perf's on this core");
+    Unresolved::Absent(Reason { cure: nearest.map(String::from), ..reason })
 }
 
 /// The cure for a group or a metric that was given as an event.

@@ -1,13 +1,13 @@
 //! What an event needs of the hardware, from its definition and the table's rules.
 
 use super::bits::{ANY_THREAD, CMASK, EDGE, EQUAL, HIGH_EVENT, INVERT, UMASK2};
-use super::builtin::pseudo_code;
 use super::format::{Definition, Rule};
-use super::reason;
 use super::syntax::Spec;
 use super::table::Table;
 use super::values::Numbers;
 use crate::event::Encoding;
+use crate::events::builtin::pseudo_code;
+use crate::events::reason;
 use crate::processor::{Pmu, Vendor};
 use crate::reason::Reason;
 

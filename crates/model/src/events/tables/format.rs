@@ -8,11 +8,11 @@ use serde::Deserialize;
 use toml::Spanned;
 
 pub use super::bits::*;
-use super::model::Models;
 use super::values::{Codes, CounterSet, Expression, Numbers};
 use super::{generic, syntax};
 use crate::error::{Error, Result};
 use crate::event::Software;
+use crate::events::model::Models;
 use crate::formula::Better;
 use crate::names::TIME;
 use crate::processor::Vendor;

@@ -2,13 +2,13 @@
 
 use super::format::{ANY_THREAD, CMASK, Definition, EDGE, INVERT};
 use super::needs::Needs;
-use super::reason;
 use super::syntax::{self, Spec};
 use super::table::Table;
 use super::unknown::{self, Unresolved};
 use super::values::Numbers;
 use crate::error::{Error, Result};
 use crate::event::{Event, Origin, Ring, Software};
+use crate::events::reason;
 use crate::names::{TIME, TSC};
 use crate::processor::{CoreKind, Vendor};
 use crate::reason::{Code, Reason};

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::builtin::Builtin;
 use super::format::{TableFile, error_at};
 use crate::error::{Error, Result};
+use crate::events::builtin::Builtin;
 use crate::processor::Identity;
 
 const INSTALLED: &str = "/etc/rawpmc/events";

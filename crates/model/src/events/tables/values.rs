@@ -7,8 +7,8 @@ use std::str::FromStr;
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
 use serde_with::DeserializeFromStr;
 
-use super::model::{Models, vendor_named};
 use crate::cpu_list::CpuList;
+use crate::events::model::{Models, vendor_named};
 use crate::expr::Expr;
 use crate::processor::Vendor;
 

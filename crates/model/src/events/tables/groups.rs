@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use super::format::Group;
 use super::needs::Needs;
-use super::reason;
 use super::resolve::Resolved;
 use super::syntax;
 use super::table::Table;
 use super::unknown::{self, Unresolved};
 use crate::error::{Error, Result};
 use crate::event::Ring;
+use crate::events::reason;
 use crate::expr::{self, Expr, as_operand, is_bare};
 use crate::formula::Formula;
 use crate::names::{TIME, find_named, is_same_request};

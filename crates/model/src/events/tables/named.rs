@@ -2,18 +2,28 @@
 
 use std::path::PathBuf;
 
-use super::builtin::{BUILTIN, Builtin};
 use super::format::{ANY_THREAD, EQUAL, UMASK2};
-use super::model::Models;
 use super::table::Table;
 use super::unknown::suggestions;
 use super::user::UserFile;
 use crate::error::{Error, Result};
+use crate::events::builtin::{BUILTIN, Builtin};
+use crate::events::model::Models;
 use crate::processor::{CoreKind, Identity, Pmu, Processor, Vendor};
 
 /// The model that is assumed for a table that names none. No other table lists it.
 const NO_MODEL: Models =
     Models { vendor: Vendor::Intel, family: 0, models: 0..=0, steppings: None, kind: None };
+
+/// The names of the built-in tables that belong to a model.
+pub fn table_names() -> impl Iterator<Item = &'static str> + Clone {
+    BUILTIN.iter().filter(|table| !table.is_fallback()).map(|table| table.name)
+}
+
+/// The models of the built-in table `name`, separated by spaces.
+pub fn table_models(name: &str) -> &'static str {
+    Builtin::named(name).map_or("", |table| table.models)
+}
 
 /// The processor that `--model` names: a model, a table or a `pmu_name`. SMT is taken to be on.
 pub fn processor_named(model: &str, tables: &[PathBuf]) -> Result<Processor> {
@@ -69,7 +79,7 @@ fn identity_of_table(name: &str, files: &[UserFile]) -> Result<Identity> {
         Some(models) => Ok(first_of(&models)),
         None if builtin(&format!("{name}/core")).is_some() => Err(hybrid(name)),
         None => {
-            let near = suggestions(name, super::table_names()).map(|near| near + "; ").unwrap_or_default();
+            let near = suggestions(name, table_names()).map(|near| near + "; ").unwrap_or_default();
             Err(Error::invalid(format!("`{name}` is neither a table nor a model such as GenuineIntel-6-5E"))
                 .with_cure(near + "`rawpmc list --models` shows them all"))
         }
