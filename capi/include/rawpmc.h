@@ -54,6 +54,10 @@ typedef enum rawpmc_status {
 // The cause of this thread's last failure, and the cure. Valid until its next failure; never null.
 RAWPMC_API const char *rawpmc_error_message(void);
 
+// The code of that failure, as saved results have it: "no-pmu". Decide by this, since the message may change
+// in any release. It is "" before the first failure, and valid until the next.
+RAWPMC_API const char *rawpmc_error_code(void);
+
 // The version of the library, which may be later than RAWPMC_VERSION.
 RAWPMC_API const char *rawpmc_version(void);
 

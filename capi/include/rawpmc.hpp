@@ -30,20 +30,24 @@ namespace rawpmc {
 // A failure other than an absent value. Without exceptions, it is printed and the program aborts.
 class Error : public std::runtime_error {
 public:
-    Error(rawpmc_status status, const std::string &message) : std::runtime_error(message), status_(status) {}
+    Error(rawpmc_status status, const std::string &message, const char *code = "unknown")
+        : std::runtime_error(message), status_(status), code_(code) {}
     rawpmc_status status() const noexcept { return status_; }
+    const std::string &code() const noexcept { return code_; }
 
 private:
     rawpmc_status status_;
+    std::string code_;
 };
 
 namespace detail {
 
-[[noreturn]] inline void fail(rawpmc_status status, const char *message) {
+[[noreturn]] inline void fail(rawpmc_status status, const char *message, const char *code) {
 #ifdef __cpp_exceptions
-    throw Error(status, message);
+    throw Error(status, message, code);
 #else
     static_cast<void>(status);
+    static_cast<void>(code);
     fprintf(stderr, "error: %s\n", message);
     std::abort();
 #endif
@@ -51,7 +55,7 @@ namespace detail {
 
 inline void check(rawpmc_status status) {
     if (status != RAWPMC_OK)
-        fail(status, rawpmc_error_message());
+        fail(status, rawpmc_error_message(), rawpmc_error_code());
 }
 
 } // namespace detail
@@ -65,21 +69,24 @@ public:
     static Value from(Get get) {
         Value result;
         const rawpmc_status status = get(&result.value_);
-        if (status == RAWPMC_ABSENT)
+        if (status == RAWPMC_ABSENT) {
             result.reason_ = rawpmc_error_message();
-        else
+            result.code_ = rawpmc_error_code();
+        } else {
             detail::check(status);
+        }
         return result;
     }
 
     explicit operator bool() const noexcept { return reason_.empty(); }
     const std::string &reason() const noexcept { return reason_; }
+    const std::string &code() const noexcept { return code_; }
     T value_or(T other) const noexcept { return *this ? value_ : other; }
 
     // Throws if it is absent.
     T value() const {
         if (!*this)
-            detail::fail(RAWPMC_ABSENT, reason_.c_str());
+            detail::fail(RAWPMC_ABSENT, reason_.c_str(), code_.c_str());
         return value_;
     }
 
@@ -90,7 +97,7 @@ public:
 private:
     Value() = default;
     T value_{};
-    std::string reason_;
+    std::string reason_, code_;
 };
 
 // What to count: Options().events("cycles,llc-misses").pin(1).
@@ -181,7 +188,7 @@ public:
     std::string text(rawpmc_format format = RAWPMC_TABLE) const {
         const char *result = rawpmc_report_text(report_.get(), format);
         if (!result)
-            detail::fail(RAWPMC_INVALID_INPUT, rawpmc_error_message());
+            detail::check(RAWPMC_INVALID_INPUT);
         return result;
     }
 

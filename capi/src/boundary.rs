@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread::LocalKey;
 
 use nix::libc::{FILE, fflush, fwrite};
-use rawpmc::{Error, ErrorKind};
+use rawpmc::{Code, Error, ErrorKind};
 
 /// `rawpmc_status`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,27 +27,29 @@ pub enum Status {
 /// `RAWPMC_NO_COUNT`.
 pub const NO_COUNT: u64 = u64::MAX;
 
-/// A status other than `Ok`, and its message.
+/// A status other than `Ok`, with its code and its message.
 #[derive(Debug)]
 pub struct Failure {
-    pub status: Status,
+    status: Status,
+    code: Code,
     pub message: String,
 }
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
 impl Failure {
-    pub fn new(status: Status, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+    pub fn new(status: Status, code: Code, message: impl Into<String>) -> Self {
+        Self { status, code, message: message.into() }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
-        Self::new(Status::InvalidInput, message)
+        Self::new(Status::InvalidInput, Code::InvalidInput, message)
     }
 
-    /// Makes this the message that `rawpmc_error_message` gives on this thread.
+    /// Makes this the failure that `rawpmc_error_code` and `rawpmc_error_message` describe on this thread.
     #[cold]
     fn publish(self) -> Status {
+        keep_text(&CODE, serde_json::json!(self.code).as_str().unwrap_or_default());
         keep_text(&MESSAGE, &self.message);
         self.status
     }
@@ -65,7 +67,7 @@ impl From<Error> for Failure {
             ErrorKind::Io => Status::IoError,
             _ => Status::Unavailable,
         };
-        Self::new(status, error.to_string())
+        Self::new(status, error.reason().code, error.to_string())
     }
 }
 
@@ -73,6 +75,7 @@ impl From<Error> for Failure {
 pub type TextBuffer = LocalKey<RefCell<CString>>;
 
 thread_local! {
+    static CODE: RefCell<CString> = RefCell::default();
     static MESSAGE: RefCell<CString> = RefCell::default();
 }
 
@@ -100,7 +103,7 @@ pub fn guarded<T>(body: impl FnOnce() -> Result<T>) -> std::result::Result<T, St
 
 #[cold]
 fn bug(_: Box<dyn Any + Send>) -> Status {
-    Failure::new(Status::InternalError, "rawpmc has a bug: see standard error").publish()
+    Failure::new(Status::InternalError, Code::Unknown, "rawpmc has a bug: see standard error").publish()
 }
 
 pub fn status_of(body: impl FnOnce() -> Result<()>) -> Status {
@@ -204,6 +207,11 @@ impl Stream {
 #[unsafe(no_mangle)]
 pub extern "C" fn rawpmc_error_message() -> *const c_char {
     MESSAGE.try_with(|message| message.borrow().as_ptr()).unwrap_or(NO_BUFFER.as_ptr())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_error_code() -> *const c_char {
+    CODE.try_with(|code| code.borrow().as_ptr()).unwrap_or(c"unknown".as_ptr())
 }
 
 #[unsafe(no_mangle)]

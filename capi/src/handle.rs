@@ -9,7 +9,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rawpmc::{Backend, Error, Metrics, ffi, metrics_end, metrics_start};
+use rawpmc::{Backend, Code, Error, Metrics, ffi, metrics_end, metrics_start};
 use rawpmc_linux::counters::Counters;
 use rawpmc_linux::options::Options;
 use rawpmc_model::report::Report;
@@ -115,10 +115,8 @@ fn thread_serial() -> u64 {
 }
 
 fn wrong_thread(cause: &str) -> Failure {
-    Failure::new(
-        Status::WrongThread,
-        format!("{cause}\n  try: a handle for each thread, opened by that thread"),
-    )
+    let message = format!("{cause}\n  try: a handle for each thread, opened by that thread");
+    Failure::new(Status::WrongThread, Code::InvalidInput, message)
 }
 
 impl Handle {

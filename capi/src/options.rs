@@ -4,11 +4,11 @@ use std::ffi::c_uint;
 use std::slice;
 use std::time::Duration;
 
-use rawpmc::{Backend, Ring, Target};
+use rawpmc::{Backend, Error, Ring, Target};
 use rawpmc_linux::options::Options;
 use rawpmc_model::events::syntax;
 
-use crate::boundary::{Failure, Result, Status, Text};
+use crate::boundary::{Failure, Result, Text};
 
 /// `rawpmc_options`. New fields go at the end, leave no padding, and mean "as before" when they are zero.
 #[derive(Default)]
@@ -43,9 +43,8 @@ pub fn variant<T: Copy>(variants: &[T], value: c_uint, what: &str) -> Result<T> 
 
 fn too_new() -> Failure {
     let version = env!("CARGO_PKG_VERSION");
-    let message =
-        format!("the program sets an option that librawpmc {version} lacks\n  try: a newer librawpmc");
-    Failure::new(Status::Unavailable, message)
+    let cause = format!("the program sets an option that librawpmc {version} lacks");
+    Error::unavailable(cause).with_cure("a newer librawpmc").into()
 }
 
 impl COptions {

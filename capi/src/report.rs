@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use rawpmc::Verdict;
 use rawpmc_linux::machine::measured_here;
 use rawpmc_model::report::{Region, Report, VERDICTS, Value};
-use rawpmc_model::{Absent, joined};
+use rawpmc_model::{Absent, Code, joined};
 
 use crate::boundary::{
     Failure, In, NO_COUNT, Out, Result, Status, Stream, Text, answer, c_string, guarded, required, status_of,
@@ -49,7 +49,8 @@ impl Snapshot {
     fn index(&self, title: Text) -> Result<usize> {
         let wanted = title.get("name of the region")?;
         let index = self.titles.iter().position(|known| known.as_bytes() == wanted.as_bytes());
-        index.ok_or_else(|| Failure::new(Status::Absent, format!("the report has no region `{wanted}`")))
+        let message = || format!("the report has no region `{wanted}`");
+        index.ok_or_else(|| Failure::new(Status::Absent, Code::NotMeasured, message()))
     }
 }
 
@@ -59,18 +60,18 @@ fn find(snapshot: In<'_, Snapshot>, title: Text) -> Result<(&Report, &Region)> {
 }
 
 pub fn why_absent(report: &Report, region: &Region, name: &str) -> Failure {
-    let reason = match Absent::find(&report.absent(region), name) {
-        _ if region.calls_with(Verdict::Invalid) == region.calls => joined(&region.reasons),
-        Some(absent) => absent.reason.to_string(),
+    let (code, reason) = match Absent::find(&report.absent(region), name) {
+        _ if region.calls_with(Verdict::Invalid) == region.calls => {
+            (region.reasons.first().map_or(Code::Invalid, |reason| reason.code), joined(&region.reasons))
+        }
+        Some(absent) => (absent.reason.code, absent.reason.to_string()),
         None => {
-            let counted: Vec<_> = region.values.iter().map(|value| &value.name[..]).collect();
-            format!(
-                "it was not asked for, or is another kind of value; the counts are {}",
-                counted.join(", ")
-            )
+            let counted = Vec::from_iter(region.values.iter().map(|value| &value.name[..])).join(", ");
+            let cause = "it was not asked for, or is another kind of value";
+            (Code::NotMeasured, format!("{cause}; the counts are {counted}"))
         }
     };
-    Failure::new(Status::Absent, format!("`{name}` has no value: {reason}"))
+    Failure::new(Status::Absent, code, format!("`{name}` has no value: {reason}"))
 }
 
 pub fn value<'a>(report: &Report, region: &'a Region, name: &str) -> Result<&'a Value> {

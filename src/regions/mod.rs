@@ -104,7 +104,7 @@ pub fn regions_reset() {
     registry::reset();
 }
 
-/// What calibration measures for Rust programs.
+/// The empty regions whose counts are subtracted from those of a Rust program.
 extern "C" fn empty_region(nested: bool) {
     if nested {
         let _outer = region("outer");

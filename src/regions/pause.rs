@@ -11,7 +11,8 @@ use super::fast::thread_slot::{self, Borrowed, Resume, SlotRef};
 use super::fast::{CallId, EmptyRegion, Recorder, dispatch, not_open};
 use super::thread;
 
-/// Stands for the time between two stretches. One of its methods, or [`note_mistake`], must follow at once.
+/// Proof that the counters were read at the end of a stretch. One of its methods, or [`note_mistake`], must
+/// be called at once, to begin the next stretch.
 #[repr(transparent)]
 #[must_use]
 pub struct Pause(SlotRef);

@@ -66,13 +66,12 @@ impl Thread {
 pub(super) struct Running {
     /// Its regions and notes are empty. They are in `log`.
     pub thread: Thread,
-    pub baseline: Vec<u64>,
     pub log: Arc<ThreadLog>,
 }
 
 impl Running {
     fn results(&self) -> Thread {
-        let (regions, notes) = self.log.results(&self.baseline);
+        let (regions, notes) = self.log.results();
         Thread { regions, notes, ..self.thread.clone() }
     }
 }
@@ -127,11 +126,6 @@ impl Registry {
         self.finished.push(thread);
     }
 
-    /// At exit, records which calls the threads that are still running have open.
-    pub fn give_up_open_calls(&self) {
-        self.running.iter().for_each(|running| running.log.give_up_open_calls());
-    }
-
     /// Starts afresh in a forked child, which has none of its parent's threads.
     pub fn forget_threads(&mut self) {
         (self.running, self.finished, self.threads_seen) = (Vec::new(), Vec::new(), 0);
@@ -151,15 +145,13 @@ pub(super) fn snapshot() -> (Vec<Thread>, Vec<String>) {
     let mut threads = registry.finished.clone();
     threads.extend(registry.running.iter().map(Running::results));
     threads.sort_by_key(|thread| thread.number);
-    (
-        threads,
-        registry.failures.iter().cloned().chain(registry.stop.map(|stop| stop.reason().into())).collect(),
-    )
+    let stop = registry.stop.map(|stop| stop.reason().into());
+    (threads, registry.failures.iter().cloned().chain(stop).collect())
 }
 
 pub(super) fn reset() {
     let mut registry = lock();
     reset_all();
     registry.finished.clear();
-    registry.running.iter().for_each(|running| running.log.forget_notes());
+    registry.running.iter().for_each(|running| running.log.entries().notes.clear());
 }

@@ -24,7 +24,7 @@ pub(super) fn report((threads, failures): &(Vec<Thread>, Vec<String>)) -> Report
     report
 }
 
-/// The report says that `main` was counted. Threads with another layout are in no sum.
+/// The report takes its back end, ring and formulas from `main`. Threads with another layout are in no sum.
 fn of_threads(main: &Layout, threads: &[&Thread]) -> Report {
     let mut report = main.report.clone();
     if let [only] = threads {

@@ -1,4 +1,9 @@
 //! A copy of one region's calls, which can be added to others and turned into a result.
+//!
+//! Threads are added up here and not by `combine`, because they hold more than a [`Region`] does. Their
+//! histograms add up to true percentiles, where `combine` could only estimate them. And the sum of threads is
+//! one list of calls: if all calls of one thread are invalid, the sum covers the other calls and says so,
+//! where `combine` would give no figure at all.
 
 use rawpmc_model::report::combine::add_new;
 use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
@@ -19,13 +24,13 @@ pub(super) type Path = Vec<String>;
 /// What a thread counts.
 #[derive(Clone, Debug)]
 pub(super) struct Layout {
-    /// It names the back end, ring and formulas, and has no regions.
+    /// A report with the back end, ring and formulas, and no regions.
     pub report: Report,
-    /// Each event with its lane.
+    /// Each event with its slot, which is the index of its [`Lane`].
     pub events: Vec<(Event, usize)>,
     pub absent: Vec<Absent>,
     pub hardware_slots: usize,
-    /// The lane after these has the ticks of the TSC.
+    /// How many lanes hold counts. The lane after them has the ticks of the TSC.
     pub slots: usize,
 }
 
@@ -49,7 +54,8 @@ impl Layout {
     }
 }
 
-/// One event's counts over a region's calls, or the ticks of the TSC.
+/// One event's counts over a region's calls, or the ticks of the TSC. The name is that of its place in a
+/// vector register, where `fast` keeps the counts of a call.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Lane {
     pub undisturbed: Distribution,

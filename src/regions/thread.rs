@@ -3,8 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, MutexGuard};
 use std::{fs, mem, process};
 
@@ -25,8 +23,8 @@ use super::summary::Layout;
 use crate::metrics::{self, Metrics};
 use crate::sys::hooks;
 
-/// Opening counters holds descriptors for a moment. These locks let only four threads do it at once.
-static TURNS: [PerProcess<()>; 4] = [const { PerProcess::new(()) }; 4];
+/// A thread holds descriptors while it begins, and a thousand threads at once would take them all.
+static ONE_AT_A_TIME: PerProcess<()> = PerProcess::new(());
 /// With less memory than this, a thread that begins or ends allocates nothing.
 const LEAST_BYTES: usize = 1 << 20;
 
@@ -58,7 +56,6 @@ pub(super) fn begin_once(empty_region: EmptyRegion) {
 }
 
 fn begin(empty_region: EmptyRegion) -> Result<(), Stop> {
-    static ARRIVALS: AtomicUsize = AtomicUsize::new(0);
     let mut settings = {
         let mut registry = registry::lock();
         if registry.process.is_none() {
@@ -81,7 +78,7 @@ fn begin(empty_region: EmptyRegion) -> Result<(), Stop> {
     hooks::at_thread_end(|| _ = catch_unwind(end));
     settings.options.pin = TAKEN_CPU.get();
     let (metrics, cpu, mut sensors, name) = {
-        let _turn = TURNS[ARRIVALS.fetch_add(1, Relaxed) % TURNS.len()].lock();
+        let _turn = ONE_AT_A_TIME.lock();
         let Some(metrics) = open(&settings.options) else { return Ok(()) };
         let cpu = metrics.cpu().filter(|_| metrics.backend() == Backend::Raw);
         (metrics, cpu, sensors(&settings.options, cpu), own_name())
@@ -107,15 +104,15 @@ fn open(options: &Options) -> Option<Metrics> {
     let clock = || open(Options { backend: Some(Backend::Clock), ..Options::default() });
     let asked = options.clone().with_environment().and_then(open);
     let asked =
-        asked.inspect_err(|error| complain("named regions count only time and software events", error));
+        asked.inspect_err(|error| report_failure("named regions count only time and software events", error));
     asked
         .or_else(|_| clock())
-        .inspect_err(|error| complain("a thread's regions are not measured", error))
+        .inspect_err(|error| report_failure("a thread's regions are not measured", error))
         .ok()
 }
 
 /// Reports an error once for the whole process, on standard error and in the results.
-fn complain(consequence: &str, error: &Error) {
+fn report_failure(consequence: &str, error: &Error) {
     let error = error.clone().in_context(consequence);
     let failures = &mut registry::lock().failures;
     if !failures.contains(&error.reason().to_string()) {
@@ -142,10 +139,9 @@ fn register(recorder: &Recorder, name: Option<String>, cpu: Option<usize>) {
     let number = registry.threads_seen;
     let name = name.unwrap_or_else(|| format!("thread {number}"));
     let layout = Layout::of(&recorder.metrics);
-    recorder.log.set_open_calls(OpenCalls::Running(recorder.stack_address()));
+    recorder.log.entries().open_calls = OpenCalls::Running(recorder.stack_address());
     registry.running.push(Running {
         thread: Thread { number, name, cpu, layout, regions: Vec::new(), notes: Vec::new() },
-        baseline: recorder.baseline(),
         log: Arc::clone(&recorder.log),
     });
 }
@@ -171,7 +167,7 @@ fn end() {
     registry.taken.retain(|&taken| Some(taken) != cpu);
     if let Some(recorder) = &recorder {
         LAST_CALL.set(recorder.last_call);
-        recorder.log.set_open_calls(OpenCalls::Innermost(recorder.innermost()));
+        recorder.log.entries().open_calls = OpenCalls::Innermost(recorder.innermost());
         // With no memory for a copy, the results stay where they are.
         if memory::is_available(LEAST_BYTES + registry::BYTES_PER_REGION * recorder.log.region_count()) {
             for name in recorder.open_names().map(String::from_utf8_lossy) {

@@ -112,6 +112,27 @@ fn a_misspelt_event_is_told_once_and_the_program_runs_on() {
 }
 
 #[test]
+fn a_builder_that_ignores_the_environment_keeps_its_own_choices() {
+    if let Some(mut command) = alone("process::a_builder_that_ignores_the_environment_keeps_its_own_choices")
+    {
+        return drop(passes(command.env("RAWPMC_EVENTS", "context-switches")));
+    }
+    let counted = |builder: rawpmc::Builder| {
+        let mut metrics = builder.open().unwrap();
+        rawpmc::metrics_start(&mut metrics);
+        rawpmc::metrics_end(&mut metrics);
+        ["page-faults", "context-switches"].map(|event| metrics.get(event).is_some())
+    };
+    let builder = Metrics::builder().events("page-faults");
+    assert_eq!(counted(builder.clone()), [false, true]);
+    assert_eq!(counted(builder.clone().ignore_environment()), [true, false]);
+
+    builder.ignore_environment().regions().install().unwrap();
+    drop(region("chosen"));
+    assert_eq!(found("chosen").values().next().unwrap().name, "page-faults");
+}
+
+#[test]
 fn parent_and_forked_child_each_save_their_own_regions_at_exit() {
     if let Some(mut command) = alone("process::parent_and_forked_child_each_save_their_own_regions_at_exit") {
         let directory = tempfile::tempdir().unwrap();

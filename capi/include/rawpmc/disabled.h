@@ -20,6 +20,7 @@ RAWPMC_API rawpmc_status rawpmc_no_value(double *value) {
 }
 
 RAWPMC_API const char *rawpmc_error_message(void) { return "this program was built with RAWPMC_DISABLE"; }
+RAWPMC_API const char *rawpmc_error_code(void) { return "not-measured"; }
 RAWPMC_API const char *rawpmc_version(void) { return RAWPMC_VERSION; }
 RAWPMC_API rawpmc_status rawpmc_metrics_open_with(rawpmc_metrics **metrics, const rawpmc_options *options,
                                                   size_t options_size,

@@ -34,6 +34,7 @@ static void a_region_has_values_or_reasons(void) {
     rawpmc_metrics *m;
     CHECK(rawpmc_metrics_open(&m, NULL) == RAWPMC_OK && rawpmc_metrics_backend(m) == RAWPMC_BACKEND_CLOCK);
     FAILS(rawpmc_metrics_get(m, "time", &count), RAWPMC_ABSENT, "no region has been measured");
+    CHECK(strcmp(rawpmc_error_code(), "not-measured") == 0);
     measure_a_nap(m);
     CHECK(rawpmc_metrics_verdict(m) == RAWPMC_SWITCHED && strstr(rawpmc_metrics_reason(m), "left its CPU"));
     uint64_t whole;
@@ -45,6 +46,7 @@ static void a_region_has_values_or_reasons(void) {
     FAILS(rawpmc_metrics_joules(m, "package", &value), RAWPMC_ABSENT, "not asked for");
     CHECK(isnan(value));
     FAILS(rawpmc_metrics_get(m, "\xff", &count), RAWPMC_INVALID_INPUT, "UTF-8");
+    CHECK(strcmp(rawpmc_error_code(), "invalid-input") == 0);
     FAILS(rawpmc_metrics_get(m, NULL, &count), RAWPMC_INVALID_INPUT, "null");
     FAILS(rawpmc_metrics_get(m, "time", NULL), RAWPMC_INVALID_INPUT, "null");
 
@@ -55,6 +57,7 @@ static void a_region_has_values_or_reasons(void) {
     FAILS(rawpmc_metrics_print(m, stdin), RAWPMC_IO_ERROR, "cannot print");
     CHECK(rawpmc_metrics_save(m, "say \"nap\"", "one.json") == RAWPMC_OK);
     FAILS(rawpmc_metrics_save(m, "nap", "missing/one.json"), RAWPMC_IO_ERROR, "missing/one.json");
+    CHECK(strcmp(rawpmc_error_code(), "io") == 0);
 
     rawpmc_report *report;
     CHECK(rawpmc_metrics_report(m, "nap", &report) == RAWPMC_OK);
@@ -176,6 +179,7 @@ static void named_regions_nest_and_add_up(void) {
 
 int main(void) {
     CHECK(strcmp(rawpmc_version(), RAWPMC_VERSION) == 0 && *rawpmc_error_message() == '\0');
+    CHECK(*rawpmc_error_code() == '\0');
     a_region_has_values_or_reasons();
     null_handles_are_refused();
     only_following_handles_serve_other_threads();

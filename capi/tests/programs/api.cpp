@@ -11,6 +11,7 @@ static rawpmc_status status_thrown_by(Action action) {
     try {
         action();
     } catch (const rawpmc::Error &error) {
+        CHECK(error.status() != RAWPMC_IO_ERROR || error.code() == "io");
         return error.status();
     }
     return RAWPMC_OK;
@@ -30,6 +31,7 @@ static void guards_end_their_regions_when_an_exception_passes() {
     CHECK(moved.verdict() > RAWPMC_UNCHECKED && moved.get("page-faults") && moved.get("tsc").value() > 0);
     const auto cycles = moved.get("cycles");
     CHECK(!cycles && cycles.value_or(7) == 7 && cycles.reason().find("no counters") != std::string::npos);
+    CHECK(cycles.code() == "unavailable" && moved.get("never asked for").code() == "not-measured");
     std::ostringstream text;
     text << cycles << '\n' << moved;
     CHECK(text.str().find("absent\nPerformance Event") == 0);

@@ -22,6 +22,7 @@ pub(in crate::regions) fn calibrate(
     let (empty, recorder) = medians(recorder, empty_region, false)?;
     let (nested, mut recorder) = medians(recorder, empty_region, true)?;
     recorder.baseline = empty;
+    recorder.log.entries().baseline = empty[..recorder.pairs].iter().flat_map(|pair| pair.lanes()).collect();
     recorder.nesting_cost = std::array::from_fn(|pair| nested[pair].wrapping_sub(empty[pair]));
     Ok(recorder)
 }
@@ -37,8 +38,8 @@ fn medians(
     (0..CALLS).for_each(|_| black_box(empty_region)(nested));
     let mut recorder = thread_slot::replace(None).expect("the recorder is not borrowed");
     recorder.stop.map_or(Ok(()), Err)?;
-    let summary =
-        recorder.names.nodes[recorder.frames[1].node].calls.summary_in_any_epoch(&recorder.baseline(), &[]);
+    let calls = &recorder.names.nodes[recorder.frames[1].node].calls;
+    let summary = calls.summary_in_any_epoch(&vec![0; 2 * recorder.pairs], &[]);
     let mut row = ZEROS;
     for (pair, lanes) in row.iter_mut().zip(summary.lanes.as_chunks::<2>().0) {
         *pair = Pair::new(lanes.each_ref().map(|lane| {
@@ -48,6 +49,6 @@ fn medians(
         }));
     }
     recorder.names = Names::new();
-    recorder.log.forget_regions();
+    recorder.log.entries().regions.clear();
     Ok((row, recorder))
 }

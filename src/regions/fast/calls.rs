@@ -87,11 +87,6 @@ impl Calls {
         })
     }
 
-    /// An empty list of calls, for the root of the tree of regions.
-    pub fn empty() -> Self {
-        Self::new(0).expect("no pairs take no memory")
-    }
-
     /// The fast path for a clean call, whose counts are `row`. It returns false, with nothing changed, if the
     /// regions were reset or the row would fill the current block. The caller then uses [`add`](Self::add).
     #[inline(always)]

@@ -47,7 +47,7 @@ impl Causes {
     pub fn quality(&mut self, cause: Cause, metrics: &Metrics, log: &ThreadLog) -> Quality {
         let condition = if let Cause::Sample(condition) = cause { Some(condition) } else { None };
         let index = self.0.iter().position(|known| known.is_same_kind(cause)).unwrap_or_else(|| {
-            log.add_reason(match cause {
+            let reason = match cause {
                 Cause::Sample(condition) => metrics.reason_for(condition).unwrap_or_default(),
                 Cause::TooLarge => Code::MayHaveWrapped
                     .because("a count of one call reached the limit of 2^52")
@@ -55,7 +55,8 @@ impl Causes {
                 Cause::OutOfOrder => Code::Invalid
                     .because("the region around it ended first")
                     .with_cure("drop guards innermost first"),
-            });
+            };
+            log.entries().reasons.push(reason);
             self.0.push(cause);
             self.0.len() - 1
         });

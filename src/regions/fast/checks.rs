@@ -69,14 +69,6 @@ impl FastChecks {
         if PERF { perf_row::<N>(start, end) } else { self.raw_row::<N>(start, end) }
     }
 
-    /// Lets later stretches pass again after one that did not, if a counter has left its window.
-    #[inline]
-    pub fn renew(&mut self, metrics: &Metrics) {
-        if self.counters > 0 && !self.is_perf {
-            self.follow(metrics.reader.readings().1);
-        }
-    }
-
     fn raw(checks: &Checks) -> Option<Self> {
         if !(1..=2).contains(&checks.sentinels.count_ones()) {
             return None;
@@ -93,8 +85,11 @@ impl FastChecks {
         })
     }
 
-    /// Moves the windows to where the counters stand.
-    fn follow(&mut self, end: &Reading) {
+    /// Moves the windows to where the counters stand, so that later stretches pass again.
+    pub fn renew(&mut self, end: &Reading) {
+        if self.counters == 0 || self.is_perf {
+            return;
+        }
         let window = |slot: usize| {
             let first = end.counts[slot];
             let is_suspect = first == 0
@@ -187,7 +182,7 @@ mod tests {
     fn the_fast_checks_pass_an_ordinary_sample() {
         let mut fast = FastChecks::raw(&Checks::new(1, GENERATION, &[48; 3], 0b01)).unwrap();
         let (start, end) = (reading(1, 7, [50, 60, 70]), reading(91, GENERATION + 7, [55, 60, 79]));
-        fast.follow(&start);
+        fast.renew(&start);
         let row = fast.raw_row::<3>(&start, &end).unwrap();
         assert_eq!([row[0].lanes(), row[1].lanes()], [[5, 0], [9, 90]]);
     }
@@ -204,7 +199,7 @@ mod tests {
             let last = array::from_fn(|slot| (first[slot] + steps[slot]) % (1 << 48));
             let (start, end) = (reading(1, 7, first), reading(1 + ticks, GENERATION + 7 + switches, last));
             let mut fast = FastChecks::raw(&checks).unwrap();
-            fast.follow(&start);
+            fast.renew(&start);
             if let Some(row) = fast.raw_row::<3>(&start, &end) {
                 let condition = checks.judge(&start, &end, &mut [0; 3]);
                 assert_eq!(condition, rawpmc_read::Condition::Clean, "{first:?} {steps:?} {ticks}");

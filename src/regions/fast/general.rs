@@ -38,7 +38,8 @@ impl Recorder {
     fn add_region(&mut self, parent: usize, name: Name<'_>) -> Option<usize> {
         let calls = Calls::new(self.pairs).map(Arc::new)?;
         calls.opt_in().energy = self.sensors.as_ref().map(|(sensors, _)| sensors.totals());
-        self.log.add_region(parent, name.bytes, Arc::clone(&calls));
+        let text = String::from_utf8_lossy(name.bytes).into_owned();
+        self.log.entries().regions.push((parent, text, Arc::clone(&calls)));
         Some(self.names.insert(parent, name, calls))
     }
 
@@ -55,7 +56,7 @@ impl Recorder {
     pub(super) fn add_stretch(&mut self) {
         let (sample, frame) = (&mut self.sample, &mut self.frames[self.depth]);
         self.metrics.take_sample(sample);
-        self.checks.renew(&self.metrics);
+        self.checks.renew(self.metrics.reader.readings().1);
         if sample.condition != Condition::CLEAN {
             let quality = self.causes.quality(Cause::Sample(sample.condition), &self.metrics, &self.log);
             frame.quality.add(Quality { estimated: sample.estimated, missing: sample.missing, ..quality });

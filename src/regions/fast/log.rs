@@ -36,46 +36,24 @@ impl Stop {
 pub struct ThreadLog(Mutex<Entries>);
 
 #[derive(Clone, Default)]
-struct Entries {
+pub struct Entries {
     /// For each node but the top: its parent's index among the nodes, its name and its calls.
-    regions: Vec<(usize, String, Arc<Calls>)>,
-    reasons: Vec<Reason>,
-    notes: Vec<String>,
-    stop: Option<Stop>,
-    open_calls: OpenCalls,
+    pub(super) regions: Vec<(usize, String, Arc<Calls>)>,
+    /// What an empty region counts, for each lane of a row.
+    pub(super) baseline: Vec<u64>,
+    pub(super) reasons: Vec<Reason>,
+    pub(super) stop: Option<Stop>,
+    pub notes: Vec<String>,
+    pub open_calls: OpenCalls,
 }
 
 impl ThreadLog {
-    pub fn set_open_calls(&self, open_calls: OpenCalls) {
-        self.entries().open_calls = open_calls;
-    }
-
-    /// At exit, records which calls the thread has open, if it is still running.
-    pub fn give_up_open_calls(&self) {
-        let open_calls = &mut self.entries().open_calls;
-        if let OpenCalls::Running(stack) = *open_calls {
-            *open_calls = stack.innermost().map_or(OpenCalls::Unknown, OpenCalls::Innermost);
-        }
-    }
-
-    pub fn set_stop(&self, stop: Stop) {
-        self.entries().stop = Some(stop);
-    }
-
-    pub(super) fn add_region(&self, parent: usize, name: &[u8], calls: Arc<Calls>) {
-        self.entries().regions.push((parent, String::from_utf8_lossy(name).into_owned(), calls));
+    pub fn entries(&self) -> MutexGuard<'_, Entries> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn region_count(&self) -> usize {
         self.entries().regions.len()
-    }
-
-    pub fn forget_regions(&self) {
-        self.entries().regions.clear();
-    }
-
-    pub fn add_reason(&self, reason: Reason) {
-        self.entries().reasons.push(reason);
     }
 
     pub fn add_note(&self, note: &str) {
@@ -85,19 +63,15 @@ impl ThreadLog {
         }
     }
 
-    pub fn forget_notes(&self) {
-        self.entries().notes.clear();
-    }
-
     /// A copy of the regions that have calls, parents first, and the notes.
-    pub(in crate::regions) fn results(&self, baseline: &[u64]) -> (Vec<(Path, Summary)>, Vec<String>) {
-        let Entries { regions, reasons, mut notes, stop, open_calls } = self.entries().clone();
+    pub(in crate::regions) fn results(&self) -> (Vec<(Path, Summary)>, Vec<String>) {
+        let Entries { regions, baseline, reasons, mut notes, stop, open_calls } = self.entries().clone();
         let mut summaries: Vec<(Path, Summary)> = Vec::new();
         let parents: Vec<usize> = regions.iter().map(|&(parent, ..)| parent).collect();
         for (parent, name, calls) in regions {
             let mut path = parent.checked_sub(1).map(|at| summaries[at].0.clone()).unwrap_or_default();
             path.push(name);
-            summaries.push((path, calls.summary(baseline, &reasons)));
+            summaries.push((path, calls.summary(&baseline, &reasons)));
         }
         open_calls.mark(&parents, &mut summaries);
         summaries.retain(|(_, summary)| summary.region.calls > 0 || summary.was_left_open());
@@ -107,9 +81,5 @@ impl ThreadLog {
             notes.insert(0, reason.into());
         }
         (summaries, notes)
-    }
-
-    fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

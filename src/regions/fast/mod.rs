@@ -187,11 +187,6 @@ impl Recorder {
         });
     }
 
-    /// What an empty region counts, for each lane of a row.
-    pub fn baseline(&self) -> Vec<u64> {
-        self.baseline[..self.pairs].iter().flat_map(|pair| pair.lanes()).collect()
-    }
-
     /// Runs `step`. A panic in it does not reach the program, but ends the recording, which it may have
     /// left half updated.
     #[inline(always)]

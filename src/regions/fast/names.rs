@@ -129,7 +129,7 @@ impl Names {
             head: 0,
             tail: 1,
             name: Box::default(),
-            calls: Arc::new(Calls::empty()),
+            calls: Arc::new(Calls::new(0).expect("rows of no pairs take no memory")),
         };
         let recent = [Recent { head: 0, tail: 0, length: usize::MAX, node: TOP }; 256];
         Self { nodes: vec![top], slots: vec![TOP; 256], recent }
@@ -218,7 +218,7 @@ mod tests {
         for length in 0..50 {
             let (mut names, text) = (Names::new(), vec![b'a'; length]);
             let name = Name::new(&text);
-            let node = names.insert(TOP, name, Arc::new(Calls::empty()));
+            let node = names.insert(TOP, name, Arc::new(Calls::new(0).unwrap()));
             assert_eq!((names.find(TOP, name), names.find(node, name)), (Some(node), None));
             for at in 0..length {
                 let mut other = text.clone();

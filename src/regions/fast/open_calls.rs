@@ -14,6 +14,7 @@ use crate::regions::summary::{Path, Summary};
 /// What is known of the calls that a thread will never end.
 #[derive(Clone, Copy, Default)]
 pub enum OpenCalls {
+    /// The thread has entered no region yet.
     #[default]
     None,
     /// The thread is running, and may yet end the calls on this stack.
@@ -25,6 +26,13 @@ pub enum OpenCalls {
 }
 
 impl OpenCalls {
+    /// At exit, records which calls the thread has open, if it is still running.
+    pub fn give_up(&mut self) {
+        if let Self::Running(stack) = *self {
+            *self = stack.innermost().map_or(Self::Unknown, Self::Innermost);
+        }
+    }
+
     /// Gives a reason to each region that was left open. Both lists begin with node 1.
     pub(super) fn mark(self, parents: &[usize], summaries: &mut [(Path, Summary)]) {
         match self {

@@ -119,7 +119,7 @@ impl Borrowed {
     #[inline(always)]
     pub fn resume_unless_stopped(self) -> Resume {
         let Some(stop) = self.stop else { return self.resume() };
-        self.log.set_stop(stop);
+        self.log.entries().stop = Some(stop);
         self.slot.stopped.set(Some(self.recorder));
         Resume::NOTHING
     }

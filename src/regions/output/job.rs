@@ -75,8 +75,8 @@ impl Destination {
         let name = pattern.file_name().unwrap_or_default().to_string_lossy();
         let numbers = || name.split(|letter: char| !letter.is_ascii_digit()).filter_map(|it| it.parse().ok());
         let is_common = !has("%r") && !has("%p");
-        // A script may have put the rank into the name, or given each host one rank. If two ranks meet in
-        // such a name all the same, it is as for any two processes.
+        // A rank keeps the name if a script may have put the rank into it, or given each host one rank. If two
+        // ranks then save under one name all the same, the earlier file is set aside, as for any two processes.
         let moved =
             rank().filter(|&rank| rank > 0 && is_common && !has("%h") && numbers().all(|it: u32| it != rank));
         let may_meet_other_ranks = is_common && moved.is_none() && (has("%h") || numbers().next().is_some());
@@ -97,7 +97,8 @@ impl Destination {
         let launcher = rank().and_then(|_| leader(Process::this()?, pattern, true)?.started_by());
         let leader = this.and_then(|this| leader(this, pattern, may_meet_other_ranks)?.started_by());
         let job_began = leader.into_iter().fold(hooks::beginning().0, SystemTime::min);
-        // The kernel gives a start only to the tick. No file of the job is written within that tick.
+        // The kernel rounds a process's start to a tick. Waiting for that tick to end makes every file of the
+        // job newer than `job_began`.
         if let Some(rest) =
             leader.max(launcher).and_then(|began| began.duration_since(SystemTime::now()).ok())
         {

@@ -39,14 +39,13 @@ pub(super) struct Output {
 
 impl Output {
     pub fn begin() -> Self {
-        // A mistake in the name is told now, while the user can still stop a long run.
-        if let Some(Err(error)) = pattern(VARIABLE).map(|pattern| form_for(&expand_path(&pattern)?)) {
-            tell(format_args!("rawpmc: error: {VARIABLE}: {error}"));
-        }
-        let marker = pattern(RunSettings::OUTPUT_VARIABLE).and_then(|pattern| UnsavedMarker::make(&pattern));
-        // A closed stream is told of now too, since standard error may be closed by the time of the exit.
+        // A mistake in the name is told now, while the user can still stop a long run. So is a closed stream,
+        // since standard error may be closed by the time of the exit.
+        let open =
+            |pattern: PathBuf| form_for(&expand_path(&pattern)?).and_then(|_| KeptStream::named(&pattern));
         let warn = |error: &_| tell(format_args!("rawpmc: error: {VARIABLE}: {error}"));
-        let stream = pattern(VARIABLE).and_then(|path| KeptStream::named(&path).inspect_err(warn).ok()?);
+        let stream = pattern(VARIABLE).and_then(|pattern| open(pattern).inspect_err(warn).ok()?);
+        let marker = pattern(RunSettings::OUTPUT_VARIABLE).and_then(|pattern| UnsavedMarker::make(&pattern));
         Self { reserve: Words::reserve(RESERVE_BYTES / size_of::<u64>()), marker, stream }
     }
 
@@ -65,7 +64,7 @@ impl Output {
             return;
         }
         end_thread();
-        registry::lock().give_up_open_calls();
+        registry::lock().running.iter().for_each(|running| running.log.entries().open_calls.give_up());
         let _reopened = stream.as_ref().and_then(KeptStream::reopen);
         let report = regions_report().0;
         with_free_descriptors(|| {

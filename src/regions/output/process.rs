@@ -20,9 +20,9 @@ const PF_FORKNOEXEC: u64 = 0x40;
 const TICK: Duration = Duration::from_millis(10);
 
 pub(super) struct Process {
-    /// From field 3 on.
+    /// The fields of `/proc/PID/stat`, from the third on.
     stat: Vec<u64>,
-    /// As it was at `exec`. Empty if it may not be read.
+    /// Its environment as it was at `exec`. It is empty if it may not be read.
     environment: Vec<u8>,
 }
 
