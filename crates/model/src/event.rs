@@ -139,9 +139,14 @@ impl Event {
         Self { name: name.into(), label: label.into(), ring, source }
     }
 
+    /// What a counter counts for it. `None` for a software event.
+    pub fn encoding(&self) -> Option<Encoding> {
+        if let Origin::Hardware(encoding) = self.source { Some(encoding) } else { None }
+    }
+
     /// Whether it needs a counter.
     pub fn is_hardware(&self) -> bool {
-        matches!(self.source, Origin::Hardware(_))
+        self.encoding().is_some()
     }
 
     /// Whether a request for `name` means this event. A request cannot name an event by its label.
