@@ -2,16 +2,20 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
-use std::sync::atomic::AtomicBool;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 use std::{fs, thread};
 
 use hardware_tests::*;
 use nix::sys::resource::{UsageWho, getrusage};
-use nix::unistd::{Pid, gettid};
+use nix::unistd::gettid;
 use rawpmc::{Backend, Metrics, Verdict, metrics_end, metrics_start};
 use rawpmc_model::record::{Record, record_path};
+use rawpmc_read::Condition;
+use rawpmc_read::set_up::SetUp;
+use rawpmc_read::sys::{Reader, SyscallReadings};
 
 fn open_on(cpu: usize) -> Metrics {
     move_to(cpu);
@@ -26,40 +30,40 @@ fn assert_invalid(metrics: &Metrics, words: &str) {
     assert!(metrics.reason().unwrap().contains(words), "{metrics}");
 }
 
+struct NoSystemCalls;
+
+impl SyscallReadings for NoSystemCalls {
+    fn before(&mut self) {}
+    fn after(&mut self) {}
+}
+
 /// Counts regions of a thousand nops until `stop`. Each is exact, or is marked.
-///
-/// It returns how often a clean region was followed by an invalid one.
-fn count_until(metrics: &mut Metrics, stop: &AtomicBool) -> u32 {
-    let (mut disturbances, mut was_clean) = (0, false);
+fn count_until(metrics: &mut Metrics, stop: &AtomicBool) {
     while !stop.load(Relaxed) {
         measure(metrics, thousand_nops);
         // On silicon, an interrupt adds about one instruction.
         assert!(!metrics.is_clean() || metrics.get("instructions").unwrap().abs_diff(1000) < 5, "{metrics}");
-        let verdict = metrics.verdict();
-        disturbances += u32::from(was_clean && verdict == Verdict::Invalid);
-        was_clean = verdict == Verdict::Clean || was_clean && verdict != Verdict::Invalid;
     }
-    disturbances
 }
 
 /// Does `disturb` while nobody's regions run in a tight loop on CPU 1.
-///
-/// It returns the verdict of one more region, and the result of [`count_until`].
-fn against_a_tight_loop(disturb: impl FnOnce(Pid)) -> (Verdict, u32) {
+/// It returns the verdict of one more region.
+fn against_a_tight_loop(disturb: impl FnOnce()) -> Verdict {
     let stop = AtomicBool::new(false);
     let (tell, told) = std::sync::mpsc::channel();
     thread::scope(|scope| {
         let reader = scope.spawn(|| {
             as_nobody(|_| {
                 let mut metrics = open_on(1);
-                tell.send(gettid()).unwrap();
-                let disturbances = count_until(&mut metrics, &stop);
+                tell.send(()).unwrap();
+                count_until(&mut metrics, &stop);
                 measure(&mut metrics, thousand_nops);
-                (metrics.verdict(), disturbances)
+                metrics.verdict()
             })
         });
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            disturb(told.recv_timeout(Duration::from_secs(60)).unwrap());
+            told.recv_timeout(Duration::from_secs(60)).unwrap();
+            disturb();
         }));
         stop.store(true, Relaxed);
         outcome.unwrap();
@@ -205,14 +209,34 @@ fn being_moved_in_mid_read_to_a_core_that_lacks_the_counter_raises_no_signal() {
     let machine = Machine::take();
     let [_, atom] = machine.cpu_of_each_kind()[..] else { skip!("not a hybrid") };
     rawpmc("setup -c 1 -e r0148,r0151,r0111,r0112,r02c2,r01a6,r01ae,r01b1").succeeds();
-    let (verdict, moves_seen) = against_a_tight_loop(|reader| {
-        for cpu in [1, atom].repeat(100) {
-            move_thread(reader, cpu);
+    let (hits, thread_id, stop) = (AtomicU32::new(0), OnceLock::new(), AtomicBool::new(false));
+    let read_in_a_loop = || {
+        move_to(1);
+        let every_counter = Vec::from_iter(0..8);
+        let (routines, checks) = SetUp::of(1).unwrap().open(&every_counter, |_| unreachable!()).unwrap();
+        let mut reader = Reader::new(routines, NoSystemCalls, false);
+        thread_id.get_or_init(gettid);
+        while !stop.load(Relaxed) {
+            reader.start();
+            reader.end();
+            // The kernel aborted the routine at the end, and its second try found the thread on another CPU.
+            let (start, end) = reader.readings();
+            if start.refusal().is_none() && start.token >> 63 == 1 && end.refusal().is_some() {
+                assert_eq!(checks.judge(start, end, &mut [0; 16]), Condition::Moved(atom));
+                hits.fetch_add(1, Relaxed);
+            }
+        }
+    };
+    thread::scope(|scope| {
+        let reader = scope.spawn(read_in_a_loop);
+        let is_unfinished = |_: &usize| hits.load(Relaxed) < 10 && !reader.is_finished();
+        for cpu in [1, atom].repeat(2000).into_iter().take_while(is_unfinished) {
+            thread_id.get().into_iter().for_each(|&reader| move_thread(reader, cpu));
             thread::sleep(Duration::from_millis(2));
         }
+        stop.store(true, Relaxed);
     });
-    assert_eq!(verdict, Verdict::Invalid);
-    assert!(moves_seen >= 10, "only {moves_seen} moves hit a reader that was counting");
+    assert!(hits.load(Relaxed) >= 10, "only {hits:?} moves landed inside the routine");
 }
 
 #[test]
@@ -240,7 +264,7 @@ fn reset_against_a_tight_loop_raises_no_signal() {
     let _machine = Machine::take();
     for reset in ["reset", "reset --force"] {
         rawpmc("setup -c 1").succeeds();
-        assert_eq!(against_a_tight_loop(|_| drop(rawpmc(reset).succeeds())).0, Verdict::Invalid);
+        assert_eq!(against_a_tight_loop(|| drop(rawpmc(reset).succeeds())), Verdict::Invalid);
     }
 }
 
@@ -249,7 +273,7 @@ fn reset_against_a_tight_loop_raises_no_signal() {
 fn a_cpu_that_goes_offline_under_a_tight_loop_gives_no_wrong_count() {
     let mut machine = Machine::take();
     rawpmc("setup -c 1").succeeds();
-    let (verdict, _) = against_a_tight_loop(|_| machine.set("/sys/devices/system/cpu/cpu1/online", "0"));
+    let verdict = against_a_tight_loop(|| machine.set("/sys/devices/system/cpu/cpu1/online", "0"));
     fs::write("/sys/devices/system/cpu/cpu1/online", "1").unwrap();
     assert_eq!(verdict, Verdict::Invalid);
 }
