@@ -2,14 +2,13 @@
 //!
 //! The holder is the process that `rawpmc setup` leaves behind. Only the allowed user can connect to its
 //! socket. It answers with one byte and two descriptors. The first is of a hardware perf event, since
-//! Linux lets a process that has one mapped execute `rdpmc`. The second is of the CPU's [`SwitchLog`].
+//! Linux lets a process that has one mapped execute `rdpmc`. The second is of the CPU's log of switches.
 
 use std::fs::File;
 use std::time::Duration;
 
 use crate::error::Refusal;
 use crate::record::DIRECTORY;
-use crate::switch_log::SwitchLog;
 use crate::sys::{Errno, files};
 use crate::verdict::Condition;
 
@@ -21,19 +20,15 @@ pub const RDPMC_OFF: u8 = 0;
 /// How long to wait for the holder. It answers in microseconds, unless it has been stopped.
 pub const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The event that allows `rdpmc` while it is mapped, and the log.
-pub(crate) fn request_access(cpu: usize) -> Result<(File, SwitchLog), Refusal> {
+/// The event that allows `rdpmc` while it is mapped, and the one that writes the log.
+pub(crate) fn request_access(cpu: usize) -> Result<[File; 2], Refusal> {
     let failed = |errno| match errno {
         Errno(libc::ENOENT) => Refusal::NoHolder,
         Errno(libc::EACCES) => Refusal::NotAllowed,
         Errno(libc::ECONNREFUSED | libc::ECONNRESET) => Refusal::Region(Condition::HolderDied),
         _ => Refusal::Io("ask the holder of CPU {cpu} for its counters", errno),
     };
-    let (setting, [rdpmc_event, switches]) =
+    let (setting, events) =
         files::receive_files(format_args!("{DIRECTORY}/cpu{cpu}.socket"), TIMEOUT).map_err(failed)?;
-    if setting != RDPMC_ON {
-        return Err(Refusal::RdpmcOff);
-    }
-    let cannot_map = |cause| Refusal::Io("map the perf events of CPU {cpu}", cause);
-    Ok((rdpmc_event, SwitchLog::map(&switches).map_err(cannot_map)?))
+    if setting == RDPMC_ON { Ok(events) } else { Err(Refusal::RdpmcOff) }
 }

@@ -1,7 +1,6 @@
 //! Opening the counters of a CPU that `rawpmc setup` programmed.
 
 use std::fs::File;
-use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use crate::error::Refusal;
 use crate::holder::request_access;
 use crate::other_tasks::OtherTasks;
 use crate::record::{BOOT_ID, Counter, DIRECTORY, FIXED, HOLDER_DIED, MOST_COUNTERS, READERS_LOCK, Record};
+use crate::switch_log::SwitchLog;
 use crate::sys::{Errno, Pages, Reader, Routines, SyscallReadings, cpu, files, process};
 use crate::verdict::Condition;
 
@@ -74,21 +74,16 @@ impl SetUp {
         let selectors = &slots.selectors[..slots.count];
         let place = cpu::place().filter(|&place| cpu::of_place(place.into()) == self.cpu % 4096);
         let key = self.record.generation + u64::from(place.ok_or(Refusal::NoRdtscp)?);
-        let (rdpmc_event, log) = match request_access(self.cpu) {
-            Ok((event, log)) => (Some(event), Some(log)),
-            Err(Refusal::NoHolder) => without_holder(selectors).map(|()| (None, None))?,
-            Err(refusal) => return Err(refusal),
+        let from_holder = match request_access(self.cpu) {
+            Err(Refusal::NoHolder) => without_holder(selectors).map(|()| None)?,
+            answer => Some(answer?),
         };
-        let kept_open: &[&File] = match &rdpmc_event {
-            Some(event) => &[&lock, event],
-            None => &[&lock],
-        };
-        let log_pages = log.as_ref().map(|log| Arc::clone(&log.0));
-        let routines = Routines::raw(selectors, &generation, key, log_pages, kept_open)
+        let routines = Routines::raw(selectors, key, &generation, &lock, from_holder.as_ref())
             .map_err(|errno| Refusal::Io("map the set-up", errno))?;
         let mut checks =
             Checks::new(self.cpu, self.record.generation, &slots.widths[..slots.count], slots.sentinels);
         checks.instructions = slots.instructions;
+        let log = from_holder.map(|_| SwitchLog::of(&routines));
         checks.other_tasks = log.map(|log| OtherTasks::new(log, process::this_thread(), slots.counts_kernel));
         Ok((routines, checks))
     }

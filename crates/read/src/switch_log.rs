@@ -8,12 +8,10 @@ use std::fs::File;
 use std::iter;
 use std::sync::Arc;
 
-use crate::sys::layout::field;
-use crate::sys::{Errno, Pages};
+use crate::sys::layout::{LOG_PAGES, field, raw_page};
+use crate::sys::{Errno, Pages, Routines};
 
-/// The ring has room for about 7,000 switches.
-const DATA_PAGES: usize = 64;
-const CAPACITY: usize = DATA_PAGES * Pages::BYTES;
+const CAPACITY: usize = (LOG_PAGES - 1) * Pages::BYTES;
 
 const PERF_RECORD_EXIT: u32 = 4;
 const PERF_RECORD_SAMPLE: u32 = 9;
@@ -24,7 +22,11 @@ const MIGRATION_BYTES: usize = 16;
 pub type Position = u32;
 
 /// A mapped log.
-pub struct SwitchLog(pub(crate) Arc<Pages>);
+pub struct SwitchLog {
+    pages: Arc<Pages>,
+    /// The offset of the log's header among the shared pages.
+    header: usize,
+}
 
 /// One record of the log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,12 +62,17 @@ pub struct TimeSlice {
 impl SwitchLog {
     /// Maps the log that the perf event `switches` writes.
     pub fn map(switches: &File) -> Result<Self, Errno> {
-        Pages::of(switches, 1 + DATA_PAGES).map(Arc::new).map(Self)
+        Ok(Self { pages: Arc::new(Pages::of(switches, LOG_PAGES)?), header: 0 })
+    }
+
+    /// The log that `raw`'s routines have mapped.
+    pub(crate) fn of(routines: &Routines) -> Self {
+        Self { pages: Arc::clone(&routines.pages), header: raw_page::LOG * Pages::BYTES }
     }
 
     /// Where the newest record starts.
     pub fn position(&self) -> Position {
-        (self.0.word(field::DATA_HEAD) & 0xffff_ffff) as Position
+        (self.pages.word(self.header + field::DATA_HEAD) & 0xffff_ffff) as Position
     }
 
     /// Whether all that was written since the log stood at `start` is still there.
@@ -87,7 +94,8 @@ impl SwitchLog {
     }
 
     fn record_at(&self, position: Position) -> (Record, u16) {
-        let word = |index: usize| self.0.word(Pages::BYTES + (position as usize + 8 * index) % CAPACITY);
+        let ring = self.header + Pages::BYTES;
+        let word = |index: usize| self.pages.word(ring + (position as usize + 8 * index) % CAPACITY);
         let (kind, bytes) = ((word(0) & 0xffff_ffff) as u32, (word(0) >> 48) as u16);
         let thread = (word(1) >> 32) as u32;
         let record = match kind {

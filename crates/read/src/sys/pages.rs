@@ -54,8 +54,9 @@ impl Pages {
         self.map_many(index, 1, file)
     }
 
+    /// Maps the first `count` pages of `file` likewise.
     #[inline(never)]
-    fn map_many(&mut self, first: usize, count: usize, file: &File) -> Result<(), Errno> {
+    pub(super) fn map_many(&mut self, first: usize, count: usize, file: &File) -> Result<(), Errno> {
         assert!(first + count <= self.shared);
         let address = self.shared_page(first).cast_mut().cast();
         // The pages are populated, so that no region pays for the first fault.

@@ -12,12 +12,11 @@
     store_pair {TSC}
     // One comparison covers three hazards that would make rdpmc fault or mislead: another CPU, a
     // new generation, and a fork, which zeroes the key.
-    add rcx, qword ptr [rdi + {SHARED} - \distance]
+    add rcx, qword ptr [rdi + {GENERATION} - \distance]
     cmp rcx, qword ptr [rdi + {KEY} - \distance]
     jne .Lrawpmc_raw_refuse
 .if \is_end == 0
-    mov r8, qword ptr [rdi + {SWITCH_POSITION}]
-    mov eax, dword ptr [r8]
+    mov eax, dword ptr [rdi + {LOG_POSITION} - \distance]
     mov qword ptr [rdi + {TOKEN}], rax
 .endif
     lfence
@@ -32,9 +31,8 @@
 4:  lfence
 .if \is_end
     // The token gets the generation in its upper half, since `setup` may have begun while we read.
-    mov r8, qword ptr [rdi + {SWITCH_POSITION}]
-    mov eax, dword ptr [r8]
-    add rax, qword ptr [rdi + {SHARED} - \distance]
+    mov eax, dword ptr [rdi + {LOG_POSITION} - \distance]
+    add rax, qword ptr [rdi + {GENERATION} - \distance]
     mov qword ptr [rdi + {TOKEN}], rax
 .endif
     ret

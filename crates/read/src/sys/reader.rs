@@ -7,7 +7,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use super::files::Errno;
-use super::layout::{MOST_COUNTERS, PAGE, field};
+use super::layout::{LOG_PAGES, MOST_COUNTERS, PAGE, raw_page};
 use super::pages::Pages;
 use super::perf_pages::PerfPages;
 use super::routines::{self, Reading, Routine, RoutineState};
@@ -23,19 +23,12 @@ pub trait SyscallReadings {
 
 /// Which routines a reader runs, and the pages that they need.
 pub struct Routines {
-    pages: Pages,
+    pub(crate) pages: Arc<Pages>,
     start: Routine,
     end: Routine,
     counters: usize,
     selectors: [u32; MOST_COUNTERS],
-    mappings: Mappings,
-}
-
-/// Further pages that must stay mapped while the routines run.
-enum Mappings {
-    Nothing,
-    SwitchLog(Arc<Pages>),
-    Perf(Arc<PerfPages>),
+    perf_pages: Option<Arc<PerfPages>>,
 }
 
 impl Routines {
@@ -46,36 +39,38 @@ impl Routines {
 
     /// Reads the counters `selectors` of a set-up CPU. Each reading first checks that the CPU's number from
     /// `rdtscp`, plus the word in the file `generation`, equals `key`. The caller must have checked that the
-    /// file holds a word, and that `rdpmc` is allowed while the files `kept_open` are mapped. `log` is the
-    /// mapped log of context switches.
+    /// file holds a word, and that `rdpmc` is allowed while the files are mapped. `from_holder` has the event
+    /// that allows it, and the one that logs context switches.
     pub(crate) fn raw(
         selectors: &[u32],
-        generation: &File,
         key: u64,
-        log: Option<Arc<Pages>>,
-        kept_open: &[&File],
+        generation: &File,
+        readers_lock: &File,
+        from_holder: Option<&[File; 2]>,
     ) -> Result<Self, Errno> {
-        let mut pages = Pages::new(1 + kept_open.len())?;
-        for (index, file) in [generation].iter().chain(kept_open).enumerate() {
-            pages.map(index, file)?;
+        let mut pages = Pages::new(raw_page::LOG + LOG_PAGES)?;
+        pages.map(raw_page::GENERATION, generation)?;
+        pages.map(raw_page::READERS_LOCK, readers_lock)?;
+        if let Some([rdpmc_event, log]) = from_holder {
+            pages.map(raw_page::RDPMC_EVENT, rdpmc_event)?;
+            pages.map_many(raw_page::LOG, LOG_PAGES, log)?;
         }
         // A forked child keeps the generation's page, since its routines read that before they refuse.
-        pages.keep_from_children(1);
+        pages.keep_from_children(raw_page::GENERATION + 1);
+        pages.set_key(key);
         let mut raw = Self::new(pages, selectors.len(), routines::raw(selectors.len()));
         raw.selectors[..selectors.len()].copy_from_slice(selectors);
-        raw.pages.set_key(key);
-        raw.mappings = log.map_or(Mappings::Nothing, Mappings::SwitchLog);
         Ok(raw)
     }
 
     /// Reads perf events of this thread through their pages.
     pub fn perf(events: Arc<PerfPages>) -> Result<Self, Errno> {
         let perf = Self::new(Pages::new(0)?, events.events, [events.routine; 2]);
-        Ok(Self { mappings: Mappings::Perf(events), ..perf })
+        Ok(Self { perf_pages: Some(events), ..perf })
     }
 
     fn new(pages: Pages, counters: usize, [start, end]: [Routine; 2]) -> Self {
-        Self { pages, start, end, counters, selectors: [0; MOST_COUNTERS], mappings: Mappings::Nothing }
+        Self { pages: Arc::new(pages), start, end, counters, selectors: [0; MOST_COUNTERS], perf_pages: None }
     }
 }
 
@@ -91,8 +86,8 @@ pub struct Reader<S> {
     // Two pointers, so that each call site needs exactly one instruction to load its own.
     start: NonNull<RoutineState>,
     end: NonNull<RoutineState>,
-    pages: Pages,
-    _mappings: Mappings,
+    pages: Arc<Pages>,
+    _perf_pages: Option<Arc<PerfPages>>,
     /// A `Box`, whose address the block has too. It is not in the pages, because a leak checker does not
     /// search those, and would report all the memory that it owns.
     syscall_readings: NonNull<S>,
@@ -102,19 +97,11 @@ impl<S: SyscallReadings> Reader<S> {
     /// `syscall_readings` are taken only if `wrapped`, so that a region without them pays nothing.
     pub fn new(routines: Routines, syscall_readings: S, wrapped: bool) -> Self {
         const { assert!(size_of::<Block<S>>() <= PAGE) };
-        static NEVER_CHANGES: u32 = 0;
-        let (switch_position, perf_pages) = match &routines.mappings {
-            Mappings::SwitchLog(log) => {
-                (log.shared_page(0).wrapping_add(field::DATA_HEAD).cast(), ptr::null())
-            }
-            Mappings::Perf(events) => (&raw const NEVER_CHANGES, events.pages.shared_page(0)),
-            _ => (&raw const NEVER_CHANGES, ptr::null()),
-        };
+        let perf_pages = routines.perf_pages.as_ref().map_or(ptr::null(), |it| it.pages.shared_page(0));
         let state = |routine, wrapper: Routine| RoutineState {
             entry: if wrapped { wrapper } else { routine },
             routine,
             rseq_pointer: rseq::pointer(),
-            switch_position,
             perf_pages,
             selectors: routines.selectors,
             reading: Reading::default(),
@@ -130,7 +117,7 @@ impl<S: SyscallReadings> Reader<S> {
             block.write(Block { start, end, syscall_readings });
             (NonNull::new_unchecked(&raw mut (*block).start), NonNull::new_unchecked(&raw mut (*block).end))
         };
-        Self { start, end, pages: routines.pages, _mappings: routines.mappings, syscall_readings }
+        Self { start, end, pages: routines.pages, _perf_pages: routines.perf_pages, syscall_readings }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::arch::naked_asm;
 use std::mem::{offset_of, transmute};
 
-use super::layout::{KEY, MOST_COUNTERS, PAGE, SHARED, field};
+use super::layout::{KEY, MOST_COUNTERS, PAGE, SHARED, field, raw_page};
 
 /// glibc's `RSEQ_SIG`.
 const RSEQ_SIGNATURE: u32 = 0x5305_3053;
@@ -46,8 +46,6 @@ pub(super) struct RoutineState {
     pub entry: Routine,
     pub routine: Routine,
     pub rseq_pointer: *mut usize,
-    /// The word that `raw` stores as the token.
-    pub switch_position: *const u32,
     /// The first of `perf`'s shared pages.
     pub perf_pages: *const u8,
     pub selectors: [u32; MOST_COUNTERS],
@@ -104,7 +102,6 @@ macro_rules! table {
                 ".cfi_endproc",
                 PAGE = const PAGE,
                 KEY = const KEY,
-                SHARED = const SHARED,
                 RSEQ_SIGNATURE = const RSEQ_SIGNATURE,
                 ROUTINE = const offset_of!(RoutineState, routine),
                 RSEQ_POINTER = const offset_of!(RoutineState, rseq_pointer),
@@ -126,13 +123,15 @@ table!(
     raw_table,
     "raw.s",
     END_STATE = size_of::<RoutineState>(),
-    SWITCH_POSITION = offset_of!(RoutineState, switch_position),
+    GENERATION = SHARED + raw_page::GENERATION * PAGE,
+    LOG_POSITION = SHARED + raw_page::LOG * PAGE + field::DATA_HEAD,
     SELECTORS = offset_of!(RoutineState, selectors),
 );
 
 table!(
     perf_table,
     "perf.s",
+    SHARED = SHARED,
     SECOND_SET = MOST_COUNTERS * PAGE,
     PAGES = offset_of!(RoutineState, perf_pages),
     PLACE = offset_of!(RoutineState, reading.place),
