@@ -1,13 +1,14 @@
 //! What opening a back end yields, and how that becomes a [`Metrics`](super::Metrics).
 
 use std::any::Any;
+use std::sync::Arc;
 
 use rawpmc_model::report::Backend;
 use rawpmc_model::{Error, Ring, Selection};
 use rawpmc_read::checks::Checks;
 use rawpmc_read::sys::Routines;
 
-use super::mapped::MappedChecks;
+use super::mapped::{MappedChecks, MappedEvents};
 use super::reads::Reads;
 
 /// What the assembly routines read, with the checks that turn their readings into counts.
@@ -64,6 +65,13 @@ impl Opened {
             guards: Vec::new(),
         };
         Self { counting, routines: None, reads: None }
+    }
+
+    /// Makes the routines read these perf events.
+    pub fn read_with_rdpmc(&mut self, events: Arc<MappedEvents>) -> Result<(), Error> {
+        self.routines = Some(Routines::perf(Arc::clone(&events.pages)).map_err(cannot_map)?);
+        self.counting.readout = Readout::Mapped(MappedChecks::new(events));
+        Ok(())
     }
 }
 

@@ -10,7 +10,6 @@ use rawpmc_read::Refusal;
 
 use super::Metrics;
 use super::backend::Readout;
-use super::inherited::unusable;
 use super::perf::no_counter_left;
 use super::sample::Condition;
 
@@ -72,7 +71,6 @@ impl Metrics {
                 let event = self.events().find(|&(_, own)| own == slot);
                 return probe::unconfirmed_zero(event.map_or("", |(event, _)| &event.name));
             }
-            Condition::OtherThreads => return unusable("they counted other threads of the command too"),
             Condition::Evicted => (
                 Code::NoCounter,
                 "perf took a counter away or was switched off, or the thread ran on a CPU that is set up or \

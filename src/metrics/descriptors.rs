@@ -93,6 +93,12 @@ impl<T: Any + Send> Parkable<T> {
     }
 }
 
+/// Shows `visit` each value of its type that is parked and still open.
+#[cfg(feature = "regions")]
+pub(super) fn for_each_parked<T: Any>(visit: impl FnMut(&T)) {
+    POOL.lock().parked.iter().filter_map(|parked| parked.value.downcast_ref()).for_each(visit);
+}
+
 impl Pool {
     fn remove(&mut self, owner: u64) -> Option<Box<dyn Any + Send>> {
         let at = self.parked.iter().rposition(|parked| parked.owner == owner)?;

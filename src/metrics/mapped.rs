@@ -18,19 +18,21 @@ pub(super) struct MappedEvents {
     is_hybrid: bool,
     /// For each event, at most how many nanoseconds apart its descriptors were opened.
     head_starts: Vec<u64>,
-    enable_watch: Mutex<EnableWatch>,
+    /// `None` for events that this process did not open, and so cannot switch off.
+    enable_watch: Option<Mutex<EnableWatch>>,
     /// While these stay open, a reader that wants only some of the events can share them too.
     _descriptors: Parkable<Vec<OpenEvent>>,
 }
 
 impl MappedEvents {
     /// Gives `events` back if `rdpmc` cannot read them, or the process may lock no more pages.
-    pub fn map(events: Vec<OpenEvent>, kinds: usize, is_hybrid: bool) -> Result<Self, Vec<OpenEvent>> {
+    pub fn map(events: Vec<OpenEvent>, watch: Option<EnableWatch>) -> Result<Self, Vec<OpenEvent>> {
+        let Some(first) = events.first() else { return Err(events) };
+        let (kinds, is_hybrid) = (first.files.len(), first.is_partial || first.files.len() > 1);
         let files_of = |kind: usize| events.iter().map(|event| &**event.files[kind]).collect();
         let sets: Vec<Vec<_>> = (0..kinds).map(files_of).collect();
         let is_pinned = events.iter().all(|event| event.scope.scheduling == Scheduling::Pinned);
-        let pages = is_pinned.then(|| PerfPages::map(&sets, is_hybrid)).flatten();
-        let Some((pages, watch)) = pages.and_then(|pages| Some((pages, EnableWatch::open()?))) else {
+        let Some(pages) = is_pinned.then(|| PerfPages::map(&sets, is_hybrid)).flatten() else {
             return Err(events);
         };
         let descriptors = kinds * events.len();
@@ -38,7 +40,7 @@ impl MappedEvents {
             pages: Arc::new(pages),
             is_hybrid,
             head_starts: events.iter().map(OpenEvent::head_start).collect(),
-            enable_watch: Mutex::new(watch),
+            enable_watch: watch.map(Mutex::new),
             _descriptors: Parkable::new(events, descriptors),
         })
     }
@@ -67,7 +69,9 @@ impl MappedEvents {
     }
 
     fn enable_calls(&self) -> u64 {
-        self.enable_watch.lock().unwrap_or_else(PoisonError::into_inner).calls()
+        self.enable_watch
+            .as_ref()
+            .map_or(0, |watch| watch.lock().unwrap_or_else(PoisonError::into_inner).calls())
     }
 }
 

@@ -3,16 +3,18 @@
 mod backend;
 mod describe;
 mod descriptors;
-mod inherited;
 mod mapped;
 mod open;
-mod other_threads;
+mod own_work;
 mod perf;
+#[cfg(feature = "regions")]
+mod process;
 mod raw;
 mod reads;
 mod sample;
 mod syscalls;
 mod unconfirmed;
+mod under_run;
 
 use std::time::Duration;
 
@@ -23,6 +25,10 @@ use rawpmc_read::sys::{Reader, cpu, tsc};
 
 use self::backend::Counting;
 pub(crate) use self::backend::Readout;
+#[cfg(feature = "regions")]
+pub(crate) use self::own_work::{NeedsEvents, OwnWork};
+#[cfg(feature = "regions")]
+pub(crate) use self::process::ProcessCounters;
 #[cfg(feature = "regions")]
 pub(crate) use self::sample::MOST_EVENTS;
 pub(crate) use self::sample::{Condition, Sample};

@@ -11,9 +11,10 @@ use rawpmc_read::set_up;
 use rawpmc_read::sys::{Reader, Routines, tsc};
 
 use super::backend::{Opened, Readout, cannot_map};
+use super::own_work::{NeedsEvents, OwnWork};
 use super::sample::{MOST_EVENTS, Sample};
 use super::syscalls::SystemCalls;
-use super::{Metrics, inherited, perf, raw};
+use super::{Metrics, perf, raw, under_run};
 
 /// Runs an empty region. The caller supplies it, so that it is compiled as the caller's regions are.
 type EmptyRegion<'a> = &'a dyn Fn(&mut Metrics);
@@ -24,6 +25,7 @@ const CALIBRATION_REGIONS: usize = 31;
 impl Metrics {
     /// Opens the best back end that `options` allow. The caller has applied the environment to them.
     pub(crate) fn open(options: &Options, empty_region: EmptyRegion<'_>) -> Result<Self> {
+        let _own_work = OwnWork::begin(NeedsEvents::IfAskedFor(options));
         let pin = options.pin.map(affinity::pin).transpose()?;
         // The first call of this sleeps. It must not be left to a getter, which may run inside another region.
         tsc::hertz();
@@ -48,8 +50,8 @@ struct BackendChooser<'a> {
 
 impl BackendChooser<'_> {
     fn open(&self) -> Result<Metrics> {
-        if let Some(settings) = inherited::settings_for(self.options) {
-            return self.inherited(&settings);
+        if let Some(settings) = under_run::settings_for(self.options) {
+            return self.under_run(&settings);
         }
         match self.options.backend {
             // Setting a CPU up is no cure on a machine with no PMU.
@@ -75,11 +77,11 @@ impl BackendChooser<'_> {
         Ok(metrics)
     }
 
-    fn inherited(&self, settings: &RunSettings) -> Result<Metrics> {
-        match inherited::open(settings, self.options).and_then(|opened| self.finish(opened)) {
+    fn under_run(&self, settings: &RunSettings) -> Result<Metrics> {
+        match under_run::open(settings, self.options).and_then(|opened| self.finish(opened)) {
             Ok(metrics) if metrics.counting.hardware_slots > 0 => Ok(metrics),
             _ if self.options.backend.is_some() => self.perf(),
-            Err(reason) => self.finish(inherited::without_counters(settings, &reason)),
+            Err(reason) => self.finish(under_run::without_counters(settings, &reason)),
             software_only => software_only,
         }
     }

@@ -1,20 +1,21 @@
 //! Opening the `perf` back end for the calling thread.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::sync::{Arc, Weak};
 
 use nix::unistd::gettid;
 use rawpmc_linux::affinity;
+use rawpmc_linux::all_threads::link::{Link, Question};
 use rawpmc_linux::options::Options;
-use rawpmc_linux::perf::{Choice, OpenEvent, PrctlWatch, Scheduling, Scope, no_pmu};
+use rawpmc_linux::perf::{Choice, EnableWatch, OpenEvent, PrctlWatch, Scheduling, Scope, no_pmu};
 use rawpmc_model::report::Backend;
 use rawpmc_model::{Code, Encoding, Error, Event, Result, Ring};
 use rawpmc_read::set_up::lock_for_reading;
-use rawpmc_read::sys::Routines;
 
-use super::backend::{Opened, Readout, cannot_map};
-use super::mapped::{MappedChecks, MappedEvents};
-use super::reads::{Check, OpenEvents, Reads};
+use super::backend::Opened;
+use super::mapped::MappedEvents;
+use super::reads::{OpenEvents, Reads};
 
 /// For each hardware event and each kind of core, what perf is asked to count.
 type Wanted = Vec<(u32, Option<Encoding>, Ring)>;
@@ -28,17 +29,18 @@ thread_local! {
 }
 
 pub(super) fn open(options: &Options) -> Result<Opened> {
-    let mut choice = Choice::new(options, &affinity::allowed(gettid())?)?;
-    if choice.kinds.is_empty() && !options.names_events() {
-        return Err(no_pmu());
-    }
+    open_choice(choose(options)?)
+}
+
+/// Resolves `options` for the calling thread.
+pub(super) fn choose(options: &Options) -> Result<Choice> {
+    let choice = Choice::new(options, &affinity::allowed(gettid())?)?;
+    if choice.kinds.is_empty() && !options.names_events() { Err(no_pmu()) } else { Ok(choice) }
+}
+
+pub(super) fn open_choice(mut choice: Choice) -> Result<Opened> {
     let set_up = choice.cpus_to_avoid();
-    // The set-up may be all that allows `rdpmc`. The lock keeps `rawpmc reset` from forbidding it meanwhile.
-    let lock = set_up
-        .is_some()
-        .then(lock_for_reading)
-        .transpose()
-        .map_err(|refusal| Error::from(rawpmc_read::Error { cpu: 0, refusal }))?;
+    let lock = set_up.is_some().then(keep_rdpmc_allowed).transpose()?;
     let confinement = set_up.map(|set_up| affinity::avoid(gettid(), set_up)).transpose()?;
     let (access, refusals) = open_or_share(&choice)?;
     let names: Vec<String> = hardware(&choice).map(|event| event.name.clone()).collect();
@@ -50,13 +52,15 @@ pub(super) fn open(options: &Options) -> Result<Opened> {
     opened.counting.hardware_slots = hardware(&choice).count();
     opened.counting.guards.push(Box::new((lock, confinement)));
     match access {
-        Access::Rdpmc(mapped) => {
-            opened.routines = Some(Routines::perf(Arc::clone(&mapped.pages)).map_err(cannot_map)?);
-            opened.counting.readout = Readout::Mapped(MappedChecks::new(mapped));
-        }
+        Access::Rdpmc(mapped) => opened.read_with_rdpmc(mapped)?,
         Access::SystemCall(events) => opened.reads = reads(events, choice)?,
     }
     Ok(opened)
+}
+
+/// A set-up may be all that allows `rdpmc`. This lock keeps `rawpmc reset` from forbidding it.
+pub(super) fn keep_rdpmc_allowed() -> Result<impl Any> {
+    lock_for_reading().map_err(|refusal| rawpmc_read::Error { cpu: 0, refusal }.into())
 }
 
 fn hardware(choice: &Choice) -> impl Iterator<Item = &Event> {
@@ -88,8 +92,13 @@ fn open_or_share(choice: &Choice) -> Result<(Access, Refusals)> {
         return Ok(found);
     }
     let (events, refusals) = open_hardware(choice)?;
-    let is_hybrid = choice.is_partial || choice.kinds.len() > 1;
-    let events = match MappedEvents::map(events, choice.kinds.len(), is_hybrid) {
+    let pinned = events.iter().filter(|event| event.scope.scheduling == Scheduling::Pinned).count();
+    if let Some(run) = Link::from_environment().filter(|_| pinned > 0) {
+        // If `run` cannot be told, it notices that its events were displaced, and marks its total.
+        let _ = run.ask::<()>(Question::HasPinned(pinned));
+    }
+    let Some(watch) = EnableWatch::open() else { return Ok((Access::SystemCall(events), refusals)) };
+    let events = match MappedEvents::map(events, Some(watch)) {
         Ok(mapped) => Arc::new(mapped),
         Err(events) => return Ok((Access::SystemCall(events), refusals)),
     };
@@ -100,7 +109,7 @@ fn open_or_share(choice: &Choice) -> Result<(Access, Refusals)> {
 
 fn reads(events: Vec<OpenEvent>, choice: Choice) -> Result<Option<Reads>> {
     let Some(scheduling) = events.first().map(|event| event.scope.scheduling) else { return Ok(None) };
-    let watched = |events| Ok(OpenEvents::new(events, Check::Prctl(PrctlWatch::open()?)));
+    let watched = |events| Ok(OpenEvents::new(events, Some(PrctlWatch::open()?)));
     Ok(Some(Reads::new(watched(events)?, move || watched(open_all(&choice, scheduling)?))))
 }
 
@@ -110,7 +119,7 @@ fn open_hardware(choice: &Choice) -> Result<(Vec<OpenEvent>, Refusals)> {
     if !choice.insists {
         return open_what_fits(choice);
     }
-    if choice.kinds.len() == 1 || choice.fits_every_kind() {
+    if choice.kinds.len() == 1 || choice.leaves_free(0) {
         let events = open_all(choice, Scheduling::Pinned)?;
         if events.iter().all(OpenEvent::has_missed_nothing) {
             return Ok((events, Vec::new()));

@@ -4,33 +4,26 @@ use rawpmc_linux::perf::{Count, EventReader, EventSnapshot, OpenEvent, PrctlWatc
 use rawpmc_model::Result;
 
 use super::descriptors::Parkable;
-use super::other_threads::OtherThreadsCheck;
 use super::sample::{Condition, Sample};
 
 /// The events, and the check that tells whether their counts are valid.
 pub(super) struct OpenEvents {
     /// Each event with its snapshots at both ends of the region.
     events: Vec<(EventReader, [EventSnapshot; 2])>,
-    check: Check,
+    /// `None` for events that this process did not open, and so cannot switch off.
+    watch: Option<PrctlWatch>,
 }
 
-pub(super) enum Check {
-    /// For the thread's own events, which the program can switch off.
-    Prctl(PrctlWatch),
-    /// For those of `rawpmc run`, which count other threads too.
-    OtherThreads(OtherThreadsCheck),
-}
-
-/// The most descriptors that a [`Check`] has.
-const CHECK_DESCRIPTORS: usize = 2;
+/// The descriptors that a [`PrctlWatch`] has.
+const WATCH_DESCRIPTORS: usize = 2;
 
 impl OpenEvents {
-    pub fn new(events: Vec<OpenEvent>, check: Check) -> Self {
+    pub fn new(events: Vec<OpenEvent>, watch: Option<PrctlWatch>) -> Self {
         let with_room = |reader: EventReader| {
             let snapshots = [reader.empty_snapshot(), reader.empty_snapshot()];
             (reader, snapshots)
         };
-        Self { events: events.into_iter().map(EventReader::new).map(with_room).collect(), check }
+        Self { events: events.into_iter().map(EventReader::new).map(with_room).collect(), watch }
     }
 
     /// A program that closes descriptors which it does not know closes a range, so the ends stand for all.
@@ -56,7 +49,7 @@ impl Reads {
         let descriptors: usize = open.events.iter().map(|(reader, _)| reader.event().files.len()).sum();
         Self {
             counts: vec![Count::Missing; open.events.len()],
-            events: Parkable::new(open, descriptors + CHECK_DESCRIPTORS),
+            events: Parkable::new(open, descriptors + WATCH_DESCRIPTORS),
             reopen: Box::new(reopen),
             has_start: false,
             fault: None,
@@ -69,26 +62,20 @@ impl Reads {
         }
         let open = self.events.take(|| (self.reopen)().ok());
         self.has_start = open.is_some();
-        let Some(OpenEvents { events, check }) = open else { return };
-        match check {
-            Check::Prctl(watch) => watch.start(),
-            Check::OtherThreads(check) => check.start(),
-        }
+        let Some(OpenEvents { events, watch }) = open else { return };
+        watch.iter_mut().for_each(PrctlWatch::start);
         events.iter_mut().for_each(|(reader, [start, _])| reader.read(start));
     }
 
     pub fn end(&mut self) {
         // The events are still in use here, unless the program ends the same region a second time.
         let open = if self.has_start { self.events.take(|| None) } else { None };
-        let Some(OpenEvents { events, check }) = open else {
+        let Some(OpenEvents { events, watch }) = open else {
             self.fault = Some(Condition::NoDescriptors);
             return;
         };
         events.iter_mut().for_each(|(reader, [_, end])| reader.read(end));
-        self.fault = match check {
-            Check::Prctl(watch) => watch.was_called().then_some(Condition::Disabled),
-            Check::OtherThreads(check) => (!check.only_this_thread_ran()).then_some(Condition::OtherThreads),
-        };
+        self.fault = watch.as_ref().is_some_and(PrctlWatch::was_called).then_some(Condition::Disabled);
         for (count, (reader, [start, end])) in self.counts.iter_mut().zip(events) {
             *count = reader.between(start, end);
         }

@@ -20,8 +20,6 @@ pub(crate) enum Condition {
     Disabled,
     /// The events could not be opened for this region.
     NoDescriptors,
-    /// The counters of `rawpmc run` counted other threads too.
-    OtherThreads,
 }
 
 impl Condition {
@@ -33,7 +31,7 @@ impl Condition {
         match self {
             Self::Reading(condition) => condition.verdict(),
             Self::Multiplexed | Self::NeverAdvanced(_) => Verdict::Unchecked,
-            Self::Evicted | Self::Disabled | Self::NoDescriptors | Self::OtherThreads => Verdict::Invalid,
+            Self::Evicted | Self::Disabled | Self::NoDescriptors => Verdict::Invalid,
         }
     }
 

@@ -3,49 +3,17 @@
 //! The slowest source is read first at the start and last at the end, so that its cost is in no other count.
 
 use nix::sched::sched_getcpu;
-use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::resource::UsageWho;
+use nix::time::ClockId;
 use rawpmc_linux::energy::Meter;
+use rawpmc_linux::usage::Usage;
 use rawpmc_model::Software;
 use rawpmc_model::report::Backend;
 use rawpmc_read::sys::{SyscallReadings, tsc};
 
 use super::backend::Counting;
-use super::other_threads::thread_cpu_time;
 use super::reads::Reads;
 use super::sample::{Condition, Sample};
-
-/// Software events of the calling thread. They come from the kernel's own accounting, which unlike
-/// perf is open to every user and sees context switches without the right to count kernel mode.
-#[derive(Clone, Copy, Debug, Default)]
-struct ThreadUsage {
-    cpu_time: u64,
-    faults: u64,
-    switches: u64,
-}
-
-impl ThreadUsage {
-    fn read(with_cpu_time: bool) -> Self {
-        let mut usage = Self::default();
-        if let Ok(thread) = getrusage(UsageWho::RUSAGE_THREAD) {
-            usage.faults = (thread.minor_page_faults() + thread.major_page_faults()).cast_unsigned();
-            usage.switches =
-                (thread.voluntary_context_switches() + thread.involuntary_context_switches()).cast_unsigned();
-        }
-        // `getrusage` has the CPU time too, but only as of the last timer tick.
-        if with_cpu_time && let Some(time) = thread_cpu_time() {
-            usage.cpu_time = time;
-        }
-        usage
-    }
-
-    fn of(&self, event: Software) -> u64 {
-        match event {
-            Software::TaskClock => self.cpu_time,
-            Software::PageFaults => self.faults,
-            Software::ContextSwitches => self.switches,
-        }
-    }
-}
 
 /// All that one [`Metrics`](super::Metrics) reads by system call.
 #[derive(Default)]
@@ -58,7 +26,7 @@ pub(crate) struct SystemCalls {
     first_software_slot: usize,
     reads_usage: bool,
     reads_cpu_time: bool,
-    usage: [ThreadUsage; 2],
+    usage: [Usage; 2],
     /// The CPU at the end of the region.
     pub cpu: Option<usize>,
     /// The time at both ends, by the kernel's clock. It is read only if the CPUs' TSCs are not in step.
@@ -85,6 +53,11 @@ impl SystemCalls {
         self.reads_usage || self.clock.is_some()
     }
 
+    fn read_usage(&self) -> Usage {
+        let usage = Usage::read(UsageWho::RUSAGE_THREAD);
+        if self.reads_cpu_time { usage.timed_by(ClockId::CLOCK_THREAD_CPUTIME_ID) } else { usage }
+    }
+
     /// The time at both ends in ticks, given the routine's readings of the TSC.
     pub(super) fn times(&self, tsc: [u64; 2]) -> [u64; 2] {
         self.clock.unwrap_or(tsc)
@@ -92,15 +65,15 @@ impl SystemCalls {
 
     /// Adds these counts to a valid sample, and worsens its condition if they show a disturbance.
     pub(super) fn complete(&self, sample: &mut Sample) {
-        let [start, end] = &self.usage;
+        let used = self.usage[1].minus(self.usage[0]);
         for (count, &event) in sample.counts[self.first_software_slot..].iter_mut().zip(&self.software) {
-            *count = end.of(event).wrapping_sub(start.of(event));
+            *count = used.count(event);
         }
         if let Some(fault) = self.reads.as_ref().and_then(|reads| reads.complete(sample)) {
             sample.condition = fault;
         } else if sample.estimated | sample.missing != 0 {
             sample.condition = Condition::Multiplexed;
-        } else if sample.condition == Condition::CLEAN && start.switches != end.switches {
+        } else if sample.condition == Condition::CLEAN && used.count(Software::ContextSwitches) > 0 {
             sample.condition = Condition::SWITCHED;
         }
     }
@@ -114,7 +87,7 @@ impl SyscallReadings for SystemCalls {
             energy.start();
         }
         if self.reads_usage {
-            self.usage[0] = ThreadUsage::read(self.reads_cpu_time);
+            self.usage[0] = self.read_usage();
         }
         self.reads.iter_mut().for_each(Reads::start);
         self.clock.iter_mut().for_each(|clock| clock[0] = tsc::now());
@@ -125,7 +98,7 @@ impl SyscallReadings for SystemCalls {
         self.clock.iter_mut().for_each(|clock| clock[1] = tsc::now());
         self.reads.iter_mut().for_each(Reads::end);
         if self.reads_usage {
-            self.usage[1] = ThreadUsage::read(self.reads_cpu_time);
+            self.usage[1] = self.read_usage();
             self.cpu = sched_getcpu().ok();
         }
         if let Some(energy) = &mut self.energy {

@@ -4,6 +4,7 @@
 //! `rawpmc` crate, which depends on one exact version of this one.
 
 pub mod affinity;
+pub mod all_threads;
 pub mod counters;
 pub mod descriptor;
 pub mod energy;
@@ -22,3 +23,4 @@ pub mod sys;
 pub mod sysfs;
 pub mod task;
 pub mod topology;
+pub mod usage;

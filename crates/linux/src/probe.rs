@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use nix::unistd::gettid;
 use perf_event_open_sys::bindings as abi;
-use rawpmc_model::{Code, Encoding, Error, Event, Origin};
+use rawpmc_model::{Code, Encoding, Error, Event};
 
 pub use crate::sys::provoke::provoke;
 use crate::{affinity, set_up, sys};
@@ -70,27 +70,20 @@ fn note(encoding: Encoding, flags: u64) -> u64 {
 
 /// The event's entry. It is `None` if nobody has asked about the event, as on bare metal.
 fn finding(event: &Event) -> Option<&'static AtomicU64> {
-    let code = encoding_of(event)?.config & CODE;
+    let code = event.encoding()?.config & CODE;
     let mut filled = FINDINGS.iter().take_while(|finding| finding.load(Relaxed) != 0);
     filled.find(|finding| finding.load(Relaxed) & CODE == code)
 }
 
-fn encoding_of(event: &Event) -> Option<Encoding> {
-    match event.source {
-        Origin::Hardware(encoding) => Some(encoding),
-        Origin::Software(_) => None,
-    }
-}
-
 /// Puts the zeros of `event` in doubt until it advances, as resolving it under a hypervisor does.
 pub fn watch(event: &Event) {
-    encoding_of(event).into_iter().for_each(|encoding| _ = note(encoding, ASKED));
+    event.encoding().into_iter().for_each(|encoding| _ = note(encoding, ASKED));
 }
 
 /// Records whether `event` advanced over [`ROUNDS`] of [`provoke`] on a counter of the caller's.
 pub fn conclude(event: &Event, advanced: bool) {
     let flag = if advanced { ADVANCED } else { STOOD_STILL };
-    encoding_of(event).into_iter().for_each(|encoding| _ = note(encoding, flag));
+    event.encoding().into_iter().for_each(|encoding| _ = note(encoding, flag));
 }
 
 /// Whether `event` should have been probed, and perf had no counter for it.
@@ -128,7 +121,7 @@ pub fn unconfirmed_zero(event: &str) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use rawpmc_model::Ring;
+    use rawpmc_model::{Origin, Ring};
 
     use super::*;
 

@@ -24,14 +24,22 @@ fn ids_in(directory: impl AsRef<Path>) -> impl Iterator<Item = Pid> {
 
 /// Whether `thread` is gone, or has begun to exit. perf refuses it from then on.
 pub fn has_ended(thread: Pid) -> bool {
-    const PF_EXITING: u32 = 0x4;
-    // The flags are the seventh field after the name, which is in brackets and may hold any byte.
-    let flags = || {
-        let stat = fs::read(format!("/proc/{thread}/stat")).ok()?;
-        let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-        after_name.split_whitespace().nth(6)?.parse::<u32>().ok()
-    };
-    flags().map_or_else(|| !exists(thread), |flags| flags & PF_EXITING != 0)
+    const PF_EXITING: u64 = 0x4;
+    let flags = stat_field(format!("/proc/{thread}/stat"), 9);
+    flags.map_or_else(|| !exists(thread), |flags| flags & PF_EXITING != 0)
+}
+
+/// When a thread of `process` began, in ticks of the kernel's clock. `None` if there is no such thread.
+pub(crate) fn start_time(process: Pid, thread: Pid) -> Option<u64> {
+    stat_field(format!("/proc/{process}/task/{thread}/stat"), 22)
+}
+
+/// A field of a `stat` file, by its number in `proc_pid_stat(5)`.
+fn stat_field(path: String, number: usize) -> Option<u64> {
+    // The second field is the name, which is in brackets and may hold any byte.
+    let stat = fs::read(path).ok()?;
+    let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    after_name.split_whitespace().nth(number - 3)?.parse().ok()
 }
 
 /// Whether `thread` belongs to this process.

@@ -10,11 +10,11 @@ use std::{error, fmt, thread};
 
 use nix::sched::CpuSet;
 use nix::sys::signal::SigSet;
+use rawpmc_linux::usage::Usage;
 use rawpmc_model::report::text::printable;
 use rawpmc_model::{CpuList, Error};
 
 use super::sys::PreExec;
-use super::usage::{Usage, Words};
 use crate::user::User;
 
 /// A command. By default it inherits everything.
@@ -40,12 +40,12 @@ pub(crate) struct NotStarted {
 }
 
 impl Launch<'_> {
-    /// Gives the child, and what it had used when it called `exec`.
+    /// Gives the child, the time in ticks at which it called `exec`, and what it had used by then.
     pub(super) fn spawn(
         &self,
         signal_mask: SigSet,
         when_ready: Option<WhenReady<'_>>,
-    ) -> anyhow::Result<(Child, Usage)> {
+    ) -> anyhow::Result<(Child, u64, Usage)> {
         let (program, arguments) =
             self.words.split_first().ok_or_else(|| Error::invalid("the command is empty"))?;
         let mut command = Command::new(program);
@@ -80,11 +80,11 @@ impl Launch<'_> {
         });
         let program = printable(&program.to_string_lossy());
         let child = spawned.map_err(|cause| NotStarted { program, cause })?;
-        let mut words = Words::default();
-        reader
-            .read_exact(words.as_flattened_mut())
-            .map_err(|_| Error::unavailable("the command was killed before it began"))?;
-        Ok((child, Usage::from_words(words)))
+        let mut so_far = Vec::new();
+        reader.read_to_end(&mut so_far)?;
+        let killed = |_| Error::unavailable("the command was killed before it began");
+        let (began, usage) = postcard::from_bytes(&so_far).map_err(killed)?;
+        Ok((child, began, usage))
     }
 }
 

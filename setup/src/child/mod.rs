@@ -4,11 +4,9 @@ mod launch;
 mod orphans;
 mod signals;
 mod sys;
-mod usage;
 mod waiter;
 
 pub(crate) use launch::{Launch, NotStarted};
 pub(crate) use signals::DeferredSignals;
 pub(crate) use sys::is_ignored;
-pub(crate) use usage::Usage;
-pub(crate) use waiter::{Ending, Waiter};
+pub(crate) use waiter::{Ended, Ending, Waiter};

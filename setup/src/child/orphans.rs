@@ -9,9 +9,8 @@ use nix::sys::prctl::set_child_subreaper;
 use nix::sys::resource::UsageWho;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpid};
+use rawpmc_linux::usage::Usage;
 use rawpmc_model::report::text::printable;
-
-use super::usage::Usage;
 
 #[derive(Default)]
 pub(super) struct Orphans {
@@ -36,7 +35,7 @@ impl Orphans {
     /// Reaps the orphans that have ended, as `init` would. A script may be waiting for them to vanish.
     pub(super) fn reap(&mut self, command: Pid) -> nix::Result<()> {
         for orphan in self.all().into_iter().filter(|&child| child != command) {
-            let before = Usage::read(UsageWho::RUSAGE_CHILDREN)?;
+            let before = Usage::read(UsageWho::RUSAGE_CHILDREN);
             match waitpid(orphan, Some(WaitPidFlag::WNOHANG | WaitPidFlag::__WALL)) {
                 Ok(WaitStatus::StillAlive) => continue,
                 // `nix` has no name for a real-time signal that ended it.
@@ -44,7 +43,7 @@ impl Orphans {
                 Err(errno) => return Err(errno),
             }
             if !self.earlier.remove(&orphan) {
-                self.usage.add(Usage::read(UsageWho::RUSAGE_CHILDREN)?.since(before));
+                self.usage = self.usage.plus(Usage::read(UsageWho::RUSAGE_CHILDREN).minus(before));
             }
         }
         Ok(())

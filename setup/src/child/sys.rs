@@ -16,8 +16,9 @@ use nix::sys::prctl::set_pdeathsig;
 use nix::sys::resource::UsageWho;
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::unistd::Pid;
+use rawpmc_linux::usage::Usage;
+use rawpmc_read::sys::tsc;
 
-use super::usage::Usage;
 use crate::user::User;
 
 /// What the child does between `fork` and `exec`.
@@ -25,7 +26,7 @@ pub(super) struct PreExec {
     pub(super) user: Option<User>,
     pub(super) cpus: Option<CpuSet>,
     pub(super) signal_mask: SigSet,
-    /// Takes the [`Usage`] so far, which is not the command's.
+    /// Takes the time in ticks, and the [`Usage`] so far, which is not the command's.
     pub(super) report: PipeWriter,
     /// A socket on which the child says that it is ready and waits for an answer, and the parent's end of it.
     pub(super) handshake: Option<(UnixStream, RawFd)>,
@@ -52,7 +53,9 @@ impl PreExec {
             // As late as can be, since those CPUs count whatever runs on them.
             sched_setaffinity(Pid::from_raw(0), cpus)?;
         }
-        (&self.report).write_all(Usage::read(UsageWho::RUSAGE_SELF)?.to_words().as_flattened())
+        let (so_far, mut room) = ((tsc::now(), Usage::read(UsageWho::RUSAGE_SELF)), [0; 64]);
+        (&self.report)
+            .write_all(postcard::to_slice(&so_far, &mut room).map_err(|_| io::ErrorKind::StorageFull)?)
     }
 }
 

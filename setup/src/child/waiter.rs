@@ -16,11 +16,12 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 use rawpmc_linux::affinity;
+use rawpmc_linux::usage::Usage;
 use rawpmc_model::{Code, CpuList, Reason};
+use rawpmc_read::sys::tsc;
 
 use super::launch::{Launch, WhenReady};
 use super::orphans::Orphans;
-use super::usage::Usage;
 use super::{signals, sys};
 
 /// Starts a command and waits for it. Once a waiter exists, no signal that can be caught ends this process,
@@ -36,7 +37,21 @@ pub(crate) struct Waiter {
 
 struct Running {
     child: Child,
+    /// The time of its `exec`, in ticks.
+    began: u64,
     before_exec: Usage,
+}
+
+/// A command that has ended.
+pub(crate) struct Ended {
+    pub(crate) ending: Ending,
+    /// Its first process, and where that was last allowed to run.
+    pub(crate) process: Pid,
+    pub(crate) last_cpus: Option<CpuList>,
+    /// The time from its `exec` on.
+    pub(crate) ticks: u64,
+    /// What it used in that time, together with all of its descendants that have ended.
+    pub(crate) usage: Usage,
 }
 
 impl Running {
@@ -86,8 +101,8 @@ impl Waiter {
         when_ready: Option<WhenReady<'_>>,
     ) -> anyhow::Result<()> {
         self.orphans.adopt_next();
-        let (child, before_exec) = launch.spawn(self.original_mask, when_ready)?;
-        self.running = Some(Running { child, before_exec });
+        let (child, began, before_exec) = launch.spawn(self.original_mask, when_ready)?;
+        self.running = Some(Running { child, began, before_exec });
         Ok(())
     }
 
@@ -143,29 +158,17 @@ impl Waiter {
         }
     }
 
-    /// The command's first process. Ask before [`finish`](Self::finish).
-    pub(crate) fn command(&self) -> Option<Pid> {
-        self.running.as_ref().map(Running::pid)
-    }
-
-    /// Where the command's first thread may run, or last could. Ask before [`finish`](Self::finish).
-    pub(crate) fn cpus(&self) -> Option<CpuList> {
-        affinity::allowed(self.command()?).ok()
-    }
-
-    /// Waits for the command, if there is one. Gives what it used from its `exec` on, together with
-    /// all of its descendants that have ended.
-    pub(crate) fn finish(&mut self) -> anyhow::Result<(Ending, Usage)> {
-        let Some(mut running) = self.running.take() else { return Ok((Ending::SUCCESS, Usage::default())) };
-        // The time runs from the `exec` alone.
-        let earlier_children = Usage::read(UsageWho::RUSAGE_CHILDREN)?.without_time();
+    /// Waits for the command. `None` if there is none.
+    pub(crate) fn finish(&mut self) -> anyhow::Result<Option<Ended>> {
+        let Some(mut running) = self.running.take() else { return Ok(None) };
+        let (process, last_cpus) = (running.pid(), affinity::allowed(running.pid()).ok());
+        let earlier_children = Usage::read(UsageWho::RUSAGE_CHILDREN);
         let ending = Ending::from(running.child.wait()?);
-        let mut usage =
-            Usage::read(UsageWho::RUSAGE_CHILDREN)?.since(earlier_children).since(running.before_exec);
-        self.orphans.reap(running.pid())?;
-        usage.add(self.orphans.usage);
+        let ticks = tsc::now().saturating_sub(running.began);
+        let usage = Usage::read(UsageWho::RUSAGE_CHILDREN).minus(earlier_children).minus(running.before_exec);
+        self.orphans.reap(process)?;
         self.left_running = self.orphans.leave_behind();
-        Ok((ending, usage))
+        Ok(Some(Ended { ending, process, last_cpus, ticks, usage: usage.plus(self.orphans.usage) }))
     }
 
     /// Why the figures of the command that has finished are only a part, if processes of it still run.

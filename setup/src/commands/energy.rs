@@ -138,7 +138,7 @@ fn run_timeline(args: &Args) -> anyhow::Result<ExitCode> {
     let wait = |time, has_failed| if has_failed && command.is_none() { Ok(false) } else { waiter.wait(time) };
     let mut report = act_as(user, || Ok(timeline.run(args.duration, wait)))??;
     report.command = command;
-    let status = waiter.finish()?.0.status();
+    let status = waiter.finish()?.map_or(ExitCode::SUCCESS, |ended| ended.ending.status());
     if let Some(reason) = waiter.left_running() {
         let energies = report.regions.iter_mut().flat_map(|region| &mut region.energy);
         energies.for_each(|energy| energy.marks.insert(0, reason.clone()));

@@ -1,7 +1,7 @@
 //! `rawpmc run`.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -37,15 +37,18 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let user = args.options.user()?;
     let output = args.output.as_deref().map(expand_path).transpose()?;
     act_as(user.as_ref(), || check_outputs(&output))?;
-    let Measured { report, ending, .. } =
-        match run::measure(&[&args.command], &args.options, user.as_ref(), None) {
-            Ok(mut measured) => measured.remove(0),
-            Err(error) => {
-                let not_started = error.downcast::<NotStarted>()?;
-                tell(format_args!("error: {not_started}"));
-                return Ok(not_started.status());
-            }
-        };
+    let mut options = args.options.clone();
+    let is_for_people = io::stderr().is_terminal() || matches!(args.format, None | Some(Format::Table));
+    options.is_quiet = output.is_none() && !is_for_people;
+    let Measured { report, ending, .. } = match run::measure(&[&args.command], &options, user.as_ref(), None)
+    {
+        Ok(mut measured) => measured.remove(0),
+        Err(error) => {
+            let not_started = error.downcast::<NotStarted>()?;
+            tell(format_args!("error: {not_started}"));
+            return Ok(not_started.status());
+        }
+    };
     let is_delivered = match (report, output) {
         (Some(report), Some(path)) => save(report, &path, args.format, user.as_ref()),
         (Some(report), None) => {

@@ -3,7 +3,7 @@
 use rawpmc_model::Error;
 use rawpmc_model::names::TOTAL;
 use rawpmc_model::report::Region;
-use rawpmc_model::report::combine::{Combine, Part, Recounts, combine, grouped};
+use rawpmc_model::report::combine::{Combine, Part, combine, grouped};
 
 use crate::results::Loaded;
 
@@ -22,18 +22,16 @@ pub(super) fn processes(saved: &[Loaded]) -> Result<Vec<Region>, Error> {
 }
 
 /// One run's regions, each with the events of all its passes.
-pub(super) fn passes(passes: &[Vec<Region>], recounts: &Recounts) -> Vec<Region> {
+pub(crate) fn passes(passes: &[Vec<Region>]) -> Vec<Region> {
     let join = |group: Vec<(usize, &Region)>| {
         let parts = Vec::from_iter(group.iter().map(|&(_, region)| Part::new("a pass", region)));
-        let mut joined = combine(&parts, Combine::Passes(passes.len())).expect("passes are not added up");
-        joined.values.extend(group.iter().flat_map(|&(pass, region)| recounts.values(pass, region)));
-        joined
+        combine(&parts, Combine::Passes(passes.len())).expect("passes are not added up")
     };
     grouped(passes).map(join).collect()
 }
 
 /// The regions of all runs, whose calls add up.
-pub(super) fn runs(runs: &[Vec<Region>]) -> Result<Vec<Region>, Error> {
+pub(crate) fn runs(runs: &[Vec<Region>]) -> Result<Vec<Region>, Error> {
     if let [only] = runs {
         return Ok(only.clone());
     }
@@ -47,9 +45,9 @@ pub(super) fn runs(runs: &[Vec<Region>]) -> Result<Vec<Region>, Error> {
 
 #[cfg(test)]
 mod tests {
+    use rawpmc_model::Code;
     use rawpmc_model::names::INSTRUCTIONS;
     use rawpmc_model::report::{Energy, TIME, Value, Verdict};
-    use rawpmc_model::{Code, Formula};
 
     use super::*;
 
@@ -73,7 +71,7 @@ mod tests {
         for (second, verdict) in [(101_000, "clean"), (101_001, "unchecked"), (98_000, "unchecked")] {
             let both =
                 [counted(&[(INSTRUCTIONS, 100_000), ("a", 1)]), counted(&[(INSTRUCTIONS, second), ("b", 2)])];
-            let joined = &passes(&both, &Recounts::default())[0];
+            let joined = &passes(&both)[0];
             assert_eq!(joined.verdict_counts(), verdict);
             assert_eq!(["a", "b"].map(|name| total(joined, name)), [Some(1), Some(2)]);
         }
@@ -81,26 +79,7 @@ mod tests {
 
     #[test]
     fn a_region_that_one_pass_lacks_is_unchecked() {
-        assert_eq!(
-            passes(&[Vec::new(), counted(&[("a", 1)])], &Recounts::default())[0].verdict_counts(),
-            "unchecked"
-        );
-    }
-
-    #[test]
-    fn each_formula_takes_all_its_counts_from_its_own_pass() {
-        let formula = |name: &str| Formula {
-            name: name.into(),
-            expression: format!("{name} / cycles").into(),
-            ..Formula::default()
-        };
-        let formulas = [formula("idle"), formula("stalls")];
-        let both =
-            [counted(&[("cycles", 400), ("idle", 100)]), counted(&[("cycles", 1000), ("stalls", 500)])];
-        let recounts = Recounts::of(&both, &formulas);
-        let joined = &passes(&both, &recounts)[0];
-        let count = |name: &str| total(joined, name).map(|count| count as f64);
-        assert_eq!(formulas.map(|it| recounts.applied_to(&it).evaluate(&count)), [Some(0.25), Some(0.5)]);
+        assert_eq!(passes(&[Vec::new(), counted(&[("a", 1)])])[0].verdict_counts(), "unchecked");
     }
 
     #[test]
@@ -109,13 +88,13 @@ mod tests {
             let energy = vec![Energy { domain: "package".into(), joules, ..Energy::default() }];
             vec![Region { energy, ..counted(&[(TIME, time)]).remove(0) }]
         };
-        let joined = &passes(&[pass(1, 40.0), pass(2, 80.0)], &Recounts::default())[0];
+        let joined = &passes(&[pass(1, 40.0), pass(2, 80.0)])[0];
         assert_eq!((total(joined, TIME), joined.energy[0].joules), (Some(1), 40.0));
     }
 
     #[test]
     fn an_invalid_pass_loses_only_its_own_events() {
-        let joined = &passes(&[invalid(&[("a", 1)]), counted(&[("b", 2)])], &Recounts::default())[0];
+        let joined = &passes(&[invalid(&[("a", 1)]), counted(&[("b", 2)])])[0];
         assert_eq!((total(joined, "a"), total(joined, "b")), (None, Some(2)));
         assert_eq!(joined.verdict_counts(), "unchecked");
         assert!(joined.why_absent("a").is_some() && joined.reasons[0].cause == "perf was here");

@@ -12,10 +12,12 @@ use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::sys::environment::variable;
 use rawpmc_model::Error;
 
+use super::server::Server;
 use crate::results::{Loaded, load};
 use crate::user::{User, act_as};
 
 const SETTINGS: &str = "counters";
+const SOCKET: &str = "socket";
 const MAKE_ROOM: &str = "set TMPDIR to a directory that has room";
 
 pub(super) struct Exchange<'a> {
@@ -55,6 +57,17 @@ impl<'a> Exchange<'a> {
             (RunSettings::OUTPUT_VARIABLE, Some(OsString::from_vec(pattern))),
             (RunSettings::VARIABLE, settings.map(|_| path.into())),
         ])
+    }
+
+    /// A new socket for the next execution. `None` if the directory's name is too long for one, and the threads
+    /// then open their events themselves.
+    pub(super) fn listen(&self) -> Option<Server> {
+        let path = self.directory.join(SOCKET);
+        let replace = || {
+            let _ = fs::remove_file(&path);
+            Ok(Server::listen(&path).ok())
+        };
+        act_as(self.user, replace).ok()?
     }
 
     fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {

@@ -4,15 +4,23 @@ use std::ffi::OsString;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rawpmc_linux::affinity::RUN_CPUS;
-use rawpmc_linux::energy::Totals;
+use rawpmc_linux::energy::{SensorRequest, Sensors, Totals};
+use rawpmc_linux::options::Options;
 use rawpmc_model::report::{Region, Value, Verdict};
-use rawpmc_model::{Error, Event, Origin};
+use rawpmc_model::{CpuList, Error, Event, Origin, Software};
+use rawpmc_read::sys::tsc;
 
+use super::exchange::Exchange;
+use super::input::Replay;
 use super::launcher::{Finished, Launcher};
+use super::options::RunOptions;
+use super::passes::Kinds;
 use super::perf;
 use super::plan::{Method, Plan};
 use super::task_check::TaskCheck;
-use crate::child::{Ending, Launch};
+use crate::child::{Ending, Launch, Waiter};
+use crate::control::{self, State};
+use crate::machine::{Host, Machine};
 use crate::user::User;
 
 pub(super) struct Executor<'a> {
@@ -32,21 +40,62 @@ pub(super) struct Execution {
     pub(super) spoils_regions: bool,
 }
 
-impl Executor<'_> {
+impl<'a> Executor<'a> {
+    /// From here on a signal waits until the machine has been put back.
+    pub(super) fn new(
+        options: &RunOptions,
+        user: Option<&'a User>,
+        kinds: Kinds,
+        discards_output: bool,
+    ) -> anyhow::Result<Self> {
+        let wanted = options.counting()?;
+        let (waiter, exchange) = (Waiter::new()?, Exchange::new(user)?);
+        if let Err(cause) = clear_leftovers() {
+            Host.note(&cause.reason().to_string());
+        }
+        let plan = Plan::new(options, &wanted, kinds)?;
+        // Measuring the TSC's frequency may sleep, which must not happen in an execution.
+        tsc::hertz();
+        // `package` is the socket of the first of the measured CPUs.
+        let cpu = plan.cpus.as_ref().and_then(|cpus| cpus.iter().next());
+        let launcher = Launcher {
+            sensors: options.energy.then(|| Sensors::open(&SensorRequest { cpu, ..SensorRequest::MACHINE })),
+            tables: wanted.tables.clone(),
+            input: None,
+            replay: Replay::Same,
+            discards_output,
+            waiter,
+            exchange,
+            user,
+        };
+        Ok(Self {
+            software: software_events(&plan, &wanted),
+            plan,
+            launcher,
+            progress: ProgressBar::hidden(),
+        })
+    }
+
+    /// Shows the progress of this many executions. The bar shows only on a terminal, and only between executions,
+    /// since the command may write there too.
+    pub(super) fn expect(&mut self, executions: u64) {
+        let style = || ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left");
+        self.progress = match executions {
+            ..2 => ProgressBar::hidden(),
+            _ => ProgressBar::new(executions).with_style(style().expect("the template is well formed")),
+        };
+    }
+
     /// Executes `words`, and counts `pass` for the whole command and for its regions.
     pub(super) fn count(&mut self, words: &[OsString], pass: usize) -> anyhow::Result<Execution> {
         let Self { plan, launcher, .. } = self;
         let (mut total, finished, tasks) = match &mut plan.method {
             Method::Perf(passes) => {
-                let (mut events, settings, mut descriptors) = passes.open(pass)?;
-                if is_stranger(launcher.user)? {
-                    // The command's regions then need passes of their own.
-                    descriptors.clear();
-                }
+                let (mut events, settings) = passes.open(pass)?;
                 let launch = launcher.prepare(words, Some(settings))?;
                 let mut tasks = TaskCheck::for_perf(plan.backend);
-                let finished = launcher.measure(&launch, &mut events, &mut tasks)?;
-                (perf::total(&events, &finished), finished, tasks)
+                let finished = launcher.measure(launch, &mut events, &mut tasks)?;
+                (perf::total(&events, &finished, plan.is_multiplexed), finished, tasks)
             }
             // The command gets no settings, because its regions read the same registers by themselves.
             Method::Raw(passes) => {
@@ -54,13 +103,13 @@ impl Executor<'_> {
                 let mut launch = Launch { cpus: plan.cpus.as_ref(), ..launcher.prepare(words, None)? };
                 launch.environment.push((RUN_CPUS, Some(counters.cpus().to_string().into())));
                 let mut tasks = TaskCheck::for_raw(&counters.cpus(), &plan.whole)?;
-                let finished = launcher.measure(&launch, &mut counters, &mut tasks)?;
+                let finished = launcher.measure(launch, &mut counters, &mut tasks)?;
                 (counters.total(&finished)?, finished, tasks)
             }
         };
-        let Finished { energy, usage, ending, process, .. } = finished;
+        let Finished { energy, command, .. } = finished;
         let spoils_regions = total.is_invalid();
-        tasks.judge(process, &usage, &mut total);
+        tasks.judge(&command, &mut total);
         if let Some(reason) = launcher.waiter.left_running() {
             total.downgrade(Verdict::Unchecked, &reason);
         }
@@ -68,23 +117,12 @@ impl Executor<'_> {
         if !total.is_invalid() {
             for event in &self.software {
                 let Origin::Software(software) = event.source else { continue };
-                let count = usage.count(software);
+                let count = command.usage.count(software);
                 total.values.push(Value::single(&event.name, &event.label, count, count));
             }
-            total.push_times(usage.ticks, usage.ticks);
+            total.push_times(command.ticks, command.ticks);
         }
-        Ok(Execution { total, ending, energy, spoils_regions })
-    }
-
-    /// Executes `words`, and leaves the counters of `pass` to its regions. With `-c` they never need that.
-    pub(super) fn count_regions(
-        &mut self,
-        words: &[OsString],
-        pass: usize,
-    ) -> anyhow::Result<Option<Ending>> {
-        let Method::Perf(passes) = &self.plan.method else { return Ok(None) };
-        let launch = self.launcher.prepare(words, Some(passes.for_regions_alone(pass)))?;
-        self.launcher.execute(&launch).map(Some)
+        Ok(Execution { total, ending: command.ending, energy, spoils_regions })
     }
 }
 
@@ -97,18 +135,26 @@ pub(super) fn set_energy(total: &mut Region, energy: &Totals) {
     total.energy = figures;
 }
 
-/// Whether the command's user is neither this process's nor the one who called `sudo`. Descriptors that
-/// root has opened would let such a user count what `perf_event_paranoid` forbids, this process included.
-fn is_stranger(user: Option<&User>) -> Result<bool, Error> {
-    let Some(user) = user else { return Ok(false) };
-    Ok(User::sudo_caller()?.is_none_or(|caller| caller.uid() != user.uid()))
+/// Releases the CPUs of a `run` that was killed.
+fn clear_leftovers() -> Result<(), Error> {
+    let all = control::status(&Host, None)?.cpus.into_iter();
+    let left: CpuList =
+        all.filter(|status| status.state == State::Abandoned).map(|status| status.cpu).collect();
+    if left.is_empty() {
+        return Ok(());
+    }
+    if !Host.is_root() {
+        let cause = format!("a `rawpmc run` was killed before it released CPU {left}");
+        return Err(Error::unavailable(cause).with_cure("sudo rawpmc reset"));
+    }
+    Host.note(&format!("undoing what an unfinished `rawpmc run` changed on CPU {left}"));
+    control::reset(&Host, Some(&left), false).map(drop)
 }
 
-/// The bar shows only on a terminal, and only between executions, since the command may write there too.
-pub(super) fn progress_bar(executions: u64) -> ProgressBar {
-    if executions < 2 {
-        return ProgressBar::hidden();
+/// The software events that were named. If no event was, it is all of them, because they cost nothing.
+fn software_events(plan: &Plan, wanted: &Options) -> Vec<Event> {
+    if !wanted.names_events() {
+        return Software::ALL.map(Software::event).into();
     }
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left");
-    ProgressBar::new(executions).with_style(style.expect("the template is well formed"))
+    plan.whole.events.iter().filter(|event| !event.is_hardware()).cloned().collect()
 }

@@ -4,18 +4,18 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use nix::unistd::Pid;
+use rawpmc_linux::all_threads::link;
 use rawpmc_linux::energy::{Sensors, Totals};
 use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::source::{Interval, Sample, Source};
-use rawpmc_model::CpuList;
 use rawpmc_read::sys::tsc;
 
 use super::exchange::Exchange;
 use super::input::{Input, Replay};
 use super::options::RunOptions;
+use super::server::{Answering, Server};
 use super::task_check::TaskCheck;
-use crate::child::{Ending, Launch, Usage, Waiter};
+use crate::child::{Ended, Launch, Waiter};
 use crate::user::User;
 
 /// The longest wait for the command without a look at the counters.
@@ -38,12 +38,8 @@ pub(super) struct Launcher<'a> {
 pub(super) struct Finished {
     pub(super) sample: Sample,
     pub(super) energy: Option<Totals>,
-    pub(super) usage: Usage,
-    pub(super) ending: Ending,
-    /// The command's first process.
-    pub(super) process: Option<Pid>,
-    /// Where that process was allowed to run when it ended.
-    pub(super) last_cpus: Option<CpuList>,
+    /// Its usage is without the library's own work.
+    pub(super) command: Ended,
 }
 
 impl<'a> Launcher<'a> {
@@ -71,20 +67,16 @@ impl<'a> Launcher<'a> {
         Ok(Launch { words, user: self.user, cpus: None, environment, discards_output: self.discards_output })
     }
 
-    /// Executes the command, and measures nothing.
-    pub(super) fn execute(&mut self, launch: &Launch<'_>) -> anyhow::Result<Ending> {
-        self.waiter.start(launch)?;
-        while self.waiter.wait(POLL)? {}
-        Ok(self.waiter.finish()?.0)
-    }
-
-    /// Executes the command between two snapshots of `source`, and keeps `tasks` up to date meanwhile.
+    /// Executes the command between two snapshots of `source`, and meanwhile answers its threads and keeps
+    /// `tasks` up to date.
     pub(super) fn measure(
         &mut self,
-        launch: &Launch<'_>,
-        source: &mut impl Source,
+        mut launch: Launch<'_>,
+        source: &mut (impl Source + Answering),
         tasks: &mut TaskCheck,
     ) -> anyhow::Result<Finished> {
+        let mut server = self.exchange.listen();
+        launch.environment.push((link::VARIABLE, server.as_ref().map(|server| server.path().into())));
         let gaps = [source.longest_gap(), self.sensors.as_ref().and_then(Source::longest_gap)];
         let pause = gaps.into_iter().flatten().fold(POLL, Duration::min);
         let mut energy = self.sensors.as_mut().map(TimedEnergy::new);
@@ -92,11 +84,17 @@ impl<'a> Launcher<'a> {
 
         counts.start(source);
         match &mut energy {
-            Some(energy) => self.waiter.start_with(launch, Some(&mut || energy.start()))?,
-            None => self.waiter.start(launch)?,
+            Some(energy) => self.waiter.start_with(&launch, Some(&mut || energy.start()))?,
+            None => self.waiter.start(&launch)?,
         }
-        while self.waiter.wait_for(&tasks.descriptors(), pause)? {
+        loop {
+            let mut watched = tasks.descriptors();
+            watched.extend(server.iter().flat_map(Server::descriptors));
+            if !self.waiter.wait_for(&watched, pause)? {
+                break;
+            }
             tasks.update();
+            server.iter_mut().for_each(|server| server.serve(source, tasks.has_one_thread()));
             // A snapshot interrupts the command, so it is taken only of counters that can wrap.
             if source.longest_gap().is_some() {
                 counts.end(source);
@@ -104,15 +102,15 @@ impl<'a> Launcher<'a> {
             energy.iter_mut().for_each(TimedEnergy::end);
         }
         energy.iter_mut().for_each(TimedEnergy::end);
-        let (process, last_cpus) = (self.waiter.command(), self.waiter.cpus());
-        let (ending, mut usage) = self.waiter.finish()?;
+        let mut command = self.waiter.finish()?.expect("the command was started");
         counts.end(source);
 
         let energy = energy.and_then(|TimedEnergy { sensors, interval, ticks: [start, end] }| {
-            usage.ticks = end.saturating_sub(start);
+            command.ticks = end.saturating_sub(start);
             interval.sample(sensors).energy
         });
-        Ok(Finished { sample: counts.sample(source), energy, usage, ending, process, last_cpus })
+        command.usage = command.usage.minus(server.map(|server| server.own_usage).unwrap_or_default());
+        Ok(Finished { sample: counts.sample(source), energy, command })
     }
 }
 

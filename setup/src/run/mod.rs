@@ -3,7 +3,7 @@
 //! An *execution* starts the command once. A *pass* is a set of events that fit the counters together,
 //! and a *run* is one execution for each pass.
 
-mod combine;
+pub(crate) mod combine;
 mod exchange;
 mod executor;
 mod input;
@@ -17,6 +17,9 @@ mod passes;
 mod perf;
 mod plan;
 mod raw;
+mod server;
+#[expect(dead_code)]
+mod session;
 mod straying;
 mod subject;
 mod task_check;
@@ -25,22 +28,16 @@ use std::ffi::OsString;
 use std::ops::Range;
 use std::time::Instant;
 
-use rawpmc_linux::energy::{SensorRequest, Sensors};
-use rawpmc_linux::options::Options;
 use rawpmc_model::report::Report;
-use rawpmc_model::{CpuList, Error, Event, Software};
-use rawpmc_read::sys::tsc;
 
-use self::exchange::Exchange;
 use self::executor::Executor;
-use self::input::Replay;
-use self::launcher::Launcher;
 pub(crate) use self::more::MoreRuns;
 pub(crate) use self::options::RunOptions;
-use self::plan::Plan;
+use self::passes::Kinds;
+#[expect(unused_imports)]
+pub(crate) use self::session::{Round, Session};
 use self::subject::Subject;
-use crate::child::{Ending, Waiter};
-use crate::control::{self, State};
+use crate::child::Ending;
 use crate::machine::{Host, Machine};
 use crate::user::User;
 
@@ -61,33 +58,17 @@ pub(crate) fn measure(
     user: Option<&User>,
     more: Option<MoreRuns<'_>>,
 ) -> anyhow::Result<Vec<Measured>> {
-    let wanted = options.counting()?;
     let (warm_up, mut repeat) = (options.warm_up.unwrap_or(0), options.repeat.unwrap_or(1));
-    // From here on a signal waits until the machine has been put back.
-    let waiter = Waiter::new()?;
-    let exchange = Exchange::new(user)?;
-    if let Err(cause) = clear_leftovers() {
-        Host.note(&cause.reason().to_string());
+    let mut executor = Executor::new(options, user, Kinds::Any, commands.len() > 1)?;
+    let passes = executor.plan.passes;
+    if passes > 1 && !options.is_quiet {
+        let cure = if executor.plan.cpus.is_none() { "; --once gives estimates from one" } else { "" };
+        Host.note(&format!(
+            "the events do not fit together, so each run executes the command {passes} times{cure}"
+        ));
     }
-    let plan = Plan::new(options, &wanted)?;
-    // Measuring the TSC's frequency may sleep, which must not happen in an execution.
-    tsc::hertz();
-    more.inspect(|more| more.announce(warm_up, repeat, plan.passes));
-    let executions = (u64::from(warm_up) + u64::from(repeat) * plan.passes as u64) * commands.len() as u64;
-    // `package` is the socket of the first of the measured CPUs.
-    let cpu = plan.cpus.as_ref().and_then(|cpus| cpus.iter().next());
-    let launcher = Launcher {
-        sensors: options.energy.then(|| Sensors::open(&SensorRequest { cpu, ..SensorRequest::MACHINE })),
-        tables: wanted.tables.clone(),
-        discards_output: commands.len() > 1,
-        input: None,
-        replay: Replay::Same,
-        waiter,
-        exchange,
-        user,
-    };
-    let (software, progress) = (software_events(&plan, &wanted), executor::progress_bar(executions));
-    let mut executor = Executor { plan, launcher, software, progress };
+    more.inspect(|more| more.announce(warm_up, repeat, passes));
+    executor.expect((u64::from(warm_up) + u64::from(repeat) * passes as u64) * commands.len() as u64);
     let subject = |words| Subject::new(words, options.ignore_failure, &executor.plan.whole.formulas);
     let mut subjects: Vec<_> = commands.iter().copied().map(subject).collect();
     let mut make_runs = || -> anyhow::Result<()> {
@@ -95,13 +76,12 @@ pub(crate) fn measure(
         take_turns(&mut executor, &mut subjects, warm_up, 0..warm_up + repeat)?;
         while let Some(more) = more.filter(|_| subjects.iter().all(|subject| !subject.is_stopped)) {
             let added = more.allowed(repeat, start.elapsed());
-            let report =
-                |subject: &Subject<'_>| subject.report(&executor, wanted.request().ring, repeat).transpose();
+            let report = |subject: &Subject<'_>| subject.report(&executor, repeat).transpose();
             if added == 0 || !(more.are_needed)(subjects.iter().filter_map(report).collect::<Result<_, _>>()?)
             {
                 break;
             }
-            executor.progress.inc_length(u64::from(added) * (executor.plan.passes * subjects.len()) as u64);
+            executor.progress.inc_length(u64::from(added) * (passes * subjects.len()) as u64);
             take_turns(&mut executor, &mut subjects, warm_up, warm_up + repeat..warm_up + repeat + added)?;
             repeat += added;
         }
@@ -113,7 +93,7 @@ pub(crate) fn measure(
 
     let measured = |subject: &Subject<'_>| {
         let (ending, is_stopped) = (subject.ending, subject.is_stopped);
-        Ok(Measured { report: subject.report(&executor, wanted.request().ring, repeat)?, ending, is_stopped })
+        Ok(Measured { report: subject.report(&executor, repeat)?, ending, is_stopped })
     };
     subjects.iter().map(measured).collect()
 }
@@ -140,28 +120,4 @@ fn take_turns(
         }
     }
     Ok(())
-}
-
-/// Releases the CPUs of a `run` that was killed.
-fn clear_leftovers() -> Result<(), Error> {
-    let all = control::status(&Host, None)?.cpus.into_iter();
-    let left: CpuList =
-        all.filter(|status| status.state == State::Abandoned).map(|status| status.cpu).collect();
-    if left.is_empty() {
-        return Ok(());
-    }
-    if !Host.is_root() {
-        let cause = format!("a `rawpmc run` was killed before it released CPU {left}");
-        return Err(Error::unavailable(cause).with_cure("sudo rawpmc reset"));
-    }
-    Host.note(&format!("undoing what an unfinished `rawpmc run` changed on CPU {left}"));
-    control::reset(&Host, Some(&left), false).map(drop)
-}
-
-/// The software events that were named. If no event was, it is all of them, because they cost nothing.
-fn software_events(plan: &Plan, wanted: &Options) -> Vec<Event> {
-    if !wanted.names_events() {
-        return Software::ALL.map(Software::event).into();
-    }
-    plan.whole.events.iter().filter(|event| !event.is_hardware()).cloned().collect()
 }

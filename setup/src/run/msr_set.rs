@@ -5,16 +5,20 @@ use std::time::Duration;
 
 use nix::unistd::gettid;
 use rawpmc_linux::affinity::{self, Confinement};
+use rawpmc_linux::all_threads::ThreadId;
+use rawpmc_linux::all_threads::link::Question;
 use rawpmc_linux::perf::Count;
 use rawpmc_linux::source::{Column, Extent, Sample, Source, region_of_one_call};
+use rawpmc_model::names::TOTAL;
 use rawpmc_model::record::generation_path;
 use rawpmc_model::report::{Region, Verdict};
 use rawpmc_model::{Code, CpuList, Error, Event, Reason, Ring, Software};
 
 use super::launcher::Finished;
+use super::server::{Answer, Answering};
 use super::straying::StrayingCheck;
+use crate::child::Ended;
 use crate::control::lease::Lease;
-use rawpmc_model::names::TOTAL;
 
 /// The counters of one execution.
 pub(super) struct MsrSet<'a> {
@@ -43,8 +47,10 @@ struct WrappingCounter {
     mask: u64,
     /// The register's value at the last snapshot.
     last: Option<u64>,
-    /// The increase since the first snapshot.
+    /// The increase since the first snapshot, less the library's own work.
     total: u64,
+    /// The total when the library began work that is to be left out.
+    before_work: Option<u64>,
     has_jumped: bool,
 }
 
@@ -56,6 +62,7 @@ impl<'a> MsrSet<'a> {
                 mask: u64::MAX >> (64 - placed.programmed.width),
                 last: None,
                 total: 0,
+                before_work: None,
                 has_jumped: false,
             });
             CpuCounts { cpu, generation: generation_of(cpu), counters: counters.collect() }
@@ -80,7 +87,7 @@ impl<'a> MsrSet<'a> {
     pub(super) fn total(mut self, finished: &Finished) -> Result<Region, Error> {
         self.failure.take().map_or(Ok(()), Err)?;
         let saw_other_task = self.saw_other_task || self.sees_other_task()?;
-        let Finished { usage, last_cpus, .. } = finished;
+        let Ended { usage, last_cpus, .. } = &finished.command;
         let mut sample = finished.sample.clone();
         let mut switched =
             |code: Code, cause| sample.disturbances.push((Verdict::Switched, code.because(cause)));
@@ -189,6 +196,27 @@ impl Source for MsrSet<'_> {
     /// This is often enough to see every wrap. Each snapshot interrupts the measured CPUs.
     fn longest_gap(&self) -> Option<Duration> {
         Some(Duration::from_secs(1))
+    }
+}
+
+impl Answering for MsrSet<'_> {
+    /// The registers count every thread of their CPU. So the library's work can be told from the program's only
+    /// while the command has one thread.
+    fn answer(&mut self, question: Question, _: ThreadId, is_alone: bool) -> Result<Answer, Error> {
+        let is_beginning = match question {
+            Question::BeginWork { .. } => true,
+            Question::EndWork(_) => false,
+            _ => return Err(Error::unavailable("`rawpmc run -c` opens no perf events")),
+        };
+        if is_alone {
+            self.failure = self.failure.take().or_else(|| self.update().err());
+        }
+        for counter in self.cpus.iter_mut().flat_map(|cpu| &mut cpu.counters) {
+            let before = counter.before_work.take().filter(|_| is_alone && !is_beginning);
+            counter.total = before.unwrap_or(counter.total);
+            counter.before_work = (is_alone && is_beginning).then_some(counter.total);
+        }
+        Ok(Answer::Done)
     }
 }
 

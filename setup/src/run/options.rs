@@ -31,6 +31,12 @@ pub(crate) struct RunOptions {
     #[arg(short, long, alias = "warmup", value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(..=MOST_RUNS))]
     pub(crate) warm_up: Option<u32>,
+    /// Execute the command once for each run; events that do not fit together take turns, and are estimates
+    #[arg(long)]
+    pub(super) once: bool,
+    /// Whether a program reads the report from standard error, so that nothing else may go there.
+    #[arg(skip)]
+    pub(crate) is_quiet: bool,
     /// Go on although the command exits with a status other than 0
     #[arg(short, long)]
     pub(super) ignore_failure: bool,

@@ -1,8 +1,15 @@
 //! Splitting the events into passes that fit every kind of core that the command may run on.
 
-pub(super) use rawpmc_model::plan::Core;
-use rawpmc_model::plan::passes_for_all;
+use rawpmc_model::plan::{Core, passes_for_all};
 use rawpmc_model::{Error, ErrorKind, Request, Selection};
+
+/// On which kinds of core of a hybrid the command may run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kinds {
+    /// All, if they count the events alike.
+    Any,
+    One,
+}
 
 /// The fewest passes for `request`. `whole` is what it stands for on all of `cores`, and gets a note
 /// if a metric has to be put together from several passes.

@@ -1,67 +1,120 @@
 //! Counting a command and its children through perf.
 
-use std::fs::File;
-
-use nix::unistd::gettid;
+use nix::unistd::{Pid, gettid};
 use rawpmc_linux::affinity::{self, Confinement};
+use rawpmc_linux::all_threads::link::Question;
+use rawpmc_linux::all_threads::{AllThreads, ThreadId};
 use rawpmc_linux::options::Options;
-use rawpmc_linux::perf::{Choice, RunSettings, Scheduling, Scope, core_groups};
+use rawpmc_linux::perf::{Choice, RunSettings, core_groups};
 use rawpmc_linux::set_up::set_up_cpus;
-use rawpmc_linux::source::{PerfSet, Source, region_of_one_call};
+use rawpmc_linux::source::{Source, region_of_one_call};
+use rawpmc_model::names::TOTAL;
+use rawpmc_model::plan::Core;
 use rawpmc_model::processor::CoreGroup;
-use rawpmc_model::report::{Backend, Region, Verdict};
-use rawpmc_model::{Code, CpuList, Error, ErrorKind, Event, Selection};
+use rawpmc_model::report::{Region, Verdict};
+use rawpmc_model::{Code, CpuList, Error, ErrorKind, Request, Selection};
 
 use super::launcher::Finished;
-use super::passes::{Core, split};
-use rawpmc_model::names::TOTAL;
+use super::passes::Kinds;
+use super::server::{Answer, Answering};
 
 pub(super) struct PerfPasses {
-    pub(super) backend: Backend,
-    pub(super) passes: Vec<Choice>,
-    /// Keeps this thread, and so the command, on one kind of core.
+    options: Options,
+    /// The CPUs that the command may use.
+    cpus: CpuList,
+    /// The events of each pass, and whether they get their counters as one group.
+    passes: Vec<(Choice, bool)>,
+    /// Keeps this thread, and so the command, on those CPUs.
     _confinement: Option<Confinement>,
 }
 
 impl PerfPasses {
-    /// The passes, and what they count together. With no PMU, or no right to it, only hardware events that
-    /// were named are an error.
-    pub(super) fn new(options: &Options) -> Result<(Self, Selection), Error> {
-        let usable = usable_cpus()?;
-        let (cpus, mut whole) = cpus_that_count(options, &usable)?;
-        let others: CpuList = usable.iter().filter(|&cpu| !cpus.contains(cpu)).collect();
-        let requests = split(&options.request(), &mut whole, &cores_of(&cpus))?;
-        let choose = |request| Choice::new(&options.with_request(request), &cpus);
-        let passes = requests.into_iter().map(choose).collect::<Result<Vec<_>, _>>()?;
-        match passes.iter().map(try_out).collect::<Result<Vec<_>, _>>() {
-            Ok(backends) => {
-                let _confinement =
-                    (!others.is_empty()).then(|| affinity::avoid(gettid(), others)).transpose()?;
-                Ok((Self { backend: backends[0], passes, _confinement }, whole))
+    /// No pass yet, and all that `options` stand for on the CPUs that the command is given.
+    pub(super) fn new(options: &Options, kinds: Kinds) -> Result<(Self, Selection), Error> {
+        let (cpus, whole) = cpus_that_count(options, &usable_cpus()?, kinds)?;
+        Ok((Self { options: options.clone(), cpus, passes: Vec::new(), _confinement: None }, whole))
+    }
+
+    pub(super) fn cores(&self) -> Vec<Core> {
+        let core = |group: CoreGroup| Core {
+            taken: Vec::from_iter(rawpmc_linux::perf::watchdog_counter(&group)),
+            processor: group.processor,
+        };
+        core_groups().into_iter().filter(|group| group.has_any_of(&self.cpus)).map(core).collect()
+    }
+
+    /// Makes a pass of each request, and finds out before any execution what the kernel refuses.
+    pub(super) fn replace(&mut self, requests: &[Request]) -> Result<(), Error> {
+        self.passes.clear();
+        for request in requests {
+            let choice = Choice::new(&self.options.with_request(request.clone()), &self.cpus)?;
+            if self._confinement.is_none() && choice.has_hardware() {
+                let others =
+                    affinity::allowed(gettid())?.iter().filter(|&cpu| !self.cpus.contains(cpu)).collect();
+                self._confinement = Some(affinity::avoid(gettid(), others)?);
             }
-            Err(error) if error.kind() == ErrorKind::Unavailable => {
-                let choice = Choice::without_counters(options, &error)?;
-                let whole = choice.selection.clone();
-                Ok((Self { backend: Backend::Clock, passes: vec![choice], _confinement: None }, whole))
-            }
-            Err(error) => Err(error),
+            self.passes.push(match as_group(&choice) {
+                Some(group) => (group, true),
+                None => AllThreads::of_command(&choice, false).map(|_| (choice, false))?,
+            });
         }
+        Ok(())
     }
 
-    /// Opens the events of `pass`. Also gives the settings and descriptors by which the command's regions share them.
-    pub(super) fn open(&self, pass: usize) -> Result<(PerfSet, RunSettings, Vec<File>), Error> {
-        let events = open(&self.passes[pass])?;
-        let (mut settings, descriptors) = events.for_inheriting()?;
-        let wanted = self.passes[pass].selection.events.iter();
-        settings.selection.events.extend(wanted.filter(|event| !event.is_hardware()).cloned());
-        Ok((events, settings, descriptors))
+    /// Makes one pass without counters, if `refusal` allows that. It does not if hardware events were named.
+    pub(super) fn do_without(&mut self, refusal: Error) -> Result<Selection, Error> {
+        if refusal.kind() != ErrorKind::Unavailable {
+            return Err(refusal);
+        }
+        let choice = Choice::without_counters(&self.options, &refusal)?;
+        (self.passes, self._confinement) = (vec![(choice.clone(), false)], None);
+        Ok(choice.selection)
     }
 
-    /// Asks the command's regions to open the events of `pass` for themselves.
-    pub(super) fn for_regions_alone(&self, pass: usize) -> RunSettings {
-        let Choice { ring, selection, .. } = &self.passes[pass];
-        RunSettings::without_descriptors(*ring, selection.clone())
+    /// Opens the hardware events of `pass` for the next child, in which the kernel starts them at `exec`. Also gives
+    /// the settings for its regions.
+    pub(super) fn open(&self, pass: usize) -> Result<(AllThreads, RunSettings), Error> {
+        let (choice, is_grouped) = &self.passes[pass];
+        Ok((
+            AllThreads::of_command(choice, *is_grouped)?,
+            RunSettings::new(choice.ring, choice.selection.clone()),
+        ))
     }
+}
+
+impl Answering for AllThreads {
+    fn answer(&mut self, question: Question, thread: ThreadId, _: bool) -> Result<Answer, Error> {
+        match question {
+            Question::BeginWork { with_events } => {
+                if with_events {
+                    // The inherited events go on counting a thread that gets none.
+                    let _ = self.own.open(thread);
+                }
+                self.own.begin_work(thread);
+            }
+            Question::EndWork(_) => self.own.end_work(thread),
+            Question::HasPinned(count) => self.own.give_way(thread, count)?,
+            Question::Events => return Ok(Answer::Events(self.own.open(thread)?.to_vec())),
+            Question::ProcessTotals => return self.totals_of(thread.process).map(Answer::Totals),
+        }
+        Ok(Answer::Done)
+    }
+
+    fn leave(&mut self, process: Pid) {
+        self.own.close(|thread| thread.process == process);
+    }
+}
+
+/// The events of `choice`, if they get their counters as one group. Default events are left out, the last first,
+/// until the others do.
+fn as_group(choice: &Choice) -> Option<Choice> {
+    let mut group = choice.clone();
+    // The trial is on one kind of core only. Events that were named have been planned for all.
+    let fits_other_kinds = |group: &Choice| group.insists || group.kinds.len() < 2 || group.leaves_free(0);
+    while !(fits_other_kinds(&group) && AllThreads::can_group(&group)) {
+        group.selection.events.pop().filter(|_| !choice.insists && group.has_hardware())?;
+    }
+    Some(group)
 }
 
 /// perf keeps off CPUs that are set up, if there are others.
@@ -73,11 +126,12 @@ fn usable_cpus() -> Result<CpuList, Error> {
 
 /// The CPUs to run on, and their events. That is all of `usable` if their kinds of core count the events
 /// alike, and otherwise the first kind that has them. The performance cores come first.
-fn cpus_that_count(options: &Options, usable: &CpuList) -> Result<(CpuList, Selection), Error> {
-    let refusal = match Choice::new(options, usable) {
-        Ok(choice) => return Ok((usable.clone(), choice.selection)),
-        Err(refusal) => refusal,
-    };
+fn cpus_that_count(options: &Options, usable: &CpuList, kinds: Kinds) -> Result<(CpuList, Selection), Error> {
+    let on_all = Choice::new(options, usable).map(|choice| (usable.clone(), choice.selection));
+    let groups = Vec::from_iter(core_groups().into_iter().filter(|group| group.has_any_of(usable)));
+    if groups.len() < 2 || on_all.is_ok() && kinds == Kinds::Any {
+        return on_all;
+    }
     let on_one_kind = |group: CoreGroup| {
         let cpus: CpuList = group.cpus?.iter().filter(|&cpu| usable.contains(cpu)).collect();
         let mut selection = Choice::new(options, &cpus).ok().filter(Choice::has_hardware)?.selection;
@@ -87,52 +141,29 @@ fn cpus_that_count(options: &Options, usable: &CpuList) -> Result<(CpuList, Sele
         ));
         Some((cpus, selection))
     };
-    core_groups().into_iter().find_map(on_one_kind).ok_or(refusal)
-}
-
-fn cores_of(cpus: &CpuList) -> Vec<Core> {
-    let core = |group: CoreGroup| Core {
-        taken: Vec::from_iter(rawpmc_linux::perf::watchdog_counter(&group)),
-        processor: group.processor,
-    };
-    core_groups().into_iter().filter(|group| group.has_any_of(cpus)).map(core).collect()
-}
-
-/// Opens the hardware events for the next child, in which the kernel starts them at `exec`. The software
-/// events come from `getrusage`, which every user may call.
-fn open(pass: &Choice) -> Result<PerfSet, Error> {
-    let mut hardware = pass.clone();
-    hardware.selection.events.retain(Event::is_hardware);
-    PerfSet::open(
-        &hardware,
-        &[Scope { inherit: true, from_exec: true, ..Scope::this_thread(Scheduling::Shared) }],
-    )
-}
-
-/// Finds out before the first execution what the kernel refuses.
-fn try_out(pass: &Choice) -> Result<Backend, Error> {
-    let events = open(pass)?;
-    match events.selection.absent.last() {
-        Some(refused) if pass.has_hardware() && events.backend() == Backend::Clock => {
-            Err(refused.reason.clone().into())
-        }
-        _ => Ok(events.backend()),
-    }
+    groups.into_iter().find_map(on_one_kind).map_or(on_all, Ok)
 }
 
 /// The region of the whole command, with its hardware events and its verdict.
-pub(super) fn total(events: &PerfSet, finished: &Finished) -> Region {
+pub(super) fn total(events: &AllThreads, finished: &Finished, is_once: bool) -> Region {
     let preempted = (Verdict::Switched, Code::Switched.because("the command was preempted"));
     let mut sample = finished.sample.clone();
-    sample.disturbances.extend((finished.usage.preemptions > 0).then_some(preempted));
+    sample.disturbances.extend((finished.command.usage.preemptions > 0).then_some(preempted));
     let mut total = region_of_one_call(TOTAL, &events.columns(), &events.selection.absent, &sample);
     // The library's cure is `rawpmc run`, whose passes were planned to fit.
     for reason in
         total.reasons.iter_mut().filter(|it| it.code == Code::Multiplexed && set_up_cpus().is_empty())
     {
-        *reason = Code::Multiplexed
-            .because("the events had to share the counters with others, perhaps the command's own")
-            .with_cure("sudo rawpmc run -c CPU");
+        *reason = match is_once {
+            true => Code::Multiplexed
+                .because("the events took turns at the counters, so that one execution would do")
+                .with_cure("no --once"),
+            false => Code::Multiplexed
+                .because("the events had to share the counters with others, perhaps the command's own")
+                .with_cure(
+                    "sudo rawpmc run -c CPU; a program with regions may need a newer rawpmc linked in",
+                ),
+        };
     }
     total
 }

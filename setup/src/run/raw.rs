@@ -1,43 +1,39 @@
 //! Setting CPUs up for each pass of `run -c`.
 
 use rawpmc_model::events::select;
+use rawpmc_model::plan::Core;
 use rawpmc_model::{CpuList, Error, Request, Selection};
 
 use super::isolation;
 use super::msr_set::MsrSet;
 use super::options::RunOptions;
-use super::passes::{Core, split};
 use crate::control::lease::Lease;
 use crate::control::{self, Blueprints};
 use crate::machine::{Host, Machine, kernel};
 
 pub(super) struct RawPasses {
     lease: Lease<'static>,
-    pub(super) passes: Vec<Blueprints>,
+    passes: Vec<Blueprints>,
     /// The pass that the registers are known to hold.
     programmed: Option<usize>,
+    with_energy: bool,
 }
 
 impl RawPasses {
-    /// Sets `cpus` up for the first pass. Gives the passes, and what they count together.
-    pub(super) fn new(
-        cpus: &CpuList,
-        request: &Request,
-        options: &RunOptions,
-    ) -> Result<(Self, Selection), Error> {
-        let cores = cores_of(cpus)?;
-        let mut whole = common_selection(request, &cores)?;
-        let plan = |request: &Request| control::for_this_machine(&Host, cpus, request, options.energy);
-        let passes = split(request, &mut whole, &cores)?.iter().map(plan).collect::<Result<Vec<_>, _>>()?;
+    /// Sets `cpus` up for the first of `requests`.
+    pub(super) fn new(cpus: &CpuList, requests: &[Request], options: &RunOptions) -> Result<Self, Error> {
+        let passes = blueprints(cpus, requests, options.energy)?;
         let changes = isolation::changes(&Host, &passes[0], options)?;
         let lease = Lease::take(&Host, passes[0].clone(), options.readers()?, options.force)?;
         changes.iter().try_for_each(|change| lease.change(change))?;
-        whole.notes.push(format!(
-            "the total is all that CPU {cpus} did meanwhile. Clean means that the command never left it, \
-             and that no other task was seen there"
-        ));
-        whole.notes.extend(isolation::notes(options));
-        Ok((Self { lease, passes, programmed: Some(0) }, whole))
+        Ok(Self { lease, passes, programmed: Some(0), with_energy: options.energy })
+    }
+
+    /// Makes a pass of each request.
+    pub(super) fn replace(&mut self, requests: &[Request]) -> Result<(), Error> {
+        let cpus = self.lease.blueprints().keys().copied().collect();
+        (self.passes, self.programmed) = (blueprints(&cpus, requests, self.with_energy)?, None);
+        Ok(())
     }
 
     /// Programs the registers for `pass`, unless they hold it already.
@@ -50,8 +46,12 @@ impl RawPasses {
     }
 }
 
+fn blueprints(cpus: &CpuList, requests: &[Request], with_energy: bool) -> Result<Vec<Blueprints>, Error> {
+    requests.iter().map(|request| control::for_this_machine(&Host, cpus, request, with_energy)).collect()
+}
+
 /// The kind of core of each of `cpus`.
-fn cores_of(cpus: &CpuList) -> Result<Vec<Core>, Error> {
+pub(super) fn cores_of(cpus: &CpuList) -> Result<Vec<Core>, Error> {
     kernel::require_online(&Host, cpus)?;
     let view = kernel::view(&Host);
     let core = |cpu| {
@@ -63,7 +63,7 @@ fn cores_of(cpus: &CpuList) -> Result<Vec<Core>, Error> {
 }
 
 /// What all of `cores` can count.
-fn common_selection(request: &Request, cores: &[Core]) -> Result<Selection, Error> {
+pub(super) fn common_selection(request: &Request, cores: &[Core]) -> Result<Selection, Error> {
     let differs = Error::unavailable("the kinds of core among these CPUs count these events differently")
         .with_cure("-c with CPUs of one kind");
     let mut common = select(Some(&cores[0].processor), request)?;

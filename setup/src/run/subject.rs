@@ -1,13 +1,11 @@
 //! One command: its runs, and the report that they make.
 
 use std::ffi::OsString;
-use std::mem;
 
 use indexmap::{IndexMap, IndexSet};
 use rawpmc_linux::energy::Totals;
 use rawpmc_linux::perf::{core_groups, watchdog_counter};
 use rawpmc_model::names::INSTRUCTIONS;
-use rawpmc_model::report::combine::Recounts;
 use rawpmc_model::report::text::plural;
 use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Verdict};
 use rawpmc_model::{Absent, Code, Formula, Ring};
@@ -18,9 +16,6 @@ use super::input::Replay;
 use crate::child::Ending;
 
 const PIPE: &str = "standard input is a pipe, so what one execution read the next did not get";
-
-const DENIED: &str = "the command may not use perf, so calls that could not share the counters of the total \
-                      have no counts; try: sudo sysctl kernel.perf_event_paranoid=2, or -c";
 
 const PIN: &str = "pin each thread to one CPU, or -c with one CPU, or no -c";
 
@@ -34,13 +29,10 @@ pub(super) struct Subject<'a> {
     runs: Vec<Vec<Region>>,
     /// For each run, the energy of the pass that gave it its time.
     energy: Vec<Totals>,
-    recounts: Recounts,
+    /// How often the command has been executed, warm-ups included.
+    executions: u64,
     /// Whether the only run is one that was cut short.
     has_no_whole_run: bool,
-    /// Whether the regions have shown that they cannot share the counters of the total.
-    needs_own_passes: bool,
-    /// Whether the regions' own passes have shown that the command may not use perf.
-    is_denied_perf: bool,
     passes_with_instructions: usize,
     /// The back ends and rings of the processes that saved regions.
     settings: Vec<(Backend, Ring)>,
@@ -57,10 +49,8 @@ impl<'a> Subject<'a> {
             is_stopped: false,
             runs: Vec::new(),
             energy: Vec::new(),
-            recounts: Recounts::default(),
+            executions: 0,
             has_no_whole_run: false,
-            needs_own_passes: false,
-            is_denied_perf: false,
             passes_with_instructions: 0,
             settings: Vec::new(),
             formulas: formulas.iter().map(|formula| (formula.name.clone(), formula.clone())).collect(),
@@ -79,14 +69,18 @@ impl<'a> Subject<'a> {
 
     /// Makes every pass. A run that is cut short is kept only if it is the first.
     pub(super) fn run(&mut self, executor: &mut Executor<'_>) -> anyhow::Result<()> {
-        let (totals, mut regions) = self.count(executor, executor.plan.passes)?;
-        if self.needs_own_passes && !self.is_denied_perf && !self.is_stopped {
-            regions = self.count_regions(executor)?.unwrap_or(regions);
-        }
+        let (totals, regions) = self.count(executor, executor.plan.passes)?;
         if !self.is_stopped || self.runs.is_empty() {
             self.keep(totals, &regions);
         }
         Ok(())
+    }
+
+    /// Makes every pass and keeps none. Each has its total, and then its regions.
+    pub(super) fn passes(&mut self, executor: &mut Executor<'_>) -> anyhow::Result<Passes> {
+        let (totals, regions) = self.count(executor, executor.plan.passes)?;
+        self.has_no_whole_run = self.is_stopped;
+        Ok(totals.into_iter().zip(regions).map(|(it, regions)| [vec![it.total], regions].concat()).collect())
     }
 
     /// Executes the first `passes`, and gives the total and the regions of each.
@@ -103,32 +97,10 @@ impl<'a> Subject<'a> {
                 // A counter that someone else has taken can look plausible from inside.
                 own.iter_mut().for_each(|region| region.invalidate(&total.reasons[0]));
             }
-            self.needs_own_passes |= own.iter().any(could_not_share);
             totals.push(execution);
             regions.push(own);
         }
         Ok((totals, regions))
-    }
-
-    /// Executes each pass again, with the counters left to the regions. `None` if that gave them no counts.
-    fn count_regions(&mut self, executor: &mut Executor<'_>) -> anyhow::Result<Option<Passes>> {
-        let mut regions = Vec::new();
-        // The settings and notes so far are about figures that these passes replace.
-        let earlier = (mem::take(&mut self.settings), mem::take(&mut self.notes));
-        executor.progress.inc_length(executor.plan.passes as u64);
-        while regions.len() < executor.plan.passes && self.may_go_on(executor)? {
-            let progress = executor.progress.clone();
-            let Some(ending) = progress.suspend(|| executor.count_regions(self.words, regions.len()))? else {
-                break;
-            };
-            regions.push(self.after_execution(executor, ending)?);
-        }
-        self.is_denied_perf = matches!(self.settings[..], [(Backend::Clock, _)]);
-        if self.is_denied_perf || regions.len() < executor.plan.passes {
-            (self.settings, self.notes) = earlier;
-            return Ok(None);
-        }
-        Ok(Some(regions))
     }
 
     fn may_go_on(&mut self, executor: &mut Executor<'_>) -> anyhow::Result<bool> {
@@ -141,6 +113,7 @@ impl<'a> Subject<'a> {
     /// Notes how the command ended, and gives the regions that it saved.
     fn after_execution(&mut self, executor: &Executor<'_>, ending: Ending) -> anyhow::Result<Vec<Region>> {
         executor.progress.inc(1);
+        self.executions += 1;
         if ending != Ending::SUCCESS {
             self.ending = ending;
             self.is_stopped = !self.ignores_failure || matches!(ending, Ending::Signalled(_));
@@ -182,40 +155,43 @@ impl<'a> Subject<'a> {
         self.energy.extend(first_valid.and_then(|execution| execution.energy.clone()));
         let totals: Passes = executions.into_iter().map(|execution| vec![execution.total]).collect();
         self.passes_with_instructions = totals.iter().filter(|pass| pass[0].lists(INSTRUCTIONS)).count();
-        self.recounts = Recounts::of(&totals, self.formulas.values());
-        self.runs.push([&totals, regions].map(|passes| combine::passes(passes, &self.recounts)).concat());
+        self.runs.push([&totals, regions].map(|passes| combine::passes(passes)).concat());
     }
 
     /// `None` if the command never ran.
-    pub(super) fn report(
-        &self,
-        executor: &Executor<'_>,
-        ring: Ring,
-        repeat: u32,
-    ) -> anyhow::Result<Option<Report>> {
+    pub(super) fn report(&self, executor: &Executor<'_>, repeat: u32) -> anyhow::Result<Option<Report>> {
         if self.runs.is_empty() {
             return Ok(None);
         }
-        let mut report = Report::new(executor.plan.backend, ring);
-        report.machine = Some(rawpmc_linux::machine::current());
-        report.command = Some(command_line(self.words));
-        report.runs = self.runs.len() as u64;
-        report.regions = combine::runs(&self.runs)?;
+        let mut regions = combine::runs(&self.runs)?;
         // Runs that are each too short for RAPL may be long enough together.
         if let Some(energy) = Totals::sum(&self.energy) {
-            set_energy(&mut report.regions[0], &energy);
+            set_energy(&mut regions[0], &energy);
         }
-        self.explain_gaps(&mut report.regions[0], executor);
-        for region in &mut report.regions {
-            sort_values(region, executor);
+        self.explain_gaps(&mut regions[0], executor);
+        regions.iter_mut().for_each(|region| sort_values(region, executor));
+        let mut report = Report { runs: self.runs.len() as u64, ..self.report_of(regions, executor) };
+        report.notes.splice(..0, self.notes_on_runs(executor.plan.passes, repeat));
+        Ok(Some(report))
+    }
+
+    /// A report of this command with these regions.
+    pub(super) fn report_of(&self, mut regions: Vec<Region>, executor: &Executor<'_>) -> Report {
+        for region in &mut regions {
             self.mark_failure(region);
             if executor.launcher.replay == Replay::Differs {
                 region.downgrade(Verdict::Unchecked, &Code::PassesDisagree.because(PIPE).with_cure("< FILE"));
             }
         }
-        report.notes = self.notes(executor, ring, repeat).into_iter().collect();
-        report.formulas = self.formulas.values().map(|formula| self.recounts.applied_to(formula)).collect();
-        Ok(Some(report))
+        Report {
+            machine: Some(rawpmc_linux::machine::current()),
+            command: Some(command_line(self.words)),
+            executions: Some(self.executions),
+            notes: self.notes(executor).into_iter().collect(),
+            formulas: self.formulas.values().cloned().collect(),
+            regions,
+            ..Report::new(executor.plan.backend, executor.plan.ring)
+        }
     }
 
     /// Whole runs keep their verdicts, but a gate must learn of the failure from them too.
@@ -250,12 +226,11 @@ impl<'a> Subject<'a> {
         }
     }
 
-    fn notes(&self, executor: &Executor<'_>, ring: Ring, repeat: u32) -> IndexSet<String> {
-        let mut notes = IndexSet::new();
-        let passes = executor.plan.passes;
+    fn notes_on_runs(&self, passes: usize, repeat: u32) -> Vec<String> {
+        let mut notes = Vec::new();
         if self.ending != Ending::SUCCESS {
             let is_whole = !self.is_stopped || (repeat, passes) == (1, 1);
-            notes.insert(match self.ending {
+            notes.push(match self.ending {
                 ending if is_whole => format!("the command {ending}"),
                 ending @ Ending::Exited(_) => {
                     format!("the command {ending}, so no more runs were made; try: --ignore-failure")
@@ -273,23 +248,22 @@ impl<'a> Subject<'a> {
                 }
                 _ => String::new(),
             };
-            notes.insert(format!("the events took {passes} passes of the command{unchecked}"));
+            notes.push(format!("the events took {passes} passes of the command{unchecked}"));
         }
-        if self.is_denied_perf {
-            notes.insert(DENIED.into());
-        } else if self.needs_own_passes && !self.is_stopped {
-            notes.insert(
-                "the regions could not share the counters of the total, so each pass was made again for them"
-                    .into(),
-            );
-        }
+        notes
+    }
+
+    fn notes(&self, executor: &Executor<'_>) -> IndexSet<String> {
+        let mut notes = IndexSet::new();
         if executor.launcher.replay == Replay::Unknown {
             notes.insert(
                 "standard input is a pipe, which cannot be replayed: if the command reads it, use < FILE"
                     .into(),
             );
         }
-        for (backend, ring) in self.settings.iter().filter(|own| **own != (executor.plan.backend, ring)) {
+        for (backend, ring) in
+            self.settings.iter().filter(|own| **own != (executor.plan.backend, executor.plan.ring))
+        {
             notes.insert(format!("regions were counted with back end {backend}, ring {ring}"));
         }
         notes.extend(executor.plan.whole.notes.iter().cloned());
@@ -309,11 +283,6 @@ type Passes = Vec<Vec<Region>>;
 
 fn is_watchdog_on() -> bool {
     core_groups().iter().any(|group| watchdog_counter(group).is_some())
-}
-
-fn could_not_share(region: &Region) -> bool {
-    let mut reasons = region.reasons.iter().chain(region.unavailable.iter().map(|absent| &absent.reason));
-    reasons.any(|reason| reason.code == Code::RunHasCounters)
 }
 
 /// Sorts the values into the order in which they were asked for.

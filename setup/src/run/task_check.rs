@@ -8,13 +8,14 @@ use std::time::Duration;
 use nix::unistd::Pid;
 use rawpmc_linux::counters::TaskLog;
 use rawpmc_linux::topology::Topology;
+use rawpmc_linux::usage::Usage;
 use rawpmc_model::names::INSTRUCTIONS;
 use rawpmc_model::report::{Backend, Region, Verdict};
 use rawpmc_model::{Absent, Code, CpuList, Error, Reason, Selection, Software};
 use rawpmc_read::sys::tsc;
 
 use super::other_tasks::{OtherTasks, Share};
-use crate::child::Usage;
+use crate::child::Ended;
 
 /// The most threads that the reasons name. A command may have any number.
 const MOST_NAMED: usize = 4;
@@ -64,8 +65,13 @@ impl TaskCheck {
         }
     }
 
+    /// Whether the command is known to have just one thread now.
+    pub(super) fn has_one_thread(&self) -> bool {
+        matches!(self, Self::Perf(log) | Self::Raw(log, _) if log.overflows() == 0 && log.running_threads() == 1)
+    }
+
     /// Marks `total` if it is only a part. It takes the counts away if they say nothing of the command.
-    pub(super) fn judge(mut self, command: Option<Pid>, usage: &Usage, total: &mut Region) {
+    pub(super) fn judge(mut self, command: &Ended, total: &mut Region) {
         self.update();
         let log = match self {
             Self::Needless => return,
@@ -75,11 +81,11 @@ impl TaskCheck {
                 return mark(total, &reason.with_cure("a higher `ulimit -l` and `ulimit -n`"));
             }
             Self::Perf(log) => {
-                judge_perf(&log, command, total);
+                judge_perf(&log, command.process, total);
                 log
             }
             Self::Raw(log, other_tasks) => {
-                judge_raw(&log, other_tasks, usage, total);
+                judge_raw(&log, other_tasks, &command.usage, total);
                 log
             }
         };
@@ -90,10 +96,10 @@ impl TaskCheck {
     }
 }
 
-fn judge_perf(log: &TaskLog, command: Option<Pid>, total: &mut Region) {
+fn judge_perf(log: &TaskLog, command: Pid, total: &mut Region) {
     for program in log.detached() {
         mark(total, &program.reason().in_context("part of the command was not counted"));
-        if Some(program.process) == command {
+        if program.process == command {
             take_counts(total, &program.reason());
         }
     }

@@ -11,7 +11,7 @@ use nix::unistd::{Pid, Uid, getpid};
 use procfs::FromRead;
 use procfs::process::Stat;
 use rawpmc_linux::counters::BoundedLog;
-use rawpmc_linux::perf::{Choice, Scheduling, Scope};
+use rawpmc_linux::perf::{Choice, Inherit, Scheduling, Scope};
 use rawpmc_linux::source::PerfSet;
 use rawpmc_linux::task::{has_ended, processes, threads_of};
 use rawpmc_model::Error;
@@ -47,7 +47,8 @@ impl Process {
         let threads = if with_family { family(pid, user) } else { vec![pid] };
         let (mut sets, mut logs, mut refusal) = (Vec::new(), Vec::new(), None);
         for thread in threads {
-            let scopes = [Scope { thread, inherit: with_family, ..Scope::this_thread(Scheduling::Shared) }];
+            let inherit = if with_family { Inherit::All } else { Inherit::No };
+            let scopes = [Scope { thread, inherit, ..Scope::this_thread(Scheduling::Shared) }];
             match PerfSet::open(choice, &scopes) {
                 Ok(set) => sets.push(set),
                 Err(error) if has_ended(thread) => refusal = Some(error),

@@ -8,7 +8,8 @@ flags = -Wall -Wextra -Werror -pthread -I$(root)/capi/include -I$(root)/capi/inc
 	$< -o $@ $(library) '-Wl,-rpath,$$ORIGIN'
 
 builds := $(foreach compiler,gcc $(if $(shell command -v clang),clang),$(compiler)-O0 $(compiler)-O2)
-programs := $(builds:%=nops-c-%) $(builds:%=nops-cpp-%) recorder metrics_sort perfevent_exact perfevent_threads wandering
+programs := $(builds:%=nops-c-%) $(builds:%=nops-cpp-%) recorder metrics_sort perfevent_exact perfevent_threads wandering \
+	team team-disabled
 
 all: $(programs:%=$(out)/%)
 
@@ -21,6 +22,10 @@ $(out)/nops-c-%: nops.c $(headers) | $(library)
 
 $(out)/nops-cpp-%: nops.cpp $(headers) | $(library)
 	$(subst -O, -O,$(subst clang,clang++,$(subst gcc,g++,$*))) $(flags)
+
+# Loading a library is the loader's work, which stays in the total of `run`. So this loads it too, and never calls it.
+$(out)/team-disabled: team.c $(headers) | $(library)
+	gcc -O2 -DRAWPMC_DISABLE -Wl,--no-as-needed $(flags)
 
 $(out)/%: %.c $(headers) | $(library)
 	gcc -O2 $(flags)

@@ -135,20 +135,6 @@ fn the_total_of_instructions_agrees_with_perf_stat() {
 
 #[test]
 #[ignore = "needs root and a PMU"]
-fn regions_that_cannot_share_the_counters_get_a_pass_of_their_own() {
-    let machine = Machine::take();
-    only_on_skylake!(machine);
-    let closing = format!("for fd in {{64..80}}; do eval \"exec $fd>&-\"; done; exec {SUBJECT} regions 1");
-    for (command, threads) in [([SUBJECT, "threads", "1"], 2), (["bash", "-c", &closing], 1)] {
-        let (outcome, regions) = measure("-e instructions", &command);
-        assert_eq!(outcome.stdout, "done\ndone\n");
-        assert_near(count(&regions[1], "instructions"), threads * 1_000_000, 5);
-        assert!(count(&regions[0], "instructions") > threads * 1_000_000);
-    }
-}
-
-#[test]
-#[ignore = "needs root and a PMU"]
 fn under_sudo_the_command_and_the_output_belong_to_the_caller() {
     let machine = Machine::take();
     only_on_skylake!(machine);

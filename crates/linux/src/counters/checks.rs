@@ -9,7 +9,7 @@ use rawpmc_model::{Code, CpuList, Reason, Result};
 
 use super::task_log::{Detached, TaskLog};
 use crate::descriptor::Descriptor;
-use crate::perf::{PrctlWatch, Scope, time_enabled};
+use crate::perf::{Inherit, PrctlWatch, Scope, time_enabled};
 use crate::task::{has_ended, is_own};
 
 /// The most ring buffers of a whole process. Each one takes locked memory.
@@ -44,7 +44,7 @@ impl Checks {
     /// The calling thread must be the one that opened the events.
     pub fn open(scopes: &[Scope], late_threads: Vec<Pid>) -> Result<Self> {
         // If a thread of this process calls `exec`, nobody is left to ask for counts.
-        let may_exec = |scope: &&Scope| scope.inherit || !is_own(scope.thread);
+        let may_exec = |scope: &&Scope| scope.inherit == Inherit::All || !is_own(scope.thread);
         let scopes: Vec<Scope> = scopes.iter().filter(may_exec).copied().collect();
         let opened =
             scopes.iter().map(|scope| (scope.thread, Scope { from_exec: true, ..*scope }.open_clock()));

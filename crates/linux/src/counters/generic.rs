@@ -87,10 +87,7 @@ impl GenericEvent {
         let mut unprobed = group.processor.clone();
         unprobed.pmu.iter_mut().for_each(|pmu| pmu.probe = None);
         let finding = match options.look_up(Where::Core(&group.processor), Ring::User) {
-            Ok(selection) => Ok(selection.events.iter().find_map(|event| match event.source {
-                Origin::Hardware(encoding) => Some(encoding),
-                Origin::Software(_) => None,
-            })),
+            Ok(selection) => Ok(selection.events.iter().find_map(Event::encoding)),
             Err(filtered) if options.look_up(Where::Core(&unprobed), Ring::User).is_ok() => Err(filtered),
             // The kernel may know more than the tables.
             Err(_) => Ok(None),
@@ -149,7 +146,8 @@ impl GenericEvent {
         match refusal {
             Errno::ENOENT if is_of_cores && groups.is_empty() => Err(no_pmu()),
             Errno::ENOENT | Errno::EINVAL if !files.is_empty() => {
-                Ok(OpenEvent { is_partial: is_of_cores && files.len() < groups.len(), files, scope })
+                let is_partial = is_of_cores && files.len() < groups.len();
+                Ok(OpenEvent { name: event.name.clone(), files, scope, is_partial })
             }
             errno => Err(scope.refusal(errno, event)),
         }

@@ -55,7 +55,7 @@ impl Counters {
         }?;
         let opener = Opener::new(choice);
         let mut counters =
-            Self { _pinned, ..Self::follow(target, &opener, is_basic, !choice.fits_every_kind())? };
+            Self { _pinned, ..Self::follow(target, &opener, is_basic, !choice.leaves_free(0))? };
         if options.backend == Some(Backend::Perf)
             && !options.names_events()
             && counters.backend() != Backend::Perf

@@ -3,7 +3,7 @@
 use nix::unistd::{Pid, gettid};
 use rawpmc_model::{CpuList, Error, Result};
 
-use crate::perf::{Scheduling, Scope};
+use crate::perf::{Inherit, Scheduling, Scope};
 use crate::topology::Topology;
 use crate::{affinity, task};
 
@@ -34,14 +34,15 @@ impl Target {
     pub(super) fn scopes(self) -> Result<Vec<Scope>> {
         let own = Scope::this_thread(Scheduling::Shared);
         Ok(match self {
-            Self::ThreadAndChildren => vec![Scope { inherit: true, ..own }],
+            Self::ThreadAndChildren => vec![Scope { inherit: Inherit::All, ..own }],
             Self::ThreadOnCpu(cpu) => {
                 vec![Scope { cpu: Some(online(cpu)?), scheduling: Scheduling::Pinned, ..own }]
             }
             Self::Thread(id) => vec![Scope { thread: thread_id(id)?, ..own }],
             Self::Process(id) => {
                 let threads = task::threads_of(thread_id(id)?);
-                let scopes: Vec<_> = threads.map(|thread| Scope { thread, inherit: true, ..own }).collect();
+                let scopes: Vec<_> =
+                    threads.map(|thread| Scope { thread, inherit: Inherit::All, ..own }).collect();
                 if scopes.is_empty() { return Err(no_such(id)) } else { scopes }
             }
         })

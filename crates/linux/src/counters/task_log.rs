@@ -17,7 +17,7 @@ use rawpmc_model::report::text::printable;
 use rawpmc_model::{Code, CpuList, Reason};
 use rawpmc_read::sys::Pages;
 
-use crate::perf::{Scheduling, Scope};
+use crate::perf::{Inherit, Scheduling, Scope};
 use crate::sys::perf;
 use crate::topology::Topology;
 
@@ -58,7 +58,7 @@ pub struct Visitor {
 impl TaskLog {
     /// Logs the commands that the calling thread starts from now on, and their visits to `watched`.
     pub fn of_commands(watched: &CpuList) -> std::io::Result<Self> {
-        let scope = Scope { inherit: true, ..Scope::this_thread(Scheduling::Shared) };
+        let scope = Scope { inherit: Inherit::All, ..Scope::this_thread(Scheduling::Shared) };
         Self::open(&Self::rings_for(&[scope]), watched)
     }
 
@@ -66,8 +66,8 @@ impl TaskLog {
     pub(super) fn rings_for(scopes: &[Scope]) -> Vec<Scope> {
         let online = Topology::HERE.online().unwrap_or_default();
         let rings = |scope: &Scope| match scope.inherit {
-            true => online.iter().map(|cpu| Scope { cpu: Some(cpu), ..*scope }).collect(),
-            false => vec![*scope],
+            Inherit::No => vec![*scope],
+            _ => online.iter().map(|cpu| Scope { cpu: Some(cpu), ..*scope }).collect(),
         };
         scopes.iter().flat_map(rings).collect()
     }
@@ -117,6 +117,11 @@ impl TaskLog {
     /// The threads of programs that have been on a watched CPU since their `exec`.
     pub fn visitors(&self) -> impl Iterator<Item = &Visitor> {
         self.tasks.visitors.values()
+    }
+
+    /// How many threads the programs have that are running now.
+    pub fn running_threads(&self) -> usize {
+        self.tasks.running.len()
     }
 
     /// Whether `thread` belongs, or belonged, to a program that has been executed since the log was opened.
@@ -235,7 +240,7 @@ impl RingBuffer {
         attr.set_use_clockid(1);
         attr.set_sample_id_all(1);
         attr.set_exclude_kernel(1);
-        attr.set_inherit(scope.inherit.into());
+        attr.set_inherit((scope.inherit != Inherit::No).into());
         attr.set_task(1);
         attr.set_comm(1);
         attr.set_mmap(1);

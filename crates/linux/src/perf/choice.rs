@@ -3,7 +3,7 @@
 use rawpmc_model::events::{DEFAULT_EVENTS, defaults};
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::{
-    Absent, CpuList, Encoding, Error, ErrorKind, Event, Origin, Reason, Result, Ring, Selection, Software,
+    Absent, CpuList, Encoding, Error, ErrorKind, Event, Reason, Result, Ring, Selection, Software,
 };
 
 use super::cores::core_groups;
@@ -93,14 +93,18 @@ impl Choice {
         self.has_hardware().then(crate::set_up::set_up_cpus).filter(|set_up| !set_up.is_empty())
     }
 
-    /// Whether the events leave each kind of core a general counter to spare for the NMI watchdog.
+    /// Whether the events leave each kind of core this many general counters, and one for the NMI watchdog.
     /// Opening the events would show that only for the kind of core that the thread is on.
-    pub fn fits_every_kind(&self) -> bool {
+    pub fn leaves_free(&self, counters: usize) -> bool {
         const ALWAYS_FIXED: [u64; 2] = [0xc0, 0x300];
         self.kinds.iter().all(|kind| {
             let encodings = self.selection.events.iter().filter_map(|event| kind.encoding(&event.name));
             let general = encodings.filter(|encoding| !ALWAYS_FIXED.contains(&encoding.config)).count();
-            kind.group.processor.pmu.as_ref().is_some_and(|pmu| general <= pmu.general.count_ones() as usize)
+            kind.group
+                .processor
+                .pmu
+                .as_ref()
+                .is_some_and(|pmu| general + counters <= pmu.general.count_ones() as usize)
         })
     }
 }
@@ -139,10 +143,7 @@ impl KindOfCore {
 
     /// How this kind encodes the hardware event `name`.
     pub fn encoding(&self, name: &str) -> Option<Encoding> {
-        match self.selection.events.iter().find(|event| event.name == name)?.source {
-            Origin::Hardware(encoding) => Some(encoding),
-            Origin::Software(_) => None,
-        }
+        self.selection.events.iter().find(|event| event.name == name)?.encoding()
     }
 }
 

@@ -8,18 +8,31 @@ use nix::unistd::{Pid, gettid};
 use perf_event_open_sys::bindings as abi;
 use rawpmc_model::{CpuList, Error, Event, Origin, Result, Ring, Software};
 
+use serde::{Deserialize, Serialize};
+
 use super::choice::{Choice, KindOfCore};
 use super::refusal;
 use crate::descriptor::Descriptor;
 use crate::sys;
 
 /// How an event gets its counter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Scheduling {
     /// It has one whenever its thread runs. If it ever cannot, the kernel turns it off for good.
     Pinned,
     /// It takes turns with others when there are too few.
     Shared,
+}
+
+/// Which of the tasks that a thread starts get a copy of its event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inherit {
+    /// None do.
+    No,
+    /// Its threads do. This needs Linux 5.13.
+    Threads,
+    /// Its threads and processes do.
+    All,
 }
 
 /// What an event counts, and how.
@@ -29,8 +42,8 @@ pub struct Scope {
     pub thread: Pid,
     /// Count only while the thread is on this CPU.
     pub cpu: Option<usize>,
-    /// Count the threads and processes that it goes on to start.
-    pub inherit: bool,
+    /// What is counted of the tasks that it goes on to start.
+    pub inherit: Inherit,
     /// Count nothing before its next `exec`.
     pub from_exec: bool,
     /// How the event gets its counter.
@@ -40,7 +53,7 @@ pub struct Scope {
 impl Scope {
     /// The calling thread alone, on any CPU.
     pub fn this_thread(scheduling: Scheduling) -> Self {
-        Self { thread: gettid(), cpu: None, inherit: false, from_exec: false, scheduling }
+        Self { thread: gettid(), cpu: None, inherit: Inherit::No, from_exec: false, scheduling }
     }
 
     /// An event that counts nothing, and only keeps time.
@@ -73,11 +86,19 @@ struct Attributes {
 
 /// Open descriptors. Two names for one event share one on each kind of core, as they share a counter in a plan.
 #[derive(Default)]
-pub(crate) struct Descriptors(RefCell<Vec<(Attributes, Weak<Descriptor>)>>);
+pub(crate) struct Descriptors {
+    open: RefCell<Vec<(Attributes, Weak<Descriptor>)>>,
+    is_group: bool,
+}
 
 impl Descriptors {
+    /// A set whose events for each kind of core form a group. The kernel gives counters to all of a group or to none.
+    pub fn group() -> Self {
+        Self { is_group: true, ..Self::default() }
+    }
+
     fn open(&self, attributes: Attributes) -> nix::Result<Arc<Descriptor>> {
-        let mut open = self.0.borrow_mut();
+        let mut open = self.open.borrow_mut();
         open.retain(|(_, file)| file.strong_count() > 0);
         if let Some(file) =
             open.iter().rfind(|(known, _)| *known == attributes).and_then(|(_, it)| it.upgrade())
@@ -85,15 +106,18 @@ impl Descriptors {
         {
             return Ok(file);
         }
-        let file = Arc::new(attributes.open()?);
+        let leader = open.iter().find(|(known, _)| self.is_group && known.perf_type == attributes.perf_type);
+        let file = Arc::new(attributes.open_under(leader.and_then(|(_, file)| file.upgrade()).as_deref())?);
         open.push((attributes, Arc::downgrade(&file)));
         Ok(file)
     }
 }
 
 /// The descriptors whose counts add up to one event's.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct OpenEvent {
+    /// The event's name.
+    pub name: String,
     /// One for each kind of core.
     pub files: Vec<Arc<Descriptor>>,
     /// What it counts.
@@ -113,7 +137,7 @@ impl OpenEvent {
         let refused = |ring| move |errno| refusal::explain(errno, event, ring, scope.thread);
         if let Origin::Software(software) = event.source {
             let file = open_software(software, scope).map_err(refused(Ring::All))?;
-            return Ok(Self { files: vec![file], scope, is_partial: false });
+            return Ok(Self { name: event.name.clone(), files: vec![file], scope, is_partial: false });
         }
         let is_wanted =
             |kind: &&KindOfCore| scope.cpu.is_none_or(|cpu| kind.group.has_any_of(&CpuList::of(cpu)));
@@ -124,7 +148,8 @@ impl OpenEvent {
                 .open_or_share(set)
         };
         let files = choice.kinds.iter().filter(is_wanted).map(open).collect::<nix::Result<_>>();
-        Ok(Self { files: files.map_err(refused(event.ring))?, scope, is_partial: choice.is_partial })
+        let files = files.map_err(refused(event.ring))?;
+        Ok(Self { name: event.name.clone(), files, scope, is_partial: choice.is_partial })
     }
 }
 
@@ -167,10 +192,10 @@ impl Attributes {
     /// Other events are shared only within `set`.
     fn open_or_share(self, set: &Descriptors) -> nix::Result<Arc<Descriptor>> {
         thread_local! {
-            static OPEN: Descriptors = const { Descriptors(RefCell::new(Vec::new())) };
+            static OPEN: Descriptors = Descriptors::default();
         }
         // An inherited event would bring along the threads started since it was opened.
-        if self.scope.inherit || self.scope.thread != gettid() {
+        if set.is_group || self.scope.inherit != Inherit::No || self.scope.thread != gettid() {
             return set.open(self);
         }
         // The list is gone while the thread ends.
@@ -178,6 +203,10 @@ impl Attributes {
     }
 
     fn open(self) -> nix::Result<Descriptor> {
+        self.open_under(None)
+    }
+
+    fn open_under(self, leader: Option<&Descriptor>) -> nix::Result<Descriptor> {
         let mut attr = abi::perf_event_attr {
             type_: self.perf_type,
             config: self.config,
@@ -188,10 +217,14 @@ impl Attributes {
         attr.set_exclude_user((!self.ring.counts_user()).into());
         attr.set_exclude_kernel((!self.ring.counts_kernel()).into());
         attr.set_pinned((self.scope.scheduling == Scheduling::Pinned).into());
-        attr.set_inherit(self.scope.inherit.into());
-        attr.set_disabled(self.scope.from_exec.into());
-        attr.set_enable_on_exec(self.scope.from_exec.into());
+        attr.set_inherit((self.scope.inherit != Inherit::No).into());
+        attr.set_inherit_thread((self.scope.inherit == Inherit::Threads).into());
+        // The members of a group start and stop with their leader.
+        let waits_for_exec = self.scope.from_exec && leader.is_none();
+        attr.set_disabled(waits_for_exec.into());
+        attr.set_enable_on_exec(waits_for_exec.into());
         let cpu = self.scope.cpu.map_or(Ok(-1), i32::try_from).map_err(|_| Errno::ENODEV)?;
-        sys::perf::open(&mut attr, self.scope.thread.as_raw(), cpu, None).map(Descriptor::of_event)
+        sys::perf::open(&mut attr, self.scope.thread.as_raw(), cpu, leader.map(|leader| &**leader))
+            .map(Descriptor::of_event)
     }
 }

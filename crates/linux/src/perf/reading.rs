@@ -5,19 +5,20 @@ use std::io::Read;
 use std::sync::Arc;
 
 use rawpmc_model::{Code, Error};
+use serde::{Deserialize, Serialize};
 
 use super::event::{OpenEvent, Scheduling};
 use crate::descriptor::Descriptor;
 use crate::sys::perf;
 
 /// One descriptor's totals so far.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct EventTotals {
-    count: u64,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct EventTotals {
+    pub count: u64,
     /// Nanoseconds for which its thread ran.
-    enabled: u64,
+    pub enabled: u64,
     /// Of those, how many it had a counter for.
-    running: u64,
+    pub running: u64,
 }
 
 impl EventTotals {
@@ -29,9 +30,17 @@ impl EventTotals {
         (bytes == size_of_val(&words)).then_some(Self { count, enabled, running })
     }
 
-    fn since(self, earlier: Self) -> Self {
+    pub fn plus(self, other: Self) -> Self {
         Self {
-            count: self.count.wrapping_sub(earlier.count),
+            count: self.count + other.count,
+            enabled: self.enabled + other.enabled,
+            running: self.running + other.running,
+        }
+    }
+
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            count: self.count.saturating_sub(earlier.count),
             enabled: self.enabled.saturating_sub(earlier.enabled),
             running: self.running.saturating_sub(earlier.running),
         }
@@ -76,6 +85,11 @@ impl Count {
 }
 
 impl OpenEvent {
+    /// Its totals on each kind of core. A pinned event that the kernel has turned off has zeros.
+    pub(crate) fn totals(&self) -> impl Iterator<Item = EventTotals> {
+        self.files.iter().map(|file| EventTotals::read(file).unwrap_or_default())
+    }
+
     /// An upper bound on how far the first descriptor's time is ahead of the last one's, which was opened later.
     pub fn head_start(&self) -> u64 {
         let [first, .., last] = &self.files[..] else { return 0 };

@@ -57,6 +57,13 @@ pub struct Column {
     pub scale: u64,
 }
 
+impl Column {
+    /// The count of `event` in the measured threads.
+    pub fn of_threads(event: &Event) -> Self {
+        Self { event: event.clone(), extent: Extent::Threads, scale: 1 }
+    }
+}
+
 /// Whose work a count includes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Extent {

@@ -1,15 +1,11 @@
 //! [`PerfSet`]: perf events as a [`Source`].
 
-use std::fs::File;
-use std::os::fd::AsRawFd;
-
 use rawpmc_model::report::Backend;
-use rawpmc_model::{Error, Result, Ring, Selection};
+use rawpmc_model::{Ring, Selection};
 
-use super::{Column, Extent, Sample, Source};
+use super::{Column, Sample, Source};
 use crate::affinity::Confinement;
-use crate::perf::{Count, EventReader, EventSnapshot, InheritedEvent, RunSettings, USER_FAULTS_ONLY};
-use crate::sys;
+use crate::perf::{Count, EventReader, EventSnapshot, USER_FAULTS_ONLY};
 
 /// perf events that count some threads until the set is dropped.
 #[derive(Debug)]
@@ -49,32 +45,13 @@ impl PerfSet {
     pub fn revive(&self) {
         self.readers.iter().flatten().for_each(EventReader::revive);
     }
-
-    /// Describes the first thread's hardware events for a command, and gives the descriptors that it must inherit.
-    pub fn for_inheriting(&self) -> Result<(RunSettings, Vec<File>)> {
-        let (mut events, mut files) = (Vec::new(), Vec::new());
-        let failed = |errno: nix::Error| Error::io("pass the counters to the command", errno);
-        let hardware = self.selection.events.iter().zip(&self.readers).filter(|(it, _)| it.is_hardware());
-        for event in hardware.filter_map(|(_, threads)| threads.first()).map(EventReader::event) {
-            let mut descriptors = Vec::new();
-            for file in &event.files {
-                let copy = sys::perf::inheritable(file).map_err(failed)?;
-                descriptors.push((copy.as_raw_fd(), sys::perf::id(file).map_err(failed)?));
-                files.push(copy);
-            }
-            events.push(InheritedEvent { descriptors, is_partial: event.is_partial });
-        }
-        let settings = RunSettings::without_descriptors(self.ring, self.selection.clone());
-        Ok((RunSettings { events: Some(events), ..settings }, files))
-    }
 }
 
 impl Source for PerfSet {
     type Snapshot = Vec<EventSnapshot>;
 
     fn columns(&self) -> Vec<Column> {
-        let events = self.selection.events.iter().cloned();
-        events.map(|event| Column { event, extent: Extent::Threads, scale: 1 }).collect()
+        self.selection.events.iter().map(Column::of_threads).collect()
     }
 
     fn empty_snapshot(&self) -> Self::Snapshot {

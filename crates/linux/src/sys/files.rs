@@ -9,7 +9,7 @@ use nix::libc;
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 
 /// The first descriptor after standard input, output and error.
-pub(super) const FIRST_PRIVATE: RawFd = 3;
+const FIRST_PRIVATE: RawFd = 3;
 
 /// `file`, at a descriptor that nobody takes for a standard stream. A new file gets the number of such a
 /// stream if the program has closed that.

@@ -7,3 +7,4 @@ pub mod environment;
 pub mod files;
 pub mod perf;
 pub(crate) mod provoke;
+pub mod socket;

@@ -1,14 +1,13 @@
 //! `perf_event_open` and its descriptors, which `nix` lacks.
 
 use std::fs::File;
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::fd::{AsRawFd, FromRawFd};
 
 use nix::errno::Errno;
-use nix::libc;
 use perf_event_open_sys::bindings::{PERF_FLAG_FD_CLOEXEC, perf_event_attr};
 use perf_event_open_sys::{ioctls, perf_event_open};
 
-use super::files::{FIRST_PRIVATE, above_standard_streams};
+use super::files::above_standard_streams;
 
 /// Opens an event, close-on-exec. `pid` and `cpu` are as in `perf_event_open(2)`.
 pub fn open(attr: &mut perf_event_attr, pid: i32, cpu: i32, group: Option<&File>) -> nix::Result<File> {
@@ -43,17 +42,4 @@ pub fn disable(event: &File) -> nix::Result<()> {
 pub fn share_ring(event: &File, owner: &File) -> nix::Result<()> {
     // SAFETY: as in `enable`.
     Errno::result(unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), owner.as_raw_fd()) }).map(drop)
-}
-
-/// A copy that survives `exec`, at a number that shells and programs are unlikely to take over.
-pub(crate) fn inheritable(event: &File) -> nix::Result<File> {
-    copy(event.as_raw_fd(), libc::F_DUPFD, 64)
-        .or_else(|_| copy(event.as_raw_fd(), libc::F_DUPFD, FIRST_PRIVATE))
-}
-
-fn copy(fd: RawFd, how: libc::c_int, lowest: RawFd) -> nix::Result<File> {
-    // SAFETY: both ways of copying take a number, and leave `fd` as it is.
-    let copy = Errno::result(unsafe { libc::fcntl(fd, how, lowest) })?;
-    // SAFETY: the descriptor is new, so nothing else owns it.
-    Ok(unsafe { File::from_raw_fd(copy) })
 }

@@ -70,6 +70,8 @@ pub struct Report {
     pub command: Option<String>,
     /// How many runs of the program the results add up. The processes of one job make one run.
     pub runs: u64,
+    /// How often `rawpmc` executed the command for these results, with all passes and warm-ups.
+    pub executions: Option<u64>,
     /// The measurements that `rawpmc report` merged into it.
     pub merged_from: Vec<Origin>,
     /// Why a better back end was not used, errata, and the like.
@@ -89,6 +91,7 @@ impl Report {
             machine: None,
             command: None,
             runs: 1,
+            executions: None,
             merged_from: Vec::new(),
             notes: Vec::new(),
             formulas: Vec::new(),

@@ -7,7 +7,6 @@ mod sum;
 
 use indexmap::IndexMap;
 
-pub use self::passes::Recounts;
 pub use self::pool::deviations_between_bounds;
 pub use self::runs::known_runs;
 pub use self::sum::{checked_sum, common, unlike};

@@ -3,11 +3,10 @@
 use indexmap::IndexSet;
 
 use super::sum::distinct_reasons;
-use crate::event::{Absent, Software};
-use crate::formula::Formula;
-use crate::names::{INSTRUCTIONS, TIME, TSC};
+use crate::event::Absent;
+use crate::names::INSTRUCTIONS;
 use crate::reason::Code;
-use crate::report::{Region, Value, Verdict};
+use crate::report::{Region, Verdict};
 
 /// Passes agree if their instructions differ by no more than one part in this many.
 const AGREEMENT: u64 = 100;
@@ -57,72 +56,13 @@ fn disagreement(parts: &[&Region], passes: usize) -> Option<&'static str> {
     (most - least > (least / AGREEMENT).max(SLACK)).then_some("their instructions differ by more than 1 %")
 }
 
-/// The counts that a formula needs from its own pass, although an earlier pass has them too.
-///
-/// A ratio of counts from two executions means nothing, so each of these becomes a value of its own,
-/// such as `cycles (pass 2)`.
-#[derive(Default)]
-pub struct Recounts(Vec<Recount>);
-
-struct Recount {
-    formula: String,
-    operand: String,
-    pass: usize,
-}
-
-impl Recounts {
-    /// Finds those that `formulas` need. Each of `totals` has one region, the total of its pass.
-    pub fn of<'a>(totals: &[Vec<Region>], formulas: impl IntoIterator<Item = &'a Formula>) -> Self {
-        // Every pass counts these, although an invalid pass does not list them.
-        let everywhere = || Software::ALL.into_iter().map(Software::name).chain([TIME, TSC]);
-        let has =
-            |pass: usize, name: &str| totals[pass][0].lists(name) || everywhere().any(|own| own == name);
-        let mut recounts = Vec::new();
-        for formula in formulas {
-            let operands = Vec::from_iter(formula.expression.names());
-            let own = (0..totals.len()).find(|&pass| operands.iter().all(|name| has(pass, name)));
-            let Some(pass) = own else { continue };
-            for operand in operands.into_iter().filter(|name| (0..pass).any(|earlier| has(earlier, name))) {
-                recounts.push(Recount { formula: formula.name.clone(), operand: operand.into(), pass });
-            }
-        }
-        Self(recounts)
-    }
-
-    /// `formula`, with the names of its own pass's values.
-    pub fn applied_to(&self, formula: &Formula) -> Formula {
-        let own = || self.0.iter().filter(|recount| recount.formula == formula.name);
-        if own().next().is_none() {
-            return formula.clone();
-        }
-        let expression = formula.expression.renamed(|name| {
-            own().find(|recount| recount.operand == name).map_or(name.into(), |it| in_pass(name, it.pass))
-        });
-        Formula { expression, ..formula.clone() }
-    }
-
-    /// The values of `region`, which is from `pass`, that formulas need under a name of their own.
-    pub fn values(&self, pass: usize, region: &Region) -> Vec<Value> {
-        let operands: IndexSet<_> =
-            self.0.iter().filter(|it| it.pass == pass).map(|it| &it.operand).collect();
-        let renamed = |operand: &String| {
-            let value = region.value(operand)?;
-            Some(Value { name: in_pass(operand, pass), label: in_pass(&value.label, pass), ..value.clone() })
-        };
-        operands.into_iter().filter_map(renamed).collect()
-    }
-}
-
-fn in_pass(name: &str, pass: usize) -> String {
-    format!("{name} (pass {})", pass + 1)
-}
-
 #[cfg(test)]
 mod tests {
     use super::super::{Combine, Part, combine};
     use super::*;
     use crate::event::Ring;
-    use crate::report::{Backend, Report};
+    use crate::formula::Formula;
+    use crate::report::{Backend, Report, Value};
 
     fn counted(counts: &[(&str, u64)]) -> Region {
         let values = counts.iter().map(|&(name, count)| Value::single(name, name, count, count)).collect();

@@ -64,6 +64,7 @@ impl Document {
         }
         mark_sums(&mut report.regions);
         report.runs = self.runs.map_or_else(|| count_runs(&report), |Count(runs)| runs).max(1);
+        report.executions = self.executions.map(|Count(executions)| executions);
         Ok(report)
     }
 }

@@ -23,6 +23,8 @@ pub struct Document {
     pub(super) command: Option<String>,
     pub(super) machine: Option<Lenient<Machine>>,
     pub(super) runs: Option<Count>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) executions: Option<Count>,
     #[serde(default, skip_serializing_if = "Lenient::is_empty")]
     pub(super) merged_from: Lenient<Vec<Origin>>,
     #[serde(default)]

@@ -34,6 +34,7 @@ impl Report {
             command: self.command.clone(),
             machine: Some(Lenient(self.machine.clone().unwrap_or_default())),
             runs: Some(Count(self.runs)),
+            executions: self.executions.map(Count),
             merged_from: Lenient(self.merged_from.clone()),
             notes: self.notes.clone(),
             formulas: self.formulas.iter().map(formula).collect(),

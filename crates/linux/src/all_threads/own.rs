@@ -1,0 +1,166 @@
+//! The own events of each thread, and the library's work on it.
+
+use std::collections::HashMap;
+
+use nix::sys::resource::{Resource, getrlimit};
+use nix::unistd::{Pid, gettid};
+use rawpmc_model::{Error, Result};
+
+use super::totals::Totals;
+use crate::perf::{Choice, Descriptors, OpenEvent, Scheduling, Scope, time_enabled};
+use crate::task;
+
+/// The own events may take up `ulimit -n` divided by this.
+const DESCRIPTOR_SHARE: u64 = 2;
+/// Threads that have ended are looked for once there are this many, and then whenever their number has doubled.
+const FIRST_SWEEP: usize = 16;
+
+/// A thread. The kernel uses its number again, so the time of its start is part of its identity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ThreadId {
+    /// Its process.
+    pub process: Pid,
+    /// Its number.
+    pub thread: Pid,
+    started: u64,
+}
+
+impl ThreadId {
+    /// `None` if there is no such thread in `process`.
+    pub fn new(process: Pid, thread: Pid) -> Option<Self> {
+        Some(Self { process, thread, started: task::start_time(process, thread)? })
+    }
+
+    /// The calling thread.
+    pub fn this() -> Option<Self> {
+        Self::new(Pid::this(), gettid())
+    }
+}
+
+/// The own events of all threads. They stay open after their thread has ended, so its counts are not lost however
+/// it ends.
+pub struct OwnEvents {
+    choice: Choice,
+    scheduling: Scheduling,
+    open: HashMap<ThreadId, Vec<OpenEvent>>,
+    /// For each thread that is doing the library's work, its counts when it began.
+    working: HashMap<ThreadId, Vec<u64>>,
+    /// For each process, the library's work and the own events that have been closed.
+    settled: HashMap<Pid, Totals>,
+    next_sweep: usize,
+}
+
+impl OwnEvents {
+    pub(super) fn new(choice: Choice, scheduling: Scheduling) -> Self {
+        let (open, working, settled) = Default::default();
+        Self { choice, scheduling, open, working, settled, next_sweep: FIRST_SWEEP }
+    }
+
+    /// The events of `thread`, which are opened if it has none yet.
+    pub fn open(&mut self, thread: ThreadId) -> Result<&[OpenEvent]> {
+        self.open_as(thread, self.scheduling)
+    }
+
+    /// Keeps counting a thread that has pinned `count` other events, if those leave the group no room. Its own
+    /// events then take turns at the counters that are left, so they take none from the program.
+    pub fn give_way(&mut self, thread: ThreadId, count: usize) -> Result<()> {
+        if self.scheduling == Scheduling::Pinned && !self.choice.leaves_free(count) {
+            self.open_as(thread, Scheduling::Shared)?;
+        }
+        Ok(())
+    }
+
+    /// Takes on `events`, which a thread of this process opened earlier, if they are the ones that are counted.
+    pub fn adopt(&mut self, events: &[OpenEvent]) {
+        let is_same =
+            events.iter().map(|open| &open.name).eq(self.choice.selection.events.iter().map(|it| &it.name));
+        let thread = events.first().and_then(|first| ThreadId::new(Pid::this(), first.scope.thread));
+        if let Some(thread) = thread.filter(|_| is_same) {
+            self.open.insert(thread, events.to_vec());
+        }
+    }
+
+    /// Closes the events of the threads for which `is_done` holds, and keeps their counts.
+    pub fn close(&mut self, is_done: impl Fn(&ThreadId) -> bool) {
+        for (thread, events) in Vec::from_iter(self.open.extract_if(|thread, _| is_done(thread))) {
+            self.settled(thread.process).add_own(events.iter().map(OpenEvent::totals));
+        }
+    }
+
+    /// What `thread` counts from now on is the library's work.
+    pub fn begin_work(&mut self, thread: ThreadId) {
+        self.working.insert(thread, self.counts(thread));
+    }
+
+    /// Ends what [`begin_work`](Self::begin_work) began.
+    pub fn end_work(&mut self, thread: ThreadId) {
+        let Some(before) = self.working.remove(&thread) else { return };
+        let counts =
+            self.counts(thread).into_iter().zip(before).map(|(now, before)| now.saturating_sub(before));
+        self.settled(thread.process)
+            .events
+            .iter_mut()
+            .zip(counts)
+            .for_each(|(sums, count)| sums.library += count);
+    }
+
+    /// The own events and the library's work of `process`, or of all processes.
+    pub(super) fn totals(&self, process: Option<Pid>) -> Totals {
+        let is_wanted = |other: Pid| process.is_none_or(|process| process == other);
+        let mut totals = self.zero();
+        self.settled
+            .iter()
+            .filter(|(other, _)| is_wanted(**other))
+            .for_each(|(_, settled)| totals.add(settled));
+        for (_, events) in self.open.iter().filter(|(thread, _)| is_wanted(thread.process)) {
+            totals.add_own(events.iter().map(OpenEvent::totals));
+        }
+        totals
+    }
+
+    fn open_as(&mut self, thread: ThreadId, scheduling: Scheduling) -> Result<&[OpenEvent]> {
+        if !self.open.contains_key(&thread) {
+            self.make_room()?;
+            let (set, scope) =
+                (Descriptors::default(), Scope { thread: thread.thread, ..Scope::this_thread(scheduling) });
+            let open = |event| OpenEvent::open_in(&set, &self.choice, event, scope);
+            let events = self.choice.selection.events.iter().map(open).collect::<Result<Vec<_>>>()?;
+            // The thread may have run since the first of them was opened.
+            let first = events.iter().flat_map(|event| &event.files).next();
+            self.settled(thread.process).opening_time +=
+                first.and_then(|file| time_enabled(file)).unwrap_or(0);
+            self.open.insert(thread, events);
+        }
+        Ok(&self.open[&thread])
+    }
+
+    fn make_room(&mut self) -> Result<()> {
+        let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft / DESCRIPTOR_SHARE);
+        let most = limit as usize / (self.choice.selection.events.len() * self.choice.kinds.len()).max(1);
+        if self.open.len() >= self.next_sweep.min(most) {
+            self.close(|known| ThreadId::new(known.process, known.thread) != Some(*known));
+            self.next_sweep = FIRST_SWEEP.max(2 * self.open.len());
+        }
+        if self.open.len() >= most {
+            let cause = format!("the perf events of more than {most} threads take too many descriptors");
+            return Err(Error::unavailable(cause).with_cure("a higher `ulimit -n`"));
+        }
+        Ok(())
+    }
+
+    /// A thread with no own events has zeros, which is also where they start.
+    fn counts(&self, thread: ThreadId) -> Vec<u64> {
+        let count = |event: &OpenEvent| event.totals().map(|totals| totals.count).sum();
+        let zeros = || vec![0; self.choice.selection.events.len()];
+        self.open.get(&thread).map_or_else(zeros, |events| events.iter().map(count).collect())
+    }
+
+    fn zero(&self) -> Totals {
+        Totals::zero(self.choice.selection.events.len(), self.choice.kinds.len())
+    }
+
+    fn settled(&mut self, process: Pid) -> &mut Totals {
+        let zero = self.zero();
+        self.settled.entry(process).or_insert(zero)
+    }
+}

@@ -1,0 +1,102 @@
+//! Keeping the library's own work out of the counts of all threads: `run`'s total, and a region of the whole process.
+
+use std::cell::Cell;
+
+use nix::sys::resource::UsageWho;
+use nix::time::ClockId;
+use rawpmc_linux::all_threads::link::{Link, Question};
+use rawpmc_linux::all_threads::{AllThreads, ThreadId};
+use rawpmc_linux::options::Options;
+use rawpmc_linux::per_process::PerProcess;
+use rawpmc_linux::usage::Usage;
+use rawpmc_model::Request;
+
+use super::under_run::leaves_choice_to_run;
+
+/// What this process counts of all its threads. It is `None` until a region of the whole process is opened.
+pub(super) static THIS_PROCESS: PerProcess<Option<ThisProcess>> = PerProcess::new(None);
+
+#[derive(Default)]
+pub(super) struct ThisProcess {
+    /// The hardware events, and the request that they stand for. They are `None` if `run` has them.
+    pub events: Option<(AllThreads, Request)>,
+    /// What the library's own work has used.
+    pub own_usage: Usage,
+}
+
+thread_local! {
+    static IS_WORKING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// While this lives, the calling thread does the library's work: it opens counters, or hands in and saves results.
+#[must_use]
+pub(crate) struct OwnWork(Option<Began>);
+
+struct Began {
+    usage: Usage,
+    run: Option<Link>,
+    thread: Option<ThreadId>,
+}
+
+/// Whether the thread gets its own events for this work. Only they can tell its counts from other threads'.
+#[derive(Clone, Copy)]
+pub(crate) enum NeedsEvents<'a> {
+    /// It gets them if these options ask for the same events anyway.
+    IfAskedFor(&'a Options),
+    /// It has them already, or the work is small.
+    No,
+    /// The process is ending, so they cannot be in its way.
+    Yes,
+}
+
+impl OwnWork {
+    pub fn begin(needs_events: NeedsEvents<'_>) -> Self {
+        let run = Link::from_environment();
+        let is_counted = run.is_some() || THIS_PROCESS.lock().is_some();
+        if !is_counted || IS_WORKING.replace(true) {
+            return Self(None);
+        }
+        let usage = thread_usage();
+        let with_events = |is_same: &dyn Fn(&Options) -> bool| match needs_events {
+            NeedsEvents::IfAskedFor(options) => {
+                options.clone().with_environment().is_ok_and(|it| is_same(&it))
+            }
+            NeedsEvents::No => false,
+            NeedsEvents::Yes => true,
+        };
+        let question = Question::BeginWork {
+            with_events: with_events(&|it| leaves_choice_to_run(it) && it.ring.is_none()),
+        };
+        let run = run.filter(|run| run.ask::<()>(question).is_ok());
+        let thread = THIS_PROCESS.lock().as_mut().and_then(|process| {
+            let ((events, request), thread) = (process.events.as_mut()?, ThreadId::this()?);
+            if with_events(&|options| options.request() == *request) {
+                // The inherited events go on counting a thread that gets none.
+                let _ = events.own.open(thread);
+            }
+            events.own.begin_work(thread);
+            Some(thread)
+        });
+        Self(Some(Began { usage, run, thread }))
+    }
+}
+
+impl Drop for OwnWork {
+    fn drop(&mut self) {
+        let Some(Began { usage, run, thread }) = self.0.take() else { return };
+        let used = thread_usage().minus(usage);
+        if let Some(process) = &mut *THIS_PROCESS.lock() {
+            process.own_usage = process.own_usage.plus(used);
+            if let Some(((events, _), thread)) = process.events.as_mut().zip(thread) {
+                events.own.end_work(thread);
+            }
+        }
+        // If `run` has gone, it has no total to correct.
+        let _ = run.map(|run| run.ask::<()>(Question::EndWork(used)));
+        IS_WORKING.set(false);
+    }
+}
+
+fn thread_usage() -> Usage {
+    Usage::read(UsageWho::RUSAGE_THREAD).timed_by(ClockId::CLOCK_THREAD_CPUTIME_ID)
+}
