@@ -20,6 +20,7 @@ use super::server::{Answer, Answering};
 
 pub(super) struct PerfPasses {
     options: Options,
+    groups: Vec<CoreGroup>,
     /// The CPUs that the command may use.
     cpus: CpuList,
     /// The events of each pass, and whether they get their counters as one group.
@@ -31,23 +32,25 @@ pub(super) struct PerfPasses {
 impl PerfPasses {
     /// No pass yet, and all that `options` stand for on the CPUs that the command is given.
     pub(super) fn new(options: &Options, kinds: Kinds) -> Result<(Self, Selection), Error> {
-        let (cpus, whole) = cpus_that_count(options, &usable_cpus()?, kinds)?;
-        Ok((Self { options: options.clone(), cpus, passes: Vec::new(), _confinement: None }, whole))
+        let groups = core_groups();
+        let (cpus, whole) = cpus_that_count(&groups, options, &usable_cpus()?, kinds)?;
+        Ok((Self { options: options.clone(), groups, cpus, passes: Vec::new(), _confinement: None }, whole))
     }
 
     pub(super) fn cores(&self) -> Vec<Core> {
-        let core = |group: CoreGroup| Core {
-            taken: Vec::from_iter(rawpmc_linux::perf::watchdog_counter(&group)),
-            processor: group.processor,
+        let core = |group: &CoreGroup| Core {
+            taken: Vec::from_iter(rawpmc_linux::perf::watchdog_counter(group)),
+            processor: group.processor.clone(),
         };
-        core_groups().into_iter().filter(|group| group.has_any_of(&self.cpus)).map(core).collect()
+        self.groups.iter().filter(|group| group.has_any_of(&self.cpus)).map(core).collect()
     }
 
     /// Makes a pass of each request, and finds out before any execution what the kernel refuses.
     pub(super) fn replace(&mut self, requests: &[Request]) -> Result<(), Error> {
         self.passes.clear();
         for request in requests {
-            let choice = Choice::new(&self.options.with_request(request.clone()), &self.cpus)?;
+            let choice =
+                Choice::among(&self.groups, &self.options.with_request(request.clone()), &self.cpus)?;
             if self._confinement.is_none() && choice.has_hardware() {
                 let others =
                     affinity::allowed(gettid())?.iter().filter(|&cpu| !self.cpus.contains(cpu)).collect();
@@ -126,22 +129,28 @@ fn usable_cpus() -> Result<CpuList, Error> {
 
 /// The CPUs to run on, and their events. That is all of `usable` if their kinds of core count the events
 /// alike, and otherwise the first kind that has them. The performance cores come first.
-fn cpus_that_count(options: &Options, usable: &CpuList, kinds: Kinds) -> Result<(CpuList, Selection), Error> {
-    let on_all = Choice::new(options, usable).map(|choice| (usable.clone(), choice.selection));
-    let groups = Vec::from_iter(core_groups().into_iter().filter(|group| group.has_any_of(usable)));
-    if groups.len() < 2 || on_all.is_ok() && kinds == Kinds::Any {
+fn cpus_that_count(
+    groups: &[CoreGroup],
+    options: &Options,
+    usable: &CpuList,
+    kinds: Kinds,
+) -> Result<(CpuList, Selection), Error> {
+    let on_all = Choice::among(groups, options, usable).map(|choice| (usable.clone(), choice.selection));
+    let in_reach = || groups.iter().filter(|group| group.has_any_of(usable));
+    if in_reach().count() < 2 || on_all.is_ok() && kinds == Kinds::Any {
         return on_all;
     }
-    let on_one_kind = |group: CoreGroup| {
-        let cpus: CpuList = group.cpus?.iter().filter(|&cpu| usable.contains(cpu)).collect();
-        let mut selection = Choice::new(options, &cpus).ok().filter(Choice::has_hardware)?.selection;
+    let on_one_kind = |group: &CoreGroup| {
+        let cpus: CpuList = group.cpus.as_ref()?.iter().filter(|&cpu| usable.contains(cpu)).collect();
+        let mut selection =
+            Choice::among(groups, options, &cpus).ok().filter(Choice::has_hardware)?.selection;
         selection.notes.push(format!(
             "the command was kept on CPUs {cpus}, since the kinds of core do not count these events alike; \
              `taskset` chooses another kind"
         ));
         Some((cpus, selection))
     };
-    groups.into_iter().find_map(on_one_kind).map_or(on_all, Ok)
+    in_reach().find_map(on_one_kind).map_or(on_all, Ok)
 }
 
 /// The region of the whole command, with its hardware events and its verdict.

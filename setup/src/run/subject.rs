@@ -4,7 +4,6 @@ use std::ffi::OsString;
 
 use indexmap::{IndexMap, IndexSet};
 use rawpmc_linux::energy::Totals;
-use rawpmc_linux::perf::{core_groups, watchdog_counter};
 use rawpmc_model::names::INSTRUCTIONS;
 use rawpmc_model::report::text::plural;
 use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Verdict};
@@ -211,7 +210,7 @@ impl<'a> Subject<'a> {
         let reason = match (self.is_stopped, total.is_invalid()) {
             (true, _) => Code::NotMeasured.because("the command did not get as far as its pass"),
             (_, true) => Code::Invalid.because("the run is invalid"),
-            _ if executor.plan.cpus.is_none() && is_watchdog_on() => Code::NoCounter
+            _ if executor.plan.cores.iter().any(|core| !core.taken.is_empty()) => Code::NoCounter
                 .because("other events and the NMI watchdog need its counter")
                 .with_cure("name it with -e, or -c CPU, or sudo sysctl kernel.nmi_watchdog=0"),
             _ => Code::NoCounter.because("other events need its counter").with_cure("name it with -e"),
@@ -280,10 +279,6 @@ impl<'a> Subject<'a> {
 
 /// The regions of each pass.
 type Passes = Vec<Vec<Region>>;
-
-fn is_watchdog_on() -> bool {
-    core_groups().iter().any(|group| watchdog_counter(group).is_some())
-}
 
 /// Sorts the values into the order in which they were asked for.
 fn sort_values(region: &mut Region, executor: &Executor<'_>) {

@@ -26,6 +26,7 @@ pub use self::totals::Totals;
 use crate::descriptor::Descriptor;
 use crate::perf::{Choice, Descriptors, EventTotals, Inherit, OpenEvent, Scheduling, Scope, time_enabled};
 use crate::source::{Column, Sample, Source};
+use crate::sys::perf;
 use crate::task::{has_ended, threads_of};
 
 /// How often a process's events are opened, in the hope that no thread begins meanwhile.
@@ -48,9 +49,12 @@ pub struct AllThreads {
 impl AllThreads {
     /// Whether the events of `choice` get their counters as one group. Other users of perf may hold some.
     pub fn can_group(choice: &Choice) -> bool {
+        // The group is off until it is whole, so the kernel programs the counters only once.
+        let off = Scope { from_exec: true, ..Scope::this_thread(Scheduling::Shared) };
+        let Ok(set) = open_set(choice, off, true) else { return false };
+        let mut leaders = set.iter().take(1).flat_map(|first| &first.files);
         let has_counter = |event: &OpenEvent| event.totals().any(|totals| totals.running > 0);
-        open_set(choice, Scope::this_thread(Scheduling::Shared), true)
-            .is_ok_and(|set| set.iter().all(has_counter))
+        leaders.all(|leader| perf::enable(leader).is_ok()) && set.iter().all(has_counter)
     }
 
     /// Counts the next child of the calling thread from its `exec` on, and all that it starts.

@@ -37,11 +37,16 @@ pub struct KindOfCore {
 impl Choice {
     /// Resolves `options` for a thread that runs on `cpus`.
     pub fn new(options: &Options, cpus: &CpuList) -> Result<Self> {
+        Self::among(&core_groups(), options, cpus)
+    }
+
+    /// As [`new`](Self::new), on a machine that has these kinds of core.
+    pub fn among(groups: &[CoreGroup], options: &Options, cpus: &CpuList) -> Result<Self> {
         let ring = options.ring.unwrap_or_default();
         let (mut needed, mut optional) = (Vec::new(), Vec::new());
-        for group in core_groups() {
+        for group in groups {
             let is_needed = group.has_any_of(cpus);
-            let kind = KindOfCore::new(options, ring, group);
+            let kind = KindOfCore::new(options, ring, group.clone());
             if is_needed { needed.push(kind?) } else { optional.push(kind.ok()) }
         }
         if needed.is_empty() {
