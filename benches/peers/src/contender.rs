@@ -66,8 +66,10 @@ fn metrics(regions: u64) -> Result<()> {
 fn named(regions: u64) -> Result<()> {
     time(regions, || rawpmc::measure("empty", || {}))?;
     let report = rawpmc::regions_report();
-    let instructions = report.median("empty", "instructions").with_context(|| report.to_string())?;
-    println!("empty {instructions}");
+    match report.median("empty", "instructions") {
+        Some(instructions) => println!("empty {instructions}"),
+        None => ensure!(matches!(Ruler::new()?, Ruler::Clock(_)), "{report}"),
+    }
     Ok(())
 }
 

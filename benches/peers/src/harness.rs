@@ -1,27 +1,41 @@
 //! How a Rust contender is measured. `c/harness.h` does the same for C.
 //!
-//! The ruler is standard input: a descriptor from which each `read` gives a running total.
+//! The ruler is standard input: a descriptor from which each `read` gives a running total. With the variable
+//! `RULER`, it is the clock in nanoseconds.
 
+use std::env;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
+use std::time::Instant;
 
 use anyhow::Result;
 
 const ROUNDS: usize = 15;
 
-pub struct Ruler(File);
+pub enum Ruler {
+    Input(File),
+    Clock(Instant),
+}
 
 impl Ruler {
     pub fn new() -> Result<Self> {
-        Ok(Self(io::stdin().as_fd().try_clone_to_owned()?.into()))
+        if env::var_os("RULER").is_some() {
+            return Ok(Self::Clock(Instant::now()));
+        }
+        Ok(Self::Input(io::stdin().as_fd().try_clone_to_owned()?.into()))
     }
 
     #[inline(never)]
     pub fn now(&self) -> Result<u64> {
-        let mut total = [0; 8];
-        (&self.0).read_exact(&mut total)?;
-        Ok(u64::from_ne_bytes(total))
+        match self {
+            Self::Input(input) => {
+                let mut total = [0; 8];
+                (&*input).read_exact(&mut total)?;
+                Ok(u64::from_ne_bytes(total))
+            }
+            Self::Clock(began) => Ok(began.elapsed().as_nanos().try_into()?),
+        }
     }
 }
 

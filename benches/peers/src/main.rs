@@ -1,22 +1,30 @@
 //! Runs each contender against each ruler, and prints a Markdown table. `benches/compare` builds the
-//! contenders and runs this as root: `peers [--counters] [PATTERN]`.
+//! contenders and runs this as root: `peers [--counters] [PATTERN]`. `peers --times` needs no privilege.
 
+mod commands;
 mod rulers;
+mod run;
+mod times;
 
+use std::fs::File;
+use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::rulers::CPU;
+use crate::run::{Run, succeed};
 
 /// Who programs the counters.
 #[derive(Clone, Copy, PartialEq)]
 enum Owner {
     Setup,
     Perf,
+    /// perf, through `rawpmc run`.
+    Run,
     /// With this access mode.
     Likwid(&'static str),
 }
@@ -40,7 +48,7 @@ const fn contender(
     Contender { label, program, name, owner, regions }
 }
 
-const CONTENDERS: [Contender; 17] = [
+const CONTENDERS: [Contender; 20] = [
     contender("`rdpmc` by hand, unchecked", "contender", "by-hand", Owner::Setup, 200),
     contender("rawpmc `raw`, Rust", "contender", "metrics", Owner::Setup, 200),
     contender("rawpmc `raw`, C", "contender-rawpmc", "metrics", Owner::Setup, 200),
@@ -50,6 +58,15 @@ const CONTENDERS: [Contender; 17] = [
     contender("rawpmc `perf`, C", "contender-rawpmc", "metrics", Owner::Perf, 200),
     contender("rawpmc named region on `perf`, Rust", "contender", "named", Owner::Perf, 1024),
     contender("rawpmc named region on `perf`, C", "contender-rawpmc", "named", Owner::Perf, 1024),
+    contender("rawpmc named region on `perf`, C, under `run`", "contender-rawpmc", "named", Owner::Run, 1024),
+    contender("rawpmc named region on `perf`, C, 4 threads", "contender-rawpmc", "team", Owner::Perf, 4096),
+    contender(
+        "rawpmc named region on `perf`, C, 4 threads, under `run`",
+        "contender-rawpmc",
+        "team",
+        Owner::Run,
+        4096,
+    ),
     contender("`perf-event2`, `read_user`", "contender", "perf-event2", Owner::Perf, 200),
     contender("`PAPI_read`, twice", "contender-papi", "read", Owner::Perf, 100),
     contender("PAPI high-level region", "contender-papi", "region", Owner::Perf, 50),
@@ -88,12 +105,6 @@ struct Bench {
     by_counter: bool,
 }
 
-/// What one run of a contender printed.
-struct Run {
-    per_region: f64,
-    empty: Option<u64>,
-}
-
 fn main() -> Result<()> {
     let cpuinfo = fs::read_to_string("/proc/cpuinfo")?;
     let bench = Bench {
@@ -102,6 +113,9 @@ fn main() -> Result<()> {
         is_emulated: cpuinfo.contains("vpmu"),
         by_counter: env::args().any(|argument| argument == "--counters"),
     };
+    if env::args().any(|argument| argument == "--times") {
+        return times::print(&bench.directory);
+    }
     let pattern = env::args().skip(1).find(|argument| argument != "--counters").unwrap_or_default();
     let cycles = if bench.is_emulated { "" } else { " Cycles |" };
     println!("| One region | Events | Instructions |{cycles} System calls | Empty region reports |");
@@ -115,6 +129,16 @@ fn main() -> Result<()> {
             bench.rawpmc(&["reset"])?;
             println!("| {} | {} | {cells} |", contender.label, events.len());
         }
+    }
+    if "rawpmc run -- true".contains(&pattern) {
+        let (unit, steps) = if bench.is_emulated { ("Instructions", 3) } else { ("Cycles", 1) };
+        let ruler = File::from(rulers::cycles()?);
+        let now = || {
+            let mut total = [0; 8];
+            (&ruler).read_exact(&mut total)?;
+            Ok(u64::from_ne_bytes(total) / steps)
+        };
+        commands::print(&bench.directory.join("rawpmc"), unit, 5, &now)?;
     }
     Ok(())
 }
@@ -150,7 +174,7 @@ impl Bench {
             // The emulator's APERF is exactly three times the instructions.
             _ if self.is_emulated && !self.by_counter => Some(cycles.per_region / 3.0),
             Owner::Setup => Some(cost(&|| rulers::raw_instructions(self.is_intel))?.per_region),
-            Owner::Perf if self.is_intel || events.len() < 6 => {
+            Owner::Perf | Owner::Run if self.is_intel || events.len() < 6 => {
                 Some(cost(&rulers::perf_instructions)?.per_region)
             }
             _ => None,
@@ -172,20 +196,17 @@ impl Bench {
             command.args(["likwid-perfctr", "-f", "-m", "-C", &CPU.to_string(), "-M", mode]);
             command.args(["-g", &joined(events, |names| names.2)]);
         }
+        if contender.owner == Owner::Run {
+            // `run` takes its events from the variable below.
+            command.arg(self.directory.join("rawpmc")).args(["run", "--no-fixed", "--"]);
+        }
         command.arg(self.directory.join(contender.program));
         command.args([name, &joined(events, |names| names.0), &contender.regions.to_string()]);
         command.env("RAWPMC_BACKEND", if contender.owner == Owner::Setup { "raw" } else { "perf" });
         if name != "open" {
             command.env("RAWPMC_EVENTS", joined(events, |names| names.1));
         }
-        let output = succeed(command.stdin(ruler))?;
-        let numbers = |key: &str| -> Vec<u64> {
-            let line = output.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default();
-            line.split_whitespace().filter_map(|number| number.parse().ok()).collect()
-        };
-        let [once, twice] = numbers("ruler ")[..] else { anyhow::bail!("it printed no figures: {output}") };
-        let per_region = twice.saturating_sub(once) as f64 / f64::from(contender.regions);
-        Ok(Run { per_region, empty: numbers("empty ").first().copied() })
+        Run::of(command.stdin(ruler), contender.regions)
     }
 
     fn rawpmc(&self, arguments: &[&str]) -> Result<()> {
@@ -195,11 +216,4 @@ impl Bench {
 
 fn joined(events: &[Names], spelling: impl Fn(&Names) -> &'static str) -> String {
     events.iter().map(spelling).collect::<Vec<_>>().join(",")
-}
-
-fn succeed(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("{command:?}"))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{}", complaint.lines().next().unwrap_or_default());
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
