@@ -6,7 +6,7 @@
 //! | `fast` | all that runs on each call; its page explains how a call is counted |
 //! | `thread` | opening a thread's counters at its first region, and closing them at its end |
 //! | `registry` | the list of all threads, and the settings that `builder` chooses |
-//! | `distribution`, `summary`, `results` | from the recorded calls to a [`Report`] |
+//! | `distribution`, `summary`, `paths`, `results` | from the recorded calls to a [`Report`] |
 //! | `output` | saving that report when the program exits |
 //! | `memory` | how much address space the regions may take |
 
@@ -15,6 +15,7 @@ mod distribution;
 mod fast;
 mod memory;
 mod output;
+mod paths;
 mod pause;
 mod registry;
 mod results;
@@ -30,6 +31,7 @@ pub use self::builder::RegionsBuilder;
 use self::fast::CallId;
 pub use self::fast::thread_slot::Resume;
 pub use self::pause::{Pause, note_mistake, refuse_to_leave};
+use self::results::Results;
 use crate::report::Report;
 
 /// An open region, which ends when this is dropped. It belongs to its thread.
@@ -96,12 +98,12 @@ pub fn region_stop(name: &str) -> Result<(), Error> {
 ///
 /// With several threads, it has each region's sum over them, and then each thread's own.
 pub fn regions_report() -> Report {
-    Report(results::report(&registry::snapshot()))
+    Report(Results::now().report())
 }
 
 /// Forgets every call that has ended, on all threads. Open regions stay open.
 pub fn regions_reset() {
-    registry::reset();
+    registry::lock().reset();
 }
 
 /// The empty regions whose counts are subtracted from those of a Rust program.

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rawpmc_linux::options::Options;
-use rawpmc_model::report::combine::add_new;
 
-use super::fast::{MOST_NOTES, Stop, ThreadLog, reset_all};
-use super::summary::{Layout, Path, Summary};
+use super::fast::{Entries, Stop, ThreadLog, reset_all};
+use super::summary::Layout;
 
 /// Finished threads beyond this many are added up, so that a thread per request does not use up memory.
 const MOST_FINISHED: usize = 256;
@@ -31,49 +30,15 @@ impl Settings {
     }
 }
 
-/// One thread's results.
-#[derive(Clone, Debug)]
+/// A thread that has entered a region.
+#[derive(Clone)]
 pub(super) struct Thread {
     /// Threads are numbered from 1, in the order of their first regions.
     pub number: usize,
     pub name: String,
     pub cpu: Option<usize>,
-    pub layout: Layout,
-    /// Each parent comes before its children.
-    pub regions: Vec<(Path, Summary)>,
-    pub notes: Vec<String>,
-}
-
-impl Thread {
-    /// Adds the regions of a thread with the same layout.
-    pub fn add(&mut self, other: &Self) {
-        let mut places: BTreeMap<Path, usize> =
-            self.regions.iter().enumerate().map(|(place, (path, _))| (path.clone(), place)).collect();
-        for (path, summary) in &other.regions {
-            let place = *places.entry(path.clone()).or_insert(self.regions.len());
-            match self.regions.get_mut(place) {
-                Some((_, ours)) => ours.add(summary),
-                None => self.regions.push((path.clone(), summary.clone())),
-            }
-        }
-        self.cpu = self.cpu.filter(|_| self.cpu == other.cpu);
-        add_new(&mut self.notes, other.notes.clone());
-        self.notes.truncate(MOST_NOTES);
-    }
-}
-
-/// A thread that is still recording.
-pub(super) struct Running {
-    /// Its regions and notes are empty. They are in `log`.
-    pub thread: Thread,
+    pub layout: Arc<Layout>,
     pub log: Arc<ThreadLog>,
-}
-
-impl Running {
-    fn results(&self) -> Thread {
-        let (regions, notes) = self.log.results();
-        Thread { regions, notes, ..self.thread.clone() }
-    }
 }
 
 pub(super) struct Registry {
@@ -90,7 +55,8 @@ pub(super) struct Registry {
     /// The CPUs that threads have taken from the settings.
     pub taken: Vec<usize>,
     pub threads_seen: usize,
-    pub running: Vec<Running>,
+    /// By their numbers.
+    pub running: BTreeMap<usize, Thread>,
     finished: Vec<Thread>,
 }
 
@@ -103,55 +69,61 @@ pub(super) fn lock() -> MutexGuard<'static, Registry> {
         save: None,
         taken: Vec::new(),
         threads_seen: 0,
-        running: Vec::new(),
+        running: BTreeMap::new(),
         finished: Vec::new(),
     });
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Registry {
-    /// Replaces a running thread with a copy of its results, which takes far less memory.
-    pub fn finish(&mut self, log: &Arc<ThreadLog>) {
-        let Some(at) = self.running.iter().position(|running| Arc::ptr_eq(&running.log, log)) else {
-            return;
-        };
-        let mut thread = self.running.swap_remove(at).results();
-        if self.finished.len() >= MOST_FINISHED {
-            let mut sums = self.finished[MOST_FINISHED..].iter_mut();
-            if let Some(sum) = sums.find(|sum| sum.layout.is_like(&thread.layout)) {
-                return sum.add(&thread);
-            }
-            thread.name = LATER_THREADS.into();
+    /// Takes a thread off the list of those that run, and copies its calls, which then take far less memory.
+    pub fn finish(&mut self, number: usize) {
+        let Some(thread) = self.running.remove(&number) else { return };
+        if self.finished.len() < MOST_FINISHED {
+            thread.log.entries().copy_calls();
+            return self.finished.push(thread);
         }
-        self.finished.push(thread);
+        let is_alike = |&at: &usize| self.finished[at].layout.is_like(&thread.layout);
+        let at = (MOST_FINISHED..self.finished.len()).find(is_alike).unwrap_or_else(|| {
+            self.finished.push(Thread { name: LATER_THREADS.into(), log: Arc::default(), ..thread.clone() });
+            self.finished.len() - 1
+        });
+        let sum = &mut self.finished[at];
+        sum.cpu = sum.cpu.filter(|_| sum.cpu == thread.cpu);
+        sum.log.entries().add(&thread.log.entries());
     }
 
     /// Starts afresh in a forked child, which has none of its parent's threads.
     pub fn forget_threads(&mut self) {
-        (self.running, self.finished, self.threads_seen) = (Vec::new(), Vec::new(), 0);
+        (self.running, self.finished, self.threads_seen) = Default::default();
         (self.stop, self.save) = (None, None);
     }
 
     /// How many regions there are, counting a region once for each thread that has it.
     pub fn region_count(&self) -> usize {
-        let running = self.running.iter().map(|running| running.log.region_count());
-        running.chain(self.finished.iter().map(|thread| thread.regions.len())).sum()
+        self.threads().map(|thread| thread.log.region_count()).sum()
     }
-}
 
-/// All threads in the order of their first regions, and the failures.
-pub(super) fn snapshot() -> (Vec<Thread>, Vec<String>) {
-    let registry = lock();
-    let mut threads = registry.finished.clone();
-    threads.extend(registry.running.iter().map(Running::results));
-    threads.sort_by_key(|thread| thread.number);
-    let stop = registry.stop.map(|stop| stop.reason().into());
-    (threads, registry.failures.iter().cloned().chain(stop).collect())
-}
+    /// All threads in the order of their first regions, each with its log as it is now.
+    pub fn snapshot(&self) -> Vec<(Thread, Entries)> {
+        let mut threads = Vec::from_iter(self.threads().map(|it| (it.clone(), it.log.entries().clone())));
+        threads.iter_mut().for_each(|(_, entries)| entries.copy_calls());
+        threads.sort_by_key(|(thread, _)| thread.number);
+        threads
+    }
 
-pub(super) fn reset() {
-    let mut registry = lock();
-    reset_all();
-    registry.finished.clear();
-    registry.running.iter().for_each(|running| running.log.entries().notes.clear());
+    /// What went wrong as threads began.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.failures.iter().cloned().chain(self.stop.map(|stop| stop.reason().into()))
+    }
+
+    pub fn reset(&mut self) {
+        reset_all();
+        self.finished.clear();
+        self.running.values().for_each(|thread| thread.log.entries().notes.clear());
+    }
+
+    fn threads(&self) -> impl Iterator<Item = &Thread> {
+        self.finished.iter().chain(self.running.values())
+    }
 }

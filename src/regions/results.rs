@@ -3,48 +3,103 @@
 use std::collections::BTreeSet;
 
 use rawpmc_model::Ring;
-use rawpmc_model::report::combine::add_new;
+use rawpmc_model::report::combine::{add_new, common};
 use rawpmc_model::report::{Backend, Region, Report, Scope};
 
-use super::registry::Thread;
-use super::summary::Layout;
+use super::fast::Entries;
+use super::paths::Paths;
+use super::registry::{self, Thread};
+use super::summary::{Layout, Summary};
 
-pub(super) fn report((threads, failures): &(Vec<Thread>, Vec<String>)) -> Report {
-    let active: Vec<&Thread> = threads.iter().filter(|thread| !thread.regions.is_empty()).collect();
-    let rank = |thread: &&Thread| thread.layout.report.backend as u8;
-    let mut report = match active.iter().copied().min_by_key(rank).or(threads.first()) {
-        Some(main) => of_threads(&main.layout, &active),
-        None => Report::new(Backend::Clock, Ring::User),
-    };
-    add_new(&mut report.notes, failures.clone());
-    for thread in threads {
-        add_new(&mut report.notes, thread.notes.clone());
-        add_new(&mut report.notes, thread.layout.report.notes.clone());
-    }
-    report
+pub(super) struct Results {
+    /// The report, but for its regions.
+    head: Report,
+    /// The threads that have results, each with its log.
+    threads: Vec<(Thread, Entries)>,
+    /// What the report calls each of these threads.
+    labels: Vec<String>,
+    /// Whether each of them counts what the report says. A region of any other thread has no sum.
+    is_alike: Vec<bool>,
+    paths: Paths,
+    /// Thread by thread.
+    parts: Vec<Part>,
 }
 
-/// The report takes its back end, ring and formulas from `main`. Threads with another layout are in no sum.
-fn of_threads(main: &Layout, threads: &[&Thread]) -> Report {
-    let mut report = main.report.clone();
-    if let [only] = threads {
-        report.regions.extend(regions(only, Scope::Whole));
-        return report;
+/// One thread's calls of one region.
+struct Part {
+    /// An index into [`Results::threads`].
+    thread: usize,
+    /// The region, in that thread's log.
+    node: usize,
+    /// The region, in [`Results::paths`].
+    path: usize,
+}
+
+impl Results {
+    /// The calls that have ended so far.
+    pub fn now() -> Self {
+        let registry = registry::lock();
+        let (all, mut notes) = (registry.snapshot(), Vec::from_iter(registry.notes()));
+        drop(registry);
+        let first = all.first().map(|(thread, _)| thread.layout.clone());
+        let (mut threads, mut paths, mut parts) = (Vec::new(), Paths::default(), Vec::new());
+        for (thread, entries) in all {
+            add_new(&mut notes, entries.all_notes().chain(thread.layout.report.notes.iter().cloned()));
+            let nodes = paths.add_thread(&entries).into_iter().enumerate().skip(1);
+            let (before, nodes) = (parts.len(), nodes.filter(|&(node, _)| entries.summary(node).is_some()));
+            parts.extend(nodes.map(|(node, path)| Part { thread: threads.len(), node, path }));
+            if parts.len() > before {
+                threads.push((thread, entries));
+            }
+        }
+        // The report takes its back end, ring and formulas from the thread with the best back end.
+        let layouts = || threads.iter().map(|(thread, _)| &*thread.layout);
+        let main = layouts().min_by_key(|layout| layout.report.backend as u8).or(first.as_deref());
+        let mut head = main.map_or_else(|| Report::new(Backend::Clock, Ring::User), |it| it.report.clone());
+        let is_alike = Vec::from_iter(layouts().map(|layout| main.is_some_and(|it| layout.is_like(it))));
+        let labels = labels(&threads, &is_alike, &mut head);
+        layouts().for_each(|layout| keep_common_formulas(&mut head, layout));
+        add_new(&mut head.notes, notes);
+        Self { head, threads, labels, is_alike, paths, parts }
     }
-    let (alike, unlike): (Vec<&Thread>, Vec<_>) =
-        threads.iter().partition(|thread| thread.layout.is_like(main));
-    if let Some((&first, others)) = alike.split_first() {
-        let mut sum = first.clone();
-        others.iter().for_each(|other| sum.add(other));
-        let partial: BTreeSet<_> =
-            unlike.iter().flat_map(|thread| &thread.regions).map(|(path, _)| path).collect();
-        sum.regions.retain(|(path, _)| !partial.contains(path));
-        report.regions.extend(regions(&sum, Scope::SumOfThreads));
+
+    pub fn report(&self) -> Report {
+        Report { regions: self.regions().collect(), ..self.head.clone() }
     }
-    let mut labels = BTreeSet::new();
-    for thread in threads {
+
+    /// The sum of each region and then, if there are several threads, the parts of each thread.
+    fn regions(&self) -> impl Iterator<Item = Region> {
+        let mut by_path = Vec::from_iter(&self.parts);
+        by_path.sort_by_key(|part| part.path);
+        let sums = Vec::from_iter(by_path.chunk_by(|one, next| one.path == next.path).map(Vec::from));
+        let sums = sums.into_iter().filter(|parts| parts.iter().all(|part| self.is_alike[part.thread]));
+        let has_parts = self.threads.len() > 1;
+        let scope = if has_parts { Scope::SumOfThreads } else { Scope::Whole };
+        let own = |part: &Part| self.region(&[part], Scope::Thread(self.labels[part.thread].clone()));
+        let parts = self.parts.iter().filter(move |_| has_parts).map(own);
+        sums.map(move |parts| self.region(&parts, scope.clone())).chain(parts)
+    }
+
+    /// The sum of `parts`, which have the same path.
+    fn region(&self, parts: &[&Part], scope: Scope) -> Region {
+        let mut sum = Summary::default();
+        parts
+            .iter()
+            .filter_map(|part| self.threads[part.thread].1.summary(part.node))
+            .for_each(|it| sum.add(&it));
+        let (name, parents) = self.paths.names(parts[0].path);
+        let cpu = common(parts.iter().map(|part| &self.threads[part.thread].0.cpu));
+        Region { name, parents, scope, cpu, ..sum.to_region(&self.threads[parts[0].thread].0.layout) }
+    }
+}
+
+/// A different label for each thread. That of a thread which counts in another way names its back end, and
+/// `report` gets a note on it.
+fn labels(threads: &[(Thread, Entries)], is_alike: &[bool], report: &mut Report) -> Vec<String> {
+    let mut taken = BTreeSet::new();
+    let label = |((thread, _), &is_alike): (&(Thread, _), &bool)| {
         let mut label = thread.name.clone();
-        if !thread.layout.is_like(main) {
+        if !is_alike {
             let Report { backend, ring, .. } = thread.layout.report;
             label += &format!(", {backend}");
             let note = format!(
@@ -53,26 +108,12 @@ fn of_threads(main: &Layout, threads: &[&Thread]) -> Report {
             );
             add_new(&mut report.notes, [note]);
         }
-        while !labels.insert(label.clone()) {
+        while !taken.insert(label.clone()) {
             label += &format!(" #{}", thread.number);
         }
-        report.regions.extend(regions(thread, Scope::Thread(label)));
-        keep_common_formulas(&mut report, &thread.layout);
-    }
-    report
-}
-
-fn regions(thread: &Thread, scope: Scope) -> impl Iterator<Item = Region> {
-    thread.regions.iter().filter_map(move |(path, summary)| {
-        let (name, parents) = path.split_last()?;
-        Some(Region {
-            name: name.clone(),
-            parents: parents.to_vec(),
-            scope: scope.clone(),
-            cpu: thread.cpu,
-            ..summary.to_region(&thread.layout)
-        })
-    })
+        label
+    };
+    threads.iter().zip(is_alike).map(label).collect()
 }
 
 /// Drops each metric that `layout` derives in another way, as a different kind of core may.

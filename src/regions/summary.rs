@@ -18,9 +18,6 @@ const ENOUGH_CALLS: u64 = 10;
 const SHARED_METER: &str =
     "a lower bound: threads share a meter, so only the largest of their figures counts";
 
-/// A region's name, after those of the regions around it.
-pub(super) type Path = Vec<String>;
-
 /// What a thread counts.
 #[derive(Clone, Debug)]
 pub(super) struct Layout {

@@ -18,7 +18,7 @@ use rawpmc_model::report::Backend;
 use super::fast::{CallId, EmptyRegion, OpenCalls, Recorder, Stop, calibrate, thread_slot};
 use super::memory;
 use super::output::{self, Output};
-use super::registry::{self, Registry, Running, Settings, Thread};
+use super::registry::{self, Registry, Settings, Thread};
 use super::summary::Layout;
 use crate::metrics::{self, Metrics};
 use crate::sys::hooks;
@@ -36,6 +36,8 @@ thread_local! {
     static HAS_ENDED: Cell<bool> = const { Cell::new(false) };
     /// Ids of calls go on across a fork, so that a guard from the parent ends no region of the child.
     static LAST_CALL: Cell<CallId> = const { Cell::new(CallId::BEFORE_THE_FIRST) };
+    /// The thread's number in the registry.
+    static NUMBER: Cell<usize> = const { Cell::new(0) };
     /// The CPU that the thread took from the settings.
     static TAKEN_CPU: Cell<Option<usize>> = const { Cell::new(None) };
     static HELD_FOR_FORK: ManuallyDrop<RefCell<Option<MutexGuard<'static, Registry>>>> =
@@ -138,12 +140,10 @@ fn register(recorder: &Recorder, name: Option<String>, cpu: Option<usize>) {
     registry.threads_seen += 1;
     let number = registry.threads_seen;
     let name = name.unwrap_or_else(|| format!("thread {number}"));
-    let layout = Layout::of(&recorder.metrics);
-    recorder.log.entries().open_calls = OpenCalls::Running(recorder.stack_address());
-    registry.running.push(Running {
-        thread: Thread { number, name, cpu, layout, regions: Vec::new(), notes: Vec::new() },
-        log: Arc::clone(&recorder.log),
-    });
+    let (layout, log) = (Arc::new(Layout::of(&recorder.metrics)), Arc::clone(&recorder.log));
+    log.entries().open_calls = OpenCalls::Running(recorder.stack_address());
+    registry.running.insert(number, Thread { number, name, cpu, layout, log });
+    NUMBER.set(number);
 }
 
 /// The name that Rust or `pthread_setname_np` gave the thread.
@@ -175,7 +175,7 @@ fn end() {
                     "region `{name}` was still open when its thread ended, so that call is not counted"
                 ));
             }
-            registry.finish(&recorder.log);
+            registry.finish(NUMBER.get());
         }
     }
     drop(registry);

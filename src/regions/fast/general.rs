@@ -6,7 +6,7 @@ use rawpmc_model::report::Verdict;
 
 use super::calls::{Calls, Quality};
 use super::causes::Cause;
-use super::log::Stop;
+use super::log::{Stop, Stored};
 use super::names::Name;
 use super::{CallId, DEEPEST, Recorder, add, add_inner, is_in_range};
 use crate::metrics::Condition;
@@ -38,9 +38,10 @@ impl Recorder {
     fn add_region(&mut self, parent: usize, name: Name<'_>) -> Option<usize> {
         let calls = Calls::new(self.pairs).map(Arc::new)?;
         calls.opt_in().energy = self.sensors.as_ref().map(|(sensors, _)| sensors.totals());
-        let text = String::from_utf8_lossy(name.bytes).into_owned();
-        self.log.entries().regions.push((parent, text, Arc::clone(&calls)));
-        Some(self.names.insert(parent, name, calls))
+        let node = self.names.insert(parent, name, Arc::clone(&calls));
+        let place = (parent, Arc::clone(&self.names.nodes[node].name));
+        self.log.entries().regions.insert(place, Stored::Recorded(calls));
+        Some(node)
     }
 
     pub(super) fn leave(&mut self, call: CallId) {

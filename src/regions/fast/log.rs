@@ -1,16 +1,19 @@
-//! What a running thread shows to the threads that make reports.
+//! What a thread shows to the threads that make reports.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use indexmap::IndexMap;
 use rawpmc_model::report::Verdict;
+use rawpmc_model::report::combine::add_new;
 use rawpmc_model::{Code, Reason};
 
 use super::calls::Calls;
+use super::names::TOP;
 use super::open_calls::OpenCalls;
-use crate::regions::summary::{Path, Summary};
+use crate::regions::summary::Summary;
 
 /// The most notes that a thread keeps. A mistake in a loop may have another wording each time.
-pub const MOST_NOTES: usize = 16;
+const MOST_NOTES: usize = 16;
 
 /// Why a thread records no more. Unlike a message, it needs no allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,20 +34,33 @@ impl Stop {
     }
 }
 
+/// A region's place in a tree: the node of its parent, and its name. Nodes are numbered from 1, since
+/// [`TOP`] is the parent of the outermost regions.
+pub type Place = (usize, Arc<[u8]>);
+
 /// A thread's regions, reasons and notes. The thread takes the lock only to add a new one.
 #[derive(Default)]
 pub struct ThreadLog(Mutex<Entries>);
 
 #[derive(Clone, Default)]
 pub struct Entries {
-    /// For each node but the top: its parent's index among the nodes, its name and its calls.
-    pub(super) regions: Vec<(usize, String, Arc<Calls>)>,
+    /// In the order of their nodes, so each parent comes before its children.
+    pub(super) regions: IndexMap<Place, Stored>,
     /// What an empty region counts, for each lane of a row.
     pub(super) baseline: Vec<u64>,
     pub(super) reasons: Vec<Reason>,
     pub(super) stop: Option<Stop>,
     pub notes: Vec<String>,
     pub open_calls: OpenCalls,
+}
+
+/// The calls of one region.
+#[derive(Clone)]
+pub(super) enum Stored {
+    /// As the thread records them.
+    Recorded(Arc<Calls>),
+    /// A copy that no longer changes.
+    Copied(Arc<Summary>),
 }
 
 impl ThreadLog {
@@ -62,24 +78,55 @@ impl ThreadLog {
             notes.push(note.into());
         }
     }
+}
 
-    /// A copy of the regions that have calls, parents first, and the notes.
-    pub(in crate::regions) fn results(&self) -> (Vec<(Path, Summary)>, Vec<String>) {
-        let Entries { regions, baseline, reasons, mut notes, stop, open_calls } = self.entries().clone();
-        let mut summaries: Vec<(Path, Summary)> = Vec::new();
-        let parents: Vec<usize> = regions.iter().map(|&(parent, ..)| parent).collect();
-        for (parent, name, calls) in regions {
-            let mut path = parent.checked_sub(1).map(|at| summaries[at].0.clone()).unwrap_or_default();
-            path.push(name);
-            summaries.push((path, calls.summary(&baseline, &reasons)));
+impl Entries {
+    /// The place of each node, from node 1 on.
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
+        self.regions.keys()
+    }
+
+    /// Replaces the calls that were recorded with copies.
+    pub fn copy_calls(&mut self) {
+        for stored in self.regions.values_mut() {
+            if let Stored::Recorded(calls) = stored {
+                *stored = Stored::Copied(Arc::new(calls.summary(&self.baseline, &self.reasons)));
+            }
         }
-        open_calls.mark(&parents, &mut summaries);
-        summaries.retain(|(_, summary)| summary.region.calls > 0 || summary.was_left_open());
-        if let Some(reason) = stop.map(Stop::reason) {
+    }
+
+    /// The calls of a region, unless it has none and none was left open.
+    pub(in crate::regions) fn summary(&self, node: usize) -> Option<Summary> {
+        let mut summary = match &self.regions[node - 1] {
+            Stored::Recorded(calls) => calls.summary(&self.baseline, &self.reasons),
+            Stored::Copied(summary) => Summary::clone(summary),
+        };
+        let parent_of = |node: usize| Some(self.regions.get_index(node.checked_sub(1)?)?.0.0);
+        summary.region.reasons.extend(self.open_calls.reason_for(node, parent_of));
+        if let Some(stop) = self.stop {
             // The totals lack some calls, so no comparison may rely on them.
-            summaries.iter_mut().for_each(|(_, it)| it.region.downgrade(Verdict::Unchecked, &reason));
-            notes.insert(0, reason.into());
+            summary.region.downgrade(Verdict::Unchecked, &stop.reason());
         }
-        (summaries, notes)
+        (summary.region.calls > 0 || summary.was_left_open()).then_some(summary)
+    }
+
+    pub fn all_notes(&self) -> impl Iterator<Item = String> {
+        self.stop.map(|stop| stop.reason().into()).into_iter().chain(self.notes.iter().cloned())
+    }
+
+    /// Adds the calls and notes of a finished thread to a log that holds only such sums.
+    pub fn add(&mut self, other: &Self) {
+        // For each node of `other`, the node here.
+        let mut nodes = vec![TOP];
+        for (parent, name) in other.places() {
+            let entry = self.regions.entry((nodes[*parent], Arc::clone(name)));
+            nodes.push(entry.index() + 1);
+            let ours = entry.or_insert_with(|| Stored::Copied(Arc::default()));
+            if let (Stored::Copied(ours), Some(theirs)) = (ours, other.summary(nodes.len() - 1)) {
+                Arc::make_mut(ours).add(&theirs);
+            }
+        }
+        add_new(&mut self.notes, other.all_notes());
+        self.notes.truncate(MOST_NOTES);
     }
 }

@@ -58,7 +58,7 @@ fn middle(bytes: &[u8]) -> &[[u8; 8]] {
 }
 
 /// The node that stands for no region, and is the parent of the outermost ones.
-pub(super) const TOP: usize = 0;
+pub const TOP: usize = 0;
 
 /// A region in one place of the tree.
 #[repr(align(64))]
@@ -67,7 +67,7 @@ pub(super) struct Node {
     first: u64,
     head: u64,
     tail: u64,
-    pub name: Box<[u8]>,
+    pub name: Arc<[u8]>,
     pub calls: Arc<Calls>,
 }
 
@@ -128,7 +128,7 @@ impl Names {
             first: 0,
             head: 0,
             tail: 1,
-            name: Box::default(),
+            name: Arc::default(),
             calls: Arc::new(Calls::new(0).expect("rows of no pairs take no memory")),
         };
         let recent = [Recent { head: 0, tail: 0, length: usize::MAX, node: TOP }; 256];

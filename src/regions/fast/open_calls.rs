@@ -4,17 +4,16 @@
 //! copies them out of the thread's recorder, which needs no help from that thread.
 
 use std::io::IoSliceMut;
+use std::iter::successors;
 
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::gettid;
-use rawpmc_model::Code;
-
-use crate::regions::summary::{Path, Summary};
+use rawpmc_model::{Code, Reason};
 
 /// What is known of the calls that a thread will never end.
 #[derive(Clone, Copy, Default)]
 pub enum OpenCalls {
-    /// The thread has entered no region yet.
+    /// The log is of no single thread, or of one that has entered no region yet.
     #[default]
     None,
     /// The thread is running, and may yet end the calls on this stack.
@@ -33,28 +32,28 @@ impl OpenCalls {
         }
     }
 
-    /// Gives a reason to each region that was left open. Both lists begin with node 1.
-    pub(super) fn mark(self, parents: &[usize], summaries: &mut [(Path, Summary)]) {
-        match self {
-            Self::None | Self::Running(_) => {}
-            Self::Innermost(mut node) => {
-                while let Some(at) = node.checked_sub(1).filter(|&at| at < parents.len()) {
-                    let reason = Code::LeftOpen
-                        .because(
-                            "a call was still open when its thread or the program ended, and is not counted",
-                        )
-                        .with_cure("stop every region, and join the threads, before the program exits");
-                    summaries[at].1.region.reasons.push(reason);
-                    node = parents[at];
-                }
+    /// The reason to give the region `node`, if a call of it was or may have been left open.
+    pub(super) fn reason_for(
+        self,
+        node: usize,
+        parent_of: impl Fn(usize) -> Option<usize>,
+    ) -> Option<Reason> {
+        let (cause, cure) = match self {
+            Self::Innermost(innermost)
+                if successors(Some(innermost), |&it| parent_of(it)).any(|it| it == node) =>
+            {
+                (
+                    "a call was still open when its thread or the program ended, and is not counted",
+                    "stop every region, and join the threads, before the program exits",
+                )
             }
-            Self::Unknown => {
-                let reason = Code::LeftOpen
-                    .because("its thread was still running at exit, and may have had a call open")
-                    .with_cure("join the threads before the program exits");
-                summaries.iter_mut().for_each(|(_, summary)| summary.region.reasons.push(reason.clone()));
-            }
-        }
+            Self::Unknown => (
+                "its thread was still running at exit, and may have had a call open",
+                "join the threads before the program exits",
+            ),
+            _ => return None,
+        };
+        Some(Code::LeftOpen.because(cause).with_cure(cure))
     }
 }
 

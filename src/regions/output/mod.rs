@@ -64,7 +64,7 @@ impl Output {
             return;
         }
         end_thread();
-        registry::lock().running.iter().for_each(|running| running.log.entries().open_calls.give_up());
+        registry::lock().running.values().for_each(|thread| thread.log.entries().open_calls.give_up());
         let _reopened = stream.as_ref().and_then(KeptStream::reopen);
         let report = regions_report().0;
         with_free_descriptors(|| {
