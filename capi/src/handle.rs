@@ -65,7 +65,8 @@ pub struct Columns {
     pub said_switched: AtomicBool,
     /// Whether the last region was invalid. Such a handle is not reused.
     pub is_stale: AtomicBool,
-    /// How many copies of a `Metrics` hold the handle, beside the one that borrowed it.
+    /// The C++ class `Metrics` of `metrics.h` takes a handle from its thread's pool, and its copies share that
+    /// handle. This is the number of such copies. The handle returns to the pool when the last holder lets go.
     pub sharers: AtomicUsize,
 }
 

@@ -20,7 +20,7 @@ use super::memory;
 use super::output::{self, Output};
 use super::registry::{self, Registry, Settings, Thread};
 use super::summary::Layout;
-use crate::metrics::{self, Metrics};
+use crate::metrics::{self, Metrics, NeedsEvents, OwnWork};
 use crate::sys::hooks;
 
 /// A thread holds descriptors while it begins, and a thousand threads at once would take them all.
@@ -58,7 +58,10 @@ pub(super) fn begin_once(empty_region: EmptyRegion) {
 }
 
 fn begin(empty_region: EmptyRegion) -> Result<(), Stop> {
-    let mut settings = {
+    let mut settings =
+        registry::lock().settings.get_or_insert_with(|| Settings::new(Options::with_tables())).clone();
+    let _own_work = OwnWork::begin(NeedsEvents::IfAskedFor(&settings.options));
+    {
         let mut registry = registry::lock();
         if registry.process.is_none() {
             registry.process = Some(process::id());
@@ -72,11 +75,9 @@ fn begin(empty_region: EmptyRegion) -> Result<(), Stop> {
         if !memory::has_room_for(0) {
             return Err(Stop::NoMemory);
         }
-        let settings = registry.settings.get_or_insert_with(|| Settings::new(Options::with_tables())).clone();
         TAKEN_CPU.set(settings.cpus.iter().copied().find(|cpu| !registry.taken.contains(cpu)));
         registry.taken.extend(TAKEN_CPU.get());
-        settings
-    };
+    }
     hooks::at_thread_end(|| _ = catch_unwind(end));
     settings.options.pin = TAKEN_CPU.get();
     let (metrics, cpu, mut sensors, name) = {
@@ -161,6 +162,7 @@ fn own_name() -> Option<String> {
 /// Closes the thread's counters and hands its results to the registry. It runs when the thread ends, or in
 /// `exit` before the results are saved.
 fn end() {
+    let _own_work = OwnWork::begin(NeedsEvents::No);
     let recorder = thread_slot::replace(None);
     let mut registry = registry::lock();
     let cpu = TAKEN_CPU.take();

@@ -44,9 +44,9 @@ pub struct ThreadLog(Mutex<Entries>);
 
 #[derive(Clone, Default)]
 pub struct Entries {
-    /// In the order of their nodes, so each parent comes before its children.
+    /// The calls of each region. Entry `n` is that of node `n + 1`, and each parent comes before its children.
     pub(super) regions: IndexMap<Place, Stored>,
-    /// What an empty region counts, for each lane of a row.
+    /// What an empty region counts: each event, then the ticks of the TSC. It is subtracted from every call.
     pub(super) baseline: Vec<u64>,
     pub(super) reasons: Vec<Reason>,
     pub(super) stop: Option<Stop>,

@@ -22,6 +22,7 @@ use self::for_run::UnsavedMarker;
 use self::job::Destination;
 use self::stream::KeptStream;
 use super::{memory, regions_report, registry};
+use crate::metrics::{NeedsEvents, OwnWork};
 use crate::sys::words::Words;
 
 const VARIABLE: &str = "RAWPMC_OUTPUT";
@@ -53,6 +54,7 @@ impl Output {
     pub fn save(self, end_thread: fn()) {
         let Self { reserve, marker, stream } = self;
         drop(reserve);
+        let _own_work = OwnWork::begin(NeedsEvents::Yes);
         let (users, runs) = (pattern(VARIABLE), pattern(RunSettings::OUTPUT_VARIABLE));
         if users.is_none() && runs.is_none() {
             return;
