@@ -101,6 +101,17 @@ impl<'a> RegionReport<'a> {
         self.region.thread()
     }
 
+    /// Whether it counts all threads of the process, as a `process_region` does.
+    pub fn is_process_wide(&self) -> bool {
+        self.region.scope == model::Scope::Process
+    }
+
+    /// In a sum of several threads, the largest total of `event` on one thread, over the mean of the threads.
+    /// It is 1 if they shared the work evenly.
+    pub fn imbalance(&self, event: &str) -> Option<f64> {
+        self.region.value(event)?.imbalance()
+    }
+
     /// How often it ran, whatever the verdicts.
     pub fn calls(&self) -> u64 {
         self.region.calls
@@ -111,7 +122,7 @@ impl<'a> RegionReport<'a> {
         self.region.calls_with(verdict)
     }
 
-    /// Why calls were not clean.
+    /// Why calls were not clean, and whether other threads worked while one thread was counted.
     pub fn reasons(&self) -> &'a [Reason] {
         &self.region.reasons
     }

@@ -79,6 +79,8 @@ pub enum Code {
     SharedMeter,
     /// Something distorted the energy.
     Distorted,
+    /// The counts are those of one thread, and other threads of its process worked meanwhile.
+    OtherThreads,
     // A set-up record stores a code by its position, so a new code goes here.
     /// The reason is from a file that gives no code, or one that this release does not know.
     #[default]

@@ -92,6 +92,7 @@ fn region(report: &Report, region: &Region) -> Markup {
         @if let Some(topdown) = TopDown::of(&report.metrics(region)) { (charts::topdown(&topdown)) }
         (grid(&per_call, chart))
         (grid(&region.across(), |_| None))
+        (grid(&region.across_threads(), |_| None))
         dl {
             @for (label, text) in report.derived_rows(region) {
                 div { dt { (printable(&label)) } dd { (printable(&text)) } }

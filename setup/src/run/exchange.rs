@@ -1,6 +1,7 @@
 //! The private directory through which the library inside a command learns what to count, and hands
 //! its regions back. It belongs to the command's user, and is only ever touched as that user.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::io;
@@ -89,12 +90,27 @@ impl<'a> Exchange<'a> {
             files.sort();
             let mut results: Vec<_> =
                 files.iter().filter_map(|(process, path)| take(*process, path)).collect();
+            name_ranks(&mut results);
             if !self.directory.join(RunSettings::ALL_CLAIMED).exists() {
                 let cause = format!("some process could not write in {}", self.directory.display());
                 results.push(Err(Error::unavailable(cause).with_cure(MAKE_ROOM)));
             }
             Ok(results)
         })
+    }
+}
+
+/// Calls each process that has a rank by that rank. Processes that share one, as after a fork, keep their ids too.
+fn name_ranks(results: &mut [Result<Loaded, Error>]) {
+    let rank_of = |result: &Loaded| result.report.machine.as_ref()?.rank;
+    let mut processes: HashMap<u32, usize> = HashMap::new();
+    results.iter().flatten().filter_map(rank_of).for_each(|rank| *processes.entry(rank).or_default() += 1);
+    for result in results.iter_mut().flatten() {
+        result.name = match rank_of(result) {
+            Some(rank) if processes[&rank] == 1 => format!("rank {rank}"),
+            Some(rank) => format!("rank {rank}, {}", result.name),
+            None => continue,
+        };
     }
 }
 

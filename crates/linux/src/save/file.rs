@@ -25,11 +25,23 @@ use rawpmc_model::{Error, Result};
 
 use crate::sys::files;
 
-/// Makes `text` the content of `path`. If that fails, the file is as it was.
+/// What a file is to hold. It need not be in memory all at once.
+pub trait Content {
+    /// Writes all of it. It may be called again, and then starts from the beginning.
+    fn write_to(&self, out: &mut dyn Write) -> io::Result<()>;
+}
+
+impl<Bytes: AsRef<[u8]> + ?Sized> Content for Bytes {
+    fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
+        out.write_all(self.as_ref())
+    }
+}
+
+/// Makes `content` the content of `path`. If that fails, the file is as it was.
 ///
 /// A pipe or a device is written to. So is a [descriptor](descriptor_named), after what it has had.
-pub fn replace_file(path: &Path, text: &str) -> Result<()> {
-    files::without_write_signals(|| write(path, text.as_bytes())).map_err(|cause| unwritable(path, cause))
+pub fn replace_file(path: &Path, content: &(impl Content + ?Sized)) -> Result<()> {
+    files::without_write_signals(|| write(path, content)).map_err(|cause| unwritable(path, cause))
 }
 
 /// The error for an output that could not be written.
@@ -67,17 +79,17 @@ pub fn open_for_writing(path: &Path) -> io::Result<File> {
     files::above_standard_streams(File::options().write(true).create(true).truncate(false).open(path)?)
 }
 
-fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+fn write(path: &Path, content: &(impl Content + ?Sized)) -> io::Result<()> {
     if let Some(descriptor) = descriptor_named(path) {
         files::flush_c_stdout();
-        return files::duplicate(descriptor)?.write_all(bytes);
+        return content.write_to(&mut files::duplicate(descriptor)?);
     }
     let is_missing = |found: io::Result<Metadata>| found.is_err_and(|it| it.kind() == ErrorKind::NotFound);
     // With neither a file nor a link of that name, no reader need ever see an empty one.
     if is_missing(fs::symlink_metadata(path))
         && let Some((directory, name)) = place(path)
     {
-        match replace_in(directory.as_fd(), name, None, bytes) {
+        match replace_in(directory.as_fd(), name, None, content) {
             Err(cause) if cause.raw_os_error() == Some(Errno::EMFILE as i32) => {}
             outcome => return outcome,
         }
@@ -85,12 +97,12 @@ fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let is_new = is_missing(fs::metadata(path));
     let mut file = open_for_writing(path)?;
     if !file.metadata()?.is_file() {
-        return file.write_all(bytes);
+        return content.write_to(&mut file);
     }
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
     let outcome = match place(&target) {
-        Some((directory, name)) => replace_in(directory.as_fd(), name, Some(&file), bytes),
-        None => rewrite(&file, bytes),
+        Some((directory, name)) => replace_in(directory.as_fd(), name, Some(&file), content),
+        None => rewrite(&file, content),
     };
     if outcome.is_err() && is_new && stat(&target).map(identity) == fstat(&file).map(identity) {
         let _ = fs::remove_file(&target);
@@ -106,24 +118,26 @@ fn place(path: &Path) -> Option<(OwnedFd, &OsStr)> {
     Some((open(&Path::new(".").join(path.parent()?), flags, Mode::empty()).ok()?, name))
 }
 
-/// Makes `bytes` the content of `name` in `directory`. `old` is that file, open for writing, if it exists.
+/// Makes `content` the content of `name` in `directory`. `old` is that file, open for writing, if it exists.
 pub fn replace_in(
     directory: BorrowedFd<'_>,
     name: &OsStr,
     old: Option<&File>,
-    bytes: &[u8],
+    content: &(impl Content + ?Sized),
 ) -> io::Result<()> {
     let Some(old) = old else {
-        return Temporary::create(directory, 0o666)?.fill(bytes)?.rename(name);
+        return Temporary::create(directory, 0o666)?.fill(content)?.rename(name);
     };
-    let Some(successor) = Temporary::equal_to(old, directory, name) else { return rewrite(old, bytes) };
+    let Some(successor) = Temporary::equal_to(old, directory, name) else { return rewrite(old, content) };
     // A file that is mounted on its own, as in a container, cannot be renamed over.
-    successor.fill(bytes)?.rename(name).or_else(|_| rewrite(old, bytes))
+    successor.fill(content)?.rename(name).or_else(|_| rewrite(old, content))
 }
 
 /// Overwrites `file` in place. The part beyond the old end is written first,
 /// so a full disk or quota leaves the old content whole.
-fn rewrite(file: &File, bytes: &[u8]) -> io::Result<()> {
+fn rewrite(file: &File, content: &(impl Content + ?Sized)) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    content.write_to(&mut bytes)?;
     if bytes.len() as u64 > getrlimit(Resource::RLIMIT_FSIZE)?.0 {
         return Err(Errno::EFBIG.into());
     }
@@ -189,8 +203,8 @@ impl<'a> Temporary<'a> {
         (!has_inherited_some).then_some(new)
     }
 
-    fn fill(mut self, bytes: &[u8]) -> io::Result<Self> {
-        self.file.write_all(bytes)?;
+    fn fill(mut self, content: &(impl Content + ?Sized)) -> io::Result<Self> {
+        content.write_to(&mut self.file)?;
         finish(&self.file)?;
         Ok(self)
     }

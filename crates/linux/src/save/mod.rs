@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 use rawpmc_model::report::{Machine, Report};
 use rawpmc_model::{Error, Result};
 
-pub use self::file::{descriptor_named, open_for_writing, open_stream, replace_file, replace_in, unwritable};
+pub use self::file::{
+    Content, descriptor_named, open_for_writing, open_stream, replace_file, replace_in, unwritable,
+};
 use crate::machine::measured_here;
 
 /// Saves `report` in the form that the extension of `path` asks for, and gives the path that it wrote.

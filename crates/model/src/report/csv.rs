@@ -1,5 +1,8 @@
 //! Results as CSV: one row for each figure, so that the columns are the same for any events.
 
+use std::borrow::Borrow;
+use std::io::{self, Write};
+
 use serde::Serialize;
 
 use super::text::printable_lines;
@@ -99,6 +102,17 @@ impl CsvRow {
 impl Report {
     /// The results as CSV with a heading: one row for each count, metric, energy and absent value.
     pub fn to_csv(&self) -> String {
+        let mut text = Vec::new();
+        self.write_csv(self.regions.iter(), &mut text).expect("a row is flat, and memory takes it");
+        String::from_utf8_lossy(&text).into_owned()
+    }
+
+    /// Writes that text with `regions` in place of the report's own. It holds only one of them at a time.
+    pub fn write_csv(
+        &self,
+        regions: impl Iterator<Item = impl Borrow<Region>>,
+        out: impl Write,
+    ) -> io::Result<()> {
         let machine = self.machine.clone().unwrap_or_default();
         let base = CsvRow {
             backend: self.backend.name(),
@@ -107,20 +121,24 @@ impl Report {
             rank: machine.rank,
             ..CsvRow::default()
         };
-        let mut rows: Vec<CsvRow> = self.regions.iter().flat_map(|region| self.rows(&base, region)).collect();
-        if rows.is_empty() {
-            rows.push(base.remark("note", "", "no region was measured"));
-        }
-        rows.extend(self.notes.iter().map(|note| base.remark("note", "", note)));
+        let mut rows = regions.flat_map(|region| self.rows(&base, region.borrow())).peekable();
+        let is_empty = rows.peek().is_none();
+        let notes = is_empty
+            .then_some("no region was measured")
+            .into_iter()
+            .chain(self.notes.iter().map(|it| &it[..]));
 
-        let mut writer = csv::Writer::from_writer(Vec::new());
-        rows.iter().try_for_each(|row| writer.serialize(row)).expect("a row is flat, and memory takes it");
-        String::from_utf8_lossy(&writer.into_inner().expect("memory takes every row")).into_owned()
+        let mut writer = csv::Writer::from_writer(out);
+        rows.chain(notes.map(|note| base.remark("note", "", note)))
+            .try_for_each(|row| writer.serialize(row))?;
+        writer.flush()
     }
 
     fn rows(&self, base: &CsvRow, region: &Region) -> Vec<CsvRow> {
         let base = base.in_region(region);
         let mut rows: Vec<CsvRow> = region.values.iter().map(|value| base.count(value)).collect();
+        let imbalance = |value: &Value| Some(base.figure("imbalance", &value.name, value.imbalance()?, ""));
+        rows.extend(region.values.iter().filter_map(imbalance));
         rows.extend(self.metrics(region).iter().map(|metric| CsvRow {
             estimated: Some(metric.estimated),
             ..base.figure("metric", &metric.formula.name, metric.value, &metric.formula.unit)

@@ -119,6 +119,8 @@ pub enum Scope {
     SumOfThreads,
     /// The thread with this name or number.
     Thread(String),
+    /// Every thread of the process during each call, whether it entered the region or not.
+    Process,
 }
 
 /// All calls of one region, on one thread or merged.
@@ -136,7 +138,7 @@ pub struct Region {
     pub calls: u64,
     /// How many calls had each verdict.
     pub verdicts: Verdicts,
-    /// Why calls were not clean.
+    /// Why calls were not clean, and what the counts leave out.
     pub reasons: Vec<Reason>,
     /// The events in the order asked for, then [`TIME`] and [`TSC`].
     pub values: Vec<Value>,

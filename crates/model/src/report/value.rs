@@ -18,7 +18,7 @@ pub enum Percentiles {
     Merged,
 }
 
-/// How a total is spread over the results that were merged into it.
+/// How a total is spread over the results that were merged into it, or over the threads that it adds up.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Across {
     /// How many results had the value.
@@ -31,6 +31,28 @@ pub struct Across {
     pub max: u64,
     /// The result that has the largest.
     pub max_in: String,
+}
+
+impl Across {
+    /// The spread of the one result or thread called `source`.
+    pub fn of(source: &str, total: u64) -> Self {
+        Self { results: 1, min: total, min_in: source.into(), max: total, max_in: source.into() }
+    }
+
+    /// The spread over the results of both.
+    #[must_use]
+    pub fn join(self, other: Self) -> Self {
+        let (min, min_in) =
+            if other.min < self.min { (other.min, other.min_in) } else { (self.min, self.min_in) };
+        let (max, max_in) =
+            if other.max < self.max { (self.max, self.max_in) } else { (other.max, other.max_in) };
+        Self { results: self.results.saturating_add(other.results), min, min_in, max, max_in }
+    }
+
+    /// The largest total over the mean, where all add up to `total`. It is 1 if the work was shared evenly.
+    pub fn imbalance(&self, total: u64) -> Option<f64> {
+        (total > 0).then(|| self.max as f64 * self.results as f64 / total as f64)
+    }
 }
 
 /// One event's counts in one region, with the cost of reading removed.
@@ -74,6 +96,8 @@ pub struct Value {
     pub samples: Vec<u64>,
     /// The spread of `total`, in a merged result.
     pub across: Option<Across>,
+    /// The spread of `total` over threads, in a sum of several.
+    pub across_threads: Option<Box<Across>>,
 }
 
 impl Value {
@@ -119,6 +143,11 @@ impl Value {
     /// The rank that is two standard deviations below the median's. Saved results rely on this formula.
     pub fn bound_rank(count: u64) -> u64 {
         (count.saturating_add(1).saturating_sub(count.saturating_mul(4).isqrt()) / 2).max(1)
+    }
+
+    /// The largest total of a thread over the mean of the threads, in a sum of several.
+    pub fn imbalance(&self) -> Option<f64> {
+        self.across_threads.as_ref()?.imbalance(self.total)
     }
 
     /// Whether `min`, `p99` and `max` are known.

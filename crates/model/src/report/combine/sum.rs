@@ -93,11 +93,10 @@ fn why_absent(parts: &[Part<'_>], name: &str) -> Reason {
 }
 
 fn add_values(parts: &[Part<'_>], values: &[&Value]) -> Result<Value> {
-    let spreads: Vec<Across> = parts.iter().zip(values).map(|(part, value)| spread(part, value)).collect();
-    let least = spreads.iter().min_by_key(|spread| spread.min).cloned().unwrap_or_default();
-    let most = spreads.iter().max_by_key(|spread| spread.max).cloned().unwrap_or_default();
-    let results = checked_sum(spreads.iter().map(|spread| spread.results))?;
-    let across = Some(Across { results, max: most.max, max_in: most.max_in, ..least });
+    let each = || parts.iter().zip(values);
+    let across = each().map(|(part, value)| across_results(part, value)).reduce(Across::join);
+    let has_threads = values.iter().any(|value| value.across_threads.is_some());
+    let threads = each().filter(|_| has_threads).map(|(part, value)| across_threads(part, value));
     if let [only] = *values {
         return Ok(Value { across, ..only.clone() });
     }
@@ -109,17 +108,22 @@ fn add_values(parts: &[Part<'_>], values: &[&Value]) -> Result<Value> {
         uncorrected: checked_sum(values.iter().map(|value| value.uncorrected))?,
         estimated: values.iter().any(|value| value.estimated),
         across,
+        across_threads: threads.reduce(Across::join).map(Box::new),
         ..Value::default()
     };
     pool(&mut sum, values);
     Ok(sum)
 }
 
-fn spread(part: &Part<'_>, value: &Value) -> Across {
-    let (total, source) = (value.total, part.source);
-    let alone =
-        || Across { results: 1, min: total, min_in: source.into(), max: total, max_in: source.into() };
-    value.across.clone().unwrap_or_else(alone)
+fn across_results(part: &Part<'_>, value: &Value) -> Across {
+    value.across.clone().unwrap_or_else(|| Across::of(part.source, value.total))
+}
+
+/// The threads of one part, named as in `rank 2, main`. A part with no spread has one thread.
+fn across_threads(part: &Part<'_>, value: &Value) -> Across {
+    let Some(threads) = &value.across_threads else { return Across::of(part.source, value.total) };
+    let [min_in, max_in] = [&threads.min_in, &threads.max_in].map(|name| format!("{}, {name}", part.source));
+    Across { min_in, max_in, ..**threads }
 }
 
 /// Processes on one host read the same meter, so each host counts once, with its largest reading.

@@ -47,7 +47,7 @@ impl Document {
         (report.command, report.notes, report.merged_from) = (self.command, self.notes, self.merged_from.0);
         let formula = |FormulaEntry { formula, better }| Formula { better, ..formula };
         report.formulas = self.formulas.into_iter().map(formula).collect();
-        for entry in self.regions {
+        for entry in self.regions.0 {
             let name = entry.name.clone();
             let mut region = entry.into_region().map_err(|fault| format!("region `{name}` {fault}"))?;
             // Whether a metric has a result is worked out anew, also after a merge.
@@ -89,7 +89,9 @@ impl RegionEntry {
         Ok(Region {
             name: self.name,
             parents: self.parents,
-            scope: self.thread.map_or(Scope::Whole, Scope::Thread),
+            scope: self
+                .thread
+                .map_or(if self.process_wide { Scope::Process } else { Scope::Whole }, Scope::Thread),
             cpu: self.cpu.map(|cpu| cpu.0),
             calls,
             verdicts,
@@ -136,6 +138,7 @@ impl ValueEntry {
             estimated: self.estimated,
             percentiles: self.percentiles,
             across: self.across.map(|across| across.0),
+            across_threads: self.across_threads.map(|across| Box::new(across.0)),
             samples: self.samples.iter().map(|sample| sample.0).collect(),
             ..Value::single(name, label, total, self.uncorrected.map_or(total, |count| count.0))
         };

@@ -13,9 +13,9 @@ use crate::report::{Across, Machine, Origin, Pass, Percentiles, Run};
 /// The version of the documents that are written.
 pub const FORMAT: u32 = 1;
 
-/// A result in the form that a file has.
+/// A result in the form that a file has. For writing, its regions are a list that is made as it is written.
 #[derive(Serialize, Deserialize)]
-pub struct Document {
+pub struct Document<Regions = RegionEntries> {
     #[serde(skip_deserializing)]
     pub(super) format: u32,
     pub(super) backend: String,
@@ -31,8 +31,13 @@ pub struct Document {
     pub(super) notes: Vec<String>,
     #[serde(default)]
     pub(super) formulas: Vec<FormulaEntry>,
-    pub(super) regions: Vec<RegionEntry>,
+    pub(super) regions: Regions,
 }
+
+/// The regions of a document that was read.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub struct RegionEntries(pub(super) Vec<RegionEntry>);
 
 #[derive(Serialize, Deserialize)]
 #[serde(expecting = "a formula")]
@@ -50,6 +55,8 @@ pub(super) struct RegionEntry {
     #[serde(default)]
     pub parents: Vec<String>,
     pub thread: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub process_wide: bool,
     pub cpu: Option<Lenient<usize>>,
     pub calls: Count,
     #[serde(default)]
@@ -102,6 +109,10 @@ pub(super) struct ValueEntry {
     pub outliers: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub across: Option<Lenient<Across>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub across_threads: Option<Lenient<Across>>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub imbalance: Option<f64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub samples: Vec<Count>,
 }

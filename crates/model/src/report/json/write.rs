@@ -1,33 +1,76 @@
 //! From a report to a document.
 
-use serde::Serialize;
+use std::borrow::Borrow;
+use std::cell::RefCell;
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
 
 use super::schema::{Document, EnergyEntry, FORMAT, FormulaEntry, RegionEntry, ValueEntry};
 use super::tolerant::{Count, Lenient};
 use crate::formula::Formula;
 use crate::reason::Reason;
-use crate::report::{Energy, Region, Report, TopDown, Value};
+use crate::report::{Energy, Region, Report, Scope, TopDown, Value};
 use crate::text::is_unprintable;
 
-/// `document` as indented JSON with a final newline. JSON lets a string hold some characters that a
-/// terminal obeys, and these are written as escapes too.
+/// `document` as indented JSON with a final newline.
 pub fn json_text(document: &impl Serialize) -> serde_json::Result<String> {
-    let mut text = String::new();
-    for c in serde_json::to_string_pretty(document)?.chars() {
-        if is_unprintable(c) && c != '\n' {
-            text += &format!("\\u{:04x}", u32::from(c));
-        } else {
-            text.push(c);
+    let mut text = Vec::new();
+    write_document(document, &mut text).map_err(serde_json::Error::io)?;
+    Ok(String::from_utf8(text).expect("JSON is UTF-8"))
+}
+
+fn write_document(document: &impl Serialize, mut out: impl Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(Escaping(&mut out), document)?;
+    out.write_all(b"\n")
+}
+
+/// JSON lets a string hold some characters that a terminal obeys. This writes them as escapes too.
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    /// The serializer writes whole characters, and has escaped the control characters below a space.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|&byte| byte <= b'~') {
+            return self.0.write(bytes);
         }
+        for c in String::from_utf8_lossy(bytes).chars() {
+            match is_unprintable(c) {
+                true => write!(self.0, "\\u{:04x}", u32::from(c))?,
+                false => write!(self.0, "{c}")?,
+            }
+        }
+        Ok(bytes.len())
     }
-    Ok(text + "\n")
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// A list whose items are made as they are written.
+struct Streamed<I>(RefCell<I>);
+
+impl<I: Iterator<Item: Serialize>> Serialize for Streamed<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(&mut *self.0.borrow_mut())
+    }
 }
 
 impl Report {
     /// The results and the machine that they were measured on, as one JSON document.
     pub fn to_json(&self) -> String {
+        json_text(&self.document(self.regions.iter())).expect("every key is a string")
+    }
+
+    /// Writes that document with `regions` in place of the report's own. It holds only one of them at a time.
+    pub fn write_json(&self, regions: impl Iterator<Item = Region>, out: impl Write) -> io::Result<()> {
+        write_document(&self.document(regions), out)
+    }
+
+    fn document(&self, regions: impl Iterator<Item = impl Borrow<Region>>) -> impl Serialize {
         let formula = |formula: &Formula| FormulaEntry { formula: formula.clone(), better: formula.better };
-        let document = Document {
+        Document {
             format: FORMAT,
             backend: self.backend.to_string(),
             ring: self.ring.to_string(),
@@ -38,9 +81,8 @@ impl Report {
             merged_from: Lenient(self.merged_from.clone()),
             notes: self.notes.clone(),
             formulas: self.formulas.iter().map(formula).collect(),
-            regions: self.regions.iter().map(|region| self.region_entry(region)).collect(),
-        };
-        json_text(&document).expect("every key is a string")
+            regions: Streamed(RefCell::new(regions.map(|region| self.region_entry(region.borrow())))),
+        }
     }
 
     fn region_entry(&self, region: &Region) -> RegionEntry {
@@ -50,6 +92,7 @@ impl Report {
             name: region.name.clone(),
             parents: region.parents.clone(),
             thread: region.thread().map(String::from),
+            process_wide: region.scope == Scope::Process,
             cpu: region.cpu.map(Lenient),
             calls: Count(region.calls),
             verdicts: region.verdicts.iter().map(|(verdict, calls)| (verdict.name(), Count(calls))).collect(),
@@ -87,6 +130,8 @@ fn value_entry(value: &Value) -> ValueEntry {
         median_bounds: value.median_bounds.map(pair),
         outliers: value.outliers(),
         across: value.across.clone().map(Lenient),
+        across_threads: value.across_threads.as_deref().cloned().map(Lenient),
+        imbalance: value.imbalance(),
         samples: value.samples.iter().copied().map(Count).collect(),
     }
 }

@@ -8,12 +8,13 @@ use indexmap::IndexMap;
 
 pub use self::statistics::Grid;
 use super::derived::Metric;
-use super::model::{Energy, Region, Report};
+use super::model::{Energy, Region, Report, Scope};
 use super::text::{columns, duration, percent, plural, printable, quantity};
 use super::topdown::TopDown;
 use super::tree::Node;
 use crate::event::Absent;
 use crate::names::{TIME, TSC};
+use crate::reason::Code;
 
 /// Lines that stand together. Empty lines separate paragraphs.
 type Paragraph = Vec<String>;
@@ -81,10 +82,11 @@ impl Report {
     }
 
     fn figures(&self, region: &Region) -> Vec<Paragraph> {
-        let mut paragraphs = match region.calls {
+        let mut paragraphs: Vec<_> = match region.calls {
             1 => self.one_call(region).into(),
             _ => {
-                vec![region.per_call().lines(), region.across().lines(), labelled(self.derived_rows(region))]
+                let grids = [region.per_call(), region.across(), region.across_threads()];
+                grids.map(Grid::lines).into_iter().chain([labelled(self.derived_rows(region))]).collect()
             }
         };
         paragraphs.push(self.topdown(region));
@@ -127,6 +129,9 @@ impl Region {
     /// Its title, its calls and how many of them were disturbed.
     pub fn heading(&self) -> String {
         let mut heading = format!("{}: {}", self.title(), plural(self.calls, "call"));
+        if self.scope == Scope::Process {
+            heading += ", all threads of the process";
+        }
         if self.calls > 1 && self.disturbed() > 0 {
             heading += &format!(", {} disturbed", self.disturbed());
         }
@@ -205,7 +210,8 @@ fn tree(nodes: &[Node<'_>]) -> Paragraph {
         ];
         let total = |name| region.value(name).map(|value| marked(&value.total.to_string(), value.estimated));
         row.extend(events.iter().map(|event| or_absent(total(&event.name))));
-        row.push(region.verdict_counts());
+        let lacks_threads = region.reasons.iter().any(|reason| reason.code == Code::OtherThreads);
+        row.push(region.verdict_counts() + if lacks_threads { "; other threads worked too" } else { "" });
         rows.push(row);
     }
     columns(&rows, &[0, last])

@@ -2,7 +2,7 @@
 
 use super::{Paragraph, marked};
 use crate::report::text::{amount, columns, percent};
-use crate::report::{Percentiles, Region, Value};
+use crate::report::{Across, Percentiles, Region, Value};
 
 /// Below this many calls the 99th percentile is the maximum.
 const CALLS_FOR_P99: u64 = 100;
@@ -19,17 +19,16 @@ const PER_CALL: [(&str, Cell); 7] = [
     ("Outliers", |v| v.outliers().map(|outliers| outliers.to_string())),
 ];
 
-const ACROSS: [(&str, Cell); 7] = [
-    ("Results", |v| Some(v.across.as_ref()?.results.to_string())),
-    ("Mean", |v| Some(amount(&v.name, v.total.checked_div(v.across.as_ref()?.results)?))),
-    ("Min", |v| Some(amount(&v.name, v.across.as_ref()?.min))),
-    ("In", |v| Some(v.across.as_ref()?.min_in.clone())),
-    ("Max", |v| Some(amount(&v.name, v.across.as_ref()?.max))),
-    ("In", |v| Some(v.across.as_ref()?.max_in.clone())),
-    ("Max/Mean", |v| {
-        let across = v.across.as_ref().filter(|_| v.total > 0)?;
-        Some(format!("{:.2}", across.max as f64 * across.results as f64 / v.total as f64))
-    }),
+type AcrossCell = fn(&Value, &Across) -> Option<String>;
+
+/// The columns that follow the number of results or threads.
+const ACROSS: [(&str, AcrossCell); 6] = [
+    ("Mean", |v, across| Some(amount(&v.name, v.total.checked_div(across.results)?))),
+    ("Min", |v, across| Some(amount(&v.name, across.min))),
+    ("In", |_, across| Some(across.min_in.clone())),
+    ("Max", |v, across| Some(amount(&v.name, across.max))),
+    ("In", |_, across| Some(across.max_in.clone())),
+    ("Max/Mean", |v, across| Some(format!("{:.2}", across.imbalance(v.total)?))),
 ];
 
 fn mark(value: &Value) -> &'static str {
@@ -51,8 +50,8 @@ pub struct Grid {
 
 impl Grid {
     /// Leaves out the columns that no value fills.
-    fn new(title: &str, cells: &[(&str, Cell)], region: &Region) -> Self {
-        let filled = |(_, cell): &&(&str, Cell)| region.values.iter().any(|value| cell(value).is_some());
+    fn new<C: Fn(&Value) -> Option<String>>(title: &str, cells: &[(&str, C)], region: &Region) -> Self {
+        let filled = |(_, cell): &&(&str, C)| region.values.iter().any(|value| cell(value).is_some());
         let cells: Vec<_> = cells.iter().filter(filled).collect();
         if cells.is_empty() {
             return Self::default();
@@ -95,6 +94,18 @@ impl Region {
 
     /// How the totals differ between the results that were merged.
     pub fn across(&self) -> Grid {
-        Grid::new("Total of Each Result", &ACROSS, self)
+        self.spread("Total of Each Result", "Results", |value| value.across.as_ref())
+    }
+
+    /// How the totals differ between the threads that it adds up.
+    pub fn across_threads(&self) -> Grid {
+        self.spread("Total of Each Thread", "Threads", |value| value.across_threads.as_deref())
+    }
+
+    fn spread(&self, title: &str, parts: &str, of: fn(&Value) -> Option<&Across>) -> Grid {
+        let number: AcrossCell = |_, across| Some(across.results.to_string());
+        let column =
+            |(heading, cell): (_, AcrossCell)| (heading, move |value: &Value| cell(value, of(value)?));
+        Grid::new(title, &Vec::from_iter([(parts, number)].into_iter().chain(ACROSS).map(column)), self)
     }
 }
