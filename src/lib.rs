@@ -69,7 +69,7 @@ pub use rawpmc_model::report::{Backend, Verdict};
 pub use rawpmc_model::{Code, Error, ErrorKind, Reason, Ring};
 #[cfg(feature = "regions")]
 pub use regions::{
-    Region, RegionsBuilder, measure, region, region_start, region_stop, regions_report, regions_reset,
+    Region, RegionsBuilder, measure, region, region_start, region_stop, regions_report, regions_reset, work,
 };
 pub use report::{RegionReport, Report, Statistics};
 

@@ -116,6 +116,7 @@ fn regions_and_reports_keep_their_signatures() {
     let _: fn(&str, Box<dyn FnOnce() -> String>) -> String = rawpmc::measure;
     let _: fn() -> Report = rawpmc::regions_report;
     let _: fn() = rawpmc::regions_reset;
+    let _: fn(&str, u64) = rawpmc::work;
 
     let _: [fn(&Report) -> String; 2] = [Report::to_csv, Report::to_json];
     let _: fn(&Report, &str) -> Option<u64> = Report::calls;

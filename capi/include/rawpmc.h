@@ -184,6 +184,10 @@ RAWPMC_API rawpmc_status rawpmc_region_start(const char *name);
 // Leaves the region `name`. It fails, and ends none, unless that is the innermost one.
 RAWPMC_API rawpmc_status rawpmc_region_stop(const char *name);
 
+// Declares that this thread's open regions do `amount` more of `unit`, such as "flops", "bytes" or
+// "elements". Each of them gets the value `declared-UNIT`, which `rawpmc roofline` uses.
+RAWPMC_API rawpmc_status rawpmc_work(const char *unit, uint64_t amount);
+
 // Chooses what named regions count. Call it before the first region. If `cpus` is not null, each thread is
 // pinned to one of them.
 static inline rawpmc_status rawpmc_regions_configure(const rawpmc_options *options, const unsigned *cpus,

@@ -318,6 +318,9 @@ private:
     const char *name_;
 };
 
+// Declares that this thread's open regions do `amount` more of `unit`, as rawpmc_work does.
+inline void work(const char *unit, uint64_t amount) noexcept { rawpmc_work(unit, amount); }
+
 inline void configure_regions(const Options &options, const std::vector<unsigned> &cpus = {}) {
     const rawpmc_options given = options.c_options();
     detail::check(rawpmc_regions_configure(&given, cpus.data(), cpus.size()));

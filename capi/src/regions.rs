@@ -76,9 +76,14 @@ fn refuse(name: Text) -> Status {
     if let Some(name) = name.bytes_if_any() {
         return refuse_to_leave(name, |outcome| status_of(|| Ok(outcome?)));
     }
-    const MISTAKE: &str = "a region's name is a null pointer";
-    let status = status_of(|| Err(Failure::invalid(MISTAKE)));
-    note_mistake(MISTAKE);
+    refuse_null("a region's name is a null pointer")
+}
+
+/// Ends the pause after a null pointer.
+#[cold]
+fn refuse_null(mistake: &'static str) -> Status {
+    let status = status_of(|| Err(Failure::invalid(mistake)));
+    note_mistake(mistake);
     status
 }
 
@@ -95,6 +100,17 @@ pub extern "C" fn rawpmc_region_start(name: Text) -> Status {
 pub extern "C" fn rawpmc_region_stop(name: Text) -> Status {
     // SAFETY: `usize::MAX` promises nothing about the length.
     unsafe { rawpmc_region_leave(rawpmc_region_pause(), name, usize::MAX) }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_work(unit: Text, amount: u64) -> Status {
+    let pause = rawpmc_region_pause();
+    never_panicking(|| {
+        let Some(unit) = unit.bytes_if_any() else { return refuse_null("a unit of work is a null pointer") };
+        // SAFETY: the `Resume` is used as soon as it is made.
+        unsafe { pause.declare(unit, amount).begin_stretch() };
+        Status::Ok
+    })
 }
 
 extern "C" fn own_empty_regions(nested: bool) {

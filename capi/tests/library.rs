@@ -62,8 +62,20 @@ fn cpp_guards_end_their_regions_and_failures_throw() {
 }
 
 #[test]
+fn declared_work_is_saved_with_its_region() {
+    for (source, name, total) in
+        [("../../../examples/c/work.c", "declared-flops", 10_000_000), ("work.cpp", "declared-elements", 42)]
+    {
+        let Some(program) = Program::build(source, &[]) else { return };
+        succeed(program.command().env("RAWPMC_OUTPUT", "work.csv"));
+        let saved = fs::read_to_string(program.directory().join("work.csv")).unwrap();
+        assert!(saved.contains(&format!(",count,{name},{total},")), "{saved}");
+    }
+}
+
+#[test]
 fn a_disabled_program_runs_and_refers_to_nothing_in_the_library() {
-    for example in ["sort.c", "regions.c", "scopes.cpp", "perf_recorder.c"] {
+    for example in ["sort.c", "regions.c", "work.c", "scopes.cpp", "perf_recorder.c"] {
         let source = format!("../../../examples/c/{example}");
         let Some(program) = Program::build(&source, &["-DRAWPMC_DISABLE"]) else { return };
         fs::remove_file(program.directory().join("librawpmc.so.0")).unwrap();

@@ -8,7 +8,7 @@ if(NOT TARGET rawpmc::rawpmc)
 endif()
 find_package(Threads REQUIRED)
 
-foreach(source sort.c regions.c scopes.cpp metrics_sort.cpp perfevent_threads.cpp perf_recorder.c)
+foreach(source sort.c regions.c work.c scopes.cpp metrics_sort.cpp perfevent_threads.cpp perf_recorder.c)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE rawpmc::rawpmc Threads::Threads)

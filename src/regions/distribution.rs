@@ -13,11 +13,13 @@ pub(super) const MANTISSA_DROPPED: i32 = 43;
 /// is left of the `f64` number the buckets from 0.
 pub(super) const OFFSET: u64 = 2;
 pub(super) const BUCKETS: usize = 52 << 9;
+/// How many different counts [`Distribution::push`] keeps exactly.
+const MOST_PUSHED: usize = 1024;
 const FIRST_BUCKET: u64 = (OFFSET as f64).to_bits() >> MANTISSA_DROPPED;
 
 #[allow(clippy::cast_possible_truncation)]
 fn bucket_of(count: u64) -> usize {
-    ((((count + OFFSET) as f64).to_bits() >> MANTISSA_DROPPED) - FIRST_BUCKET) as usize
+    (((count.saturating_add(OFFSET) as f64).to_bits() >> MANTISSA_DROPPED) - FIRST_BUCKET) as usize
 }
 
 #[allow(clippy::cast_possible_truncation, clippy::cast_sign_loss)]
@@ -53,6 +55,23 @@ impl Distribution {
         let ends = distribution.weights.first().zip(distribution.weights.last());
         distribution.range = ends.map(|(least, most)| (least.0, most.0));
         distribution
+    }
+
+    /// Adds one call, whose count needs no correction.
+    pub fn push(&mut self, count: u64) {
+        self.count += 1;
+        self.total = self.total.saturating_add(count);
+        self.uncorrected = self.total;
+        self.range =
+            Some(self.range.map_or((count, count), |(least, most)| (least.min(count), most.max(count))));
+        let count = if self.is_binned { middle_of(bucket_of(count)) } else { count };
+        match self.weights.binary_search_by_key(&count, |weight| weight.0) {
+            Ok(at) => self.weights[at].1 += 1,
+            Err(at) => self.weights.insert(at, (count, 1)),
+        }
+        if self.weights.len() > MOST_PUSHED && !self.is_binned {
+            self.bin();
+        }
     }
 
     pub fn add(&mut self, other: &Self) {

@@ -94,6 +94,24 @@ pub fn region_stop(name: &str) -> Result<(), Error> {
     pause::leave_named(name.as_bytes())
 }
 
+/// Declares that this thread's open regions do `amount` more of `unit`, such as `flops`, `bytes` or `elements`.
+///
+/// Each of them gets the value `declared-UNIT`. `rawpmc roofline` places a region by its flops and bytes, and
+/// then needs no PMU. A declaration costs about as much as a region, so make it outside the innermost loop.
+///
+/// ```
+/// let data = vec![1.5_f64; 1000];
+/// let sum: f64 = rawpmc::measure("sum", || {
+///     rawpmc::work("flops", 1000);
+///     rawpmc::work("bytes", 8000);
+///     data.iter().sum()
+/// });
+/// ```
+#[inline(always)]
+pub fn work(unit: &str, amount: u64) {
+    pause::declare(unit.as_bytes(), amount);
+}
+
 /// The results of every call that has ended, on all threads, whether they have finished or still run.
 ///
 /// With several threads, it has each region's sum over them, and then each thread's own.

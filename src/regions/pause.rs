@@ -9,7 +9,7 @@ use rawpmc_model::Result;
 
 use super::fast::thread_slot::{self, Borrowed, Resume, SlotRef};
 use super::fast::{CallId, EmptyRegion, Recorder, dispatch, not_open};
-use super::thread;
+use super::{registry, thread};
 
 /// Proof that the counters were read at the end of a stretch. One of its methods, or [`note_mistake`], must
 /// be called at once, to begin the next stretch.
@@ -37,6 +37,23 @@ impl Pause {
     pub fn leave_named(self, name: &[u8]) -> Option<Resume> {
         dispatch::leave_named(self.0, name)
     }
+
+    /// Adds `amount` of `unit` to the work of the open regions.
+    #[inline(never)]
+    pub fn declare(self, unit: &[u8], amount: u64) -> Resume {
+        let Some(mut recorder) = self.0.borrow() else {
+            if !thread::has_begun() {
+                registry::note_stray_work();
+            }
+            return Resume::NOTHING;
+        };
+        if recorder.has_open_call() {
+            recorder.guarded(|recorder| recorder.declare(unit, amount));
+        } else {
+            registry::note_stray_work();
+        }
+        recorder.resume_unless_stopped()
+    }
 }
 
 #[inline(always)]
@@ -51,6 +68,12 @@ pub(super) fn enter(name: &[u8], empty_region: EmptyRegion) -> CallId {
 pub(super) fn leave(call: CallId) {
     // SAFETY: the `Resume` is used as soon as it is made.
     unsafe { dispatch::leave(thread_slot::pause(), call).begin_stretch() };
+}
+
+#[inline(always)]
+pub(super) fn declare(unit: &[u8], amount: u64) {
+    // SAFETY: the `Resume` is used as soon as it is made.
+    unsafe { Pause(thread_slot::pause()).declare(unit, amount).begin_stretch() };
 }
 
 #[inline(always)]

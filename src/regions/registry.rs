@@ -1,6 +1,7 @@
 //! Every thread that has entered a region, and what it has recorded.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rawpmc_linux::options::Options;
@@ -13,6 +14,16 @@ const MOST_FINISHED: usize = 256;
 const LATER_THREADS: &str = "later threads";
 /// About how much memory one region needs while a report is made and written.
 pub(super) const BYTES_PER_REGION: usize = 16 << 10;
+
+/// Whether work was declared outside all regions. A loop may do that, so noting it takes no lock.
+static HAS_STRAY_WORK: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn note_stray_work() {
+    // Threads that only read the flag do not fight over its cache line.
+    if !HAS_STRAY_WORK.load(Ordering::Relaxed) {
+        HAS_STRAY_WORK.store(true, Ordering::Relaxed);
+    }
+}
 
 /// What named regions count.
 #[derive(Clone, Debug)]
@@ -112,13 +123,16 @@ impl Registry {
         threads
     }
 
-    /// What went wrong as threads began.
+    /// What went wrong as threads began, or outside their regions.
     pub fn notes(&self) -> impl Iterator<Item = String> {
-        self.failures.iter().cloned().chain(self.stop.map(|stop| stop.reason().into()))
+        let stray = "work was declared on a thread with no open region, and is left out";
+        let stray = HAS_STRAY_WORK.load(Ordering::Relaxed).then(|| stray.into());
+        self.failures.iter().cloned().chain(self.stop.map(|stop| stop.reason().into())).chain(stray)
     }
 
     pub fn reset(&mut self) {
         reset_all();
+        HAS_STRAY_WORK.store(false, Ordering::Relaxed);
         self.finished.clear();
         self.running.values().for_each(|thread| thread.log.entries().notes.clear());
     }

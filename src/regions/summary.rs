@@ -5,6 +5,10 @@
 //! one list of calls: if all calls of one thread are invalid, the sum covers the other calls and says so,
 //! where `combine` would give no figure at all.
 
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rawpmc_model::names::declared;
 use rawpmc_model::report::combine::add_new;
 use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
 use rawpmc_model::{Absent, Code, Event};
@@ -98,19 +102,44 @@ impl Lane {
     }
 }
 
+/// For each unit, the amounts of those calls that declared work in it.
+pub(super) type Work = IndexMap<Arc<str>, Distribution>;
+
+/// The work of `calls` calls in one unit. A call that declared none did none.
+fn work_value(unit: &str, amounts: &Distribution, calls: u64) -> Result<Value, Absent> {
+    let name = declared(unit);
+    if i64::try_from(amounts.total).is_err() {
+        let reason = Code::MayHaveWrapped.because("the amounts add up to 2^63 or more");
+        return Err(Absent::new(&name, reason.with_cure("amounts that are not negative, or a larger unit")));
+    }
+    let mut all = amounts.clone();
+    if let count @ 1.. = calls.saturating_sub(amounts.count) {
+        all.add(&Distribution {
+            count,
+            range: Some((0, 0)),
+            weights: vec![(0, count)],
+            ..Default::default()
+        });
+    }
+    let mut value = Value::single(&name, &format!("Declared {unit}"), all.total, all.total);
+    all.describe(&mut value);
+    Ok(value)
+}
+
 /// One region's calls, on one thread or on several.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Summary {
     /// It has the calls, verdicts, reasons and energy. The counts are in `lanes`.
     pub region: Region,
     pub lanes: Vec<Lane>,
+    pub work: Work,
 }
 
 impl Summary {
     pub fn unreadable() -> Self {
         let cause = "its thread stopped while it was recording a call, so its calls are unknown";
         let region = Region::single("", Verdict::Invalid, Some(Code::Incomplete.because(cause)));
-        Self { region, lanes: Vec::new() }
+        Self { region, ..Self::default() }
     }
 
     /// Whether a call began and will never end.
@@ -125,11 +154,15 @@ impl Summary {
             return;
         } else if self.region.calls == 0 {
             let reasons = std::mem::take(&mut self.region.reasons);
-            *self = Self { region: Region { reasons, ..other.region.clone() }, lanes: other.lanes.clone() };
+            self.clone_from(other);
+            self.region.reasons = reasons;
             return;
         }
         self.lanes.resize(self.lanes.len().max(other.lanes.len()), Lane::default());
         self.lanes.iter_mut().zip(&other.lanes).for_each(|(ours, theirs)| ours.add(theirs));
+        for (unit, amounts) in &other.work {
+            self.work.entry(Arc::clone(unit)).or_default().add(amounts);
+        }
         let (region, other) = (&mut self.region, &other.region);
         region.calls += other.calls;
         region.verdicts = region.verdicts.iter().chain(other.verdicts.iter()).collect();
@@ -175,6 +208,12 @@ impl Summary {
                 None => Code::Invalid.because("every call is invalid"),
             };
             region.unavailable.push(Absent::new(&event.name, reason));
+        }
+        for (unit, amounts) in &self.work {
+            match work_value(unit, amounts, valid) {
+                Ok(value) => region.values.push(value),
+                Err(absent) => region.unavailable.push(absent),
+            }
         }
         if let Some(lane) = self.lanes.get(layout.slots).filter(|_| valid > 0) {
             let ticks = lane.value(TSC, "TSC Ticks", false);

@@ -7,6 +7,7 @@ mod process;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;
+mod work;
 
 use std::hint::black_box;
 use std::process::Command;

@@ -67,6 +67,7 @@ RAWPMC_API rawpmc_status rawpmc_metrics_report(const rawpmc_metrics *metrics, co
 }
 RAWPMC_API rawpmc_status rawpmc_region_start(const char *name) { return RAWPMC_OK; }
 RAWPMC_API rawpmc_status rawpmc_region_stop(const char *name) { return RAWPMC_OK; }
+RAWPMC_API rawpmc_status rawpmc_work(const char *unit, uint64_t amount) { return RAWPMC_OK; }
 RAWPMC_API rawpmc_status rawpmc_regions_configure_with(const rawpmc_options *options, size_t options_size,
                                                        const unsigned *cpus, size_t cpu_count) {
     return RAWPMC_OK;

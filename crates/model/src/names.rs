@@ -14,6 +14,11 @@ pub const TOTAL: &str = "total";
 /// The event by which passes are checked to have done the same work.
 pub const INSTRUCTIONS: &str = "instructions";
 
+/// The value that holds the work in `unit` that a region has declared.
+pub fn declared(unit: &str) -> String {
+    format!("declared-{unit}")
+}
+
 /// Whether `event` is one of perf's names that differ from a portable name only in letter case.
 pub fn is_perfs_spelling(event: &str) -> bool {
     let mut words = event.split(['/', ',', ':']).map(str::trim);

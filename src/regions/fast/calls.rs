@@ -10,7 +10,7 @@ use rawpmc_model::report::{VERDICTS, Verdict};
 
 use super::series::{Series, add_one};
 use crate::regions::distribution::Distribution;
-use crate::regions::summary::{Lane, Summary};
+use crate::regions::summary::{Lane, Summary, Work};
 use crate::sys::pair::Pair;
 
 /// How often the regions have been reset. [`Calls`] of an earlier epoch count as empty, and their own
@@ -32,10 +32,13 @@ pub(super) struct Quality {
     pub estimated: u64,
     /// Bit `n` is set if count `n` never had a counter.
     pub missing: u64,
+    /// Whether the call is clean and has declared no work, so that the fast form may record it.
+    pub is_plain: bool,
 }
 
 impl Quality {
-    pub const CLEAN: Self = Self { verdict: Verdict::Clean, reasons: 0, estimated: 0, missing: 0 };
+    pub const CLEAN: Self =
+        Self { verdict: Verdict::Clean, reasons: 0, estimated: 0, missing: 0, is_plain: true };
 
     /// Keeps the worse of the two in each respect.
     #[inline]
@@ -44,6 +47,7 @@ impl Quality {
         self.reasons |= other.reasons;
         self.estimated |= other.estimated;
         self.missing |= other.missing;
+        self.is_plain &= other.is_plain && other.verdict == Verdict::Clean;
     }
 }
 
@@ -53,6 +57,7 @@ pub(super) struct OptIn {
     /// For each call that was not invalid, its row of counts and whether its verdict was `Switched`.
     pub samples: Vec<(Box<[Pair]>, bool)>,
     pub energy: Option<Totals>,
+    pub work: Work,
 }
 
 pub(super) struct Calls {
@@ -140,6 +145,7 @@ impl Calls {
         }
         let mut opt_in = self.opt_in();
         opt_in.samples = Vec::new();
+        opt_in.work.clear();
         opt_in.energy.iter_mut().for_each(Totals::clear);
         self.epoch.store(epoch, Release);
     }
@@ -176,6 +182,7 @@ impl Calls {
             opt_in.refine(&mut lane, index, baseline[index]);
             summary.lanes.push(lane);
         }
+        summary.work.clone_from(&opt_in.work);
         if let Some(totals) = &opt_in.energy {
             (summary.region.energy, summary.region.unavailable) = totals.figures();
         }

@@ -106,6 +106,9 @@ impl Recorder {
             sensors.read(end);
             calls.opt_in().energy.iter_mut().for_each(|totals| totals.add(&frame.energy, end));
         }
+        if !frame.quality.is_plain {
+            self.work.close(self.depth, (frame.quality.verdict != Verdict::Invalid).then_some(calls));
+        }
         row.fill(Pair::ZERO);
         frame.quality = Quality::CLEAN;
         self.depth -= 1;

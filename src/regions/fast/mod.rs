@@ -21,7 +21,7 @@
 //!
 //! A call's counts are a [`Row`], held as [`Pair`]s so that one instruction works on two counts. `names`
 //! finds the region, `calls` and `series` store the row, and `log` shows them to other threads.
-//! `open_calls` finds the calls that never end, at no cost to those that do.
+//! `open_calls` finds the calls that never end, at no cost to those that do. `work` keeps what calls declare.
 //!
 //! # Invariants
 //!
@@ -54,6 +54,7 @@ mod open_calls;
 mod series;
 mod specialised;
 pub(super) mod thread_slot;
+mod work;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -72,6 +73,7 @@ use self::names::{Names, Node};
 pub(super) use self::open_calls::OpenCalls;
 use self::series::COUNT_BITS;
 use self::specialised::FastPath;
+use self::work::OpenWork;
 use crate::metrics::{MOST_EVENTS, Metrics, Sample};
 use crate::sys::pair::Pair;
 
@@ -130,6 +132,7 @@ pub(super) struct Recorder {
     /// The energy counters, and room for their reading at the end of a call.
     sensors: Option<(Sensors, Reading)>,
     keeps_samples: bool,
+    work: OpenWork,
     /// Once it is set, the thread records no more.
     stop: Option<Stop>,
     pub log: Arc<ThreadLog>,
@@ -167,6 +170,7 @@ impl Recorder {
                 causes,
                 sensors: None,
                 keeps_samples: false,
+                work: OpenWork::NONE,
                 stop: None,
                 log,
                 metrics,
@@ -201,6 +205,10 @@ impl Recorder {
         (self.frames[depth].node, self.frames[depth].call) = (node, call);
         (self.depth, self.last_call) = (depth, call);
         call
+    }
+
+    pub fn has_open_call(&self) -> bool {
+        self.depth > 0
     }
 
     /// The innermost open call, if `is_meant` accepts its region.

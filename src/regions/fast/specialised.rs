@@ -2,8 +2,6 @@
 //!
 //! They return `None`, with nothing changed, when the general form must run.
 
-use rawpmc_model::report::Verdict;
-
 use super::checks::{FastChecks, MOST_FAST};
 use super::names::Name;
 use super::thread_slot::{Borrowed, Resume};
@@ -128,8 +126,7 @@ impl Recorder {
             calls.add_clean(row).then_some(())?;
         } else {
             add(row, &frame.sum);
-            (frame.quality.verdict == Verdict::Clean && is_in_range(row) && calls.add_clean(row))
-                .then_some(())?;
+            (frame.quality.is_plain && is_in_range(row) && calls.add_clean(row)).then_some(())?;
             frame.sum[..N / 2 + 1].fill(Pair::ZERO);
         }
         self.depth = depth - 1;

@@ -57,7 +57,7 @@ pub fn pause_in_own_frame() -> SlotRef {
 pub struct Resume(ReadFn);
 
 impl Resume {
-    pub(super) const NOTHING: Self = Self(ReadFn::NOOP);
+    pub(in crate::regions) const NOTHING: Self = Self(ReadFn::NOOP);
 
     /// Reads the counters, if a region is open.
     ///
