@@ -34,6 +34,13 @@ pub(crate) fn start_time(process: Pid, thread: Pid) -> Option<u64> {
     stat_field(format!("/proc/{process}/task/{thread}/stat"), 22)
 }
 
+/// The parent of `process`. `None` if it has none, or does not exist.
+pub fn parent(process: Pid) -> Option<Pid> {
+    // The process's own file adds up all its threads, which takes long.
+    let parent = stat_field(format!("/proc/{process}/task/{process}/stat"), 4)?;
+    Some(Pid::from_raw(parent.try_into().ok()?)).filter(|_| parent > 0)
+}
+
 /// A field of a `stat` file, by its number in `proc_pid_stat(5)`.
 fn stat_field(path: String, number: usize) -> Option<u64> {
     // The second field is the name, which is in brackets and may hold any byte.

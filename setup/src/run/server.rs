@@ -1,20 +1,20 @@
 //! Answering the threads of a command, which ask for their own events and announce the library's work.
 
-use std::fs;
-use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::{fs, io, iter};
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::socket::{self, AddressFamily, Backlog, SockFlag, SockType, UnixAddr, sockopt};
 use nix::unistd::{Pid, Uid};
-use procfs::process::Process;
+use procfs::process::{Process, Task};
 use rawpmc_linux::all_threads::link::{EventSet, Question, Reply, Request};
 use rawpmc_linux::all_threads::{ThreadId, Totals};
 use rawpmc_linux::perf::OpenEvent;
 use rawpmc_linux::sys::socket::{receive, send};
+use rawpmc_linux::task;
 use rawpmc_linux::usage::Usage;
 use rawpmc_model::{Code, Error};
 
@@ -81,7 +81,7 @@ impl Server {
     fn answer(
         &mut self,
         client: &UnixStream,
-        (question, thread): Request,
+        (question, numbers): Request,
         counters: &mut impl Answering,
         is_alone: bool,
     ) -> Result<Answer, Error> {
@@ -89,7 +89,7 @@ impl Server {
             || Error::from(Code::Forbidden.because("`rawpmc run` does not count this thread for it"));
         let peer = socket::getsockopt(client, sockopt::PeerCredentials).map_err(|_| refusal())?;
         let process = Pid::from_raw(peer.pid());
-        let thread = find_thread(process, thread).filter(|_| is_descendant(process)).ok_or_else(refusal)?;
+        let thread = find_thread(process, numbers).filter(|_| is_descendant(process)).ok_or_else(refusal)?;
         if let Question::EndWork(mut used) = question {
             // The thread is now waiting for this answer.
             used.sleeps += 1;
@@ -133,22 +133,20 @@ fn reply(client: &UnixStream, answer: Result<Answer, Error>) -> io::Result<()> {
     }
 }
 
-/// The thread of `process` that has `number` in its own PID namespace.
-fn find_thread(process: Pid, number: i32) -> Option<ThreadId> {
-    let listed = Process::new(process.as_raw()).ok()?;
-    let is_it = |task: &procfs::process::Task| {
-        task.status().is_ok_and(|status| *status.nspid.iter().flatten().last().unwrap_or(&task.tid) == number)
+/// The thread of `process` that gave these numbers. In another PID namespace it has others here.
+fn find_thread(process: Pid, [own_process, own_thread]: [i32; 2]) -> Option<ThreadId> {
+    let is_it =
+        |task: &Task| task.status().is_ok_and(|it| it.nspid.iter().flatten().last() == Some(&own_thread));
+    let thread = match own_process == process.as_raw() {
+        true => own_thread,
+        false => Process::new(process.as_raw()).ok()?.tasks().ok()?.flatten().find(is_it)?.tid,
     };
-    let same_namespace = listed.task_from_tid(number).ok().filter(is_it);
-    let task = same_namespace.or_else(|| listed.tasks().ok()?.flatten().find(is_it))?;
-    ThreadId::new(process, Pid::from_raw(task.tid))
+    ThreadId::new(process, Pid::from_raw(thread))
 }
 
 /// This process adopts the command's orphans, so it is an ancestor of all that the command starts.
 fn is_descendant(process: Pid) -> bool {
-    let parent =
-        |&process: &i32| Some(Process::new(process).ok()?.stat().ok()?.ppid).filter(|&parent| parent > 0);
-    std::iter::successors(Some(process.as_raw()), parent).any(|ancestor| ancestor == Pid::this().as_raw())
+    iter::successors(Some(process), |&process| task::parent(process)).any(|ancestor| ancestor == Pid::this())
 }
 
 /// The files of a thread belong to root while it runs a privileged program.

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use rawpmc_linux::energy::Totals;
 use rawpmc_model::names::INSTRUCTIONS;
 use rawpmc_model::report::text::plural;
-use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Verdict};
+use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
 use rawpmc_model::{Absent, Code, Formula, Ring};
 
 use super::combine;
@@ -90,12 +90,14 @@ impl<'a> Subject<'a> {
     ) -> anyhow::Result<(Vec<Execution>, Passes)> {
         let (mut totals, mut regions) = (Vec::new(), Vec::new());
         while totals.len() < passes && self.may_go_on(executor)? {
-            let execution = executor.progress.clone().suspend(|| executor.count(self.words, totals.len()))?;
+            let mut execution =
+                executor.progress.clone().suspend(|| executor.count(self.words, totals.len()))?;
             let (total, mut own) = (&execution.total, self.after_execution(executor, execution.ending)?);
             if execution.spoils_regions {
                 // A counter that someone else has taken can look plausible from inside.
                 own.iter_mut().for_each(|region| region.invalidate(&total.reasons[0]));
             }
+            withhold_contradicted(&mut execution.total, &own);
             totals.push(execution);
             regions.push(own);
         }
@@ -280,6 +282,18 @@ impl<'a> Subject<'a> {
 /// The regions of each pass.
 type Passes = Vec<Vec<Region>>;
 
+/// Takes an estimate out of `total` if a region alone has counted more.
+fn withhold_contradicted(total: &mut Region, regions: &[Region]) {
+    let is_contradicted = |estimate: &mut Value| {
+        let mut counted = regions.iter().filter_map(|region| region.value(&estimate.name));
+        estimate.estimated && counted.any(|part| !part.estimated && part.total > estimate.total)
+    };
+    let reason = Code::NoCounter.because("the command's own events had the counters");
+    let withheld =
+        total.values.extract_if(.., is_contradicted).map(|it| Absent::new(&it.name, reason.clone()));
+    total.unavailable.extend(withheld);
+}
+
 /// Sorts the values into the order in which they were asked for.
 fn sort_values(region: &mut Region, executor: &Executor<'_>) {
     region.values.sort_by_cached_key(|value| {
@@ -291,4 +305,21 @@ fn sort_values(region: &mut Region, executor: &Executor<'_>) {
 /// The words, quoted as a shell would need them.
 fn command_line(words: &[OsString]) -> String {
     shell_words::join(words.iter().map(|word| word.to_string_lossy()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_estimate_that_is_less_than_a_regions_exact_count_is_withheld() {
+        let region = |estimated, counts: [u64; 2]| {
+            let value = |(name, count)| Value { estimated, ..Value::single(name, name, count, count) };
+            Region { values: ["a", "b"].into_iter().zip(counts).map(value).collect(), ..Region::default() }
+        };
+        let mut total = region(true, [300, 700]);
+        withhold_contradicted(&mut total, &[region(false, [600, 600]), region(true, [900, 900])]);
+        assert!(total.value("a").is_none() && total.why_absent("a").is_some());
+        assert_eq!(total.value("b").unwrap().total, 700);
+    }
 }

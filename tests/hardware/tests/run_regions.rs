@@ -65,6 +65,22 @@ fn the_total_has_every_thread_and_child_with_regions_or_not() {
 
 #[test]
 #[ignore = "needs root and a PMU"]
+fn the_librarys_own_work_is_not_in_the_total() {
+    let _machine = Machine::take();
+    let [with, without] = ["c/team", "c/team-disabled"].map(|name| built(name).display().to_string());
+    for options in CHOICES.into_iter().chain(["-g branch", "-c 1"]) {
+        let total = |command: &[&str]| instructions(&mut run(options, command)).0;
+        let figures = [
+            [total(&[&with]), total(&[&without])],
+            [total(&[SUBJECT, "regions", "1"]), total(&[SUBJECT, "plain", "1"])],
+        ];
+        println!("`{options}`: {figures:?}");
+        figures.into_iter().for_each(|[with, without]| assert_within(with, without, 20_000));
+    }
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
 fn a_thread_that_is_killed_or_changes_its_kind_of_core_is_counted_whole() {
     let machine = Machine::take();
     let cpus = Vec::from_iter(machine.cpu_of_each_kind().iter().map(usize::to_string));

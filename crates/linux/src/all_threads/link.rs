@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, UnixAddr, connect, socket};
-use nix::unistd::gettid;
+use nix::unistd::{getpid, gettid};
 use rawpmc_model::{Code, Error, Reason, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -29,8 +29,8 @@ pub const VARIABLE: &str = "RAWPMC_RUN_SOCKET";
 /// `run` answers in microseconds, unless it has been stopped.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// A question, and the number that the asking thread has in its own PID namespace.
-pub type Request = (Question, i32);
+/// A question, and the numbers that the asking process and thread have in their own PID namespace.
+pub type Request = (Question, [i32; 2]);
 /// An answer, or the reason why there is none.
 pub type Reply<T> = std::result::Result<T, Reason>;
 
@@ -104,7 +104,7 @@ impl Link {
             let run = UnixStream::from(run);
             run.set_read_timeout(Some(TIMEOUT))?;
             connect(run.as_raw_fd(), &UnixAddr::new(&self.0)?)?;
-            messages::send(run.as_fd(), &(question, gettid().as_raw()), &[])?;
+            messages::send(run.as_fd(), &(question, [getpid().as_raw(), gettid().as_raw()]), &[])?;
             messages::receive(run.as_fd(), matches!(question, Question::Events))
         };
         let unreachable = |cause| {

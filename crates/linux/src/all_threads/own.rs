@@ -12,8 +12,6 @@ use crate::task;
 
 /// The own events may take up `ulimit -n` divided by this.
 const DESCRIPTOR_SHARE: u64 = 2;
-/// Threads that have ended are looked for once there are this many, and then whenever their number has doubled.
-const FIRST_SWEEP: usize = 16;
 
 /// A thread. The kernel uses its number again, so the time of its start is part of its identity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,13 +45,14 @@ pub struct OwnEvents {
     working: HashMap<ThreadId, Vec<u64>>,
     /// For each process, the library's work and the own events that have been closed.
     settled: HashMap<Pid, Totals>,
-    next_sweep: usize,
+    /// How many more threads may ask for events before those of ended threads are closed.
+    until_sweep: usize,
 }
 
 impl OwnEvents {
     pub(super) fn new(choice: Choice, scheduling: Scheduling) -> Self {
         let (open, working, settled) = Default::default();
-        Self { choice, scheduling, open, working, settled, next_sweep: FIRST_SWEEP }
+        Self { choice, scheduling, open, working, settled, until_sweep: 0 }
     }
 
     /// The events of `thread`, which are opened if it has none yet.
@@ -137,10 +136,12 @@ impl OwnEvents {
     fn make_room(&mut self) -> Result<()> {
         let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft / DESCRIPTOR_SHARE);
         let most = limit as usize / (self.choice.selection.events.len() * self.choice.kinds.len()).max(1);
-        if self.open.len() >= self.next_sweep.min(most) {
+        if self.until_sweep == 0 {
             self.close(|known| ThreadId::new(known.process, known.thread) != Some(*known));
-            self.next_sweep = FIRST_SWEEP.max(2 * self.open.len());
+            // A sweep looks at every thread, so the more there are, the longer the next one waits.
+            self.until_sweep = self.open.len() / 4 + 1;
         }
+        self.until_sweep -= 1;
         if self.open.len() >= most {
             let cause = format!("the perf events of more than {most} threads take too many descriptors");
             return Err(Error::unavailable(cause).with_cure("a higher `ulimit -n`"));
