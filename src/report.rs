@@ -187,6 +187,10 @@ pub struct Statistics<'a> {
     pub is_exact: bool,
     /// The count of each call in order, if samples were kept.
     pub samples: &'a [u64],
+    /// Whose work a count of the uncore includes: `whole machine` or `socket 1`. `None` for a count of threads.
+    pub scope: Option<&'a str>,
+    /// Why a count of the uncore may be wrong. It is empty if nothing suggests that.
+    pub marks: &'a [Reason],
 }
 
 impl<'a> Statistics<'a> {
@@ -197,7 +201,8 @@ impl<'a> Statistics<'a> {
         let median = (calls > 0).then_some(value.median);
         let (name, samples, is_exact) =
             (&value.name, &value.samples, value.percentiles == Percentiles::Exact);
-        Self { name, total, estimated, calls, min, median, p99, max, is_exact, samples }
+        let (scope, marks) = (value.sharing.as_ref().map(|sharing| &sharing.scope[..]), value.marks());
+        Self { name, total, estimated, calls, min, median, p99, max, is_exact, samples, scope, marks }
     }
 }
 

@@ -41,6 +41,9 @@ impl Metrics {
         }
         if sample.is_valid() {
             region.push_times(sample.ticks.saturating_sub(self.baseline.ticks), sample.ticks);
+            if let Some(meter) = &self.reader.syscall_readings().uncore {
+                meter.totals().add_to(&mut region);
+            }
             if let Some(meter) = &self.reader.syscall_readings().energy {
                 let (figures, absent) = meter.totals().figures();
                 region.energy = figures;

@@ -97,7 +97,8 @@ impl Metrics {
     /// The last region's count of an event, less the cost of reading.
     ///
     /// `name` is the event as it was asked for, its `name=` or its label, in any letter case. `time` gives
-    /// nanoseconds, and `tsc` gives ticks.
+    /// nanoseconds, and `tsc` gives ticks. A count of the uncore is the whole machine's or a socket's, and
+    /// [`report`](Self::report) has its marks.
     ///
     /// `None` if the event is not counted, or the verdict is [`Invalid`](Verdict::Invalid).
     pub fn get(&self, name: &str) -> Option<u64> {
@@ -161,7 +162,8 @@ impl Metrics {
         match self.counting.selection.position(name).map(|index| self.slots[index]) {
             Some(slot) => Some(sample.count(slot)?.saturating_sub(baseline.counts[slot])),
             None if name.eq_ignore_ascii_case(TIME) => Some(tsc::nanoseconds(ticks)),
-            None => name.eq_ignore_ascii_case(TSC).then_some(ticks),
+            None if name.eq_ignore_ascii_case(TSC) => Some(ticks),
+            None => self.reader.syscall_readings().uncore.as_ref()?.totals().get(name),
         }
     }
 

@@ -5,6 +5,7 @@ use rawpmc_linux::energy::Meter;
 use rawpmc_linux::options::Options;
 use rawpmc_linux::per_process::PerProcess;
 use rawpmc_linux::perf::{Choice, RunSettings, clock_has_no_counters, core_groups, no_pmu};
+use rawpmc_linux::uncore::{self, Uncore};
 use rawpmc_model::report::Backend;
 use rawpmc_model::{Code, Error, ErrorKind, Origin, Result};
 use rawpmc_read::set_up;
@@ -26,17 +27,30 @@ impl Metrics {
     /// Opens the best back end that `options` allow. The caller has applied the environment to them.
     pub(crate) fn open(options: &Options, empty_region: EmptyRegion<'_>) -> Result<Self> {
         let _own_work = OwnWork::begin(NeedsEvents::IfAskedFor(options));
+        let (cores, uncore) = Uncore::for_options(options)?;
+        Self::open_with(&cores, uncore, empty_region)
+    }
+
+    /// As [`open`](Self::open), for `options` that name only events of the cores. It reads `uncore` too.
+    pub(crate) fn open_with(
+        options: &Options,
+        uncore: Option<Uncore>,
+        empty_region: EmptyRegion<'_>,
+    ) -> Result<Self> {
+        let _own_work = OwnWork::begin(NeedsEvents::IfAskedFor(options));
         let pin = options.pin.map(affinity::pin).transpose()?;
         // The first call of this sleeps. It must not be left to a getter, which may run inside another region.
         tsc::hertz();
         // Opening takes descriptors for a moment, and a thousand threads at once would take them all.
         static ONE_AT_A_TIME: PerProcess<()> = PerProcess::new(());
         let turn = ONE_AT_A_TIME.lock();
-        let mut metrics = BackendChooser { options, empty_region }.open()?;
+        let mut metrics = BackendChooser { options, reads_uncore: uncore.is_some(), empty_region }.open()?;
         let mut meter = options.energy.unwrap_or(metrics.counting.energy_by_default).then(Meter::here);
         drop(turn);
         meter.iter_mut().for_each(|meter| meter.calibrate(&options.energy_options));
         metrics.reader.syscall_readings_mut().energy = meter;
+        uncore.iter().for_each(|uncore| uncore.plan().extend(&mut metrics.counting.selection));
+        metrics.reader.syscall_readings_mut().uncore = uncore.map(uncore::Meter::new);
         metrics.counting.guards.push(Box::new(pin));
         metrics.reader.forget();
         Ok(metrics)
@@ -45,6 +59,7 @@ impl Metrics {
 
 struct BackendChooser<'a> {
     options: &'a Options,
+    reads_uncore: bool,
     empty_region: EmptyRegion<'a>,
 }
 
@@ -125,8 +140,9 @@ impl BackendChooser<'_> {
         }
         let routines = routines.map_or_else(Routines::clock, Ok).map_err(cannot_map)?;
         let syscalls = SystemCalls::new(reads, software, &counting);
-        let makes_syscalls =
-            syscalls.has_counts() || self.options.energy.unwrap_or(counting.energy_by_default);
+        let makes_syscalls = syscalls.has_counts()
+            || self.reads_uncore
+            || self.options.energy.unwrap_or(counting.energy_by_default);
         let mut metrics = Metrics {
             reader: Reader::new(routines, syscalls, makes_syscalls),
             counting,

@@ -6,6 +6,7 @@ use nix::sched::sched_getcpu;
 use nix::sys::resource::UsageWho;
 use nix::time::ClockId;
 use rawpmc_linux::energy::Meter;
+use rawpmc_linux::uncore;
 use rawpmc_linux::usage::Usage;
 use rawpmc_model::Software;
 use rawpmc_model::report::Backend;
@@ -18,6 +19,7 @@ use super::sample::{Condition, Sample};
 /// All that one [`Metrics`](super::Metrics) reads by system call.
 #[derive(Default)]
 pub(crate) struct SystemCalls {
+    pub uncore: Option<uncore::Meter>,
     pub energy: Option<Meter>,
     /// Hardware events that `rdpmc` cannot read. They take the first slots.
     reads: Option<Reads>,
@@ -47,7 +49,7 @@ impl SystemCalls {
         }
     }
 
-    /// Whether there is anything but energy to read.
+    /// Whether there is anything but energy and the uncore to read.
     #[inline]
     pub(super) fn has_counts(&self) -> bool {
         self.reads_usage || self.clock.is_some()
@@ -83,6 +85,7 @@ impl SystemCalls {
 impl SyscallReadings for SystemCalls {
     #[inline(never)]
     fn before(&mut self) {
+        self.uncore.iter_mut().for_each(uncore::Meter::start);
         if let Some(energy) = &mut self.energy {
             energy.start();
         }
@@ -104,5 +107,6 @@ impl SyscallReadings for SystemCalls {
         if let Some(energy) = &mut self.energy {
             energy.end();
         }
+        self.uncore.iter_mut().for_each(uncore::Meter::end);
     }
 }

@@ -23,4 +23,5 @@ pub mod sys;
 pub mod sysfs;
 pub mod task;
 pub mod topology;
+pub mod uncore;
 pub mod usage;

@@ -7,16 +7,43 @@ use rawpmc_model::events;
 use rawpmc_model::names::{is_perfs_spelling, is_same_request};
 use rawpmc_model::processor::{Cpuid, Processor};
 use rawpmc_model::record::Record;
+#[cfg(feature = "tables")]
+use rawpmc_model::uncore::{self, Plan, Wanted};
 use rawpmc_model::{Event, Result, Ring, Selection};
 
 use crate::options::{Options, Where};
 use crate::topology::Topology;
+#[cfg(feature = "tables")]
+use crate::uncore::Pmus;
 
 impl Options {
     /// The default options, with the event tables linked if the crate has them.
     pub fn with_tables() -> Self {
-        Self { resolver: Some(look_up), ..Self::default() }
+        Self {
+            resolver: Some(look_up),
+            #[cfg(feature = "tables")]
+            uncore_planner: Some(plan_uncore),
+            ..Self::default()
+        }
     }
+
+    /// The part of these options that is left to the cores, and what they ask of the other PMUs.
+    #[cfg(feature = "tables")]
+    pub fn split_uncore(&self) -> Result<(Self, Wanted)> {
+        if !self.names_events() {
+            return Ok((self.clone(), Wanted::default()));
+        }
+        // A lenient caller lists a thread's usual events, and would take the machine's count for the thread's.
+        let (cores, wanted) =
+            uncore::split(&rawpmc_model::processor::identity(), &self.request(), !self.lenient)?;
+        Ok((Self { ring: self.ring, ..self.with_request(cores) }, wanted))
+    }
+}
+
+#[cfg(feature = "tables")]
+fn plan_uncore(options: &Options) -> Result<(Options, Plan)> {
+    let (cores, wanted) = options.split_uncore()?;
+    Ok((cores, if wanted.is_empty() { Plan::default() } else { Pmus::here().plan(&wanted)? }))
 }
 
 fn look_up(options: &Options, place: Where<'_>, ring: Ring) -> Result<Selection> {

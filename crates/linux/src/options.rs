@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use rawpmc_model::processor::Processor;
 use rawpmc_model::record::Record;
 use rawpmc_model::report::Backend;
+use rawpmc_model::uncore::Plan;
 use rawpmc_model::{Error, Request, Result, Ring, Selection};
 
 use crate::energy;
@@ -13,6 +14,9 @@ use crate::sys::environment;
 /// Turns names into events. It is passed as a pointer so that a program links the event tables only
 /// if it has a use for them.
 pub type Resolver = fn(&Options, Where<'_>, Ring) -> Result<Selection>;
+
+/// Gives the options for the cores, and the plan for the other PMUs. It is a pointer for the same reason.
+pub type UncorePlanner = fn(&Options) -> Result<(Options, Plan)>;
 
 /// Where events are to be counted.
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +61,8 @@ pub struct Options {
     pub ignores_environment: bool,
     /// How names are looked up. It is `None` in a program that cannot name events.
     pub resolver: Option<Resolver>,
+    /// How the names of the uncore are told from the others. It is `None` in the same programs.
+    pub uncore_planner: Option<UncorePlanner>,
 }
 
 impl Options {
@@ -109,6 +115,14 @@ impl Options {
     /// Whether events can be looked up by name.
     pub fn has_tables(&self) -> bool {
         cfg!(feature = "tables") && self.resolver.is_some()
+    }
+
+    /// The part of these options that is left to the cores, and the plan for the rest.
+    pub fn plan_uncore(&self) -> Result<(Self, Plan)> {
+        match self.uncore_planner.filter(|_| self.names_events()) {
+            Some(plan) => plan(self),
+            None => Ok((self.clone(), Plan::default())),
+        }
     }
 
     /// The events that were asked for by name.

@@ -19,6 +19,7 @@ mod reason;
 pub mod record;
 pub mod report;
 pub mod text;
+pub mod uncore;
 pub mod wire;
 
 pub use cpu_list::{CpuList, MOST_CPUS};

@@ -9,6 +9,8 @@ pub use rawpmc_read::names::find_named;
 pub const TIME: &str = "time";
 /// The value that holds a region's length in ticks of the time-stamp counter.
 pub const TSC: &str = "tsc";
+/// The value that holds for how many nanoseconds the PMUs outside the cores were counted.
+pub const UNCORE_TIME: &str = "uncore-time";
 /// The region that is a whole command, so that each of its calls is a run.
 pub const TOTAL: &str = "total";
 /// The event by which passes are checked to have done the same work.

@@ -6,6 +6,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rawpmc_linux::affinity::RUN_CPUS;
 use rawpmc_linux::energy::{SensorRequest, Sensors, Totals};
 use rawpmc_linux::options::Options;
+use rawpmc_linux::source::SharedCounters;
+use rawpmc_linux::uncore::{Pmus, Uncore};
 use rawpmc_model::report::{Region, Value, Verdict};
 use rawpmc_model::{CpuList, Error, Event, Origin, Software};
 use rawpmc_read::sys::tsc;
@@ -48,18 +50,22 @@ impl<'a> Executor<'a> {
         kinds: Kinds,
         discards_output: bool,
     ) -> anyhow::Result<Self> {
-        let wanted = options.counting()?;
+        let (wanted, outside_cores) = options.counting()?.split_uncore()?;
         let (waiter, exchange) = (Waiter::new()?, Exchange::new(user)?);
         if let Err(cause) = clear_leftovers() {
             Host.note(&cause.reason().to_string());
         }
-        let plan = Plan::new(options, &wanted, kinds)?;
+        let mut plan = Plan::new(options, &wanted, kinds)?;
+        // The plan may have taken CPUs offline, and the kernel has then chosen others to read the uncore.
+        let uncore = (!outside_cores.is_empty()).then(|| Pmus::here().plan(&outside_cores)).transpose()?;
+        let uncore = uncore.map(Uncore::open).inspect(|uncore| uncore.plan().extend(&mut plan.whole));
         // Measuring the TSC's frequency may sleep, which must not happen in an execution.
         tsc::hertz();
         // `package` is the socket of the first of the measured CPUs.
         let cpu = plan.cpus.as_ref().and_then(|cpus| cpus.iter().next());
+        let energy = options.energy.then(|| Sensors::open(&SensorRequest { cpu, ..SensorRequest::MACHINE }));
         let launcher = Launcher {
-            sensors: options.energy.then(|| Sensors::open(&SensorRequest { cpu, ..SensorRequest::MACHINE })),
+            shared: SharedCounters { energy, uncore },
             tables: wanted.tables.clone(),
             input: None,
             replay: Replay::Same,
@@ -107,22 +113,27 @@ impl<'a> Executor<'a> {
                 (counters.total(&finished)?, finished, tasks)
             }
         };
-        let Finished { energy, command, .. } = finished;
+        let Finished { shared, command, .. } = finished;
         let spoils_regions = total.is_invalid();
         tasks.judge(&command, &mut total);
         if let Some(reason) = launcher.waiter.left_running() {
             total.downgrade(Verdict::Unchecked, &reason);
         }
-        energy.iter().for_each(|energy| set_energy(&mut total, energy));
+        // On AMD the uncore may have a default event that the cores lack.
+        total
+            .unavailable
+            .retain(|absent| launcher.shared.uncore.as_ref().is_none_or(|it| !it.plan().lists(&absent.name)));
+        shared.energy.iter().for_each(|energy| set_energy(&mut total, energy));
         if !total.is_invalid() {
             for event in &self.software {
                 let Origin::Software(software) = event.source else { continue };
                 let count = command.usage.count(software);
                 total.values.push(Value::single(&event.name, &event.label, count, count));
             }
+            shared.uncore.iter().for_each(|uncore| uncore.add_to(&mut total));
             total.push_times(command.ticks, command.ticks);
         }
-        Ok(Execution { total, ending: command.ending, energy, spoils_regions })
+        Ok(Execution { total, ending: command.ending, energy: shared.energy, spoils_regions })
     }
 }
 

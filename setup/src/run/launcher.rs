@@ -2,12 +2,12 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rawpmc_linux::all_threads::link;
-use rawpmc_linux::energy::{Sensors, Totals};
 use rawpmc_linux::perf::RunSettings;
-use rawpmc_linux::source::{Interval, Sample, Source};
+use rawpmc_linux::source::{Interval, Sample, SharedCounters, SharedTotals, Source};
+use rawpmc_linux::uncore::Uncore;
 use rawpmc_read::sys::tsc;
 
 use super::exchange::Exchange;
@@ -26,7 +26,8 @@ pub(super) struct Launcher<'a> {
     pub(super) exchange: Exchange<'a>,
     pub(super) user: Option<&'a User>,
     pub(super) tables: Vec<PathBuf>,
-    pub(super) sensors: Option<Sensors>,
+    /// What is read around every execution, whichever source counts its pass.
+    pub(super) shared: SharedCounters,
     pub(super) discards_output: bool,
     /// `None` before the first execution.
     pub(super) input: Option<Input>,
@@ -37,7 +38,7 @@ pub(super) struct Launcher<'a> {
 /// A command that has ended, and what was measured meanwhile.
 pub(super) struct Finished {
     pub(super) sample: Sample,
-    pub(super) energy: Option<Totals>,
+    pub(super) shared: SharedTotals,
     /// Its usage is without the library's own work.
     pub(super) command: Ended,
 }
@@ -57,7 +58,7 @@ impl<'a> Launcher<'a> {
             None => self.input = Some(Input::new()),
         }
         if let Some(settings) = &mut settings {
-            settings.energy = self.sensors.is_some();
+            settings.energy = self.shared.energy.is_some();
             settings.tables.clone_from(&self.tables);
             // The total reports these, and regions need not repeat them.
             settings.selection.notes.clear();
@@ -77,14 +78,16 @@ impl<'a> Launcher<'a> {
     ) -> anyhow::Result<Finished> {
         let mut server = self.exchange.listen();
         launch.environment.push((link::VARIABLE, server.as_ref().map(|server| server.path().into())));
-        let gaps = [source.longest_gap(), self.sensors.as_ref().and_then(Source::longest_gap)];
+        launch.environment.push((Uncore::VARIABLE, self.shared.uncore.as_ref().map(|_| "1".into())));
+        server.iter_mut().for_each(|server| server.uncore.clone_from(&self.shared.uncore));
+        let gaps = [source.longest_gap(), self.shared.longest_gap()];
         let pause = gaps.into_iter().flatten().fold(POLL, Duration::min);
-        let mut energy = self.sensors.as_mut().map(TimedEnergy::new);
+        let mut shared = (!self.shared.is_empty()).then(|| Timed::new(&mut self.shared));
         let mut counts = Interval::new(source);
 
         counts.start(source);
-        match &mut energy {
-            Some(energy) => self.waiter.start_with(&launch, Some(&mut || energy.start()))?,
+        match &mut shared {
+            Some(shared) => self.waiter.start_with(&launch, Some(&mut || shared.start()))?,
             None => self.waiter.start(&launch)?,
         }
         loop {
@@ -99,40 +102,45 @@ impl<'a> Launcher<'a> {
             if source.longest_gap().is_some() {
                 counts.end(source);
             }
-            energy.iter_mut().for_each(TimedEnergy::end);
+            shared.iter_mut().filter(|shared| shared.last_read.elapsed() >= pause / 2).for_each(Timed::end);
         }
-        energy.iter_mut().for_each(TimedEnergy::end);
+        shared.iter_mut().for_each(Timed::end);
         let mut command = self.waiter.finish()?.expect("the command was started");
         counts.end(source);
 
-        let energy = energy.and_then(|TimedEnergy { sensors, interval, ticks: [start, end] }| {
-            command.ticks = end.saturating_sub(start);
-            interval.sample(sensors).energy
-        });
+        let shared = shared.map_or_else(
+            SharedTotals::default,
+            |Timed { counters, interval, ticks: [start, end], .. }| {
+                command.ticks = end.saturating_sub(start);
+                interval.sample(counters).shared
+            },
+        );
         command.usage = command.usage.minus(server.map(|server| server.own_usage).unwrap_or_default());
-        Ok(Finished { sample: counts.sample(source), energy, command })
+        Ok(Finished { sample: counts.sample(source), shared, command })
     }
 }
 
-/// The energy and the time of an execution. They are read together, so that they cover the same interval.
-struct TimedEnergy<'s> {
-    sensors: &'s mut Sensors,
-    interval: Interval<Sensors>,
+/// The shared counters and the time of an execution. They are read together, so that they cover the same interval.
+struct Timed<'s> {
+    counters: &'s mut SharedCounters,
+    interval: Interval<SharedCounters>,
     ticks: [u64; 2],
+    last_read: Instant,
 }
 
-impl<'s> TimedEnergy<'s> {
-    fn new(sensors: &'s mut Sensors) -> Self {
-        Self { interval: Interval::new(sensors), ticks: [0; 2], sensors }
+impl<'s> Timed<'s> {
+    fn new(counters: &'s mut SharedCounters) -> Self {
+        Self { interval: Interval::new(counters), ticks: [0; 2], last_read: Instant::now(), counters }
     }
 
     fn start(&mut self) {
         self.ticks[0] = tsc::now();
-        self.interval.start(self.sensors);
+        self.interval.start(self.counters);
     }
 
     fn end(&mut self) {
         self.ticks[1] = tsc::now();
-        self.interval.end(self.sensors);
+        self.interval.end(self.counters);
+        self.last_read = Instant::now();
     }
 }

@@ -173,9 +173,7 @@ impl Source for MsrSet<'_> {
 
     fn columns(&self) -> Vec<Column> {
         let extent = Extent::Cpus(self.cpus());
-        self.sums()
-            .map(|(event, _)| Column { event: event.clone(), extent: extent.clone(), scale: 1 })
-            .collect()
+        self.sums().map(|(event, _)| Column { event: event.clone(), extent: extent.clone() }).collect()
     }
 
     fn empty_snapshot(&self) -> Vec<u64> {

@@ -99,6 +99,9 @@ impl Answering for AllThreads {
             Question::HasPinned(count) => self.own.give_way(thread, count)?,
             Question::Events => return Ok(Answer::Events(self.own.open(thread)?.to_vec())),
             Question::ProcessTotals => return self.totals_of(thread.process).map(Answer::Totals),
+            Question::Uncore(_) => {
+                return Err(Error::unavailable("`rawpmc run` counts nothing outside the cores"));
+            }
         }
         Ok(Answer::Done)
     }

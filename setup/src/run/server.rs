@@ -13,8 +13,9 @@ use procfs::process::{Process, Task};
 use rawpmc_linux::all_threads::link::{EventSet, Question, Reply, Request};
 use rawpmc_linux::all_threads::{ThreadId, Totals};
 use rawpmc_linux::perf::OpenEvent;
-use rawpmc_linux::sys::socket::{receive, send};
+use rawpmc_linux::sys::socket::{MOST_DESCRIPTORS, receive, send};
 use rawpmc_linux::task;
+use rawpmc_linux::uncore::Uncore;
 use rawpmc_linux::usage::Usage;
 use rawpmc_model::{Code, Error};
 
@@ -31,6 +32,8 @@ pub(super) enum Answer {
     Done,
     Events(Vec<OpenEvent>),
     Totals(Totals),
+    /// These counters, from the descriptor with this index on.
+    Uncore(Uncore, usize),
 }
 
 /// The socket of one execution.
@@ -39,6 +42,8 @@ pub(super) struct Server {
     listener: UnixListener,
     /// Connections whose question has not arrived yet.
     waiting: Vec<UnixStream>,
+    /// The uncore counters, which the command's regions read too.
+    pub(super) uncore: Option<Uncore>,
     /// What the library's own work has used in all threads.
     pub(super) own_usage: Usage,
     /// The limits on descriptors that the next command is to start with, once they have been raised.
@@ -51,8 +56,8 @@ impl Server {
         let listener = socket::socket(AddressFamily::Unix, SockType::SeqPacket, flags, None)?;
         socket::bind(listener.as_raw_fd(), &UnixAddr::new(path)?)?;
         socket::listen(&listener, Backlog::MAXCONN)?;
-        let (waiting, own_usage, original_limits) = Default::default();
-        Ok(Self { path: path.into(), listener: listener.into(), waiting, own_usage, original_limits })
+        let (waiting, uncore, own_usage, original_limits) = Default::default();
+        Ok(Self { path: path.into(), listener: listener.into(), waiting, uncore, own_usage, original_limits })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -96,7 +101,10 @@ impl Server {
             self.own_usage = self.own_usage.plus(used);
         }
         self.raise_limit();
-        let answer = counters.answer(question, thread, is_alone);
+        let answer = match (question, &self.uncore) {
+            (Question::Uncore(first), Some(uncore)) => Ok(Answer::Uncore(uncore.clone(), first)),
+            _ => counters.answer(question, thread, is_alone),
+        };
         // The peer may have executed a privileged program since it connected. Once the events are open, the kernel
         // would take them off such a program, so this check comes last.
         if Uid::effective().is_root() && peer.uid() != 0 && owner_of(thread) != Some(peer.uid()) {
@@ -128,6 +136,11 @@ fn reply(client: &UnixStream, answer: Result<Answer, Error>) -> io::Result<()> {
         Ok(Answer::Events(events)) => {
             let files = events.iter().flat_map(|event| &event.files).map(|file| file.as_raw_fd());
             send(client.as_fd(), &Reply::Ok(EventSet::of(&events)), &Vec::from_iter(files))
+        }
+        Ok(Answer::Uncore(uncore, first)) => {
+            let (plan, files) = uncore.offer();
+            let files = files.iter().skip(first).take(MOST_DESCRIPTORS).map(|file| file.as_raw_fd());
+            send(client.as_fd(), &Reply::Ok(plan), &Vec::from_iter(files))
         }
         Err(error) => send(client.as_fd(), &Reply::<()>::Err(error.into()), &[]),
     }

@@ -131,7 +131,7 @@ impl Instrument {
         Sample {
             withheld,
             ticks,
-            energy: region.energy.sample(&self.sensors).energy,
+            shared: region.energy.sample(&self.sensors).shared,
             ..region.counts.sample(events)
         }
     }

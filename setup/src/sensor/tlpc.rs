@@ -73,7 +73,7 @@ fn exact(event: &Event, count: Count, sample: &Sample) -> Result<u64, Reason> {
 #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the range is checked")]
 fn energy(sample: &Sample, instrument: &Instrument) -> Entry<'static> {
     let units = |joules: f64| (joules * UNITS_PER_JOULE).round();
-    let (totals, package) = (sample.energy.as_ref(), &instrument.first_package);
+    let (totals, package) = (sample.shared.energy.as_ref(), &instrument.first_package);
     // `all_packages` is `None` if a counter may have wrapped unseen.
     let (value, doubt) = match totals.and_then(|totals| totals.all_packages().and(totals.get(package))) {
         Some(energy) if units(energy.joules) < u64::MAX as f64 => {

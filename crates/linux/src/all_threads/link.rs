@@ -50,6 +50,8 @@ pub enum Question {
     HasPinned(usize),
     /// The answer is the [`Totals`](super::Totals) of the thread's process.
     ProcessTotals,
+    /// The answer is the plan of `run`'s uncore counters. Their descriptors come with it, from this index on.
+    Uncore(usize),
 }
 
 /// Describes a thread's own events. Their descriptors come with it, for each event and each kind of core.
@@ -90,6 +92,11 @@ impl Link {
         Ok(names.into_iter().zip(files.chunks(kinds.max(1))).map(event).collect())
     }
 
+    /// The bytes of the plan of `run`'s uncore counters, and as many descriptors from `first` on as fit a message.
+    pub(crate) fn uncore(&self, first: usize) -> Result<(Vec<u8>, Vec<File>)> {
+        self.exchange(Question::Uncore(first))
+    }
+
     /// Asks a question whose answer has no descriptors.
     pub fn ask<T: DeserializeOwned>(&self, question: Question) -> Result<T> {
         self.exchange(question).map(|(answer, _)| answer)
@@ -105,7 +112,7 @@ impl Link {
             run.set_read_timeout(Some(TIMEOUT))?;
             connect(run.as_raw_fd(), &UnixAddr::new(&self.0)?)?;
             messages::send(run.as_fd(), &(question, [getpid().as_raw(), gettid().as_raw()]), &[])?;
-            messages::receive(run.as_fd(), matches!(question, Question::Events))
+            messages::receive(run.as_fd(), matches!(question, Question::Events | Question::Uncore(_)))
         };
         let unreachable = |cause| {
             let cause = format!("`rawpmc run` has the counters, and cannot be asked for them: {cause}");

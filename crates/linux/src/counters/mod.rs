@@ -23,7 +23,8 @@ use crate::affinity::{self, Confinement};
 use crate::energy::Meter;
 use crate::options::Options;
 use crate::perf::{Choice, clock_has_no_counters, no_pmu};
-use crate::source::{Interval, Opener, PerfSet, Sample, Source, region_of_one_call};
+use crate::source::{Interval, Opener, PerfSet, Sample, SharedTotals, Source, region_of_one_call};
+use crate::uncore::{self, Uncore};
 
 /// How often a process's events are opened, in the hope that no thread begins meanwhile.
 const ATTEMPTS: usize = 3;
@@ -37,6 +38,7 @@ pub struct Counters {
     /// What the checks found in the last region.
     disturbance: Option<(Verdict, Reason)>,
     energy: Option<Meter>,
+    uncore: Option<uncore::Meter>,
     /// `None` until the first region begins.
     started: Option<u64>,
     /// `None` while a region is open.
@@ -48,6 +50,7 @@ impl Counters {
     /// Opens the counters that `options` ask for. It does not look at the environment.
     pub fn open(options: &Options, target: Target) -> Result<Self> {
         let _pinned = options.pin.map(affinity::pin).transpose()?;
+        let (ref options, plan) = options.plan_uncore()?;
         let choice = &match options.backend {
             Some(Backend::Raw) => Err(raw_follows_no_thread()),
             Some(Backend::Clock) => Choice::without_counters(options, &clock_has_no_counters()),
@@ -66,6 +69,11 @@ impl Counters {
         }
         if options.energy == Some(true) {
             counters.energy.insert(Meter::here()).calibrate(&options.energy_options);
+        }
+        if !plan.is_empty() {
+            let uncore = Uncore::open(plan);
+            uncore.plan().extend(&mut counters.events.selection);
+            counters.uncore = Some(uncore::Meter::new(uncore));
         }
         Ok(counters)
     }
@@ -91,9 +99,19 @@ impl Counters {
             if late.is_empty() || attempts == ATTEMPTS {
                 let has_events = !events.selection.events.is_empty();
                 let checks = has_events.then(|| Checks::open(&scopes, late)).transpose()?;
-                let (disturbance, energy, started, ticks, _pinned) = Default::default();
+                let (disturbance, energy, uncore, started, ticks, _pinned) = Default::default();
                 let interval = Interval::new(&events);
-                return Ok(Self { events, interval, checks, disturbance, energy, started, ticks, _pinned });
+                return Ok(Self {
+                    events,
+                    interval,
+                    checks,
+                    disturbance,
+                    energy,
+                    uncore,
+                    started,
+                    ticks,
+                    _pinned,
+                });
             }
             attempts += 1;
         }
@@ -104,6 +122,7 @@ impl Counters {
         self.ticks = None;
         self.events.revive();
         self.checks.iter_mut().for_each(Checks::start);
+        self.uncore.iter_mut().for_each(uncore::Meter::start);
         self.energy.iter_mut().for_each(Meter::start);
         // The time encloses the counts, or CPU time could exceed it.
         self.started = Some(tsc::now());
@@ -116,6 +135,7 @@ impl Counters {
         self.interval.end(&mut self.events);
         self.ticks = Some(tsc::now().saturating_sub(started));
         self.energy.iter_mut().for_each(Meter::end);
+        self.uncore.iter_mut().for_each(uncore::Meter::end);
         self.disturbance = self.checks.as_mut().and_then(Checks::end);
     }
 
@@ -126,7 +146,8 @@ impl Counters {
             Some(_) if self.is_invalid() => None,
             Some(index) => self.interval.sample(&self.events).counts[index].value(),
             None if name.eq_ignore_ascii_case(TIME) => Some(tsc::nanoseconds(ticks)),
-            None => name.eq_ignore_ascii_case(TSC).then_some(ticks),
+            None if name.eq_ignore_ascii_case(TSC) => Some(ticks),
+            None => self.uncore.as_ref()?.totals().get(name),
         }
     }
 
@@ -217,7 +238,10 @@ impl Counters {
             withheld: self.is_invalid().then(|| Code::Invalid.because("the region is invalid")),
             disturbances: Vec::from_iter(self.disturbance.clone()),
             ticks: self.ticks,
-            energy: self.energy.as_ref().map(|meter| meter.totals().clone()),
+            shared: SharedTotals {
+                energy: self.energy.as_ref().map(|meter| meter.totals().clone()),
+                uncore: self.uncore.as_ref().map(|meter| meter.totals().clone()),
+            },
             ..self.interval.sample(&self.events)
         };
         let mut region = region_of_one_call(name, &self.events.columns(), absent, &sample);

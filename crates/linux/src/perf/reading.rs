@@ -23,7 +23,7 @@ pub(crate) struct EventTotals {
 
 impl EventTotals {
     /// `None` if the kernel has turned a pinned event off.
-    fn read(mut file: &File) -> Option<Self> {
+    pub fn read(mut file: &File) -> Option<Self> {
         let mut words = [[0; 8]; 3];
         let bytes = file.read(words.as_flattened_mut()).ok()?;
         let [count, enabled, running] = words.map(u64::from_ne_bytes);

@@ -5,7 +5,7 @@ use std::{fs, io};
 use nix::errno::Errno;
 use nix::unistd::Pid;
 use rawpmc_model::processor::Cpuid;
-use rawpmc_model::{Code, Error, Event, Origin, Ring};
+use rawpmc_model::{Code, Error, Event, Origin, Reason, Ring};
 
 use crate::{sysfs, task};
 
@@ -52,6 +52,29 @@ pub(super) fn explain(errno: Errno, event: &Event, ring: Ring, thread: Pid) -> E
             cannot("the kernel does not offer it on this processor").with_cure("rawpmc list")
         }
         other => cannot(&format!("{}", io::Error::from(other))),
+    }
+}
+
+/// Why the kernel would not open an event that counts for all tasks.
+pub(crate) fn system_wide_refusal(errno: Errno) -> Reason {
+    let rights = Rights::read(nix::unistd::gettid());
+    let cannot = |cause: &str| Code::Unavailable.because(format_args!("perf cannot count it: {cause}"));
+    match errno {
+        Errno::EACCES if rights.paranoid > 0 => Code::Forbidden
+            .because(format_args!(
+                "perf_event_paranoid is {}, which forbids counting for the whole machine",
+                rights.paranoid
+            ))
+            .with_cure("sudo rawpmc run, or sudo sysctl kernel.perf_event_paranoid=0"),
+        Errno::EACCES | Errno::EPERM | Errno::ENOSYS => {
+            Rights { paranoid: 0, ..rights }.explain(errno, "the uncore", Ring::All, false).into()
+        }
+        Errno::EMFILE | Errno::ENFILE => cannot("too many open files").with_cure("raise `ulimit -n`"),
+        Errno::ENODEV => cannot("the CPU that reads its PMU is offline"),
+        Errno::ENOENT | Errno::EINVAL | Errno::EOPNOTSUPP => {
+            cannot("the driver of its PMU refuses the event").with_cure("rawpmc list --uncore")
+        }
+        other => cannot(&io::Error::from(other).to_string()),
     }
 }
 

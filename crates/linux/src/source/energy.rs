@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Column, Sample, Source};
+use super::{Column, Sample, SharedTotals, Source};
 use crate::energy::{Reading, Sensors};
 
 impl Source for Sensors {
@@ -21,7 +21,8 @@ impl Source for Sensors {
     }
 
     fn between(&self, start: &Reading, end: &Reading) -> Sample {
-        Sample { energy: Some(self.totals_between(start, end)), ..Sample::default() }
+        let shared = SharedTotals { energy: Some(self.totals_between(start, end)), uncore: None };
+        Sample { shared, ..Sample::default() }
     }
 
     fn longest_gap(&self) -> Option<Duration> {

@@ -10,6 +10,7 @@ mod energy;
 mod opening;
 mod perf_set;
 mod region;
+mod shared;
 
 use std::fmt::Debug;
 use std::time::Duration;
@@ -20,7 +21,7 @@ use rawpmc_model::{CpuList, Event, Reason};
 pub(crate) use self::opening::Opener;
 pub use self::perf_set::PerfSet;
 pub use self::region::{region_of, region_of_one_call};
-use crate::energy::Totals;
+pub use self::shared::{SharedCounters, SharedReading, SharedTotals};
 use crate::perf::Count;
 
 /// Counters that are open, and that only ever grow.
@@ -53,14 +54,12 @@ pub struct Column {
     pub event: Event,
     /// Whose work the count includes.
     pub extent: Extent,
-    /// What one step of the counter stands for: 1 for an event, or 64 for the bytes of a cache line.
-    pub scale: u64,
 }
 
 impl Column {
     /// The count of `event` in the measured threads.
     pub fn of_threads(event: &Event) -> Self {
-        Self { event: event.clone(), extent: Extent::Threads, scale: 1 }
+        Self { event: event.clone(), extent: Extent::Threads }
     }
 }
 
@@ -84,8 +83,8 @@ pub struct Sample {
     pub disturbances: Vec<(Verdict, Reason)>,
     /// The length of the interval in ticks of the TSC.
     pub ticks: Option<u64>,
-    /// Energy has no column, because RAPL may resolve the sum of many calls when it resolves none of them.
-    pub energy: Option<Totals>,
+    /// The energy and the counts of the uncore.
+    pub shared: SharedTotals,
 }
 
 /// The snapshots at both ends of an interval.

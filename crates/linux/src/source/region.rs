@@ -4,8 +4,7 @@ use rawpmc_model::report::{Region, TIME, TSC, Value, Verdict};
 use rawpmc_model::{Absent, Code, Reason};
 use rawpmc_read::sys::tsc;
 
-use super::{Column, Extent, Sample};
-use crate::energy::Totals;
+use super::{Column, Extent, Sample, SharedTotals};
 use crate::perf::{Count, took_turns};
 use crate::probe;
 
@@ -30,11 +29,7 @@ pub fn region_of(name: &str, columns: &[Column], absent: &[Absent], samples: &[&
         region.values.push(Value::from_samples(TIME, "Time (ns)", &times));
         region.values.push(Value::from_samples(TSC, "TSC Ticks", &ticks));
     }
-    if let Some(energy) = Totals::sum(samples.iter().filter_map(|sample| sample.energy.as_ref())) {
-        let (figures, absent) = energy.figures();
-        region.energy = figures;
-        region.unavailable.extend(absent);
-    }
+    SharedTotals::sum(samples.iter().map(|sample| &sample.shared)).add_to(&mut region);
     region
 }
 
@@ -58,13 +53,12 @@ fn value(column: &Column, index: usize, samples: &[&Sample]) -> Result<Value, Re
     }
     let counts = samples.iter().map(|sample| sample.counts[index]);
     let estimated = counts.clone().any(|count| matches!(count, Count::Estimated(_)));
-    let scaled = counts.map(|count| Some(count.value()?.saturating_mul(column.scale)));
-    let scaled = scaled.collect::<Option<Vec<_>>>().ok_or_else(|| match samples {
+    let counts = counts.map(Count::value).collect::<Option<Vec<_>>>().ok_or_else(|| match samples {
         [_] => Code::NoCounter.because("it lacked a counter"),
         _ => Code::NoCounter.because("in some call it never had a counter").with_cure("fewer events"),
     })?;
     let event = &column.event;
-    Ok(Value { estimated, ring: Some(event.ring), ..Value::from_samples(&event.name, &event.label, &scaled) })
+    Ok(Value { estimated, ring: Some(event.ring), ..Value::from_samples(&event.name, &event.label, &counts) })
 }
 
 /// Gives each call its verdict, and the region its reasons. A `doubt` about a total applies to every call.
@@ -92,8 +86,7 @@ mod tests {
     use super::*;
 
     fn region(samples: &[Sample]) -> Region {
-        let column =
-            Column { event: Software::PageFaults.event(), extent: Extent::Cpus(CpuList::of(3)), scale: 64 };
+        let column = Column { event: Software::PageFaults.event(), extent: Extent::Cpus(CpuList::of(3)) };
         region_of("r", &[column], &[], &samples.iter().collect::<Vec<_>>())
     }
 
@@ -102,9 +95,9 @@ mod tests {
     }
 
     #[test]
-    fn counts_are_scaled_and_only_the_call_with_an_estimate_is_unchecked() {
+    fn only_the_call_with_an_estimate_is_unchecked() {
         let region = region(&[sample(Count::Exact(1)), sample(Count::Estimated(2))]);
-        assert_eq!((&region.values[0].samples[..], region.values[0].estimated), (&[64, 128][..], true));
+        assert_eq!((&region.values[0].samples[..], region.values[0].estimated), (&[1, 2][..], true));
         assert_eq!(region.verdicts, [(Verdict::Clean, 1), (Verdict::Unchecked, 1)].into());
         assert_eq!((region.cpu, region.reasons[0].code), (Some(3), Code::Multiplexed));
     }

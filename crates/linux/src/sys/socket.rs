@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use super::files::above_standard_streams;
 
 /// Linux's `SCM_MAX_FD`.
-const MOST_DESCRIPTORS: usize = 253;
+pub const MOST_DESCRIPTORS: usize = 253;
 
 /// Sends one message. A peer that has gone raises no signal.
 pub fn send(socket: BorrowedFd<'_>, message: &impl Serialize, descriptors: &[RawFd]) -> io::Result<()> {

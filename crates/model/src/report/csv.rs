@@ -3,6 +3,7 @@
 use std::borrow::Borrow;
 use std::io::{self, Write};
 
+use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::text::printable_lines;
@@ -14,6 +15,14 @@ pub fn spreadsheet_safe(text: &str) -> String {
     let text = printable_lines(text);
     let runs = text.starts_with('\t') || text.trim_start().starts_with(['=', '+', '-', '@']);
     if runs { format!("'{text}") } else { text }
+}
+
+/// Whose work the first count of the uncore among `values` includes, and the marks of them all.
+fn scope_and_marks<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
+    let shared = Vec::from_iter(values.into_iter().filter_map(|value| value.sharing.as_deref()));
+    let scope = shared.first().map(|sharing| sharing.scope.clone());
+    let marks = shared.iter().flat_map(|sharing| &sharing.marks).map(ToString::to_string);
+    Vec::from_iter(IndexSet::<_>::from_iter(scope.into_iter().chain(marks))).join("; ")
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -86,7 +95,7 @@ impl CsvRow {
             estimated: Some(value.estimated),
             result_min: value.across.as_ref().map(|across| across.min),
             result_max: value.across.as_ref().map(|across| across.max),
-            ..self.remark("count", &value.name, "")
+            ..self.remark("count", &value.name, &scope_and_marks([value]))
         }
     }
 
@@ -141,6 +150,9 @@ impl Report {
         rows.extend(region.values.iter().filter_map(imbalance));
         rows.extend(self.metrics(region).iter().map(|metric| CsvRow {
             estimated: Some(metric.estimated),
+            note: spreadsheet_safe(&scope_and_marks(
+                metric.formula.expression.names().filter_map(|name| region.value(name)),
+            )),
             ..base.figure("metric", &metric.formula.name, metric.value, &metric.formula.unit)
         }));
         rows.extend(region.energy.iter().flat_map(|energy| base.energy(energy)));

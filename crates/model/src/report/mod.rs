@@ -24,7 +24,7 @@ pub use runs::{Origin, Pass, Run};
 pub use table::{Grid, absent_lines};
 pub use topdown::TopDown;
 pub use tree::Node;
-pub use value::{Across, Percentiles, Value};
+pub use value::{Across, Percentiles, Sharing, Value};
 pub use verdict::{VERDICTS, Verdict, Verdicts};
 
 #[cfg(feature = "report")]

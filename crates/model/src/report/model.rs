@@ -165,6 +165,12 @@ impl Region {
         self.values.push(Value::single(TSC, "TSC Ticks", ticks, uncorrected));
     }
 
+    /// Adds `values` after its other events, and before the time.
+    pub fn add_events(&mut self, values: Vec<Value>) {
+        let end = self.events().count();
+        self.values.splice(end..end, values);
+    }
+
     /// The name of its thread, if it is one thread's part.
     pub fn thread(&self) -> Option<&str> {
         if let Scope::Thread(name) = &self.scope { Some(name) } else { None }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::event::Ring;
 use crate::names::TIME;
+use crate::reason::Reason;
 
 /// How far the median, quartiles and 99th percentile of a [`Value`] can be trusted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -55,6 +56,15 @@ impl Across {
     }
 }
 
+/// Whose work a count of the uncore includes. Such a count is never added up over the threads or processes of a host.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Sharing {
+    /// `whole machine`, `socket 1` and so on.
+    pub scope: String,
+    /// Why the count may be wrong. A region's verdict speaks only of the counts of its threads.
+    pub marks: Vec<Reason>,
+}
+
 /// One event's counts in one region, with the cost of reading removed.
 ///
 /// Make one with [`Value::single`] or [`Value::from_samples`], or set the totals and call
@@ -98,6 +108,8 @@ pub struct Value {
     pub across: Option<Across>,
     /// The spread of `total` over threads, in a sum of several.
     pub across_threads: Option<Box<Across>>,
+    /// Set if it was counted outside the cores, and so includes more than the measured threads.
+    pub sharing: Option<Box<Sharing>>,
 }
 
 impl Value {
@@ -148,6 +160,11 @@ impl Value {
     /// The largest total of a thread over the mean of the threads, in a sum of several.
     pub fn imbalance(&self) -> Option<f64> {
         self.across_threads.as_ref()?.imbalance(self.total)
+    }
+
+    /// Why a count of the uncore may be wrong.
+    pub fn marks(&self) -> &[Reason] {
+        self.sharing.as_ref().map_or(&[], |sharing| &sharing.marks)
     }
 
     /// Whether `min`, `p99` and `max` are known.

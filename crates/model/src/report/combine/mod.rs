@@ -3,12 +3,14 @@
 mod passes;
 mod pool;
 mod runs;
+mod shared;
 mod sum;
 
 use indexmap::IndexMap;
 
 pub use self::pool::deviations_between_bounds;
 pub use self::runs::known_runs;
+pub use self::shared::add_uncore_of_thread;
 pub use self::sum::{checked_sum, common, unlike};
 use super::model::{Region, Scope};
 use crate::error::Result;

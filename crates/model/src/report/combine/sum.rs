@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::Part;
 use super::pool::pool;
+use super::shared::{one_for_each_host, sharing_of};
 use crate::error::{Error, Result};
 use crate::event::Absent;
 use crate::reason::{Code, Reason};
@@ -28,16 +29,22 @@ pub(super) fn add_up(parts: &[Part<'_>]) -> Result<Region> {
         ..Region::default()
     };
     let names = regions().flat_map(Region::names).map(|name| (name.to_ascii_lowercase(), name));
+    let hosts = one_for_each_host(parts);
     for name in names.collect::<IndexMap<_, _>>().into_values() {
-        if let Some(values) = regions().map(|region| region.value(name)).collect::<Option<Vec<_>>>() {
+        let is_shared = regions().any(|region| region.value(name).is_some_and(|it| it.sharing.is_some()));
+        let terms = if is_shared { &hosts } else { parts };
+        if let Some(values) = terms.iter().map(|part| part.region.value(name)).collect::<Option<Vec<_>>>() {
             match values.iter().find_map(|other| unlike(values[0], other)) {
-                None => sum.values.push(add_values(parts, &values)?),
+                None => sum.values.push(Value {
+                    sharing: sharing_of(&values, terms.len() == parts.len()),
+                    ..add_values(terms, &values)?
+                }),
                 Some(how) => sum.unavailable.push(Absent::new(name, Code::Mismatch.because(how))),
             }
         } else if let Some(energy) = regions().map(|region| region.domain(name)).collect::<Option<Vec<_>>>() {
             sum.energy.push(add_energy(parts, &energy));
         } else {
-            sum.unavailable.push(Absent { name: name.into(), reason: why_absent(parts, name) });
+            sum.unavailable.push(Absent { name: name.into(), reason: why_absent(terms, name) });
         }
     }
     Ok(sum)
@@ -51,9 +58,12 @@ fn add_passes(parts: &[Part<'_>]) -> Result<Vec<Pass>> {
             [] => part.region.as_pass(),
             passes => passes.get(index).cloned().unwrap_or_default(),
         };
-        let terms = Vec::from_iter(parts.iter().map(term));
-        let mut sum = Pass { estimated: terms.iter().any(|term| term.estimated), ..Pass::default() };
-        for name in terms[0].totals.keys() {
+        let all = Vec::from_iter(parts.iter().map(term));
+        let hosts = Vec::from_iter(one_for_each_host(parts).iter().map(term));
+        let mut sum = Pass { estimated: all.iter().any(|term| term.estimated), ..Pass::default() };
+        for name in all[0].totals.keys() {
+            let is_shared = parts[0].region.value(name).is_some_and(|value| value.sharing.is_some());
+            let terms = if is_shared { &hosts } else { &all };
             if let Some(totals) = terms.iter().map(|term| term.total(name)).collect::<Option<Vec<_>>>() {
                 sum.totals.insert(name.clone(), checked_sum(totals.into_iter())?);
             }
@@ -65,6 +75,9 @@ fn add_passes(parts: &[Part<'_>]) -> Result<Vec<Pass>> {
 
 /// How two values of one name differ in what they count, if they are known to.
 pub fn unlike(one: &Value, other: &Value) -> Option<String> {
+    if one.sharing.is_some() != other.sharing.is_some() {
+        return Some(format!("one result has `{}` of its threads, and another of the uncore", one.name));
+    }
     let (ours, theirs) = one.ring.zip(other.ring).filter(|(ours, theirs)| ours != theirs)?;
     let (one, other) = (one.shown_name(), other.shown_name());
     Some(format!("one result has `{one}` in ring {ours} and another `{other}` in ring {theirs}"))

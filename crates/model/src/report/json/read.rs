@@ -9,7 +9,7 @@ use crate::event::{Absent, Ring};
 use crate::formula::Formula;
 use crate::names::{TIME, TOTAL, TSC};
 use crate::reason::{Code, Reason};
-use crate::report::{Energy, Region, Report, Scope, VERDICTS, Value, Verdict, Verdicts};
+use crate::report::{Energy, Region, Report, Scope, Sharing, VERDICTS, Value, Verdict, Verdicts};
 
 /// The reasons with these lines and codes.
 fn reasons(lines: impl IntoIterator<Item = String>, codes: &[Code]) -> Vec<Reason> {
@@ -135,6 +135,9 @@ impl ValueEntry {
         let label = self.label.as_deref().unwrap_or(name);
         let mut value = Value {
             ring: self.ring.or_else(|| ring_by_label(label)),
+            sharing: self
+                .scope
+                .map(|scope| Box::new(Sharing { scope, marks: reasons(self.marks, &self.mark_codes) })),
             estimated: self.estimated,
             percentiles: self.percentiles,
             across: self.across.map(|across| across.0),

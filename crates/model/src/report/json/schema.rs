@@ -90,6 +90,13 @@ pub(super) struct ValueEntry {
     pub label: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ring: Option<Ring>,
+    /// Only a count of the uncore has a scope and marks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub marks: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mark_codes: Vec<Code>,
     pub total: Count,
     pub median: Option<Count>,
     pub uncorrected: Option<Count>,

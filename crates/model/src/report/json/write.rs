@@ -117,6 +117,9 @@ fn value_entry(value: &Value) -> ValueEntry {
     ValueEntry {
         label: Some(value.shown_name().into()),
         ring: value.ring,
+        scope: value.sharing.as_ref().map(|sharing| sharing.scope.clone()),
+        marks: value.marks().iter().map(Reason::to_string).collect(),
+        mark_codes: value.marks().iter().map(|mark| mark.code).collect(),
         total: Count(value.total),
         median: (value.count > 0).then_some(Count(value.median)),
         uncorrected: Some(Count(value.uncorrected)),

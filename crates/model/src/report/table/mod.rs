@@ -72,6 +72,7 @@ impl Report {
             absent.retain(|entry| !everywhere.contains(entry));
             let mut footer: Paragraph = time_line(region).into_iter().collect();
             footer.push(format!("{place} {}", self.verdict_line(region)));
+            footer.extend(mark_lines(region));
             footer.extend(absent_lines(&absent));
             paragraphs.push(vec![region.heading()]);
             let body = self.figures(region).into_iter().chain([footer]);
@@ -114,9 +115,9 @@ impl Report {
         self.metrics(region).iter().map(metric_row).chain(region.energy.iter().map(energy_row)).collect()
     }
 
-    /// What `region` lacks, one line for each reason.
+    /// What `region` lacks and which of its counts are in doubt, one line for each reason.
     pub fn absent_lines(&self, region: &Region) -> Vec<String> {
-        absent_lines(&self.absent(region))
+        [mark_lines(region), absent_lines(&self.absent(region))].concat()
     }
 
     fn setting(&self, cpu: Option<usize>) -> String {
@@ -180,6 +181,18 @@ fn time_line(region: &Region) -> Option<String> {
     let time = region.value(TIME).filter(|_| region.calls == 1)?;
     let ticks = region.value(TSC).map(|tsc| format!(" ({} TSC ticks)", tsc.total));
     Some(format!("Time: {}{}", duration(time.total), ticks.unwrap_or_default()))
+}
+
+/// One line for each mark on the counts of the uncore.
+fn mark_lines(region: &Region) -> Vec<String> {
+    let mut names: IndexMap<_, Vec<&str>> = IndexMap::new();
+    for value in &region.values {
+        value.marks().iter().for_each(|mark| names.entry(mark).or_default().push(&value.name));
+    }
+    names
+        .iter()
+        .map(|(mark, names)| format!("Doubtful, with their metrics: {}: {mark}", names.join(", ")))
+        .collect()
 }
 
 /// One line for each reason in `absent`, in the order of first appearance.
