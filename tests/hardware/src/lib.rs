@@ -11,7 +11,7 @@ pub use command::{Outcome, Run, built, rawpmc};
 pub use machine::{Machine, NOBODY, rdmsr, signature, wrmsr};
 pub use measuring::{measure, measure_clean, median_of};
 pub use user::{
-    Root, as_nobody, in_forked_child, move_thread, move_to, refuse_system_call, switch_perf_events,
+    Root, as_nobody, in_forked_child, move_thread, move_to, refuse_system_call, switch_perf_events, use_rates,
 };
 pub use workload::{rdpmc, spin, thousand_nops};
 

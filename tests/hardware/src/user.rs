@@ -79,6 +79,13 @@ pub fn switch_perf_events(on: bool) {
     assert_eq!(unsafe { libc::prctl(option, 0, 0, 0, 0) }, 0);
 }
 
+/// Makes this thread's events count at the emulator's set of rates with that number.
+pub fn use_rates(set: u64) {
+    const ARCH_SET_GS: libc::c_long = 0x1001;
+    // SAFETY: nothing in a Linux program addresses memory through GS.
+    assert_eq!(unsafe { libc::syscall(libc::SYS_arch_prctl, ARCH_SET_GS, set) }, 0);
+}
+
 /// Makes one system call fail with `errno` in this thread, as a sandbox does.
 pub fn refuse_system_call(number: libc::c_long, errno: i32) -> io::Result<()> {
     let step =
