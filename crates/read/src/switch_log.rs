@@ -15,20 +15,21 @@ const CAPACITY: usize = (LOG_PAGES - 1) * Pages::BYTES;
 
 const PERF_RECORD_EXIT: u32 = 4;
 const PERF_RECORD_SAMPLE: u32 = 9;
-/// A migration's sample has only a header and the task. A switch's also has the time and the user registers.
+/// Migrations and switches are both logged as samples, and only their sizes tell them apart. This is the size
+/// of a migration, which holds a header and a thread's ID. A switch also holds the time and a user register.
 const MIGRATION_BYTES: usize = 16;
 
-/// A place in the log. It falls as records are added, and wraps.
+/// A byte offset in the log. The kernel writes backwards, so a newer record has a lower one, modulo 2^32.
 pub type Position = u32;
 
-/// A mapped log.
+/// One CPU's log of context switches, mapped into this process for reading.
 pub struct SwitchLog {
     pages: Arc<Pages>,
-    /// The offset of the log's header among the shared pages.
+    /// How many bytes of other files are mapped in `pages` before the log's header page.
     header: usize,
 }
 
-/// One record of the log.
+/// One thing that happened on the CPU, as the log has it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Record {
     /// `thread` left the CPU at `time`, in nanoseconds. Thread 0 is the idle task.

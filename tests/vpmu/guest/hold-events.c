@@ -1,7 +1,7 @@
 // Keeps some software perf events open for as long as the machine runs.
 //
 // The kernel patches its scheduler when the first such event is opened and when the last is closed.
-// QEMU 7.2 can keep a stale translation of code that is being patched, which ends in a panic.
+// QEMU 7.2 can keep a stale translation of code that is being patched, so it is best left alone.
 
 #include <linux/perf_event.h>
 #include <stddef.h>
