@@ -13,8 +13,8 @@ use crate::metrics::{Metrics, empty_region};
 
 /// Chooses events, ring, back end and energy. Whatever is asked for by name is had, or is an error.
 ///
-/// `RAWPMC_EVENTS`, `RAWPMC_GROUP`, `RAWPMC_RING` and `RAWPMC_BACKEND` override these choices, so a
-/// program can count other things with no rebuild.
+/// `RAWPMC_EVENTS`, `RAWPMC_GROUP`, `RAWPMC_METRICS`, `RAWPMC_RING` and `RAWPMC_BACKEND` override these
+/// choices, so a program can count other things with no rebuild.
 ///
 /// ```no_run
 /// let metrics = rawpmc::Metrics::builder().events("cycles,L2_RQSTS.MISS").pin(1).open()?;
@@ -43,6 +43,13 @@ impl Builder {
     /// Counts the events of a group such as `cache`, and derives its metrics. Calls add up.
     pub fn group(mut self, group: &str) -> Self {
         self.options.groups.push(group.into());
+        self
+    }
+
+    /// Derives these metrics, separated by commas, and counts their events. Each is a name that `perf stat -M`
+    /// takes, such as `tma_frontend_bound` or `TopdownL1`, or one of rawpmc's own. Calls add up.
+    pub fn metrics(mut self, metrics: &str) -> Self {
+        self.options.metrics.push(metrics.into());
         self
     }
 
@@ -85,7 +92,7 @@ impl Builder {
         self.energy(true)
     }
 
-    /// Keeps `RAWPMC_EVENTS`, `RAWPMC_GROUP`, `RAWPMC_RING` and `RAWPMC_BACKEND` from overriding these choices.
+    /// Keeps `RAWPMC_EVENTS` and the other variables from overriding these choices.
     pub fn ignore_environment(mut self) -> Self {
         self.options.ignores_environment = true;
         self

@@ -111,25 +111,30 @@ fn files_source(tables: &Table, out: &Path) -> Result<String> {
     for file in parsed.keys() {
         source += &embed(file, &read(file)?, out)?;
     }
-    source += "];\nstatic VENDOR_LISTS: &[(&str, &[u8])] = &[\n";
+    let (mut events, mut metrics) = (String::new(), String::new());
     for (name, file) in lists {
-        source += &embed(name, &events_as_json(&parse(&format!("generated/{file}"))?)?, out)?;
+        let file = parse(&format!("generated/{file}"))?;
+        events += &embed(name, &section_as_json(file.get("events")), &out.join("events"))?;
+        metrics += &embed(name, &section_as_json(file.get("vendor_metrics")), &out.join("metrics"))?;
     }
-    Ok(source + "];")
+    writeln!(source, "];\nstatic VENDOR_LISTS: &[(&str, &[u8])] = &[\n{events}];")?;
+    writeln!(source, "static VENDOR_METRICS: &[(&str, &[u8])] = &[\n{metrics}];")?;
+    Ok(source)
 }
 
 fn embed(name: &str, text: &str, out: &Path) -> Result<String> {
+    fs::create_dir_all(out)?;
     let path = out.join(name.replace('/', "-") + ".deflated");
     fs::write(&path, miniz_oxide::deflate::compress_to_vec(text.as_bytes(), 6))?;
     Ok(format!("({name:?}, include_bytes!({path:?})),\n"))
 }
 
 /// JSON reads several times faster than TOML. The importer's plain values print the same in both.
-fn events_as_json(file: &Table) -> Result<String> {
-    let events = file.get("events").and_then(Value::as_table).ok_or("a generated file has no events")?;
-    let line = |(name, event): (&String, &Value)| {
-        let fields = event.as_table().into_iter().flatten().map(|(key, value)| format!("{key:?}:{value}"));
+fn section_as_json(section: Option<&Value>) -> String {
+    let line = |(name, entry): (&String, &Value)| {
+        let fields = entry.as_table().into_iter().flatten().map(|(key, value)| format!("{key:?}:{value}"));
         format!("{name:?}:{{{}}}", fields.collect::<Vec<_>>().join(","))
     };
-    Ok(format!("{{\n{}\n}}", events.iter().map(line).collect::<Vec<_>>().join(",\n")))
+    let lines = section.and_then(Value::as_table).into_iter().flatten().map(line);
+    format!("{{\n{}\n}}", lines.collect::<Vec<_>>().join(",\n"))
 }

@@ -12,6 +12,9 @@ pub(crate) struct EventOptions {
     /// Groups of events with their derived metrics: ipc, cache, topdown...
     #[arg(short, long = "group", value_name = "GROUP")]
     pub(crate) groups: Vec<String>,
+    /// The vendor's metrics or groups of metrics: tma_dram_bound, TopdownL2...; see `rawpmc list --metrics`
+    #[arg(short = 'M', long)]
+    pub(crate) metrics: Vec<String>,
     /// Where to count: user, kernel or all [default: user]
     #[arg(long)]
     pub(crate) ring: Option<Ring>,

@@ -66,7 +66,7 @@ fn setup_command(cpu: usize, options: &Options, ring: Option<Ring>) -> String {
     if let Some(ring) = ring.filter(|&ring| ring != Ring::User) {
         command += &format!(" --ring {ring}");
     }
-    for (flag, lists) in [('e', &options.events), ('g', &options.groups)] {
+    for (flag, lists) in [('e', &options.events), ('g', &options.groups), ('M', &options.metrics)] {
         for list in lists {
             command += &format!(" -{flag} '{list}'");
         }

@@ -25,11 +25,12 @@ fn say_once(header: &str, text: &str) {
     }
 }
 
-/// Options for exactly these events, whatever `RAWPMC_EVENTS` and `RAWPMC_GROUP` say.
+/// Options for exactly these events, whatever `RAWPMC_EVENTS`, `RAWPMC_GROUP` and `RAWPMC_METRICS` say.
 fn options_for(events: Vec<String>) -> Result<Options, Error> {
     let mut options = Options::with_tables().with_environment()?;
     options.events = events;
     options.groups.clear();
+    options.metrics.clear();
     options.lenient = true;
     options.energy = Some(false);
     Ok(options)

@@ -5,6 +5,7 @@
 
 pub mod affinity;
 pub mod all_threads;
+pub mod constants;
 pub mod counters;
 pub mod descriptor;
 pub mod energy;

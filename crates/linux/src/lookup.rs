@@ -85,6 +85,6 @@ fn in_record(options: &Options, record: &Record) -> Option<Selection> {
             events.push(find(name)?);
         }
     }
-    let is_plain = options.groups.is_empty() && !options.with_fixed;
+    let is_plain = options.groups.is_empty() && options.metrics.is_empty() && !options.with_fixed;
     is_plain.then(|| Selection { events, notes: record.selection.notes.clone(), ..Selection::default() })
 }

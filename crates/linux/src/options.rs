@@ -6,7 +6,7 @@ use rawpmc_model::processor::Processor;
 use rawpmc_model::record::Record;
 use rawpmc_model::report::Backend;
 use rawpmc_model::uncore::Plan;
-use rawpmc_model::{Error, Request, Result, Ring, Selection};
+use rawpmc_model::{Constants, Error, Request, Result, Ring, Selection};
 
 use crate::energy;
 use crate::sys::environment;
@@ -37,10 +37,14 @@ pub enum Where<'a> {
 /// The choices behind a `Builder`.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Lists of events, separated by commas. With no events and no groups, the default events are counted.
+    /// Lists of events, separated by commas. With no events, groups or metrics, the default events are counted.
     pub events: Vec<String>,
     /// Lists of groups, separated by commas.
     pub groups: Vec<String>,
+    /// Lists of metrics and of the vendor's groups of metrics, separated by commas.
+    pub metrics: Vec<String>,
+    /// What the constants in formulas stand for. `None` takes those of this machine.
+    pub constants: Option<Constants>,
     /// Whether instructions, cycles and reference cycles come first, where there is room for them.
     pub with_fixed: bool,
     /// Table files to load beside the built-in and installed ones.
@@ -66,7 +70,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Applies `RAWPMC_BACKEND`, `RAWPMC_RING`, `RAWPMC_EVENTS` and `RAWPMC_GROUP`.
+    /// Applies `RAWPMC_BACKEND`, `RAWPMC_RING`, `RAWPMC_EVENTS`, `RAWPMC_GROUP` and `RAWPMC_METRICS`.
     pub fn with_environment(mut self) -> Result<Self> {
         if self.ignores_environment {
             return Ok(self);
@@ -78,32 +82,43 @@ impl Options {
         if let Some(ring) = variable("RAWPMC_RING") {
             self.ring = Some(ring.parse().map_err(named("RAWPMC_RING"))?);
         }
-        let (events, groups) = (variable("RAWPMC_EVENTS"), variable("RAWPMC_GROUP"));
-        if events.is_some() || groups.is_some() {
+        let lists = ["RAWPMC_EVENTS", "RAWPMC_GROUP", "RAWPMC_METRICS"].map(|name| (name, variable(name)));
+        if let Some((name, _)) = lists.iter().find(|(_, list)| list.is_some()) {
             if !self.has_tables() {
-                let name = if events.is_some() { "RAWPMC_EVENTS" } else { "RAWPMC_GROUP" };
                 return Err(no_tables().in_context(name));
             }
-            self.events = Vec::from_iter(events);
-            self.groups = Vec::from_iter(groups);
+            [self.events, self.groups, self.metrics] = lists.map(|(_, list)| Vec::from_iter(list));
         }
         Ok(self)
     }
 
     /// What is to be counted. The ring is user mode unless one was chosen.
     pub fn request(&self) -> Request {
-        let Self { events, groups, with_fixed, tables, ring, .. } = self.clone();
-        Request { events, groups, with_fixed, tables, ring: ring.unwrap_or_default() }
+        let Self { events, groups, metrics, constants, with_fixed, tables, ring, .. } = self.clone();
+        // The machine's constants take several files to read, and only formulas need them.
+        let has_formulas = !groups.is_empty() || !metrics.is_empty();
+        let constants = constants.or_else(|| has_formulas.then(crate::constants::here)).unwrap_or_default();
+        Request { events, groups, metrics, constants, with_fixed, tables, ring: ring.unwrap_or_default() }
     }
 
     /// The same options for another request, such as one pass of this one.
-    pub fn with_request(&self, Request { events, groups, with_fixed, tables, ring }: Request) -> Self {
-        Self { events, groups, with_fixed, tables, ring: Some(ring), ..self.clone() }
+    pub fn with_request(&self, request: Request) -> Self {
+        let Request { events, groups, metrics, constants, with_fixed, tables, ring } = request;
+        Self {
+            events,
+            groups,
+            metrics,
+            constants: Some(constants),
+            with_fixed,
+            tables,
+            ring: Some(ring),
+            ..self.clone()
+        }
     }
 
-    /// Whether events or groups were asked for, in place of the default ones.
+    /// Whether events, groups or metrics were asked for, in place of the default ones.
     pub fn names_events(&self) -> bool {
-        let mut lists = self.events.iter().chain(&self.groups);
+        let mut lists = self.events.iter().chain(&self.groups).chain(&self.metrics);
         lists.any(|list| list.bytes().any(|byte| byte != b',' && !byte.is_ascii_whitespace()))
     }
 

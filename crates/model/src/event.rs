@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::constants::Constants;
 use crate::error::{Error, Result};
 use crate::formula::Formula;
 use crate::names::{answers_to, find_named, is_same_request};
@@ -179,10 +180,14 @@ impl Absent {
 /// What a user asks to count.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Request {
-    /// Each entry is a comma-separated list. With no events and no groups, the default events.
+    /// Each entry is a comma-separated list. With no events, groups or metrics, the default events.
     pub events: Vec<String>,
     /// Each entry is a comma-separated list.
     pub groups: Vec<String>,
+    /// Each entry is a comma-separated list of metrics and the vendor's groups of metrics.
+    pub metrics: Vec<String>,
+    /// What the constants in formulas stand for.
+    pub constants: Constants,
     /// For events with no ring suffix.
     pub ring: Ring,
     /// Whether instructions, cycles and reference cycles come first, where there is room for them.

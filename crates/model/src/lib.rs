@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod constants;
 mod cpu_list;
 mod error;
 mod event;
@@ -22,6 +23,7 @@ pub mod text;
 pub mod uncore;
 pub mod wire;
 
+pub use constants::Constants;
 pub use cpu_list::{CpuList, MOST_CPUS};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Absent, Counter, Encoding, Event, Origin, Request, Ring, Selection, Software};

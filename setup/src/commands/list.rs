@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::ensure;
+use rawpmc_model::Constants;
 
 use crate::list::{self, Listing};
 use crate::output::{Format, tell};
 
-/// Show the events and groups of a processor
+/// Show the events, groups and metrics of a processor
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// Words that must all occur in the name or description, in any letter case
@@ -17,8 +18,11 @@ pub(crate) struct Args {
     /// Another processor: a table's name, or a model such as GenuineIntel-6-5E
     #[arg(long)]
     model: Option<String>,
+    /// Show the vendor's metrics instead, which -M takes
+    #[arg(long)]
+    metrics: bool,
     /// Show the built-in tables and their models instead
-    #[arg(long, conflicts_with_all = ["model", "table"])]
+    #[arg(long, conflicts_with_all = ["model", "table", "metrics"])]
     models: bool,
     /// A table file to load beside the built-in and installed ones
     #[arg(long, value_name = "FILE")]
@@ -29,20 +33,27 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let pattern = list::Pattern::new(&args.pattern);
-    let text = if args.models {
-        list::models(&pattern, args.format)?
-    } else {
-        let tables = list::tables(args.model.as_deref(), &args.table)?;
-        tables.iter().flat_map(|table| table.notes()).for_each(|note| tell(format_args!("note: {note}")));
-        let listings: Vec<_> = tables.iter().map(|table| Listing::of(table, &pattern)).collect();
-        ensure!(
-            listings.iter().any(|listing| !listing.is_empty()),
-            "no event or group matches `{}`\n  try: a shorter pattern, or none",
-            args.pattern.join(" ")
-        );
-        list::render(&listings, args.format)?
-    };
-    io::stdout().write_all(text.as_bytes())?;
+    io::stdout().write_all(text(args)?.as_bytes())?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn text(args: &Args) -> anyhow::Result<String> {
+    let pattern = list::Pattern::new(&args.pattern);
+    if args.models {
+        return list::models(&pattern, args.format);
+    }
+    let tables = list::tables(args.model.as_deref(), &args.table)?;
+    tables.iter().flat_map(|table| table.notes()).for_each(|note| tell(format_args!("note: {note}")));
+    if args.metrics {
+        let constants =
+            if args.model.is_some() { Constants::default() } else { rawpmc_linux::constants::here() };
+        return list::metrics(&tables, &constants, &pattern, args.format);
+    }
+    let listings: Vec<_> = tables.iter().map(|table| Listing::of(table, &pattern)).collect();
+    ensure!(
+        listings.iter().any(|listing| !listing.is_empty()),
+        "no event or group matches `{}`\n  try: a shorter pattern, or none",
+        args.pattern.join(" ")
+    );
+    list::render(&listings, args.format)
 }

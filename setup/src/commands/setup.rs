@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use nix::unistd::Group;
 use rawpmc_model::report::text::printable;
-use rawpmc_model::{Error, Request};
+use rawpmc_model::{Constants, Error, Request};
 use serde_json::{Value, json};
 
 use crate::control::listing::{self, Entry};
@@ -60,6 +60,12 @@ impl Args {
         let request = Request {
             events: [config.events, self.counted.events.clone()].concat(),
             groups: [config.groups, self.counted.groups.clone()].concat(),
+            metrics: [config.metrics, self.counted.metrics.clone()].concat(),
+            constants: if self.model.is_some() {
+                Constants::default()
+            } else {
+                rawpmc_linux::constants::here()
+            },
             ring: self.counted.ring.or(config.ring).unwrap_or_default(),
             with_fixed: !self.counted.no_fixed && config.fixed.unwrap_or(true),
             tables: [config.tables, self.counted.tables.clone()].concat(),
@@ -72,7 +78,8 @@ impl Args {
             let asks_for_counters = self.cpus.is_some()
                 || self.config.is_some()
                 || !request.events.is_empty()
-                || !request.groups.is_empty();
+                || !request.groups.is_empty()
+                || !request.metrics.is_empty();
             if let Some(group) = self.energy_group.filter(|_| !asks_for_counters)
                 && let Err(why) = kernel::require_msr_writes(&Host, control::DEFAULT_CPU)
             {

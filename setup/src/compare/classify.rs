@@ -34,6 +34,8 @@ const HIGHER: &[&str] =
     &["ipc", "gflops", "flops-per-cycle", "instructions-per-branch", "retiring", "light-operations"];
 const LOWER: &[&str] = &[
     "flop",
+    "dp-flop",
+    "sp-flop",
     "branch-miss-rate",
     "l1d-miss-rate",
     "l2-miss-rate",
@@ -116,7 +118,7 @@ fn by_formula(formula: &Formula) -> Option<Better> {
 
 #[cfg(test)]
 mod tests {
-    use rawpmc_model::Ring;
+    use rawpmc_model::Request;
     use rawpmc_model::events::{Table, processor_named};
 
     use super::*;
@@ -156,8 +158,8 @@ mod tests {
         let mut without = Vec::new();
         for model in ["haswell", "skylake", "sapphirerapids", "alderlake/atom", "amdzen4"] {
             let table = Table::load(Some(&processor_named(model, &[]).unwrap()), &[]).unwrap();
-            let groups = table.groups().filter_map(|(name, _)| table.group(name, Ring::User).ok());
-            let formulas = groups.flat_map(|group| group.metrics).map(|(formula, _)| formula);
+            let groups = table.groups().filter_map(|(name, _)| table.group(name, &Request::default()).ok());
+            let formulas = groups.flat_map(|group| group.metrics).map(|metric| metric.formula);
             without.extend(formulas.filter(|formula| better(formula).is_none()).map(|formula| formula.name));
         }
         assert_eq!(without, ["ghz"; 5]);

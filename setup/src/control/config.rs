@@ -25,6 +25,7 @@ pub(crate) struct Config {
     pub(crate) cpus: Option<Cpus>,
     pub(crate) events: Vec<String>,
     pub(crate) groups: Vec<String>,
+    pub(crate) metrics: Vec<String>,
     pub(crate) ring: Option<Ring>,
     pub(crate) fixed: Option<bool>,
     pub(crate) energy: bool,
@@ -41,6 +42,7 @@ struct Written {
     cpus: Option<Spanned<Words>>,
     events: Words,
     groups: Words,
+    metrics: Words,
     ring: Option<Spanned<Words>>,
     fixed: Option<bool>,
     energy: bool,
@@ -87,6 +89,7 @@ impl Config {
             cpus: file.cpus.map(|words| parsed(&words, at)).transpose()?,
             events: file.events.0,
             groups: file.groups.0,
+            metrics: file.metrics.0,
             ring: file.ring.map(|words| parsed(&words, at)).transpose()?,
             fixed: file.fixed,
             energy: file.energy,
@@ -134,6 +137,7 @@ mod tests {
     #[test]
     fn a_file_of_format_1_still_opens() {
         let expected = Config {
+            metrics: Vec::new(),
             cpus: Some(Cpus::These([2, 3].into_iter().collect())),
             events: vec!["llc-misses".into(), "branches:k".into()],
             groups: vec!["ipc".into()],

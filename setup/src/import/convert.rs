@@ -4,7 +4,7 @@ use anyhow::{Context, Error, Result, bail, ensure};
 use rawpmc_model::events::format::Definition;
 use rawpmc_model::events::values::{CounterSet, Numbers, number};
 
-use super::vendor::Entry;
+use super::vendor::{Entry, one_line};
 
 /// Linux writes some fixed counters as their bit in the global control register.
 const FIRST_FIXED_BIT: u64 = 32;
@@ -12,7 +12,6 @@ const FIRST_FIXED_BIT: u64 = 32;
 const FIRST_REGISTERS: [u64; 2] = [0x3e0, 0x1a6];
 
 pub(super) fn definition(entry: &Entry, with_description: bool) -> Result<Definition> {
-    let description = entry.field("BriefDescription")?.or(entry.field("PublicDescription")?);
     let mut event = Definition {
         cmask: cmask(entry)?,
         edge: flag(entry, "EdgeDetect")?,
@@ -21,7 +20,7 @@ pub(super) fn definition(entry: &Entry, with_description: bool) -> Result<Defini
         equal: flag(entry, "Equal")?,
         deprecated: flag(entry, "Deprecated")?,
         errata: entry.field("Errata")?.filter(|errata| !matches!(*errata, "0" | "null")).map(one_line),
-        description: description.filter(|_| with_description).map(one_line),
+        description: entry.description()?.filter(|_| with_description),
         fixed: fixed_counter(entry)?,
         ..Definition::default()
     };
@@ -33,10 +32,6 @@ pub(super) fn definition(entry: &Entry, with_description: bool) -> Result<Defini
     }
     event.check().map_err(Error::msg)?;
     Ok(event)
-}
-
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn flag(entry: &Entry, key: &str) -> Result<bool> {

@@ -1,6 +1,10 @@
 //! From the JSON of Intel's perfmon or Linux's pmu-events to a table.
 
 mod convert;
+mod intel_metrics;
+mod linux_metrics;
+mod metrics;
+mod notation;
 mod render;
 mod target;
 mod vendor;
@@ -9,7 +13,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use rawpmc_model::events::format::check_event_name;
+use rawpmc_model::events::format::{Lack, check_event_name};
 use target::Processors;
 use vendor::Entry;
 
@@ -45,8 +49,10 @@ pub(crate) struct Imported {
 
 pub(crate) fn import(path: &Path, options: &ImportOptions<'_>) -> Result<Imported> {
     let list = vendor::read(path)?;
+    let (core_events, metrics) = events_and_metrics(&list.entries, options.kind, path)?;
+    let metrics = metrics::convert(&list.entries, &metrics, options.with_descriptions)?;
     let mut events = BTreeMap::new();
-    for entry in core_events(&list.entries, options.kind, path)? {
+    for entry in core_events {
         let name = entry.name();
         let place = || format!("{}: event `{name}`", entry.file.display());
         check_event_name(name).map_err(anyhow::Error::msg).with_context(place)?;
@@ -54,29 +60,38 @@ pub(crate) fn import(path: &Path, options: &ImportOptions<'_>) -> Result<Importe
         let earlier = events.insert(name.to_ascii_lowercase(), (name, event));
         ensure!(earlier.is_none(), "{}: it is listed twice", place());
     }
-    // AMD's lists name no counters.
-    let target = Processors::of(path, options, list.entries.iter().any(|entry| entry.has("Counter")))?;
+    // AMD's lists have neither field.
+    let is_intels = list.entries.iter().any(|entry| entry.has("Counter") || entry.has("LegacyName"));
+    let target = Processors::of(path, options, is_intels)?;
     let file_name = target.file_name.clone();
     let source = options.source.map_or_else(|| file_name + &list.version, str::to_owned);
-    let notes = target.warning().into_iter().collect();
-    Ok(Imported { text: render::table(&target, &source, events.into_values()), notes })
+    let unread = metrics.values().filter(|(_, metric)| metric.needs == Some(Lack::Notation));
+    let unread =
+        unread.map(|(name, _)| format!("the metric {name} will be absent: its formula could not be read"));
+    let notes = target.warning().into_iter().chain(unread).collect();
+    let text =
+        render::table(&target, &source, events.into_values()) + &render::metrics(metrics.into_values())?;
+    Ok(Imported { text, notes })
 }
 
-/// Leaves out metrics, uncore events, and the events of other kinds of core.
-fn core_events<'a>(entries: &'a [Entry], kind: Option<Kind>, path: &Path) -> Result<Vec<&'a Entry>> {
-    let events = || entries.iter().filter(|entry| !entry.name().is_empty());
-    let is_hybrid = events().any(|event| event.unit().starts_with("cpu_"));
-    if is_hybrid && kind.is_none() {
+/// The core events and the metrics, without those of other kinds of core.
+fn events_and_metrics<'a>(
+    entries: &'a [Entry],
+    kind: Option<Kind>,
+    path: &Path,
+) -> Result<(Vec<&'a Entry>, Vec<&'a Entry>)> {
+    if kind.is_none() && entries.iter().any(|entry| entry.unit().starts_with("cpu_")) {
         bail!("{} is for more than one kind of core\n  try: --kind core, then --kind atom", path.display());
     }
     let own_unit = kind.map(|kind| format!("cpu_{}", kind.name()));
-    let is_core =
-        |event: &&Entry| matches!(event.unit().as_str(), "" | "cpu") || Some(event.unit()) == own_unit;
-    let events: Vec<_> = events().filter(is_core).collect();
+    let ours =
+        || entries.iter().filter(|entry| !entry.unit().starts_with("cpu_") || Some(entry.unit()) == own_unit);
+    let events: Vec<_> = ours().filter(|entry| !entry.name().is_empty() && entry.is_of_a_core()).collect();
+    let metrics: Vec<_> = ours().filter(|entry| !entry.metric_name().is_empty()).collect();
     ensure!(
-        !events.is_empty(),
-        "{} has no core events\n  try: a file such as skylake_core.json, or a directory such as pmu-events/arch/x86/amdzen4",
+        !events.is_empty() || !metrics.is_empty(),
+        "{} has no core events or metrics\n  try: a file such as skylake_core.json, or a directory such as pmu-events/arch/x86/amdzen4",
         path.display()
     );
-    Ok(events)
+    Ok((events, metrics))
 }

@@ -1,8 +1,11 @@
-//! Writes a table: one line for each event, with codes in hex as the manuals have them.
+//! Writes a table: one line for each event or metric, with codes in hex as the manuals have them.
 
-use rawpmc_model::events::format::{Definition, FORMAT};
+use anyhow::Result;
+use rawpmc_model::events::format::{Definition, FORMAT, VendorDefinition};
 use rawpmc_model::events::values::Numbers;
+use serde::Serialize;
 use toml::Value;
+use toml::ser::ValueSerializer;
 
 use super::target::Processors;
 
@@ -25,6 +28,17 @@ pub(super) fn table<'a>(
     lines.push("\n[events]".into());
     lines.extend(events.map(|(name, event)| format!("{} = {{ {} }}", Value::from(name), fields(&event))));
     lines.join("\n") + "\n"
+}
+
+/// The section of the vendor's metrics, or nothing if there is none.
+pub(super) fn metrics(metrics: impl Iterator<Item = (String, VendorDefinition)>) -> Result<String> {
+    let mut lines = String::new();
+    for (name, metric) in metrics {
+        lines += &format!("{} = ", Value::from(name));
+        metric.serialize(ValueSerializer::new(&mut lines))?;
+        lines += "\n";
+    }
+    Ok(if lines.is_empty() { lines } else { format!("\n[vendor_metrics]\n{lines}") })
 }
 
 fn fields(event: &Definition) -> String {

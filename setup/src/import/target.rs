@@ -53,9 +53,10 @@ impl Processors {
     }
 }
 
-/// `skylake`, of `Skylake_core.json` or `skylake_core_v59.json`.
+/// `skylake`, of `Skylake_core.json` `skylake_core_v59.json` or `skylake_metrics.json`.
 fn stem_of(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let name = name.replace("_metrics_perf", "").replace("_metrics", "");
     name.split_once("_core").map_or(name.trim_end_matches(".json"), |(stem, _)| stem).to_owned()
 }
 

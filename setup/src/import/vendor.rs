@@ -1,4 +1,4 @@
-//! Reads the vendors' JSON: Intel's object of `Events`, or Linux's bare arrays.
+//! Reads the vendors' JSON: Intel's object of `Events` or `Metrics`, or Linux's bare arrays.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -27,6 +27,21 @@ impl Entry {
         }
     }
 
+    /// A field that need not be text. It is null if it is absent.
+    pub(super) fn value(&self, key: &str) -> &Value {
+        self.fields.get(&key.to_ascii_lowercase()).unwrap_or(&Value::Null)
+    }
+
+    /// The names in a field, which has semicolons between them.
+    pub(super) fn list(&self, key: &str) -> Result<Vec<String>> {
+        let names = self.field(key)?.unwrap_or_default().split(';').map(str::trim);
+        Ok(names.filter(|name| !name.is_empty()).map(String::from).collect())
+    }
+
+    pub(super) fn description(&self) -> Result<Option<String>> {
+        Ok(self.field("BriefDescription")?.or(self.field("PublicDescription")?).map(one_line))
+    }
+
     pub(super) fn has(&self, key: &str) -> bool {
         self.fields.contains_key(&key.to_ascii_lowercase())
     }
@@ -36,9 +51,22 @@ impl Entry {
         self.field("EventName").ok().flatten().unwrap_or_default()
     }
 
+    /// Empty for an event.
+    pub(super) fn metric_name(&self) -> &str {
+        self.field("MetricName").ok().flatten().unwrap_or_default()
+    }
+
+    pub(super) fn is_of_a_core(&self) -> bool {
+        self.unit().is_empty() || self.unit().starts_with("cpu")
+    }
+
     pub(super) fn unit(&self) -> String {
         self.field("Unit").ok().flatten().unwrap_or_default().to_ascii_lowercase()
     }
+}
+
+pub(super) fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 #[derive(Default)]
@@ -82,7 +110,7 @@ impl List {
                     self.version = format!(", version {version}");
                 }
                 // Linux's metricgroups.json is an object with no events.
-                object.remove("events").unwrap_or(Value::Array(Vec::new()))
+                object.remove("events").or(object.remove("metrics")).unwrap_or(Value::Array(Vec::new()))
             }
             other => other,
         };

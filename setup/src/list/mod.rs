@@ -1,17 +1,19 @@
 //! What a table offers, as plain data for each output format.
 
+mod metrics;
 mod render;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use indexmap::IndexSet;
+pub(crate) use metrics::metrics;
 use rawpmc_model::events::format::{Definition, Group};
 use rawpmc_model::events::values::CounterSet;
 use rawpmc_model::events::{Expanded, Needs, Table, model_name, processor_named};
 use rawpmc_model::processor;
 use rawpmc_model::processor::Processor;
-use rawpmc_model::{Formula, Ring, Software};
+use rawpmc_model::{Formula, Request, Software};
 pub(crate) use render::{models, render};
 use serde::Serialize;
 
@@ -169,13 +171,14 @@ impl EventRow {
 impl GroupRow {
     /// `None` if this core has none of its events.
     fn of(table: &Table, name: &str, group: &Group) -> Option<Self> {
-        let expanded = table.group(name, Ring::User).inspect_err(|error| {
+        let expanded = table.group(name, &Request::default()).inspect_err(|error| {
             if error.kind() == rawpmc::ErrorKind::InvalidInput {
                 tell(format_args!("note: {error}"));
             }
         });
         let Expanded { events, metrics, .. } = expanded.ok()?;
-        let (metrics, needed): (Vec<_>, Vec<_>) = metrics.into_iter().unzip();
+        let (metrics, needed): (Vec<_>, Vec<_>) =
+            metrics.into_iter().map(|it| (it.formula, it.events)).unzip();
         let names = events.into_iter().chain(needed.concat()).map(|resolved| resolved.event.name);
         let events = names.collect();
         Some(Self { name: name.into(), description: group.description.clone(), events, metrics })

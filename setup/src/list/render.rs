@@ -46,15 +46,15 @@ pub(crate) fn models(pattern: &Pattern, format: Format) -> Result<String> {
     }
 }
 
-fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {
+pub(super) fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {
     cells.map(Into::into).into()
 }
 
-fn aligned(rows: &[Vec<String>]) -> String {
+pub(super) fn aligned(rows: &[Vec<String>]) -> String {
     columns(rows, &[0, 1, 2, 3]).join("\n") + "\n"
 }
 
-fn csv(rows: impl Iterator<Item = Vec<String>>) -> Result<String> {
+pub(super) fn csv(rows: impl Iterator<Item = Vec<String>>) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {
         writer.write_record(row.iter().map(|cell| spreadsheet_safe(cell)))?;

@@ -61,23 +61,33 @@ pub(crate) struct RunOptions {
 }
 
 impl RunOptions {
-    /// The variables that stand in for `-e`, `-g` and `--ring`. The command does not get them, or its
+    /// The variables that stand in for `-e`, `-g`, `-M` and `--ring`. The command does not get them, or its
     /// regions would count other events than each pass has.
-    pub(super) const VARIABLES: [&str; 3] = ["RAWPMC_EVENTS", "RAWPMC_GROUP", "RAWPMC_RING"];
+    pub(super) const VARIABLES: [&str; 4] =
+        ["RAWPMC_EVENTS", "RAWPMC_GROUP", "RAWPMC_METRICS", "RAWPMC_RING"];
 
     /// What to count.
     pub(super) fn counting(&self) -> Result<Options, Error> {
         let defaults = Options::with_tables().with_environment()?;
-        let (events, groups) = match self.counted.events.is_empty() && self.counted.groups.is_empty() {
-            true => (defaults.events, defaults.groups),
-            false => (self.counted.events.clone(), self.counted.groups.clone()),
+        let given = [&self.counted.events, &self.counted.groups, &self.counted.metrics].map(Vec::clone);
+        let [events, groups, metrics] = match given.iter().all(Vec::is_empty) {
+            true => [defaults.events, defaults.groups, defaults.metrics],
+            false => given,
         };
         let ring = self.counted.ring.or(defaults.ring).unwrap_or_default();
         // The command reads them too, from wherever it has gone.
         let tables =
             self.counted.tables.iter().map(|table| path::absolute(table).unwrap_or_else(|_| table.clone()));
         let (with_fixed, tables) = (!self.counted.no_fixed, tables.collect());
-        Ok(Options { events, groups, with_fixed, tables, ring: Some(ring), ..Options::with_tables() })
+        Ok(Options {
+            events,
+            groups,
+            metrics,
+            with_fixed,
+            tables,
+            ring: Some(ring),
+            ..Options::with_tables()
+        })
     }
 
     /// Who may read the counters of the CPUs.

@@ -1,7 +1,8 @@
 //! Splitting the events into passes that fit every kind of core that the command may run on.
 
+use rawpmc_model::names::answers_to;
 use rawpmc_model::plan::{Core, passes_for_all};
-use rawpmc_model::{Error, ErrorKind, Request, Selection};
+use rawpmc_model::{Error, ErrorKind, Formula, Request, Selection};
 
 /// On which kinds of core of a hybrid the command may run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,17 +15,26 @@ pub(super) enum Kinds {
 /// The fewest passes for `request`. `whole` is what it stands for on all of `cores`, and gets a note
 /// if a metric has to be put together from several passes.
 pub(super) fn split(request: &Request, whole: &mut Selection, cores: &[Core]) -> Result<Vec<Request>, Error> {
-    match passes_for_all(cores, request, &whole.absent) {
+    let passes = match passes_for_all(cores, request, &whole.absent) {
         Err(error) if error.kind() == ErrorKind::Unavailable && !whole.formulas.is_empty() => {
             let events = whole.events.iter().map(|event| event.name.clone()).collect();
-            let apart = Request { events, groups: Vec::new(), with_fixed: false, ..request.clone() };
-            whole.notes.push(
-                "a metric needs more counters than are free, so its counts come from different passes".into(),
-            );
-            passes_for_all(cores, &apart, &whole.absent)
+            let (groups, metrics) = Default::default();
+            let apart = Request { events, groups, metrics, with_fixed: false, ..request.clone() };
+            passes_for_all(cores, &apart, &whole.absent)?
         }
-        passes => passes,
+        passes => passes?,
+    };
+    let is_kept_whole = |formula: &Formula| {
+        let counted = || formula.expression.names().filter(|name| whole.position(name).is_some());
+        passes
+            .iter()
+            .any(|pass| counted().all(|name| pass.events.iter().any(|event| answers_to(event, name))))
+    };
+    if passes.len() > 1 && !whole.formulas.iter().all(is_kept_whole) {
+        let note = "a metric needs more counters than are free, so its counts come from different passes";
+        whole.notes.push(note.into());
     }
+    Ok(passes)
 }
 
 #[cfg(test)]

@@ -112,7 +112,7 @@ fn a_list_that_could_be_misread_is_refused_and_the_output_is_kept() {
         ("WIDE.MASK", "plain.one", "listed twice"),
         ("MSRIndex-UMask", "MSRIndex-UMask-Counter", "cannot express"),
         (r#""Events": ["#, r#""Events": [,"#, "line 3"),
-        ("Events", "Metrics", "no core events"),
+        ("Events", "Rows", "no core events"),
     ] {
         let directory = directory_with(&[("a.json", &SAMPLE.replace(from, to)), ("a.toml", "before")]);
         let error = rawpmc(directory.path(), "import a.json -o a.toml").unwrap_err();

@@ -2,9 +2,10 @@
 
 use std::cmp;
 
-use super::passes::passes;
+use super::passes::passes_with;
 use crate::error::Result;
 use crate::event::{Absent, Counter, Request};
+use crate::events::Table;
 use crate::names::is_same_request;
 use crate::processor::Processor;
 
@@ -38,7 +39,8 @@ pub fn passes_for_all(cores: &[Core], request: &Request, absent: &[Absent]) -> R
 fn split_in_order(cores: &[&Core], request: &Request, absent: &[Absent]) -> Result<Vec<Request>> {
     let mut all = vec![request.clone()];
     for core in cores {
-        let split = all.iter().map(|pass| passes(&core.processor, pass, &core.taken));
+        let table = Table::load(Some(&core.processor), &request.tables)?;
+        let split = all.iter().map(|pass| passes_with(&table, pass, &core.taken));
         all = split.collect::<Result<Vec<_>>>()?.concat();
         for pass in &mut all {
             pass.events.retain(|name| !absent.iter().any(|absent| is_same_request(&absent.name, name)));

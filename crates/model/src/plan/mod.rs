@@ -8,7 +8,7 @@ mod solver;
 mod tests;
 
 pub use kinds::{Core, passes_for_all};
-pub use passes::passes;
+pub use passes::{passes, passes_with};
 use solver::FreeCounters;
 
 use crate::error::Result;

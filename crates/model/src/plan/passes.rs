@@ -10,7 +10,7 @@ use super::placing::{add_those_that_fit, collision, distinct, fits};
 use super::solver::FreeCounters;
 use crate::error::Result;
 use crate::event::{Counter, Request};
-use crate::events::{Needs, Table, Wanted};
+use crate::events::{Needs, Table, Wanted, WantedMetric};
 use crate::processor::Processor;
 
 const MOST_TRIALS: usize = 20_000;
@@ -20,8 +20,15 @@ type Unit = Vec<usize>;
 
 /// Splits `request` into the fewest that each fit, leaving the counters in `taken` alone.
 pub fn passes(processor: &Processor, request: &Request, taken: &[Counter]) -> Result<Vec<Request>> {
-    let table = Table::load(Some(processor), &request.tables)?;
-    let (mut wanted, free) = (table.wanted(request)?, FreeCounters::of(&table, taken));
+    passes_with(&Table::load(Some(processor), &request.tables)?, request, taken)
+}
+
+/// As [`passes`], with a table that is already loaded.
+///
+/// The events of a formula share a pass. Only a metric of `request.metrics` may be too large for that. Its
+/// events are then spread over the passes, and no pass has the metric itself.
+pub fn passes_with(table: &Table, request: &Request, taken: &[Counter]) -> Result<Vec<Request>> {
+    let (mut wanted, free) = (table.wanted(request)?, FreeCounters::of(table, taken));
     let all: Vec<_> = (0..wanted.needs.len()).collect();
     if fits(&wanted, &all, &free) {
         return Ok(vec![request.clone()]);
@@ -34,12 +41,12 @@ pub fn passes(processor: &Processor, request: &Request, taken: &[Counter]) -> Re
     let units = units(&wanted, &free);
     if let Some(unit) = units.iter().find(|unit| !fits(&wanted, unit, &free)) {
         let cure = "leave these out; events of one formula must share a pass";
-        return Err(collision(&table, &wanted, unit, &free).with_cure(cure));
+        return Err(collision(table, &wanted, unit, &free).with_cure(cure));
     }
     let mut packed = Packing { wanted: &wanted, free, units: &units, trials: 0 }.fewest();
     packed.iter_mut().for_each(|pass| pass.sort_unstable());
     packed.sort();
-    let in_every_pass = in_every_pass(&table, &mut wanted, request);
+    let in_every_pass = in_every_pass(table, &mut wanted, request);
     for pass in &mut packed {
         add_those_that_fit(&wanted, pass, &in_every_pass, &free);
     }
@@ -48,14 +55,16 @@ pub fn passes(processor: &Processor, request: &Request, taken: &[Counter]) -> Re
 
 /// The units of `wanted`, with those that are hardest to place first.
 fn units(wanted: &Wanted, free: &FreeCounters) -> Vec<Unit> {
-    let formulas = wanted.metrics.iter().map(|(_, events)| events.clone());
+    let stays_whole = |metric: &&WantedMetric| metric.group.is_some() || fits(wanted, &metric.events, free);
+    let mut units: Vec<Unit> =
+        wanted.metrics.iter().filter(stays_whole).map(|metric| metric.events.clone()).collect();
     let is_single = |event: &usize| {
         wanted.needs[*event].is_some()
             && !wanted.implied.contains(event)
-            && !wanted.metrics.iter().any(|(_, events)| events.contains(event))
+            && !units.iter().any(|unit| unit.contains(event))
     };
-    let singles = (0..wanted.needs.len()).filter(is_single).map(|event| vec![event]);
-    let mut units: Vec<Unit> = formulas.chain(singles).collect();
+    let singles: Vec<Unit> = (0..wanted.needs.len()).filter(is_single).map(|event| vec![event]).collect();
+    units.extend(singles);
     units.sort_by_cached_key(|unit| {
         let needs = || unit.iter().filter_map(|&event| wanted.needs[event].as_ref());
         let freedom = needs().map(|needs| free.general_for(needs).count_ones()).min();
@@ -78,14 +87,18 @@ fn in_every_pass(table: &Table, wanted: &mut Wanted, request: &Request) -> Vec<u
 /// One request for each pass. A formula goes to the first pass that has all its events.
 fn requests(wanted: &Wanted, packed: &[Vec<usize>], request: &Request) -> Vec<Request> {
     let mut metrics: Vec<_> = wanted.metrics.iter().collect();
-    let request_for = |pass: &Vec<usize>| Request {
-        events: pass.iter().map(|&event| wanted.selection.events[event].name.clone()).collect(),
-        groups: metrics
-            .extract_if(.., |(_, events)| events.iter().all(|event| pass.contains(event)))
-            .map(|(text, _)| text.clone())
-            .collect(),
-        with_fixed: false,
-        ..request.clone()
+    let request_for = |pass: &Vec<usize>| {
+        let events = pass.iter().map(|&event| wanted.selection.events[event].name.clone()).collect();
+        let mut request =
+            Request { events, groups: Vec::new(), metrics: Vec::new(), with_fixed: false, ..request.clone() };
+        for metric in metrics.extract_if(.., |metric| metric.events.iter().all(|event| pass.contains(event)))
+        {
+            match &metric.group {
+                Some(group) => request.groups.push(format!("{group}/{}", metric.name)),
+                None => request.metrics.push(metric.name.clone()),
+            }
+        }
+        request
     };
     packed.iter().map(request_for).collect()
 }

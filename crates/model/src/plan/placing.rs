@@ -14,7 +14,11 @@ pub(super) fn place(table: &Table, mut wanted: Wanted, free: &FreeCounters) -> R
     let all = 0..wanted.needs.len();
     let mut kept: Vec<_> = all.clone().filter(|event| !wanted.implied.contains(event)).collect();
     if !fits(&wanted, &kept, free) {
-        let cure = if wanted.metrics.is_empty() { "fewer events" } else { "a smaller group" };
+        let cure = match wanted.metrics.last() {
+            None => "fewer events",
+            Some(metric) if metric.group.is_some() => "a smaller group",
+            Some(_) => "fewer or smaller metrics",
+        };
         let cure = format!("{cure}, or `rawpmc run`, which counts them in several passes");
         return Err(collision(table, &wanted, &kept, free).with_cure(cure));
     }

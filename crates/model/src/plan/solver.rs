@@ -76,7 +76,10 @@ fn masks(counters: impl Iterator<Item = Counter>) -> (u32, u32) {
 
 /// A counter and a way to program it for each of `events`.
 pub(super) fn solve(events: &[Needs], free: &FreeCounters) -> Option<Vec<(Counter, Alternative)>> {
-    if events.len() > (free.general.count_ones() + free.fixed.count_ones()) as usize {
+    // Most sets that do not fit simply have too many events, which a search would be slow to find out.
+    let fixed =
+        events.iter().filter_map(|needs| free.fixed_for(needs)).fold(0_u32, |mask, index| mask | 1 << index);
+    if events.len() > (free.general.count_ones() + fixed.count_ones()) as usize {
         return None;
     }
     let places: Vec<_> = events.iter().map(|needs| free.places(needs)).collect();

@@ -6,6 +6,8 @@ const ALDER_AND_RAPTOR_LAKE: [u32; 5] = [0x97, 0x9A, 0xB7, 0xBA, 0xBF];
 const METEOR_LAKE: [u32; 3] = [0xAA, 0xAC, 0xB5];
 const ARROW_LAKE_H: u32 = 0xC5;
 const LUNAR_TO_PANTHER_LAKE: [u32; 6] = [0xBD, ARROW_LAKE_H, 0xC6, 0xCC, 0xD5, 0xE5];
+const NOVA_LAKE_FAMILY: u32 = 18;
+const NOVA_LAKE: [u32; 2] = [0x01, 0x03];
 
 /// The core type of an efficiency core in CPUID leaf 0x1A.
 const ATOM_TYPE: u32 = 0x20;
@@ -17,6 +19,7 @@ const SLOTS_EVENT: u32 = 1 << 7;
 /// Whether the model has a table for each kind of core. That holds even for a part with only one kind.
 pub(super) fn is_hybrid_model(identity: &Identity) -> bool {
     [&ALDER_AND_RAPTOR_LAKE[..], &METEOR_LAKE, &LUNAR_TO_PANTHER_LAKE].iter().any(|it| is_among(identity, it))
+        || is_nova_lake(identity)
 }
 
 /// The kind of core that leaf 0x1A describes. A part with no efficiency cores may leave its type 0.
@@ -30,11 +33,12 @@ pub(super) fn kind(identity: &Identity, core_type: u32, native_model: u32) -> Co
 
 /// Adds to the common counters those that only `identity.kind` has. An unknown model gains none.
 pub(super) fn add_own_counters(identity: &Identity, pmu: &mut Pmu) {
-    let is_lunar_lake_or_later = is_among(identity, &LUNAR_TO_PANTHER_LAKE);
+    let has_ten_counters = is_among(identity, &LUNAR_TO_PANTHER_LAKE);
+    let is_lunar_lake_or_later = has_ten_counters || is_nova_lake(identity);
     match identity.kind {
         Some(CoreKind::Core) if is_hybrid_model(identity) => {
             // With its efficiency cores off in firmware, Alder Lake already shows all eight.
-            if is_lunar_lake_or_later || (is_among(identity, &ALDER_AND_RAPTOR_LAKE) && pmu.general <= 0x3F) {
+            if has_ten_counters || (is_among(identity, &ALDER_AND_RAPTOR_LAKE) && pmu.general <= 0x3F) {
                 pmu.general = pmu.general << 2 | 0b11;
             }
             pmu.fixed |= SLOTS_COUNTER;
@@ -45,6 +49,10 @@ pub(super) fn add_own_counters(identity: &Identity, pmu: &mut Pmu) {
         _ => return,
     }
     (pmu.umask2, pmu.equal) = (is_lunar_lake_or_later, is_lunar_lake_or_later);
+}
+
+fn is_nova_lake(identity: &Identity) -> bool {
+    identity.family == NOVA_LAKE_FAMILY && NOVA_LAKE.contains(&identity.model)
 }
 
 fn is_among(identity: &Identity, models: &[u32]) -> bool {

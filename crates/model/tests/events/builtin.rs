@@ -83,16 +83,14 @@ fn each_portable_name_has_the_encoding_of_an_event_in_the_vendors_list() {
             portable.filter(|(_, event)| event.config(0).is_some() && !listed.contains(&event.config(0)));
         missing.extend(absent.map(|(name, _)| format!("{} {name}", table.name())));
     }
-    // Intel lists none for Ice Lake-SP, and added those of Gracemont and Crestmont after Linux 6.12.
-    let expected = "alderlake/atom l1d-misses, alderlake/atom l2-misses, alderlake/atom l2-references, \
-        alderlaken l1d-misses, alderlaken l2-misses, alderlaken l2-references, grandridge l2-misses, \
-        icelakex l2-misses, icelakex l2-references, meteorlake/atom l2-misses, sierraforest l2-misses";
+    // Intel lists these only for other processors with the same core.
+    let expected = "clearwaterforest uops, icelakex l2-misses, icelakex l2-references";
     assert_eq!(missing.join(", "), expected);
 }
 
 #[test]
 fn the_precomputed_defaults_equal_what_the_tables_give() {
-    let unknown = ["GenuineIntel-6-FF", "AuthenticAMD-26-50"];
+    let unknown = ["GenuineIntel-6-FF", "AuthenticAMD-26-30"];
     let mut processors: Vec<_> = table_names().chain(unknown).map(model).collect();
     for processor in ["haswell", "amdzen3"].map(model) {
         let mut bare = processor.clone();
@@ -174,7 +172,7 @@ fn an_unknown_model_gets_the_architectural_events_and_a_hint() {
     neighbour.identity.pmu_name = Some("skylake".into());
     let mut contradicted = model("skylake");
     contradicted.identity.pmu_name = Some("haswell".into());
-    for processor in [neighbour, contradicted, model("AuthenticAMD-26-50")] {
+    for processor in [neighbour, contradicted, model("AuthenticAMD-26-30")] {
         assert_says(&plan(&processor, &events("branches")).unwrap().selection.notes[0], "rawpmc import");
         assert_eq!(plan(&processor, &events("l2-misses")).unwrap_err().kind(), ErrorKind::Unavailable);
     }

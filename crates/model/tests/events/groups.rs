@@ -1,8 +1,8 @@
 //! Groups, and their formulas on worked figures.
 
 use rawpmc_model::events::{select, table_names};
-use rawpmc_model::plan::plan_with;
-use rawpmc_model::{ErrorKind, Origin, Request};
+use rawpmc_model::plan::{passes, plan_with};
+use rawpmc_model::{Constants, Counter, ErrorKind, Origin, Request};
 
 use crate::{assert_says, groups, model, table};
 
@@ -28,8 +28,15 @@ fn every_group_fits_one_pass_with_smt_on_and_names_only_its_own_events() {
     }
     // These are the exceptions that the table of groups in docs/events.md gives.
     let without_flops = "alderlake/atom alderlaken bonnell elkhartlake goldmont goldmontplus haswell haswellx \
-        knightslanding nehalemep nehalemex silvermont snowridgex westmereep-dp westmereep-sp westmereex";
-    let others = ["amdzen4 topdown-l2", "amdzen5 topdown-l2", "bonnell tlb"].map(String::from);
+        knightslanding nehalemep nehalemex novalake/atom silvermont snowridgex westmereep-dp westmereep-sp westmereex";
+    let others = [
+        "amdzen4 topdown-l2",
+        "amdzen5 topdown-l2",
+        "amdzen6 topdown-l2",
+        "bonnell tlb",
+        "novalake/atom tlb",
+    ]
+    .map(String::from);
     let before_zen =
         ["amdk8", "amdbulldozer"].map(|name| ["cache", "flops", "tlb"].map(|it| format!("{name} {it}")));
     let others = others.into_iter().chain(before_zen.concat());
@@ -155,9 +162,30 @@ fn flops_weigh_each_width_and_precision() {
         };
         let counts: Vec<_> =
             (1..256).map(|umask| (umask << 8 | 0xc7, sum(umask))).chain([(0x3c, 100.0)]).collect();
-        let flop: f64 = bits.iter().map(|(instructions, elements)| instructions * elements).sum();
-        assert_worked(processor, "flops", &counts, &[flop, flop / 500.0, flop / 100.0]);
+        let operations =
+            |bits: &[(f64, f64)]| bits.iter().map(|(instructions, elements)| instructions * elements).sum();
+        let flop: f64 = operations(bits);
+        // The even bits are double precision, and the first two are scalar.
+        let double: f64 = operations(&Vec::from_iter(bits.iter().copied().step_by(2)));
+        let (rates, vectorised) = ([flop, flop / 500.0, flop / 100.0], 100.0 * operations(&bits[2..]) / flop);
+        let rest = match processor {
+            "skylakex" => vec![],
+            "skylake" => vec![vectorised],
+            _ => vec![double, flop - double, vectorised],
+        };
+        assert_worked(processor, "flops", &counts, &[&rates[..], &rest].concat());
+        assert_worked(processor, "flops/dp-flop,flops/sp-flop", &counts, &[double, flop - double]);
     }
+}
+
+#[test]
+fn flops_still_fits_one_pass_where_the_watchdog_has_the_counter_for_cycles() {
+    let mut processor = model("sapphirerapids");
+    processor.pmu.as_mut().unwrap().is_through_perf = true;
+    let constants = Constants { has_watchdog: true, ..Constants::default() };
+    let passes = passes(&processor, &Request { constants, ..groups("flops") }, &[Counter::Fixed(1)]).unwrap();
+    assert_eq!(passes.len(), 1);
+    assert_says(select(Some(&processor), &passes[0]).unwrap().notes.concat(), "try: -g flops/dp-flop");
 }
 
 #[test]

@@ -5,6 +5,7 @@
 mod builtin;
 mod generic;
 mod groups;
+mod metrics;
 mod models;
 mod names;
 mod passes;

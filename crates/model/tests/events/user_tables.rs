@@ -42,7 +42,7 @@ fn a_new_event_is_three_lines_and_obeys_the_rules_of_its_code() {
 #[test]
 fn the_nth_unit_mask_goes_with_the_nth_register() {
     let text = "events.a = { event = 0xd6, umask = [1, 2, 4], msr = [0x3e0, 0x3e1, 0x3e2], msr_value = 5 }";
-    let plan = plan_on("GenuineIntel-18-1", text, events("a,cpu/a,config1=6/,cpu/a,config1=7/")).unwrap();
+    let plan = plan_on("GenuineIntel-18-9", text, events("a,cpu/a,config1=6/,cpu/a,config1=7/")).unwrap();
     assert_eq!(layout(&plan), "gp0=1d6@3e0 gp1=2d6@3e1 gp2=4d6@3e2");
 }
 

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::format::{Definition, TableFile};
+use serde::de::DeserializeOwned;
+
+use super::format::{Definition, TableFile, VendorDefinition};
 use crate::error::Result;
 
 include!(concat!(env!("OUT_DIR"), "/files.rs"));
@@ -21,7 +23,16 @@ pub(super) fn layers(name: &str) -> Result<Vec<TableFile>> {
 
 /// The generated events of the built-in table `name`.
 pub(super) fn vendor_events(name: &str) -> BTreeMap<String, Definition> {
-    let list = VENDOR_LISTS.iter().find(|(table, _)| *table == name);
+    generated(VENDOR_LISTS, name)
+}
+
+/// The generated metrics of the built-in table `name`.
+pub(super) fn vendor_metrics(name: &str) -> BTreeMap<String, VendorDefinition> {
+    generated(VENDOR_METRICS, name)
+}
+
+fn generated<T: DeserializeOwned>(lists: &[(&str, &[u8])], name: &str) -> BTreeMap<String, T> {
+    let list = lists.iter().find(|(table, _)| *table == name);
     let parse =
         |(_, bytes): &(_, &[u8])| serde_json::from_str(&inflate(bytes)).expect("the importer wrote it");
     list.map(parse).unwrap_or_default()

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 pub use super::bits::*;
@@ -42,6 +42,7 @@ pub struct TableFile {
     pub events: Section<Definition>,
     pub perf: Section<Definition>,
     pub metrics: Section<Metric>,
+    pub vendor_metrics: Section<VendorDefinition>,
     pub groups: Section<Group>,
 }
 
@@ -124,6 +125,48 @@ pub struct Metric {
     pub better: Option<Better>,
 }
 
+/// One of the vendor's metrics. Other formulas and thresholds see its value before `scale` is applied.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct VendorDefinition {
+    pub formula: Option<Expression>,
+    pub needs: Option<Lack>,
+    pub assumes: Option<String>,
+    pub level: Option<u8>,
+    pub parent: Option<String>,
+    pub threshold: Option<Expression>,
+    pub scale: Option<f64>,
+    pub unit: Option<String>,
+    pub better: Option<Better>,
+    pub scope: Option<MetricScope>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
+    pub description: Option<String>,
+}
+
+/// What a metric needs that a core's counters do not give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Lack {
+    Uncore,
+    Energy,
+    Registers,
+    Sampling,
+    Sibling,
+    Tsx,
+    Notation,
+}
+
+/// The smallest part of the machine for which a metric holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MetricScope {
+    #[default]
+    Thread,
+    Core,
+    System,
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Group {
@@ -172,6 +215,20 @@ impl Definition {
     }
 }
 
+impl VendorDefinition {
+    /// Checks that its fields fit together. The error says what is wrong.
+    pub fn check(&self) -> std::result::Result<(), &'static str> {
+        let faults = [
+            (self.formula.is_some() == self.needs.is_some(), "it needs either `formula` or `needs`"),
+            (self.level == Some(0), "`level` starts at 1"),
+            // A root has no parent, so no walk down from a root can meet a circle.
+            (self.parent.is_some() != (self.level > Some(1)), "`parent` goes with a `level` of 2 or more"),
+            (self.scale.is_some_and(|scale| !scale.is_normal()), "`scale` is a number other than 0"),
+        ];
+        faults.iter().find(|(found, _)| *found).map_or(Ok(()), |&(_, fault)| Err(fault))
+    }
+}
+
 /// Where in the text something is wrong, and what.
 type Problem = (usize, String);
 
@@ -198,6 +255,7 @@ impl TableFile {
         }
         check_names(self.events.keys().chain(self.aliases.keys()))?;
         check_names(self.metrics.keys())?;
+        check_names(self.vendor_metrics.keys())?;
         check_names(self.groups.keys())?;
         check_names(self.perf.keys())?;
         let is_listed =
@@ -209,6 +267,9 @@ impl TableFile {
             check_event_name(name.get_ref())
                 .and_then(|()| event.check())
                 .map_err(|cause| (name.span().start, format!("event `{name}`: {cause}")))?;
+        }
+        for (name, metric) in &self.vendor_metrics {
+            metric.check().map_err(|cause| (name.span().start, format!("metric `{name}`: {cause}")))?;
         }
         for rule in &self.rules {
             let Rule { msr, codes, .. } = rule.get_ref();

@@ -1,7 +1,6 @@
 //! From a request to the events and formulas that it stands for.
 
-use std::slice;
-
+use super::expansion::ExpandedMetric;
 use super::needs::Needs;
 use super::resolve::{Resolved, name_is_taken};
 use super::syntax;
@@ -10,7 +9,6 @@ use super::unknown::Unresolved;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Absent, Event, Request, Selection};
 use crate::events::builtin::DEFAULT_EVENTS;
-use crate::formula::Formula;
 use crate::names::{answers_to, find_named, is_perfs_spelling};
 use crate::processor::Processor;
 
@@ -27,28 +25,23 @@ pub fn select(processor: Option<&Processor>, request: &Request) -> Result<Select
 /// As [`select`], but an entry of `request` that this machine cannot count is absent, not an error.
 pub fn select_countable(processor: Option<&Processor>, request: &Request) -> Result<Selection> {
     let table = Table::load(processor, &request.tables)?;
-    let select = |events: &[String], groups: &[String]| {
-        let request = Request { events: events.to_vec(), groups: groups.to_vec(), ..request.clone() };
-        table.wanted(&request).map(|wanted| wanted.selection)
-    };
-    if let Ok(all) = select(&request.events, &request.groups) {
+    let select = |request: &Request| table.wanted(request).map(|wanted| wanted.selection);
+    if let Ok(all) = select(request) {
         return Ok(all);
     }
-    let mut absent = Vec::new();
-    let mut is_countable = |name: &String, alone: Result<Selection>| match alone {
-        Err(error) if error.kind() == ErrorKind::Unavailable => {
-            absent.push(Absent::new(name, error));
-            false
-        }
-        _ => true,
-    };
-    let (mut events, mut groups) = (request.events.clone(), request.groups.clone());
-    events.retain(|name| is_countable(name, select(slice::from_ref(name), &[])));
-    groups.retain(|name| is_countable(name, select(&[], slice::from_ref(name))));
-    let mut selection = match events.is_empty() && groups.is_empty() {
-        true => Selection::default(),
-        false => select(&events, &groups)?,
-    };
+    let nothing = Request { events: Vec::new(), groups: Vec::new(), metrics: Vec::new(), ..request.clone() };
+    let (mut countable, mut absent) = (request.clone(), Vec::new());
+    let lists: [fn(&mut Request) -> &mut Vec<String>; 3] =
+        [|it| &mut it.events, |it| &mut it.groups, |it| &mut it.metrics];
+    for list in lists {
+        list(&mut countable).retain(|name| {
+            let mut alone = nothing.clone();
+            list(&mut alone).push(name.clone());
+            let refusal = select(&alone).err().filter(|error| error.kind() == ErrorKind::Unavailable);
+            refusal.map(|error| absent.push(Absent::new(name, error))).is_none()
+        });
+    }
+    let mut selection = if countable == nothing { Selection::default() } else { select(&countable)? };
     selection.absent.extend(absent);
     Ok(selection)
 }
@@ -61,23 +54,37 @@ pub(crate) struct Wanted {
     pub(crate) needs: Vec<Option<Needs>>,
     /// The events that nobody named, and that are dropped if others need their counters.
     pub(crate) implied: Vec<usize>,
-    /// One for each formula: the text that requests it alone, and its events.
-    pub(crate) metrics: Vec<(String, Vec<usize>)>,
+    /// One for each formula.
+    pub(crate) metrics: Vec<WantedMetric>,
+}
+
+/// A formula of a selection, and how to ask for it alone.
+#[derive(Debug)]
+pub(crate) struct WantedMetric {
+    pub(crate) name: String,
+    /// The group that it came with. `None` if it was asked for as a metric.
+    pub(crate) group: Option<String>,
+    pub(crate) events: Vec<usize>,
+}
+
+/// The entries of comma-separated lists of names.
+fn names_in(lists: &[String]) -> Vec<&str> {
+    lists.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|name| !name.is_empty()).collect()
 }
 
 impl Table {
     pub(crate) fn wanted(&self, request: &Request) -> Result<Wanted> {
         let events: Vec<_> = request.events.iter().flat_map(|list| syntax::split(list)).collect();
-        let groups = request.groups.iter().flat_map(|list| list.split(',')).map(str::trim);
-        let groups: Vec<_> = groups.filter(|group| !group.is_empty()).collect();
-        if events.len() + groups.len() > MOST_EVENTS {
+        let (groups, metrics) = (names_in(&request.groups), names_in(&request.metrics));
+        let entries = events.len() + groups.len() + metrics.len();
+        if entries > MOST_EVENTS {
             return Err(Error::invalid(format!("more than {MOST_EVENTS} events were asked for")));
         }
         let mut wanted = Wanted::default();
         wanted.selection.notes.clone_from(&self.notes);
         let (fixed, others) = DEFAULT_EVENTS.split_at(FIXED_EVENTS);
         let fixed = fixed.iter().filter(|_| request.with_fixed);
-        for &name in fixed.chain(others.iter().filter(|_| events.is_empty() && groups.is_empty())) {
+        for &name in fixed.chain(others.iter().filter(|_| entries == 0)) {
             match self.try_resolve(name, request.ring) {
                 Ok(resolved) => wanted.imply(resolved),
                 Err(Unresolved::Absent(reason)) => wanted.selection.absent.push(Absent::new(name, reason)),
@@ -88,12 +95,19 @@ impl Table {
             wanted.require(self.resolve(text, request.ring)?);
         }
         for text in groups {
-            let group = self.group(text, request.ring)?;
+            let group = self.group(text, request)?;
             group.events.into_iter().for_each(|event| _ = wanted.require(event));
-            for (formula, events) in group.metrics {
-                wanted.add_metric(text.split('/').next().unwrap_or(text), formula, events)?;
-            }
+            group
+                .metrics
+                .into_iter()
+                .try_for_each(|metric| wanted.add_metric(text.split('/').next(), metric))?;
             group.notes.into_iter().for_each(|note| wanted.note(note));
+        }
+        for name in metrics {
+            let mut expanded = self.metrics(name, request)?;
+            expanded.metrics.into_iter().try_for_each(|metric| wanted.add_metric(None, metric))?;
+            expanded.absent.retain(|absent| !wanted.selection.absent.contains(absent));
+            wanted.selection.absent.extend(expanded.absent);
         }
         wanted.check_spellings()?;
         wanted.check_labels()?;
@@ -161,7 +175,9 @@ impl Wanted {
         }
     }
 
-    fn add_metric(&mut self, group: &str, mut formula: Formula, events: Vec<Resolved>) -> Result<()> {
+    fn add_metric(&mut self, group: Option<&str>, metric: ExpandedMetric) -> Result<()> {
+        let ExpandedMetric { mut formula, events, assumptions, .. } = metric;
+        assumptions.iter().for_each(|it| self.note(format!("where a metric rests on a default, {it}")));
         let events = events.into_iter().map(|event| self.require(event)).collect();
         // The user may have given one of its events in another letter case.
         let respell = |name: &str| {
@@ -173,11 +189,16 @@ impl Wanted {
         match self.selection.formulas.iter().find(|known| known.name == formula.name) {
             Some(known) if *known == formula => {}
             Some(_) => {
-                let cause = format!("{group} and an earlier group compute {} differently", formula.name);
+                let later = group.unwrap_or("-M");
+                let cause = format!("{later} and an earlier group compute {} differently", formula.name);
                 return Err(Error::invalid(cause).with_cure("ask for one of them at a time"));
             }
             None => {
-                self.metrics.push((format!("{group}/{}", formula.name), events));
+                self.metrics.push(WantedMetric {
+                    name: formula.name.clone(),
+                    group: group.map(String::from),
+                    events,
+                });
                 self.selection.formulas.push(formula);
             }
         }

@@ -58,7 +58,7 @@ pub fn split(list: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Whether a user can type `name` in a list of events.
-pub(super) fn is_valid_name(name: &str) -> bool {
+pub fn is_valid_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(crate::expr::is_name_character)
 }
 

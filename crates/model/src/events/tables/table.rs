@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use toml::Spanned;
 
 use super::embedded;
-use super::format::{AssumedCounters, Definition, Group, Metric, Portable, Rule, TableFile};
+use super::format::{
+    AssumedCounters, Definition, Group, Metric, Portable, Rule, TableFile, VendorDefinition,
+};
 use super::generic::{listed_name, portable_like};
 use super::user::UserFile;
 use crate::error::Result;
@@ -16,7 +19,7 @@ use crate::names::is_perfs_spelling;
 use crate::processor::{Pmu, Processor};
 
 /// Entries by name, in any letter case.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Named<T>(BTreeMap<String, (String, T)>);
 
 impl<T> Default for Named<T> {
@@ -72,6 +75,10 @@ pub struct Table {
     pub(super) perf: Named<Definition>,
     pub(super) metrics: Named<Metric>,
     pub(super) groups: Named<Group>,
+    /// The vendor's metrics that a written or imported file defines.
+    added_vendor_metrics: Named<VendorDefinition>,
+    /// Those, on top of the generated ones. Most requests name none, so they are read on first use.
+    vendor_metrics: OnceLock<Named<VendorDefinition>>,
 }
 
 impl Table {
@@ -118,6 +125,15 @@ impl Table {
         self.perf.add(file.perf);
         self.metrics.add(file.metrics);
         self.groups.add(file.groups);
+        self.added_vendor_metrics.add(file.vendor_metrics);
+    }
+
+    pub(super) fn vendor_metrics(&self) -> &Named<VendorDefinition> {
+        self.vendor_metrics.get_or_init(|| {
+            let mut all = self.added_vendor_metrics.clone();
+            all.add_beneath(embedded::vendor_metrics(self.base));
+            all
+        })
     }
 
     /// Its name, which `--model` takes.

@@ -19,6 +19,12 @@ pub(super) enum Unresolved {
     Error(Error),
 }
 
+impl From<Error> for Unresolved {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
 /// Up to three of `known` that are near `name`, as "a, b or c".
 pub(super) fn suggestions<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<String> {
     let name = Some(name).filter(|name| name.len() <= LONGEST_NAME)?.to_ascii_lowercase();
@@ -60,6 +66,11 @@ pub(super) fn generic_event(table: &Table, name: &str) -> Unresolved {
 
 /// The cure for a group or a metric that was given as an event.
 fn not_an_event(table: &Table, name: &str) -> Option<Error> {
+    if table.metrics.get(name).is_none() && table.vendor_metrics().get(name).is_some() {
+        return Some(
+            Error::invalid(format!("`{name}` is a metric, not an event")).with_cure(format!("-M {name}")),
+        );
+    }
     let (cause, group) = match table.groups.get(name) {
         Some((group, _)) => ("is a group, not an event", group),
         None => {
@@ -109,7 +120,37 @@ pub(super) fn group(table: &Table, name: &str) -> Error {
     let all = || table.groups.names().collect::<Vec<_>>().join(", ");
     match why_absent(table, name).filter(|_| table.portable(name).is_none()) {
         Some(reason) => table.unavailable(name, &reason),
+        None if metric_names(table).any(|known| known.eq_ignore_ascii_case(name)) => {
+            Error::invalid(format!("`{name}` is a metric or a group of the vendor's"))
+                .with_cure(format!("-M {name}"))
+        }
         None => Error::invalid(format!("no group is called `{name}`"))
             .with_cure(suggestions(name, table.groups.names()).unwrap_or_else(all)),
     }
+}
+
+/// The vendor's metrics and groups of metrics.
+fn metric_names(table: &Table) -> impl Iterator<Item = &str> {
+    let groups = table.vendor_metrics().iter().flat_map(|(_, metric)| &metric.groups);
+    table.vendor_metrics().names().chain(groups.map(String::as_str))
+}
+
+/// The error for an unknown name after `-M`.
+pub(super) fn metric(table: &Table, name: &str) -> Error {
+    if table.pmu().is_none() || table.is_fallback {
+        return table.unavailable(name, &reason::no_such_event());
+    } else if table.groups.get(name).is_some() {
+        return Error::invalid(format!("`{name}` is one of rawpmc's groups")).with_cure(format!("-g {name}"));
+    } else if table.vendor_metrics().names().next().is_none() {
+        return Error::unavailable(format!(
+            "no metrics of the vendor's are known for {}, so there is no `{name}`",
+            table.name
+        ))
+        .with_cure("`rawpmc import` of the vendor's metrics, if it has published some, or -g");
+    }
+    let near = suggestions(name, metric_names(table).chain(table.metrics.names()));
+    let hints =
+        Vec::from_iter(near.into_iter().chain(["`rawpmc list --metrics PATTERN` searches them".into()]));
+    Error::invalid(format!("{} has no metric or group of metrics called `{name}`", table.name))
+        .with_cure(hints.join("; "))
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use serde::Serialize;
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
 use serde_with::DeserializeFromStr;
 
@@ -144,7 +145,7 @@ impl FromStr for Codes {
 }
 
 /// An expression that is known to be well formed.
-#[derive(Clone, Debug, PartialEq, DeserializeFromStr)]
+#[derive(Clone, Debug, PartialEq, DeserializeFromStr, Serialize)]
 pub struct Expression(pub Expr);
 
 impl FromStr for Expression {
