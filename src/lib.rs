@@ -38,6 +38,7 @@
 //! |---|---|
 //! | one region on this thread | [`Metrics`], or [`Metrics::builder`] to choose events and energy |
 //! | many regions, calls and threads | `region`, `measure`, `regions_report` |
+//! | a parallel phase, over all threads of the process | `process_region` |
 //! | a thread with all that it starts, or another process | [`Counters`] |
 //! | a closure, per iteration | `benchmark` |
 //! | a table with a row per configuration | `Rows` |
@@ -69,7 +70,8 @@ pub use rawpmc_model::report::{Backend, Verdict};
 pub use rawpmc_model::{Code, Error, ErrorKind, Reason, Ring};
 #[cfg(feature = "regions")]
 pub use regions::{
-    Region, RegionsBuilder, measure, region, region_start, region_stop, regions_report, regions_reset, work,
+    Region, RegionsBuilder, measure, process_region, process_region_start, region, region_start, region_stop,
+    regions_report, regions_reset, work,
 };
 pub use report::{RegionReport, Report, Statistics};
 

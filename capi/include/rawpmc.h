@@ -178,8 +178,12 @@ RAWPMC_API rawpmc_status rawpmc_metrics_report(const rawpmc_metrics *metrics, co
 
 // ---- Named regions, on any number of threads
 
-// Enters the region `name`, inside whichever is open on this thread.
+// Enters the region `name`, inside whichever is open on this thread. It counts this thread alone.
 RAWPMC_API rawpmc_status rawpmc_region_start(const char *name);
+
+// The same, but it counts all threads of the process, until this thread calls rawpmc_region_stop. Put it
+// around a parallel phase: each end takes system calls.
+RAWPMC_API rawpmc_status rawpmc_process_region_start(const char *name);
 
 // Leaves the region `name`. It fails, and ends none, unless that is the innermost one.
 RAWPMC_API rawpmc_status rawpmc_region_stop(const char *name);
@@ -242,6 +246,10 @@ RAWPMC_API rawpmc_status rawpmc_report_get(const rawpmc_report *report, const ch
 
 RAWPMC_API rawpmc_status rawpmc_report_metric(const rawpmc_report *report, const char *region,
                                               const char *name, double *value);
+
+// In a sum of several threads, the largest total of the event `name` on one thread, over their mean.
+RAWPMC_API rawpmc_status rawpmc_report_imbalance(const rawpmc_report *report, const char *region,
+                                                 const char *name, double *imbalance);
 
 RAWPMC_API rawpmc_status rawpmc_report_joules(const rawpmc_report *report, const char *region,
                                               const char *domain, double *joules);

@@ -22,6 +22,9 @@
 
 // Measures the rest of the enclosing block as the region `name`.
 #define RAWPMC_REGION(name) const ::rawpmc::Region RAWPMC_JOIN(rawpmc_region_, __COUNTER__)(name)
+// The same, over all threads of the process.
+#define RAWPMC_PROCESS_REGION(name)                                                                          \
+    const ::rawpmc::ProcessRegion RAWPMC_JOIN(rawpmc_region_, __COUNTER__)(name)
 #define RAWPMC_JOIN(left, right) RAWPMC_JOIN_EXPANDED(left, right)
 #define RAWPMC_JOIN_EXPANDED(left, right) left##right
 
@@ -180,6 +183,11 @@ public:
             [&](double *out) { return rawpmc_report_metric(report_.get(), region, name, out); });
     }
 
+    Value<double> imbalance(const char *region, const char *name) const {
+        return Value<double>::from(
+            [&](double *out) { return rawpmc_report_imbalance(report_.get(), region, name, out); });
+    }
+
     Value<double> joules(const char *region, const char *domain) const {
         return Value<double>::from(
             [&](double *out) { return rawpmc_report_joules(report_.get(), region, domain, out); });
@@ -304,6 +312,8 @@ public:
     Region &operator=(const Region &) = delete;
 
 private:
+    friend class ProcessRegion;
+
     __attribute__((noinline)) static void two_regions() {
         const Region outer("outer");
         const Region inner("inner");
@@ -320,6 +330,20 @@ private:
 
 // Declares that this thread's open regions do `amount` more of `unit`, as rawpmc_work does.
 inline void work(const char *unit, uint64_t amount) noexcept { rawpmc_work(unit, amount); }
+
+// As Region, but it counts all threads of the process.
+class ProcessRegion {
+public:
+    RAWPMC_INLINE explicit ProcessRegion(const char *name) noexcept : name_(name) {
+        rawpmc_process_region_start_with(name, Region::empty_regions);
+    }
+    RAWPMC_INLINE ~ProcessRegion() { rawpmc_region_stop_kept(&name_); }
+    ProcessRegion(const ProcessRegion &) = delete;
+    ProcessRegion &operator=(const ProcessRegion &) = delete;
+
+private:
+    const char *name_;
+};
 
 inline void configure_regions(const Options &options, const std::vector<unsigned> &cpus = {}) {
     const rawpmc_options given = options.c_options();

@@ -69,6 +69,21 @@ pub unsafe extern "C" fn rawpmc_region_leave(pause: Pause, name: Text, length: u
     })
 }
 
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub extern "C" fn rawpmc_process_region_enter(
+    pause: Pause,
+    empty_regions: EmptyRegions,
+    name: Text,
+) -> Status {
+    never_panicking(|| {
+        let Some(bytes) = name.bytes_if_any() else { return refuse(name) };
+        // SAFETY: the `Resume` is used as soon as it is made.
+        unsafe { pause.enter_process_wide(bytes, empty_regions).1.begin_stretch() };
+        Status::Ok
+    })
+}
+
 /// Ends the pause after a null name, or after a stop that names another region than the innermost.
 #[cold]
 #[inline(never)]
@@ -87,7 +102,7 @@ fn refuse_null(mistake: &'static str) -> Status {
     status
 }
 
-// These two are for bindings. They are never inlined, so that `own_empty_regions` calls them as a binding does.
+// These three are for bindings. They are never inlined, so that `own_empty_regions` calls them as a binding does.
 #[unsafe(no_mangle)]
 #[inline(never)]
 pub extern "C" fn rawpmc_region_start(name: Text) -> Status {
@@ -111,6 +126,12 @@ pub extern "C" fn rawpmc_work(unit: Text, amount: u64) -> Status {
         unsafe { pause.declare(unit, amount).begin_stretch() };
         Status::Ok
     })
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub extern "C" fn rawpmc_process_region_start(name: Text) -> Status {
+    rawpmc_process_region_enter(rawpmc_region_pause(), own_empty_regions, name)
 }
 
 extern "C" fn own_empty_regions(nested: bool) {

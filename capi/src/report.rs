@@ -1,5 +1,6 @@
 //! `rawpmc_report`: results that no longer change, and that any thread may read.
 
+use std::collections::HashMap;
 use std::ffi::{CString, OsStr, c_char, c_uint};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
@@ -19,6 +20,8 @@ use crate::options::variant;
 pub struct Snapshot {
     report: Report,
     titles: Vec<CString>,
+    /// The index of the first region with each title.
+    indices: HashMap<Vec<u8>, usize>,
     /// For each region, the names of its values.
     events: Vec<Vec<CString>>,
     texts: [OnceLock<CString>; FORMATS.len()],
@@ -35,10 +38,12 @@ const STATISTICS: [fn(&Value) -> u64; 5] =
 
 impl Snapshot {
     pub fn new(report: Report) -> Box<Self> {
-        let titles = report.regions.iter().map(|region| c_string(&region.title())).collect();
+        let titles = Vec::from_iter(report.regions.iter().map(|region| c_string(&region.title())));
+        let indices =
+            titles.iter().enumerate().rev().map(|(at, title)| (title.as_bytes().into(), at)).collect();
         let names = |region: &Region| region.values.iter().map(|value| c_string(&value.name)).collect();
         let events = report.regions.iter().map(names).collect();
-        Box::new(Self { report, titles, events, texts: Default::default() })
+        Box::new(Self { report, titles, indices, events, texts: Default::default() })
     }
 
     fn text(&self, format: c_uint) -> Result<&CString> {
@@ -48,7 +53,7 @@ impl Snapshot {
 
     fn index(&self, title: Text) -> Result<usize> {
         let wanted = title.get("name of the region")?;
-        let index = self.titles.iter().position(|known| known.as_bytes() == wanted.as_bytes());
+        let index = self.indices.get(wanted.as_bytes()).copied();
         let message = || format!("the report has no region `{wanted}`");
         index.ok_or_else(|| Failure::new(Status::Absent, Code::NotMeasured, message()))
     }
@@ -167,6 +172,21 @@ pub extern "C" fn rawpmc_report_metric(
     answer(value, f64::NAN, || {
         let (report, region) = find(report, region)?;
         metric(report, region, name.get("name")?)
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_report_imbalance(
+    report: In<'_, Snapshot>,
+    region: Text,
+    name: Text,
+    imbalance: Out<'_, f64>,
+) -> Status {
+    answer(imbalance, f64::NAN, || {
+        let ((report, region), name) = (find(report, region)?, name.get("name")?);
+        let message = || format!("`{name}` has no imbalance: it is not a sum of several threads, or it is 0");
+        let absent = || Failure::new(Status::Absent, Code::NoValue, message());
+        value(report, region, name)?.imbalance().ok_or_else(absent)
     })
 }
 

@@ -90,6 +90,23 @@ fn two_thousand_names_fit_a_limit_on_address_space() {
 }
 
 #[test]
+fn a_name_that_is_called_once_takes_less_than_a_kilobyte_to_record_and_to_save() {
+    let Some(program) = program() else { return };
+    let peak = |names: u64| {
+        let (kibibytes, _) =
+            succeed(&mut shell(&program, &format!("RAWPMC_OUTPUT=%p.json ./program peak {names}")));
+        kibibytes.parse::<u64>().unwrap() * 1024
+    };
+    let (few, many) = (peak(500), peak(5500));
+    assert!(many - few < 5000 * 1000, "{few} bytes, then {many}");
+    let files =
+        fs::read_dir(program.directory()).unwrap().map(|it| it.unwrap().file_name().into_string().unwrap());
+    let saved =
+        files.filter(|name| name.ends_with(".json")).map(|name| calls(&result(&program, &name)).len());
+    assert_eq!(saved.sum::<usize>(), 6000);
+}
+
+#[test]
 fn names_with_more_calls_than_are_stored_fit_it_too() {
     let Some(program) = program() else { return };
     let calls = calls(&saved(&program, "ulimit -v 100000; ./program names 100 2100"));

@@ -40,6 +40,7 @@ fn c_programs_measure_save_and_are_refused_with_a_reason() {
     };
     assert_eq!(regions("one.json")[0]["name"], "say \"nap\"");
     assert_eq!(regions("at-exit.json")[0]["name"], "last");
+    assert_eq!(regions("at-exit.json")[1]["process_wide"], true);
 }
 
 #[test]

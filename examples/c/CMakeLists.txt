@@ -13,3 +13,9 @@ foreach(source sort.c regions.c work.c scopes.cpp metrics_sort.cpp perfevent_thr
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE rawpmc::rawpmc Threads::Threads)
 endforeach()
+
+find_package(OpenMP COMPONENTS C)
+if(OpenMP_C_FOUND)
+    add_executable(openmp openmp.c)
+    target_link_libraries(openmp PRIVATE rawpmc::rawpmc OpenMP::OpenMP_C)
+endif()

@@ -64,17 +64,18 @@ impl OwnWork {
             NeedsEvents::No => false,
             NeedsEvents::Yes => true,
         };
-        let question = Question::BeginWork {
+        let question = || Question::BeginWork {
             with_events: with_events(&|it| leaves_choice_to_run(it) && it.ring.is_none()),
         };
-        let run = run.filter(|run| run.ask::<()>(question).is_ok());
+        let run = run.filter(|run| run.ask::<()>(question()).is_ok());
         let thread = THIS_PROCESS.lock().as_mut().and_then(|process| {
             let ((events, request), thread) = (process.events.as_mut()?, ThreadId::this()?);
+            // The work begins first, so that each new event counts the opening of the others as a part of it.
+            events.own.begin_work(thread);
             if with_events(&|options| options.request() == *request) {
                 // The inherited events go on counting a thread that gets none.
                 let _ = events.own.open(thread);
             }
-            events.own.begin_work(thread);
             Some(thread)
         });
         Self(Some(Began { usage, run, thread }))

@@ -9,7 +9,7 @@ use rawpmc_linux::perf::{Choice, Count, OpenEvent, RunSettings, clock_has_no_cou
 use rawpmc_linux::source::{Column, Sample, Source};
 use rawpmc_linux::usage::Usage;
 use rawpmc_model::report::Backend;
-use rawpmc_model::{Event, Origin, Result, Ring, Selection};
+use rawpmc_model::{Event, Origin, Result, Selection};
 use rawpmc_read::sys::tsc;
 
 use super::backend::Readout;
@@ -20,7 +20,6 @@ use super::{descriptors, perf, under_run};
 /// only one, and any thread may take its snapshots. The library's own work is left out.
 pub(crate) struct ProcessCounters {
     pub selection: Selection,
-    pub ring: Ring,
     /// Who has the hardware events, if this process does not.
     run: Option<Link>,
 }
@@ -39,27 +38,27 @@ impl ProcessCounters {
     pub fn open(options: &Options) -> Result<Self> {
         let _own_work = OwnWork::begin(NeedsEvents::IfAskedFor(options));
         tsc::hertz();
-        if let Some((RunSettings { ring, selection, .. }, run)) =
+        if let Some((RunSettings { selection, .. }, run)) =
             under_run::settings_for(options).zip(Link::from_environment())
         {
             *THIS_PROCESS.lock() = Some(ThisProcess::default());
-            return Ok(Self { selection, ring, run: Some(run) });
+            return Ok(Self { selection, run: Some(run) });
         }
         let opened = if options.backend == Some(Backend::Clock) {
             Err(clock_has_no_counters())
         } else {
             open_events(options)
         };
-        let (Choice { ring, selection, .. }, events) = match opened {
+        let (Choice { selection, .. }, events) = match opened {
             Ok((choice, events)) => (choice, Some((events, options.request()))),
             Err(reason) => (Choice::without_counters(options, &reason)?, None),
         };
         *THIS_PROCESS.lock() = Some(ThisProcess { events, ..ThisProcess::default() });
-        Ok(Self { selection, ring, run: None })
+        Ok(Self { selection, run: None })
     }
 
     /// `Perf` if a hardware event is counted, and otherwise `Clock`.
-    pub fn backend(&self) -> Backend {
+    fn backend(&self) -> Backend {
         if self.selection.events.iter().any(Event::is_hardware) { Backend::Perf } else { Backend::Clock }
     }
 }

@@ -9,13 +9,16 @@ use nix::sys::resource::{Resource, getrlimit};
 
 use crate::sys::words::Words;
 
-/// How many bytes must stay free for the program. On top of that, the report may need as much as the rows take.
+/// How many bytes must stay free for the program, beside those for the report.
 const LEAST_FREE: usize = 16 << 20;
+/// About how much memory one region needs while a whole report is made and written.
+pub(super) const BYTES_PER_REGION: usize = 16 << 10;
 /// Under a limit on memory, histograms take at most that limit divided by this.
 const HISTOGRAMS_SHARE: u64 = 16;
 
-/// The bytes that are mapped for each purpose.
-static ROWS: AtomicUsize = AtomicUsize::new(0);
+/// How many [`RoomForReport`]s there are.
+static REGIONS: AtomicUsize = AtomicUsize::new(0);
+/// The bytes that are mapped for histograms.
 static HISTOGRAMS: AtomicUsize = AtomicUsize::new(0);
 
 /// Whether the kernel would give `bytes` more.
@@ -25,46 +28,55 @@ pub(super) fn is_available(bytes: usize) -> bool {
 
 /// Whether the regions may take `bytes` more.
 pub(super) fn has_room_for(bytes: usize) -> bool {
-    is_available(bytes + LEAST_FREE + ROWS.load(Relaxed))
+    is_available(bytes + LEAST_FREE + REGIONS.load(Relaxed) * BYTES_PER_REGION)
 }
 
-/// Zeroed words that are counted in `ROWS` or `HISTOGRAMS` for as long as they are mapped.
-pub(super) struct Mapping {
-    words: Words,
-    total: &'static AtomicUsize,
+/// `length` zeroed words, if the regions may take that many.
+pub(super) fn map(length: usize) -> Option<Words> {
+    has_room_for(length * size_of::<u64>()).then(|| Words::reserve(length)).filter(|words| !words.is_empty())
 }
 
-impl Mapping {
-    pub fn for_rows(words: usize) -> Option<Self> {
-        Self::new(words, &ROWS)
+/// While this lives, the regions leave enough memory free to report one more of them.
+pub(super) struct RoomForReport(());
+
+impl RoomForReport {
+    pub fn new() -> Self {
+        REGIONS.fetch_add(1, Relaxed);
+        Self(())
     }
+}
 
-    pub fn for_histograms(words: usize) -> Option<Self> {
+impl Drop for RoomForReport {
+    fn drop(&mut self) {
+        REGIONS.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Zeroed words that are counted in `HISTOGRAMS` for as long as they are mapped.
+pub(super) struct Histograms(Words);
+
+impl Histograms {
+    pub fn map(length: usize) -> Option<Self> {
         let limit = |resource| getrlimit(resource).map_or(u64::MAX, |(soft, _)| soft);
         let share = limit(Resource::RLIMIT_AS).min(limit(Resource::RLIMIT_DATA)) / HISTOGRAMS_SHARE;
-        let wanted = HISTOGRAMS.load(Relaxed) + words * size_of::<u64>();
-        (wanted as u64 <= share).then(|| Self::new(words, &HISTOGRAMS))?
-    }
-
-    fn new(length: usize, total: &'static AtomicUsize) -> Option<Self> {
-        let words =
-            (length == 0 || has_room_for(length * size_of::<u64>())).then(|| Words::reserve(length))?;
-        total.fetch_add(size_of_val(&*words), Relaxed);
-        (words.len() == length).then_some(Self { words, total })
+        let bytes = length * size_of::<u64>();
+        let words = ((HISTOGRAMS.load(Relaxed) + bytes) as u64 <= share).then(|| map(length))??;
+        HISTOGRAMS.fetch_add(bytes, Relaxed);
+        Some(Self(words))
     }
 }
 
-impl Deref for Mapping {
+impl Deref for Histograms {
     type Target = Words;
 
     #[inline(always)]
     fn deref(&self) -> &Words {
-        &self.words
+        &self.0
     }
 }
 
-impl Drop for Mapping {
+impl Drop for Histograms {
     fn drop(&mut self) {
-        self.total.fetch_sub(size_of_val(&*self.words), Relaxed);
+        HISTOGRAMS.fetch_sub(size_of_val(&*self.0), Relaxed);
     }
 }

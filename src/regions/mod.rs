@@ -4,6 +4,8 @@
 //! |---|---|
 //! | `pause` | entering and leaving a region, for Rust and for C |
 //! | `fast` | all that runs on each call; its page explains how a call is counted |
+//! | `process_wide` | counting all threads during a call |
+//! | `other_threads` | noticing that other threads work during a call that does not count them |
 //! | `thread` | opening a thread's counters at its first region, and closing them at its end |
 //! | `registry` | the list of all threads, and the settings that `builder` chooses |
 //! | `distribution`, `summary`, `paths`, `results` | from the recorded calls to a [`Report`] |
@@ -14,9 +16,11 @@ mod builder;
 mod distribution;
 mod fast;
 mod memory;
+mod other_threads;
 mod output;
 mod paths;
 mod pause;
+mod process_wide;
 mod registry;
 mod results;
 mod summary;
@@ -28,8 +32,8 @@ use rawpmc_model::Error;
 use rawpmc_read::sys::stay_in_this_branch;
 
 pub use self::builder::RegionsBuilder;
-use self::fast::CallId;
 pub use self::fast::thread_slot::Resume;
+use self::fast::{CallId, Copies};
 pub use self::pause::{Pause, note_mistake, refuse_to_leave};
 use self::results::Results;
 use crate::report::Report;
@@ -45,8 +49,10 @@ pub struct Region {
 /// Enters the region `name`, inside whichever is open on this thread, until the guard is dropped.
 ///
 /// A thread opens its counters at its first region. After a region's first call, entering and
-/// leaving it takes no lock or allocation. It takes a system call only to read software events or energy,
-/// and the few times that its statistics need more memory.
+/// leaving it takes no lock or allocation. A short call takes a system call only to read software events or
+/// energy, and the few times that its statistics need more memory.
+///
+/// It counts this thread alone. For work that other threads share, see [`process_region`].
 ///
 /// ```
 /// let mut data = vec![3, 1, 2];
@@ -83,6 +89,33 @@ pub fn region_start(name: &str) {
     pause::enter(name.as_bytes(), empty_region);
 }
 
+/// Enters the region `name`, and counts all threads of the process until the guard is dropped: those that exist
+/// already, such as a pool's, and those that start meanwhile.
+///
+/// It nests among this thread's regions as any other does. Each end takes system calls, so it suits a whole
+/// parallel phase.
+///
+/// ```
+/// let _region = rawpmc::process_region("solve");
+/// std::thread::scope(|scope| {
+///     for _ in 0..3 {
+///         scope.spawn(|| (0..1000).sum::<u32>());
+///     }
+/// });
+/// ```
+#[inline(always)]
+pub fn process_region(name: &str) -> Region {
+    stay_in_this_branch();
+    Region { call: pause::enter_process_wide(name.as_bytes(), empty_region), _thread: PhantomData }
+}
+
+/// Enters the region `name` as [`process_region`] does, until this thread calls [`region_stop`].
+#[inline(always)]
+pub fn process_region_start(name: &str) {
+    stay_in_this_branch();
+    pause::enter_process_wide(name.as_bytes(), empty_region);
+}
+
 /// Leaves the region `name`.
 ///
 /// # Errors
@@ -116,7 +149,7 @@ pub fn work(unit: &str, amount: u64) {
 ///
 /// With several threads, it has each region's sum over them, and then each thread's own.
 pub fn regions_report() -> Report {
-    Report(Results::now().report())
+    Report(Results::now(Copies::All).report())
 }
 
 /// Forgets every call that has ended, on all threads. Open regions stay open.

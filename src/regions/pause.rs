@@ -8,8 +8,8 @@
 use rawpmc_model::Result;
 
 use super::fast::thread_slot::{self, Borrowed, Resume, SlotRef};
-use super::fast::{CallId, EmptyRegion, Recorder, dispatch, not_open};
-use super::{registry, thread};
+use super::fast::{CallId, EmptyRegion, Form, Recorder, dispatch, not_open};
+use super::{process_wide, registry, thread};
 
 /// Proof that the counters were read at the end of a stretch. One of its methods, or [`note_mistake`], must
 /// be called at once, to begin the next stretch.
@@ -32,6 +32,12 @@ impl Pause {
         dispatch::enter(self.0, move || thread::begin_once(empty_region), name)
     }
 
+    /// Does the same for a region that counts all threads of the process.
+    #[inline(always)]
+    pub fn enter_process_wide(self, name: &[u8], empty_region: EmptyRegion) -> (CallId, Resume) {
+        dispatch::enter_cold(self.0, move || thread::begin_once(empty_region), name, Form::ProcessWide)
+    }
+
     /// Leaves the innermost region if it is called `name`. After `None`, [`refuse_to_leave`] must follow.
     #[inline(always)]
     pub fn leave_named(self, name: &[u8]) -> Option<Resume> {
@@ -42,14 +48,16 @@ impl Pause {
     #[inline(never)]
     pub fn declare(self, unit: &[u8], amount: u64) -> Resume {
         let Some(mut recorder) = self.0.borrow() else {
-            if !thread::has_begun() {
+            // A thread that has begun and has no recorder is inside the library, or has stopped recording.
+            if !thread::has_begun() && !process_wide::declare(unit, amount) {
                 registry::note_stray_work();
             }
             return Resume::NOTHING;
         };
+        let is_in_process_call = process_wide::declare(unit, amount);
         if recorder.has_open_call() {
             recorder.guarded(|recorder| recorder.declare(unit, amount));
-        } else {
+        } else if !is_in_process_call {
             registry::note_stray_work();
         }
         recorder.resume_unless_stopped()
@@ -59,6 +67,14 @@ impl Pause {
 #[inline(always)]
 pub(super) fn enter(name: &[u8], empty_region: EmptyRegion) -> CallId {
     let (call, resume) = Pause(thread_slot::pause()).enter(name, empty_region);
+    // SAFETY: `resume` was made on the line above.
+    unsafe { resume.begin_stretch() };
+    call
+}
+
+#[inline(always)]
+pub(super) fn enter_process_wide(name: &[u8], empty_region: EmptyRegion) -> CallId {
+    let (call, resume) = Pause(thread_slot::pause()).enter_process_wide(name, empty_region);
     // SAFETY: `resume` was made on the line above.
     unsafe { resume.begin_stretch() };
     call

@@ -6,14 +6,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rawpmc_linux::options::Options;
 
-use super::fast::{Entries, Stop, ThreadLog, reset_all};
+use super::fast::{Copies, Entries, Stop, ThreadLog, reset_all};
 use super::summary::Layout;
 
 /// Finished threads beyond this many are added up, so that a thread per request does not use up memory.
 const MOST_FINISHED: usize = 256;
 const LATER_THREADS: &str = "later threads";
-/// About how much memory one region needs while a report is made and written.
-pub(super) const BYTES_PER_REGION: usize = 16 << 10;
 
 /// Whether work was declared outside all regions. A loop may do that, so noting it takes no lock.
 static HAS_STRAY_WORK: AtomicBool = AtomicBool::new(false);
@@ -47,6 +45,8 @@ pub(super) struct Thread {
     /// Threads are numbered from 1, in the order of their first regions.
     pub number: usize,
     pub name: String,
+    /// Whether it stands for many threads that have finished.
+    pub is_sum: bool,
     pub cpu: Option<usize>,
     pub layout: Arc<Layout>,
     pub log: Arc<ThreadLog>,
@@ -87,21 +87,22 @@ pub(super) fn lock() -> MutexGuard<'static, Registry> {
 }
 
 impl Registry {
-    /// Takes a thread off the list of those that run, and copies its calls, which then take far less memory.
+    /// Takes a thread off the list of those that run, and frees the memory that only recording needs.
     pub fn finish(&mut self, number: usize) {
         let Some(thread) = self.running.remove(&number) else { return };
         if self.finished.len() < MOST_FINISHED {
-            thread.log.entries().copy_calls();
+            thread.log.entries().copy_calls(Copies::Large);
             return self.finished.push(thread);
         }
         let is_alike = |&at: &usize| self.finished[at].layout.is_like(&thread.layout);
         let at = (MOST_FINISHED..self.finished.len()).find(is_alike).unwrap_or_else(|| {
-            self.finished.push(Thread { name: LATER_THREADS.into(), log: Arc::default(), ..thread.clone() });
+            let (name, log) = (LATER_THREADS.into(), Arc::default());
+            self.finished.push(Thread { name, is_sum: true, log, ..thread.clone() });
             self.finished.len() - 1
         });
         let sum = &mut self.finished[at];
         sum.cpu = sum.cpu.filter(|_| sum.cpu == thread.cpu);
-        sum.log.entries().add(&thread.log.entries());
+        sum.log.entries().add(&thread.log.entries(), &thread.name);
     }
 
     /// Starts afresh in a forked child, which has none of its parent's threads.
@@ -116,9 +117,9 @@ impl Registry {
     }
 
     /// All threads in the order of their first regions, each with its log as it is now.
-    pub fn snapshot(&self) -> Vec<(Thread, Entries)> {
+    pub fn snapshot(&self, copies: Copies) -> Vec<(Thread, Entries)> {
         let mut threads = Vec::from_iter(self.threads().map(|it| (it.clone(), it.log.entries().clone())));
-        threads.iter_mut().for_each(|(_, entries)| entries.copy_calls());
+        threads.iter_mut().for_each(|(_, entries)| entries.copy_calls(copies));
         threads.sort_by_key(|(thread, _)| thread.number);
         threads
     }

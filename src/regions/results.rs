@@ -6,14 +6,15 @@ use rawpmc_model::Ring;
 use rawpmc_model::report::combine::{add_new, common};
 use rawpmc_model::report::{Backend, Region, Report, Scope};
 
-use super::fast::Entries;
-use super::paths::Paths;
+use super::fast::{Copies, Entries};
+use super::other_threads;
+use super::paths::{Location, Paths};
 use super::registry::{self, Thread};
 use super::summary::{Layout, Summary};
 
 pub(super) struct Results {
     /// The report, but for its regions.
-    head: Report,
+    pub head: Report,
     /// The threads that have results, each with its log.
     threads: Vec<(Thread, Entries)>,
     /// What the report calls each of these threads.
@@ -23,6 +24,10 @@ pub(super) struct Results {
     paths: Paths,
     /// Thread by thread.
     parts: Vec<Part>,
+    /// The indices of `parts`, sum by sum, and within a sum thread by thread.
+    by_sum: Vec<usize>,
+    /// The paths of the sums that have parts from several threads.
+    teams: BTreeSet<usize>,
 }
 
 /// One thread's calls of one region.
@@ -31,23 +36,29 @@ struct Part {
     thread: usize,
     /// The region, in that thread's log.
     node: usize,
-    /// The region, in [`Results::paths`].
+    /// The path that the region has on that thread, and the path of its sum.
     path: usize,
+    sum: usize,
+    is_process_wide: bool,
 }
 
 impl Results {
     /// The calls that have ended so far.
-    pub fn now() -> Self {
+    pub fn now(copies: Copies) -> Self {
         let registry = registry::lock();
-        let (all, mut notes) = (registry.snapshot(), Vec::from_iter(registry.notes()));
+        let (all, mut notes) = (registry.snapshot(copies), Vec::from_iter(registry.notes()));
         drop(registry);
         let first = all.first().map(|(thread, _)| thread.layout.clone());
         let (mut threads, mut paths, mut parts) = (Vec::new(), Paths::default(), Vec::new());
+        all.iter().for_each(|(thread, entries)| paths.add_log(entries, if thread.is_sum { 2 } else { 1 }));
         for (thread, entries) in all {
             add_new(&mut notes, entries.all_notes().chain(thread.layout.report.notes.iter().cloned()));
-            let nodes = paths.add_thread(&entries).into_iter().enumerate().skip(1);
-            let (before, nodes) = (parts.len(), nodes.filter(|&(node, _)| entries.summary(node).is_some()));
-            parts.extend(nodes.map(|(node, path)| Part { thread: threads.len(), node, path }));
+            let before = parts.len();
+            for (node, Location { path, sum, .. }) in paths.locate(&entries).into_iter().enumerate().skip(1) {
+                let is_process_wide = entries.summary(node).map(|summary| summary.is_process_wide());
+                let part = |is_process_wide| Part { thread: threads.len(), node, path, sum, is_process_wide };
+                parts.extend(is_process_wide.map(part));
+            }
             if parts.len() > before {
                 threads.push((thread, entries));
             }
@@ -60,7 +71,13 @@ impl Results {
         let labels = labels(&threads, &is_alike, &mut head);
         layouts().for_each(|layout| keep_common_formulas(&mut head, layout));
         add_new(&mut head.notes, notes);
-        Self { head, threads, labels, is_alike, paths, parts }
+        let mut by_sum = Vec::from_iter(0..parts.len());
+        by_sum.sort_by_key(|&at| parts[at].sum);
+        let mut results =
+            Self { head, threads, labels, is_alike, paths, parts, by_sum, teams: BTreeSet::new() };
+        results.teams =
+            results.sums().filter(|parts| results.is_team(parts)).map(|parts| parts[0].sum).collect();
+        results
     }
 
     pub fn report(&self) -> Report {
@@ -68,28 +85,60 @@ impl Results {
     }
 
     /// The sum of each region and then, if there are several threads, the parts of each thread.
-    fn regions(&self) -> impl Iterator<Item = Region> {
-        let mut by_path = Vec::from_iter(&self.parts);
-        by_path.sort_by_key(|part| part.path);
-        let sums = Vec::from_iter(by_path.chunk_by(|one, next| one.path == next.path).map(Vec::from));
-        let sums = sums.into_iter().filter(|parts| parts.iter().all(|part| self.is_alike[part.thread]));
+    pub fn regions(&self) -> impl Iterator<Item = Region> {
         let has_parts = self.threads.len() > 1;
-        let scope = if has_parts { Scope::SumOfThreads } else { Scope::Whole };
-        let own = |part: &Part| self.region(&[part], Scope::Thread(self.labels[part.thread].clone()));
-        let parts = self.parts.iter().filter(move |_| has_parts).map(own);
-        sums.map(move |parts| self.region(&parts, scope.clone())).chain(parts)
+        let sum = move |parts: Vec<&Part>| {
+            let region = self.region(&parts, parts[0].sum);
+            match region.scope {
+                Scope::Process => Region { cpu: None, ..region },
+                _ => Region { scope: if has_parts { Scope::SumOfThreads } else { Scope::Whole }, ..region },
+            }
+        };
+        let own = |part: &Part| Region {
+            scope: Scope::Thread(self.labels[part.thread].clone()),
+            ..self.region(&[part], part.path)
+        };
+        // A process-wide call is no part of its thread's work. It is listed there only if it has no sum.
+        let is_listed =
+            move |part: &&Part| has_parts && !(part.is_process_wide && self.is_alike[part.thread]);
+        let sums = self.sums().filter(|parts| parts.iter().all(|part| self.is_alike[part.thread]));
+        sums.map(sum).chain(self.parts.iter().filter(is_listed).map(own))
     }
 
-    /// The sum of `parts`, which have the same path.
-    fn region(&self, parts: &[&Part], scope: Scope) -> Region {
+    /// The parts of each sum. Process-wide calls include the work of single threads, and so take its place.
+    fn sums(&self) -> impl Iterator<Item = Vec<&Part>> {
+        self.by_sum.chunk_by(|&one, &next| self.parts[one].sum == self.parts[next].sum).map(|indices| {
+            let parts = || indices.iter().map(|&at| &self.parts[at]);
+            let is_process_wide = parts().any(|part| part.is_process_wide);
+            parts().filter(|part| part.is_process_wide == is_process_wide).collect()
+        })
+    }
+
+    fn is_team(&self, parts: &[&Part]) -> bool {
+        let is_another = |part: &&Part| part.thread != parts[0].thread || self.threads[part.thread].0.is_sum;
+        !parts[0].is_process_wide && parts.iter().any(is_another)
+    }
+
+    /// The region at `path` that adds up `parts`, which are all of one sum.
+    fn region(&self, parts: &[&Part], path: usize) -> Region {
         let mut sum = Summary::default();
-        parts
-            .iter()
-            .filter_map(|part| self.threads[part.thread].1.summary(part.node))
-            .for_each(|it| sum.add(&it));
-        let (name, parents) = self.paths.names(parts[0].path);
+        for parts in parts.chunk_by(|one, next| one.thread == next.thread) {
+            let (thread, mut own) = (parts[0].thread, Summary::default());
+            parts
+                .iter()
+                .filter_map(|part| self.threads[thread].1.summary(part.node))
+                .for_each(|it| own.add(&it));
+            sum.add(&own.of_thread(&self.labels[thread]));
+        }
+        let (name, parents) = self.paths.names(path);
         let cpu = common(parts.iter().map(|part| &self.threads[part.thread].0.cpu));
-        Region { name, parents, scope, cpu, ..sum.to_region(&self.threads[parts[0].thread].0.layout) }
+        let mut region =
+            Region { name, parents, cpu, ..sum.to_region(&self.threads[parts[0].thread].0.layout) };
+        // In a team's region, the work of the other threads is in the sum.
+        if !self.paths.outwards(parts[0].sum).any(|path| self.teams.contains(&path)) {
+            other_threads::mark(&mut region, sum.others_time);
+        }
+        region
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rawpmc_model::names::declared;
 use rawpmc_model::report::combine::add_new;
-use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Value, Verdict};
+use rawpmc_model::report::{Across, Backend, Region, Report, Scope, TIME, TSC, Value, Verdict};
 use rawpmc_model::{Absent, Code, Event};
 use rawpmc_read::sys::tsc::nanoseconds;
 
@@ -65,6 +65,8 @@ pub(super) struct Lane {
     /// Whether some call has no count.
     pub missing: bool,
     pub samples: Vec<u64>,
+    /// How its total is spread over threads. It is `None` until [`Summary::of_thread`] has named one.
+    pub threads: Option<Box<Across>>,
 }
 
 impl Lane {
@@ -74,6 +76,8 @@ impl Lane {
         self.estimated |= other.estimated;
         self.missing |= other.missing;
         self.samples.extend(&other.samples);
+        let threads = self.threads.take().into_iter().chain(other.threads.clone());
+        self.threads = threads.reduce(|ours, theirs| Box::new(ours.join(*theirs)));
     }
 
     /// `is_polluted` says that a context switch adds other tasks' work to this lane's counts.
@@ -86,6 +90,7 @@ impl Lane {
             total: all.total,
             uncorrected: all.uncorrected,
             estimated: self.estimated,
+            across_threads: self.threads.clone().filter(|threads| threads.results > 1),
             ..Value::default()
         };
         let has_enough = self.undisturbed.count >= self.switched.count.max(ENOUGH_CALLS);
@@ -133,6 +138,8 @@ pub(super) struct Summary {
     pub region: Region,
     pub lanes: Vec<Lane>,
     pub work: Work,
+    /// The nanoseconds of CPU time that other threads are known to have used during the calls.
+    pub others_time: u64,
 }
 
 impl Summary {
@@ -147,8 +154,30 @@ impl Summary {
         self.region.reasons.iter().any(|reason| reason.code == Code::LeftOpen)
     }
 
-    /// Adds the calls of a thread with the same layout.
+    pub fn is_process_wide(&self) -> bool {
+        self.region.scope == Scope::Process
+    }
+
+    /// The same calls, as all that the thread `name` adds to a sum. A sum of threads stays as it is.
+    pub fn of_thread(mut self, name: &str) -> Self {
+        if !self.is_process_wide() {
+            for lane in self.lanes.iter_mut().filter(|lane| lane.undisturbed.count + lane.switched.count > 0)
+            {
+                let total = lane.undisturbed.total.saturating_add(lane.switched.total);
+                lane.threads.get_or_insert_with(|| Box::new(Across::of(name, total)));
+            }
+        }
+        self
+    }
+
+    /// Adds the calls of a thread with the same layout. Process-wide calls include those of single threads, so
+    /// where there are both, only they are kept.
     pub fn add(&mut self, other: &Self) {
+        match (self.is_process_wide(), other.is_process_wide()) {
+            (true, false) => return,
+            (false, true) => return self.clone_from(other),
+            _ => {}
+        }
         add_new(&mut self.region.reasons, other.region.reasons.clone());
         if other.region.calls == 0 {
             return;
@@ -163,6 +192,7 @@ impl Summary {
         for (unit, amounts) in &other.work {
             self.work.entry(Arc::clone(unit)).or_default().add(amounts);
         }
+        self.others_time = self.others_time.saturating_add(other.others_time);
         let (region, other) = (&mut self.region, &other.region);
         region.calls += other.calls;
         region.verdicts = region.verdicts.iter().chain(other.verdicts.iter()).collect();
@@ -201,6 +231,8 @@ impl Summary {
                     region.values.push(Value { ring: Some(event.ring), ..value });
                     continue;
                 }
+                // The reason of a process-wide call says why a count is missing.
+                Some(_) if self.is_process_wide() => self.region.reasons.first().cloned().unwrap_or_default(),
                 Some(_) => {
                     Code::NoCounter.because("it had no counter in some calls").with_cure("fewer events")
                 }
@@ -237,6 +269,10 @@ fn in_nanoseconds(ticks: &Value) -> Value {
         quartiles: ticks.quartiles.map(both),
         median_bounds: ticks.median_bounds.map(both),
         samples: ticks.samples.iter().copied().map(nanoseconds).collect(),
+        across_threads: ticks
+            .across_threads
+            .clone()
+            .map(|it| Box::new(Across { min: nanoseconds(it.min), max: nanoseconds(it.max), ..*it })),
         ..ticks.clone()
     }
 }

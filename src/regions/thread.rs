@@ -16,10 +16,11 @@ use rawpmc_model::Error;
 use rawpmc_model::report::Backend;
 
 use super::fast::{CallId, EmptyRegion, OpenCalls, Recorder, Stop, calibrate, thread_slot};
-use super::memory;
+use super::other_threads::OtherThreads;
 use super::output::{self, Output};
 use super::registry::{self, Registry, Settings, Thread};
 use super::summary::Layout;
+use super::{memory, process_wide};
 use crate::metrics::{self, Metrics, NeedsEvents, OwnWork};
 use crate::sys::hooks;
 
@@ -80,13 +81,13 @@ fn begin(empty_region: EmptyRegion) -> Result<(), Stop> {
     }
     hooks::at_thread_end(|| _ = catch_unwind(end));
     settings.options.pin = TAKEN_CPU.get();
-    let (metrics, cpu, mut sensors, name) = {
+    let (metrics, opened_with, cpu, mut sensors, name) = {
         let _turn = ONE_AT_A_TIME.lock();
-        let Some(metrics) = open(&settings.options) else { return Ok(()) };
+        let Some((metrics, opened_with)) = open(&settings.options) else { return Ok(()) };
         let cpu = metrics.cpu().filter(|_| metrics.backend() == Backend::Raw);
-        (metrics, cpu, sensors(&settings.options, cpu), own_name())
+        (metrics, opened_with, cpu, sensors(&settings.options, cpu), own_name())
     };
-    let mut recorder = calibrate(Recorder::new(metrics, LAST_CALL.get()), empty_region)?;
+    let mut recorder = calibrate(Recorder::new(metrics, opened_with, LAST_CALL.get()), empty_region)?;
     if let Some((sensors, time)) = sensors.as_mut().zip(settings.options.energy_options.idle_baseline) {
         sensors.measure_idle(time);
     }
@@ -94,16 +95,19 @@ fn begin(empty_region: EmptyRegion) -> Result<(), Stop> {
     if settings.options.pin.is_none() && !settings.cpus.is_empty() {
         recorder.log.add_note("there were more threads than CPUs were given, so some were not pinned");
     }
-    register(&recorder, name, cpu.or(settings.options.pin));
+    register(&mut recorder, name, cpu.or(settings.options.pin));
     thread_slot::replace(Some(recorder));
     Ok(())
 }
 
-/// Opens what was asked for. If that fails, it says why, and opens the `clock` back end.
-fn open(options: &Options) -> Option<Metrics> {
+/// Opens what was asked for. If that fails, it says why, and opens the `clock` back end. The counters come with
+/// the options that they were opened with.
+fn open(options: &Options) -> Option<(Metrics, Options)> {
     // Energy is read around whole calls, and not around each stretch.
-    let open =
-        |options: Options| Metrics::open(&Options { energy: Some(false), ..options }, &metrics::empty_region);
+    let open = |options: Options| {
+        let options = Options { energy: Some(false), ..options };
+        Metrics::open(&options, &metrics::empty_region).map(|metrics| (metrics, options))
+    };
     let clock = || open(Options { backend: Some(Backend::Clock), ..Options::default() });
     let asked = options.clone().with_environment().and_then(open);
     let asked =
@@ -136,14 +140,15 @@ fn sensors(options: &Options, raw_cpu: Option<usize>) -> Option<Sensors> {
     is_wanted.then(|| Sensors::open(&SensorRequest { cpu: sched_getcpu().ok(), ..SensorRequest::MACHINE }))
 }
 
-fn register(recorder: &Recorder, name: Option<String>, cpu: Option<usize>) {
+fn register(recorder: &mut Recorder, name: Option<String>, cpu: Option<usize>) {
     let mut registry = registry::lock();
+    recorder.other_threads = OtherThreads::among(registry.running.len());
     registry.threads_seen += 1;
     let number = registry.threads_seen;
     let name = name.unwrap_or_else(|| format!("thread {number}"));
     let (layout, log) = (Arc::new(Layout::of(&recorder.metrics)), Arc::clone(&recorder.log));
     log.entries().open_calls = OpenCalls::Running(recorder.stack_address());
-    registry.running.insert(number, Thread { number, name, cpu, layout, log });
+    registry.running.insert(number, Thread { number, name, is_sum: false, cpu, layout, log });
     NUMBER.set(number);
 }
 
@@ -171,7 +176,7 @@ fn end() {
         LAST_CALL.set(recorder.last_call);
         recorder.log.entries().open_calls = OpenCalls::Innermost(recorder.innermost());
         // With no memory for a copy, the results stay where they are.
-        if memory::is_available(LEAST_BYTES + registry::BYTES_PER_REGION * recorder.log.region_count()) {
+        if memory::is_available(LEAST_BYTES + memory::BYTES_PER_REGION * recorder.log.region_count()) {
             for name in recorder.open_names().map(String::from_utf8_lossy) {
                 recorder.log.add_note(&format!(
                     "region `{name}` was still open when its thread ended, so that call is not counted"
@@ -208,6 +213,7 @@ extern "C" fn after_fork_in_child() {
         mem::forget(recorder);
     }
     HAS_BEGUN.set(false);
+    process_wide::forget_calls();
     if let Some(mut registry) = HELD_FOR_FORK.with(|held| held.take()) {
         registry.forget_threads();
     }

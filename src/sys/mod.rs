@@ -12,4 +12,6 @@ pub(crate) mod opaque;
 pub(crate) mod pair;
 pub(crate) mod probe;
 #[cfg(feature = "regions")]
+pub(crate) mod threads;
+#[cfg(feature = "regions")]
 pub(crate) mod words;

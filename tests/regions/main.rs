@@ -3,6 +3,7 @@
 #![cfg(feature = "regions")]
 
 mod benchmarks;
+mod parallel;
 mod process;
 #[path = "../support/mod.rs"]
 mod support;

@@ -78,4 +78,6 @@ fn hundreds_of_short_threads_are_added_up_and_lose_no_call() {
     }
     (0..300).for_each(|_| thread::spawn(|| drop(region("request"))).join().unwrap());
     assert_eq!((found("request").calls(), found("request [later threads]").calls()), (300, 44));
+    let json: serde_json::Value = serde_json::from_str(&regions_report().to_json()).unwrap();
+    assert_eq!(json["regions"][0]["values"]["tsc"]["across_threads"]["results"], 300);
 }

@@ -66,6 +66,7 @@ RAWPMC_API rawpmc_status rawpmc_metrics_report(const rawpmc_metrics *metrics, co
     return rawpmc_regions_report(report);
 }
 RAWPMC_API rawpmc_status rawpmc_region_start(const char *name) { return RAWPMC_OK; }
+RAWPMC_API rawpmc_status rawpmc_process_region_start(const char *name) { return RAWPMC_OK; }
 RAWPMC_API rawpmc_status rawpmc_region_stop(const char *name) { return RAWPMC_OK; }
 RAWPMC_API rawpmc_status rawpmc_work(const char *unit, uint64_t amount) { return RAWPMC_OK; }
 RAWPMC_API rawpmc_status rawpmc_regions_configure_with(const rawpmc_options *options, size_t options_size,
@@ -102,6 +103,10 @@ RAWPMC_API rawpmc_status rawpmc_report_get(const rawpmc_report *report, const ch
 RAWPMC_API rawpmc_status rawpmc_report_metric(const rawpmc_report *report, const char *region,
                                               const char *name, double *value) {
     return rawpmc_no_value(value);
+}
+RAWPMC_API rawpmc_status rawpmc_report_imbalance(const rawpmc_report *report, const char *region,
+                                                 const char *name, double *imbalance) {
+    return rawpmc_no_value(imbalance);
 }
 RAWPMC_API rawpmc_status rawpmc_report_joules(const rawpmc_report *report, const char *region,
                                               const char *domain, double *joules) {

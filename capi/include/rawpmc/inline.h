@@ -7,6 +7,8 @@
 #ifdef RAWPMC_DISABLE
 #include "disabled.h"
 #define rawpmc_region_start_with(name, empty_regions) ((void)(empty_regions), rawpmc_region_start(name))
+#define rawpmc_process_region_start_with(name, empty_regions)                                                \
+    ((void)(empty_regions), rawpmc_process_region_start(name))
 #define rawpmc_region_stop_kept(name) rawpmc_region_stop(*(name))
 #else
 // A call through these pointers skips the PLT. `used` keeps the compiler from making it a direct call again.
@@ -32,6 +34,8 @@ typedef struct rawpmc_pause rawpmc_pause;
 RAWPMC_API rawpmc_pause *rawpmc_region_pause(void);
 RAWPMC_API rawpmc_status rawpmc_region_enter(rawpmc_pause *paused, void (*empty_regions)(bool nested),
                                              const char *name, size_t length);
+RAWPMC_API rawpmc_status rawpmc_process_region_enter(rawpmc_pause *paused, void (*empty_regions)(bool nested),
+                                                     const char *name);
 RAWPMC_API rawpmc_status rawpmc_region_leave(rawpmc_pause *paused, const char *name, size_t length);
 
 // The length of a literal, which spares the library a strlen; otherwise SIZE_MAX.
@@ -51,6 +55,12 @@ static RAWPMC_INLINE rawpmc_status rawpmc_region_start_with(const char *name, vo
     return rawpmc_region_enter(paused, empty_regions, name, rawpmc_known_length(name));
 }
 
+static RAWPMC_INLINE rawpmc_status rawpmc_process_region_start_with(const char *name,
+                                                                    void (*empty_regions)(bool)) {
+    rawpmc_stay_in_this_branch();
+    return rawpmc_process_region_enter(rawpmc_region_pause(), empty_regions, name);
+}
+
 // It takes the address of the name, so that loading it from a C++ guard comes after the pause, uncounted.
 static RAWPMC_INLINE rawpmc_status rawpmc_region_stop_kept(const char *const *name) {
     rawpmc_pause *paused = rawpmc_region_pause();
@@ -64,6 +74,7 @@ static RAWPMC_INLINE rawpmc_status rawpmc_region_stop_inline(const char *name) {
 }
 
 #define rawpmc_region_start(name) rawpmc_region_start_with(name, rawpmc_empty_named_regions)
+#define rawpmc_process_region_start(name) rawpmc_process_region_start_with(name, rawpmc_empty_named_regions)
 #define rawpmc_region_stop(name) rawpmc_region_stop_inline(name)
 #endif
 

@@ -75,6 +75,7 @@ static void null_handles_are_refused(void) {
     FAILS(rawpmc_metrics_print(NULL, stdout), RAWPMC_INVALID_INPUT, "null");
     FAILS(rawpmc_report_save(NULL, "none.json"), RAWPMC_INVALID_INPUT, "null");
     FAILS(rawpmc_region_start(NULL), RAWPMC_INVALID_INPUT, "null");
+    FAILS(rawpmc_process_region_start(NULL), RAWPMC_INVALID_INPUT, "null");
     FAILS(rawpmc_region_stop(NULL), RAWPMC_INVALID_INPUT, "null");
     CHECK(strstr(rawpmc_metrics_energy_caveat(NULL, "package"), "null"));
     CHECK(rawpmc_metrics_verdict(NULL) == RAWPMC_INVALID && strstr(rawpmc_metrics_reason(NULL), "null"));
@@ -164,6 +165,7 @@ static void named_regions_nest_and_add_up(void) {
     CHECK(times[RAWPMC_P99] <= times[RAWPMC_MAX] && times[RAWPMC_MAX] < times[RAWPMC_TOTAL]);
     FAILS(rawpmc_report_get(report, "nap", "time", RAWPMC_TOTAL, &count), RAWPMC_ABSENT, "no region `nap`");
     FAILS(rawpmc_report_metric(report, inner, "ipc", &value), RAWPMC_ABSENT, "ipc");
+    FAILS(rawpmc_report_imbalance(report, inner, "time", &value), RAWPMC_ABSENT, "several threads");
     FAILS(rawpmc_report_joules(report, inner, "dram", &value), RAWPMC_ABSENT, "dram");
     FAILS(rawpmc_report_print(report, 3, stdout), RAWPMC_INVALID_INPUT, "rawpmc_format");
     CHECK(strstr(rawpmc_report_text(report, RAWPMC_JSON), "\"samples\""));
@@ -174,6 +176,8 @@ static void named_regions_nest_and_add_up(void) {
     rawpmc_regions_reset();
     // The functions themselves, as a binding calls them.
     (rawpmc_region_start)("last");
+    (rawpmc_process_region_start)("all");
+    (rawpmc_region_stop)("all");
     (rawpmc_region_stop)("last");
 }
 

@@ -1,6 +1,7 @@
 // rawpmc.hpp, on the clock back end.
 
 #include <sstream>
+#include <thread>
 
 #include <rawpmc.hpp>
 
@@ -42,8 +43,26 @@ static void guards_end_their_regions_when_an_exception_passes() {
     CHECK(status_thrown_by([&] { report.save("missing/report.json"); }) == RAWPMC_IO_ERROR);
 }
 
+static void a_team_has_a_sum_inside_a_region_of_all_threads() {
+    const auto work = [] {
+        RAWPMC_REGION("work");
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    };
+    {
+        RAWPMC_PROCESS_REGION("solve");
+        std::thread worker(work);
+        work();
+        worker.join();
+    }
+    const rawpmc::Report report = rawpmc::regions_report();
+    CHECK(report.calls("solve").value() == 1 && report.calls("work").value() == 2);
+    CHECK(report.imbalance("work", "time").value() >= 1 && !report.imbalance("solve", "time"));
+    CHECK(report.text().find("solve: 1 call, all threads") != std::string::npos);
+}
+
 int main() {
     guards_end_their_regions_when_an_exception_passes();
+    a_team_has_a_sum_inside_a_region_of_all_threads();
     CHECK(status_thrown_by([] { rawpmc::Metrics(rawpmc::Options().pin(8191)).start(); }) ==
           RAWPMC_UNAVAILABLE);
 }

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -100,6 +101,13 @@ int main(int argc, char **argv) {
     } else if (!strcmp(way, "names")) {
         names(atoi(argv[2]), atoi(argv[3]));
         CHECK(malloc(8 << 20) != NULL);
+    } else if (!strcmp(way, "peak")) {
+        // The parent prints the most memory that the child had, in KiB, with its saving at exit.
+        struct rusage usage;
+        if (fork() == 0)
+            names(atoi(argv[2]), 1);
+        else if (wait3(NULL, 0, &usage) > 0)
+            printf("%ld", usage.ru_maxrss);
     } else if (!strcmp(way, "all-memory")) {
         calls("work", 1);
         for (size_t size = 1 << 30; size >= 4096; size /= 2)

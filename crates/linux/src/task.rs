@@ -45,8 +45,8 @@ pub fn parent(process: Pid) -> Option<Pid> {
 fn stat_field(path: String, number: usize) -> Option<u64> {
     // The second field is the name, which is in brackets and may hold any byte.
     let stat = fs::read(path).ok()?;
-    let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-    after_name.split_whitespace().nth(number - 3)?.parse().ok()
+    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
+    str::from_utf8(after_name.split(|&byte| byte == b' ').nth(number - 2)?).ok()?.parse().ok()
 }
 
 /// Whether `thread` belongs to this process.

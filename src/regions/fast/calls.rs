@@ -6,10 +6,11 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rawpmc_linux::energy::Totals;
 use rawpmc_model::Reason;
-use rawpmc_model::report::{VERDICTS, Verdict};
+use rawpmc_model::report::{Scope, VERDICTS, Verdict};
 
 use super::series::{Series, add_one};
 use crate::regions::distribution::Distribution;
+use crate::regions::memory::RoomForReport;
 use crate::regions::summary::{Lane, Summary, Work};
 use crate::sys::pair::Pair;
 
@@ -51,6 +52,15 @@ impl Quality {
     }
 }
 
+/// Whose work a region counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// That of the thread which enters it.
+    OneThread,
+    /// That of all threads of the process.
+    ProcessWide,
+}
+
 /// What is kept only on request, since it takes a lock.
 #[derive(Default)]
 pub(super) struct OptIn {
@@ -61,11 +71,12 @@ pub(super) struct OptIn {
 }
 
 pub(super) struct Calls {
+    pub form: Form,
     epoch: AtomicU64,
     /// The rows of clean and unchecked calls.
     undisturbed: Series,
-    /// The rows of switched calls. It is made at the first one, and holds `None` if memory was short then.
-    switched: OnceLock<Option<Series>>,
+    /// The rows of switched calls.
+    switched: Series,
     /// How many calls had these two verdicts.
     unchecked: AtomicU64,
     invalid: AtomicU64,
@@ -73,23 +84,33 @@ pub(super) struct Calls {
     reasons: AtomicU64,
     estimated: AtomicU64,
     missing: AtomicU64,
-    opt_in: Mutex<OptIn>,
+    /// The nanoseconds of CPU time that other threads are known to have used during the calls.
+    others_time: AtomicU64,
+    opt_in: OnceLock<Box<Mutex<OptIn>>>,
+    _room: RoomForReport,
 }
 
 impl Calls {
-    /// `None` if memory is short.
-    pub fn new(pairs: usize) -> Option<Self> {
-        Some(Self {
+    pub fn new(pairs: usize, form: Form) -> Self {
+        Self {
+            form,
             epoch: EPOCH.load(Relaxed).into(),
-            undisturbed: Series::new(pairs)?,
-            switched: OnceLock::new(),
+            undisturbed: Series::new(pairs),
+            switched: Series::without_first_rows(pairs),
             unchecked: 0.into(),
             invalid: 0.into(),
             reasons: 0.into(),
             estimated: 0.into(),
             missing: 0.into(),
-            opt_in: Mutex::default(),
-        })
+            others_time: 0.into(),
+            opt_in: OnceLock::new(),
+            _room: RoomForReport::new(),
+        }
+    }
+
+    /// Whether a [`Summary`] of the calls would take less memory than they do.
+    pub fn is_large(&self) -> bool {
+        self.undisturbed.has_blocks() || self.switched.has_blocks()
     }
 
     /// The fast path for a clean call, whose counts are `row`. It returns false, with nothing changed, if the
@@ -114,11 +135,8 @@ impl Calls {
         }
         mark(&self.estimated, quality.estimated);
         mark(&self.missing, quality.missing);
-        let series = match quality.verdict {
-            Verdict::Switched => self.switched.get_or_init(|| Series::new(row.len())).as_ref(),
-            _ => Some(&self.undisturbed),
-        };
-        let is_stored = series.is_some_and(|series| series.push(row, baseline));
+        let series = if quality.verdict == Verdict::Switched { &self.switched } else { &self.undisturbed };
+        let is_stored = series.push(row, baseline);
         if is_stored && quality.verdict == Verdict::Unchecked {
             fence(Release);
             add_one(&self.unchecked);
@@ -126,8 +144,17 @@ impl Calls {
         is_stored
     }
 
+    /// Adds the CPU time that other threads used during the call that was added last.
+    pub fn add_others_time(&self, nanoseconds: u64) {
+        self.others_time.store(self.others_time.load(Relaxed).saturating_add(nanoseconds), Relaxed);
+    }
+
     pub fn opt_in(&self) -> MutexGuard<'_, OptIn> {
-        self.opt_in.lock().unwrap_or_else(PoisonError::into_inner)
+        self.opt_in.get_or_init(Box::default).lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn existing_opt_in(&self) -> Option<MutexGuard<'_, OptIn>> {
+        self.opt_in.get().map(|_| self.opt_in())
     }
 
     #[inline(always)]
@@ -139,19 +166,22 @@ impl Calls {
     fn clear(&self) {
         let epoch = EPOCH.load(Relaxed);
         self.undisturbed.clear();
-        self.switched.get().into_iter().flatten().for_each(Series::clear);
-        for word in [&self.unchecked, &self.invalid, &self.reasons, &self.estimated, &self.missing] {
+        self.switched.clear();
+        for word in
+            [&self.unchecked, &self.invalid, &self.reasons, &self.estimated, &self.missing, &self.others_time]
+        {
             word.store(0, Relaxed);
         }
-        let mut opt_in = self.opt_in();
-        opt_in.samples = Vec::new();
-        opt_in.work.clear();
-        opt_in.energy.iter_mut().for_each(Totals::clear);
+        if let Some(mut opt_in) = self.existing_opt_in() {
+            opt_in.samples = Vec::new();
+            opt_in.work.clear();
+            opt_in.energy.iter_mut().for_each(Totals::clear);
+        }
         self.epoch.store(epoch, Release);
     }
 
-    /// A copy of the calls so far. The caller must keep [`reset_all`] from running meanwhile. `reasons` are
-    /// those in the thread's log.
+    /// A copy of the calls so far. If [`reset_all`] runs meanwhile, it may lack some. `reasons` are those in the
+    /// thread's log.
     pub fn summary(&self, baseline: &[u64], reasons: &[Reason]) -> Summary {
         let is_current = self.epoch.load(Acquire) == EPOCH.load(Relaxed);
         if is_current { self.summary_in_any_epoch(baseline, reasons) } else { Summary::default() }
@@ -160,17 +190,20 @@ impl Calls {
     /// The same, even after a reset. Only the thread that records the calls may use it.
     pub fn summary_in_any_epoch(&self, baseline: &[u64], reasons: &[Reason]) -> Summary {
         let mut summary = Summary::default();
-        let opt_in = self.opt_in();
+        let opt_in = self.existing_opt_in();
         let unchecked = self.unchecked.load(Acquire);
-        let switched = match self.switched.get() {
-            Some(Some(series)) => series.read(baseline),
-            _ => Some(vec![Distribution::default(); baseline.len()]),
-        };
-        let Some((undisturbed, switched)) = self.undisturbed.read(baseline).zip(switched) else {
+        let Some((undisturbed, switched)) = self.undisturbed.read(baseline).zip(self.switched.read(baseline))
+        else {
             return Summary::unreadable();
         };
-        let calls =
-            [undisturbed[0].count - unchecked, switched[0].count, unchecked, self.invalid.load(Relaxed)];
+        let calls = [
+            undisturbed[0].count.saturating_sub(unchecked),
+            switched[0].count,
+            unchecked,
+            self.invalid.load(Relaxed),
+        ];
+        summary.others_time = self.others_time.load(Relaxed);
+        summary.region.scope = if self.form == Form::ProcessWide { Scope::Process } else { Scope::Whole };
         summary.region.calls = calls.iter().sum();
         summary.region.verdicts = VERDICTS.into_iter().zip(calls).collect();
         let has = |word: &AtomicU64, bit: usize| bit < 64 && word.load(Relaxed) >> bit & 1 == 1;
@@ -178,12 +211,12 @@ impl Calls {
         summary.region.reasons = reasons.map(|(_, reason)| reason.clone()).collect();
         for (index, (undisturbed, switched)) in undisturbed.into_iter().zip(switched).enumerate() {
             let (estimated, missing) = (has(&self.estimated, index), has(&self.missing, index));
-            let mut lane = Lane { undisturbed, switched, estimated, missing, samples: Vec::new() };
-            opt_in.refine(&mut lane, index, baseline[index]);
+            let mut lane = Lane { undisturbed, switched, estimated, missing, ..Lane::default() };
+            opt_in.iter().for_each(|opt_in| opt_in.refine(&mut lane, index, baseline[index]));
             summary.lanes.push(lane);
         }
-        summary.work.clone_from(&opt_in.work);
-        if let Some(totals) = &opt_in.energy {
+        summary.work = opt_in.as_ref().map(|opt_in| opt_in.work.clone()).unwrap_or_default();
+        if let Some(totals) = opt_in.as_ref().and_then(|opt_in| opt_in.energy.as_ref()) {
             (summary.region.energy, summary.region.unavailable) = totals.figures();
         }
         summary

@@ -2,25 +2,53 @@
 
 use std::mem::discriminant;
 
-use rawpmc_model::Code;
 use rawpmc_model::report::Verdict;
+use rawpmc_model::{Code, Reason};
 
 use super::calls::Quality;
 use super::log::ThreadLog;
 use crate::metrics::{Condition, Metrics};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(super) enum Cause {
     Sample(Condition),
+    /// What the counters of all threads said of a process-wide call.
+    Process(Verdict, Reason),
     TooLarge,
     OutOfOrder,
+    BothForms,
 }
 
 impl Cause {
-    fn is_same_kind(self, other: Self) -> bool {
+    fn is_same_kind(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Sample(own), Self::Sample(other)) => own.is_same_kind(other),
-            _ => discriminant(&self) == discriminant(&other),
+            (Self::Sample(own), Self::Sample(other)) => own.is_same_kind(*other),
+            (Self::Process(_, own), Self::Process(_, other)) => own.code == other.code,
+            _ => discriminant(self) == discriminant(other),
+        }
+    }
+
+    fn verdict(&self) -> Verdict {
+        match self {
+            Self::Sample(condition) => condition.verdict(),
+            Self::Process(verdict, _) => *verdict,
+            _ => Verdict::Invalid,
+        }
+    }
+
+    fn reason(&self, metrics: &Metrics) -> Reason {
+        match self {
+            Self::Sample(condition) => metrics.reason_for(*condition).unwrap_or_default(),
+            Self::Process(_, reason) => reason.clone(),
+            Self::TooLarge => Code::MayHaveWrapped
+                .because("a count of one call reached the limit of 2^52")
+                .with_cure("shorter regions"),
+            Self::OutOfOrder => Code::Invalid
+                .because("the region around it ended first")
+                .with_cure("drop guards innermost first"),
+            Self::BothForms => Code::Invalid
+                .because("it was entered both as a process-wide region and as one of a single thread")
+                .with_cure("a name for each"),
         }
     }
 }
@@ -45,22 +73,13 @@ impl Causes {
 
     /// The quality of a call that `cause` disturbed. The first cause of each kind is added to the log.
     pub fn quality(&mut self, cause: Cause, metrics: &Metrics, log: &ThreadLog) -> Quality {
-        let condition = if let Cause::Sample(condition) = cause { Some(condition) } else { None };
-        let index = self.0.iter().position(|known| known.is_same_kind(cause)).unwrap_or_else(|| {
-            let reason = match cause {
-                Cause::Sample(condition) => metrics.reason_for(condition).unwrap_or_default(),
-                Cause::TooLarge => Code::MayHaveWrapped
-                    .because("a count of one call reached the limit of 2^52")
-                    .with_cure("shorter regions"),
-                Cause::OutOfOrder => Code::Invalid
-                    .because("the region around it ended first")
-                    .with_cure("drop guards innermost first"),
-            };
+        let verdict = cause.verdict();
+        let index = self.0.iter().position(|known| known.is_same_kind(&cause)).unwrap_or_else(|| {
+            let reason = cause.reason(metrics);
             log.entries().reasons.push(reason);
             self.0.push(cause);
             self.0.len() - 1
         });
-        let verdict = condition.map_or(Verdict::Invalid, Condition::verdict);
         Quality { verdict, reasons: 1 << index, ..Quality::CLEAN }
     }
 }

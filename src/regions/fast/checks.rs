@@ -13,9 +13,9 @@ use crate::sys::pair::Pair;
 
 /// The most counters that the fast form handles.
 pub(super) const MOST_FAST: usize = 12;
-/// On `perf`, a count must be below 2^this. That is at most half the range of the narrowest counter, so a
-/// wrap cannot pass for a count.
-const PERF_BITS: u32 = 31;
+/// The ticks of a stretch must be below 2^this, which is about 10 ms. So a short region that turns long comes to
+/// the notice of `other_threads`. On `perf` each count must be below it too, so that a wrap cannot pass for a count.
+const STRETCH_BITS: u32 = 25;
 /// A window is a range of 2^this values of a counter.
 const WINDOW_BITS: u32 = 36;
 /// No counter is in the window that starts here.
@@ -63,9 +63,6 @@ impl FastChecks {
     #[inline(always)]
     pub fn counts<const N: usize, const PERF: bool>(&self, metrics: &Metrics) -> Option<Counts> {
         let (start, end) = metrics.reader.readings();
-        if start.refusal().is_some() || end.refusal().is_some() {
-            return None;
-        }
         if PERF { perf_row::<N>(start, end) } else { self.raw_row::<N>(start, end) }
     }
 
@@ -78,7 +75,7 @@ impl FastChecks {
         Some(Self {
             generation: checks.generation,
             // The limit is low enough that a difference which has wrapped below 0 fails the test of its rate.
-            overlong: checks.overlong.min(u64::MAX >> ANY_RATE_BITS >> 1),
+            overlong: checks.overlong.min(1 << STRETCH_BITS),
             sentinels: [first, last],
             counters,
             ..Self::NONE
@@ -104,6 +101,9 @@ impl FastChecks {
     /// The counts on `raw`, if they are certainly clean. `N` is the number of counters.
     #[inline(always)]
     fn raw_row<const N: usize>(&self, start: &Reading, end: &Reading) -> Option<Counts> {
+        if is_refused(start, end) {
+            return None;
+        }
         let ticks = end.tsc.wrapping_sub(start.tsc);
         if end.token != self.generation.wrapping_add(start.token) || ticks > self.overlong {
             return None;
@@ -127,11 +127,16 @@ impl FastChecks {
 /// The counts on `perf`, if its pages did not change. Their offsets are then the same at both ends.
 #[inline(always)]
 fn perf_row<const N: usize>(start: &Reading, end: &Reading) -> Option<Counts> {
-    if start.token != end.token || start.place != end.place {
+    if start.token != end.token || start.place != end.place || is_refused(start, end) {
         return None;
     }
     let (row, all) = differences::<N>(start, end);
-    ((all | end.tsc.wrapping_sub(start.tsc)) >> PERF_BITS == 0).then_some(row)
+    ((all | end.tsc.wrapping_sub(start.tsc)) >> STRETCH_BITS == 0).then_some(row)
+}
+
+#[inline(always)]
+fn is_refused(start: &Reading, end: &Reading) -> bool {
+    start.refusal().is_some() || end.refusal().is_some()
 }
 
 /// The row, and the bitwise OR of the counts. A counter that has wrapped sets the highest bit.
@@ -190,7 +195,8 @@ mod tests {
     #[test]
     fn what_the_fast_checks_pass_the_full_checks_call_clean() {
         let steps = uniform3(prop_oneof![4 => 0..4_u64, 1 => near_an_edge()]);
-        let ticks = prop_oneof![0..100_u64, near_an_edge()];
+        let ticks =
+            prop_oneof![0..100_u64, (1_u64 << STRETCH_BITS) - 3..(1 << STRETCH_BITS) + 3, near_an_edge()];
         let cases = (uniform3(near_an_edge()), steps, ticks, 0..2_u64);
         let (checks, mut runner) = (Checks::new(1, GENERATION, &[48; 3], 0b10), TestRunner::deterministic());
         let mut passed = 0;

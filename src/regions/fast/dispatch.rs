@@ -3,9 +3,9 @@
 //! Each function hands on to the next with a tail call, so that the fast ones save no registers. A name
 //! is passed as its parts, since those fit in registers.
 
-use super::CallId;
 use super::names::{Name, SHORT, ends};
 use super::thread_slot::{Borrowed, Resume, SlotRef};
+use super::{CallId, Form};
 
 /// Enters the region `name`. If the thread has no recorder, `begin_thread` is called to give it one.
 #[inline(always)]
@@ -25,7 +25,9 @@ fn enter_recent<const LONG: bool>(
     head: u64,
     tail: u64,
 ) -> (CallId, Resume) {
-    let Some(mut recorder) = slot.borrow() else { return enter_first(slot, begin_thread, bytes) };
+    let Some(mut recorder) = slot.borrow() else {
+        return enter_cold(slot, begin_thread, bytes, Form::OneThread);
+    };
     match recorder.enter_recent(Name { bytes, head, tail, may_be_long: LONG }) {
         Some(call) => (call, recorder.resume()),
         None => enter_fast::<LONG>(recorder, bytes, head, tail),
@@ -41,21 +43,23 @@ fn enter_fast<const LONG: bool>(
 ) -> (CallId, Resume) {
     match recorder.enter_fast(Name { bytes, head, tail, may_be_long: LONG }) {
         Some(call) => (call, recorder.resume()),
-        None => enter_general(recorder, bytes),
+        None => enter_general(recorder, bytes, Form::OneThread),
     }
 }
 
 #[inline(never)]
-fn enter_general(mut recorder: Borrowed, name: &[u8]) -> (CallId, Resume) {
-    let call = recorder.guarded(|recorder| recorder.enter(Name::new(name)));
+fn enter_general(mut recorder: Borrowed, name: &[u8], form: Form) -> (CallId, Resume) {
+    let call = recorder.guarded(|recorder| recorder.enter(Name::new(name), form));
     (call.unwrap_or(CallId::UNRECORDED), recorder.resume_unless_stopped())
 }
 
+/// Enters a thread's first region, or a process-wide one.
 #[cold]
 #[inline(never)]
-fn enter_first(slot: SlotRef, begin_thread: impl FnOnce(), name: &[u8]) -> (CallId, Resume) {
+pub fn enter_cold(slot: SlotRef, begin_thread: impl FnOnce(), name: &[u8], form: Form) -> (CallId, Resume) {
     begin_thread();
-    slot.borrow().map_or((CallId::UNRECORDED, Resume::NOTHING), |recorder| enter_general(recorder, name))
+    slot.borrow()
+        .map_or((CallId::UNRECORDED, Resume::NOTHING), |recorder| enter_general(recorder, name, form))
 }
 
 #[inline(never)]

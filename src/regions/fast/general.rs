@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use rawpmc_model::report::Verdict;
 
-use super::calls::{Calls, Quality};
+use super::calls::{Calls, Form, Quality};
 use super::causes::Cause;
 use super::log::{Stop, Stored};
 use super::names::Name;
-use super::{CallId, DEEPEST, Recorder, add, add_inner, is_in_range};
+use super::{CallId, DEEPEST, Recorder, ZEROS, add_inner, add_sample, is_in_range};
 use crate::metrics::Condition;
-use crate::regions::memory;
+use crate::regions::process_wide::ProcessCall;
+use crate::regions::{memory, other_threads};
 use crate::sys::pair::Pair;
 
 impl Recorder {
-    pub(super) fn enter(&mut self, name: Name<'_>) -> CallId {
+    pub(super) fn enter(&mut self, name: Name<'_>, form: Form) -> CallId {
         if self.depth > 0 {
             self.add_stretch();
         }
@@ -22,25 +23,49 @@ impl Recorder {
             return self.enter_too_deep();
         }
         let parent = self.frames[self.depth].node;
-        let Some(node) = self.names.find(parent, name).or_else(|| self.add_region(parent, name)) else {
+        let Some(node) = self.names.find_any(parent, name).or_else(|| self.add_region(parent, name, form))
+        else {
             self.stop = Some(Stop::NoMemory);
             return CallId::UNRECORDED;
         };
         let call = self.open(self.depth + 1, node);
+        if form == Form::ProcessWide || self.names.nodes[node].is_diverted() {
+            self.begin_diverted(form);
+        }
         if let Some((sensors, _)) = &mut self.sensors {
             sensors.read(&mut self.frames[self.depth].energy);
         }
         call
     }
 
+    /// Takes the readings at the start of the innermost call, whose region is diverted.
+    #[cold]
+    fn begin_diverted(&mut self, form: Form) {
+        let frame = &mut self.frames[self.depth];
+        // Together, these two keep the fast form from leaving the call.
+        self.last_call.0 += 1;
+        frame.quality.is_plain = false;
+        if form != self.names.nodes[frame.node].calls.form {
+            frame.quality = self.causes.quality(Cause::BothForms, &self.metrics, &self.log);
+        } else if form == Form::ProcessWide {
+            frame.process = Some(ProcessCall::start(&self.options));
+        } else if let Some(other_threads) = &mut self.other_threads {
+            frame.checkpoint = other_threads.at_start();
+        }
+    }
+
     /// Makes the node of a region at its first call. Returns `None` if memory is short.
     #[cold]
-    fn add_region(&mut self, parent: usize, name: Name<'_>) -> Option<usize> {
-        let calls = Calls::new(self.pairs).map(Arc::new)?;
-        calls.opt_in().energy = self.sensors.as_ref().map(|(sensors, _)| sensors.totals());
+    fn add_region(&mut self, parent: usize, name: Name<'_>, form: Form) -> Option<usize> {
+        memory::has_room_for(0).then_some(())?;
+        let calls = Arc::new(Calls::new(self.pairs, form));
+        if let Some((sensors, _)) = &self.sensors {
+            calls.opt_in().energy = Some(sensors.totals());
+        }
         let node = self.names.insert(parent, name, Arc::clone(&calls));
-        let place = (parent, Arc::clone(&self.names.nodes[node].name));
-        self.log.entries().regions.insert(place, Stored::Recorded(calls));
+        // A region counts as long until a call shows otherwise.
+        self.names.set_diverted(node, form == Form::ProcessWide || self.other_threads.is_some());
+        self.log.entries().regions.insert((parent, name.bytes.into()), Stored::Recorded(calls));
         Some(node)
     }
 
@@ -62,23 +87,69 @@ impl Recorder {
             let quality = self.causes.quality(Cause::Sample(sample.condition), &self.metrics, &self.log);
             frame.quality.add(Quality { estimated: sample.estimated, missing: sample.missing, ..quality });
         }
-        let (pairs, odd) = sample.counts[..self.metrics.slot_count].as_chunks();
-        for (sum, &pair) in frame.sum.iter_mut().zip(pairs) {
-            *sum = sum.wrapping_add(Pair::new(pair));
-        }
-        let last = odd.first().map_or([sample.ticks, 0], |&count| [count, sample.ticks]);
-        add(&mut frame.sum[pairs.len()..], &[Pair::new(last)]);
+        add_sample(&mut frame.sum, sample, self.metrics.slot_count);
     }
 
     /// Records the innermost region's call, and adds it to the region around it.
     pub(super) fn close(&mut self) {
         let (around, frame) = self.frames.split_at_mut(self.depth);
-        let (frame, baseline) = (&mut frame[0], &self.baseline[..self.pairs]);
-        let (row, calls) = (&mut frame.sum[..self.pairs], &self.names.nodes[frame.node].calls);
+        let frame = &mut frame[0];
         if self.depth > 1 {
-            add_inner(&mut around[self.depth - 1].sum, row, &self.nesting_cost);
+            add_inner(&mut around[self.depth - 1].sum, &frame.sum[..self.pairs], &self.nesting_cost);
             around[self.depth - 1].quality.add(frame.quality);
         }
+        let mut process = frame.process.take();
+        if let Some(call) = &mut process {
+            let doubt = call.end(&self.metrics, &mut self.sample);
+            let cause = doubt.map(|(verdict, reason)| Cause::Process(verdict, reason));
+            let quality =
+                cause.map_or(Quality::CLEAN, |it| self.causes.quality(it, &self.metrics, &self.log));
+            frame.quality = Quality {
+                estimated: self.sample.estimated,
+                missing: self.sample.missing,
+                is_plain: false,
+                ..quality
+            };
+            frame.sum = ZEROS;
+            add_sample(&mut frame.sum, &self.sample, self.metrics.slot_count);
+        }
+        let others_time = self.others_time();
+        self.record(others_time);
+        let frame = &mut self.frames[self.depth];
+        if !frame.quality.is_plain {
+            let calls = Some(&*self.names.nodes[frame.node].calls)
+                .filter(|_| frame.quality.verdict != Verdict::Invalid);
+            self.work.close(self.depth, calls.filter(|_| process.is_none()));
+            // A process-wide call has the work of all threads, as it has their counts.
+            if let Some((calls, call)) = calls.zip(process) {
+                call.declared()
+                    .for_each(|(unit, amount)| calls.opt_in().work.entry(unit).or_default().push(amount));
+            }
+        }
+        frame.sum[..self.pairs].fill(Pair::ZERO);
+        frame.quality = Quality::CLEAN;
+        self.depth -= 1;
+    }
+
+    /// The CPU time that other threads used during the innermost call, if that was long. The region is diverted
+    /// for as long as its calls are.
+    fn others_time(&mut self) -> u64 {
+        let (frame, slots) = (&mut self.frames[self.depth], self.metrics.slot_count);
+        let node = &self.names.nodes[frame.node];
+        let ticks = at_least_zero(frame.sum[slots / 2].lanes()[slots % 2]);
+        let (was_diverted, is_long) = (node.is_diverted(), ticks >= other_threads::LONG_CALL);
+        if node.calls.form == Form::ProcessWide || self.other_threads.is_none() || !(was_diverted || is_long)
+        {
+            return 0;
+        }
+        self.names.set_diverted(frame.node, is_long);
+        if is_long { frame.checkpoint.advance((!was_diverted).then_some(ticks)) } else { 0 }
+    }
+
+    /// Stores the innermost call with those of its region.
+    fn record(&mut self, others_time: u64) {
+        let (frame, baseline) = (&mut self.frames[self.depth], &self.baseline[..self.pairs]);
+        let (row, calls) = (&mut frame.sum[..self.pairs], &self.names.nodes[frame.node].calls);
         if !is_in_range(row) {
             // Subtracting the cost of inner regions can take a small count below 0.
             row.iter_mut().for_each(|pair| *pair = Pair::new(pair.lanes().map(at_least_zero)));
@@ -89,7 +160,11 @@ impl Recorder {
         if !calls.add(row, baseline, frame.quality) {
             self.stop = Some(Stop::NoMemory);
         }
-        if self.keeps_samples && frame.quality.verdict != Verdict::Invalid {
+        if frame.quality.verdict == Verdict::Invalid {
+            return;
+        }
+        calls.add_others_time(others_time);
+        if self.keeps_samples {
             let samples = &mut calls.opt_in().samples;
             // The list is about to double, and the report holds several copies of it, one of them as text.
             let needed = || 16 * samples.len() * size_of_val(row);
@@ -100,18 +175,10 @@ impl Recorder {
                 self.log.add_note("memory ran short, so some regions have no samples; try: ulimit -v");
             }
         }
-        if let Some((sensors, end)) =
-            self.sensors.as_mut().filter(|_| frame.quality.verdict != Verdict::Invalid)
-        {
+        if let Some((sensors, end)) = &mut self.sensors {
             sensors.read(end);
             calls.opt_in().energy.iter_mut().for_each(|totals| totals.add(&frame.energy, end));
         }
-        if !frame.quality.is_plain {
-            self.work.close(self.depth, (frame.quality.verdict != Verdict::Invalid).then_some(calls));
-        }
-        row.fill(Pair::ZERO);
-        frame.quality = Quality::CLEAN;
-        self.depth -= 1;
     }
 }
 

@@ -63,6 +63,15 @@ pub(super) enum Stored {
     Copied(Arc<Summary>),
 }
 
+/// Of which regions the calls are copied.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Copies {
+    /// Nothing that their thread does later changes the result.
+    All,
+    /// This takes the least memory, since a region with a call or two is smaller than its copy.
+    Large,
+}
+
 impl ThreadLog {
     pub fn entries(&self) -> MutexGuard<'_, Entries> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -86,10 +95,16 @@ impl Entries {
         self.regions.keys()
     }
 
-    /// Replaces the calls that were recorded with copies.
-    pub fn copy_calls(&mut self) {
+    pub fn has(&self, place: &Place) -> bool {
+        self.regions.contains_key(place)
+    }
+
+    /// Replaces calls that were recorded with copies.
+    pub fn copy_calls(&mut self, which: Copies) {
         for stored in self.regions.values_mut() {
-            if let Stored::Recorded(calls) = stored {
+            if let Stored::Recorded(calls) = stored
+                && (which == Copies::All || calls.is_large())
+            {
                 *stored = Stored::Copied(Arc::new(calls.summary(&self.baseline, &self.reasons)));
             }
         }
@@ -114,8 +129,8 @@ impl Entries {
         self.stop.map(|stop| stop.reason().into()).into_iter().chain(self.notes.iter().cloned())
     }
 
-    /// Adds the calls and notes of a finished thread to a log that holds only such sums.
-    pub fn add(&mut self, other: &Self) {
+    /// Adds the calls and notes of the finished thread `thread` to a log that holds only such sums.
+    pub fn add(&mut self, other: &Self, thread: &str) {
         // For each node of `other`, the node here.
         let mut nodes = vec![TOP];
         for (parent, name) in other.places() {
@@ -123,7 +138,7 @@ impl Entries {
             nodes.push(entry.index() + 1);
             let ours = entry.or_insert_with(|| Stored::Copied(Arc::default()));
             if let (Stored::Copied(ours), Some(theirs)) = (ours, other.summary(nodes.len() - 1)) {
-                Arc::make_mut(ours).add(&theirs);
+                Arc::make_mut(ours).add(&theirs.of_thread(thread));
             }
         }
         add_new(&mut self.notes, other.all_notes());

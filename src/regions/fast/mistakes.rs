@@ -60,6 +60,7 @@ impl Recorder {
         while self.depth > depth {
             let cut_short = self.causes.quality(Cause::OutOfOrder, &self.metrics, &self.log);
             self.frames[self.depth].quality.add(cut_short);
+            self.frames[self.depth].process = None;
             self.close();
         }
         self.frames[depth].quality = quality;

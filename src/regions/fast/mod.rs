@@ -23,12 +23,16 @@
 //! finds the region, `calls` and `series` store the row, and `log` shows them to other threads.
 //! `open_calls` finds the calls that never end, at no cost to those that do. `work` keeps what calls declare.
 //!
+//! A region is *diverted* if its calls take system calls: it is process-wide, or so long that it is worth asking
+//! whether other threads work meanwhile. The fast form neither enters nor leaves such a region.
+//!
 //! # Invariants
 //!
 //! 1. **A stretch holds the same instructions of ours at every call site**, so `calibration` can measure
 //!    and subtract them. Nothing may be computed before the first reading or after the second.
 //! 2. **The fast form does what the general form would, or nothing.** Where it returns `None` it has
-//!    changed nothing. It does not allocate, lock or panic.
+//!    changed nothing. It does not allocate, lock or panic. It only fails to divert a region whose calls grow
+//!    somewhat longer, until one of them takes the general form.
 //! 3. **`checks` passes only what `Metrics::take_sample` calls clean.** It may refuse a clean stretch.
 //! 4. **The recorder is out of its slot during an update.** So a region that an allocator or a signal
 //!    handler enters meanwhile finds no recorder, and is not recorded.
@@ -60,13 +64,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use rawpmc_linux::energy::{Reading, Sensors};
+use rawpmc_linux::options::Options;
 
 pub(super) use self::calibration::{EmptyRegion, calibrate};
 use self::calls::Quality;
-pub(super) use self::calls::reset_all;
+pub(super) use self::calls::{Form, reset_all};
 use self::causes::Causes;
 use self::checks::FastChecks;
-pub(super) use self::log::{Entries, Place, Stop, ThreadLog};
+pub(super) use self::log::{Copies, Entries, Place, Stop, ThreadLog};
 pub(super) use self::mistakes::not_open;
 pub(super) use self::names::TOP;
 use self::names::{Names, Node};
@@ -74,6 +79,8 @@ pub(super) use self::open_calls::OpenCalls;
 use self::series::COUNT_BITS;
 use self::specialised::FastPath;
 use self::work::OpenWork;
+use super::other_threads::{Checkpoint, OtherThreads};
+use super::process_wide::ProcessCall;
 use crate::metrics::{MOST_EVENTS, Metrics, Sample};
 use crate::sys::pair::Pair;
 
@@ -106,16 +113,25 @@ struct Frame {
     quality: Quality,
     sum: Row,
     energy: Reading,
+    /// The last that was taken for any call at this depth.
+    checkpoint: Checkpoint,
+    process: Option<Box<ProcessCall>>,
 }
 
 /// One thread's counters, open calls and regions.
+#[repr(C)]
 pub(super) struct Recorder {
+    /// Frame 0 stands for no region, and the last frame for all that are too deep. They come first, which saves
+    /// an instruction in finding one.
+    frames: [Frame; DEEPEST + 2],
     pub metrics: Metrics,
+    /// What `metrics` was opened with. Process-wide regions count the same.
+    options: Options,
+    pub other_threads: Option<OtherThreads>,
     checks: FastChecks,
     fast_path: FastPath,
-    /// How many regions are open. Frame 0 stands for no region, and the last frame for all that are too deep.
+    /// How many regions are open.
     depth: usize,
-    frames: [Frame; DEEPEST + 2],
     /// How many of the open regions are too deep.
     too_deep: u64,
     has_been_too_deep: bool,
@@ -139,13 +155,15 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(metrics: Metrics, last_call: CallId) -> Box<Self> {
+    pub fn new(metrics: Metrics, options: Options, last_call: CallId) -> Box<Self> {
         const CLOSED: Frame = Frame {
             node: TOP,
             call: CallId::NONE,
             quality: Quality::CLEAN,
             sum: ZEROS,
             energy: Reading::EMPTY,
+            checkpoint: Checkpoint::NONE,
+            process: None,
         };
         let log = Arc::<ThreadLog>::default();
         let (checks, causes, names) = (FastChecks::of(&metrics), Causes::new(&metrics, &log), Names::new());
@@ -174,6 +192,8 @@ impl Recorder {
                 stop: None,
                 log,
                 metrics,
+                options,
+                other_threads: None,
             },
         )
     }
@@ -232,6 +252,16 @@ fn add_inner(outer: &mut [Pair], inner: &[Pair], nesting_cost: &[Pair]) {
     for ((outer, inner), &nesting_cost) in outer.iter_mut().zip(inner).zip(nesting_cost) {
         *outer = outer.wrapping_add(inner.wrapping_sub(nesting_cost));
     }
+}
+
+/// Adds the counts of `slots` events, and then the ticks, to `sum`.
+fn add_sample(sum: &mut Row, sample: &Sample, slots: usize) {
+    let (pairs, odd) = sample.counts[..slots].as_chunks();
+    for (sum, &pair) in sum.iter_mut().zip(pairs) {
+        *sum = sum.wrapping_add(Pair::new(pair));
+    }
+    let last = odd.first().map_or([sample.ticks, 0], |&count| [count, sample.ticks]);
+    add(&mut sum[pairs.len()..], &[Pair::new(last)]);
 }
 
 #[inline(always)]

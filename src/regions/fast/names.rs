@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::calls::Calls;
+use super::calls::{Calls, Form};
 
 /// Up to this length, two words hold all of a name.
 pub(super) const SHORT: usize = 16;
@@ -60,6 +60,10 @@ fn middle(bytes: &[u8]) -> &[[u8; 8]] {
 /// The node that stands for no region, and is the parent of the outermost ones.
 pub const TOP: usize = 0;
 
+/// This bit is set in the `parent` of a diverted node. The fast form then fails to find the node, with no test
+/// of its own.
+const DIVERTED: usize = 1 << 63;
+
 /// A region in one place of the tree.
 #[repr(align(64))]
 pub(super) struct Node {
@@ -67,11 +71,16 @@ pub(super) struct Node {
     first: u64,
     head: u64,
     tail: u64,
-    pub name: Arc<[u8]>,
+    pub name: Box<[u8]>,
     pub calls: Arc<Calls>,
 }
 
 impl Node {
+    /// Whether only the general form may enter it.
+    pub fn is_diverted(&self) -> bool {
+        self.parent & DIVERTED != 0
+    }
+
     #[inline(always)]
     pub fn is_named(&self, name: Name<'_>) -> bool {
         self.head == name.head
@@ -109,6 +118,10 @@ struct Recent {
     node: usize,
 }
 
+impl Recent {
+    const NONE: Self = Self { head: 0, tail: 0, length: usize::MAX, node: TOP };
+}
+
 /// The nodes, and a hash table of them with linear probing, at most a quarter full. A look-up in the
 /// standard one would cost more than all the rest of a region's bookkeeping.
 pub(super) struct Names {
@@ -128,11 +141,10 @@ impl Names {
             first: 0,
             head: 0,
             tail: 1,
-            name: Arc::default(),
-            calls: Arc::new(Calls::new(0).expect("rows of no pairs take no memory")),
+            name: Box::default(),
+            calls: Arc::new(Calls::new(0, Form::OneThread)),
         };
-        let recent = [Recent { head: 0, tail: 0, length: usize::MAX, node: TOP }; 256];
-        Self { nodes: vec![top], slots: vec![TOP; 256], recent }
+        Self { nodes: vec![top], slots: vec![TOP; 256], recent: [Recent::NONE; 256] }
     }
 
     #[inline(always)]
@@ -150,13 +162,34 @@ impl Names {
         self.recent[(head >> 56) as usize] = Recent { head, tail, length: name.bytes.len(), node };
     }
 
+    /// Keeps the fast form from entering `node`, or allows it again.
+    pub fn set_diverted(&mut self, node: usize, is_diverted: bool) {
+        let node = &mut self.nodes[node];
+        node.parent &= !DIVERTED;
+        if is_diverted {
+            node.parent |= DIVERTED;
+            self.recent[(node.head >> 56) as usize] = Recent::NONE;
+        }
+    }
+
+    /// Finds a region that is not diverted.
     #[inline(always)]
     pub fn find(&self, parent: usize, name: Name<'_>) -> Option<usize> {
+        self.find_by(parent, name, |node| node.parent == parent)
+    }
+
+    /// Finds a region, whether it is diverted or not.
+    pub fn find_any(&self, parent: usize, name: Name<'_>) -> Option<usize> {
+        self.find_by(parent, name, |node| node.parent & !DIVERTED == parent)
+    }
+
+    #[inline(always)]
+    fn find_by(&self, parent: usize, name: Name<'_>, has_parent: impl Fn(&Node) -> bool) -> Option<usize> {
         let mut place = hash(parent, name.head);
         loop {
             let index = *self.slots.get(place & self.slots.len().wrapping_sub(1))?;
             let node = self.nodes.get(index)?;
-            if node.parent == parent && node.is_named(name) {
+            if has_parent(node) && node.is_named(name) {
                 return Some(index);
             } else if index == TOP {
                 return None;
@@ -182,7 +215,8 @@ impl Names {
             self.slots = vec![TOP; self.slots.len() * 2];
         }
         for (index, node) in self.nodes.iter().enumerate().skip(if is_crowded { 1 } else { new }) {
-            let mut places = (hash(node.parent, node.head)..).map(|place| place % self.slots.len());
+            let mut places =
+                (hash(node.parent & !DIVERTED, node.head)..).map(|place| place % self.slots.len());
             let free = places.find(|&place| self.slots[place] == TOP).expect("most slots are free");
             self.slots[free] = index;
         }
@@ -218,7 +252,7 @@ mod tests {
         for length in 0..50 {
             let (mut names, text) = (Names::new(), vec![b'a'; length]);
             let name = Name::new(&text);
-            let node = names.insert(TOP, name, Arc::new(Calls::new(0).unwrap()));
+            let node = names.insert(TOP, name, Arc::new(Calls::new(0, Form::OneThread)));
             assert_eq!((names.find(TOP, name), names.find(node, name)), (Some(node), None));
             for at in 0..length {
                 let mut other = text.clone();

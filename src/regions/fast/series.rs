@@ -5,7 +5,8 @@
 //!
 //! | Part | Holds |
 //! |---|---|
-//! | blocks | 128 rows each: the first pair of lanes of all of them, then the second, and so on |
+//! | first rows | the first two, on the heap, so that a region that is seldom called takes no page of its own |
+//! | blocks | 128 rows each: the first pair of lanes of all of them, then the second, and so on; mapped at the next row |
 //! | folds | a [`Fold`] for each pair of lanes |
 //! | histograms | one for each lane, with a page for each power of two; mapped at the first fold |
 //!
@@ -13,19 +14,21 @@
 //! sorted lists of the buckets in use, which is slower and gives the same figures.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, fence};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
 use crate::regions::distribution::{BUCKETS, Distribution, MANTISSA_DROPPED, OFFSET, middle_of};
-use crate::regions::memory::{self, Mapping};
+use crate::regions::memory::{self, Histograms};
 use crate::sys::pair::Pair;
+use crate::sys::words::Words;
 
 /// Counts must be below 2^this.
 pub(super) const COUNT_BITS: u32 = 52;
 /// The bits of 2^52 as an `f64`. With a count in its low bits, it is 2^52 plus the count.
 const BIAS: u64 = 0x4330_0000_0000_0000;
 
+const FIRST_ROWS: usize = 2;
 const BLOCK_ROWS: usize = 128;
 /// The words that one pair of lanes takes in a block.
 const STRIDE: usize = 2 * BLOCK_ROWS;
@@ -42,16 +45,20 @@ type Cell = [AtomicU64; 2];
 /// three, each count is first raised to at least the baseline, and has [`BIAS`] added.
 type Fold = [Cell; 4];
 
+#[derive(Default)]
 pub(super) struct Series {
+    /// Room for the first rows, one after the other, and how many of its cells are in use. They are never folded.
+    first_rows: Box<[Cell]>,
+    first_cells: AtomicUsize,
     /// The blocks and the folds.
-    words: Mapping,
+    words: OnceLock<Words>,
     /// Holds `None` if there was no room for them at the first fold.
-    histograms: OnceLock<Option<Mapping>>,
+    histograms: OnceLock<Option<Histograms>>,
     /// For each lane, the rows that were folded with no histogram.
     lists: Mutex<Vec<Distribution>>,
     pairs: usize,
-    /// The word at which the next row starts.
-    cursor: AtomicUsize,
+    /// The word at which the next row starts. With 32 bits, adding to it needs no check for overflow.
+    cursor: AtomicU32,
     /// How many rows are in the folds and histograms.
     folded: AtomicU64,
     /// The seqlock. It is odd while rows are being folded or discarded.
@@ -59,43 +66,58 @@ pub(super) struct Series {
 }
 
 impl Series {
-    /// `None` if memory is short.
-    pub fn new(pairs: usize) -> Option<Self> {
-        Some(Self {
-            words: Mapping::for_rows((EXACT_BLOCKS + 1) * pairs * STRIDE)?,
-            histograms: OnceLock::new(),
-            lists: Mutex::default(),
-            pairs,
-            cursor: 0.into(),
-            folded: 0.into(),
-            version: 0.into(),
-        })
+    pub fn new(pairs: usize) -> Self {
+        let first_rows = (0..FIRST_ROWS * pairs).map(|_| Cell::default()).collect();
+        Self { first_rows, ..Self::without_first_rows(pairs) }
+    }
+
+    /// A series that allocates nothing, and so maps its blocks for its first row.
+    pub fn without_first_rows(pairs: usize) -> Self {
+        Self { pairs, ..Self::default() }
+    }
+
+    pub fn has_blocks(&self) -> bool {
+        self.words.get().is_some()
     }
 
     /// Adds a row, or returns false if memory is short. `baseline` is what to subtract from each count,
     /// and must be the same in every call.
     #[must_use]
     pub fn push(&self, row: &[Pair], baseline: &[Pair]) -> bool {
-        let cursor = self.cursor.load(Relaxed);
+        if !self.has_blocks() {
+            let used = self.first_cells.load(Relaxed);
+            if let Some(cells) = self.first_rows.get(used..used + row.len()) {
+                row.iter().zip(cells).for_each(|(pair, cell)| pair.store(cell));
+                self.first_cells.store(used + row.len(), Release);
+                return true;
+            }
+            let Some(words) = memory::map((EXACT_BLOCKS + 1) * self.pairs * STRIDE) else { return false };
+            self.words.get_or_init(|| words);
+        }
+        let cursor = self.cursor.load(Relaxed) as usize;
         self.push_within_block(row)
             || self.store(cursor, row) && self.end_block(cursor / (self.pairs * STRIDE) + 1, baseline)
     }
 
-    /// Adds a row, or returns false if it would fill a block. [`push`](Self::push) must then add it.
+    /// Adds a row, or returns false if there is no block or it would fill one. [`push`](Self::push) must then add it.
     #[inline(always)]
     #[must_use]
     pub fn push_within_block(&self, row: &[Pair]) -> bool {
         let cursor = self.cursor.load(Relaxed);
-        let fits = !(cursor + 2).is_multiple_of(STRIDE) && self.store(cursor, row);
+        let next = cursor.wrapping_add(2);
+        let fits = !(next as usize).is_multiple_of(STRIDE) && self.store(cursor as usize, row);
         if fits {
-            self.cursor.store(cursor + 2, Release);
+            self.cursor.store(next, Release);
         }
         fits
     }
 
     #[inline(always)]
     fn store(&self, cursor: usize, row: &[Pair]) -> bool {
-        let Some(words) = self.words.get(cursor..cursor + row.len() * STRIDE) else { return false };
+        let Some(words) = self.words.get().and_then(|words| words.get(cursor..cursor + row.len() * STRIDE))
+        else {
+            return false;
+        };
         let ((twos, odd), (columns, last)) = (row.as_chunks(), words.as_chunks::<STRIDE>().0.as_chunks());
         for (&two, columns) in twos.iter().zip(columns) {
             Pair::store_two(two, columns);
@@ -111,10 +133,10 @@ impl Series {
     fn end_block(&self, blocks: usize, baseline: &[Pair]) -> bool {
         let folded = self.folded.load(Relaxed);
         if folded == 0 && blocks < EXACT_BLOCKS {
-            self.cursor.store(blocks * self.pairs * STRIDE, Release);
+            self.cursor.store((blocks * self.pairs * STRIDE).try_into().expect("a row is short"), Release);
             return true;
         }
-        let map = || Mapping::for_histograms((2 * self.pairs - 1) * BUCKETS + REACH);
+        let map = || Histograms::map((2 * self.pairs - 1) * BUCKETS + REACH);
         let Some(histograms) = self.histograms.get_or_init(map) else {
             return self.fold_into_lists(baseline);
         };
@@ -182,7 +204,8 @@ impl Series {
 
     pub fn clear(&self) {
         self.rewrite(|| {
-            self.words.clear();
+            self.first_cells.store(0, Relaxed);
+            self.words.get().into_iter().for_each(Words::clear);
             self.histograms.get().into_iter().flatten().for_each(|histograms| histograms.clear());
             self.lists().clear();
             self.folded.store(0, Relaxed);
@@ -221,12 +244,15 @@ impl Series {
 
     fn copy(&self) -> Option<Snapshot> {
         let version = self.version.load(Acquire);
-        let (folded, cursor) = (self.folded.load(Relaxed), self.cursor.load(Acquire));
+        let (folded, cursor) = (self.folded.load(Relaxed), self.cursor.load(Acquire) as usize);
         let stored = cursor / (self.pairs * STRIDE) * BLOCK_ROWS + cursor % STRIDE / 2;
         let folds = (0..self.pairs).filter(|_| folded > 0);
         let folds = folds.map(|pair| self.fold_of(pair).each_ref().map(Pair::load)).collect();
         let cell = |pair, row| Pair::load(&self.column(row / BLOCK_ROWS, pair)[row % BLOCK_ROWS]);
-        let rows = (0..self.pairs).map(|pair| (0..stored).map(|row| cell(pair, row)).collect()).collect();
+        let first_rows = &self.first_rows[..self.first_cells.load(Acquire)];
+        let first = |pair| first_rows.iter().skip(pair).step_by(self.pairs).map(Pair::load);
+        let rows_of = |pair| first(pair).chain((0..stored).map(|row| cell(pair, row))).collect();
+        let rows = (0..self.pairs).map(rows_of).collect();
         let lists = self.lists().clone();
         fence(Acquire);
         if version % 2 == 1 || self.version.load(Relaxed) != version {
@@ -248,7 +274,8 @@ impl Series {
 
     #[inline(always)]
     fn cells<const N: usize>(&self, word: usize) -> &[Cell; N] {
-        self.words[word..].as_chunks().0.first_chunk().expect("the layout has room")
+        let words = self.words.get().expect("there are rows in the blocks");
+        words[word..].as_chunks().0.first_chunk().expect("the layout has room")
     }
 }
 
@@ -305,7 +332,7 @@ mod tests {
             has_histograms: bool,
         ) {
             let counts: Vec<u64> = counts.iter().map(|&(count, shift)| count >> shift.max(least_shift)).collect();
-            let (series, baselines) = (Series::new(2).unwrap(), [Pair::ZERO, Pair::new([0, baseline])]);
+            let (series, baselines) = (Series::new(2), [Pair::ZERO, Pair::new([0, baseline])]);
             if !has_histograms {
                 series.histograms.get_or_init(|| None);
             }

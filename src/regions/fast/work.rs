@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use super::calls::Calls;
 use super::{DEEPEST, Recorder};
-
-/// How many units a thread may declare its work in.
-const MOST_UNITS: usize = 16;
+use crate::regions::process_wide::MOST_UNITS;
 
 pub(super) struct OpenWork {
     /// In lower case.

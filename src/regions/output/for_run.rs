@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 use std::{fs, process};
 
-use rawpmc_linux::machine::measured_here;
 use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::save::{expand_path, replace_file};
 use rawpmc_model::Result;
-use rawpmc_model::report::Report;
+
+use super::content::Saved;
+use crate::regions::results::Results;
 
 /// A symbolic link that tells `rawpmc run` that this process has regions which it has not saved yet.
 pub(super) struct UnsavedMarker {
@@ -31,14 +32,14 @@ impl UnsavedMarker {
     }
 }
 
-pub(super) fn save(report: &Report, pattern: &Path, marker: Option<&UnsavedMarker>) -> Result<()> {
+pub(super) fn save(results: &Results, pattern: &Path, marker: Option<&UnsavedMarker>) -> Result<()> {
     let (mut path, mut number) = (expand_path(pattern)?, process::id());
     // Ids repeat in a long build, and between PID namespaces.
     while path.exists() {
         number = number.wrapping_add(RunSettings::PID_LIMIT);
         path.set_file_name(format!("{number}.json"));
     }
-    replace_file(&path, &measured_here(report).to_json())?;
+    replace_file(&path, &Saved::json(results))?;
     if let Some(marker) = marker.filter(|marker| marker.process == process::id()) {
         let _ = fs::remove_file(&marker.link);
     }

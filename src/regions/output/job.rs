@@ -20,16 +20,16 @@ use std::{io, process, thread};
 use rawpmc_linux::machine::{RANK_VARIABLES, rank};
 use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::save::job_files::{EARLIER, OF_RANK, part, saved_on, tagged, tags};
-use rawpmc_linux::save::{
-    descriptor_named, expand_path, form_for, open_for_writing, replace_file, unwritable,
-};
+use rawpmc_linux::save::{descriptor_named, expand_path, open_for_writing, replace_file, unwritable};
 use rawpmc_linux::sys::{environment, files};
 use rawpmc_model::Result;
-use rawpmc_model::report::{Job, Machine, Report};
+use rawpmc_model::report::Job;
 
 use super::VARIABLE;
+use super::content::Saved;
 use super::process::Process;
 use crate::regions::registry;
+use crate::regions::results::Results;
 use crate::sys::hooks;
 
 const SIZE_VARIABLES: [&str; 4] =
@@ -115,10 +115,10 @@ impl Destination {
         }))
     }
 
-    pub fn save(&self, report: &Report) -> Result<()> {
+    pub fn save(&self, results: &Results) -> Result<()> {
         match self {
-            Self::Stream(path) => replace_file(path, &form_for(path)?(report)),
-            Self::File(file) => file.save(report),
+            Self::Stream(path) => replace_file(path, &Saved::for_path(results, path)?),
+            Self::File(file) => file.save(results),
         }
     }
 }
@@ -147,26 +147,24 @@ fn rank_is_set(process: &Process) -> bool {
 }
 
 impl JobFile {
-    fn save(&self, report: &Report) -> Result<()> {
-        let form = form_for(&self.named)?;
+    fn save(&self, results: &Results) -> Result<()> {
+        let mut saved = Saved::for_path(results, &self.named)?;
         let failed = |cause| unwritable(&self.own, cause);
         let is_new = !self.own.exists();
         let locked = lock(&self.own).map_err(failed)?;
         let is_taken = locked.metadata().is_ok_and(|file| file.len() > 0 && self.is_of_this_job(&file));
-        let job = Some(self.place_in_job(&locked, is_taken));
-        let mut report =
-            Report { machine: Some(Machine { job, ..rawpmc_linux::machine::current() }), ..report.clone() };
+        saved.head.machine.get_or_insert_default().job = Some(self.place_in_job(&locked, is_taken));
         if is_taken || self.is_common && ranks().is_some_and(|ranks| ranks > 1) {
             let name = Path::new(self.named.file_name().unwrap_or_default());
             let others = tagged(name, "*");
-            report.notes.push(format!(
+            saved.head.notes.push(format!(
                 "the job's processes saved a result each: {} and {}",
                 name.display(),
                 others.display()
             ));
         }
         let aside = is_taken.then(|| self.set_aside(&locked)).transpose().map_err(failed)?;
-        if let Err(error) = replace_file(&self.own, &form(&report)) {
+        if let Err(error) = replace_file(&self.own, &saved) {
             let empty = (is_new && !is_taken).then(|| fs::canonicalize(&self.own).ok()).flatten();
             aside.into_iter().chain(empty).for_each(|path| _ = fs::remove_file(path));
             return Err(error);

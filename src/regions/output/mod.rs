@@ -1,5 +1,6 @@
 //! Saving the regions when the program exits.
 
+mod content;
 mod for_run;
 mod job;
 mod process;
@@ -21,7 +22,9 @@ use rawpmc_model::Result;
 use self::for_run::UnsavedMarker;
 use self::job::Destination;
 use self::stream::KeptStream;
-use super::{memory, regions_report, registry};
+use super::fast::Copies;
+use super::results::Results;
+use super::{memory, registry};
 use crate::metrics::{NeedsEvents, OwnWork};
 use crate::sys::words::Words;
 
@@ -59,7 +62,7 @@ impl Output {
         if users.is_none() && runs.is_none() {
             return;
         }
-        let needed = RESERVE_BYTES / 4 + registry::lock().region_count() * registry::BYTES_PER_REGION;
+        let needed = RESERVE_BYTES / 4 + registry::lock().region_count() * memory::BYTES_PER_REGION;
         if !memory::is_available(needed) {
             let _ =
                 std::io::stderr().write_all(b"rawpmc: error: there is no memory left to save the regions\n");
@@ -68,13 +71,13 @@ impl Output {
         end_thread();
         registry::lock().running.values().for_each(|thread| thread.log.entries().open_calls.give_up());
         let _reopened = stream.as_ref().and_then(KeptStream::reopen);
-        let report = regions_report().0;
+        let results = Results::now(Copies::Large);
         with_free_descriptors(|| {
-            let users = users.as_deref().map(|pattern| Destination::of(pattern)?.save(&report));
-            let runs = runs.as_deref().map(|pattern| for_run::save(&report, pattern, marker.as_ref()));
+            let users = users.as_deref().map(|pattern| Destination::of(pattern)?.save(&results));
+            let runs = runs.as_deref().map(|pattern| for_run::save(&results, pattern, marker.as_ref()));
             let errors: Vec<_> = users.into_iter().chain(runs).filter_map(Result::err).collect();
             if !errors.is_empty() {
-                tell(format_args!("{report}"));
+                tell(format_args!("{}", results.report()));
             }
             errors.iter().for_each(|error| tell(format_args!("rawpmc: error: {error}")));
         });

@@ -8,8 +8,9 @@ flags = -Wall -Wextra -Werror -pthread -I$(root)/capi/include -I$(root)/capi/inc
 	$< -o $@ $(library) '-Wl,-rpath,$$ORIGIN'
 
 builds := $(foreach compiler,gcc $(if $(shell command -v clang),clang),$(compiler)-O0 $(compiler)-O2)
+has_mpi := $(shell mpicxx -include mpi.h -E -x c++ /dev/null >/dev/null 2>&1 && echo yes)
 programs := $(builds:%=nops-c-%) $(builds:%=nops-cpp-%) recorder metrics_sort perfevent_exact perfevent_threads wandering \
-	team team-disabled
+	team team-disabled openmp phases $(if $(has_mpi),ranks)
 
 all: $(programs:%=$(out)/%)
 
@@ -26,6 +27,15 @@ $(out)/nops-cpp-%: nops.cpp $(headers) | $(library)
 # Loading a library is the loader's work, which stays in the total of `run`. So this loads it too, and never calls it.
 $(out)/team-disabled: team.c $(headers) | $(library)
 	gcc -O2 -DRAWPMC_DISABLE -Wl,--no-as-needed $(flags)
+
+$(out)/openmp: $(root)/examples/c/openmp.c $(headers) | $(library)
+	gcc -O2 -fopenmp $(flags)
+
+$(out)/phases: phases.cpp $(headers) | $(library)
+	g++ -O2 -fopenmp $(flags)
+
+$(out)/ranks: phases.cpp $(headers) | $(library)
+	mpicxx -O2 -fopenmp -DWITH_MPI -DOMPI_SKIP_MPICXX $(flags)
 
 $(out)/%: %.c $(headers) | $(library)
 	gcc -O2 $(flags)

@@ -100,6 +100,8 @@ fn exact(inherited: &[EventTotals], own: &[EventTotals], time: u64, slack: u64) 
     };
     // The own events alone are enough if every thread had them, whatever other processes did.
     let candidates = (0..1 << own.len()).map(with_own_of).chain([sum(own)]);
+    // In an interval as short as its readings, a part that never ran would pass for the whole.
+    let candidates = candidates.filter(|sum| sum.running > 0 || time == 0);
     let best = candidates.min_by_key(|sum| sum.running.abs_diff(time))?;
     (best.running.abs_diff(time) <= slack).then_some(best.count)
 }
@@ -142,6 +144,18 @@ mod tests {
         assert_eq!(count(&after(100, &[(95, 100)], &[(70, 60)])), Count::Exact(95));
         // They displaced the group on the second kind of core, and ran beside it on the first.
         assert_eq!(count(&after(100, &[(50, 55), (5, 10)], &[(40, 45), (30, 35)])), Count::Exact(85));
+    }
+
+    #[test]
+    fn an_interval_as_short_as_its_readings_does_not_count_zero() {
+        assert_eq!(
+            count(&Totals { reading_time: 30, ..after(10, &[(0, 0)], &[(70, 25)]) }),
+            Count::Exact(70)
+        );
+        assert_eq!(
+            count(&Totals { reading_time: 30, ..after(10, &[(70, 25)], &[(0, 0)]) }),
+            Count::Exact(70)
+        );
     }
 
     #[test]
