@@ -1,7 +1,7 @@
 //! Builds `events/` into the library: an index with each table's default events, which every
 //! program links, and the compressed files, which only programs that name events do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -119,7 +119,14 @@ fn files_source(tables: &Table, out: &Path) -> Result<String> {
     }
     writeln!(source, "];\nstatic VENDOR_LISTS: &[(&str, &[u8])] = &[\n{events}];")?;
     writeln!(source, "static VENDOR_METRICS: &[(&str, &[u8])] = &[\n{metrics}];")?;
-    Ok(source)
+    source += "static UNCORE_LISTS: &[(&str, &[u8])] = &[\n";
+    for name in BTreeSet::from_iter(tables.keys().filter_map(|name| name.split('/').next())) {
+        // Not every processor has a list.
+        if let Ok(text) = read(&format!("uncore/generated/{name}")) {
+            source += &embed(name, &text, &out.join("uncore"))?;
+        }
+    }
+    Ok(source + "];")
 }
 
 fn embed(name: &str, text: &str, out: &Path) -> Result<String> {

@@ -21,6 +21,9 @@ pub(crate) struct Args {
     /// Show the vendor's metrics instead, which -M takes
     #[arg(long)]
     metrics: bool,
+    /// Show what can be counted outside the cores instead
+    #[arg(long, conflicts_with_all = ["metrics", "models", "table"])]
+    uncore: bool,
     /// Show the built-in tables and their models instead
     #[arg(long, conflicts_with_all = ["model", "table", "metrics"])]
     models: bool,
@@ -41,6 +44,9 @@ fn text(args: &Args) -> anyhow::Result<String> {
     let pattern = list::Pattern::new(&args.pattern);
     if args.models {
         return list::models(&pattern, args.format);
+    }
+    if args.uncore {
+        return list::uncore(args.model.as_deref(), &pattern, args.format);
     }
     let tables = list::tables(args.model.as_deref(), &args.table)?;
     tables.iter().flat_map(|table| table.notes()).for_each(|note| tell(format_args!("note: {note}")));

@@ -2,6 +2,7 @@
 
 mod metrics;
 mod render;
+mod uncore;
 
 use std::path::PathBuf;
 
@@ -16,6 +17,7 @@ use rawpmc_model::processor::Processor;
 use rawpmc_model::{Formula, Request, Software};
 pub(crate) use render::{models, render};
 use serde::Serialize;
+pub(crate) use uncore::uncore;
 
 use crate::output::tell;
 

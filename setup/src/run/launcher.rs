@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use rawpmc_linux::all_threads::link;
 use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::source::{Interval, Sample, SharedCounters, SharedTotals, Source};
-use rawpmc_linux::uncore::Uncore;
 use rawpmc_read::sys::tsc;
 
 use super::exchange::Exchange;
@@ -78,7 +77,7 @@ impl<'a> Launcher<'a> {
     ) -> anyhow::Result<Finished> {
         let mut server = self.exchange.listen();
         launch.environment.push((link::VARIABLE, server.as_ref().map(|server| server.path().into())));
-        launch.environment.push((Uncore::VARIABLE, self.shared.uncore.as_ref().map(|_| "1".into())));
+        launch.environment.push((link::HAS_UNCORE, self.shared.uncore.as_ref().map(|_| "1".into())));
         server.iter_mut().for_each(|server| server.uncore.clone_from(&self.shared.uncore));
         let gaps = [source.longest_gap(), self.shared.longest_gap()];
         let pause = gaps.into_iter().flatten().fold(POLL, Duration::min);

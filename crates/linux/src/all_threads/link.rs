@@ -19,13 +19,17 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::descriptor::Descriptor;
+use crate::options::Options;
 use crate::per_process::PerProcess;
 use crate::perf::{OpenEvent, Scheduling, Scope};
 use crate::sys::{environment, socket as messages};
+use crate::uncore::Uncore;
 use crate::usage::Usage;
 
 /// The variable that names the socket. A release that changes the messages takes another name.
 pub const VARIABLE: &str = "RAWPMC_RUN_SOCKET";
+/// The variable that is set if `run` has uncore counters, so that no other program need ask.
+pub const HAS_UNCORE: &str = "RAWPMC_RUN_UNCORE";
 /// `run` answers in microseconds, unless it has been stopped.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -77,6 +81,22 @@ impl EventSet {
 #[derive(Clone, Debug)]
 pub struct Link(PathBuf);
 
+impl Uncore {
+    /// The part of `options` that is left to the cores, and the counters for the rest.
+    ///
+    /// If there is no rest, the counters are those that `run` has. With them, a program needs no privilege and
+    /// takes no further counter.
+    pub fn for_options(options: &Options) -> Result<(Options, Option<Self>)> {
+        let (cores, plan) = options.plan_uncore()?;
+        if !plan.is_empty() {
+            return Ok((cores, Some(Self::open(plan))));
+        }
+        let run = environment::variable(HAS_UNCORE).and_then(|_| Link::from_environment());
+        let adopted = run.map(|run| Self::adopt(|first| run.exchange(Question::Uncore(first))));
+        Ok((cores, adopted.map(|adopted| adopted.unwrap_or_else(|error| Self::lacking(&error)))))
+    }
+}
+
 impl Link {
     /// `None` outside `rawpmc run`.
     pub fn from_environment() -> Option<Self> {
@@ -90,11 +110,6 @@ impl Link {
         let (scope, kinds) = (Scope::this_thread(scheduling), files.len() / names.len().max(1));
         let event = |(name, files): (_, &[_])| OpenEvent { name, files: files.to_vec(), scope, is_partial };
         Ok(names.into_iter().zip(files.chunks(kinds.max(1))).map(event).collect())
-    }
-
-    /// The bytes of the plan of `run`'s uncore counters, and as many descriptors from `first` on as fit a message.
-    pub(crate) fn uncore(&self, first: usize) -> Result<(Vec<u8>, Vec<File>)> {
-        self.exchange(Question::Uncore(first))
     }
 
     /// Asks a question whose answer has no descriptors.

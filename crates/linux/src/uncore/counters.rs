@@ -11,9 +11,7 @@ use rawpmc_model::uncore::{Attributes, Counter, Plan};
 use rawpmc_model::{Error, Result, wire};
 
 use super::totals::{Reading, Totals};
-use crate::all_threads::link::Link;
 use crate::descriptor::Descriptor;
-use crate::options::Options;
 use crate::per_process::PerProcess;
 use crate::perf::{EventTotals, system_wide_refusal};
 use crate::sys;
@@ -27,20 +25,6 @@ pub struct Uncore {
 }
 
 impl Uncore {
-    /// The variable by which `rawpmc run` says that it has counters for the regions of its command.
-    pub const VARIABLE: &str = "RAWPMC_RUN_UNCORE";
-
-    /// The part of `options` that is left to the cores, and the counters for the rest. If there is no rest, they
-    /// are those that `rawpmc run` offers.
-    pub fn for_options(options: &Options) -> Result<(Options, Option<Self>)> {
-        let (cores, plan) = options.plan_uncore()?;
-        if !plan.is_empty() {
-            return Ok((cores, Some(Self::open(plan))));
-        }
-        let run = sys::environment::variable(Self::VARIABLE).and_then(|_| Link::from_environment());
-        Ok((cores, run.map(|run| Self::adopt(&run).unwrap_or_else(|error| Self::lacking(&error)))))
-    }
-
     /// Opens the counters of `plan`. A figure is absent, with the reason, unless all of its counters open.
     pub fn open(mut plan: Plan) -> Self {
         loop {
@@ -63,10 +47,10 @@ impl Uncore {
         (plan, &self.files)
     }
 
-    /// The counters that `run` has opened. The command then needs no privilege, and takes no further counter.
-    fn adopt(run: &Link) -> Result<Self> {
+    /// The counters that another process offers. `fetch` gives its plan, and some descriptors from an index on.
+    pub(crate) fn adopt(fetch: impl Fn(usize) -> Result<(Vec<u8>, Vec<File>)>) -> Result<Self> {
         let damaged = || Error::unavailable("`rawpmc run` sent counters that this program cannot use");
-        let (plan, mut received) = run.uncore(0)?;
+        let (plan, mut received) = fetch(0)?;
         let plan = wire::decode(&plan, |plan: &mut Plan| &mut plan.selection).map_err(|_| damaged())?;
         let (counters, mut files) = (plan.counters(), Vec::new());
         loop {
@@ -76,13 +60,12 @@ impl Uncore {
             if files.len() == counters.len() {
                 return Ok(Self { plan: Arc::new(plan), files });
             }
-            received =
-                Some(run.uncore(files.len())?.1).filter(|more| !more.is_empty()).ok_or_else(damaged)?;
+            received = Some(fetch(files.len())?.1).filter(|more| !more.is_empty()).ok_or_else(damaged)?;
         }
     }
 
     /// No counters, with a note that gives `error`.
-    fn lacking(error: &Error) -> Self {
+    pub(crate) fn lacking(error: &Error) -> Self {
         let mut plan = Plan::default();
         plan.selection.notes.push(format!("some regions have no uncore counts: {}", error.reason()));
         Self::open(plan)

@@ -27,7 +27,7 @@ pub(super) fn add(plan: &mut Plan, ways: &[Controllers], pmus: &Pmus) {
         )
         .with_cure("-e with an event that `rawpmc list --uncore` shows")
     };
-    let way = ways.iter().find(|way| pmus.require(&way.pmu).is_ok()).or(ways.first()).ok_or_else(unknown);
+    let way = ways.iter().find(|way| pmus.boxes(&way.pmu).is_ok()).or(ways.first()).ok_or_else(unknown);
     let (way, channels) = match way.and_then(|way| Ok((way, Channels::of(way, pmus)?))) {
         Ok(found) => found,
         Err(error) => {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rawpmc_model::processor::{Cpuid, Vendor, identity};
-use rawpmc_model::uncore::{Attributes, Terms};
+use rawpmc_model::uncore::{Attributes, Listed, Terms, stem};
 use rawpmc_model::{Code, CpuList, Error, Result};
 
 use crate::sysfs;
@@ -69,9 +69,32 @@ impl Pmus {
         kinds
     }
 
-    /// Fails, with the cause and the cure, if the kernel has no PMU that `name` stands for.
-    pub fn require(&self, name: &str) -> Result<()> {
-        self.boxes(name).map(drop)
+    /// The PMUs that any processor of this vendor should have and this kernel lacks, with the cause and the cure.
+    pub fn missing(&self) -> Vec<(&'static str, Error)> {
+        let usual: &[_] = match self.vendor {
+            // One message about the memory controllers says enough of a virtual machine.
+            _ if self.is_guest => &[],
+            Vendor::Intel => &["cstate_core", "cstate_pkg"],
+            _ => &["amd_l3", "amd_df"],
+        };
+        usual.iter().filter_map(|&name| Some((name, self.boxes(name).err()?))).collect()
+    }
+
+    /// The events that the kernel names, for each kind of PMU other than a core's.
+    pub fn list(&self) -> Vec<Listed> {
+        let kinds = BTreeMap::from_iter(self.all.iter().map(|pmu| (stem(&pmu.name), pmu)));
+        let mut all = Vec::new();
+        for (kind, pmu) in kinds.into_iter().filter(|(kind, _)| !kind.starts_with("cpu")) {
+            let terms = |event| sysfs::read::<String>(pmu.directory.join("events").join(event));
+            for event in pmu.events() {
+                all.push(Listed::new(
+                    &format!("{kind}/{event}/"),
+                    "kernel",
+                    terms(event).unwrap_or_default(),
+                ));
+            }
+        }
+        all
     }
 
     /// The boxes that `name` stands for. As in perf, it may lack `uncore_` and the final number.
@@ -210,11 +233,6 @@ impl Pmu {
         Error::invalid(format!("`{}` has no event or term `{word}`", stem(&self.name)))
             .with_cure(Vec::from_iter(known).join(", "))
     }
-}
-
-/// `name` without the number of its box.
-fn stem(name: &str) -> &str {
-    name.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(name, |(stem, _)| stem)
 }
 
 fn names_in(directory: &Path) -> BTreeSet<String> {

@@ -1,5 +1,7 @@
 //! From what was asked for to the counters of one machine.
 
+use std::collections::BTreeSet;
+
 use rawpmc_model::names::{TIME, TSC, UNCORE_TIME};
 use rawpmc_model::uncore::{Counter, Figure, Plan, WHOLE_MACHINE, Wanted, WantedEvent};
 use rawpmc_model::{Error, ErrorKind, Formula, Result};
@@ -13,6 +15,11 @@ impl Pmus {
         let mut plan = Plan::default();
         if let Some(ways) = &wanted.memory {
             memory::add(&mut plan, ways, self);
+        }
+        let boxes = |pmu: &str| self.boxes(pmu).map_or(0, |boxes| boxes.len());
+        for formula in wanted.formulas(BTreeSet::from_iter(self.sockets.values()).len(), boxes) {
+            let label = format!("{} ({WHOLE_MACHINE})", formula.label);
+            plan.selection.formulas.push(Formula { label, ..formula });
         }
         for event in &wanted.events {
             match self.add_event(&mut plan, event) {

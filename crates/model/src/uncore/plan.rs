@@ -95,7 +95,8 @@ impl Plan {
     /// Records that `name` cannot be had, and so neither can the metrics that need it.
     pub fn add_absent(&mut self, name: &str, reason: &Reason) {
         let Selection { formulas, absent, .. } = &mut self.selection;
-        let lost = formulas.extract_if(.., |formula| formula.expression.names().any(|it| it == name));
+        let lost =
+            formulas.extract_if(.., |formula| formula.expression.names().any(|it| answers_to(name, it)));
         absent.push(Absent::new(name, reason.clone()));
         absent.extend(lost.map(|formula| Absent::new(&formula.name, reason.clone())));
     }

@@ -100,3 +100,8 @@ impl FromStr for Spec {
         }
     }
 }
+
+/// The `name` of a PMU without the number of its box.
+pub fn stem(name: &str) -> &str {
+    name.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(name, |(stem, _)| stem)
+}

@@ -3,6 +3,7 @@
 mod events;
 mod memory;
 mod totals;
+mod vendor;
 
 use std::fs;
 

@@ -6,6 +6,8 @@ use serde::de::DeserializeOwned;
 
 use super::format::{Definition, TableFile, VendorDefinition};
 use crate::error::Result;
+use crate::events::builtin::Builtin;
+use crate::processor::Identity;
 
 include!(concat!(env!("OUT_DIR"), "/files.rs"));
 
@@ -29,6 +31,12 @@ pub(super) fn vendor_events(name: &str) -> BTreeMap<String, Definition> {
 /// The generated metrics of the built-in table `name`.
 pub(super) fn vendor_metrics(name: &str) -> BTreeMap<String, VendorDefinition> {
     generated(VENDOR_METRICS, name)
+}
+
+/// The text of a processor's generated uncore list. The kinds of core of a hybrid have one in common.
+pub(crate) fn uncore_list(identity: &Identity) -> Option<String> {
+    let name = Builtin::of(identity).name.split('/').next()?;
+    UNCORE_LISTS.iter().find(|(list, _)| *list == name).map(|(_, bytes)| inflate(bytes))
 }
 
 fn generated<T: DeserializeOwned>(lists: &[(&str, &[u8])], name: &str) -> BTreeMap<String, T> {

@@ -21,6 +21,7 @@ mod unknown;
 mod user;
 pub mod values;
 
+pub(crate) use embedded::uncore_list;
 pub use expansion::ExpandedMetric;
 pub use format::MetricScope;
 pub use groups::Expanded;

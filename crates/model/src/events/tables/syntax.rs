@@ -103,7 +103,12 @@ impl Spec {
             "cpu_core" => Some(CoreKind::Core),
             "cpu_atom" => Some(CoreKind::Atom),
             "cpu_lowpower" => Some(CoreKind::LowPower),
-            _ => return fault(format!("`{pmu}` is not the PMU of a core"), "cpu/, cpu_core/ or cpu_atom/"),
+            _ => {
+                return fault(
+                    format!("`{pmu}` is not the PMU of a core"),
+                    "cpu/, cpu_core/ or cpu_atom/; `rawpmc run` counts other PMUs",
+                );
+            }
         };
         let Some((terms, suffixes)) = rest.split_once('/') else {
             return fault("the closing slash is missing", "cpu/event=0x24,umask=0x3f/");

@@ -111,7 +111,9 @@ pub(super) fn event(table: &Table, name: &str) -> Unresolved {
         }
         None => Error::invalid(format!("no event is called `{name}`")),
     };
-    let hints = near.into_iter().chain(table.notes.iter().cloned());
+    let is_uncore = name.to_ascii_lowercase().starts_with("unc_");
+    let uncore = is_uncore.then(|| "`rawpmc run` counts the names that `rawpmc list --uncore` shows".into());
+    let hints = uncore.or(near).into_iter().chain(table.notes.iter().cloned());
     let hints: Vec<_> = hints.chain(["`rawpmc list PATTERN` searches the events".into()]).collect();
     Unresolved::Error(error.with_cure(hints.join("; ")))
 }
@@ -123,6 +125,10 @@ pub(super) fn group(table: &Table, name: &str) -> Error {
         None if metric_names(table).any(|known| known.eq_ignore_ascii_case(name)) => {
             Error::invalid(format!("`{name}` is a metric or a group of the vendor's"))
                 .with_cure(format!("-M {name}"))
+        }
+        None if name.eq_ignore_ascii_case("memory") => {
+            Error::unavailable("the group `memory` is counted outside the cores, which cannot be done here")
+                .with_cure("rawpmc run -g memory, or RAWPMC_GROUP=memory for a program's regions")
         }
         None => Error::invalid(format!("no group is called `{name}`"))
             .with_cure(suggestions(name, table.groups.names()).unwrap_or_else(all)),
