@@ -15,6 +15,7 @@ mod machine;
 mod output;
 mod registers;
 mod results;
+mod roofline;
 mod run;
 mod sensor;
 mod user;

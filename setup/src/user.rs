@@ -1,6 +1,7 @@
 //! The user whom root acts for: the one who called `sudo`, or one that was named.
 
 use std::ffi::CString;
+use std::path::PathBuf;
 
 use nix::unistd::{self, Gid, Uid};
 use rawpmc_model::Error;
@@ -52,6 +53,10 @@ impl User {
 
     pub(crate) fn uid(&self) -> Uid {
         self.uid
+    }
+
+    pub(crate) fn home(&self) -> Option<PathBuf> {
+        Some(self.account.as_ref()?.dir.clone())
     }
 
     /// The variables that name the user, which `sudo` has set to root's.

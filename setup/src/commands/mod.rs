@@ -9,6 +9,7 @@ mod list;
 mod manual;
 mod report;
 mod reset;
+mod roofline;
 mod run;
 mod sensor;
 mod setup;
@@ -39,6 +40,7 @@ enum Command {
     List(list::Args),
     Import(import::Args),
     Run(run::Args),
+    Roofline(roofline::Args),
     Report(report::Args),
     Compare(compare::Args),
     Energy(energy::Args),
@@ -61,6 +63,7 @@ impl Cli {
             Command::List(args) => list::run(&args),
             Command::Import(args) => import::run(&args),
             Command::Run(args) => run::run(&args),
+            Command::Roofline(args) => roofline::run(&args),
             Command::Report(args) => report::run(&args),
             Command::Compare(args) => compare::run(&args),
             Command::Energy(args) => energy::run(&args),

@@ -16,7 +16,17 @@ const UNFOLDED_REGIONS: usize = 12;
 pub(crate) fn page(result: &Loaded, comparison: Option<&Comparison>) -> String {
     let report = &result.report;
     let title = printable(report.command.as_ref().unwrap_or(&result.name));
-    let nodes = report.tree();
+    let body = html! {
+        p.quiet { (printable(&setting(report))) }
+        (remarks("notice", &report.notes))
+        (regions(report))
+        @if let Some(comparison) = comparison { (changes(comparison)) }
+    };
+    document(&title, &body)
+}
+
+/// A whole page, with `body` under its title.
+pub(crate) fn document(title: &str, body: &Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -27,22 +37,24 @@ pub(crate) fn page(result: &Loaded, comparison: Option<&Comparison>) -> String {
                 title { "rawpmc: " (title) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
-            body {
-                h1 { (title) }
-                p.quiet { (printable(&setting(report))) }
-                (remarks("notice", &report.notes))
-                h2 { "Regions" }
-                (tree(&nodes))
-                @for (index, node) in nodes.iter().enumerate() {
-                    details id={ "region-" (index) } open[index == 0 || nodes.len() <= UNFOLDED_REGIONS] {
-                        (region(report, node.region))
-                    }
-                }
-                @if let Some(comparison) = comparison { (changes(comparison)) }
-            }
+            body { h1 { (title) } (body) }
         }
     };
     page.into_string() + "\n"
+}
+
+/// The tree of regions, and then the figures of each.
+pub(crate) fn regions(report: &Report) -> Markup {
+    let nodes = report.tree();
+    html! {
+        h2 { "Regions" }
+        (tree(&nodes))
+        @for (index, node) in nodes.iter().enumerate() {
+            details id={ "region-" (index) } open[index == 0 || nodes.len() <= UNFOLDED_REGIONS] {
+                (region(report, node.region))
+            }
+        }
+    }
 }
 
 fn setting(report: &Report) -> String {
@@ -60,7 +72,7 @@ fn setting(report: &Report) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
-fn remarks<'a>(class: &str, lines: impl IntoIterator<Item = &'a String>) -> Markup {
+pub(crate) fn remarks<'a>(class: &str, lines: impl IntoIterator<Item = &'a String>) -> Markup {
     html! { @for line in lines { p class=(class) { (printable(line)) } } }
 }
 
@@ -107,7 +119,7 @@ fn region(report: &Report, region: &Region) -> Markup {
 }
 
 /// `chart` draws what follows each row.
-fn grid(grid: &Grid, chart: impl Fn(usize) -> Option<Markup>) -> Markup {
+pub(crate) fn grid(grid: &Grid, chart: impl Fn(usize) -> Option<Markup>) -> Markup {
     html! {
         @if let Some((headings, rows)) = grid.rows.split_first() {
             table {

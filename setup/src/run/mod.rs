@@ -28,12 +28,16 @@ use std::ffi::OsString;
 use std::ops::Range;
 use std::time::Instant;
 
+use nix::unistd::gettid;
+use rawpmc_linux::affinity;
 use rawpmc_model::report::Report;
+use rawpmc_model::{CpuList, Error};
 
 use self::executor::Executor;
 pub(crate) use self::more::MoreRuns;
 pub(crate) use self::options::RunOptions;
 use self::passes::Kinds;
+use self::plan::Plan;
 #[expect(unused_imports)]
 pub(crate) use self::session::{Round, Session};
 use self::subject::Subject;
@@ -48,6 +52,12 @@ pub(crate) struct Measured {
     pub(crate) ending: Ending,
     /// Whether `ending` cut the measurement short, for all commands.
     pub(crate) is_stopped: bool,
+}
+
+/// The CPUs that [`measure`] would give a command. It fails as that would if the events cannot be counted.
+pub(crate) fn cpus_for(options: &RunOptions) -> Result<CpuList, Error> {
+    let plan = Plan::new(options, &options.counting()?, Kinds::Any)?;
+    plan.cpus.clone().map_or_else(|| affinity::allowed(gettid()), Ok)
 }
 
 /// Measures `commands` with their runs interleaved. Of several, the standard output is discarded.

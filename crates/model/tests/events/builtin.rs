@@ -83,8 +83,9 @@ fn each_portable_name_has_the_encoding_of_an_event_in_the_vendors_list() {
             portable.filter(|(_, event)| event.config(0).is_some() && !listed.contains(&event.config(0)));
         missing.extend(absent.map(|(name, _)| format!("{} {name}", table.name())));
     }
-    // Intel lists these only for other processors with the same core.
-    let expected = "clearwaterforest uops, icelakex l2-misses, icelakex l2-references";
+    // Intel lists these only for other processors with the same core. AMD lists near and far DRAM apart.
+    let expected =
+        "amdzen5 lines-from-dram, clearwaterforest uops, icelakex l2-misses, icelakex l2-references";
     assert_eq!(missing.join(", "), expected);
 }
 

@@ -39,7 +39,12 @@ fn every_group_fits_one_pass_with_smt_on_and_names_only_its_own_events() {
     .map(String::from);
     let before_zen =
         ["amdk8", "amdbulldozer"].map(|name| ["cache", "flops", "tlb"].map(|it| format!("{name} {it}")));
-    let others = others.into_iter().chain(before_zen.concat());
+    let without_traffic = "alderlake/atom alderlaken amdbulldozer amdk8 arrowlake/atom arrowlake/lowpower bonnell \
+        clearwaterforest elkhartlake goldmont goldmontplus grandridge knightslanding lunarlake/atom meteorlake/atom \
+        nehalemep nehalemex novalake/atom pantherlake/atom sierraforest silvermont snowridgex westmereep-dp \
+        westmereep-sp westmereex";
+    let without_traffic = without_traffic.split(' ').map(|name| format!("{name} traffic"));
+    let others = others.into_iter().chain(before_zen.concat()).chain(without_traffic);
     let mut expected: Vec<_> =
         without_flops.split(' ').map(|name| format!("{name} flops")).chain(others).collect();
     expected.sort();
@@ -214,4 +219,24 @@ fn a_group_that_a_core_lacks_is_unavailable_and_a_misspelt_one_invalid() {
     assert_eq!(error("skylake", "chache").kind(), ErrorKind::InvalidInput);
     assert_says(error("skylake", "chache"), "try: cache");
     assert_says(error("skylake", "topdown,topdown-smt"), "differently");
+}
+
+#[test]
+fn traffic_counts_64_bytes_for_each_line() {
+    // The bytes from L2 and L3, those evicted and those from DRAM, and then the rates over 500 ns.
+    let all = [64_000.0, 32_000.0, 6400.0, 16_000.0, 128.0, 64.0, 32.0];
+    for (processor, configs) in [
+        ("haswell", [0x0151, 0x07f1, 0x40f0, 0x412e]),
+        ("icelake", [0x0151, 0x1ff1, 0x40f0, 0x412e]),
+        ("icelakex", [0x0151, 0x1ff1, 0x40f0, 0x01b7]),
+        ("graniterapids", [0x0151, 0x1f25, 0x0226, 0x012a]),
+        ("lunarlake/core", [0x0451, 0x1f25, 0x0226, 0x412e]),
+    ] {
+        let counts = Vec::from_iter(configs.into_iter().zip([1000.0, 500.0, 100.0, 250.0]));
+        assert_worked(processor, "traffic", &counts, &all);
+    }
+    let zen2 = [(0xf960, 1000.0), (0x0964, 100.0), (0xff71, 150.0), (0xff72, 250.0)];
+    assert_worked("amdzen2", "traffic", &zen2, &[64_000.0, 32_000.0, 128.0, 64.0]);
+    let zen5 = [(0xf160, 1000.0), (0x1_0000_de65, 500.0), (0x1_0000_4865, 250.0)];
+    assert_worked("amdzen5", "traffic", &zen5, &[64_000.0, 32_000.0, 16_000.0, 128.0, 64.0, 32.0]);
 }
