@@ -13,7 +13,7 @@ use rawpmc_read::sys::{Reader, Routines, tsc};
 
 use super::backend::{Opened, Readout, cannot_map};
 use super::own_work::{NeedsEvents, OwnWork};
-use super::sample::{MOST_EVENTS, Sample};
+use super::sample::{Condition, MOST_EVENTS, Sample};
 use super::syscalls::SystemCalls;
 use super::{Metrics, perf, raw, under_run};
 
@@ -39,14 +39,14 @@ impl Metrics {
     ) -> Result<Self> {
         let _own_work = OwnWork::begin(NeedsEvents::IfAskedFor(options));
         let pin = options.pin.map(affinity::pin).transpose()?;
-        // The first call of this sleeps. It must not be left to a getter, which may run inside another region.
-        tsc::hertz();
         // Opening takes descriptors for a moment, and a thousand threads at once would take them all.
         static ONE_AT_A_TIME: PerProcess<()> = PerProcess::new(());
         let turn = ONE_AT_A_TIME.lock();
         let mut metrics = BackendChooser { options, reads_uncore: uncore.is_some(), empty_region }.open()?;
         let mut meter = options.energy.unwrap_or(metrics.counting.energy_by_default).then(Meter::here);
         drop(turn);
+        // This sleeps if the back end has not given the frequency. A getter must not, since it may run in a region.
+        tsc::hertz();
         meter.iter_mut().for_each(|meter| meter.calibrate(&options.energy_options));
         metrics.reader.syscall_readings_mut().energy = meter;
         uncore.iter().for_each(|uncore| uncore.plan().extend(&mut metrics.counting.selection));
@@ -170,18 +170,19 @@ fn allow_clock(why_not_raw: &Error, why_not_perf: Error, insists: bool) -> Resul
     }
 }
 
-/// Measures what an empty region counts. It fails if the last of the trials is invalid.
+/// Measures what an empty region counts. It fails if the last of the trials shows a lasting fault.
 fn calibrate(metrics: &mut Metrics, empty_region: EmptyRegion<'_>) -> Result<Sample> {
-    let mut samples = Vec::with_capacity(CALIBRATION_REGIONS);
+    let (mut samples, mut last) = (Vec::with_capacity(CALIBRATION_REGIONS), Sample::EMPTY);
     for round in 0..WARM_UP_REGIONS + CALIBRATION_REGIONS {
         empty_region(metrics);
-        let sample = metrics.sample();
-        if round >= WARM_UP_REGIONS && sample.is_valid() {
-            samples.push(sample);
+        metrics.take_sample(&mut last);
+        if round >= WARM_UP_REGIONS && last.is_valid() {
+            samples.push(last.clone());
         }
     }
-    let last = metrics.sample();
-    if !last.is_valid() {
+    // On a busy CPU, another task may spoil any one trial.
+    let was_preempted = last.condition == Condition::Reading(rawpmc_read::Condition::SharedCpu);
+    if !last.is_valid() && (!was_preempted || samples.is_empty()) {
         return Err(metrics.explain(last.condition));
     }
     Ok(baseline_of(&samples, metrics.slot_count))
@@ -211,7 +212,6 @@ fn median(values: impl Iterator<Item = u64>) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::metrics::Condition;
 
     #[test]
     fn the_clock_stands_in_unless_the_request_is_wrong_or_names_events() {

@@ -67,9 +67,6 @@ impl Metrics {
     }
 
     fn open_on(cpu: usize, empty_region: fn(&mut Self)) -> Result<Self, Refusal> {
-        // Finding the TSC's frequency sleeps once. That happens here, so that no getter does it inside a
-        // region.
-        tsc::hertz();
         let set_up = SetUp::of(cpu)?;
         let all: [usize; MOST_COUNTERS] = array::from_fn(|index| index);
         let energy = set_up.record.energy.then(|| PackageEnergy::open(cpu)).flatten();

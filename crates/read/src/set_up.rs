@@ -167,7 +167,7 @@ impl Sentinel {
 /// Checks that the counter of instructions, if there is one, counts a loop of known length. Another tool
 /// may have left it running, but on another event.
 pub fn verify<S: SyscallReadings>(reader: &mut Reader<S>, checks: &Checks) -> Result<(), Refusal> {
-    const ROUNDS: u32 = 500;
+    const ROUNDS: u32 = 100;
     let Some(slot) = checks.instructions else { return Ok(()) };
     let (long, short) =
         (least_count(reader, checks, slot, 2 * ROUNDS), least_count(reader, checks, slot, ROUNDS));

@@ -9,7 +9,7 @@ use std::iter;
 use std::sync::Arc;
 
 use crate::sys::layout::{LOG_PAGES, field, raw_page};
-use crate::sys::{Errno, Pages, Routines};
+use crate::sys::{Errno, Pages, Routines, tsc};
 
 const CAPACITY: usize = (LOG_PAGES - 1) * Pages::BYTES;
 
@@ -63,7 +63,9 @@ pub struct TimeSlice {
 impl SwitchLog {
     /// Maps the log that the perf event `switches` writes.
     pub fn map(switches: &File) -> Result<Self, Errno> {
-        Ok(Self { pages: Arc::new(Pages::of(switches, LOG_PAGES)?), header: 0 })
+        let pages = Pages::of(switches, LOG_PAGES)?;
+        tsc::adopt_from_perf(&pages);
+        Ok(Self { pages: Arc::new(pages), header: 0 })
     }
 
     /// The log that `raw`'s routines have mapped.

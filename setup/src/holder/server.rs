@@ -16,7 +16,8 @@ use nix::sys::socket::{
 use rawpmc_linux::topology::{CPUS, Topology};
 use rawpmc_model::Error;
 use rawpmc_model::record::{generation_path, socket_path};
-use rawpmc_read::holder::{RDPMC_OFF, RDPMC_ON};
+use rawpmc_read::holder;
+use rawpmc_read::sys::tsc;
 
 use super::Readers;
 use super::events;
@@ -29,6 +30,7 @@ pub(super) struct Server {
     generation: OwnedGeneration,
     _reservation: Option<[File; 2]>,
     log: Writer,
+    tsc_hertz: u64,
     rdpmc_event: File,
     /// Only root can open this setting, but the descriptor reads it afresh for any user.
     rdpmc_setting: File,
@@ -58,6 +60,7 @@ impl Server {
         let setting = setting.ok_or_else(|| Error::unavailable("the kernel found no PMU"))?;
         Ok(Self {
             log: Writer::open(events::number(cpu)).map_err(|errno| events::cannot_open(cpu, errno))?,
+            tsc_hertz: tsc::hertz(),
             rdpmc_event: events::rdpmc_event(cpu)?,
             rdpmc_setting: File::open(setting).map_err(failed)?,
             generation: new_generation(cpu).map_err(failed)?,
@@ -90,10 +93,10 @@ impl Server {
     fn answer(&self, client: &UnixStream) -> nix::Result<usize> {
         let mut setting = [b'0'];
         let _ = self.rdpmc_setting.read_at(&mut setting, 0);
-        let byte = [if setting == *b"0" { RDPMC_OFF } else { RDPMC_ON }];
+        let bytes = holder::answer(setting != *b"0", self.tsc_hertz);
         let files = [self.rdpmc_event.as_raw_fd(), self.log.switches.as_raw_fd()];
         let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_NOSIGNAL;
-        let (data, rights) = ([IoSlice::new(&byte)], [ControlMessage::ScmRights(&files)]);
+        let (data, rights) = ([IoSlice::new(&bytes)], [ControlMessage::ScmRights(&files)]);
         socket::sendmsg::<()>(client.as_raw_fd(), &data, &rights, flags, None)
     }
 }

@@ -59,8 +59,8 @@ impl<'a> Executor<'a> {
         // The plan may have taken CPUs offline, and the kernel has then chosen others to read the uncore.
         let uncore = (!outside_cores.is_empty()).then(|| Pmus::here().plan(&outside_cores)).transpose()?;
         let uncore = uncore.map(Uncore::open).inspect(|uncore| uncore.plan().extend(&mut plan.whole));
-        // Measuring the TSC's frequency may sleep, which must not happen in an execution.
-        tsc::hertz();
+        // The first execution then serves to measure the TSC's frequency, if that must be measured.
+        tsc::begin_measuring();
         // `package` is the socket of the first of the measured CPUs.
         let cpu = plan.cpus.as_ref().and_then(|cpus| cpus.iter().next());
         let energy = options.energy.then(|| Sensors::open(&SensorRequest { cpu, ..SensorRequest::MACHINE }));

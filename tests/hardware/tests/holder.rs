@@ -100,7 +100,8 @@ fn allow_names_another_user_or_all_and_plain_root_allows_root() {
     rawpmc("setup -c 1").env_remove("SUDO_UID").succeeds();
     assert!(!nobody_can_open() && open_on(1).is_ok());
     rawpmc("setup -c 1 --allow all").succeeds();
-    assert!(nobody_can_open() && bare_rdpmc_works_for(THIRD_USER));
+    as_nobody(|_| drop(open_on(1).unwrap()));
+    assert!(bare_rdpmc_works_for(THIRD_USER));
     rawpmc("setup -c 1 --allow daemon").succeeds();
     assert!(!nobody_can_open() && !bare_rdpmc_works_for(THIRD_USER));
     assert_eq!(rawpmc("status --format json").succeeds().json()["cpus"][0]["allow"], "1");

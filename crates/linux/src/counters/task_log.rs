@@ -15,7 +15,7 @@ use nix::unistd::Pid;
 use perf_event_open_sys::bindings as abi;
 use rawpmc_model::report::text::printable;
 use rawpmc_model::{Code, CpuList, Reason};
-use rawpmc_read::sys::Pages;
+use rawpmc_read::sys::{Pages, tsc};
 
 use crate::perf::{Inherit, Scheduling, Scope};
 use crate::sys::perf;
@@ -249,7 +249,9 @@ impl RingBuffer {
         attr.wakeup_watermark = u32::try_from(CAPACITY / 4).map_err(|_| Errno::EINVAL)?;
         let cpu = scope.cpu.map_or(Ok(-1), i32::try_from).map_err(|_| Errno::ENODEV)?;
         let file = perf::open(&mut attr, scope.thread.as_raw(), cpu, None)?;
-        Ok((Self { pages: Pages::of(&file, 1 + DATA_PAGES)?, cpu: scope.cpu, tail: 0 }, file))
+        let pages = Pages::of(&file, 1 + DATA_PAGES)?;
+        tsc::adopt_from_perf(&pages);
+        Ok((Self { pages, cpu: scope.cpu, tail: 0 }, file))
     }
 
     /// The new records. `None` if some have been overwritten.

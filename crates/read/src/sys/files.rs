@@ -109,9 +109,12 @@ pub(crate) fn try_lock_shared(file: &File) -> Result<(), Errno> {
     }
 }
 
-/// Connects to a Unix socket, and receives one byte with two descriptors. A peer that sends none gives
+/// Connects to a Unix socket, and receives `N` bytes with two descriptors. A peer that sends none gives
 /// `ECONNRESET`.
-pub(crate) fn receive_files(path: fmt::Arguments<'_>, timeout: Duration) -> Result<(u8, [File; 2]), Errno> {
+pub(crate) fn receive_files<const N: usize>(
+    path: fmt::Arguments<'_>,
+    timeout: Duration,
+) -> Result<([u8; N], [File; 2]), Errno> {
     /// The control message `SCM_RIGHTS` with room for two descriptors.
     #[repr(C)]
     struct Rights(libc::cmsghdr, [RawFd; 2]);
@@ -132,8 +135,8 @@ pub(crate) fn receive_files(path: fmt::Arguments<'_>, timeout: Duration) -> Resu
         return Err(Errno::last());
     }
 
-    let mut byte = 0_u8;
-    let mut data = libc::iovec { iov_base: (&raw mut byte).cast(), iov_len: 1 };
+    let mut bytes = [0; N];
+    let mut data = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: N };
     // SAFETY: both are C structures, for which all zeros are valid.
     let (mut message, mut rights): (libc::msghdr, Rights) = unsafe { (mem::zeroed(), mem::zeroed()) };
     rights.1 = [-1; 2];
@@ -147,7 +150,7 @@ pub(crate) fn receive_files(path: fmt::Arguments<'_>, timeout: Duration) -> Resu
     }
     // SAFETY: the kernel has just made these descriptors.
     match unsafe { (owned(rights.1[0]), owned(rights.1[1])) } {
-        (Ok(first), Ok(second)) => Ok((byte, [first, second])),
+        (Ok(first), Ok(second)) => Ok((bytes, [first, second])),
         // The kernel cuts the message short when the process has no descriptor to spare.
         _ if message.msg_flags & libc::MSG_CTRUNC != 0 => Err(Errno(libc::EMFILE)),
         _ => Err(Errno(libc::ECONNRESET)),

@@ -59,8 +59,8 @@ impl Pages {
     pub(super) fn map_many(&mut self, first: usize, count: usize, file: &File) -> Result<(), Errno> {
         assert!(first + count <= self.shared);
         let address = self.shared_page(first).cast_mut().cast();
-        // The pages are populated, so that no region pays for the first fault.
-        let flags = libc::MAP_SHARED | libc::MAP_FIXED | libc::MAP_POPULATE;
+        // The pages are not populated. Opening touches those that a region reads, and most of a log never is read.
+        let flags = libc::MAP_SHARED | libc::MAP_FIXED;
         // SAFETY: it replaces some of our own pages, to which there is no reference.
         mapped(unsafe { libc::mmap(address, count * PAGE, libc::PROT_READ, flags, file.as_raw_fd(), 0) })
             .map(drop)

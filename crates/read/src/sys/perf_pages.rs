@@ -5,7 +5,7 @@ use std::fs::File;
 use super::layout::{MOST_COUNTERS, PAGE, field};
 use super::pages::Pages;
 use super::routines::{self, Routine};
-use super::{cpu, rseq};
+use super::{cpu, rseq, tsc};
 
 /// The pages keep the events open, so their descriptors can be closed.
 pub struct PerfPages {
@@ -69,6 +69,7 @@ impl PerfPages {
                 width = rdpmc_width(&pages, index)?;
             }
         }
+        tsc::adopt_from_perf(&pages);
         Some(Self {
             pages,
             routine: routines::perf(events, is_hybrid),

@@ -1,18 +1,31 @@
 //! The time-stamp counter and its frequency.
+//!
+//! Linux has no call that gives the frequency. A process learns it from the holder of a set-up CPU, or from
+//! the page of a perf event. If it has neither, it measures the counter against the kernel's clock.
 
 use std::arch::asm;
+use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::thread;
 use std::time::Duration;
 
 use super::files::read_line;
+use super::layout::field;
+use super::pages::Pages;
 use super::process::current_cpu;
 
 /// Each end is good to some tens of nanoseconds, so this gives the frequency to about 0.005 %.
 const CALIBRATION: Duration = Duration::from_millis(1);
 const NANOSECONDS: u64 = 1_000_000_000;
 const CLOCK_SOURCES: &str = "/sys/devices/system/clocksource/clocksource0";
+
+/// 0 until it is known. This is an atomic, since a `fork` could leave a `OnceLock` locked for ever.
+static HERTZ: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    static MEASURING_SINCE: Cell<Option<Clocks>> = const { Cell::new(None) };
+}
 
 /// The time in ticks, which may be compared between CPUs. Where their counters differ, it is the
 /// kernel's clock in the same unit.
@@ -41,14 +54,15 @@ fn kernel_clock() -> u64 {
 }
 
 fn kernel_clock_in_ticks() -> u64 {
-    scale(kernel_clock(), hertz(), NANOSECONDS)
+    // This may sleep, so it comes before the clock is read.
+    let hertz = hertz();
+    scale(kernel_clock(), hertz, NANOSECONDS)
 }
 
 /// Whether the kernel has found that the counters of all CPUs agree.
 #[inline]
 pub fn is_synchronized() -> bool {
     const UNKNOWN: u8 = 2;
-    // Atomics, here and in `hertz`, since a `fork` could leave a `OnceLock` locked for ever.
     static ANSWER: AtomicU8 = AtomicU8::new(UNKNOWN);
     if ANSWER.load(Relaxed) == UNKNOWN {
         let mut buffers = [[0; 128]; 2];
@@ -68,27 +82,53 @@ fn kernel_trusts_tsc(current: &[u8], available: &[u8]) -> bool {
         || (is_paravirtual && available.split(|&byte| byte == b' ').any(|source| source == b"tsc"))
 }
 
-/// Ticks per second, measured against the kernel's clock. The first call sleeps for a millisecond.
+/// Ticks per second. If the frequency is not yet known, this sleeps for up to a millisecond to measure it.
 #[inline(never)]
 pub fn hertz() -> u64 {
-    static HERTZ: AtomicU64 = AtomicU64::new(0);
     if HERTZ.load(Relaxed) == 0 {
-        let _ = HERTZ.compare_exchange(0, measure_hertz(CALIBRATION), Relaxed, Relaxed);
+        let first = MEASURING_SINCE.take().filter(Clocks::is_recent);
+        adopt(measure(first, CALIBRATION));
     }
     HERTZ.load(Relaxed)
 }
 
+/// Lets the time from now on count towards the measuring that [`hertz`] may have to do on this thread.
+pub fn begin_measuring() {
+    MEASURING_SINCE.set(Some(Clocks::now()));
+}
+
+/// Takes `hertz` as the frequency. The first value stays, so that a count of ticks always gives the same time.
+pub(crate) fn adopt(hertz: u64) {
+    let _ = HERTZ.compare_exchange(0, hertz, Relaxed, Relaxed);
+}
+
+/// Takes the frequency from a perf event's page, which is the first of `pages`. The kernel puts it there unless
+/// its scheduler uses another clock, as it does in most virtual machines.
+pub fn adopt_from_perf(pages: &Pages) {
+    const CAP_USER_TIME: u64 = 1 << 3;
+    // `time_shift` and `time_mult` follow `pmc_width` in its word. A tick lasts `mult / 2^shift` nanoseconds.
+    let word = pages.word(field::PMC_WIDTH);
+    let (shift, mult) = (word >> 16 & 0xffff, word >> 32);
+    if pages.word(field::CAPABILITIES) & CAP_USER_TIME != 0 && shift < 64 && mult != 0 {
+        adopt(scale(NANOSECONDS, 1 << shift, mult));
+    }
+}
+
 /// Ticks per second, measured across a sleep of `interval`.
 pub fn measure_hertz(interval: Duration) -> u64 {
-    let ((first_ticks, first_time), (last_ticks, last_time)) = loop {
-        let (cpu, first) = (current_cpu(), both_clocks());
-        thread::sleep(interval);
-        let last = both_clocks();
-        if is_synchronized() || current_cpu() == cpu {
-            break (first, last);
+    measure(None, interval)
+}
+
+/// Measures over at least `interval`, from `first` or else from now.
+fn measure(mut first: Option<Clocks>, interval: Duration) -> u64 {
+    loop {
+        let first = first.take().unwrap_or_else(Clocks::now);
+        thread::sleep(interval.saturating_sub(Duration::from_nanos(kernel_clock() - first.time)));
+        let last = Clocks::now();
+        if last.cpu == first.cpu || is_synchronized() {
+            return scale(last.ticks.wrapping_sub(first.ticks), NANOSECONDS, last.time - first.time).max(1);
         }
-    };
-    scale(last_ticks.wrapping_sub(first_ticks), NANOSECONDS, last_time.saturating_sub(first_time)).max(1)
+    }
 }
 
 /// `ticks` in nanoseconds.
@@ -100,18 +140,34 @@ fn scale(value: u64, times: u64, over: u64) -> u64 {
     u64::try_from(u128::from(value) * u128::from(times) / u128::from(over.max(1))).unwrap_or(u64::MAX)
 }
 
-/// Both clocks at one moment: of several tries, the one that was interrupted least.
-#[inline(never)]
-fn both_clocks() -> (u64, u64) {
-    (0..8).map(|_| try_both_clocks()).min_by_key(|&(width, _)| width).unwrap_or_default().1
+/// The TSC and the kernel's clock at one moment.
+#[derive(Clone, Copy, Default)]
+struct Clocks {
+    ticks: u64,
+    time: u64,
+    cpu: Option<usize>,
 }
 
-/// How many ticks the reading took, and both clocks in the middle of it.
-#[inline(never)]
-fn try_both_clocks() -> (u64, (u64, u64)) {
-    let (before, time) = (read(), kernel_clock());
-    let width = read().wrapping_sub(before);
-    (width, (before.wrapping_add(width / 2), time))
+impl Clocks {
+    /// Of several tries, the one that was interrupted least.
+    #[inline(never)]
+    fn now() -> Self {
+        (0..8).map(|_| Self::try_now()).min_by_key(|&(width, _)| width).unwrap_or_default().1
+    }
+
+    /// How many ticks the reading took, and both clocks in the middle of it.
+    #[inline(never)]
+    fn try_now() -> (u64, Self) {
+        let (before, time, cpu) = (read(), kernel_clock(), current_cpu());
+        let width = read().wrapping_sub(before);
+        (width, Self { ticks: before.wrapping_add(width / 2), time, cpu })
+    }
+
+    /// Whether both clocks say that this was a fraction of a second ago. In a longer time the machine may have
+    /// been suspended, which stops the kernel's clock and may not stop the TSC.
+    fn is_recent(&self) -> bool {
+        read().wrapping_sub(self.ticks) < 1 << 30 && kernel_clock().wrapping_sub(self.time) < NANOSECONDS / 10
+    }
 }
 
 #[cfg(test)]
@@ -124,5 +180,13 @@ mod tests {
         assert!(kernel_trusts_tsc(b"kvm-clock", b"kvm-clock tsc acpi_pm"));
         assert!(!kernel_trusts_tsc(b"kvm-clock", b"kvm-clock acpi_pm"));
         assert!(!kernel_trusts_tsc(b"hpet", b"tsc hpet acpi_pm"));
+    }
+
+    #[test]
+    fn a_measurement_does_not_go_on_across_a_suspension() {
+        let now = Clocks::now();
+        assert!(!Clocks { ticks: now.ticks.wrapping_sub(10 * NANOSECONDS), ..now }.is_recent());
+        assert!(!Clocks { ticks: now.ticks + 1000 * NANOSECONDS, ..now }.is_recent());
+        assert!(!Clocks { time: now.time - NANOSECONDS, ..now }.is_recent());
     }
 }
