@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 pub(crate) use metrics::metrics;
 use rawpmc_model::events::format::{Definition, Group};
 use rawpmc_model::events::values::CounterSet;
-use rawpmc_model::events::{Expanded, Needs, Table, model_name, processor_named};
+use rawpmc_model::events::{Expanded, Needs, Table, description_of, model_name, processor_named};
 use rawpmc_model::processor;
 use rawpmc_model::processor::Processor;
 use rawpmc_model::{Formula, Request, Software};
@@ -139,7 +139,7 @@ impl EventRow {
         let mut row = Self {
             name: name.into(),
             kind,
-            description: description.cloned().unwrap_or_default(),
+            description: description.map(String::as_str).or(description_of(name)).unwrap_or_default().into(),
             constraints: event.deprecated.then(|| "deprecated".into()).into_iter().collect(),
             ..Self::default()
         };

@@ -1,9 +1,9 @@
 //! The vendors' metrics. Each expected figure is worked out by hand from the published formula.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use rawpmc_model::events::{MetricScope, Table, select, table_names};
+use rawpmc_model::events::{MetricScope, Table, description_of, select, syntax, table_names};
 use rawpmc_model::plan::{passes_with, plan_with};
 use rawpmc_model::processor::Processor;
 use rawpmc_model::{Better, Code, Constants, Error, ErrorKind, Request, Selection};
@@ -81,6 +81,21 @@ fn every_generated_metric_is_planned_or_needs_what_core_counters_do_not_give() {
     let depths =
         ["haswell", "skylake", "sapphirerapids", "arrowlake/core", "alderlake/atom", "amdzen6", "amdzen3"];
     assert_eq!(depths.map(|name| deepest[name].unwrap_or(0)), [6, 6, 6, 6, 3, 2, 0]);
+}
+
+#[test]
+fn every_event_of_a_group_or_metric_has_a_description() {
+    for table in table_names().map(table) {
+        let set = table.metric_set(&Constants::default()).unwrap();
+        let groups = table.groups().filter_map(|(name, _)| table.group(name, &Request::default()).ok());
+        let of_groups = groups.flat_map(|group| group.metrics).flat_map(|metric| metric.events);
+        let events = of_groups.map(|it| it.event.name).chain(set.iter().flat_map(|metric| metric.events.clone()));
+        let used = BTreeSet::from_iter(events.map(|text| syntax::parse(&text).unwrap().name.unwrap()));
+        for (name, event) in table.events().filter(|(name, _)| used.contains(*name)) {
+            let has_its_own = event.description.is_some() || table.portable(name).is_some();
+            assert!(has_its_own || description_of(name).is_some(), "{name} on {}", table.name());
+        }
+    }
 }
 
 #[test]

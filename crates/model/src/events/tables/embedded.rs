@@ -1,6 +1,7 @@
 //! The files of `events/`, compressed. Only those of the table in use are parsed.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use serde::de::DeserializeOwned;
 
@@ -59,4 +60,13 @@ pub(super) fn table_with(name: &str) -> Option<&'static str> {
     let (file, _) = FILES.iter().find(|(_, bytes)| defines(bytes, &[" = { event", " = { fixed"]))?;
     let tables = LAYERS.iter().filter(|(_, files)| files.contains(file));
     tables.min_by_key(|(_, files)| files.len()).map(|&(table, _)| table)
+}
+
+/// Our own words for the vendor's event `name`, if a built-in group or metric uses it.
+pub fn description_of(name: &str) -> Option<&'static str> {
+    static DESCRIPTIONS: LazyLock<BTreeMap<&str, &str>> = LazyLock::new(|| {
+        let lines = include_str!("../../../events/descriptions.txt").lines();
+        lines.filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' ')).collect()
+    });
+    DESCRIPTIONS.get(name).copied()
 }

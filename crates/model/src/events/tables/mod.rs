@@ -22,6 +22,7 @@ mod user;
 pub mod values;
 
 pub(crate) use embedded::uncore_list;
+pub use embedded::description_of;
 pub use expansion::ExpandedMetric;
 pub use format::MetricScope;
 pub use groups::Expanded;
