@@ -95,6 +95,8 @@ fn meaning(word: &str) -> Result<Operand, Lack> {
         return Ok(Operand::Text(word));
     } else if word.starts_with("unc_") || word.contains("socket") {
         return Err(Lack::Uncore);
+    } else if word.ends_with("_energy_status") {
+        return Err(Lack::Energy);
     }
     let mut parts = word.split(':');
     let (name, mut terms, mut ring) = (parts.next().unwrap_or_default(), Vec::new(), "");

@@ -87,6 +87,7 @@ impl<'a> Expansion<'a> {
     /// Expands an entry of `[vendor_metrics]`.
     pub(super) fn vendor_metric(mut self, name: &str, metric: &VendorDefinition) -> Attempt<ExpandedMetric> {
         let written = self.write_out_vendors(name, metric)?;
+        written.names().try_for_each(|name| self.check_listed(name))?;
         let expression = scaled(self.find_events(&written, &[])?, metric.scale.unwrap_or(1.0))?;
         self.events.iter().try_for_each(|event| self.check_rights(event))?;
         let (unit, better) = (metric.unit.clone().unwrap_or_default(), metric.better);
@@ -192,6 +193,20 @@ impl<'a> Expansion<'a> {
             self.events.push(resolved);
         }
         Ok(as_operand(name))
+    }
+
+    /// Imported metrics may be newer than the table's events. That costs only those that name a new event.
+    fn check_listed(&self, text: &str) -> Attempt<()> {
+        // Only the vendors' names hold a dot or an underscore.
+        let name = syntax::parse(text)?.name.filter(|name| name.contains(['.', '_']));
+        match name.filter(|name| self.table.events.get(name).is_none() && self.table.aliases.get(name).is_none()) {
+            Some(name) => Err(Unresolved::Absent(
+                Code::NoSuchEvent
+                    .because(format!("it names `{name}`, which is no event or metric of this table"))
+                    .with_cure("`rawpmc import` of the events that were published with it"),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Refuses an event that perf would refuse, so that it costs only this metric and not the whole request.
