@@ -94,7 +94,7 @@ enum {
 };
 
 // Zero is the default of every field, in later releases too. RAWPMC_EVENTS, RAWPMC_GROUP,
-// RAWPMC_RING and RAWPMC_BACKEND in the environment override these choices.
+// RAWPMC_METRICS, RAWPMC_RING and RAWPMC_BACKEND in the environment override these choices.
 typedef struct rawpmc_options {
     const char *events; // separated by commas
     const char *group;  // such as "cache"
@@ -104,6 +104,7 @@ typedef struct rawpmc_options {
     unsigned flags;
     unsigned cpu;
     unsigned idle_baseline_ms; // read energy, and first sleep this long to measure the idle power
+    const char *metrics;       // as after -M, such as "TopdownL1" or "tma_dram_bound"
 } rawpmc_options;
 
 // ---- One region at a time

@@ -106,9 +106,10 @@ private:
 // What to count: Options().events("cycles,llc-misses").pin(1).
 class Options {
 public:
-    // Each call of these two adds to the earlier ones.
+    // Each call of these three adds to the earlier ones.
     Options &events(const std::string &list) { return append(events_, list); }
     Options &group(const std::string &name) { return append(groups_, name); }
+    Options &metrics(const std::string &list) { return append(metrics_, list); }
 
     Options &ring(rawpmc_ring value) { return set(options_.ring, value); }
     Options &backend(rawpmc_backend value) { return set(options_.backend, value); }
@@ -128,6 +129,7 @@ public:
         rawpmc_options options = options_;
         options.events = events_.empty() ? nullptr : events_.c_str();
         options.group = groups_.empty() ? nullptr : groups_.c_str();
+        options.metrics = metrics_.empty() ? nullptr : metrics_.c_str();
         return options;
     }
 
@@ -143,7 +145,7 @@ private:
     }
 
     rawpmc_options options_{};
-    std::string events_, groups_;
+    std::string events_, groups_, metrics_;
 };
 
 // Results that no longer change. Copies share them.

@@ -22,6 +22,7 @@ pub struct COptions {
     flags: c_uint,
     cpu: c_uint,
     idle_baseline_ms: c_uint,
+    metrics: Text,
 }
 
 const PIN: c_uint = 1;
@@ -92,6 +93,7 @@ impl COptions {
         let mut options = Options::with_tables();
         options.events = list(&self.events, "list of events")?;
         options.groups = list(&self.group, "group")?;
+        options.metrics = list(&self.metrics, "list of metrics")?;
         options.ring = variant(&RINGS, self.ring, "ring")?;
         options.backend = variant(&BACKENDS, self.backend, "backend")?;
         options.pin = has(PIN).then_some(cpu);

@@ -119,6 +119,8 @@ static void each_option_arrives_in_its_field(void) {
     FAILS(TRY(.events = "cycles"), RAWPMC_UNAVAILABLE, "no counters");
     CHECK(TRY(.events = "cycles", .flags = RAWPMC_LENIENT) == RAWPMC_OK);
     FAILS(TRY(.group = "\xff"), RAWPMC_INVALID_INPUT, "group");
+    FAILS(TRY(.metrics = "\xff"), RAWPMC_INVALID_INPUT, "list of metrics");
+    FAILS(TRY(.metrics = "TopdownL1"), RAWPMC_UNAVAILABLE, "no counters");
     FAILS(TRY(.ring = 9), RAWPMC_INVALID_INPUT, "9 is not a rawpmc_ring");
     FAILS(TRY(.backend = 8), RAWPMC_INVALID_INPUT, "8 is not a rawpmc_backend");
     FAILS(TRY(.target = 7), RAWPMC_INVALID_INPUT, "7 is not a rawpmc_target");

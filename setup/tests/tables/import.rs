@@ -7,7 +7,7 @@ use crate::{json, rawpmc};
 
 const SAMPLE: &str = include_str!("../samples/vendor-events.json");
 
-fn directory_with(files: &[(&str, &str)]) -> TempDir {
+pub fn directory_with(files: &[(&str, &str)]) -> TempDir {
     let directory = tempfile::tempdir().unwrap();
     for (name, text) in files {
         let path = directory.path().join(name);

@@ -66,3 +66,19 @@ fn amd_before_bulldozer_is_planned_on_its_legacy_registers() {
     let plan = rawpmc(Path::new("."), "setup --dry-run --model AuthenticAMD-16-4").unwrap();
     assert!(plan.contains("0xc0010001") && !plan.contains("0xc00102"), "{plan}");
 }
+
+#[test]
+fn metrics_are_listed_as_a_tree_and_found_by_name_or_group() {
+    let list = |arguments| rawpmc(Path::new("."), &format!("list --metrics --model {arguments}"));
+    let text = list("amdzen4 pipelinel backend").unwrap();
+    let names = Vec::from_iter(text.lines().skip(3).map(|line| line.split('%').next().unwrap().trim_end()));
+    assert_eq!(names, ["backend_bound", "  backend_bound_cpu", "  backend_bound_memory"]);
+    assert!(list("skylake dram_bw_use").unwrap().contains("absent: it needs counters outside the core"));
+    assert!(
+        list("skylake tma_l2_bound --format csv")
+            .unwrap()
+            .contains("skylake,tma_l2_bound,3,tma_memory_bound,%,")
+    );
+    assert!(list("skylake nonsense").unwrap_err().contains("no metric matches `nonsense`"));
+    assert!(list("bonnell").unwrap_err().contains("try: `rawpmc import`"));
+}

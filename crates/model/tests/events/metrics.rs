@@ -89,7 +89,8 @@ fn every_event_of_a_group_or_metric_has_a_description() {
         let set = table.metric_set(&Constants::default()).unwrap();
         let groups = table.groups().filter_map(|(name, _)| table.group(name, &Request::default()).ok());
         let of_groups = groups.flat_map(|group| group.metrics).flat_map(|metric| metric.events);
-        let events = of_groups.map(|it| it.event.name).chain(set.iter().flat_map(|metric| metric.events.clone()));
+        let events =
+            of_groups.map(|it| it.event.name).chain(set.iter().flat_map(|metric| metric.events.clone()));
         let used = BTreeSet::from_iter(events.map(|text| syntax::parse(&text).unwrap().name.unwrap()));
         for (name, event) in table.events().filter(|(name, _)| used.contains(*name)) {
             let has_its_own = event.description.is_some() || table.portable(name).is_some();

@@ -199,7 +199,9 @@ impl<'a> Expansion<'a> {
     fn check_listed(&self, text: &str) -> Attempt<()> {
         // Only the vendors' names hold a dot or an underscore.
         let name = syntax::parse(text)?.name.filter(|name| name.contains(['.', '_']));
-        match name.filter(|name| self.table.events.get(name).is_none() && self.table.aliases.get(name).is_none()) {
+        match name
+            .filter(|name| self.table.events.get(name).is_none() && self.table.aliases.get(name).is_none())
+        {
             Some(name) => Err(Unresolved::Absent(
                 Code::NoSuchEvent
                     .because(format!("it names `{name}`, which is no event or metric of this table"))

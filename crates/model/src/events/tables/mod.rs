@@ -21,8 +21,8 @@ mod unknown;
 mod user;
 pub mod values;
 
-pub(crate) use embedded::uncore_list;
 pub use embedded::description_of;
+pub(crate) use embedded::uncore_list;
 pub use expansion::ExpandedMetric;
 pub use format::MetricScope;
 pub use groups::Expanded;

@@ -147,7 +147,7 @@ pub(super) fn metric(table: &Table, name: &str) -> Error {
         return table.unavailable(name, &reason::no_such_event());
     } else if table.groups.get(name).is_some() {
         return Error::invalid(format!("`{name}` is one of rawpmc's groups")).with_cure(format!("-g {name}"));
-    } else if table.vendor_metrics().names().next().is_none() {
+    } else if table.vendor_metrics().iter().all(|(_, metric)| metric.groups.is_empty()) {
         return Error::unavailable(format!(
             "no metrics of the vendor's are known for {}, so there is no `{name}`",
             table.name
