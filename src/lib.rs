@@ -41,6 +41,7 @@
 //! | a parallel phase, over all threads of the process | `process_region` |
 //! | a thread with all that it starts, or another process | [`Counters`] |
 //! | a closure, per iteration | `benchmark` |
+//! | why a closure is slow | `explain` |
 //! | a table with a row per configuration | `Rows` |
 //!
 //! The hidden module `ffi` serves the C library, and may change in any release.
@@ -61,7 +62,7 @@ mod sys;
 #[cfg(feature = "criterion")]
 pub use bench::EventCount;
 #[cfg(feature = "regions")]
-pub use bench::{Benchmark, Row, Rows, benchmark};
+pub use bench::{Benchmark, Explanation, Row, Rows, benchmark, explain};
 pub use builder::Builder;
 pub use counters::Counters;
 pub use metrics::{Metrics, metrics_end, metrics_start};

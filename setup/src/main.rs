@@ -7,6 +7,7 @@ mod control;
 mod doctor;
 mod energy;
 mod event_options;
+mod explain;
 mod holder;
 mod html;
 mod import;

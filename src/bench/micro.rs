@@ -6,8 +6,8 @@ use std::fmt;
 use rawpmc_linux::options::Options;
 use rawpmc_model::report::combine::{Combine, Part, add_new, combine};
 use rawpmc_model::report::text::{columns, figure, percent, plural, printable, quantity};
-use rawpmc_model::report::{Region, Report, TIME, TSC, Value, Verdict, absent_lines};
-use rawpmc_model::{Code, Error, Result};
+use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Value, Verdict, absent_lines};
+use rawpmc_model::{Code, Error, Result, Ring};
 
 use super::passes;
 use super::sampling::{Sampler, Samples, sample, warm_up};
@@ -87,29 +87,51 @@ impl Benchmark {
     }
 
     fn run(options: &Options, work: Sampler<'_>, nothing: Sampler<'_>) -> Result<Self> {
+        let mut benchmark = Self::new(options)?;
+        passes::split(options)?.into_iter().try_for_each(|pass| benchmark.measure(pass, work, nothing))?;
+        Ok(benchmark)
+    }
+
+    /// A benchmark with no pass yet.
+    pub(super) fn new(options: &Options) -> Result<Self> {
         if options.energy == Some(true) {
             return Err(Error::invalid("a benchmark's samples are too short for RAPL")
                 .with_cure("a named region or a `Metrics` around 10 ms of iterations"));
         }
-        let mut benchmark: Option<Self> = None;
-        for pass in passes::split(options)? {
-            let metrics = &mut Metrics::open(&Options { energy: Some(false), ..pass }, &empty_region)?;
-            let benchmark = benchmark.get_or_insert_with(|| Self::new(metrics.empty_report()));
-            benchmark.iterations = warm_up(metrics, work, benchmark.iterations, benchmark.passes() == 0);
-            let samples = Samples::take(metrics, work, benchmark.iterations)?;
-            let overhead = Samples::take(metrics, nothing, benchmark.iterations)?;
-            benchmark.add_pass(metrics.empty_report(), &samples, &overhead)?;
-        }
-        Ok(benchmark.expect("there is at least one pass"))
+        let report = Report::new(Backend::Clock, Ring::default());
+        Ok(Self { report, joined: Region::default(), iterations: 1, kept: 0, dropped: 0 })
     }
 
-    fn new(report: Report) -> Self {
-        Self { report, joined: Region::default(), iterations: 1, kept: 0, dropped: 0 }
+    /// Makes one more pass. The first one decides how many iterations make a sample.
+    pub(super) fn measure(&mut self, pass: Options, work: Sampler<'_>, nothing: Sampler<'_>) -> Result<()> {
+        let metrics = &mut Metrics::open(&Options { energy: Some(false), ..pass }, &empty_region)?;
+        self.iterations = warm_up(metrics, work, self.iterations, self.passes() == 0);
+        let samples = Samples::take(metrics, work, self.iterations)?;
+        let overhead = Samples::take(metrics, nothing, self.iterations)?;
+        self.add_pass(metrics.empty_report(), &samples, &overhead)
+    }
+
+    /// The median sample, with the events of all passes so far. There is none before the first pass.
+    pub(super) fn median_sample(&self) -> &[Region] {
+        if self.passes() == 0 { &[] } else { std::slice::from_ref(&self.joined) }
+    }
+
+    /// A report whose one region is the median sample, with a call for each of its iterations.
+    pub(super) fn report_by_iteration(&self) -> Report {
+        let verdicts = [(self.verdict(), self.iterations)].into();
+        let mut region =
+            Region { name: "benchmark".into(), calls: self.iterations, verdicts, ..self.joined.clone() };
+        for value in &mut region.values {
+            // The iterations were not counted one by one, so only their mean is known.
+            value.summarise(0, |_| 0);
+        }
+        Report { regions: vec![region], ..self.report.clone() }
     }
 
     fn add_pass(&mut self, pass: Report, samples: &Samples, overhead: &Samples) -> Result<()> {
         self.kept += samples.kept.len();
         self.dropped += samples.dropped;
+        (self.report.backend, self.report.ring) = (pass.backend, pass.ring);
         let Report { formulas, notes, regions, .. } = &mut self.report;
         regions.push(samples.median_less(overhead));
         let parts = Vec::from_iter(regions.iter().map(|region| Part::new("a pass", region)));
@@ -146,7 +168,9 @@ impl fmt::Display for Benchmark {
         let mut rows = vec![["Per Iteration", "Median", "Spread", "Min"].map(String::from).to_vec()];
         rows.extend(self.joined.values.iter().map(|value| self.row(value)));
         rows.extend(self.report.formulas.iter().filter_map(|formula| {
-            Some(vec![formula.label.clone(), quantity(self.metric(&formula.name)?, &formula.unit)])
+            let metric = self.report.metric_per(&self.joined, &formula.name, self.iterations as f64)?;
+            let mark = if metric.estimated { " (estimated)" } else { "" };
+            Some(vec![format!("{}{mark}", formula.label), quantity(metric.value, &formula.unit)])
         }));
         let (Self { report, kept, dropped, .. }, passes) = (self, self.passes());
         write!(f, "{}\n\n", columns(&rows, &[0]).join("\n"))?;
@@ -166,8 +190,6 @@ impl fmt::Display for Benchmark {
 
 #[cfg(test)]
 mod tests {
-    use rawpmc_model::Ring;
-    use rawpmc_model::report::Backend;
 
     use rawpmc_model::Formula;
 
@@ -183,7 +205,7 @@ mod tests {
         let formula =
             Formula { name: "stalled".into(), expression: "stalls / cycles".into(), ..Formula::default() };
         let setting = Report { formulas: vec![formula], ..Report::new(Backend::Perf, Ring::User) };
-        let mut benchmark = Benchmark::new(setting.clone());
+        let mut benchmark = Benchmark::new(&Options::default()).unwrap();
         benchmark.add_pass(setting.clone(), &samples(&[("cycles", 400)]), &samples(&[])).unwrap();
         benchmark.add_pass(setting, &samples(&[("cycles", 1000), ("stalls", 500)]), &samples(&[])).unwrap();
         assert_eq!(benchmark.metric("stalled"), Some(0.5));

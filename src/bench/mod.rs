@@ -3,6 +3,8 @@
 #[cfg(feature = "criterion")]
 mod criterion;
 #[cfg(feature = "regions")]
+mod explain;
+#[cfg(feature = "regions")]
 mod micro;
 #[cfg(feature = "regions")]
 mod passes;
@@ -13,6 +15,8 @@ mod sampling;
 
 #[cfg(feature = "criterion")]
 pub use self::criterion::EventCount;
+#[cfg(feature = "regions")]
+pub use self::explain::{Explanation, explain};
 #[cfg(feature = "regions")]
 pub use self::micro::{Benchmark, benchmark};
 #[cfg(feature = "regions")]

@@ -19,7 +19,8 @@ pub(super) fn split(options: &Options) -> Result<Vec<Options>> {
         None => options.names_events() && Metrics::open(&raw, &empty_region).is_err(),
         Some(backend) => options.names_events() && backend == Backend::Perf,
     };
-    let cores = cores(options)?;
+    let mut cores = Vec::from_iter(kinds_of_core(options)?.iter().map(core));
+    cores.sort_by_key(|core| core.processor.pmu.as_ref().map(|pmu| pmu.general.count_ones()));
     if !needs_perf || cores.is_empty() {
         return Ok(vec![options.clone()]);
     }
@@ -31,15 +32,15 @@ pub(super) fn split(options: &Options) -> Result<Vec<Options>> {
     Ok(passes.into_iter().map(|request| Options { backend, ..options.with_request(request) }).collect())
 }
 
-/// The kinds of core that the thread may run on. The one with the fewest counters is first.
-fn cores(options: &Options) -> Result<Vec<Core>> {
+/// The kinds of core that the thread may run on. The performance cores come first.
+pub(super) fn kinds_of_core(options: &Options) -> Result<Vec<CoreGroup>> {
     let cpus = options.pin.map_or_else(|| affinity::allowed(gettid()), |cpu| Ok(CpuList::of(cpu)))?;
-    let mut groups = core_groups();
-    groups.retain(|group| group.has_any_of(&cpus));
-    groups.sort_by_key(|group| group.processor.pmu.as_ref().map(|pmu| pmu.general.count_ones()));
-    let core = |group: CoreGroup| Core {
-        taken: Vec::from_iter(rawpmc_linux::perf::watchdog_counter(&group)),
-        processor: group.processor,
-    };
-    Ok(groups.into_iter().map(core).collect())
+    Ok(core_groups().into_iter().filter(|group| group.has_any_of(&cpus)).collect())
+}
+
+pub(super) fn core(group: &CoreGroup) -> Core {
+    Core {
+        taken: Vec::from_iter(rawpmc_linux::perf::watchdog_counter(group)),
+        processor: group.processor.clone(),
+    }
 }

@@ -10,6 +10,8 @@ mod cpu_list;
 mod error;
 mod event;
 pub mod events;
+#[cfg(feature = "tables")]
+pub mod explain;
 pub mod expr;
 mod formula;
 pub mod names;

@@ -4,6 +4,7 @@ mod background;
 mod compare;
 mod doctor;
 mod energy;
+mod explain;
 mod import;
 mod list;
 mod manual;
@@ -41,6 +42,7 @@ enum Command {
     Import(import::Args),
     Run(run::Args),
     Roofline(roofline::Args),
+    Explain(explain::Args),
     Report(report::Args),
     Compare(compare::Args),
     Energy(energy::Args),
@@ -64,6 +66,7 @@ impl Cli {
             Command::Import(args) => import::run(&args),
             Command::Run(args) => run::run(&args),
             Command::Roofline(args) => roofline::run(&args),
+            Command::Explain(args) => explain::run(&args),
             Command::Report(args) => report::run(&args),
             Command::Compare(args) => compare::run(&args),
             Command::Energy(args) => energy::run(&args),

@@ -22,43 +22,62 @@ use crate::user::{User, act_as};
 pub(crate) struct Args {
     #[command(flatten)]
     options: run::RunOptions,
-    /// The form of the report [default: by the extension of FILE, else table]
-    #[arg(long, ignore_case = true)]
-    format: Option<Format>,
-    /// Write the report to FILE instead of standard error
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    destination: Destination,
     /// The command to measure
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
+// Where the report of `run` or `explain` goes. A doc comment here would replace the subcommand's help.
+#[derive(Debug, clap::Args)]
+pub(super) struct Destination {
+    /// The form of the report [default: by the extension of FILE, else table]
+    #[arg(long, ignore_case = true)]
+    pub(super) format: Option<Format>,
+    /// Write the report to FILE instead of standard error
+    #[arg(short, long, value_name = "FILE")]
+    pub(super) output: Option<PathBuf>,
+}
+
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let user = args.options.user()?;
-    let output = args.output.as_deref().map(expand_path).transpose()?;
-    act_as(user.as_ref(), || check_outputs(&output))?;
-    let mut options = args.options.clone();
-    let is_for_people = io::stderr().is_terminal() || matches!(args.format, None | Some(Format::Table));
-    options.is_quiet = output.is_none() && !is_for_people;
-    let Measured { report, ending, .. } = match run::measure(&[&args.command], &options, user.as_ref(), None)
-    {
-        Ok(mut measured) => measured.remove(0),
-        Err(error) => {
-            let not_started = error.downcast::<NotStarted>()?;
-            tell(format_args!("error: {not_started}"));
-            return Ok(not_started.status());
-        }
-    };
-    let is_delivered = match (report, output) {
-        (Some(report), Some(path)) => save(report, &path, args.format, user.as_ref()),
-        (Some(report), None) => {
-            let text = results::render(&report, args.format.unwrap_or_default());
-            let failure = io::stderr().write_all(text.as_bytes()).err();
-            failure.is_none_or(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
-        }
-        (None, _) => true,
-    };
-    Ok(if is_delivered || ending != Ending::SUCCESS { ending.status() } else { ExitCode::FAILURE })
+    let measure =
+        |options: &_, user: Option<&_>| Ok(run::measure(&[&args.command], options, user, None)?.remove(0));
+    args.destination.measure(&args.options, measure)
+}
+
+impl Destination {
+    /// Checks that the report can be saved, calls `measure`, delivers the report, and gives the exit status.
+    pub(super) fn measure(
+        &self,
+        options: &run::RunOptions,
+        measure: impl FnOnce(&run::RunOptions, Option<&User>) -> anyhow::Result<Measured>,
+    ) -> anyhow::Result<ExitCode> {
+        let user = options.user()?;
+        let output = self.output.as_deref().map(expand_path).transpose()?;
+        act_as(user.as_ref(), || check_outputs(&output))?;
+        let mut options = options.clone();
+        let is_for_people = io::stderr().is_terminal() || matches!(self.format, None | Some(Format::Table));
+        options.is_quiet = output.is_none() && !is_for_people;
+        let Measured { report, ending, .. } = match measure(&options, user.as_ref()) {
+            Ok(measured) => measured,
+            Err(error) => {
+                let not_started = error.downcast::<NotStarted>()?;
+                tell(format_args!("error: {not_started}"));
+                return Ok(not_started.status());
+            }
+        };
+        let is_delivered = match (report, output) {
+            (Some(report), Some(path)) => save(report, &path, self.format, user.as_ref()),
+            (Some(report), None) => {
+                let text = results::render(&report, self.format.unwrap_or_default());
+                let failure = io::stderr().write_all(text.as_bytes()).err();
+                failure.is_none_or(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+            }
+            (None, _) => true,
+        };
+        Ok(if is_delivered || ending != Ending::SUCCESS { ending.status() } else { ExitCode::FAILURE })
+    }
 }
 
 /// Saves `report`, and says whether that worked. If not, it goes to standard error, so that the runs are not lost.

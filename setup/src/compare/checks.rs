@@ -49,8 +49,10 @@ impl Check {
         Self::new(statistic, percent, percent - reach(1.0 - 1.0 / factor), percent + reach(factor - 1.0))
     }
 
-    /// Centres the margins of `self` on `percent`, and then extends the range to include that of `self`. A
-    /// difference between the two figures may come from a few outliers, and so may be noise.
+    /// A check of `percent`, for which no noise was measured, from `self`, which measured that of a like figure.
+    ///
+    /// `percent` is given the same margins as `self`. Its range also covers that of `self`, because a few outliers
+    /// can make two such figures differ: a mean of +9 % beside a median of 0 % may be noise.
     fn widened_to(self, statistic: Statistic, percent: f64) -> Self {
         let low = self.low.min(percent - (self.percent - self.low)).min(percent);
         let high = self.high.max(percent + (self.high - self.percent)).max(percent);
@@ -110,8 +112,8 @@ impl<'a> FigurePair<'a> {
         if self.values().is_none() {
             shown.interval = by_runs(&means).map(|_| (first.low, first.high));
         } else if shown.finding() == Finding::NoClearChange && (first.low > 0.0 || first.high < 0.0) {
-            // The calls' interval includes zero, but the gate's range does not. Showing it would contradict
-            // the gate.
+            // The spread between calls hides a change that the runs show. The table would then say "no clear
+            // change" beside a gate that fails, so it shows no interval.
             shown.interval = None;
         }
 
@@ -204,7 +206,8 @@ fn by_runs([old, new]: &[Vec<f64>; 2]) -> Option<Check> {
     Check::measured(Change::of_runs(old, new)?)
 }
 
-/// The largest run divided by the smallest. The factors of the two sides are multiplied.
+/// The factor by which noise could change the ratio of new to old, judging by the few runs that there are. It is
+/// each side's largest run over its smallest, and the two multiplied.
 fn spread(runs: &[Vec<f64>; 2]) -> f64 {
     let of_side = |runs: &Vec<f64>| {
         let sizes = || runs.iter().map(|run| run.abs());

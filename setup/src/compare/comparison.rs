@@ -8,6 +8,7 @@ use rawpmc_model::report::text::printable;
 use rawpmc_model::report::{Region, Report, Scope};
 use rawpmc_model::{Absent, Better, Code, Error, Reason};
 
+use super::causes::Causes;
 use super::change::Change;
 use super::checks::{Check, FigurePair};
 use super::doubts::{self, Doubt};
@@ -36,6 +37,8 @@ pub(crate) struct RegionChange {
     /// How many runs each side's calls are from.
     pub(crate) runs: (u64, u64),
     pub(crate) rows: Vec<Row>,
+    /// Why the cycles changed, if both results are from `explain`.
+    pub(crate) causes: Option<Causes>,
     /// The figures that one side lacks, or both, each with the reason.
     pub(crate) absent: Vec<Absent>,
     /// Whether it is a thread that a gate judges only in the sum of all threads. That is so if the thread
@@ -135,6 +138,7 @@ impl Comparison {
             calls: (old.region.calls, new.region.calls),
             runs: (old.result.report.runs, new.result.report.runs),
             rows: Vec::new(),
+            causes: Causes::between(old, new),
             absent: Vec::new(),
             is_judged_in_sum: is_numbered || is_in_a_sum && old.calls_per_run() != new.calls_per_run(),
             failure: new.failure().or_else(|| old.failure()),

@@ -4,6 +4,7 @@ use rawpmc_model::Absent;
 use rawpmc_model::report::{FORMAT, json_text, spreadsheet_safe};
 use serde::Serialize;
 
+use super::causes::Causes;
 use super::comparison::{Comparison, RegionChange};
 use super::gate::GateResult;
 
@@ -28,6 +29,8 @@ struct Document<'a> {
     new: &'a str,
     warnings: Vec<&'a String>,
     changes: Vec<Entry>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    explanations: Vec<&'a Causes>,
     gates: &'a [GateResult],
 }
 
@@ -59,6 +62,7 @@ pub(super) fn json(comparison: &Comparison, gates: &[GateResult]) -> anyhow::Res
         new: &comparison.new_name,
         warnings: comparison.all_warnings().collect(),
         changes: comparison.regions.iter().flat_map(entries).collect(),
+        explanations: comparison.regions.iter().filter_map(|region| region.causes.as_ref()).collect(),
         gates,
     };
     Ok(json_text(&document)?)

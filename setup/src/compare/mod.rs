@@ -1,5 +1,6 @@
 //! Comparing two results, and applying gates to the changes.
 
+mod causes;
 mod change;
 mod checks;
 mod classify;

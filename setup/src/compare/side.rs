@@ -129,7 +129,7 @@ impl<'a> Side<'a> {
     }
 
     /// The calls that the totals cover.
-    fn counted_calls(&self) -> f64 {
+    pub(super) fn counted_calls(&self) -> f64 {
         self.region.calls.saturating_sub(self.region.calls_with(Verdict::Invalid)).max(1) as f64
     }
 

@@ -16,6 +16,11 @@ pub(super) fn table(comparison: &Comparison, gate_results: &[GateResult]) -> Str
         rows.extend(region.rows.iter().map(|row| row.cells().to_vec()));
         let body = columns(&rows, &[0, 5]).into_iter().chain(region.remarks());
         lines.extend([String::new(), region.heading()]);
+        if let Some(causes) = &region.causes {
+            let table = columns(&causes.rows(), &[0]);
+            lines.extend([&causes.sentence].into_iter().chain(&table).map(|line| format!("  {line}")));
+            lines.push(String::new());
+        }
         lines.extend(body.map(|line| format!("  {line}")));
     }
     lines.extend([String::new(), comparison.legend()]);
@@ -32,6 +37,7 @@ pub(super) fn markdown(comparison: &Comparison, gate_results: &[GateResult]) -> 
         .push(comparison.all_warnings().map(|text| format!("> - **Warning:** {}\n", escape(text))).collect());
     for region in &comparison.regions {
         blocks.push(format!("#### {}\n", escape(&region.heading())));
+        blocks.extend(region.causes.iter().map(|causes| escape_line(&causes.sentence) + "\n"));
         blocks.push(markdown_table(region));
         blocks.push(region.remarks().iter().map(|remark| format!("- {}\n", escape_line(remark))).collect());
     }

@@ -4,7 +4,7 @@ mod charts;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rawpmc_model::report::text::{duration, percent, printable};
-use rawpmc_model::report::{Grid, Machine, Node, Region, Report, TIME, TopDown};
+use rawpmc_model::report::{Explanation, Grid, Machine, Node, Region, Report, TIME, TREE_LEGEND, TopDown};
 
 use crate::compare::{Comparison, HEADINGS};
 use crate::results::Loaded;
@@ -101,6 +101,7 @@ fn region(report: &Report, region: &Region) -> Markup {
     let chart = |row: usize| region.values.get(row).map(charts::distribution);
     html! {
         summary { (printable(&region.heading())) }
+        @if let Some(explanation) = report.explanation(region) { (explained(&explanation)) }
         @if let Some(topdown) = TopDown::of(&report.metrics(region)) { (charts::topdown(&topdown)) }
         (grid(&per_call, chart))
         (grid(&region.across(), |_| None))
@@ -115,6 +116,24 @@ fn region(report: &Report, region: &Region) -> Markup {
             (printable(&report.verdict_line(region)))
         }
         (remarks("quiet", &report.absent_lines(region)))
+    }
+}
+
+fn explained(explanation: &Explanation<'_>) -> Markup {
+    html! {
+        table {
+            tr { th { "Top-Down Node" } th { "Share" } th {} th.words { "Means" } }
+            @for it in &explanation.shares {
+                tr style=[it.is_on_path.then_some("font-weight:600")] {
+                    td style={ "padding-left:" (it.node.level - 1) ".5em" } { (it.sign()) " " (printable(it.name)) }
+                    td { (it.text()) }
+                    td { @if let Some(share) = it.share { (charts::share(share.value.max(0.0) / 100.0)) } }
+                    td.words { @if it.is_flagged == Some(true) { (printable(&it.node.meaning)) } }
+                }
+            }
+        }
+        @for line in explanation.findings() { p { (printable(line.trim_start())) } }
+        (remarks("quiet", explanation.marks().iter().chain(&TREE_LEGEND.map(String::from))))
     }
 }
 
@@ -145,6 +164,10 @@ fn changes(comparison: &Comparison) -> Markup {
             @let rows = region.rows.iter().map(|row| row.cells().to_vec());
             @let rows = [HEADINGS.map(String::from).to_vec()].into_iter().chain(rows).collect();
             h3 { (printable(&region.heading())) }
+            @if let Some(causes) = &region.causes {
+                p { (printable(&causes.sentence)) }
+                (grid(&Grid { rows: causes.rows(), footnotes: Vec::new() }, |_| None))
+            }
             (grid(&Grid { rows, footnotes: region.remarks() }, |row| {
                 Some(charts::change(region.rows[row].change, region.rows[row].better, reach))
             }))

@@ -53,6 +53,12 @@ pub(crate) fn merge(mut results: Vec<Loaded>, relation: Relation) -> Result<Repo
     let are_repeats = checked_sum(reports().map(|report| report.runs))? == merged.runs;
     merged.notes.extend(mixture);
     merged.formulas = formulas(&results, &mut merged.notes);
+    merged.metric_tree =
+        reports().filter_map(|report| report.metric_tree.clone()).reduce(|mut all, other| {
+            all.shows_all &= other.shows_all;
+            all.nodes.extend(other.nodes);
+            all
+        });
 
     for group in grouped(reports().map(|report| &report.regions)) {
         let part = |&(at, region): &(usize, _)| Part {

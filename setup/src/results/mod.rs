@@ -8,7 +8,6 @@ mod origins;
 use std::io::{self, Write};
 use std::path::Path;
 
-use clap::ValueEnum;
 use rawpmc_linux::save::{form_of, replace_file};
 use rawpmc_model::Error;
 use rawpmc_model::report::Report;
@@ -23,7 +22,12 @@ pub(crate) const TLPC_ENERGY_KEY: &str = "RAPL_ENERGY_PKG";
 
 /// `report` in `format`, ending in a newline.
 pub(crate) fn render(report: &Report, format: Format) -> String {
-    form_of(format.to_possible_value().unwrap_or_default().get_name())(report)
+    let extension = match format {
+        Format::Table => "txt",
+        Format::Csv => "csv",
+        Format::Json => "json",
+    };
+    form_of(extension)(report)
 }
 
 /// Refuses an `output` that would replace one of `inputs`.

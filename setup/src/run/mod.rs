@@ -18,7 +18,6 @@ mod perf;
 mod plan;
 mod raw;
 mod server;
-#[expect(dead_code)]
 mod session;
 mod straying;
 mod subject;
@@ -38,7 +37,6 @@ pub(crate) use self::more::MoreRuns;
 pub(crate) use self::options::RunOptions;
 use self::passes::Kinds;
 use self::plan::Plan;
-#[expect(unused_imports)]
 pub(crate) use self::session::{Round, Session};
 use self::subject::Subject;
 use crate::child::Ending;

@@ -67,7 +67,7 @@ impl RunOptions {
         ["RAWPMC_EVENTS", "RAWPMC_GROUP", "RAWPMC_METRICS", "RAWPMC_RING"];
 
     /// What to count.
-    pub(super) fn counting(&self) -> Result<Options, Error> {
+    pub(crate) fn counting(&self) -> Result<Options, Error> {
         let defaults = Options::with_tables().with_environment()?;
         let given = [&self.counted.events, &self.counted.groups, &self.counted.metrics].map(Vec::clone);
         let [events, groups, metrics] = match given.iter().all(Vec::is_empty) {

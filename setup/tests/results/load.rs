@@ -118,3 +118,16 @@ fn whole_numbers_may_have_a_point_wherever_they_stand() {
     assert!(scratch.read("a").contains(r#""format":1.0"#));
     assert_eq!(scratch.json("report a"), merged);
 }
+
+#[test]
+fn a_total_that_a_script_changed_holds_for_its_pass_too() {
+    let region = with(once("r", 0), "values", json!({"cycles": {"total": 400}, "idle": {"total": 800}}));
+    let region = with(
+        region,
+        "passes",
+        json!([{"totals": {"cycles": 400}}, {"totals": {"cycles": 1000, "idle": 100}}]),
+    );
+    let formula = json!({"name": "m", "label": "m", "unit": "", "expression": "idle / cycles"});
+    let scratch = Scratch::with(&[("a", &with(result(&[region]), "formulas", json!([formula])))]);
+    assert_eq!(scratch.json("report a")["regions"][0]["metrics"]["m"], 0.8);
+}

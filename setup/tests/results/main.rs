@@ -1,6 +1,7 @@
 //! `rawpmc report` and `rawpmc compare`, run on files as scripts write them.
 
 mod compare;
+mod explain;
 mod gates;
 mod html;
 mod load;

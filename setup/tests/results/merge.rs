@@ -147,3 +147,27 @@ fn values_of_one_name_that_count_different_things_have_no_sum() {
     assert_eq!(region["values"], json!({}));
     assert!(region["unavailable"]["faults"].as_str().unwrap().contains("(user)"));
 }
+
+#[test]
+fn values_with_other_labels_or_rings_have_no_sum_wherever_they_stand() {
+    let file =
+        |value: Value| result(&[with(once("r", 0), "values", json!({"x": with(value, "total", json!(5))}))]);
+    for [second, third] in [
+        [json!({"label": "L2 Misses"}), json!({"label": "L3 Misses"})],
+        [json!({"ring": "all"}), json!({"ring": "user"})],
+    ] {
+        let scratch = Scratch::with(&[("a", &file(json!({}))), ("b", &file(second)), ("c", &file(third))]);
+        assert_eq!(scratch.json("report a b c")["regions"][0]["values"], json!({}));
+    }
+}
+
+#[test]
+fn a_switch_in_a_file_with_no_codes_may_hold_other_tasks_work() {
+    let switched =
+        with(with(once("r", 1), "verdicts", json!({"switched": 1})), "reasons", json!(["it slept"]));
+    let raw = |region| with(result(&[region]), "backend", json!("raw"));
+    let new = raw(with(switched.clone(), "reason_codes", json!(["switched"])));
+    Scratch::with(&[("new", &new), ("old", &raw(switched))])
+        .run("report new old")
+        .expect(0, "include other tasks' work");
+}

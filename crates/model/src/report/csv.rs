@@ -155,6 +155,20 @@ impl Report {
             )),
             ..base.figure("metric", &metric.formula.name, metric.value, &metric.formula.unit)
         }));
+        for it in self.explanation(region).iter().flat_map(|explanation| &explanation.shares) {
+            let (kind, Some(share)) = (if it.is_on_path { "path" } else { "flagged" }, it.share) else {
+                continue;
+            };
+            let row = |kind, note: &str| CsvRow {
+                estimated: Some(share.estimated),
+                note: spreadsheet_safe(note),
+                ..base.figure(kind, it.name, share.value, "%")
+            };
+            rows.push(row("node", it.node.parent.as_deref().unwrap_or_default()));
+            if it.is_flagged == Some(true) {
+                rows.push(row(kind, &format!("{} {}", it.node.meaning, it.node.advice)));
+            }
+        }
         rows.extend(region.energy.iter().flat_map(|energy| base.energy(energy)));
         rows.extend(
             self.absent(region)

@@ -1,12 +1,17 @@
 //! The metrics, absences and verdicts of a region, which every format derives in the same way.
 
+use std::ops::RangeInclusive;
+
+use indexmap::{IndexMap, IndexSet};
+
 use super::model::{Backend, Region, Report};
-use super::runs::Pass;
+use super::passes::{NEEDS_A_COUNT, Operands};
+use super::topdown::TOLERANCE;
 use super::verdict::Verdict;
 use crate::event::Absent;
 use crate::formula::Formula;
 use crate::names::TIME;
-use crate::reason::{Code, joined};
+use crate::reason::{Code, Reason, joined};
 
 /// A formula's result for one region.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,9 +20,14 @@ pub struct Metric<'a> {
     pub formula: &'a Formula,
     /// The figure, which is finite.
     pub value: f64,
-    /// Whether it rests on an estimated count.
+    /// Whether it rests on an estimated count, or on passes that differ.
     pub estimated: bool,
+    /// Whether its counts are from several passes that are not known to have run alike.
+    pub passes_differ: bool,
 }
+
+/// The per cents that a node of the top-down tree can have. The margins allow for counters that start a moment apart.
+const POSSIBLE_SHARES: RangeInclusive<f64> = -1.0..=101.0;
 
 /// `formula` over the totals of `region`, each divided by `divisor`.
 fn evaluate<'a>(formula: &'a Formula, region: &Region, divisor: f64) -> Result<Metric<'a>, &'static str> {
@@ -25,24 +35,57 @@ fn evaluate<'a>(formula: &'a Formula, region: &Region, divisor: f64) -> Result<M
     if expression.is_malformed() {
         return Err("the formula is malformed");
     }
-    let operands: Option<Vec<_>> = expression.names().map(|name| region.value(name)).collect();
-    let operands = operands.ok_or("the formula needs a count that is absent")?;
-    let pass = Pass::for_all(&region.passes, expression);
-    let total = |name: &str| pass.map_or_else(|| Some(region.value(name)?.total), |pass| pass.total(name));
-    let value = expression.eval(|name| Some(total(name)? as f64 / divisor));
+    let names = IndexSet::<_>::from_iter(expression.names()).into_iter();
+    let values = names.map(|name| region.value(name)).collect::<Option<Vec<_>>>().ok_or(NEEDS_A_COUNT)?;
+    let operands = match &region.passes[..] {
+        [] => Operands {
+            counts: IndexMap::from_iter(values.iter().map(|value| (&value.name[..], value.total as f64))),
+            estimated: values.iter().any(|value| value.estimated),
+            passes_differ: false,
+        },
+        passes => Operands::of_passes(values.iter().map(|value| &value.name[..]).collect(), passes)?,
+    };
+    let value = operands.evaluate(expression, |name| Some(&region.value(name)?.name), divisor);
     // Adding 0 turns -0 into 0, so that CSV and JSON agree with the table.
     let value = value.ok_or("the formula divides by zero")? + 0.0;
-    if operands.iter().any(|operand| operand.name == TIME) && region.time_covers_invalid_calls() {
+    if values.iter().any(|value| value.name == TIME) && region.time_covers_invalid_calls() {
         return Err("the time includes invalid calls, and the counts do not");
     }
-    let estimated = pass.map_or(operands.iter().any(|operand| operand.estimated), |pass| pass.estimated);
-    Ok(Metric { formula, value, estimated })
+    let Operands { estimated, passes_differ, .. } = operands;
+    Ok(Metric { formula, value, estimated: estimated || passes_differ, passes_differ })
 }
 
 impl Report {
+    /// As [`evaluate`], but a node of the top-down tree has no value if its share is impossible.
+    fn evaluate<'a>(
+        &self,
+        formula: &'a Formula,
+        region: &Region,
+        divisor: f64,
+    ) -> Result<Metric<'a>, Reason> {
+        let metric = evaluate(formula, region, divisor).map_err(|cause| Code::NoValue.because(cause))?;
+        let Some(node) = self.metric_tree.as_ref().and_then(|tree| tree.nodes.get(&formula.name)) else {
+            return Ok(metric);
+        };
+        // Only down to level 2 is a node in the unit of its parent.
+        let parent = node.parent.as_ref().filter(|_| node.level == 2);
+        let parent =
+            parent.and_then(|name| evaluate(Formula::find(&self.formulas, name)?, region, divisor).ok());
+        let fault = match parent {
+            _ if !POSSIBLE_SHARES.contains(&metric.value) => "no share can be",
+            Some(parent) if metric.value > parent.value + TOLERANCE => "is more than the node above it",
+            _ => return Ok(metric),
+        };
+        let cause = format!(
+            "its formula gives {:.0} %, which {fault}, so it does not suit these counts",
+            metric.value
+        );
+        Err(Code::NoValue.because(cause))
+    }
+
     /// The formulas that have a result over the totals of `region`.
     pub fn metrics(&self, region: &Region) -> Vec<Metric<'_>> {
-        self.formulas.iter().filter_map(|formula| evaluate(formula, region, 1.0).ok()).collect()
+        self.formulas.iter().filter_map(|formula| self.evaluate(formula, region, 1.0).ok()).collect()
     }
 
     /// The metric that `name` stands for, if it has a result over the totals of `region`.
@@ -53,17 +96,17 @@ impl Report {
     /// That metric for one of `parts` equal parts of `region`, such as a call. A ratio is the same for
     /// any number of parts, and a sum is divided among them.
     pub fn metric_per(&self, region: &Region, name: &str, parts: f64) -> Option<Metric<'_>> {
-        evaluate(Formula::find(&self.formulas, name)?, region, parts).ok()
+        self.evaluate(Formula::find(&self.formulas, name)?, region, parts).ok()
     }
 
     /// The events, domains and metrics that `region` lacks.
     pub fn absent(&self, region: &Region) -> Vec<Absent> {
         let mut absent = region.unavailable.clone();
         for formula in &self.formulas {
-            if let Err(reason) = evaluate(formula, region, 1.0)
+            if let Err(reason) = self.evaluate(formula, region, 1.0)
                 && !absent.iter().any(|known| known.name == formula.name)
             {
-                absent.push(Absent { name: formula.name.clone(), reason: Code::NoValue.because(reason) });
+                absent.push(Absent { name: formula.name.clone(), reason });
             }
         }
         absent

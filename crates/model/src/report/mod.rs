@@ -4,10 +4,13 @@ pub mod combine;
 #[cfg(feature = "report")]
 mod csv;
 mod derived;
+mod explanation;
 #[cfg(feature = "report")]
 mod json;
 mod machine;
+mod metric_tree;
 mod model;
+mod passes;
 mod runs;
 mod table;
 mod topdown;
@@ -16,12 +19,15 @@ mod value;
 mod verdict;
 
 pub use derived::Metric;
+pub use explanation::{Explanation, NodeShare};
 #[cfg(feature = "report")]
 pub use json::{Document, FORMAT, json_text, make_integers};
 pub use machine::{Job, Machine};
+pub use metric_tree::{MetricTree, TreeNode};
 pub use model::*;
-pub use runs::{Origin, Pass, Run};
-pub use table::{Grid, absent_lines};
+pub use passes::{CLOCKS, CYCLES, Pass};
+pub use runs::{Origin, Run};
+pub use table::{Grid, TREE_LEGEND, absent_lines};
 pub use topdown::TopDown;
 pub use tree::Node;
 pub use value::{Across, Percentiles, Sharing, Value};

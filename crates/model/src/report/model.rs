@@ -6,7 +6,9 @@ use std::str::FromStr;
 use rawpmc_read::sys::tsc::nanoseconds;
 
 use super::machine::Machine;
-use super::runs::{Origin, Pass, Run, Totals};
+use super::metric_tree::MetricTree;
+use super::passes::{Pass, Totals};
+use super::runs::{Origin, Run};
 use super::value::Value;
 use super::verdict::{Verdict, Verdicts};
 use crate::error::{Error, Result};
@@ -78,6 +80,8 @@ pub struct Report {
     pub notes: Vec<String>,
     /// The derived metrics.
     pub formulas: Vec<Formula>,
+    /// The top-down tree that some of those metrics form, in a result of `explain`.
+    pub metric_tree: Option<MetricTree>,
     /// Each parent comes before its children.
     pub regions: Vec<Region>,
 }
@@ -95,6 +99,7 @@ impl Report {
             merged_from: Vec::new(),
             notes: Vec::new(),
             formulas: Vec::new(),
+            metric_tree: None,
             regions: Vec::new(),
         }
     }
@@ -181,6 +186,11 @@ impl Region {
         find_named(&self.values, name, |&value| (&value.name, &value.label))
     }
 
+    /// The value of the first of `names` that it has.
+    pub fn first_of(&self, names: &[&str]) -> Option<&Value> {
+        names.iter().find_map(|name| self.value(name))
+    }
+
     /// The energy of `domain`, in any letter case.
     pub fn domain(&self, domain: &str) -> Option<&Energy> {
         find_named(&self.energy, domain, |&energy| (&energy.domain, ""))
@@ -238,7 +248,8 @@ impl Region {
     /// Makes the verdict of every call no better than `verdict`.
     pub fn downgrade(&mut self, verdict: Verdict, reason: &Reason) {
         self.verdicts = self.verdicts.at_best(verdict);
-        if !self.reasons.contains(reason) {
+        // An older file holds a reason without its code.
+        if self.reasons.iter().all(|own| (&own.cause, &own.cure) != (&reason.cause, &reason.cure)) {
             self.reasons.push(reason.clone());
         }
     }

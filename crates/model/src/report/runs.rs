@@ -1,40 +1,11 @@
-//! What a result is made of: the passes of a run, the runs that it adds up, and the results merged into it.
+//! The runs that a result adds up, and the results that were merged into it.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::passes::{Operands, Pass, Totals, entry};
 use crate::expr::Expr;
-use crate::names::find_named;
-
-/// The total of each value, by name.
-pub type Totals = BTreeMap<String, u64>;
-
-fn total(totals: &Totals, name: &str) -> Option<u64> {
-    Some(*find_named(totals, name, |&(name, _)| (name, ""))?.1)
-}
-
-/// What one pass counted in a region. A ratio is taken from one pass, since two executions never run alike.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Pass {
-    /// It is empty if the pass was invalid.
-    pub totals: Totals,
-    /// Whether the events took turns at the counters, so that the totals were scaled up.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub estimated: bool,
-}
-
-impl Pass {
-    /// The total of the value that `name` stands for.
-    pub fn total(&self, name: &str) -> Option<u64> {
-        total(&self.totals, name)
-    }
-
-    /// The first of `passes` that has all that `expression` names.
-    pub(super) fn for_all<'a>(passes: &'a [Self], expression: &Expr) -> Option<&'a Self> {
-        passes.iter().find(|pass| expression.names().all(|name| pass.total(name).is_some()))
-    }
-}
 
 /// One region's totals in one run of the program. How they vary from run to run shows the noise.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -54,13 +25,17 @@ pub struct Run {
 impl Run {
     /// The total of the value that `name` stands for.
     pub fn total(&self, name: &str) -> Option<u64> {
-        total(&self.totals, name)
+        Some(*entry(&self.totals, name)?.1)
     }
 
     /// The value of `expression` for one of `parts` equal parts of the run.
     pub fn evaluate(&self, expression: &Expr, parts: f64) -> Option<f64> {
-        let totals = Pass::for_all(&self.passes, expression).map_or(&self.totals, |pass| &pass.totals);
-        expression.eval(|name| Some(total(totals, name)? as f64 / parts))
+        if self.passes.is_empty() {
+            return expression.eval(|name| Some(self.total(name)? as f64 / parts));
+        }
+        let own_name = |name: &str| Some(&entry(&self.totals, name)?.0[..]);
+        let names = expression.names().map(own_name).collect::<Option<_>>()?;
+        Operands::of_passes(names, &self.passes).ok()?.evaluate(expression, own_name, parts)
     }
 }
 

@@ -57,7 +57,7 @@ static CATEGORIES: [Category; 5] = [
 ];
 
 /// How far from 100 % the shares may add up before they name no bottleneck.
-const TOLERANCE: f64 = 10.0;
+pub(super) const TOLERANCE: f64 = 10.0;
 
 /// Level 1 of the top-down analysis of one region.
 #[derive(Clone, Debug, PartialEq)]

@@ -28,9 +28,10 @@ pub(super) fn join(parts: &[&Region], passes: usize) -> Region {
         joined.passes = parts.iter().map(|part| part.as_pass()).collect();
     }
     for name in parts.iter().flat_map(|part| part.names()).collect::<IndexSet<_>>() {
-        if let Some(value) = parts.iter().find_map(|part| part.value(name)) {
+        // Two events may have names that differ only in letter case.
+        if let Some(value) = parts.iter().flat_map(|part| &part.values).find(|value| value.name == name) {
             joined.values.push(value.clone());
-        } else if joined.domain(name).is_none() {
+        } else if joined.domain(name).is_none() && parts.iter().all(|part| part.value(name).is_none()) {
             let reason = parts.iter().find_map(|part| part.why_absent(name));
             joined.unavailable.extend(reason.map(|reason| Absent::new(name, reason.clone())));
         }
@@ -88,6 +89,57 @@ mod tests {
     fn each_formula_takes_all_its_counts_from_its_own_pass() {
         assert_eq!(metric("idle / cycles", &two_passes()), Some(0.25));
         assert_eq!(metric("stalls / cycles", &two_passes()), Some(0.5));
+    }
+
+    fn is_marked(expression: &str, region: &Region) -> bool {
+        let formula = Formula { name: "m".into(), expression: expression.into(), ..Formula::default() };
+        let report = Report { formulas: vec![formula], ..Report::new(Backend::Perf, Ring::User) };
+        report.metric(region, "m").unwrap().estimated
+    }
+
+    fn joined(passes: &[&[(&str, u64)]]) -> Region {
+        combined(&Vec::from_iter(passes.iter().map(|pass| counted(pass))), Combine::Passes(passes.len()))
+    }
+
+    #[test]
+    fn a_share_that_spans_passes_is_normalised_and_marked_if_their_cycles_differ() {
+        // 100 of 400 cycles, and 500 of 1000.
+        assert_eq!(metric("(idle + stalls) / cycles", &two_passes()), Some(0.75));
+        assert!(is_marked("(idle + stalls) / cycles", &two_passes()));
+        let alike = joined(&[&[("cycles", 1000), ("idle", 100)], &[("cycles", 1020), ("stalls", 510)]]);
+        assert_eq!(metric("(idle + stalls) / cycles", &alike), Some(0.6));
+        assert!(!is_marked("(idle + stalls) / cycles", &alike));
+    }
+
+    #[test]
+    fn a_pass_with_no_cycles_is_normalised_by_another_clock_or_not_used() {
+        let first = [("cycles", 400), ("ref-cycles", 200)];
+        assert_eq!(
+            metric("stalls / cycles", &joined(&[&first, &[("ref-cycles", 400), ("stalls", 400)]])),
+            Some(0.5)
+        );
+        assert_eq!(metric("stalls / cycles", &joined(&[&first, &[("stalls", 400)]])), None);
+    }
+
+    #[test]
+    fn a_sum_of_work_is_not_scaled() {
+        assert_eq!(metric("idle + stalls", &two_passes()), Some(600.0));
+    }
+
+    #[test]
+    fn an_operand_may_be_a_label_and_letter_case_may_tell_events_apart() {
+        let mut region = two_passes();
+        region.values[0].label = "Core Cycles".into();
+        assert_eq!(metric("stalls / {Core Cycles}", &region), Some(0.5));
+        let region = joined(&[&[("llc-misses", 1)], &[("LLC-misses", 2)]]);
+        assert_eq!(["llc-misses", "LLC-misses"].map(|name| metric(name, &region)), [Some(1.0), Some(2.0)]);
+    }
+
+    #[test]
+    fn results_whose_passes_came_in_another_order_add_up() {
+        let reversed = joined(&[&[("cycles", 1000), ("stalls", 500)], &[("cycles", 400), ("idle", 100)]]);
+        let sum = combined(&[two_passes(), reversed], Combine::Concurrent);
+        assert_eq!(["stalls / cycles", "idle / cycles"].map(|it| metric(it, &sum)), [Some(0.5), Some(0.25)]);
     }
 
     #[test]

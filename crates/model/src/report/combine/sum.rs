@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use super::Part;
 use super::pool::pool;
@@ -34,7 +34,7 @@ pub(super) fn add_up(parts: &[Part<'_>]) -> Result<Region> {
         let is_shared = regions().any(|region| region.value(name).is_some_and(|it| it.sharing.is_some()));
         let terms = if is_shared { &hosts } else { parts };
         if let Some(values) = terms.iter().map(|part| part.region.value(name)).collect::<Option<Vec<_>>>() {
-            match values.iter().find_map(|other| unlike(values[0], other)) {
+            match any_unlike(&values) {
                 None => sum.values.push(Value {
                     sharing: sharing_of(&values, terms.len() == parts.len()),
                     ..add_values(terms, &values)?
@@ -50,13 +50,15 @@ pub(super) fn add_up(parts: &[Part<'_>]) -> Result<Region> {
     Ok(sum)
 }
 
-/// The sum of the first pass of each part, of the second, and so on. A sum has only the events that all its
+/// Adds to each pass the one of every other part that has most of its events. A sum has only the events that all its
 /// terms have, so that its ratios still hold. A part that was counted in one pass is in every sum.
 fn add_passes(parts: &[Part<'_>]) -> Result<Vec<Pass>> {
-    let add = |index: usize| {
+    let add = |like: &Pass| {
+        let in_common =
+            |pass: &&Pass| like.totals.keys().filter(|&name| pass.totals.contains_key(name)).count();
         let term = |part: &Part<'_>| match &part.region.passes[..] {
             [] => part.region.as_pass(),
-            passes => passes.get(index).cloned().unwrap_or_default(),
+            passes => passes.iter().rev().max_by_key(in_common).cloned().unwrap_or_default(),
         };
         let all = Vec::from_iter(parts.iter().map(term));
         let hosts = Vec::from_iter(one_for_each_host(parts).iter().map(term));
@@ -70,7 +72,14 @@ fn add_passes(parts: &[Part<'_>]) -> Result<Vec<Pass>> {
         }
         Ok(sum)
     };
-    (0..parts.iter().map(|part| part.region.passes.len()).max().unwrap_or(0)).map(add).collect()
+    let longest = parts.iter().rev().map(|part| &part.region.passes).max_by_key(|passes| passes.len());
+    longest.into_iter().flatten().map(add).collect()
+}
+
+fn any_unlike(values: &[&Value]) -> Option<String> {
+    let kinds = values.iter().map(|&value| ((value.ring, &value.label, value.sharing.is_some()), value));
+    let kinds = IndexMap::<_, _>::from_iter(kinds);
+    kinds.values().find_map(|one| kinds.values().find_map(|other| unlike(one, other)))
 }
 
 /// How two values of one name differ in what they count, if they are known to.
@@ -78,9 +87,16 @@ pub fn unlike(one: &Value, other: &Value) -> Option<String> {
     if one.sharing.is_some() != other.sharing.is_some() {
         return Some(format!("one result has `{}` of its threads, and another of the uncore", one.name));
     }
-    let (ours, theirs) = one.ring.zip(other.ring).filter(|(ours, theirs)| ours != theirs)?;
-    let (one, other) = (one.shown_name(), other.shown_name());
-    Some(format!("one result has `{one}` in ring {ours} and another `{other}` in ring {theirs}"))
+    let (ours, theirs) = (one.shown_name(), other.shown_name());
+    if let Some((ring, other_ring)) = one.ring.zip(other.ring).filter(|(one, other)| one != other) {
+        return Some(format!(
+            "one result has `{ours}` in ring {ring} and another `{theirs}` in ring {other_ring}"
+        ));
+    }
+    // Two tables may give one name to different events. A value with no label, as a script writes it, is like any.
+    let has_label = |value: &Value| !value.shown_name().eq_ignore_ascii_case(&value.name);
+    (has_label(one) && has_label(other) && !ours.eq_ignore_ascii_case(theirs))
+        .then(|| format!("one result has `{ours}` and another `{theirs}`"))
 }
 
 /// The sum of `counts`, or an error if it overflows.
@@ -167,6 +183,13 @@ pub fn common<'a, T: Clone + PartialEq + 'a>(mut all: impl Iterator<Item = &'a O
 
 /// `reasons` without those that would print a line twice. An older file holds a reason without its code.
 pub(super) fn distinct_reasons<'a>(reasons: impl Iterator<Item = &'a Reason>) -> Vec<Reason> {
-    let mut lines = IndexSet::new();
-    reasons.filter(|reason| lines.insert(reason.to_string())).cloned().collect()
+    let mut lines = IndexMap::new();
+    for reason in reasons {
+        let kept = lines.entry(reason.to_string()).or_insert(reason);
+        // `Switched` says that no other task ran, which is not known of the older file.
+        if (kept.code, reason.code) == (Code::Switched, Code::Unknown) {
+            *kept = reason;
+        }
+    }
+    lines.into_values().cloned().collect()
 }

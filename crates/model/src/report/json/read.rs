@@ -47,6 +47,7 @@ impl Document {
         (report.command, report.notes, report.merged_from) = (self.command, self.notes, self.merged_from.0);
         let formula = |FormulaEntry { formula, better }| Formula { better, ..formula };
         report.formulas = self.formulas.into_iter().map(formula).collect();
+        report.metric_tree = self.tree.map(|tree| tree.0);
         for entry in self.regions.0 {
             let name = entry.name.clone();
             let mut region = entry.into_region().map_err(|fault| format!("region `{name}` {fault}"))?;
@@ -59,6 +60,7 @@ impl Document {
                     .notes
                     .push(format!("the percentiles of {name} contradict its median, and are ignored"));
             }
+            correct_passes(&mut region);
             forget_contradicted_runs(&mut region);
             report.regions.push(region);
         }
@@ -189,11 +191,25 @@ fn count_runs(report: &Report) -> u64 {
     processes.unwrap_or(1) / ranks.unwrap_or(1).max(1)
 }
 
+/// Gives the passes a value's total if none of them is near it, as after a script changed only that.
+fn correct_passes(region: &mut Region) {
+    for value in &region.values {
+        let totals = region.passes.iter_mut().filter_map(|pass| pass.totals.get_mut(&value.name));
+        let totals = Vec::from_iter(totals);
+        if totals.iter().all(|total| **total < value.total)
+            || totals.iter().all(|total| **total > value.total)
+        {
+            totals.into_iter().for_each(|total| *total = value.total);
+        }
+    }
+}
+
 /// Drops the figures of single runs that do not add up to the totals, as after a script changed those.
 fn forget_contradicted_runs(region: &mut Region) {
     for value in &region.values {
         let totals = region.runs.iter().filter_map(|run| run.totals.get(&value.name));
         if totals.map(|&total| u128::from(total)).sum::<u128>() != value.total.into() {
+            // A run's metrics need its totals, so this also keeps them from using its passes.
             region.runs.iter_mut().for_each(|run| _ = run.totals.remove(&value.name));
         }
     }

@@ -8,7 +8,7 @@ use super::tolerant::{Count, Lenient, Object};
 use crate::event::Ring;
 use crate::formula::{Better, Formula};
 use crate::reason::Code;
-use crate::report::{Across, Machine, Origin, Pass, Percentiles, Run};
+use crate::report::{Across, Machine, MetricTree, Origin, Pass, Percentiles, Run};
 
 /// The version of the documents that are written.
 pub const FORMAT: u32 = 1;
@@ -31,6 +31,8 @@ pub struct Document<Regions = RegionEntries> {
     pub(super) notes: Vec<String>,
     #[serde(default)]
     pub(super) formulas: Vec<FormulaEntry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) tree: Option<Lenient<MetricTree>>,
     pub(super) regions: Regions,
 }
 
@@ -72,6 +74,10 @@ pub(super) struct RegionEntry {
     pub estimated_metrics: Vec<String>,
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub bottleneck: Option<String>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub path: Option<Vec<String>>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub flagged: Option<Vec<String>>,
     #[serde(default)]
     pub energy: Object<EnergyEntry>,
     #[serde(default)]

@@ -10,7 +10,7 @@ use super::schema::{Document, EnergyEntry, FORMAT, FormulaEntry, RegionEntry, Va
 use super::tolerant::{Count, Lenient};
 use crate::formula::Formula;
 use crate::reason::Reason;
-use crate::report::{Energy, Region, Report, Scope, TopDown, Value};
+use crate::report::{Energy, Explanation, Region, Report, Scope, TopDown, Value};
 use crate::text::is_unprintable;
 
 /// `document` as indented JSON with a final newline.
@@ -81,6 +81,7 @@ impl Report {
             merged_from: Lenient(self.merged_from.clone()),
             notes: self.notes.clone(),
             formulas: self.formulas.iter().map(formula).collect(),
+            tree: self.metric_tree.clone().map(Lenient),
             regions: Streamed(RefCell::new(regions.map(|region| self.region_entry(region.borrow())))),
         }
     }
@@ -88,6 +89,8 @@ impl Report {
     fn region_entry(&self, region: &Region) -> RegionEntry {
         let (metrics, absent) = (self.metrics(region), self.absent(region));
         let estimated = metrics.iter().filter(|metric| metric.estimated);
+        let explanation = self.explanation(region);
+        let sentence = explanation.as_ref().map(Explanation::sentence);
         RegionEntry {
             name: region.name.clone(),
             parents: region.parents.clone(),
@@ -101,7 +104,9 @@ impl Report {
             values: region.values.iter().map(|value| (&value.name[..], value_entry(value))).collect(),
             metrics: metrics.iter().map(|metric| (&metric.formula.name[..], metric.value)).collect(),
             estimated_metrics: estimated.map(|metric| metric.formula.name.clone()).collect(),
-            bottleneck: TopDown::of(&metrics).map(|topdown| topdown.sentence),
+            bottleneck: sentence.or_else(|| Some(TopDown::of(&metrics)?.sentence)),
+            path: explanation.as_ref().map(|it| it.path().into_iter().map(String::from).collect()),
+            flagged: explanation.map(|it| it.flagged().map(|share| share.name.into()).collect()),
             energy: region.energy.iter().map(|energy| (&energy.domain[..], energy_entry(energy))).collect(),
             unavailable: absent.iter().map(|absent| (&absent.name[..], absent.reason.to_string())).collect(),
             unavailable_codes: absent.iter().map(|absent| (&absent.name[..], absent.reason.code)).collect(),

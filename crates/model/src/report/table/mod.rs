@@ -1,11 +1,13 @@
 //! The table for people.
 
+mod explained;
 mod statistics;
 
 use std::fmt;
 
 use indexmap::IndexMap;
 
+pub use self::explained::TREE_LEGEND;
 pub use self::statistics::Grid;
 use super::derived::Metric;
 use super::model::{Energy, Region, Report, Scope};
@@ -29,6 +31,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let body = match &self.regions[..] {
             [] => vec![vec!["No region was measured.".into(), format!("{}.", self.setting(None))]],
+            _ if self.metric_tree.is_some() => self.explained(),
             [region] => {
                 let is_anonymous =
                     region.calls == 1 && ["region", "total"].contains(&region.title().as_str());
@@ -110,9 +113,11 @@ impl Report {
             .map_or_else(Vec::new, |topdown| vec![topdown.bar(BAR_WIDTH), topdown.legend(), topdown.sentence])
     }
 
-    /// The label and text of each metric and energy domain of `region`.
+    /// The label and text of each energy domain of `region`, and of each metric that is not in the top-down tree.
     pub fn derived_rows(&self, region: &Region) -> Vec<(String, String)> {
-        self.metrics(region).iter().map(metric_row).chain(region.energy.iter().map(energy_row)).collect()
+        let is_node = |name| self.metric_tree.as_ref().is_some_and(|tree| tree.nodes.contains_key(name));
+        let metrics = self.metrics(region).into_iter().filter(|metric| !is_node(&metric.formula.name));
+        metrics.map(|metric| metric_row(&metric)).chain(region.energy.iter().map(energy_row)).collect()
     }
 
     /// What `region` lacks and which of its counts are in doubt, one line for each reason.
