@@ -5,7 +5,7 @@ mod harness;
 
 use std::hint::black_box;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use perf_event::events::Hardware;
 use perf_event::{Builder, Counter, Group, Sampler};
 use rawpmc::{Backend, Metrics, metrics_end, metrics_start};

@@ -85,9 +85,9 @@ fn level_1_is_the_vendors_formula_over_the_counts_on_every_back_end() {
             });
         }
         let mut metrics = Metrics::builder().metrics(core.retiring).pin(cpu).open().unwrap();
-        metrics.metrics_start();
+        rawpmc::metrics_start(&mut metrics);
         (0..100_000).for_each(|step| _ = std::hint::black_box(step));
-        metrics.metrics_end();
+        rawpmc::metrics_end(&mut metrics);
         core.assert_retiring(metrics.metric(core.retiring), |name| metrics.get(name));
     }
 }
