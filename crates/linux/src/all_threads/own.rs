@@ -135,7 +135,8 @@ impl OwnEvents {
 
     fn make_room(&mut self) -> Result<()> {
         let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft / DESCRIPTOR_SHARE);
-        let most = limit as usize / (self.choice.selection.events.len() * self.choice.kinds.len()).max(1);
+        let per_thread = (self.choice.selection.events.len() * self.choice.kinds.len()).max(1);
+        let most = usize::try_from(limit).unwrap_or(usize::MAX) / per_thread;
         if self.until_sweep == 0 {
             self.close(|known| ThreadId::new(known.process, known.thread) != Some(*known));
             // A sweep looks at every thread, so the more there are, the longer the next one waits.

@@ -100,7 +100,6 @@ impl Channels {
                 unit: unit.into(),
                 expression: expression.into(),
                 better,
-                ..Formula::default()
             });
         };
         let kinds = [
