@@ -86,7 +86,7 @@ fn kernel_trusts_tsc(current: &[u8], available: &[u8]) -> bool {
 #[inline(never)]
 pub fn hertz() -> u64 {
     if HERTZ.load(Relaxed) == 0 {
-        let first = MEASURING_SINCE.take().filter(Clocks::is_recent);
+        let first = MEASURING_SINCE.take().filter(Clocks::is_recent).unwrap_or_else(Clocks::now);
         adopt(measure(first, CALIBRATION));
     }
     HERTZ.load(Relaxed)
@@ -116,18 +116,18 @@ pub fn adopt_from_perf(pages: &Pages) {
 
 /// Ticks per second, measured across a sleep of `interval`.
 pub fn measure_hertz(interval: Duration) -> u64 {
-    measure(None, interval)
+    measure(Clocks::now(), interval)
 }
 
-/// Measures over at least `interval`, from `first` or else from now.
-fn measure(mut first: Option<Clocks>, interval: Duration) -> u64 {
+/// Measures over at least `interval`, from `first`. It starts again if the thread moves to a CPU with another TSC.
+fn measure(mut first: Clocks, interval: Duration) -> u64 {
     loop {
-        let first = first.take().unwrap_or_else(Clocks::now);
         thread::sleep(interval.saturating_sub(Duration::from_nanos(kernel_clock() - first.time)));
         let last = Clocks::now();
         if last.cpu == first.cpu || is_synchronized() {
             return scale(last.ticks.wrapping_sub(first.ticks), NANOSECONDS, last.time - first.time).max(1);
         }
+        first = last;
     }
 }
 
