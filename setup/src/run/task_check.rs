@@ -44,7 +44,12 @@ impl TaskCheck {
         let others = Topology::HERE.online()?.iter().filter(|&cpu| !cpus.contains(cpu)).collect();
         let counts_kernel =
             counted.events.iter().any(|event| event.is_hardware() && event.ring.counts_kernel());
-        let open = || Ok(Self::Raw(TaskLog::of_commands(&others)?, OtherTasks::begin(cpus, counts_kernel)?));
+        let open = || {
+            Ok(Self::Raw(
+                TaskLog::of_commands(&others)?.remembering(),
+                OtherTasks::begin(cpus, counts_kernel)?,
+            ))
+        };
         Ok(open().unwrap_or_else(Self::Refused))
     }
 

@@ -83,7 +83,9 @@ fn what_cannot_be_explained_is_refused_with_the_cure() {
         .run(&format!("explain --counts few {MODEL}"))
         .expect(1, "level 1 cannot be computed: the file has no count of");
     scratch.run(&format!("explain --counts empty {MODEL}")).expect(1, "empty: it has no counts");
-    scratch.run("explain --counts few --model amdzen3").expect(1, "no top-down tree is known for amdzen3 try:");
+    scratch
+        .run("explain --counts few --model amdzen3")
+        .expect(1, "no top-down tree is known for amdzen3 try:");
     scratch.run(&format!("explain --counts few {MODEL} -o few")).expect(1, "would replace");
     scratch.run("explain -e cycles true").expect(2, "chooses its own events");
     scratch.run("explain --level 7 true").expect(2, "--level");

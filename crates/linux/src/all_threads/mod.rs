@@ -131,7 +131,7 @@ impl Source for AllThreads {
     }
 
     fn between(&self, start: &Totals, end: &Totals) -> Sample {
-        Sample { counts: end.since(start), ..Sample::default() }
+        Sample { counts: end.since(start), coverage: end.coverage_since(start), ..Sample::default() }
     }
 }
 

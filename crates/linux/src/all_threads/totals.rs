@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::perf::{Count, EventTotals};
+use crate::perf::{Count, Coverage, EventTotals};
 
 /// A group that had the counters for less than one part in this many was kept off them, and did not take
 /// turns. What it counted then says nothing of the rest.
@@ -76,6 +76,15 @@ impl Totals {
             }
         };
         self.events.iter().zip(&start.events).map(count).collect()
+    }
+
+    /// How much of the time since `start` each event was counted.
+    pub(super) fn coverage_since(&self, start: &Self) -> Vec<Coverage> {
+        let enabled = self.time.saturating_sub(start.time);
+        let running = |sums: &EventSums| sum(&sums.inherited).running + sum(&sums.own).running;
+        let coverage =
+            |(end, start)| Coverage { enabled, running: running(end).saturating_sub(running(start)) };
+        self.events.iter().zip(&start.events).map(coverage).collect()
     }
 }
 

@@ -26,8 +26,9 @@ pub(super) struct Checks {
     programs: Vec<Descriptor>,
     /// Threads that began while the events were being opened.
     late_threads: Vec<Pid>,
-    /// The state of the log when the region began.
+    /// The state of the log when the region began, and when it ended.
     start: Progress,
+    end: Progress,
     /// A program that had been detached before the region began, and was still running then.
     detached_earlier: Option<Detached>,
 }
@@ -44,7 +45,8 @@ impl Checks {
     /// The calling thread must be the one that opened the events.
     pub fn open(scopes: &[Scope], late_threads: Vec<Pid>) -> Result<Self> {
         // If a thread of this process calls `exec`, nobody is left to ask for counts.
-        let may_exec = |scope: &&Scope| scope.inherit == Inherit::All || !is_own(scope.thread);
+        let may_exec =
+            |scope: &&Scope| scope.is_of_thread() && (scope.inherit == Inherit::All || !is_own(scope.thread));
         let scopes: Vec<Scope> = scopes.iter().filter(may_exec).copied().collect();
         let opened =
             scopes.iter().map(|scope| (scope.thread, Scope { from_exec: true, ..*scope }.open_clock()));
@@ -56,19 +58,32 @@ impl Checks {
             log: BoundedLog::open(&scopes),
             late_threads,
             start: Progress::default(),
+            end: Progress::default(),
             detached_earlier: None,
         })
     }
 
     pub fn start(&mut self) {
-        self.start = self.progress();
+        self.end = self.progress();
+        self.continue_from_end();
+    }
+
+    /// Begins a region where the last one ended.
+    pub fn continue_from_end(&mut self) {
+        self.start = self.end;
         self.late_threads.retain(|&thread| !has_ended(thread));
         self.detached_earlier = self.detached().iter().rfind(|program| !has_ended(program.process)).cloned();
         self.prctl.start();
     }
 
+    /// Takes in the kernel's records, which a long region would otherwise lose.
+    pub fn update(&mut self) {
+        self.log.iter_mut().for_each(|it| it.log.update());
+    }
+
     /// What is wrong with all counts of the region, if anything is.
     pub fn end(&mut self) -> Option<(Verdict, Reason)> {
+        self.end = self.progress();
         if self.prctl.was_called() {
             let reason = Code::Disabled.because("`prctl` switched the events off or on");
             return Some((
@@ -76,7 +91,7 @@ impl Checks {
                 reason.with_cure("leave out PR_TASK_PERF_EVENTS_DISABLE and _ENABLE"),
             ));
         }
-        let (start, end) = (self.start, self.progress());
+        let (start, end) = (self.start, self.end);
         if let Some(program) = self.detached().get(start.detached).or(self.detached_earlier.as_ref()) {
             return Some((Verdict::Invalid, program.reason()));
         }

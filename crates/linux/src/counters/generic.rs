@@ -183,6 +183,6 @@ impl Counters {
         let is_basic = |event: &Event| ["instructions", "cycles", "ref-cycles"].contains(&&*event.name);
         // `PerfEvent.hpp` nearly fills the counters, and may add events later.
         let is_crowded = target == Target::ThreadAndChildren;
-        Self::follow(target, &Opener { choice: &choice, open: Box::new(open) }, is_basic, is_crowded)
+        Self::follow(&target.into(), &Opener { choice: &choice, open: Box::new(open) }, is_basic, is_crowded)
     }
 }

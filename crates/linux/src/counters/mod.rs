@@ -1,6 +1,9 @@
-//! [`Counters`]: perf events that follow other threads and processes.
+//! [`Counters`]: perf events that follow other threads, processes and CPUs.
 
+mod attached;
+mod cgroup;
 mod checks;
+mod descriptors;
 mod generic;
 mod target;
 mod task_log;
@@ -8,33 +11,28 @@ mod task_log;
 use std::fmt;
 use std::time::Duration;
 
-use nix::unistd::Pid;
 use rawpmc_model::processor::{Vendor, identity};
 use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Verdict};
 use rawpmc_model::{Code, Error, Event, Formula, Origin, Reason, Result};
 use rawpmc_read::sys::tsc;
 
+pub use self::attached::Attached;
+pub use self::cgroup::Cgroup;
 pub use self::checks::BoundedLog;
-use self::checks::Checks;
 pub use self::generic::GenericEvent;
-pub use self::target::Target;
+pub use self::target::{Target, Targets};
 pub use self::task_log::TaskLog;
 use crate::affinity::{self, Confinement};
 use crate::energy::Meter;
 use crate::options::Options;
 use crate::perf::{Choice, clock_has_no_counters, no_pmu};
-use crate::source::{Interval, Opener, PerfSet, Sample, SharedTotals, Source, region_of_one_call};
+use crate::source::{Opener, Sample, SharedTotals, Source, region_of_one_call};
 use crate::uncore::{self, Uncore};
-
-/// How often a process's events are opened, in the hope that no thread begins meanwhile.
-const ATTEMPTS: usize = 3;
 
 /// Counters that follow a [`Target`]. They can be started and stopped from any thread.
 #[derive(Debug)]
 pub struct Counters {
-    events: PerfSet,
-    interval: Interval<PerfSet>,
-    checks: Option<Checks>,
+    attached: Attached,
     /// What the checks found in the last region.
     disturbance: Option<(Verdict, Reason)>,
     energy: Option<Meter>,
@@ -48,22 +46,23 @@ pub struct Counters {
 
 impl Counters {
     /// Opens the counters that `options` ask for. It does not look at the environment.
-    pub fn open(options: &Options, target: Target) -> Result<Self> {
+    pub fn open(options: &Options, targets: impl Into<Targets>) -> Result<Self> {
+        let targets = &targets.into();
         let _pinned = options.pin.map(affinity::pin).transpose()?;
         let (ref options, plan) = options.plan_uncore()?;
         let choice = &match options.backend {
             Some(Backend::Raw) => Err(raw_follows_no_thread()),
             Some(Backend::Clock) => Choice::without_counters(options, &clock_has_no_counters()),
-            _ => Choice::new(options, &target.cpus()?),
+            _ => Choice::new(options, &targets.cpus()?),
         }?;
         let opener = Opener::new(choice);
         let mut counters =
-            Self { _pinned, ..Self::follow(target, &opener, is_basic, !choice.leaves_free(0))? };
+            Self { _pinned, ..Self::follow(targets, &opener, is_basic, !choice.leaves_free(0))? };
         if options.backend == Some(Backend::Perf)
             && !options.names_events()
             && counters.backend() != Backend::Perf
         {
-            let selection = &counters.events.selection;
+            let selection = &counters.attached.events.selection;
             let absent = selection.absent.last().filter(|_| selection.events.is_empty());
             return Err(absent.map_or_else(no_pmu, |absent| absent.reason.clone().into()));
         }
@@ -72,79 +71,55 @@ impl Counters {
         }
         if !plan.is_empty() {
             let uncore = Uncore::open(plan);
-            uncore.plan().extend(&mut counters.events.selection);
+            uncore.plan().extend(&mut counters.attached.events.selection);
             counters.uncore = Some(uncore::Meter::new(uncore));
         }
         Ok(counters)
     }
 
-    /// Opens the events on each thread of `target`. `is_crowded` says that they will be multiplexed, even
-    /// if they are not at first.
+    /// See [`Attached::with`] for the arguments.
     fn follow(
-        target: Target,
+        targets: &Targets,
         opener: &Opener<'_>,
         is_basic: fn(&Event) -> bool,
         is_crowded: bool,
     ) -> Result<Self> {
-        // Measuring the TSC's frequency may sleep, which must not happen in a region.
-        tsc::hertz();
-        let mut attempts = 1;
-        loop {
-            let scopes = target.scopes()?;
-            let mut events = opener.open(&scopes)?;
-            opener.pin_basic_events(&mut events, is_basic, is_crowded);
-            // A thread that began meanwhile has the events only if its parent had them by then.
-            let is_late = |thread: &Pid| scopes.iter().all(|scope| scope.thread != *thread);
-            let late: Vec<Pid> = target.scopes()?.iter().map(|scope| scope.thread).filter(is_late).collect();
-            if late.is_empty() || attempts == ATTEMPTS {
-                let has_events = !events.selection.events.is_empty();
-                let checks = has_events.then(|| Checks::open(&scopes, late)).transpose()?;
-                let (disturbance, energy, uncore, started, ticks, _pinned) = Default::default();
-                let interval = Interval::new(&events);
-                return Ok(Self {
-                    events,
-                    interval,
-                    checks,
-                    disturbance,
-                    energy,
-                    uncore,
-                    started,
-                    ticks,
-                    _pinned,
-                });
-            }
-            attempts += 1;
-        }
+        // A pinned event of a CPU would take the counters from every program that runs there.
+        let is_basic = |event: &Event| is_basic(event) && !matches!(targets, Targets::Cpus(..));
+        let attached =
+            Attached::with(targets, opener, |events| opener.pin_basic_events(events, is_basic, is_crowded))?;
+        let (disturbance, energy, uncore, started, ticks, _pinned) = Default::default();
+        Ok(Self { attached, disturbance, energy, uncore, started, ticks, _pinned })
     }
 
     /// Begins a region, and discards the last one.
     pub fn start(&mut self) {
         self.ticks = None;
-        self.events.revive();
-        self.checks.iter_mut().for_each(Checks::start);
+        self.attached.events.revive();
+        self.attached.start_checks();
         self.uncore.iter_mut().for_each(uncore::Meter::start);
         self.energy.iter_mut().for_each(Meter::start);
         // The time encloses the counts, or CPU time could exceed it.
         self.started = Some(tsc::now());
-        self.interval.start(&mut self.events);
+        self.attached.start_interval();
     }
 
     /// Ends the region. Threads that have finished meanwhile are included.
     pub fn stop(&mut self) {
         let Some(started) = self.started else { return };
-        self.interval.end(&mut self.events);
+        self.attached.end_interval();
         self.ticks = Some(tsc::now().saturating_sub(started));
         self.energy.iter_mut().for_each(Meter::end);
         self.uncore.iter_mut().for_each(uncore::Meter::end);
-        self.disturbance = self.checks.as_mut().and_then(Checks::end);
+        self.disturbance = self.attached.end_checks();
     }
 
     /// The last region's count of an event, as `Metrics::get` gives it.
     pub fn get(&self, name: &str) -> Option<u64> {
         let ticks = self.ticks?;
-        match self.events.selection.position(name) {
+        match self.attached.events.selection.position(name) {
             Some(_) if self.is_invalid() => None,
-            Some(index) => self.interval.sample(&self.events).counts[index].value(),
+            Some(index) => self.attached.sample().counts[index].value(),
             None if name.eq_ignore_ascii_case(TIME) => Some(tsc::nanoseconds(ticks)),
             None if name.eq_ignore_ascii_case(TSC) => Some(ticks),
             None => self.uncore.as_ref()?.totals().get(name),
@@ -153,7 +128,7 @@ impl Counters {
 
     /// A derived metric of the group being counted, as `Metrics::metric` gives it.
     pub fn metric(&self, name: &str) -> Option<f64> {
-        let formula = Formula::find(&self.events.selection.formulas, name)?;
+        let formula = Formula::find(&self.attached.events.selection.formulas, name)?;
         formula.evaluate(&|event| self.get(event).map(|count| count as f64))
     }
 
@@ -189,12 +164,13 @@ impl Counters {
 
     /// `Perf` if a hardware event is counted, and otherwise `Clock`.
     pub fn backend(&self) -> Backend {
-        self.events.backend()
+        self.attached.events.backend()
     }
 
     /// The last region as a result named `name`, which can be printed or saved.
     pub fn report(&self, name: &str) -> Report {
-        let mut report = Report::of_selection(self.backend(), self.events.ring, &self.events.selection);
+        let mut report =
+            Report::of_selection(self.backend(), self.attached.events.ring, &self.attached.events.selection);
         report.notes.extend(self.shortfall().map(String::from));
         report.regions.push(self.region(name));
         report
@@ -202,17 +178,17 @@ impl Counters {
 
     /// Whether the event `name` was opened, whatever became of the last region.
     pub fn is_counting(&self, name: &str) -> bool {
-        self.events.selection.position(name).is_some()
+        self.attached.events.selection.position(name).is_some()
     }
 
     /// What an open event leaves out for lack of privilege, with the cure.
     pub fn shortfall(&self) -> Option<&'static str> {
-        self.events.shortfall()
+        self.attached.events.shortfall()
     }
 
     /// The names of the open events.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.events.selection.events.iter().map(|event| &event.name[..])
+        self.attached.events.selection.events.iter().map(|event| &event.name[..])
     }
 
     /// Whether all counts of the last region are in doubt, and not only those that are estimates.
@@ -225,7 +201,7 @@ impl Counters {
     }
 
     fn region(&self, name: &str) -> Region {
-        let absent = &self.events.selection.absent;
+        let absent = &self.attached.events.selection.absent;
         if self.ticks.is_none() {
             let reason =
                 Code::NotMeasured.because("no region has been measured").with_cure("start, then stop");
@@ -242,9 +218,9 @@ impl Counters {
                 energy: self.energy.as_ref().map(|meter| meter.totals().clone()),
                 uncore: self.uncore.as_ref().map(|meter| meter.totals().clone()),
             },
-            ..self.interval.sample(&self.events)
+            ..self.attached.sample()
         };
-        let mut region = region_of_one_call(name, &self.events.columns(), absent, &sample);
+        let mut region = region_of_one_call(name, &self.attached.events.columns(), absent, &sample);
         // The first reason is the gravest.
         region.reasons.truncate(1);
         region

@@ -1,8 +1,11 @@
-//! [`Target`]: the threads that counters follow.
+//! [`Target`] and [`Targets`]: the threads or CPUs that counters follow.
+
+use std::collections::BTreeSet;
 
 use nix::unistd::{Pid, gettid};
 use rawpmc_model::{CpuList, Error, Result};
 
+use super::cgroup::Cgroup;
 use crate::perf::{Inherit, Scheduling, Scope};
 use crate::topology::Topology;
 use crate::{affinity, task};
@@ -21,32 +24,92 @@ pub enum Target {
     Process(u32),
 }
 
-impl Target {
-    /// The CPUs on which it is counted.
-    pub(super) fn cpus(self) -> Result<CpuList> {
-        match self {
-            Self::ThreadOnCpu(cpu) => Ok(CpuList::from_iter([online(cpu)?])),
-            Self::ThreadAndChildren => affinity::allowed(gettid()),
-            Self::Thread(id) | Self::Process(id) => affinity::allowed(thread_id(id)?),
+/// All that one set of counters can follow. The command and the C library have more targets than [`Target`].
+#[derive(Debug)]
+pub enum Targets {
+    /// One target of the library.
+    One(Target),
+    /// All threads of some processes and some further threads, with all that they start from now on.
+    Tasks {
+        /// The ids of the processes.
+        processes: Vec<u32>,
+        /// The ids of the threads.
+        threads: Vec<u32>,
+    },
+    /// Every task on these CPUs, or only the tasks of a cgroup.
+    Cpus(CpuList, Option<Cgroup>),
+}
+
+impl From<Target> for Targets {
+    fn from(target: Target) -> Self {
+        Self::One(target)
+    }
+}
+
+impl Targets {
+    /// Every task, or every task of `cgroup`, on `cpus` or else on all that are online.
+    pub fn of_cpus(cpus: Option<CpuList>, cgroup: Option<&str>) -> Result<Self> {
+        let cpus = match cpus {
+            Some(cpus) if cpus.is_empty() => {
+                return Err(Error::invalid("the list of CPUs is empty").with_cure("1, or 0,2-5"));
+            }
+            Some(cpus) => cpus.iter().map(online).collect::<Result<_>>()?,
+            None => Topology::HERE.online()?,
+        };
+        Ok(Self::Cpus(cpus, cgroup.map(Cgroup::open).transpose()?))
+    }
+
+    /// The CPUs on which they are counted.
+    pub fn cpus(&self) -> Result<CpuList> {
+        match *self {
+            Self::One(Target::ThreadOnCpu(cpu)) => Ok(CpuList::of(online(cpu)?)),
+            Self::One(Target::ThreadAndChildren) => affinity::allowed(gettid()),
+            Self::One(Target::Thread(id) | Target::Process(id)) => affinity::allowed(thread_id(id)?),
+            Self::Tasks { .. } => {
+                let masks = Vec::from_iter(self.scopes()?.iter().flat_map(|it| affinity::allowed(it.thread)));
+                Ok(masks.iter().flat_map(CpuList::iter).collect())
+            }
+            Self::Cpus(ref cpus, _) => Ok(cpus.clone()),
         }
     }
 
-    pub(super) fn scopes(self) -> Result<Vec<Scope>> {
+    /// Whether they are threads or processes that were named, and all of those have ended.
+    pub fn have_ended(&self) -> bool {
+        let Self::Tasks { processes, threads } = self else { return false };
+        let pid = |&id: &u32| Pid::from_raw(id.cast_signed());
+        // The first thread of a process may end before the others.
+        let is_over = |process| task::has_ended(process) && task::threads_of(process).all(task::has_ended);
+        processes.iter().map(pid).all(is_over) && threads.iter().map(pid).all(task::has_ended)
+    }
+
+    pub(super) fn scopes(&self) -> Result<Vec<Scope>> {
         let own = Scope::this_thread(Scheduling::Shared);
-        Ok(match self {
-            Self::ThreadAndChildren => vec![Scope { inherit: Inherit::All, ..own }],
-            Self::ThreadOnCpu(cpu) => {
+        Ok(match *self {
+            Self::One(Target::ThreadAndChildren) => vec![Scope { inherit: Inherit::All, ..own }],
+            Self::One(Target::ThreadOnCpu(cpu)) => {
                 vec![Scope { cpu: Some(online(cpu)?), scheduling: Scheduling::Pinned, ..own }]
             }
-            Self::Thread(id) => vec![Scope { thread: thread_id(id)?, ..own }],
-            Self::Process(id) => {
-                let threads = task::threads_of(thread_id(id)?);
-                let scopes: Vec<_> =
-                    threads.map(|thread| Scope { thread, inherit: Inherit::All, ..own }).collect();
-                if scopes.is_empty() { return Err(no_such(id)) } else { scopes }
+            Self::One(Target::Thread(id)) => vec![Scope { thread: thread_id(id)?, ..own }],
+            Self::One(Target::Process(id)) => with_descendants(&[id], &[])?,
+            Self::Tasks { ref processes, ref threads } => with_descendants(processes, threads)?,
+            Self::Cpus(ref cpus, ref cgroup) => {
+                let cgroup = cgroup.as_ref().map(Cgroup::descriptor);
+                cpus.iter().map(|cpu| Scope { cgroup, ..Scope::of_cpu(cpu) }).collect()
             }
         })
     }
+}
+
+/// A scope for each thread, however often it is named.
+fn with_descendants(processes: &[u32], threads: &[u32]) -> Result<Vec<Scope>> {
+    let mut all: BTreeSet<Pid> = threads.iter().map(|&id| thread_id(id)).collect::<Result<_>>()?;
+    for &id in processes {
+        let mut threads = task::threads_of(thread_id(id)?).peekable();
+        threads.peek().ok_or_else(|| no_such(id))?;
+        all.extend(threads);
+    }
+    let inherited = Scope { inherit: Inherit::All, ..Scope::this_thread(Scheduling::Shared) };
+    Ok(all.into_iter().map(|thread| Scope { thread, ..inherited }).collect())
 }
 
 /// The kernel refuses a CPU that is not there with the same error as an event that is not.

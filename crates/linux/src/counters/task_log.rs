@@ -124,9 +124,16 @@ impl TaskLog {
         self.tasks.running.len()
     }
 
+    /// Keeps the threads that have ended too, for [`has_seen`](Self::has_seen). The log then grows with each one.
+    #[must_use]
+    pub fn remembering(mut self) -> Self {
+        self.tasks.seen = Some(HashSet::new());
+        self
+    }
+
     /// Whether `thread` belongs, or belonged, to a program that has been executed since the log was opened.
     pub fn has_seen(&self, thread: u32) -> bool {
-        self.tasks.seen.contains(&thread)
+        self.tasks.seen.as_ref().is_some_and(|seen| seen.contains(&thread))
     }
 
     /// How often records were overwritten before they had been read.
@@ -179,8 +186,8 @@ enum Change {
 struct Tasks {
     /// The tasks that have called `exec`, and their descendants.
     running: HashMap<u32, Task>,
-    /// Every task that has ever been in `running`.
-    seen: HashSet<u32>,
+    /// Every task that has ever been in `running`, if they are to be remembered.
+    seen: Option<HashSet<u32>>,
     detached: Vec<Detached>,
     visitors: BTreeMap<u32, Visitor>,
 }
@@ -216,7 +223,9 @@ impl Tasks {
                 self.detached.extend(lost.map(|task| Detached { process, name: task.name }));
             }
         }
-        self.seen.extend(self.running.contains_key(&thread).then_some(thread));
+        if let Some(seen) = &mut self.seen {
+            seen.extend(self.running.contains_key(&thread).then_some(thread));
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! One event, open on every kind of core.
 
 use std::cell::RefCell;
+use std::os::fd::RawFd;
 use std::sync::{Arc, Weak};
 
 use nix::errno::Errno;
@@ -38,8 +39,10 @@ pub enum Inherit {
 /// What an event counts, and how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scope {
-    /// The thread that is counted.
+    /// The thread that is counted, or [`ALL_TASKS`](Self::ALL_TASKS).
     pub thread: Pid,
+    /// Of all tasks, count only those in the cgroup whose directory is open as this descriptor.
+    pub cgroup: Option<RawFd>,
     /// Count only while the thread is on this CPU.
     pub cpu: Option<usize>,
     /// What is counted of the tasks that it goes on to start.
@@ -51,9 +54,22 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// The number that stands for whichever task is on the CPU.
+    pub const ALL_TASKS: Pid = Pid::from_raw(-1);
+
+    /// Everything that runs on `cpu`.
+    pub fn of_cpu(cpu: usize) -> Self {
+        Self { thread: Self::ALL_TASKS, cpu: Some(cpu), ..Self::this_thread(Scheduling::Shared) }
+    }
+
+    /// Whether it follows a thread, and not a CPU.
+    pub fn is_of_thread(self) -> bool {
+        self.thread != Self::ALL_TASKS
+    }
+
     /// The calling thread alone, on any CPU.
     pub fn this_thread(scheduling: Scheduling) -> Self {
-        Self { thread: gettid(), cpu: None, inherit: Inherit::No, from_exec: false, scheduling }
+        Self { thread: gettid(), cgroup: None, cpu: None, inherit: Inherit::No, from_exec: false, scheduling }
     }
 
     /// An event that counts nothing, and only keeps time.
@@ -224,7 +240,11 @@ impl Attributes {
         attr.set_disabled(waits_for_exec.into());
         attr.set_enable_on_exec(waits_for_exec.into());
         let cpu = self.scope.cpu.map_or(Ok(-1), i32::try_from).map_err(|_| Errno::ENODEV)?;
-        sys::perf::open(&mut attr, self.scope.thread.as_raw(), cpu, leader.map(|leader| &**leader))
-            .map(Descriptor::of_event)
+        let leader = leader.map(|leader| &**leader);
+        let opened = match self.scope.cgroup {
+            Some(cgroup) => sys::perf::open_for_cgroup(&mut attr, cgroup, cpu, leader),
+            None => sys::perf::open(&mut attr, self.scope.thread.as_raw(), cpu, leader),
+        };
+        opened.map(Descriptor::of_event)
     }
 }

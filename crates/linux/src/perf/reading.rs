@@ -84,6 +84,31 @@ impl Count {
     }
 }
 
+/// How much of the time behind a [`Count`] was counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Coverage {
+    /// The nanoseconds for which there was something to count. It is 0 if they are not known.
+    pub enabled: u64,
+    /// Of those, how many the event had a counter for.
+    pub running: u64,
+}
+
+impl Coverage {
+    /// That of two threads or intervals together.
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            enabled: self.enabled.saturating_add(other.enabled),
+            running: self.running.saturating_add(other.running),
+        }
+    }
+
+    /// The share of the time that was counted, from 0 to 1.
+    pub fn share(self) -> Option<f64> {
+        (self.enabled > 0).then(|| self.running.min(self.enabled) as f64 / self.enabled as f64)
+    }
+}
+
 impl OpenEvent {
     /// Its totals on each kind of core. A pinned event that the kernel has turned off has zeros.
     pub(crate) fn totals(&self) -> impl Iterator<Item = EventTotals> {
@@ -188,6 +213,16 @@ impl EventReader {
             }
             (Scheduling::Pinned, _) => Count::Exact(increases.map(|increase| increase.count).sum()),
             (Scheduling::Shared, count) => count,
+        }
+    }
+
+    /// How much of the time from `start` to `end` was counted.
+    pub fn coverage(start: &EventSnapshot, end: &EventSnapshot) -> Coverage {
+        let pairs = start.readings.iter().zip(&end.readings);
+        let increases = pairs.filter_map(|(&start, &end)| Some(end?.since(start?)));
+        Coverage {
+            enabled: increases.clone().map(|increase| increase.enabled).min().unwrap_or(0),
+            running: increases.map(|increase| increase.running).sum(),
         }
     }
 

@@ -40,6 +40,8 @@ pub(super) fn explain(errno: Errno, event: &Event, ring: Ring, thread: Pid) -> E
     let event = &event.name;
     let cannot = |cause: &str| Error::unavailable(format_args!("perf cannot count `{event}`: {cause}"));
     match errno {
+        // A negative number stands for all tasks of a CPU.
+        Errno::EACCES if thread.as_raw() < 0 => system_wide_refusal(errno).into(),
         Errno::EACCES | Errno::EPERM | Errno::ENOSYS => {
             Rights::read(thread).explain(errno, event, ring, any_thread)
         }

@@ -11,6 +11,7 @@ mod opening;
 mod perf_set;
 mod region;
 mod shared;
+mod sum;
 
 use std::fmt::Debug;
 use std::time::Duration;
@@ -22,7 +23,8 @@ pub(crate) use self::opening::Opener;
 pub use self::perf_set::PerfSet;
 pub use self::region::{region_of, region_of_one_call};
 pub use self::shared::{SharedCounters, SharedReading, SharedTotals};
-use crate::perf::Count;
+pub use self::sum::SampleSum;
+use crate::perf::{Count, Coverage};
 
 /// Counters that are open, and that only ever grow.
 pub trait Source {
@@ -77,6 +79,8 @@ pub enum Extent {
 pub struct Sample {
     /// One count for each column.
     pub counts: Vec<Count>,
+    /// How much of the time each count rests on. It is empty for a source whose events never take turns.
+    pub coverage: Vec<Coverage>,
     /// Why the counts must not be given, if they are known to be wrong.
     pub withheld: Option<Reason>,
     /// What disturbed the interval, and how badly.
@@ -108,6 +112,16 @@ impl<S: Source> Interval<S> {
     /// Ends the interval. A second call extends it.
     pub fn end(&mut self, source: &mut S) {
         source.take_snapshot(&mut self.end);
+    }
+
+    /// Begins the next interval with the snapshot that ended this one, so that nothing falls between them.
+    pub fn continue_from_end(&mut self) {
+        std::mem::swap(&mut self.start, &mut self.end);
+    }
+
+    /// The snapshots at its start and its end.
+    pub(crate) fn ends(&self) -> (&S::Snapshot, &S::Snapshot) {
+        (&self.start, &self.end)
     }
 
     /// What was counted in it.

@@ -7,7 +7,7 @@ use crate::affinity::{self, Confinement};
 use crate::perf::{
     Choice, Count, Descriptors, EventReader, OpenEvent, Scheduling, Scope, limit_page_faults_to_user_mode,
 };
-use crate::task::has_ended;
+use crate::task::{has_ended, is_own};
 
 impl PerfSet {
     /// Opens the events of `choice` for each of `scopes`. An event that the kernel refuses is absent, or is
@@ -102,7 +102,7 @@ fn for_each_thread<T>(scopes: &[Scope], action: impl Fn(Scope) -> Result<T>) -> 
     for &scope in scopes {
         match action(scope) {
             Ok(outcome) => done.push(outcome),
-            Err(error) if has_ended(scope.thread) => last_refusal = Some(error),
+            Err(error) if scope.is_of_thread() && has_ended(scope.thread) => last_refusal = Some(error),
             Err(error) => return Err(error),
         }
     }
@@ -112,8 +112,9 @@ fn for_each_thread<T>(scopes: &[Scope], action: impl Fn(Scope) -> Result<T>) -> 
 fn keep_off(set_up: &CpuList, scopes: &[Scope]) -> Result<Vec<Confinement>> {
     let confine = |scope: Scope| match scope.cpu {
         Some(cpu) if set_up.contains(cpu) => Err(affinity::cpu_is_set_up(&CpuList::of(cpu))),
-        Some(_) => Ok(None),
-        None => affinity::avoid(scope.thread, set_up.clone()).map(Some),
+        None if is_own(scope.thread) => affinity::avoid(scope.thread, set_up.clone()).map(Some),
+        // Another process is never changed. The time that it spends on those CPUs shows as not counted.
+        _ => Ok(None),
     };
     Ok(for_each_thread(scopes, confine)?.into_iter().flatten().collect())
 }
@@ -131,8 +132,8 @@ mod tests {
         while affinity::allowed(ended.thread).is_ok() {
             thread::yield_now();
         }
-        let set_up = CpuList::of(8191);
-        assert_eq!(keep_off(&set_up, &[ended, this_thread()]).unwrap().len(), 1);
-        assert!(keep_off(&set_up, &[ended]).is_err());
+        let mask = |scope: Scope| affinity::allowed(scope.thread);
+        assert_eq!(for_each_thread(&[ended, this_thread()], mask).unwrap().len(), 1);
+        assert!(for_each_thread(&[ended], mask).is_err());
     }
 }

@@ -1,11 +1,11 @@
 //! [`PerfSet`]: perf events as a [`Source`].
 
 use rawpmc_model::report::Backend;
-use rawpmc_model::{Ring, Selection};
+use rawpmc_model::{CpuList, Ring, Selection};
 
-use super::{Column, Sample, Source};
+use super::{Column, Sample, SampleSum, Source};
 use crate::affinity::Confinement;
-use crate::perf::{Count, EventReader, EventSnapshot, USER_FAULTS_ONLY};
+use crate::perf::{Count, Coverage, EventReader, EventSnapshot, Scope, USER_FAULTS_ONLY};
 
 /// perf events that count some threads until the set is dropped.
 #[derive(Debug)]
@@ -45,6 +45,42 @@ impl PerfSet {
     pub fn revive(&self) {
         self.readers.iter().flatten().for_each(EventReader::revive);
     }
+
+    /// What each of its threads or CPUs counted from `start` to `end`, added up for each of `parts`. `part_of` says
+    /// which part a thread or CPU belongs to.
+    pub(crate) fn between_in_parts(
+        &self,
+        (start, end): (&Vec<EventSnapshot>, &Vec<EventSnapshot>),
+        parts: usize,
+        part_of: impl Fn(Scope) -> usize,
+    ) -> Vec<SampleSum> {
+        let mut sums = vec![SampleSum::new(self.readers.len()); parts];
+        let mut ends = start.iter().zip(end);
+        for (column, threads) in self.readers.iter().enumerate() {
+            for (reader, (start, end)) in threads.iter().zip(&mut ends) {
+                let (count, coverage) = (reader.between(start, end), EventReader::coverage(start, end));
+                sums[part_of(reader.event().scope)].add_count(column, count, coverage);
+            }
+        }
+        sums
+    }
+
+    /// The CPUs whose events have stopped, as they do for good when a CPU goes offline. The time of an event that
+    /// counts all tasks runs even while its CPU is idle, so two readings of it differ.
+    pub(crate) fn stopped_cpus(&self, latest: &[EventSnapshot]) -> CpuList {
+        let has_stopped = |reader: &EventReader, latest: &EventSnapshot| {
+            let mut again = reader.empty_snapshot();
+            reader.read(&mut again);
+            EventReader::coverage(latest, &again).enabled == 0
+        };
+        let stopped_cpu = |(reader, latest): (&EventReader, _)| {
+            let scope = reader.event().scope;
+            scope
+                .cpu
+                .filter(|_| !scope.is_of_thread() && scope.cgroup.is_none() && has_stopped(reader, latest))
+        };
+        self.readers.first().into_iter().flatten().zip(latest).filter_map(stopped_cpu).collect()
+    }
 }
 
 impl Source for PerfSet {
@@ -65,10 +101,14 @@ impl Source for PerfSet {
     fn between(&self, start: &Self::Snapshot, end: &Self::Snapshot) -> Sample {
         let mut ends = start.iter().zip(end);
         let sum = |threads: &Vec<EventReader>| {
-            let counts =
-                threads.iter().zip(&mut ends).map(|(reader, (start, end))| reader.between(start, end));
-            counts.fold(Count::Exact(0), Count::plus)
+            let (mut count, mut coverage) = (Count::Exact(0), Coverage::default());
+            for (reader, (start, end)) in threads.iter().zip(&mut ends) {
+                count = count.plus(reader.between(start, end));
+                coverage = coverage.plus(EventReader::coverage(start, end));
+            }
+            (count, coverage)
         };
-        Sample { counts: self.readers.iter().map(sum).collect(), ..Sample::default() }
+        let (counts, coverage) = self.readers.iter().map(sum).unzip();
+        Sample { counts, coverage, ..Sample::default() }
     }
 }

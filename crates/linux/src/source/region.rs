@@ -5,7 +5,7 @@ use rawpmc_model::{Absent, Code, Reason};
 use rawpmc_read::sys::tsc;
 
 use super::{Column, Extent, Sample, SharedTotals};
-use crate::perf::{Count, took_turns};
+use crate::perf::{Count, Coverage, took_turns};
 use crate::probe;
 
 /// The region whose calls gave `samples`. `absent` has the events that could not be opened.
@@ -58,7 +58,10 @@ fn value(column: &Column, index: usize, samples: &[&Sample]) -> Result<Value, Re
         _ => Code::NoCounter.because("in some call it never had a counter").with_cure("fewer events"),
     })?;
     let event = &column.event;
-    Ok(Value { estimated, ring: Some(event.ring), ..Value::from_samples(&event.name, &event.label, &counts) })
+    let coverage = samples.iter().filter_map(|sample| sample.coverage.get(index).copied());
+    let counted_share = coverage.fold(Coverage::default(), Coverage::plus).share().filter(|_| estimated);
+    let value = Value::from_samples(&event.name, &event.label, &counts);
+    Ok(Value { estimated, counted_share, ring: Some(event.ring), ..value })
 }
 
 /// Gives each call its verdict, and the region its reasons. A `doubt` about a total applies to every call.

@@ -8,6 +8,7 @@ use rawpmc_read::sys::tsc::nanoseconds;
 use super::machine::Machine;
 use super::metric_tree::MetricTree;
 use super::passes::{Pass, Totals};
+use super::period::Period;
 use super::runs::{Origin, Run};
 use super::value::Value;
 use super::verdict::{Verdict, Verdicts};
@@ -84,6 +85,8 @@ pub struct Report {
     pub metric_tree: Option<MetricTree>,
     /// Each parent comes before its children.
     pub regions: Vec<Region>,
+    /// How the first region's figures came about over time, in a result of `run -I`.
+    pub timeline: Vec<Period>,
 }
 
 impl Report {
@@ -101,6 +104,7 @@ impl Report {
             formulas: Vec::new(),
             metric_tree: None,
             regions: Vec::new(),
+            timeline: Vec::new(),
         }
     }
 

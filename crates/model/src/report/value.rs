@@ -102,6 +102,8 @@ pub struct Value {
     pub median_only: bool,
     /// Whether it was scaled up from the part of the time for which it had a counter.
     pub estimated: bool,
+    /// For an estimate, that part as a share of 1, if it is known.
+    pub counted_share: Option<f64>,
     /// Each call in order, if they were kept.
     pub samples: Vec<u64>,
     /// The spread of `total`, in a merged result.

@@ -53,7 +53,9 @@ fn each_region_gets_its_own_path() {
             "alder-lake/atom" => {
                 ("backend_bound resource_bound mem_scheduler", "bad_speculation branch_mispredicts")
             }
-            "alder-lake/core" => ("backend_bound memory_bound l3_miss_bound mem_latency", "bad_speculation branch_mispredicts"),
+            "alder-lake/core" => {
+                ("backend_bound memory_bound l3_miss_bound mem_latency", "bad_speculation branch_mispredicts")
+            }
             _ => ("backend_bound memory_bound dram_bound mem_latency", "bad_speculation branch_mispredicts"),
         };
         assert!(path(&report, 0).starts_with(dram), "{report}");

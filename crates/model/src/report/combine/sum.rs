@@ -136,6 +136,7 @@ fn add_values(parts: &[Part<'_>], values: &[&Value]) -> Result<Value> {
         total: checked_sum(values.iter().map(|value| value.total))?,
         uncorrected: checked_sum(values.iter().map(|value| value.uncorrected))?,
         estimated: values.iter().any(|value| value.estimated),
+        counted_share: values.iter().filter_map(|value| value.counted_share).reduce(f64::min),
         across,
         across_threads: threads.reduce(Across::join).map(Box::new),
         ..Value::default()

@@ -48,6 +48,7 @@ impl Document {
         let formula = |FormulaEntry { formula, better }| Formula { better, ..formula };
         report.formulas = self.formulas.into_iter().map(formula).collect();
         report.metric_tree = self.tree.map(|tree| tree.0);
+        report.timeline = self.timeline.0;
         for entry in self.regions.0 {
             let name = entry.name.clone();
             let mut region = entry.into_region().map_err(|fault| format!("region `{name}` {fault}"))?;
@@ -141,6 +142,7 @@ impl ValueEntry {
                 .scope
                 .map(|scope| Box::new(Sharing { scope, marks: reasons(self.marks, &self.mark_codes) })),
             estimated: self.estimated,
+            counted_share: self.counted_share,
             percentiles: self.percentiles,
             across: self.across.map(|across| across.0),
             across_threads: self.across_threads.map(|across| Box::new(across.0)),

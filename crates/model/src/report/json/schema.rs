@@ -8,7 +8,7 @@ use super::tolerant::{Count, Lenient, Object};
 use crate::event::Ring;
 use crate::formula::{Better, Formula};
 use crate::reason::Code;
-use crate::report::{Across, Machine, MetricTree, Origin, Pass, Percentiles, Run};
+use crate::report::{Across, Machine, MetricTree, Origin, Pass, Percentiles, Period, Run};
 
 /// The version of the documents that are written.
 pub const FORMAT: u32 = 1;
@@ -34,6 +34,8 @@ pub struct Document<Regions = RegionEntries> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) tree: Option<Lenient<MetricTree>>,
     pub(super) regions: Regions,
+    #[serde(default, skip_serializing_if = "Lenient::is_empty")]
+    pub(super) timeline: Lenient<Vec<Period>>,
 }
 
 /// The regions of a document that was read.
@@ -108,6 +110,8 @@ pub(super) struct ValueEntry {
     pub uncorrected: Option<Count>,
     #[serde(default)]
     pub estimated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counted_share: Option<f64>,
     pub count: Option<Count>,
     pub min: Option<Count>,
     pub p99: Option<Count>,

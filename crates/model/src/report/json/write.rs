@@ -83,6 +83,7 @@ impl Report {
             formulas: self.formulas.iter().map(formula).collect(),
             tree: self.metric_tree.clone().map(Lenient),
             regions: Streamed(RefCell::new(regions.map(|region| self.region_entry(region.borrow())))),
+            timeline: Lenient(self.timeline.clone()),
         }
     }
 
@@ -129,6 +130,7 @@ fn value_entry(value: &Value) -> ValueEntry {
         median: (value.count > 0).then_some(Count(value.median)),
         uncorrected: Some(Count(value.uncorrected)),
         estimated: value.estimated,
+        counted_share: value.counted_share,
         count: Some(Count(value.count)),
         min: if_known(value.min),
         p99: if_known(value.p99),

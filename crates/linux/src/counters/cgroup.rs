@@ -1,0 +1,70 @@
+//! [`Cgroup`]: finding a control group by the name that `perf stat -G` takes.
+
+use std::fs::{self, File};
+use std::os::fd::{AsRawFd, RawFd};
+use std::path::{Path, PathBuf};
+
+use rawpmc_model::{Error, Result};
+
+/// The open directory of a control group. Its events count the groups below it too.
+#[derive(Debug)]
+pub struct Cgroup(File);
+
+impl Cgroup {
+    /// `name` is a path from the root of the hierarchy, as in `/proc/PID/cgroup`, or the directory's full path.
+    pub fn open(name: &str) -> Result<Self> {
+        let mounts = fs::read_to_string("/proc/self/mounts").unwrap_or_default();
+        let root = hierarchy(&mounts).ok_or_else(|| {
+            Error::unavailable("no hierarchy of cgroups that perf can count is mounted")
+                .with_cure("sudo mount -t cgroup2 none /sys/fs/cgroup")
+        })?;
+        let path = directory(root, name);
+        let opened =
+            File::open(&path).ok().filter(|_| !name.is_empty() && path.join("cgroup.procs").exists());
+        opened.map(Self).ok_or_else(|| {
+            Error::unavailable(format_args!("there is no cgroup `{name}` in {}", root.display()))
+                .with_cure("the path that /proc/PID/cgroup gives for one of its processes")
+        })
+    }
+
+    pub(super) fn descriptor(&self) -> RawFd {
+        self.0.as_raw_fd()
+    }
+}
+
+/// perf's controller is on the unified hierarchy, unless one of version 1 has taken it.
+fn hierarchy(mounts: &str) -> Option<&Path> {
+    let find = |is_it: fn(&str, &str) -> bool| {
+        mounts.lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
+            [_, path, kind, options, ..] if is_it(kind, options) => Some(Path::new(path)),
+            _ => None,
+        })
+    };
+    find(|kind, options| kind == "cgroup" && options.split(',').any(|option| option == "perf_event"))
+        .or_else(|| find(|kind, _| kind == "cgroup2"))
+}
+
+fn directory(root: &Path, name: &str) -> PathBuf {
+    if Path::new(name).starts_with(root) { name.into() } else { root.join(name.trim_start_matches('/')) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hierarchy_of_version_1_is_taken_only_if_it_has_perfs_controller() {
+        let mounts = "cgroup /c/cpu cgroup rw,cpu 0 0\ncgroup2 /c/unified cgroup2 rw 0 0\n";
+        assert_eq!(hierarchy(mounts), Some(Path::new("/c/unified")));
+        let mounts = format!("{mounts}cgroup /c/perf cgroup rw,perf_event 0 0\n");
+        assert_eq!(hierarchy(&mounts), Some(Path::new("/c/perf")));
+        assert_eq!(hierarchy("proc /proc proc rw 0 0\n"), None);
+    }
+
+    #[test]
+    fn a_name_may_begin_with_a_slash_or_with_the_mount_point() {
+        for name in ["a.slice/b", "/a.slice/b", "/c/a.slice/b"] {
+            assert_eq!(directory(Path::new("/c"), name), Path::new("/c/a.slice/b"));
+        }
+    }
+}
