@@ -11,6 +11,8 @@ use toml::{Table, Value};
 
 const DEFAULT_EVENTS: [&str; 6] =
     ["instructions", "cycles", "ref-cycles", "llc-misses", "l2-misses", "l2-references"];
+/// `rawpmc run` adds these to the default events where they fit.
+const BRANCH_EVENTS: [&str; 2] = ["branches", "branch-misses"];
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -62,20 +64,26 @@ fn index_source(tables: &Table) -> Result<String> {
         let files = written_files(&core_file(table)?, &mut parsed)?;
         let layers: Vec<_> = files.iter().map(|file| &parsed[file]).collect();
         let defaults = DEFAULT_EVENTS.map(|event| default_source(event, &layers)).join(", ");
+        let branches = BRANCH_EVENTS.map(|event| default_source(event, &layers)).join(", ");
         let (models, pmus) = (strings(table.get("models")).join(" "), strings(table.get("pmu_names")));
         writeln!(
             rows,
-            "Builtin {{ name: {name:?}, models: {models:?}, pmu_names: &{pmus:?}, defaults: &[{defaults}] }},"
+            "Builtin {{ name: {name:?}, models: {models:?}, pmu_names: &{pmus:?}, defaults: &[{defaults}], \
+             branches: [{branches}] }},"
         )?;
     }
     let label =
         |name| parsed.values().find_map(|file| file.get("portable")?.get(name)?.get("label")?.as_str());
     let labels = DEFAULT_EVENTS.map(|name| label(name).unwrap_or(name));
+    let branch_labels = BRANCH_EVENTS.map(|name| label(name).unwrap_or(name));
     Ok(format!(
         "/// The events that are counted when none is named.
         pub static DEFAULT_EVENTS: &[&str] = &{DEFAULT_EVENTS:?};
         /// The label of each of them.
         pub static DEFAULT_LABELS: &[&str] = &{labels:?};
+        /// The events that `rawpmc run` adds to them where they fit.
+        pub static BRANCH_EVENTS: [&str; 2] = {BRANCH_EVENTS:?};
+        static BRANCH_LABELS: [&str; 2] = {branch_labels:?};
         pub(super) static BUILTIN: &[Builtin] = &[{rows}];"
     ))
 }

@@ -9,13 +9,14 @@ use std::process::ExitCode;
 use rawpmc_linux::constants;
 use rawpmc_linux::perf::core_groups;
 use rawpmc_linux::save::expand_path;
+use rawpmc_linux::sys::terminal::style_of;
 use rawpmc_model::events::{model_name, processor_named};
 use rawpmc_model::explain::{DEEPEST_LEVEL, perf_stat_line, read_counts};
 use rawpmc_model::processor::Processor;
 use rawpmc_model::report::Machine;
 use rawpmc_model::{Code, Constants, Error, Request};
 
-use super::report::render;
+use super::report::show;
 use super::run::Destination;
 use crate::explain::explain;
 use crate::results::{self, Loaded};
@@ -115,8 +116,9 @@ fn explain_file(file: &Path, args: &Args) -> anyhow::Result<()> {
     let (model, state) = (model_name(&processor.identity), if smt == Some(true) { "on" } else { "off" });
     report.notes.push(format!("the counts of {name} are taken to be from {model}, with SMT {state}"));
     report.machine = Some(Machine { model: Some(model), smt, ..Machine::default() });
-    let text =
-        render(&Loaded { name, report }, args.destination.format, output.as_deref().unwrap_or("".as_ref()));
+    let Destination { format, view, .. } = &args.destination;
+    view.check(&report)?;
+    let text = show(&Loaded { name, report }, *format, output.as_deref(), view, style_of(io::stdout()));
     results::deliver(output.as_deref(), &text)
 }
 

@@ -1,15 +1,18 @@
 //! `rawpmc report`.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use rawpmc_linux::save::{extension, form_of, is_web_page};
+use rawpmc_linux::sys::terminal::style_of;
 use rawpmc_model::Error;
+use rawpmc_model::report::Style;
 
 use crate::compare::Comparison;
 use crate::html;
 use crate::output::Format;
-use crate::results::{self, Loaded, Relation};
+use crate::results::{self, Loaded, Relation, ViewOptions};
 
 /// Print a saved result, or merge several and show their spread
 #[derive(Debug, clap::Args)]
@@ -21,6 +24,9 @@ pub(crate) struct Args {
     /// The form of the output [default: by the extension of the output file, else table]
     #[arg(long, ignore_case = true, conflicts_with = "html")]
     format: Option<Format>,
+
+    #[command(flatten)]
+    view: ViewOptions,
 
     /// Add up results of different commands, such as the ranks of one job with different arguments
     #[arg(long)]
@@ -44,14 +50,32 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     results::protect_inputs(output, args.files.iter().chain(&args.baseline).map(PathBuf::as_path))?;
     let baseline = args.baseline.iter().map(|file| results::load(file)).collect::<Result<Vec<_>, _>>()?;
     let result = load_merged(&args.files, &baseline, args)?;
+    args.view.check_form(!args.html && results::is_table(args.format, output.unwrap_or("".as_ref())))?;
+    args.view.check(&result.report)?;
     let text = if args.html {
+        let result = Loaded { report: args.view.narrowed(&result.report), ..result };
         let compare = || Comparison::new(&load_merged(&args.baseline, &[], args)?, &result, &[]);
         html::page(&result, (!args.baseline.is_empty()).then(compare).transpose()?.as_ref())
     } else {
-        render(&result, args.format, output.unwrap_or("".as_ref()))
+        show(&result, args.format, output, &args.view, style_of(io::stdout()))
     };
     results::deliver(output, &text)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// As [`render`], but with what `view` chooses. With no `output` file, a table has the `style` of its stream.
+pub(super) fn show(
+    result: &Loaded,
+    format: Option<Format>,
+    output: Option<&Path>,
+    view: &ViewOptions,
+    style: Style,
+) -> String {
+    let (path, style) = output.map_or(("".as_ref(), style), |path| (path, Style::default()));
+    if results::is_table(format, path) {
+        return view.table(&result.report, style);
+    }
+    render(&Loaded { name: result.name.clone(), report: view.narrowed(&result.report) }, format, path)
 }
 
 /// `result` in `format`, or else in the form that the name of the `output` file asks for.

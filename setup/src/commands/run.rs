@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use rawpmc_linux::save::{expand_path, replace_file};
+use rawpmc_linux::sys::terminal::style_of;
 use rawpmc_model::report::text::printable;
 use rawpmc_model::report::{Report, Verdict};
 
-use super::report::render;
+use super::report::show;
 use crate::child::{Ending, NotStarted};
 use crate::output::{Format, check_outputs, tell};
-use crate::results::{self, Loaded};
+use crate::results::{self, Loaded, ViewOptions};
 use crate::run::{self, Measured};
 use crate::user::{User, act_as};
 
@@ -38,6 +39,8 @@ pub(super) struct Destination {
     /// Write the report to FILE instead of standard error
     #[arg(short, long, value_name = "FILE")]
     pub(super) output: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) view: ViewOptions,
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
@@ -56,6 +59,7 @@ impl Destination {
         let user = options.user()?;
         let output = self.output.as_deref().map(expand_path).transpose()?;
         act_as(user.as_ref(), || check_outputs(&output))?;
+        self.view.check_form(results::is_table(self.format, output.as_deref().unwrap_or("".as_ref())))?;
         let mut options = options.clone();
         let is_for_people = io::stderr().is_terminal() || matches!(self.format, None | Some(Format::Table));
         options.is_quiet = output.is_none() && !is_for_people;
@@ -67,29 +71,32 @@ impl Destination {
                 return Ok(not_started.status());
             }
         };
-        let is_delivered = match (report, output) {
-            (Some(report), Some(path)) => save(report, &path, self.format, user.as_ref()),
-            (Some(report), None) => {
-                let text = results::render(&report, self.format.unwrap_or_default());
+        let named_events = options.counting()?.events.iter().flat_map(|list| results::names_in(list)).collect();
+        let is_delivered = report
+            .is_none_or(|report| self.deliver(Report { named_events, ..report }, output.as_deref(), user.as_ref()));
+        Ok(if is_delivered || ending != Ending::SUCCESS { ending.status() } else { ExitCode::FAILURE })
+    }
+
+    /// Saves or prints `report`, and says whether that worked as asked. A mistake never loses the runs: a report
+    /// that cannot be saved is printed, and one that lacks a chosen column or region is given whole.
+    fn deliver(&self, report: Report, output: Option<&Path>, user: Option<&User>) -> bool {
+        let mistake = self.view.check(&report).err();
+        let view = if mistake.is_none() { &self.view } else { &ViewOptions::default() };
+        let result = Loaded { name: output.unwrap_or("".as_ref()).display().to_string(), report };
+        let text = show(&result, self.format, output, view, style_of(io::stderr()));
+        let is_written = match output {
+            Some(path) => act_as(user, || replace_file(path, &text))
+                .inspect(|()| warn_of_doubts(&result.report))
+                .inspect_err(|error| tell(format_args!("{}\nerror: {error}", result.report)))
+                .is_ok(),
+            None => {
                 let failure = io::stderr().write_all(text.as_bytes()).err();
                 failure.is_none_or(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
             }
-            (None, _) => true,
         };
-        Ok(if is_delivered || ending != Ending::SUCCESS { ending.status() } else { ExitCode::FAILURE })
+        mistake.iter().for_each(|error| tell(format_args!("error: {error}")));
+        is_written && mistake.is_none()
     }
-}
-
-/// Saves `report`, and says whether that worked. If not, it goes to standard error, so that the runs are not lost.
-fn save(report: Report, path: &Path, format: Option<Format>, user: Option<&User>) -> bool {
-    let result = Loaded { name: path.display().to_string(), report };
-    let text = render(&result, format, path);
-    let saved = act_as(user, || replace_file(path, &text));
-    match &saved {
-        Ok(()) => warn_of_doubts(&result.report),
-        Err(error) => tell(format_args!("{}\nerror: {error}", result.report)),
-    }
-    saved.is_ok()
 }
 
 /// Prints the doubtful verdicts of a saved report, since a script may use the file without anyone reading it.

@@ -82,7 +82,7 @@ impl Comparison {
                 paths.entry((&region.parents, &region.name)).or_default()[side].push(region);
             }
         }
-        let known = |name: &&String| paths.values().flatten().flatten().any(|region| is_called(region, name));
+        let known = |name: &&String| paths.values().flatten().flatten().any(|region| region.is_called(name));
         if let Some(name) = only.iter().find(|name| !known(name)) {
             return Err(Error::invalid(format!("neither result has a region `{}`", printable(name)))
                 .with_cure(SEE_THE_REGIONS));
@@ -169,13 +169,9 @@ fn is_numbered(label: &str, all: &BTreeSet<Option<&str>>) -> bool {
         || all.iter().copied().flatten().any(|other| stem(other, " #") == Some(label))
 }
 
-fn is_called(region: &Region, name: &str) -> bool {
-    region.name == name || region.title() == name
-}
-
 fn chosen<'a>(report: &'a Report, only: &[String]) -> impl Iterator<Item = &'a Region> {
     let regions = report.tree().into_iter().map(|node| node.region);
-    regions.filter(|region| only.is_empty() || only.iter().any(|name| is_called(region, name)))
+    regions.filter(|region| only.is_empty() || only.iter().any(|name| region.is_called(name)))
 }
 
 fn row(name: &str, old: &Side<'_>, new: &Side<'_>) -> Result<Row, Reason> {

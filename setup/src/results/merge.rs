@@ -41,6 +41,7 @@ pub(crate) fn merge(mut results: Vec<Loaded>, relation: Relation) -> Result<Repo
     let mut merged = Report::new(first.report.backend, first.report.ring);
     merged.command = common(reports().map(|report| &report.command));
     merged.executions = reports().try_fold(0_u64, |sum, report| sum.checked_add(report.executions?));
+    merged.named_events.clone_from(&first.report.named_events);
     merged.machine = Some(common_machine(&machines));
     merged.notes = notes(&results, &machines);
     merged.notes.extend(left_out);

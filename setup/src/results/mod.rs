@@ -4,6 +4,7 @@ mod job;
 mod load;
 mod merge;
 mod origins;
+mod view;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -15,6 +16,7 @@ use rawpmc_model::report::Report;
 pub(crate) use self::job::load_jobs;
 pub(crate) use self::load::{Loaded, load};
 pub(crate) use self::merge::{Relation, merge};
+pub(crate) use self::view::{ViewOptions, is_table, names_in};
 use crate::output::Format;
 
 /// What each record in TLPC-sensor's layout begins with.

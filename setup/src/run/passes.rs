@@ -1,5 +1,6 @@
 //! Splitting the events into passes that fit every kind of core that the command may run on.
 
+use rawpmc_model::events::BRANCH_EVENTS;
 use rawpmc_model::names::answers_to;
 use rawpmc_model::plan::{Core, passes_for_all};
 use rawpmc_model::{Error, ErrorKind, Formula, Request, Selection};
@@ -37,6 +38,13 @@ pub(super) fn split(request: &Request, whole: &mut Selection, cores: &[Core]) ->
     Ok(passes)
 }
 
+/// One pass with the default events of `whole`, and with branches and their misses, if all that fits `cores`.
+pub(super) fn with_branches(request: &Request, whole: &Selection, cores: &[Core]) -> Option<Request> {
+    let names = whole.events.iter().map(|event| &event.name[..]).chain(BRANCH_EVENTS);
+    let wider = Request { events: names.map(String::from).collect(), ..request.clone() };
+    (passes_for_all(cores, &wider, &whole.absent).ok()?.len() == 1).then_some(wider)
+}
+
 #[cfg(test)]
 mod tests {
     use rawpmc_model::Counter;
@@ -70,6 +78,19 @@ mod tests {
         ];
         for (events, cores, expected) in cases {
             assert_eq!(passes_of(&general_events(events), &cores).0.len(), expected, "{events} events");
+        }
+    }
+
+    #[test]
+    fn branches_join_the_default_events_only_where_two_counters_are_left() {
+        let request = Request { with_fixed: true, ..Request::default() };
+        for (model, fits) in [("skylake", false), ("amdzen4", true), ("alderlake/core", true)] {
+            let cores = [core(model, &[])];
+            assert_eq!(
+                with_branches(&request, &passes_of(&request, &cores).1, &cores).is_some(),
+                fits,
+                "{model}"
+            );
         }
     }
 

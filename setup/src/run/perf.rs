@@ -112,12 +112,16 @@ impl Answering for AllThreads {
 }
 
 /// The events of `choice`, if they get their counters as one group. Default events are left out, the last first,
-/// until the others do.
+/// until the others do. Branches join them if there is room for all.
 fn as_group(choice: &Choice) -> Option<Choice> {
     let mut group = choice.clone();
     // The trial is on one kind of core only. Events that were named have been planned for all.
     let fits_other_kinds = |group: &Choice| group.insists || group.kinds.len() < 2 || group.leaves_free(0);
-    while !(fits_other_kinds(&group) && AllThreads::can_group(&group)) {
+    let fits = |group: &Choice| fits_other_kinds(group) && AllThreads::can_group(group);
+    if let Some(wider) = (!choice.insists).then(|| choice.with_branches()).flatten().filter(fits) {
+        return Some(wider);
+    }
+    while !fits(&group) {
         group.selection.events.pop().filter(|_| !choice.insists && group.has_hardware())?;
     }
     Some(group)

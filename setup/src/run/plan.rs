@@ -7,7 +7,7 @@ use rawpmc_model::{CpuList, Error, Event, Request, Ring, Selection};
 
 use super::isolation;
 use super::options::RunOptions;
-use super::passes::{Kinds, split};
+use super::passes::{Kinds, split, with_branches};
 use super::perf::PerfPasses;
 use super::raw::{self, RawPasses};
 use crate::machine::{Host, kernel};
@@ -45,6 +45,7 @@ impl Plan {
         if !wanted.names_events() {
             // Nobody asked for another execution, so default events that do not fit are left out.
             requests.truncate(1);
+            requests = with_branches(&wanted.request(), &whole, &cores).map_or(requests, |wider| vec![wider]);
         }
         if options.once && requests.len() > 1 {
             let cause =
@@ -52,10 +53,7 @@ impl Plan {
             return Err(Error::invalid(cause).with_cure("fewer events, no --once, or no -c"));
         }
         let method = Method::Raw(RawPasses::new(&cpus, &requests, options)?);
-        whole.notes.push(format!(
-            "the total is all that CPU {cpus} did meanwhile. Clean means that the command never left it, \
-             and that no other task was seen there"
-        ));
+        whole.notes.push(format!("the total is all that CPU {cpus} did meanwhile"));
         whole.notes.extend(isolation::notes(options));
         let (ring, passes) = (wanted.request().ring, requests.len());
         Ok(Self {

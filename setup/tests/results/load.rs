@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use crate::{FORMAT_1, Scratch, once, result, with};
 
 fn report(text: &dyn ToString) -> crate::Outcome {
-    Scratch::with(&[("a.json", text)]).run("report a.json")
+    Scratch::with(&[("a.json", text)]).run("report a.json -v")
 }
 
 /// Whether `later` has everything that `stored` has.
@@ -37,7 +37,7 @@ fn statistics_that_a_file_lacks_are_not_made_up() {
     let region = json!({"name": "r", "calls": 10, "values": {"cycles": {"total": 1000, "median": 90}}});
     let scratch = Scratch::with(&[("a.json", &result(&[region]))]);
     scratch
-        .run("report a.json")
+        .run("report a.json -v")
         .expect(0, "Total Median cycles 1000 90 Back end perf, ring user, 10 unchecked");
     assert_eq!(scratch.json("report a.json")["regions"][0]["values"]["cycles"]["max"], Value::Null);
 }

@@ -7,6 +7,7 @@ mod html;
 mod load;
 mod merge;
 mod metrics;
+mod overview;
 
 use std::fs;
 use std::process::Command;

@@ -19,7 +19,7 @@ fn four_ranks() -> Scratch {
 #[test]
 fn ranks_add_up_and_show_their_spread() {
     four_ranks()
-        .run("report a b c d")
+        .run("report a b c d -v")
         .expect(0, "solve: 4 calls")
         .expect(0, "instructions 800 150")
         .expect(0, "Results Mean Min In Max In Max/Mean instructions 4 200 100 rank 0 400 rank 1 2.00");
@@ -50,7 +50,10 @@ fn a_median_merged_without_samples_is_marked_as_an_estimate() {
     assert_eq!([&value["min"], &value["median"], &value["max"]], [0, 750, 1500]);
     assert_eq!((&value["percentiles"], &value["median_bounds"]), (&json!("merged"), &Value::Null));
     let scratch = Scratch::with(&[("a", &uniform(0)), ("b", &uniform(500))]);
-    scratch.run("report a b").expect(0, "~750").expect(0, "~ estimated from each result's own percentiles");
+    scratch
+        .run("report a b -v")
+        .expect(0, "~750")
+        .expect(0, "~ estimated from each result's own percentiles");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The events to open, resolved for every kind of core that the thread may run on.
 
-use rawpmc_model::events::{DEFAULT_EVENTS, defaults};
+use rawpmc_model::events::{DEFAULT_EVENTS, branch_events, defaults};
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::{
     Absent, CpuList, Encoding, Error, ErrorKind, Event, Reason, Result, Ring, Selection, Software,
@@ -86,6 +86,18 @@ impl Choice {
     pub fn of_software(software: Software) -> Self {
         let selection = Selection { events: vec![software.event()], ..Selection::default() };
         Self { selection, ring: Ring::default(), kinds: Vec::new(), is_partial: false, insists: true }
+    }
+
+    /// The same with branches and their misses, if every kind of core counts them.
+    pub fn with_branches(&self) -> Option<Self> {
+        let (mut wider, mut events) = (self.clone(), None);
+        for kind in &mut wider.kinds {
+            kind.selection
+                .events
+                .extend_from_slice(events.insert(branch_events(&kind.group.processor, self.ring)?));
+        }
+        wider.selection.events.extend(events?);
+        Some(wider)
     }
 
     /// Whether any event needs a counter.

@@ -8,3 +8,4 @@ pub mod files;
 pub mod perf;
 pub(crate) mod provoke;
 pub mod socket;
+pub mod terminal;

@@ -16,6 +16,8 @@ pub(super) struct Builtin {
     pmu_names: &'static [&'static str],
     /// One for each of `DEFAULT_EVENTS`.
     defaults: &'static [DefaultEvent],
+    /// One for each of `BRANCH_EVENTS`.
+    branches: [DefaultEvent; 2],
 }
 
 /// How a core counts one of `DEFAULT_EVENTS`.
@@ -98,4 +100,13 @@ pub fn defaults(processor: &Processor, ring: Ring) -> Selection {
         selection.notes.push(reason::unknown_model(&processor.identity));
     }
     selection
+}
+
+/// The precomputed [`BRANCH_EVENTS`], if `processor` counts both.
+pub fn branch_events(processor: &Processor, ring: Ring) -> Option<Vec<Event>> {
+    let events = BRANCH_EVENTS.iter().zip(BRANCH_LABELS).zip(&Builtin::of(&processor.identity).branches);
+    let event = |((name, label), event): ((&&str, _), &DefaultEvent)| {
+        Some(Event::new(name, label, ring, Origin::Hardware(event.encoding(processor.pmu.as_ref()).ok()?)))
+    };
+    events.map(event).collect()
 }

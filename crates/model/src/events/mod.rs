@@ -8,7 +8,7 @@ mod reason;
 #[cfg(feature = "tables")]
 mod tables;
 
-pub use builtin::{DEFAULT_EVENTS, DEFAULT_LABELS, defaults};
+pub use builtin::{BRANCH_EVENTS, DEFAULT_EVENTS, DEFAULT_LABELS, branch_events, defaults};
 pub use model::{Models, model_name};
 #[cfg(feature = "tables")]
 pub use tables::*;

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::text::printable_lines;
-use super::{Energy, Percentiles, Region, Report, TIME, Value, Verdict};
+use super::{Energy, Percentiles, Region, Report, Scope, TIME, Value, Verdict};
 
 /// `text` as a cell: with control characters other than line feeds and tabs written as escapes, and
 /// with an apostrophe before it if a spreadsheet would run it as a formula.
@@ -54,6 +54,7 @@ struct CsvRow {
     result_min: Option<u64>,
     result_max: Option<u64>,
     note: String,
+    scope: &'static str,
 }
 
 impl CsvRow {
@@ -77,6 +78,12 @@ impl CsvRow {
             unchecked: Some(region.calls_with(Verdict::Unchecked)),
             invalid: Some(region.calls_with(Verdict::Invalid)),
             cpu: region.cpu,
+            scope: match region.scope {
+                Scope::Whole => "whole",
+                Scope::SumOfThreads => "sum",
+                Scope::Thread(_) => "part",
+                Scope::Process => "process",
+            },
             ..self.clone()
         }
     }

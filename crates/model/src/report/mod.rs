@@ -4,6 +4,7 @@ pub mod combine;
 #[cfg(feature = "report")]
 mod csv;
 mod derived;
+mod doubt;
 mod explanation;
 #[cfg(feature = "report")]
 mod json;
@@ -20,6 +21,7 @@ mod value;
 mod verdict;
 
 pub use derived::Metric;
+pub use doubt::Doubt;
 pub use explanation::{Explanation, NodeShare};
 #[cfg(feature = "report")]
 pub use json::{Document, FORMAT, json_text, make_integers};
@@ -29,7 +31,7 @@ pub use model::*;
 pub use passes::{CLOCKS, CYCLES, Pass};
 pub use period::{Draw, Period};
 pub use runs::{Origin, Run};
-pub use table::{Grid, TREE_LEGEND, absent_lines};
+pub use table::{Grid, Style, TREE_LEGEND, View, absent_lines};
 pub use topdown::TopDown;
 pub use tree::Node;
 pub use value::{Across, Percentiles, Sharing, Value};

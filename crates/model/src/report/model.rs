@@ -79,6 +79,8 @@ pub struct Report {
     pub merged_from: Vec<Origin>,
     /// Why a better back end was not used, errata, and the like.
     pub notes: Vec<String>,
+    /// The events that the user of `rawpmc run` named. The others were counted for a metric, or by default.
+    pub named_events: Vec<String>,
     /// The derived metrics.
     pub formulas: Vec<Formula>,
     /// The top-down tree that some of those metrics form, in a result of `explain`.
@@ -101,6 +103,7 @@ impl Report {
             executions: None,
             merged_from: Vec::new(),
             notes: Vec::new(),
+            named_events: Vec::new(),
             formulas: Vec::new(),
             metric_tree: None,
             regions: Vec::new(),
@@ -271,6 +274,11 @@ impl Region {
     /// How many calls were not clean.
     pub fn disturbed(&self) -> u64 {
         self.calls.saturating_sub(self.calls_with(Verdict::Clean))
+    }
+
+    /// Whether `name` is its name or its title.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.title() == name
     }
 
     /// Its name after those of the regions around it, and its thread: `solve > sort [worker]`.

@@ -64,6 +64,8 @@ pub(super) const TOLERANCE: f64 = 10.0;
 pub struct TopDown {
     /// Each category and its per cent of the slots, which is never negative, in the order of drawing.
     pub shares: Vec<(&'static Category, f64)>,
+    /// The label of the largest category, unless the shares disagree.
+    pub bottleneck: Option<&'static str>,
     /// Names the bottleneck.
     pub sentence: String,
 }
@@ -82,13 +84,14 @@ impl TopDown {
         }
         let sum: f64 = found.iter().map(|(_, percent)| percent).sum();
         let &(largest, percent) = found.iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| sum > 0.0)?;
-        let sentence = if (sum - 100.0).abs() > TOLERANCE {
+        let bottleneck = ((sum - 100.0).abs() <= TOLERANCE).then_some(largest.label);
+        let sentence = if bottleneck.is_none() {
             format!("No bottleneck can be named: the shares add up to {sum:.0} %, so the counts disagree.")
         } else {
             let part = largest.parts.iter().filter_map(|name| find(name));
             sentence(largest, percent, part.max_by(|a, b| a.value.total_cmp(&b.value)))
         };
-        Some(Self { shares: found, sentence })
+        Some(Self { shares: found, bottleneck, sentence })
     }
 
     /// The shares as `width` characters between brackets.

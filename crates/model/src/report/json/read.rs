@@ -47,6 +47,7 @@ impl Document {
         (report.command, report.notes, report.merged_from) = (self.command, self.notes, self.merged_from.0);
         let formula = |FormulaEntry { formula, better }| Formula { better, ..formula };
         report.formulas = self.formulas.into_iter().map(formula).collect();
+        report.named_events = self.named_events;
         report.metric_tree = self.tree.map(|tree| tree.0);
         report.timeline = self.timeline.0;
         for entry in self.regions.0 {

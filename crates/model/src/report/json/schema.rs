@@ -29,6 +29,8 @@ pub struct Document<Regions = RegionEntries> {
     pub(super) merged_from: Lenient<Vec<Origin>>,
     #[serde(default)]
     pub(super) notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) named_events: Vec<String>,
     #[serde(default)]
     pub(super) formulas: Vec<FormulaEntry>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -80,6 +80,7 @@ impl Report {
             executions: self.executions.map(Count),
             merged_from: Lenient(self.merged_from.clone()),
             notes: self.notes.clone(),
+            named_events: self.named_events.clone(),
             formulas: self.formulas.iter().map(formula).collect(),
             tree: self.metric_tree.clone().map(Lenient),
             regions: Streamed(RefCell::new(regions.map(|region| self.region_entry(region.borrow())))),

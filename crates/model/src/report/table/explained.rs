@@ -27,7 +27,7 @@ impl Report {
 
             let mut footer = explanation.marks();
             footer.extend(labelled(region.energy.iter().map(energy_row).collect()));
-            footer.push(format!("Verdict: {}", self.verdict_line(region)));
+            footer.extend(self.doubt(region).map(|doubt| doubt.sentence("")));
             footer.extend(absent_lines(&explanation.absent()));
             paragraphs.push(vec![region.heading()]);
             let body = [shares(&explanation), explanation.findings(), footer];

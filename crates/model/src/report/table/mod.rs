@@ -1,6 +1,7 @@
-//! The table for people.
+//! The tables for people. `Display` gives every detail, and `overview` the few lines that the command prints.
 
 mod explained;
+mod overview;
 mod statistics;
 
 use std::fmt;
@@ -8,6 +9,7 @@ use std::fmt;
 use indexmap::IndexMap;
 
 pub use self::explained::TREE_LEGEND;
+pub use self::overview::{Style, View};
 pub use self::statistics::Grid;
 use super::derived::Metric;
 use super::model::{Energy, Region, Report, Scope};

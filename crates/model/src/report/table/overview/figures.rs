@@ -1,0 +1,257 @@
+//! The figures that an overview can show, and those that it shows unless it is told otherwise.
+
+use indexmap::IndexMap;
+
+use super::rows::Row;
+use super::style::Style;
+use crate::events::{BRANCH_EVENTS, DEFAULT_EVENTS};
+use crate::formula::Formula;
+use crate::names::{INSTRUCTIONS, TIME, TOTAL, TSC, UNCORE_TIME, answers_to, find_named};
+use crate::report::{Across, Region, Report, Scope, TopDown, Value, Verdict};
+use crate::text::{duration, percent};
+
+/// The events that are counted beside any that were asked for.
+pub(super) const FIXED_EVENTS: [&str; 3] = [INSTRUCTIONS, "cycles", "ref-cycles"];
+/// The counts that are nanoseconds.
+const DURATIONS: [&str; 4] = [TIME, "task-clock", "cpu-clock", UNCORE_TIME];
+/// The clock rate of a thread that never left its CPU. It is too low for any other.
+const CYCLES_PER_WALL_TIME: &str = "cycles / time";
+
+/// A ratio that needs no group: its name, heading, label and unit, and its formulas, the best first.
+type Headline = ([&'static str; 4], &'static [&'static str]);
+
+const HEADLINES: [Headline; 4] = [
+    (["cpus", "CPUs", "CPUs Used", ""], &["task-clock / time", "cpu-clock / time"]),
+    (
+        ["ghz", "GHz", "GHz", ""],
+        &[
+            "cycles / ref-cycles * tsc / time",
+            "cycles / task-clock",
+            "cycles / cpu-clock",
+            CYCLES_PER_WALL_TIME,
+        ],
+    ),
+    (["ipc", "IPC", "IPC", ""], &["instructions / cycles"]),
+    (["branch-miss-rate", "Branch Misses", "Branch Miss Rate", "%"], &["100 * branch-misses / branches"]),
+];
+
+#[derive(Clone)]
+pub(super) struct Figure<'a> {
+    /// What `--columns` calls it.
+    pub name: String,
+    /// What stands above it in a table, and before it in a list.
+    pub heading: String,
+    pub label: String,
+    pub kind: Kind,
+    report: &'a Report,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Kind {
+    Calls,
+    /// How the time varies from run to run.
+    Spread,
+    Share,
+    Threads,
+    Imbalance,
+    /// A report that has only the formulas of one of [`HEADLINES`].
+    Headline(Box<Report>),
+    Metric,
+    Bottleneck,
+    Joules,
+    Watts(String),
+    /// An event, or the time.
+    Value,
+}
+
+pub(super) struct Cell {
+    pub text: String,
+    pub estimated: bool,
+    /// How it varies from run to run, or nothing.
+    pub spread: String,
+}
+
+/// Every figure that `report` has or lacks for a reason, in the order of showing.
+pub(super) fn all(report: &Report) -> Vec<Figure<'_>> {
+    let mut all = IndexMap::new();
+    let mut add = |name: &str, heading: &str, label: &str, kind| {
+        let new = || Figure { name: name.into(), heading: heading.into(), label: label.into(), kind, report };
+        all.entry(name.to_owned()).or_insert_with(new);
+    };
+    for (label, kind) in [
+        ("Calls", Kind::Calls),
+        ("Time", Kind::Value),
+        ("Spread", Kind::Spread),
+        ("Share", Kind::Share),
+        ("Threads", Kind::Threads),
+        ("Imbalance", Kind::Imbalance),
+    ] {
+        add(&label.to_lowercase(), label, label, kind);
+    }
+    for ([name, heading, label, unit], formulas) in HEADLINES {
+        let formula = |&text: &&str| Formula {
+            name: text.into(),
+            unit: unit.into(),
+            expression: text.into(),
+            ..Formula::default()
+        };
+        let own = Report {
+            formulas: formulas.iter().map(formula).collect(),
+            ..Report::new(report.backend, report.ring)
+        };
+        if report.formulas.iter().all(|formula| formula.name != name) {
+            add(name, heading, label, Kind::Headline(Box::new(own)));
+        }
+    }
+    for Formula { name, label, .. } in &report.formulas {
+        add(name, name, if label.is_empty() { name } else { label }, Kind::Metric);
+    }
+    add("bottleneck", "Bottleneck", "Bottleneck", Kind::Bottleneck);
+    for energy in report.regions.iter().flat_map(|region| &region.energy) {
+        let (domain, scope, watts) = (&energy.domain, energy.scope(), format!("{}-watts", energy.domain));
+        add(domain, domain, &format!("Energy: {domain} ({scope})"), Kind::Joules);
+        add(&watts, &watts, &format!("Power: {domain}"), Kind::Watts(domain.clone()));
+    }
+    for value in report.regions.iter().flat_map(|region| &region.values) {
+        // A name with terms is long, and its label is what the user called it.
+        let heading = if value.name.contains("name=") { value.shown_name() } else { &value.name };
+        add(&value.name, heading, value.shown_name(), Kind::Value);
+    }
+    for absent in report.regions.iter().flat_map(|region| &region.unavailable) {
+        add(&absent.name, &absent.name, &absent.name, Kind::Value);
+    }
+    all.into_values().collect()
+}
+
+pub(super) fn find<'f, 'a>(all: &'f [Figure<'a>], name: &str) -> Option<&'f Figure<'a>> {
+    find_named(all, name.trim(), |&figure| (&figure.name, &figure.label))
+}
+
+/// The figures called `names` or, with no names, those that `report` was measured for.
+pub(super) fn chosen<'a>(report: &'a Report, rows: &[Row<'_>], names: &[String]) -> Vec<Figure<'a>> {
+    let mut all = all(report);
+    if !names.is_empty() {
+        return names.iter().filter_map(|name| find(&all, name).cloned()).collect();
+    }
+    let (is_list, is_default) = (rows.len() == 1, has_default_events(report));
+    let has_instructions = rows.iter().any(|row| row.region.value(INSTRUCTIONS).is_some());
+    let first_domain = all.iter().find(|figure| figure.kind == Kind::Joules).map(|it| it.name.clone());
+    let is_wanted = |figure: &Figure<'_>| match &figure.kind {
+        Kind::Calls | Kind::Spread | Kind::Bottleneck => !is_list,
+        Kind::Share => is_default && rows.iter().any(|row| !row.region.parents.is_empty()) && !is_list,
+        Kind::Threads | Kind::Imbalance | Kind::Metric | Kind::Joules => true,
+        Kind::Watts(domain) => is_list || first_domain.as_ref() == Some(domain),
+        Kind::Headline(_) => is_list || is_default || figure.name != "ghz",
+        Kind::Value if figure.name == TSC => false,
+        Kind::Value if is_list || figure.name == TIME => true,
+        Kind::Value if is_default && has_instructions => {
+            figure.name == INSTRUCTIONS || !is_implied(&figure.name)
+        }
+        // Without counters, the software events are all that there is to show.
+        Kind::Value if is_default => figure.name != "task-clock",
+        Kind::Value => was_asked_for(report, &figure.name),
+    };
+    all.retain(|it| is_wanted(it) && rows.iter().any(|row| it.cell(row, Style::default(), true).is_some()));
+    all
+}
+
+/// Whether nobody named an event, a group or a metric.
+pub(super) fn has_default_events(report: &Report) -> bool {
+    let has_all = |region: &Region| DEFAULT_EVENTS.iter().all(|name| region.lists(name));
+    report.named_events.is_empty() && report.formulas.is_empty() && report.regions.iter().any(has_all)
+}
+
+/// Whether `name` is among what `run` counts when nothing is named.
+pub(super) fn is_implied(name: &str) -> bool {
+    let software = ["task-clock", "page-faults", "context-switches"];
+    DEFAULT_EVENTS.iter().chain(&BRANCH_EVENTS).chain(&software).any(|&implied| implied == name)
+}
+
+/// Whether the event `name` was counted for its own sake, and not for a metric or because it costs nothing.
+fn was_asked_for(report: &Report, name: &str) -> bool {
+    let is_operand =
+        report.formulas.iter().flat_map(|it| it.expression.names()).any(|it| answers_to(name, it));
+    // Only `run` records the names, so any event of another result may have been named.
+    let may_be_named = report.named_events.is_empty() && report.formulas.is_empty();
+    report.named_events.iter().any(|named| answers_to(name, named))
+        || !is_operand && name != UNCORE_TIME && (may_be_named || !FIXED_EVENTS.contains(&name))
+}
+
+impl Figure<'_> {
+    pub fn is_count(&self) -> bool {
+        self.kind == Kind::Value && self.name != TIME
+    }
+
+    pub fn is_a_mean_of_runs(&self) -> bool {
+        matches!(self.kind, Kind::Metric | Kind::Joules)
+    }
+
+    /// Whether it shows `name`, or is computed from it.
+    pub fn rests_on(&self, name: &str) -> bool {
+        let formula = match &self.kind {
+            Kind::Headline(own) => own.formulas.first(),
+            Kind::Metric => Formula::find(&self.report.formulas, &self.name),
+            Kind::Watts(domain) => return domain == name,
+            _ => None,
+        };
+        self.name == name || formula.is_some_and(|it| it.expression.names().any(|it| answers_to(name, it)))
+    }
+
+    /// `None` if `row` lacks the figure. A table needs it `short`.
+    pub fn cell(&self, row: &Row<'_>, style: Style, short: bool) -> Option<Cell> {
+        let region = row.region;
+        let mut cell = Cell { text: String::new(), estimated: false, spread: String::new() };
+        cell.text = match &self.kind {
+            Kind::Calls => style.count(row.calls(), false),
+            Kind::Spread => spread(&row.over_runs(region.value(TIME)?))?,
+            Kind::Share => percent(row.share?),
+            Kind::Threads => region.value(TIME)?.across_threads.as_ref()?.results.to_string(),
+            Kind::Imbalance => {
+                let time = region.value(TIME)?;
+                style.quantity(self.parts_of(time)?.imbalance(time.total)?, "")
+            }
+            Kind::Headline(own) => {
+                // The wall time of several threads is no measure of their cycles.
+                let has_one_clock = region.scope != Scope::Process && region.name != TOTAL;
+                let suits = |formula: &&Formula| has_one_clock || formula.name != CYCLES_PER_WALL_TIME;
+                let metric = own.formulas.iter().filter(suits).find_map(|it| own.metric(region, &it.name))?;
+                let is_too_low = metric.formula.name == CYCLES_PER_WALL_TIME
+                    && region.calls_with(Verdict::Clean) < region.calls;
+                cell.estimated = metric.estimated;
+                let number = match &metric.formula.unit[..] {
+                    "" => format!("{:.2}", metric.value),
+                    unit => style.quantity(metric.value, unit),
+                };
+                if is_too_low { format!("≥{number}") } else { number }
+            }
+            Kind::Metric => {
+                let metric = self.report.metric_per(region, &self.name, row.divisor())?;
+                cell.estimated = metric.estimated;
+                style.quantity(metric.value, &metric.formula.unit)
+            }
+            Kind::Bottleneck => TopDown::of(&self.report.metrics(region))?.bottleneck?.into(),
+            Kind::Joules => style.quantity(row.joules(&self.name)?, "J"),
+            Kind::Watts(domain) => style.quantity(region.domain(domain)?.watts, "W"),
+            Kind::Value => {
+                let value = region.value(&self.name)?;
+                let runs = row.over_runs(value);
+                (cell.estimated, cell.spread) = (value.estimated, spread(&runs).unwrap_or_default());
+                match DURATIONS.contains(&&*self.name) && (self.name == TIME || short && style.is_terminal) {
+                    true => duration(runs.median),
+                    false => style.count(runs.median, short),
+                }
+            }
+        };
+        Some(cell)
+    }
+
+    /// How `time` is spread over threads, or else over the processes of one run.
+    fn parts_of<'v>(&self, time: &'v Value) -> Option<&'v Across> {
+        let processes = time.across.as_ref().filter(|it| it.results > 1 && self.report.runs == 1);
+        time.across_threads.as_deref().or(processes)
+    }
+}
+
+fn spread(runs: &Value) -> Option<String> {
+    Some(format!("±{}", percent(runs.spread()?)))
+}

@@ -1,0 +1,164 @@
+//! The table that `report` and `run` print unless they are given `-v`.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::Scratch;
+
+/// A region of one call that ran 2 instructions a cycle, at 1.5 times the rate of a TSC of 2 GHz.
+fn region(name: &str, milliseconds: u64) -> Value {
+    let time = milliseconds * 1_000_000;
+    let counts = [
+        ("instructions", 6 * time),
+        ("cycles", 3 * time),
+        ("ref-cycles", 2 * time),
+        ("llc-misses", 7),
+        ("l2-misses", 8),
+        ("l2-references", 9),
+        ("branches", time),
+        ("branch-misses", time / 80),
+        ("time", time),
+        ("tsc", 2 * time),
+    ];
+    let values = Value::from_iter(counts.map(|(name, total)| (name, json!({"total": total}))));
+    json!({"name": name, "parents": if name == "total" { vec![] } else { vec!["total"] }, "calls": 1,
+        "values": values, "verdicts": {"switched": 1},
+        "reasons": ["the thread left its CPU for a while"], "reason_codes": ["switched"]})
+}
+
+/// Three sizes of two kernels under a whole command.
+fn seven_regions() -> Value {
+    let names = ["naive 256", "blocked 256", "naive 1024", "blocked 1024", "naive 4096", "blocked 4096"];
+    let mut regions = vec![region("total", 80_000)];
+    regions[0]["values"]["task-clock"] = json!({"total": 60_000_000_000_u64});
+    regions.extend(
+        names.into_iter().zip([4, 2, 800, 200, 60_000, 10_000]).map(|(name, time)| region(name, time)),
+    );
+    json!({"format": 1, "backend": "perf", "ring": "user", "command": "./matmul", "regions": regions})
+}
+
+fn printed(result: &Value, options: &str) -> String {
+    let outcome = Scratch::with(&[("a", result)]).run(format!("report a {options}").trim_end());
+    assert_eq!(outcome.status, 0, "{outcome:?}");
+    outcome.out
+}
+
+fn words_of<'a>(text: &'a str, start: &str) -> Vec<&'a str> {
+    let line = text.lines().find(|line| line.trim_start().starts_with(start));
+    line.unwrap_or_else(|| panic!("no `{start}` in\n{text}")).split_whitespace().collect()
+}
+
+fn mark(region: &mut Value, verdict: &str, code: &str, reason: &str) {
+    (region["verdicts"], region["reason_codes"]) = (json!({verdict: 1}), json!([code]));
+    region["reasons"] = json!([reason]);
+}
+
+#[test]
+fn seven_regions_fit_a_screen_and_a_switch_that_leaves_the_counts_exact_is_not_mentioned() {
+    let text = printed(&seven_regions(), "");
+    assert!(text.lines().count() <= 25 && text.lines().all(|line| line.chars().count() <= 100), "{text}");
+    assert_eq!(
+        words_of(&text, "Region").join(" "),
+        "Region Calls Time Share CPUs GHz IPC Branch Misses instructions"
+    );
+    assert_eq!(
+        words_of(&text, "total").join(" "),
+        "total 1 80.00 s 100.0 % 0.75 3.00 2.00 1.25 % 480000000000"
+    );
+    assert!(!text.contains("switch") && !text.contains('*') && !text.contains('\x1b'), "{text}");
+    assert!(printed(&seven_regions(), "-v").contains("switched"));
+}
+
+#[test]
+fn a_verdict_that_affects_figures_is_told_once_with_its_regions() {
+    let mut result = seven_regions();
+    (1..=2).for_each(|at| mark(&mut result["regions"][at], "unchecked", "multiplexed", "they took turns"));
+    let text = printed(&result, "");
+    assert!(
+        text.contains("* The figures of `naive 256` and `blocked 256` are unchecked: they took turns\n"),
+        "{text}"
+    );
+    assert_eq!((text.matches("unchecked").count(), text.matches(" *").count()), (1, 2), "{text}");
+
+    result = seven_regions();
+    result["backend"] = "raw".into();
+    mark(&mut result["regions"][3], "switched", "shared-cpu", "others had 1 %");
+    let text = printed(&result, "");
+    assert!(
+        text.contains("The counts of `naive 1024` may include other tasks' work: others had 1 %"),
+        "{text}"
+    );
+}
+
+#[test]
+fn the_columns_are_the_metrics_and_the_named_events_and_none_is_lost_for_lack_of_room() {
+    let mut result = seven_regions();
+    let formula = |at| json!({"name": format!("share-of-misses-{at}"), "label": "", "unit": "", "expression": "l2-misses / l2-references"});
+    (result["formulas"], result["named_events"]) = ((0..12).map(formula).collect(), json!(["l2-misses"]));
+    let text = printed(&result, "");
+    assert_eq!(text.matches("0.89").count(), 12 * 7, "{text}");
+    assert!(text.contains("l2-") && !text.contains("references") && !text.contains("cycles"), "{text}");
+    assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
+}
+
+#[test]
+fn columns_and_regions_can_be_chosen_and_a_wrong_name_gets_the_right_ones() {
+    let scratch = Scratch::with(&[("a", &seven_regions())]);
+    let text = printed(&seven_regions(), "--columns L2-Misses,ipc --columns cycles");
+    assert_eq!(words_of(&text, "naive 256"), ["naive", "256", "8", "2.00", "12000000"]);
+    assert_eq!(scratch.json("report a --region total")["regions"].as_array().unwrap().len(), 1);
+    assert_eq!(words_of(&printed(&seven_regions(), "--region total"), "cycles"), ["cycles", "240000000000"]);
+    scratch.run("report a --columns icp").expect(1, "no figure `icp`").expect(1, "ipc");
+    scratch.run("report a --region naive").expect(1, "no region `naive`").expect(1, "naive 256");
+    scratch.run("report a --columns ipc --format csv").expect(1, "--columns is for the table");
+    scratch.run("run --columns icp -- true").expect(1, "no figure `icp`").expect(1, "Page Faults");
+}
+
+#[test]
+fn without_reference_cycles_the_clock_rate_of_a_thread_that_was_switched_out_is_a_lower_bound() {
+    let mut result = seven_regions();
+    for region in result["regions"].as_array_mut().unwrap() {
+        region["values"].as_object_mut().unwrap().remove("ref-cycles");
+    }
+    result["regions"][1]["verdicts"] = json!({"clean": 1});
+    let text = printed(&result, "--columns ghz");
+    let rates = ["total", "naive 256", "blocked 256"].map(|name| *words_of(&text, name).last().unwrap());
+    assert_eq!(rates, ["4.00", "3.00", "≥3.00"]);
+}
+
+#[test]
+fn repeats_show_the_median_run() {
+    let total = json!({"name": "total", "calls": 3, "verdicts": {"clean": 3},
+        "values": {"cycles": {"total": 1230, "samples": [100, 1000, 130]}}});
+    let text =
+        printed(&json!({"format": 1, "backend": "perf", "ring": "user", "runs": 3, "regions": [total]}), "");
+    assert!(words_of(&text, "cycles").ends_with(&["130"]) && text.contains("medians of 3 runs"), "{text}");
+}
+
+#[test]
+fn a_terminal_gets_short_numbers_and_its_width_and_colour_unless_that_is_refused() {
+    let scratch = Scratch::with(&[("a", &seven_regions())]);
+    let screen = |no_color: &str| {
+        let line = format!("stty cols 60; '{}' report a", env!("CARGO_BIN_EXE_rawpmc"));
+        let mut script = Command::new("script");
+        script.args(["-qec", &line, "/dev/null"]).current_dir(&scratch.0).env("TERM", "xterm");
+        String::from_utf8(script.env("NO_COLOR", no_color).output().unwrap().stdout).unwrap()
+    };
+    let plain = screen("1");
+    assert!(screen("").contains("\x1b[") && !plain.contains('\x1b') && plain.contains("480.0 G"), "{plain}");
+    assert!(plain.lines().all(|line| line.chars().count() <= 60), "{plain}");
+}
+
+#[test]
+fn csv_tells_a_sum_from_its_parts() {
+    let part = |thread: Value, total| json!({"name": "r", "thread": thread, "calls": 1, "values": {"e": {"total": total}}});
+    let regions = [part(Value::Null, 3), part("a".into(), 1), part("b".into(), 2)];
+    let text =
+        printed(&json!({"format": 1, "backend": "perf", "ring": "user", "regions": regions}), "--format csv");
+    let rows = text.lines().filter(|line| !line.contains(",note,,"));
+    assert_eq!(
+        Vec::from_iter(rows.map(|line| line.rsplit(',').next().unwrap())),
+        ["scope", "sum", "part", "part"]
+    );
+}
