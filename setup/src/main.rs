@@ -19,6 +19,7 @@ mod results;
 mod roofline;
 mod run;
 mod sensor;
+mod trace;
 mod user;
 
 use std::io;

@@ -9,7 +9,8 @@
 //! | `thread` | opening a thread's counters at its first region, and closing them at its end |
 //! | `registry` | the list of all threads, and the settings that `builder` chooses |
 //! | `distribution`, `summary`, `paths`, `results` | from the recorded calls to a [`Report`] |
-//! | `output` | saving that report when the program exits |
+//! | `output` | saving or printing that report when the program exits |
+//! | `trace` | handing each call to `rawpmc run --trace` |
 //! | `memory` | how much address space the regions may take |
 
 mod builder;
@@ -25,6 +26,7 @@ mod registry;
 mod results;
 mod summary;
 mod thread;
+mod trace;
 
 use std::marker::PhantomData;
 
@@ -148,7 +150,11 @@ pub fn work(unit: &str, amount: u64) {
 /// The results of every call that has ended, on all threads, whether they have finished or still run.
 ///
 /// With several threads, it has each region's sum over them, and then each thread's own.
+///
+/// A program that never calls this prints a table of its regions at exit, if standard error is a terminal and
+/// nothing else takes the results.
 pub fn regions_report() -> Report {
+    registry::lock().is_report_taken = true;
     Report(Results::now(Copies::All).report())
 }
 

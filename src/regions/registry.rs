@@ -8,6 +8,7 @@ use rawpmc_linux::options::Options;
 
 use super::fast::{Copies, Entries, Stop, ThreadLog, reset_all};
 use super::summary::Layout;
+use super::trace::Trace;
 
 /// Finished threads beyond this many are added up, so that a thread per request does not use up memory.
 const MOST_FINISHED: usize = 256;
@@ -50,6 +51,15 @@ pub(super) struct Thread {
     pub cpu: Option<usize>,
     pub layout: Arc<Layout>,
     pub log: Arc<ThreadLog>,
+    /// `None` unless it is traced and still runs.
+    pub trace: Option<Arc<Trace>>,
+}
+
+impl Thread {
+    /// Writes out the calls that it has traced.
+    pub fn hand_in_trace(&self) {
+        self.trace.iter().for_each(|trace| self.log.hand_in(trace));
+    }
 }
 
 pub(super) struct Registry {
@@ -63,6 +73,8 @@ pub(super) struct Registry {
     pub stop: Option<Stop>,
     /// Saves the results at exit. It is set at this process's first region.
     pub save: Option<Box<dyn FnOnce() + Send>>,
+    /// Whether the program has asked for the results itself.
+    pub is_report_taken: bool,
     /// The CPUs that threads have taken from the settings.
     pub taken: Vec<usize>,
     pub threads_seen: usize,
@@ -78,6 +90,7 @@ pub(super) fn lock() -> MutexGuard<'static, Registry> {
         failures: Vec::new(),
         stop: None,
         save: None,
+        is_report_taken: false,
         taken: Vec::new(),
         threads_seen: 0,
         running: BTreeMap::new(),
@@ -90,6 +103,7 @@ impl Registry {
     /// Takes a thread off the list of those that run, and frees the memory that only recording needs.
     pub fn finish(&mut self, number: usize) {
         let Some(thread) = self.running.remove(&number) else { return };
+        let thread = Thread { trace: None, ..thread };
         if self.finished.len() < MOST_FINISHED {
             thread.log.entries().copy_calls(Copies::Large);
             return self.finished.push(thread);

@@ -20,6 +20,7 @@ use super::other_threads::OtherThreads;
 use super::output::{self, Output};
 use super::registry::{self, Registry, Settings, Thread};
 use super::summary::Layout;
+use super::trace::Trace;
 use super::{memory, process_wide};
 use crate::metrics::{self, Metrics, NeedsEvents, OwnWork};
 use crate::sys::hooks;
@@ -141,6 +142,8 @@ fn sensors(options: &Options, raw_cpu: Option<usize>) -> Option<Sensors> {
 }
 
 fn register(recorder: &mut Recorder, name: Option<String>, cpu: Option<usize>) {
+    let trace = Trace::if_asked_for(&recorder.metrics, name.as_deref()).map(Arc::new);
+    trace.iter().for_each(|trace| recorder.trace_into(Arc::clone(trace)));
     let mut registry = registry::lock();
     recorder.other_threads = OtherThreads::among(registry.running.len());
     registry.threads_seen += 1;
@@ -148,7 +151,7 @@ fn register(recorder: &mut Recorder, name: Option<String>, cpu: Option<usize>) {
     let name = name.unwrap_or_else(|| format!("thread {number}"));
     let (layout, log) = (Arc::new(Layout::of(&recorder.metrics)), Arc::clone(&recorder.log));
     log.entries().open_calls = OpenCalls::Running(recorder.stack_address());
-    registry.running.insert(number, Thread { number, name, is_sum: false, cpu, layout, log });
+    registry.running.insert(number, Thread { number, name, is_sum: false, cpu, layout, log, trace });
     NUMBER.set(number);
 }
 
@@ -169,6 +172,8 @@ fn own_name() -> Option<String> {
 fn end() {
     let _own_work = OwnWork::begin(NeedsEvents::No);
     let recorder = thread_slot::replace(None);
+    let traced = registry::lock().running.get(&NUMBER.get()).filter(|thread| thread.trace.is_some()).cloned();
+    traced.iter().for_each(Thread::hand_in_trace);
     let mut registry = registry::lock();
     let cpu = TAKEN_CPU.take();
     registry.taken.retain(|&taken| Some(taken) != cpu);

@@ -22,6 +22,7 @@ mod reason;
 pub mod record;
 pub mod report;
 pub mod text;
+pub mod trace;
 pub mod uncore;
 pub mod wire;
 

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use rawpmc_linux::save::{expand_path, replace_file};
 use rawpmc_linux::sys::terminal::style_of;
@@ -15,6 +16,7 @@ use crate::child::{Ending, NotStarted};
 use crate::output::{Format, check_outputs, tell};
 use crate::results::{self, Loaded, ViewOptions};
 use crate::run::{self, Measured};
+use crate::trace::Trace;
 use crate::user::{User, act_as};
 
 /// Measure a command, with any number of events
@@ -25,6 +27,9 @@ pub(crate) struct Args {
     options: run::RunOptions,
     #[command(flatten)]
     destination: Destination,
+    /// Write each call of each region to FILE, with its counts, as a trace that Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
     /// The command to measure
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -46,7 +51,34 @@ pub(super) struct Destination {
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let measure =
         |options: &_, user: Option<&_>| Ok(run::measure(&[&args.command], options, user, None)?.remove(0));
-    args.destination.measure(&args.options, measure)
+    match &args.trace {
+        Some(path) => traced(path, args, measure),
+        None => args.destination.measure(&args.options, measure),
+    }
+}
+
+/// As [`Destination::measure`], and saves the trace as `path`.
+fn traced(
+    path: &Path,
+    args: &Args,
+    measure: impl FnOnce(&run::RunOptions, Option<&User>) -> anyhow::Result<Measured>,
+) -> anyhow::Result<ExitCode> {
+    let (path, output) =
+        (expand_path(path)?, args.destination.output.as_deref().map(expand_path).transpose()?);
+    let mut failure = None;
+    let status = args.destination.measure(&args.options, |options, user| {
+        act_as(user, || check_outputs(output.iter().chain([&path])))?;
+        let (mut options, trace) = (options.clone(), Arc::new(Trace::new(user)?));
+        options.trace = Some(Arc::clone(&trace));
+        let mut measured = measure(&options, user)?;
+        if let Some(report) = &mut measured.report {
+            let saved = trace.save(&path, report, user);
+            report.notes.extend(saved.map_err(|error| failure = Some(error)).ok().flatten());
+        }
+        Ok(measured)
+    })?;
+    failure.iter().for_each(|error| tell(format_args!("error: {error}")));
+    Ok(if failure.is_some() && status == ExitCode::SUCCESS { ExitCode::FAILURE } else { status })
 }
 
 impl Destination {
@@ -71,9 +103,11 @@ impl Destination {
                 return Ok(not_started.status());
             }
         };
-        let named_events = options.counting()?.events.iter().flat_map(|list| results::names_in(list)).collect();
-        let is_delivered = report
-            .is_none_or(|report| self.deliver(Report { named_events, ..report }, output.as_deref(), user.as_ref()));
+        let named_events =
+            options.counting()?.events.iter().flat_map(|list| results::names_in(list)).collect();
+        let is_delivered = report.is_none_or(|report| {
+            self.deliver(Report { named_events, ..report }, output.as_deref(), user.as_ref())
+        });
         Ok(if is_delivered || ending != Ending::SUCCESS { ending.status() } else { ExitCode::FAILURE })
     }
 

@@ -7,6 +7,7 @@ use rawpmc_linux::affinity::RUN_CPUS;
 use rawpmc_linux::energy::{SensorRequest, Sensors, Totals};
 use rawpmc_linux::options::Options;
 use rawpmc_linux::source::SharedCounters;
+use rawpmc_linux::sys::clock::monotonic;
 use rawpmc_linux::uncore::{Pmus, Uncore};
 use rawpmc_model::report::{Region, Value, Verdict};
 use rawpmc_model::{CpuList, Error, Event, Origin, Software};
@@ -23,6 +24,7 @@ use super::task_check::TaskCheck;
 use crate::child::{Ending, Launch, Waiter};
 use crate::control::{self, State};
 use crate::machine::{Host, Machine};
+use crate::trace;
 use crate::user::User;
 
 pub(super) struct Executor<'a> {
@@ -70,6 +72,7 @@ impl<'a> Executor<'a> {
             input: None,
             replay: Replay::Same,
             discards_output,
+            trace: options.trace.clone(),
             waiter,
             exchange,
             user,
@@ -95,6 +98,7 @@ impl<'a> Executor<'a> {
     /// Executes `words`, and counts `pass` for the whole command and for its regions.
     pub(super) fn count(&mut self, words: &[OsString], pass: usize) -> anyhow::Result<Execution> {
         let Self { plan, launcher, .. } = self;
+        let began = monotonic();
         let (mut total, finished, tasks) = match &mut plan.method {
             Method::Perf(passes) => {
                 let (mut events, settings) = passes.open(pass)?;
@@ -132,6 +136,9 @@ impl<'a> Executor<'a> {
             }
             shared.uncore.iter().for_each(|uncore| uncore.add_to(&mut total));
             total.push_times(command.ticks, command.ticks);
+        }
+        if let Some(trace) = &launcher.trace {
+            trace.add(trace::Execution { time: began..monotonic(), total: total.clone(), spoils_regions });
         }
         Ok(Execution { total, ending: command.ending, energy: shared.energy, spoils_regions })
     }

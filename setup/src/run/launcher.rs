@@ -2,11 +2,13 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rawpmc_linux::all_threads::link;
 use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::source::{Interval, Sample, SharedCounters, SharedTotals, Source};
+use rawpmc_model::trace;
 use rawpmc_read::sys::tsc;
 
 use super::exchange::Exchange;
@@ -15,6 +17,7 @@ use super::options::RunOptions;
 use super::server::{Answering, Server};
 use super::task_check::TaskCheck;
 use crate::child::{Ended, Launch, Waiter};
+use crate::trace::Trace;
 use crate::user::User;
 
 /// The longest wait for the command without a look at the counters.
@@ -28,6 +31,7 @@ pub(super) struct Launcher<'a> {
     /// What is read around every execution, whichever source counts its pass.
     pub(super) shared: SharedCounters,
     pub(super) discards_output: bool,
+    pub(super) trace: Option<Arc<Trace>>,
     /// `None` before the first execution.
     pub(super) input: Option<Input>,
     /// The worst outcome so far of giving an execution the input of the first.
@@ -63,7 +67,9 @@ impl<'a> Launcher<'a> {
             settings.selection.notes.clear();
         }
         let removed = RunOptions::VARIABLES.map(|name| (name, None));
-        let environment = self.exchange.offer(settings.as_ref())?.into_iter().chain(removed).collect();
+        let traced = (trace::VARIABLE, self.trace.as_ref().map(|trace| trace.address()));
+        let environment =
+            self.exchange.offer(settings.as_ref())?.into_iter().chain(removed).chain([traced]).collect();
         Ok(Launch { words, user: self.user, cpus: None, environment, discards_output: self.discards_output })
     }
 

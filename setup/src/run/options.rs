@@ -1,6 +1,7 @@
 //! How a command is to be measured. `run` and `compare --commands` take the same options.
 
 use std::path;
+use std::sync::Arc;
 
 use nix::unistd::Uid;
 use rawpmc_linux::options::Options;
@@ -9,6 +10,7 @@ use rawpmc_model::Error;
 use crate::control::Cpus;
 use crate::event_options::EventOptions;
 use crate::holder::Readers;
+use crate::trace::Trace;
 use crate::user::User;
 
 const MOST_RUNS: i64 = 1_000_000;
@@ -37,6 +39,9 @@ pub(crate) struct RunOptions {
     /// Whether a program reads the report from standard error, so that nothing else may go there.
     #[arg(skip)]
     pub(crate) is_quiet: bool,
+    /// Where each call of each region is to go.
+    #[arg(skip)]
+    pub(crate) trace: Option<Arc<Trace>>,
     /// Go on although the command exits with a status other than 0
     #[arg(short, long)]
     pub(super) ignore_failure: bool,

@@ -59,7 +59,9 @@ impl<'a> Subject<'a> {
 
     /// Executes the command once. The result is kept only if the command fails, so that there is one to show.
     pub(super) fn warm_up(&mut self, executor: &mut Executor<'_>) -> anyhow::Result<()> {
+        let trace = executor.launcher.trace.take();
         let (totals, regions) = self.count(executor, 1)?;
+        executor.launcher.trace = trace;
         if self.is_stopped {
             self.keep(totals, &regions);
         }

@@ -32,8 +32,11 @@ impl Recorder {
         if form == Form::ProcessWide || self.names.nodes[node].is_diverted() {
             self.begin_diverted(form);
         }
-        if let Some((sensors, _)) = &mut self.sensors {
-            sensors.read(&mut self.frames[self.depth].energy);
+        if self.has_extras {
+            if let Some((sensors, _)) = &mut self.sensors {
+                sensors.read(&mut self.frames[self.depth].energy);
+            }
+            self.tracing.iter_mut().for_each(|tracing| tracing.begin(self.depth));
         }
         call
     }
@@ -161,7 +164,7 @@ impl Recorder {
             self.stop = Some(Stop::NoMemory);
         }
         if frame.quality.verdict == Verdict::Invalid {
-            return;
+            return self.trace_call();
         }
         calls.add_others_time(others_time);
         if self.keeps_samples {
@@ -175,9 +178,12 @@ impl Recorder {
                 self.log.add_note("memory ran short, so some regions have no samples; try: ulimit -v");
             }
         }
-        if let Some((sensors, end)) = &mut self.sensors {
-            sensors.read(end);
-            calls.opt_in().energy.iter_mut().for_each(|totals| totals.add(&frame.energy, end));
+        if self.has_extras {
+            if let Some((sensors, end)) = &mut self.sensors {
+                sensors.read(end);
+                calls.opt_in().energy.iter_mut().for_each(|totals| totals.add(&frame.energy, end));
+            }
+            self.trace_call();
         }
     }
 }

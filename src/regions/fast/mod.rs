@@ -21,7 +21,8 @@
 //!
 //! A call's counts are a [`Row`], held as [`Pair`]s so that one instruction works on two counts. `names`
 //! finds the region, `calls` and `series` store the row, and `log` shows them to other threads.
-//! `open_calls` finds the calls that never end, at no cost to those that do. `work` keeps what calls declare.
+//! `open_calls` finds the calls that never end, at no cost to those that do. `work` keeps what calls declare,
+//! and `tracing` passes calls on to a trace.
 //!
 //! A region is *diverted* if its calls take system calls: it is process-wide, or so long that it is worth asking
 //! whether other threads work meanwhile. The fast form neither enters nor leaves such a region.
@@ -58,6 +59,7 @@ mod open_calls;
 mod series;
 mod specialised;
 pub(super) mod thread_slot;
+mod tracing;
 mod work;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -78,9 +80,11 @@ use self::names::{Names, Node};
 pub(super) use self::open_calls::OpenCalls;
 use self::series::COUNT_BITS;
 use self::specialised::FastPath;
+use self::tracing::Tracing;
 use self::work::OpenWork;
 use super::other_threads::{Checkpoint, OtherThreads};
 use super::process_wide::ProcessCall;
+use super::trace::Trace;
 use crate::metrics::{MOST_EVENTS, Metrics, Sample};
 use crate::sys::pair::Pair;
 
@@ -152,6 +156,9 @@ pub(super) struct Recorder {
     /// Once it is set, the thread records no more.
     stop: Option<Stop>,
     pub log: Arc<ThreadLog>,
+    tracing: Option<Box<Tracing>>,
+    /// Whether there is energy to read or a trace to add to, so that a call with neither makes one test.
+    has_extras: bool,
 }
 
 impl Recorder {
@@ -194,6 +201,8 @@ impl Recorder {
                 metrics,
                 options,
                 other_threads: None,
+                tracing: None,
+                has_extras: false,
             },
         )
     }
@@ -205,11 +214,18 @@ impl Recorder {
             (self.checks, self.fast_path) = (FastChecks::NONE, FastPath::NONE);
         }
         self.keeps_samples = keeps_samples;
+        self.has_extras |= sensors.is_some();
         self.sensors = sensors.map(|sensors| {
             self.frames.iter_mut().for_each(|frame| frame.energy = sensors.slot());
             let end = sensors.slot();
             (sensors, end)
         });
+    }
+
+    /// Also adds each call to `trace`. It must be called before the first region.
+    pub fn trace_into(&mut self, trace: Arc<Trace>) {
+        (self.checks, self.fast_path) = (FastChecks::NONE, FastPath::NONE);
+        (self.tracing, self.has_extras) = (Some(Tracing::new(trace)), true);
     }
 
     /// Runs `step`. A panic in it does not reach the program, but ends the recording, which it may have

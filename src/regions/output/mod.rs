@@ -1,4 +1,4 @@
-//! Saving the regions when the program exits.
+//! Saving or printing the regions when the program exits.
 
 mod content;
 mod for_run;
@@ -8,7 +8,7 @@ mod stream;
 
 use std::fmt;
 use std::fs::File;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
@@ -16,13 +16,15 @@ use nix::libc::EMFILE;
 use nix::sys::resource::{Resource, getrlimit};
 use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::save::{expand_path, form_for};
-use rawpmc_linux::sys::{environment, files};
+use rawpmc_linux::sys::{environment, files, terminal};
 use rawpmc_model::Result;
+use rawpmc_model::report::View;
 
 use self::for_run::UnsavedMarker;
 use self::job::Destination;
 use self::stream::KeptStream;
 use super::fast::Copies;
+use super::registry::Thread;
 use super::results::Results;
 use super::{memory, registry};
 use crate::metrics::{NeedsEvents, OwnWork};
@@ -53,13 +55,15 @@ impl Output {
         Self { reserve: Words::reserve(RESERVE_BYTES / size_of::<u64>()), marker, stream }
     }
 
-    /// Saves the regions, if that was asked for. `end_thread` hands in those of the calling thread.
+    /// Saves the regions if that was asked for, and else may print them. `end_thread` hands in those of the
+    /// calling thread.
     pub fn save(self, end_thread: fn()) {
         let Self { reserve, marker, stream } = self;
         drop(reserve);
         let _own_work = OwnWork::begin(NeedsEvents::Yes);
         let (users, runs) = (pattern(VARIABLE), pattern(RunSettings::OUTPUT_VARIABLE));
-        if users.is_none() && runs.is_none() {
+        let is_saved = users.is_some() || runs.is_some();
+        if !is_saved && !is_awaited_on_terminal() {
             return;
         }
         let needed = RESERVE_BYTES / 4 + registry::lock().region_count() * memory::BYTES_PER_REGION;
@@ -71,7 +75,13 @@ impl Output {
         end_thread();
         registry::lock().running.values().for_each(|thread| thread.log.entries().open_calls.give_up());
         let _reopened = stream.as_ref().and_then(KeptStream::reopen);
+        let traced =
+            Vec::from_iter(registry::lock().running.values().filter(|it| it.trace.is_some()).cloned());
+        traced.iter().for_each(Thread::hand_in_trace);
         let results = Results::now(Copies::Large);
+        if !is_saved {
+            return print(&results);
+        }
         with_free_descriptors(|| {
             let users = users.as_deref().map(|pattern| Destination::of(pattern)?.save(&results));
             let runs = runs.as_deref().map(|pattern| for_run::save(&results, pattern, marker.as_ref()));
@@ -81,6 +91,23 @@ impl Output {
             }
             errors.iter().for_each(|error| tell(format_args!("rawpmc: error: {error}")));
         });
+    }
+}
+
+/// Whether a person is watching, who would otherwise see nothing of the regions. Forked children keep quiet, since
+/// there may be many.
+fn is_awaited_on_terminal() -> bool {
+    let registry = registry::lock();
+    !registry.is_report_taken
+        && registry.process == Some(std::process::id())
+        && std::io::stderr().is_terminal()
+}
+
+fn print(results: &Results) {
+    let (report, style) = (results.report(), terminal::style_of(std::io::stderr()));
+    if !report.regions.is_empty() {
+        let view = View { style, hint: "RAWPMC_OUTPUT=FILE saves all instead.", ..View::default() };
+        tell(format_args!("\n{}", report.overview(&view).trim_end()));
     }
 }
 

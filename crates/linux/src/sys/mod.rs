@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+pub mod clock;
 pub(crate) mod cpu_mask;
 pub mod environment;
 pub mod files;
