@@ -14,6 +14,7 @@ mod import;
 mod list;
 mod machine;
 mod output;
+mod perf_flags;
 mod registers;
 mod results;
 mod roofline;
@@ -27,8 +28,19 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// The status with which `clap` ends.
+const USAGE_ERROR: u8 = 2;
+
 fn main() -> ExitCode {
-    commands::Cli::parse().run().unwrap_or_else(|error| {
+    let cli = match commands::Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let hint = perf_flags::explain(&error).unwrap_or_else(|| error.exit());
+            output::tell(format_args!("error: {hint}"));
+            return ExitCode::from(USAGE_ERROR);
+        }
+    };
+    cli.run().unwrap_or_else(|error| {
         if is_closed_pipe(&error) {
             return ExitCode::SUCCESS;
         }

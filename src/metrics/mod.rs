@@ -3,6 +3,7 @@
 mod backend;
 mod describe;
 mod descriptors;
+mod kernel_events;
 mod mapped;
 mod open;
 mod own_work;

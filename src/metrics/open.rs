@@ -7,11 +7,12 @@ use rawpmc_linux::per_process::PerProcess;
 use rawpmc_linux::perf::{Choice, RunSettings, clock_has_no_counters, core_groups, no_pmu};
 use rawpmc_linux::uncore::{self, Uncore};
 use rawpmc_model::report::Backend;
-use rawpmc_model::{Code, Error, ErrorKind, Origin, Result};
+use rawpmc_model::{Code, Error, ErrorKind, Event, Origin, Result};
 use rawpmc_read::set_up;
 use rawpmc_read::sys::{Reader, Routines, tsc};
 
 use super::backend::{Opened, Readout, cannot_map};
+use super::kernel_events;
 use super::own_work::{NeedsEvents, OwnWork};
 use super::sample::{Condition, MOST_EVENTS, Sample};
 use super::syscalls::SystemCalls;
@@ -120,9 +121,12 @@ impl BackendChooser<'_> {
     }
 
     /// Gives each event its slot, and measures an empty region.
-    fn finish(&self, Opened { counting, routines, reads }: Opened) -> Result<Metrics> {
+    fn finish(&self, Opened { mut counting, routines, reads }: Opened) -> Result<Metrics> {
+        let kernel_reads = kernel_events::open(&mut counting.selection, self.options.insists())?;
         let (mut slots, mut software) = (Vec::new(), Vec::new());
-        let mut hardware = 0..;
+        let is_software = |event: &&Event| matches!(event.source, Origin::Software(_));
+        let (mut hardware, mut slot_count) = (0.., counting.hardware_slots);
+        slot_count += counting.selection.events.iter().filter(is_software).count();
         for event in &counting.selection.events {
             match event.source {
                 Origin::Hardware(_) => slots.extend(hardware.next()),
@@ -130,16 +134,19 @@ impl BackendChooser<'_> {
                     slots.push(counting.hardware_slots + software.len());
                     software.push(event);
                 }
+                Origin::Kernel(_) => {
+                    slots.push(slot_count);
+                    slot_count += 1;
+                }
             }
         }
-        let slot_count = counting.hardware_slots + software.len();
         if slot_count > MOST_EVENTS {
             let cause = format!("{slot_count} events are more than the limit of {MOST_EVENTS}");
             let cure = "rawpmc run, which counts any number of events in several passes";
             return Err(Error::invalid(cause).with_cure(cure));
         }
         let routines = routines.map_or_else(Routines::clock, Ok).map_err(cannot_map)?;
-        let syscalls = SystemCalls::new(reads, software, &counting);
+        let syscalls = SystemCalls::new(reads, software, kernel_reads, &counting);
         let makes_syscalls = syscalls.has_counts()
             || self.reads_uncore
             || self.options.energy.unwrap_or(counting.energy_by_default);

@@ -9,7 +9,7 @@ use rawpmc_linux::perf::{Choice, Count, OpenEvent, RunSettings, clock_has_no_cou
 use rawpmc_linux::source::{Column, Sample, Source};
 use rawpmc_linux::usage::Usage;
 use rawpmc_model::report::Backend;
-use rawpmc_model::{Event, Origin, Result, Selection};
+use rawpmc_model::{Error, Event, Origin, Result, Selection};
 use rawpmc_read::sys::tsc;
 
 use super::backend::Readout;
@@ -42,7 +42,7 @@ impl ProcessCounters {
             under_run::settings_for(options).zip(Link::from_environment())
         {
             *THIS_PROCESS.lock() = Some(ThisProcess::default());
-            return Ok(Self { selection, run: Some(run) });
+            return Ok(Self::new(selection, Some(run)));
         }
         let opened = if options.backend == Some(Backend::Clock) {
             Err(clock_has_no_counters())
@@ -54,7 +54,16 @@ impl ProcessCounters {
             Err(reason) => (Choice::without_counters(options, &reason)?, None),
         };
         *THIS_PROCESS.lock() = Some(ThisProcess { events, ..ThisProcess::default() });
-        Ok(Self { selection, run: None })
+        Ok(Self::new(selection, None))
+    }
+
+    fn new(mut selection: Selection, run: Option<Link>) -> Self {
+        let reason = Error::unavailable("a region of the whole process has no tracepoints or the like");
+        selection.give_up(
+            &Event::is_of_kernel,
+            &reason.with_cure("a region of one thread, or the total of `rawpmc run`"),
+        );
+        Self { selection, run }
     }
 
     /// `Perf` if a hardware event is counted, and otherwise `Clock`.
@@ -105,6 +114,7 @@ impl Source for ProcessCounters {
         let count = |event: &Event| match event.source {
             Origin::Hardware(_) => hardware.next().unwrap_or(Count::Missing),
             Origin::Software(software) => Count::Exact(used.count(software)),
+            Origin::Kernel(_) => Count::Missing,
         };
         let counts = self.selection.events.iter().map(count).collect();
         Sample { counts, ticks: Some(end.ticks.saturating_sub(start.ticks)), ..Sample::default() }

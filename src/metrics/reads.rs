@@ -82,9 +82,9 @@ impl Reads {
         self.events.park();
     }
 
-    /// Fills in the hardware slots of `sample`. Returns what made the counts invalid, if anything did.
-    pub fn complete(&self, sample: &mut Sample) -> Option<Condition> {
-        for (slot, &count) in self.counts.iter().enumerate() {
+    /// Fills in the slots of `sample` from `first` on. Returns what made the counts invalid, if anything did.
+    pub fn complete(&self, sample: &mut Sample, first: usize) -> Option<Condition> {
+        for (slot, &count) in (first..).zip(&self.counts) {
             match count {
                 Count::Exact(count) => sample.counts[slot] = count,
                 Count::Estimated(count) => {

@@ -26,6 +26,8 @@ pub(crate) struct SystemCalls {
     /// The software events, and the slot of the first.
     software: Vec<Software>,
     first_software_slot: usize,
+    /// Tracepoints and the like. They take the last slots.
+    kernel_reads: Option<Reads>,
     reads_usage: bool,
     reads_cpu_time: bool,
     usage: [Usage; 2],
@@ -36,15 +38,21 @@ pub(crate) struct SystemCalls {
 }
 
 impl SystemCalls {
-    pub(super) fn new(reads: Option<Reads>, software: Vec<Software>, counting: &Counting) -> Self {
+    pub(super) fn new(
+        reads: Option<Reads>,
+        software: Vec<Software>,
+        kernel_reads: Option<Reads>,
+        counting: &Counting,
+    ) -> Self {
         let may_migrate = counting.backend != Backend::Raw;
         Self {
             clock: (may_migrate && !tsc::is_synchronized()).then_some([0; 2]),
-            reads_usage: !counting.readout.sees_switches() || !software.is_empty(),
+            reads_usage: !counting.readout.sees_switches() || !software.is_empty() || kernel_reads.is_some(),
             first_software_slot: counting.hardware_slots,
             reads_cpu_time: software.contains(&Software::TaskClock),
             reads,
             software,
+            kernel_reads,
             ..Self::default()
         }
     }
@@ -71,7 +79,11 @@ impl SystemCalls {
         for (count, &event) in sample.counts[self.first_software_slot..].iter_mut().zip(&self.software) {
             *count = used.count(event);
         }
-        if let Some(fault) = self.reads.as_ref().and_then(|reads| reads.complete(sample)) {
+        let first_kernel_slot = self.first_software_slot + self.software.len();
+        let kernel_fault =
+            self.kernel_reads.as_ref().and_then(|reads| reads.complete(sample, first_kernel_slot));
+        if let Some(fault) = self.reads.as_ref().and_then(|reads| reads.complete(sample, 0)).or(kernel_fault)
+        {
             sample.condition = fault;
         } else if sample.estimated | sample.missing != 0 {
             sample.condition = Condition::Multiplexed;
@@ -90,6 +102,7 @@ impl SyscallReadings for SystemCalls {
             energy.start();
         }
         if self.reads_usage {
+            self.kernel_reads.iter_mut().for_each(Reads::start);
             self.usage[0] = self.read_usage();
         }
         self.reads.iter_mut().for_each(Reads::start);
@@ -103,6 +116,7 @@ impl SyscallReadings for SystemCalls {
         if self.reads_usage {
             self.usage[1] = self.read_usage();
             self.cpu = sched_getcpu().ok();
+            self.kernel_reads.iter_mut().for_each(Reads::end);
         }
         if let Some(energy) = &mut self.energy {
             energy.end();

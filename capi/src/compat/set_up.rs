@@ -84,7 +84,7 @@ impl Table {
                 code: match event.source {
                     Origin::Hardware(encoding) if encoding.config == REF_CYCLES.1 => REF_CYCLES.0,
                     Origin::Hardware(encoding) => encoding.config,
-                    Origin::Software(_) => NO_COUNT,
+                    Origin::Software(_) | Origin::Kernel(_) => NO_COUNT,
                 },
                 selector: programmed.map_or(NO_COUNT, |programmed| programmed.counter.rdpmc_index().into()),
             }

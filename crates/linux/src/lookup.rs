@@ -3,7 +3,7 @@
 #[cfg(feature = "tables")]
 use rawpmc_model::Request;
 #[cfg(feature = "tables")]
-use rawpmc_model::events;
+use rawpmc_model::events::{self, syntax, syntax::Entry};
 use rawpmc_model::names::{is_perfs_spelling, is_same_request};
 use rawpmc_model::processor::{Cpuid, Processor};
 use rawpmc_model::record::Record;
@@ -12,6 +12,8 @@ use rawpmc_model::uncore::{self, Plan, Wanted};
 use rawpmc_model::{Event, Result, Ring, Selection};
 
 use crate::options::{Options, Where};
+#[cfg(feature = "tables")]
+use crate::perf::matching_tracepoints;
 use crate::topology::Topology;
 #[cfg(feature = "tables")]
 use crate::uncore::Pmus;
@@ -35,8 +37,24 @@ impl Options {
         }
         // A lenient caller lists a thread's usual events, and would take the machine's count for the thread's.
         let (cores, wanted) =
-            uncore::split(&rawpmc_model::processor::identity(), &self.request(), !self.lenient)?;
+            uncore::split(&rawpmc_model::processor::identity(), &self.expanded_request()?, !self.lenient)?;
         Ok((Self { ring: self.ring, ..self.with_request(cores) }, wanted))
+    }
+
+    /// The request, with the tracepoints that its wildcards match written out.
+    #[cfg(feature = "tables")]
+    fn expanded_request(&self) -> Result<Request> {
+        let mut request = self.request();
+        for list in request.events.iter_mut().filter(|list| list.contains(['*', '?', '['])) {
+            let mut entries = syntax::split(list).map(Entry::parse).collect::<Result<Vec<_>>>()?;
+            for entry in &mut entries {
+                for event in std::mem::take(&mut entry.events) {
+                    entry.events.extend(matching_tracepoints(&event)?.unwrap_or(vec![event]));
+                }
+            }
+            *list = Vec::from_iter(entries.iter().map(Entry::text)).join(",");
+        }
+        Ok(request)
     }
 }
 
@@ -61,7 +79,7 @@ fn look_up(options: &Options, place: Where<'_>, ring: Ring) -> Result<Selection>
 #[cfg(feature = "tables")]
 fn in_tables(options: &Options, processor: Option<&Processor>, ring: Ring) -> Result<Selection> {
     let select = if options.lenient { events::select_countable } else { events::select };
-    select(processor, &Request { ring, ..options.request() })
+    select(processor, &Request { ring, ..options.expanded_request()? })
 }
 
 #[cfg(not(feature = "tables"))]

@@ -96,7 +96,8 @@ impl Options {
     pub fn request(&self) -> Request {
         let Self { events, groups, metrics, constants, with_fixed, tables, ring, .. } = self.clone();
         // The machine's constants take several files to read, and only formulas need them.
-        let has_formulas = !groups.is_empty() || !metrics.is_empty();
+        let has_formulas =
+            !groups.is_empty() || !metrics.is_empty() || events.iter().any(|list| list.contains("topdown-"));
         let constants = constants.or_else(|| has_formulas.then(crate::constants::here)).unwrap_or_default();
         Request { events, groups, metrics, constants, with_fixed, tables, ring: ring.unwrap_or_default() }
     }

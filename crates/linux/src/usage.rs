@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 pub struct Usage {
     /// In nanoseconds.
     cpu_time: u64,
+    /// The part of that in the kernel.
+    system_time: u64,
     faults: u64,
     /// The context switches that it asked for.
     pub sleeps: u64,
@@ -26,6 +28,7 @@ impl Usage {
         let nanoseconds = |time: TimeVal| time.num_nanoseconds().cast_unsigned();
         getrusage(who).map_or(Self::default(), |usage| Self {
             cpu_time: nanoseconds(usage.user_time()) + nanoseconds(usage.system_time()),
+            system_time: nanoseconds(usage.system_time()),
             faults: (usage.minor_page_faults() + usage.major_page_faults()).cast_unsigned(),
             sleeps: usage.voluntary_context_switches().cast_unsigned(),
             preemptions: usage.involuntary_context_switches().cast_unsigned(),
@@ -48,6 +51,16 @@ impl Usage {
         }
     }
 
+    /// The nanoseconds of its CPU time in the kernel. Linux tells them from the others by its timer's ticks.
+    pub fn system_time(&self) -> u64 {
+        self.system_time.min(self.cpu_time)
+    }
+
+    /// The nanoseconds of its CPU time in user mode.
+    pub fn user_time(&self) -> u64 {
+        self.cpu_time - self.system_time()
+    }
+
     /// What is left without `part`.
     #[must_use]
     pub fn minus(self, part: Self) -> Self {
@@ -63,6 +76,7 @@ impl Usage {
     fn combined(self, other: Self, by: fn(u64, u64) -> u64) -> Self {
         Self {
             cpu_time: by(self.cpu_time, other.cpu_time),
+            system_time: by(self.system_time, other.system_time),
             faults: by(self.faults, other.faults),
             sleeps: by(self.sleeps, other.sleeps),
             preemptions: by(self.preemptions, other.preemptions),

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::constants::Constants;
 use crate::error::{Error, Result};
 use crate::formula::Formula;
+use crate::kernel_event::KernelEvent;
 use crate::names::{answers_to, find_named, is_same_request};
 use crate::reason::Reason;
 
@@ -75,7 +76,24 @@ pub struct Encoding {
     pub extra: Option<u64>,
 }
 
-/// What the kernel counts with no PMU.
+impl Encoding {
+    /// perf's `:G`. This and the next two bits of `config` are in no selector, and only perf's events have them.
+    pub const GUESTS_ONLY: u64 = 1 << 63;
+    /// perf's `:H`.
+    pub const HOST_ONLY: u64 = 1 << 62;
+    /// Counts in no ring.
+    pub const NO_RING: u64 = 1 << 61;
+    /// What an event of one kind of core is on the other kinds: branches, in no ring. It stays at 0 and still keeps
+    /// time, so a thread that moves between the kinds is accounted for as with any other event.
+    pub const OF_OTHER_KIND: Self = Self { config: Self::NO_RING | 0xc4, extra: None };
+
+    /// `config` without those three bits.
+    pub fn selector(self) -> u64 {
+        self.config & !(Self::GUESTS_ONLY | Self::HOST_ONLY | Self::NO_RING)
+    }
+}
+
+/// What the kernel keeps account of for every task, with no PMU and no perf.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Software {
@@ -117,8 +135,10 @@ impl Software {
 pub enum Origin {
     /// A counter of the PMU.
     Hardware(Encoding),
-    /// The kernel.
+    /// The kernel's account of a task.
     Software(Software),
+    /// An event of perf's that takes no counter.
+    Kernel(KernelEvent),
 }
 
 /// An event, resolved for one kind of core.
@@ -148,6 +168,21 @@ impl Event {
     /// Whether it needs a counter.
     pub fn is_hardware(&self) -> bool {
         self.encoding().is_some()
+    }
+
+    /// Whether it names another kind of core than the one that it was resolved for.
+    pub fn is_of_other_kind(&self) -> bool {
+        self.encoding() == Some(Encoding::OF_OTHER_KIND)
+    }
+
+    /// Whether it is an event of perf's that takes no counter.
+    pub fn is_of_kernel(&self) -> bool {
+        matches!(self.source, Origin::Kernel(_))
+    }
+
+    /// Whether it is `duration_time`, `user_time` or `system_time`, for which nothing is opened.
+    pub fn is_time(&self) -> bool {
+        matches!(self.source, Origin::Kernel(kind) if kind.is_time())
     }
 
     /// Whether a request for `name` means this event. A request cannot name an event by its label.

@@ -14,6 +14,7 @@ pub mod events;
 pub mod explain;
 pub mod expr;
 mod formula;
+mod kernel_event;
 pub mod names;
 #[cfg(feature = "tables")]
 pub mod plan;
@@ -31,4 +32,5 @@ pub use cpu_list::{CpuList, MOST_CPUS};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Absent, Counter, Encoding, Event, Origin, Request, Ring, Selection, Software};
 pub use formula::{Better, Formula};
+pub use kernel_event::{Breakpoint, KernelEvent};
 pub use reason::{Code, Reason, joined};

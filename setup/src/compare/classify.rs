@@ -1,6 +1,7 @@
 //! Classifies events by name and metrics by formula: whether a figure repeats from run to run, and
 //! whether higher or lower is better.
 
+use rawpmc_model::events::software_events;
 use rawpmc_model::report::{TIME, TSC};
 use rawpmc_model::{Better, Formula};
 
@@ -26,8 +27,20 @@ const WORK: &[&str] = &[
     "event=0xc0",
 ];
 
-const DURATIONS: &[&str] =
-    &[TIME, TSC, "task-clock", "cycles", "cpu-cycles", "ref-cycles", "slots", "cpu_clk_unhalted.*"];
+const DURATIONS: &[&str] = &[
+    TIME,
+    TSC,
+    "task-clock",
+    "cpu-clock",
+    "duration_time",
+    "user_time",
+    "system_time",
+    "cycles",
+    "cpu-cycles",
+    "ref-cycles",
+    "slots",
+    "cpu_clk_unhalted.*",
+];
 
 /// The built-in metrics, by name, since saved results need not say which way they are better.
 const HIGHER: &[&str] =
@@ -77,7 +90,8 @@ pub(super) fn is_repeatable(event: &str) -> bool {
 
 /// Whether `event` comes from the PMU, and so depends on the back end and the ring.
 pub(super) fn needs_counter(event: &str) -> bool {
-    !is_among(event, &[TIME, TSC, "task-clock", "page-faults", "faults", "context-switches", "cs"])
+    !is_among(event, &[TIME, TSC, "faults", "cs", "migrations"])
+        && !software_events().any(|software| is_among(event, &[&software.name]))
 }
 
 /// Which way a metric is better. `None` if its table, its name and its formula all leave that open.

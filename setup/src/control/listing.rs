@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
+use rawpmc_model::CpuList;
 use rawpmc_model::report::text::{columns, printable};
 use rawpmc_model::report::{json_text, spreadsheet_safe};
-use rawpmc_model::{CpuList, Origin};
 use serde_json::{Value, json};
 
 use super::Blueprint;
@@ -29,7 +29,7 @@ impl Entry<'_> {
         };
         let Blueprint { table, ring, selection, energy, .. } = blueprint;
         let counters = counter_rows(blueprint).map(|row| COLUMNS.into_iter().zip(row).collect::<Value>());
-        let software = selection.events.iter().filter(|event| matches!(event.source, Origin::Software(_)));
+        let software = selection.events.iter().filter(|event| !event.is_hardware());
         let writes = writes(blueprint)
             .into_iter()
             .map(|(msr, name, value)| json!({ "msr": msr.to_string(), "name": name, "value": hex(value) }));
@@ -113,7 +113,7 @@ fn write_blueprint(out: &mut dyn Write, blueprint: &Blueprint, with_writes: bool
         let [counter, event, ring, config, msr, value] = row.map(Option::unwrap_or_default);
         vec![counter, event, ring, if msr.is_empty() { config } else { format!("{config}, {msr} = {value}") }]
     }));
-    let software = selection.events.iter().filter(|event| matches!(event.source, Origin::Software(_)));
+    let software = selection.events.iter().filter(|event| !event.is_hardware());
     rows.extend(software.map(|event| vec!["software".into(), event.name.clone()]));
     let mut lines = columns(&rows, &[0, 1, 2, 3]);
     if !selection.formulas.is_empty() {

@@ -11,10 +11,12 @@ use indexmap::IndexSet;
 pub(crate) use metrics::metrics;
 use rawpmc_model::events::format::{Definition, Group};
 use rawpmc_model::events::values::CounterSet;
-use rawpmc_model::events::{Expanded, Needs, Table, description_of, model_name, processor_named};
+use rawpmc_model::events::{
+    Expanded, Needs, Table, description_of, model_name, processor_named, software_events,
+};
 use rawpmc_model::processor;
 use rawpmc_model::processor::Processor;
-use rawpmc_model::{Formula, Request, Software};
+use rawpmc_model::{Event, Formula, Request};
 pub(crate) use render::{models, render};
 use serde::Serialize;
 pub(crate) use uncore::uncore;
@@ -104,7 +106,7 @@ impl Listing {
         let hardware = own.chain(table.generic_events().map(|(name, event)| (EventKind::Perf, name, event)));
         let hardware =
             hardware.filter_map(|(kind, name, event)| EventRow::hardware(table, kind, name, event));
-        let mut events: Vec<_> = hardware.chain(Software::ALL.map(EventRow::software)).collect();
+        let mut events: Vec<_> = hardware.chain(software_events().map(EventRow::software)).collect();
         for event in &mut events {
             event.aliases = table.aliases_of(&event.name).map(Into::into).collect();
         }
@@ -126,8 +128,7 @@ impl Listing {
 }
 
 impl EventRow {
-    fn software(software: Software) -> Self {
-        let (name, description) = (software.name().into(), software.event().label);
+    fn software(Event { name, label: description, .. }: Event) -> Self {
         Self { name, description, kind: EventKind::Software, ..Self::default() }
     }
 

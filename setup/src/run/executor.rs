@@ -15,6 +15,7 @@ use rawpmc_read::sys::tsc;
 
 use super::exchange::Exchange;
 use super::input::Replay;
+use super::kernel_events::KernelEvents;
 use super::launcher::{Finished, Launcher};
 use super::options::RunOptions;
 use super::passes::Kinds;
@@ -98,6 +99,7 @@ impl<'a> Executor<'a> {
     /// Executes `words`, and counts `pass` for the whole command and for its regions.
     pub(super) fn count(&mut self, words: &[OsString], pass: usize) -> anyhow::Result<Execution> {
         let Self { plan, launcher, .. } = self;
+        let kernel_events = KernelEvents::open(&self.software)?;
         let began = monotonic();
         let (mut total, finished, tasks) = match &mut plan.method {
             Method::Perf(passes) => {
@@ -134,6 +136,7 @@ impl<'a> Executor<'a> {
                 let count = command.usage.count(software);
                 total.values.push(Value::single(&event.name, &event.label, count, count));
             }
+            kernel_events.add_to(&mut total, &command);
             shared.uncore.iter().for_each(|uncore| uncore.add_to(&mut total));
             total.push_times(command.ticks, command.ticks);
         }

@@ -8,6 +8,7 @@ mod exchange;
 mod executor;
 mod input;
 mod isolation;
+mod kernel_events;
 mod launcher;
 mod more;
 mod msr_set;

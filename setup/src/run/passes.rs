@@ -18,7 +18,9 @@ pub(super) enum Kinds {
 pub(super) fn split(request: &Request, whole: &mut Selection, cores: &[Core]) -> Result<Vec<Request>, Error> {
     let passes = match passes_for_all(cores, request, &whole.absent) {
         Err(error) if error.kind() == ErrorKind::Unavailable && !whole.formulas.is_empty() => {
-            let events = whole.events.iter().map(|event| event.name.clone()).collect();
+            // The lists come along for their braces.
+            let events =
+                whole.events.iter().map(|event| event.name.clone()).chain(request.events.clone()).collect();
             let (groups, metrics) = Default::default();
             let apart = Request { events, groups, metrics, with_fixed: false, ..request.clone() };
             passes_for_all(cores, &apart, &whole.absent)?

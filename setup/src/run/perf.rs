@@ -142,15 +142,17 @@ fn cpus_that_count(
     usable: &CpuList,
     kinds: Kinds,
 ) -> Result<(CpuList, Selection), Error> {
-    let on_all = Choice::among(groups, options, usable).map(|choice| (usable.clone(), choice.selection));
+    let on_all = Choice::among(groups, options, usable);
+    let is_alike = on_all.as_ref().is_ok_and(|choice| !choice.kinds.iter().any(|kind| kind.is_passed_over()));
+    let on_all = on_all.map(|choice| (usable.clone(), choice.selection));
     let in_reach = || groups.iter().filter(|group| group.has_any_of(usable));
-    if in_reach().count() < 2 || on_all.is_ok() && kinds == Kinds::Any {
+    if in_reach().count() < 2 || is_alike && kinds == Kinds::Any {
         return on_all;
     }
     let on_one_kind = |group: &CoreGroup| {
         let cpus: CpuList = group.cpus.as_ref()?.iter().filter(|&cpu| usable.contains(cpu)).collect();
-        let mut selection =
-            Choice::among(groups, options, &cpus).ok().filter(Choice::has_hardware)?.selection;
+        let has_all = |choice: &Choice| choice.has_hardware() && !choice.kinds[0].is_passed_over();
+        let mut selection = Choice::among(groups, options, &cpus).ok().filter(has_all)?.selection;
         selection.notes.push(format!(
             "the command was kept on CPUs {cpus}, since the kinds of core do not count these events alike; \
              `taskset` chooses another kind"

@@ -31,7 +31,8 @@ pub(super) struct Key {
 impl Wanted<'_> {
     /// The events that this process could open on itself, their columns, and the keys of all that were asked for.
     pub(super) fn resolve(&self) -> Result<(Choice, Vec<Column>, Vec<Key>), Error> {
-        let events: Vec<_> = self.events.iter().flat_map(|list| syntax::split(list)).collect();
+        let events: Vec<_> = self.events.iter().flat_map(|list| syntax::events(list)).collect();
+        let events: Vec<_> = events.iter().map(String::as_str).collect();
         let groups: Vec<_> = self.groups.iter().flat_map(|list| syntax::split(list)).collect();
         let is_default = events.is_empty() && groups.is_empty();
         let clock = Software::TaskClock.name();

@@ -84,7 +84,12 @@ impl Choice {
 
     /// Just one software event, which is an error if it cannot be opened.
     pub fn of_software(software: Software) -> Self {
-        let selection = Selection { events: vec![software.event()], ..Selection::default() };
+        Self::without_hardware(vec![software.event()])
+    }
+
+    /// These events, none of which takes a counter. One that cannot be opened is an error.
+    pub fn without_hardware(events: Vec<Event>) -> Self {
+        let selection = Selection { events, ..Selection::default() };
         Self { selection, ring: Ring::default(), kinds: Vec::new(), is_partial: false, insists: true }
     }
 
@@ -158,6 +163,11 @@ impl KindOfCore {
         Ok(Self { group, selection })
     }
 
+    /// Whether an event names another kind of core, and so counts nothing here.
+    pub fn is_passed_over(&self) -> bool {
+        self.selection.events.iter().any(Event::is_of_other_kind)
+    }
+
     /// How this kind encodes the hardware event `name`.
     pub fn encoding(&self, name: &str) -> Option<Encoding> {
         self.selection.events.iter().find(|event| event.name == name)?.encoding()
@@ -179,7 +189,14 @@ fn common_selection(kinds: &[KindOfCore], insists: bool) -> Result<Selection> {
             return Err(differs);
         }
         common.intersect(&kind.selection, &differs);
+        for event in common.events.iter_mut().filter(|event| event.is_of_other_kind()) {
+            if let Some(own) = kind.selection.events.iter().find(|own| own.name == event.name) {
+                event.clone_from(own);
+            }
+        }
     }
+    let elsewhere = Error::unavailable("it is for a kind of core that the work cannot run on");
+    common.give_up(&Event::is_of_other_kind, &elsewhere.with_cure("other CPUs, or no PMU before the event"));
     Ok(common)
 }
 

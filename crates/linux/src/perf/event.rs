@@ -7,11 +7,12 @@ use std::sync::{Arc, Weak};
 use nix::errno::Errno;
 use nix::unistd::{Pid, gettid};
 use perf_event_open_sys::bindings as abi;
-use rawpmc_model::{CpuList, Error, Event, Origin, Result, Ring, Software};
+use rawpmc_model::{CpuList, Encoding, Error, Event, KernelEvent, Origin, Result, Ring, Software};
 
 use serde::{Deserialize, Serialize};
 
 use super::choice::{Choice, KindOfCore};
+use super::kernel_events::Selector;
 use super::refusal;
 use crate::descriptor::Descriptor;
 use crate::sys;
@@ -81,7 +82,7 @@ impl Scope {
 
     /// A descriptor for a type and a config of `perf_event_attr`: the calling thread's own, if it has one.
     pub fn open_or_share(self, perf_type: u32, config: u64, ring: Ring) -> nix::Result<Arc<Descriptor>> {
-        Attributes { perf_type, config, config1: 0, ring, scope: self }.open_or_share(&Descriptors::default())
+        Attributes::new(Selector::new(perf_type, config), ring, self).open_or_share(&Descriptors::default())
     }
 
     /// Why the kernel would not open `event`.
@@ -93,9 +94,9 @@ impl Scope {
 /// Everything that decides what a descriptor counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Attributes {
-    perf_type: u32,
-    config: u64,
-    config1: u64,
+    selector: Selector,
+    /// The bits of an [`Encoding`] that are in no selector.
+    limits: u64,
     ring: Ring,
     scope: Scope,
 }
@@ -122,7 +123,9 @@ impl Descriptors {
         {
             return Ok(file);
         }
-        let leader = open.iter().find(|(known, _)| self.is_group && known.perf_type == attributes.perf_type);
+        let leader = open
+            .iter()
+            .find(|(known, _)| self.is_group && known.selector.perf_type == attributes.selector.perf_type);
         let file = Arc::new(attributes.open_under(leader.and_then(|(_, file)| file.upgrade()).as_deref())?);
         open.push((attributes, Arc::downgrade(&file)));
         Ok(file)
@@ -151,16 +154,21 @@ impl OpenEvent {
     /// As [`open`](Self::open), as one of a set of events that are opened together.
     pub(crate) fn open_in(set: &Descriptors, choice: &Choice, event: &Event, scope: Scope) -> Result<Self> {
         let refused = |ring| move |errno| refusal::explain(errno, event, ring, scope.thread);
-        if let Origin::Software(software) = event.source {
-            let file = open_software(software, scope).map_err(refused(Ring::All))?;
-            return Ok(Self { name: event.name.clone(), files: vec![file], scope, is_partial: false });
+        let alone = |file| Self { name: event.name.clone(), files: vec![file], scope, is_partial: false };
+        match event.source {
+            Origin::Software(software) => {
+                return open_software(software, scope).map(alone).map_err(refused(Ring::All));
+            }
+            Origin::Kernel(kind) => return open_kernel_event(kind, event, scope).map(alone),
+            Origin::Hardware(_) => {}
         }
         let is_wanted =
             |kind: &&KindOfCore| scope.cpu.is_none_or(|cpu| kind.group.has_any_of(&CpuList::of(cpu)));
         let open = |kind: &KindOfCore| {
             let encoding = kind.encoding(&event.name).ok_or(Errno::ENOENT)?;
-            let (perf_type, config1) = (kind.group.perf_type, encoding.extra.unwrap_or(0));
-            Attributes { perf_type, config: encoding.config, config1, ring: event.ring, scope }
+            let config = [encoding.selector(), encoding.extra.unwrap_or(0), 0];
+            let selector = Selector { perf_type: kind.group.perf_type, config, bp_type: 0 };
+            Attributes { selector, limits: encoding.config ^ config[0], ring: event.ring, scope }
                 .open_or_share(set)
         };
         let files = choice.kinds.iter().filter(is_wanted).map(open).collect::<nix::Result<_>>();
@@ -174,11 +182,14 @@ pub const USER_FAULTS_ONLY: &str = "page faults inside system calls, such as a `
                                     counted; try: sudo sysctl kernel.perf_event_paranoid=1";
 
 /// At `perf_event_paranoid` 2, faults taken in the kernel are not counted. This then relabels the event.
-pub(crate) fn limit_page_faults_to_user_mode(event: &mut Event) {
+pub fn limit_page_faults_to_user_mode(event: &mut Event) {
     let scope = || Scope::this_thread(Scheduling::Shared);
     let probe = || Attributes::software(abi::PERF_COUNT_SW_DUMMY, Ring::All, scope()).open();
-    let has_all_faults = event.source == Origin::Software(Software::PageFaults) && event.ring != Ring::User;
-    if has_all_faults && probe().err() == Some(Errno::EACCES) {
+    let has_user_part = match event.source {
+        Origin::Kernel(kind) => kind.has_user_part(),
+        source => source == Origin::Software(Software::PageFaults),
+    };
+    if has_user_part && event.ring == Ring::All && probe().err() == Some(Errno::EACCES) {
         event.ring = Ring::User;
         event.label += " (user)";
     }
@@ -199,9 +210,26 @@ fn open_software(software: Software, scope: Scope) -> nix::Result<Arc<Descriptor
     }
 }
 
+fn open_kernel_event(kind: KernelEvent, event: &Event, scope: Scope) -> Result<Arc<Descriptor>> {
+    let selector = Selector::of(kind, &event.name)?;
+    let open = |ring| Attributes::new(selector, ring, scope).open().map(Arc::new);
+    // The others happen in the kernel, so without it they would be a false 0.
+    let works_in_user_mode = kind.has_user_part()
+        || matches!(kind, KernelEvent::CpuClock | KernelEvent::Dummy | KernelEvent::BpfOutput);
+    let opened = match open(event.ring) {
+        Err(Errno::EACCES) if works_in_user_mode && event.ring == Ring::All => open(Ring::User),
+        outcome => outcome,
+    };
+    opened.map_err(|errno| refusal::explain(errno, event, event.ring, scope.thread))
+}
+
 impl Attributes {
+    fn new(selector: Selector, ring: Ring, scope: Scope) -> Self {
+        Self { selector, limits: 0, ring, scope }
+    }
+
     fn software(config: u32, ring: Ring, scope: Scope) -> Self {
-        Self { perf_type: abi::PERF_TYPE_SOFTWARE, config: config.into(), config1: 0, ring, scope }
+        Self::new(Selector::new(abi::PERF_TYPE_SOFTWARE, config.into()), ring, scope)
     }
 
     /// Nested measurements of a thread share their descriptors, or they would soon use up the counters.
@@ -223,15 +251,20 @@ impl Attributes {
     }
 
     fn open_under(self, leader: Option<&Descriptor>) -> nix::Result<Descriptor> {
+        let Selector { perf_type, config: [config, config1, config2], bp_type } = self.selector;
         let mut attr = abi::perf_event_attr {
-            type_: self.perf_type,
-            config: self.config,
+            type_: perf_type,
+            config,
+            bp_type,
             read_format: (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING).into(),
             ..Default::default()
         };
-        attr.config1 = self.config1;
-        attr.set_exclude_user((!self.ring.counts_user()).into());
-        attr.set_exclude_kernel((!self.ring.counts_kernel()).into());
+        (attr.config1, attr.config2) = (config1, config2);
+        let has = |limit: u64| self.limits & limit != 0;
+        attr.set_exclude_user((!self.ring.counts_user() || has(Encoding::NO_RING)).into());
+        attr.set_exclude_kernel((!self.ring.counts_kernel() || has(Encoding::NO_RING)).into());
+        attr.set_exclude_host(has(Encoding::GUESTS_ONLY).into());
+        attr.set_exclude_guest(has(Encoding::HOST_ONLY).into());
         attr.set_pinned((self.scope.scheduling == Scheduling::Pinned).into());
         attr.set_inherit((self.scope.inherit != Inherit::No).into());
         attr.set_inherit_thread((self.scope.inherit == Inherit::Threads).into());

@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::Path;
 
-use rawpmc_model::{CpuList, Encoding, Event, Origin};
+use rawpmc_model::{CpuList, Encoding, Event};
 
 use crate::sysfs;
 
@@ -13,7 +13,7 @@ const UNIVERSAL_BITS: u64 = 0xff84_ffff;
 
 /// Whether the PMU whose directory in sysfs is `pmu` knows every bit of `event`.
 pub(super) fn can_encode(pmu: &Path, event: &Event) -> bool {
-    let Origin::Hardware(Encoding { config, .. }) = event.source else { return true };
+    let Some(config) = event.encoding().map(Encoding::selector) else { return true };
     if config & !UNIVERSAL_BITS == 0 {
         return true;
     }

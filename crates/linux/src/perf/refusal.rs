@@ -5,7 +5,7 @@ use std::{fs, io};
 use nix::errno::Errno;
 use nix::unistd::Pid;
 use rawpmc_model::processor::Cpuid;
-use rawpmc_model::{Code, Error, Event, Origin, Reason, Ring};
+use rawpmc_model::{Code, Error, Event, KernelEvent, Origin, Reason, Ring};
 
 use crate::{sysfs, task};
 
@@ -37,6 +37,7 @@ struct Rights {
 
 pub(super) fn explain(errno: Errno, event: &Event, ring: Ring, thread: Pid) -> Error {
     let any_thread = matches!(event.source, Origin::Hardware(code) if code.config & ANY_THREAD != 0);
+    let is_breakpoint = event.source == Origin::Kernel(KernelEvent::Breakpoint);
     let event = &event.name;
     let cannot = |cause: &str| Error::unavailable(format_args!("perf cannot count `{event}`: {cause}"));
     match errno {
@@ -50,6 +51,9 @@ pub(super) fn explain(errno: Errno, event: &Event, ring: Ring, thread: Pid) -> E
         Errno::ENODEV => cannot("the CPU is offline or does not exist"),
         Errno::EBUSY => cannot("another user has reserved the counters"),
         Errno::ENXIO => cannot("its second register is out of reach, as in most virtual machines"),
+        Errno::ENOSPC if is_breakpoint => cannot("a CPU has four debug registers, and none is left"),
+        Errno::EINVAL | Errno::EOPNOTSUPP if is_breakpoint => cannot("x86 has no such breakpoint")
+            .with_cure("a length of 1, 2, 4 or 8, an address that is a multiple of it, and w, rw or x"),
         Errno::ENOENT | Errno::EINVAL | Errno::EOPNOTSUPP => {
             cannot("the kernel does not offer it on this processor").with_cure("rawpmc list")
         }

@@ -36,8 +36,9 @@ impl RunSettings {
     /// Where the command is to save its regions, beside `RAWPMC_OUTPUT`.
     pub const OUTPUT_VARIABLE: &str = "RAWPMC_RUN_OUTPUT";
 
-    /// Asks the command to count `selection`.
-    pub fn new(ring: Ring, selection: Selection) -> Self {
+    /// Asks the command to count `selection`, but for the times that only a whole command has.
+    pub fn new(ring: Ring, mut selection: Selection) -> Self {
+        selection.events.retain(|event| !event.is_time());
         Self { ring, selection, energy: false, tables: Vec::new(), no_descriptors: None }
     }
 

@@ -1,7 +1,7 @@
 //! [`PerfSet`]: perf events as a [`Source`].
 
 use rawpmc_model::report::Backend;
-use rawpmc_model::{CpuList, Ring, Selection};
+use rawpmc_model::{CpuList, Origin, Ring, Selection};
 
 use super::{Column, Sample, SampleSum, Source};
 use crate::affinity::Confinement;
@@ -37,7 +37,8 @@ impl PerfSet {
 
     /// What an open event leaves out for lack of privilege, with the cure.
     pub fn shortfall(&self) -> Option<&'static str> {
-        let mut software = self.selection.events.iter().filter(|event| !event.is_hardware());
+        let mut software =
+            self.selection.events.iter().filter(|event| matches!(event.source, Origin::Software(_)));
         software.any(|event| event.ring == Ring::User).then_some(USER_FAULTS_ONLY)
     }
 

@@ -97,12 +97,14 @@ impl Pmus {
         all
     }
 
-    /// The boxes that `name` stands for. As in perf, it may lack `uncore_` and the final number.
+    /// The boxes that `name` stands for. As in perf, it may lack `uncore_` and the final number, and have wildcards.
     ///
     /// The rest must be exact, since `uncore_imc_free_running_0` sees the same traffic as `uncore_imc_0`.
     pub(super) fn boxes(&self, name: &str) -> Result<Vec<&Pmu>> {
         let called = |name: &str| {
-            let is_it = |own: &str| own.eq_ignore_ascii_case(name) || stem(own).eq_ignore_ascii_case(name);
+            let matches =
+                |own: &str| glob::Pattern::new(name).is_ok_and(|it| it.matches(&own.to_ascii_lowercase()));
+            let is_it = |own: &str| own.eq_ignore_ascii_case(name) || matches(own) || matches(stem(own));
             let alias = |pmu: &Pmu| sysfs::read::<String>(pmu.directory.join("alias"));
             let boxes =
                 self.all.iter().filter(|pmu| is_it(&pmu.name) || alias(pmu).is_some_and(|it| is_it(&it)));

@@ -35,8 +35,12 @@ impl Pmus {
 
     fn add_event(&self, plan: &mut Plan, WantedEvent { name, label, spec }: &WantedEvent) -> Result<()> {
         check_label(plan, spec.terms.label.as_deref())?;
-        let (boxes, mut terms) = (self.boxes(&spec.pmu)?, spec.terms.clone());
+        let (mut boxes, mut terms) = (self.boxes(&spec.pmu)?, spec.terms.clone());
         let only_cpu = terms.values.remove("cpu").map(|cpu| usize::try_from(cpu).unwrap_or(usize::MAX));
+        // As in perf, a wildcard passes over the PMUs that lack the event.
+        if spec.pmu.contains(['*', '?']) && boxes.iter().any(|pmu| pmu.encode(&terms, 0).is_ok()) {
+            boxes.retain(|pmu| pmu.encode(&terms, 0).is_ok());
+        }
         let mut counters = Vec::new();
         for pmu in &boxes {
             let readers = self.readers(pmu)?;

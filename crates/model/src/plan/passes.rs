@@ -10,12 +10,13 @@ use super::placing::{add_those_that_fit, collision, distinct, fits};
 use super::solver::FreeCounters;
 use crate::error::Result;
 use crate::event::{Counter, Request};
-use crate::events::{Needs, Table, Wanted, WantedMetric};
+use crate::events::syntax::Entry;
+use crate::events::{Needs, Table, Wanted, WantedMetric, WantedSet};
 use crate::processor::Processor;
 
 const MOST_TRIALS: usize = 20_000;
 
-/// Events that must run together: those of one formula, or a single one.
+/// Events that must run together: those of one formula or one pair of braces, or a single one.
 type Unit = Vec<usize>;
 
 /// Splits `request` into the fewest that each fit, leaving the counters in `taken` alone.
@@ -40,7 +41,10 @@ pub fn passes_with(table: &Table, request: &Request, taken: &[Counter]) -> Resul
     }
     let units = units(&wanted, &free);
     if let Some(unit) = units.iter().find(|unit| !fits(&wanted, unit, &free)) {
-        let cure = "leave these out; events of one formula must share a pass";
+        let cure = match wanted.sets.iter().any(|set| set.events == *unit) {
+            true => "fewer events between the braces, since those must share a pass",
+            false => "leave these out; events of one formula must share a pass",
+        };
         return Err(collision(table, &wanted, unit, &free).with_cure(cure));
     }
     let mut packed = Packing { wanted: &wanted, free, units: &units, trials: 0 }.fewest();
@@ -58,6 +62,8 @@ fn units(wanted: &Wanted, free: &FreeCounters) -> Vec<Unit> {
     let stays_whole = |metric: &&WantedMetric| metric.group.is_some() || fits(wanted, &metric.events, free);
     let mut units: Vec<Unit> =
         wanted.metrics.iter().filter(stays_whole).map(|metric| metric.events.clone()).collect();
+    let holds = |set: &&WantedSet| !set.is_weak || fits(wanted, &set.events, free);
+    units.extend(wanted.sets.iter().filter(holds).map(|set| set.events.clone()));
     let is_single = |event: &usize| {
         wanted.needs[*event].is_some()
             && !wanted.implied.contains(event)
@@ -87,8 +93,16 @@ fn in_every_pass(table: &Table, wanted: &mut Wanted, request: &Request) -> Vec<u
 /// One request for each pass. A formula goes to the first pass that has all its events.
 fn requests(wanted: &Wanted, packed: &[Vec<usize>], request: &Request) -> Vec<Request> {
     let mut metrics: Vec<_> = wanted.metrics.iter().collect();
+    let mut sets: Vec<_> = wanted.sets.iter().collect();
     let request_for = |pass: &Vec<usize>| {
-        let events = pass.iter().map(|&event| wanted.selection.events[event].name.clone()).collect();
+        let names = |events: &[usize]| {
+            Vec::from_iter(events.iter().map(|&event| wanted.selection.events[event].name.clone()))
+        };
+        // The braces are repeated, since another kind of core may split the pass further.
+        let sets = sets.extract_if(.., |set| set.events.iter().all(|event| pass.contains(event)));
+        let sets =
+            sets.map(|set| Entry { events: names(&set.events), is_set: true, is_weak: set.is_weak }.text());
+        let events = names(pass).into_iter().chain(sets).collect();
         let mut request =
             Request { events, groups: Vec::new(), metrics: Vec::new(), with_fixed: false, ..request.clone() };
         for metric in metrics.extract_if(.., |metric| metric.events.iter().all(|event| pass.contains(event)))

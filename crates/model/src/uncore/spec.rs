@@ -6,6 +6,8 @@ use std::str::FromStr;
 use serde_with::DeserializeFromStr;
 
 use crate::error::{Error, Result};
+use crate::events::is_of_a_task;
+use crate::events::syntax::core_pmu;
 use crate::events::values::number;
 
 const EXAMPLE: &str = "a form such as amd_l3/event=4,umask=1/";
@@ -76,12 +78,10 @@ pub struct Spec {
 }
 
 impl Spec {
-    /// Whether `text` has a PMU, and that is not a core's.
+    /// Whether `text` has a PMU, and that is not a core's. `cycles/period=1/` and `msr/tsc/` have none.
     pub(super) fn is_uncore(text: &str) -> bool {
-        let is_core = |pmu: &str| {
-            ["", "cpu", "cpu_core", "cpu_atom", "cpu_lowpower"].iter().any(|it| it.eq_ignore_ascii_case(pmu))
-        };
-        text.split_once('/').is_some_and(|(pmu, _)| !is_core(pmu.trim()))
+        let is_core = |pmu: &str| pmu.is_empty() || core_pmu(pmu).is_some();
+        text.split_once('/').is_some_and(|(pmu, _)| !is_core(pmu.trim())) && !is_of_a_task(text)
     }
 }
 

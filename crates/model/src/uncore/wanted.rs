@@ -100,9 +100,13 @@ pub fn split(identity: &Identity, request: &Request, may_widen: bool) -> Result<
     portable.events.retain(|_| may_widen);
     let mut core = Request { events: Vec::new(), groups: Vec::new(), metrics: Vec::new(), ..request.clone() };
     for text in request.events.iter().flat_map(|list| syntax::split(list)) {
-        if !wanted.add_event(text, &portable, &vendor)? {
-            core.events.push(text.into());
+        let mut entry = syntax::Entry::parse(text)?;
+        for event in std::mem::take(&mut entry.events) {
+            if !wanted.add_event(&event, &portable, &vendor)? {
+                entry.events.push(event);
+            }
         }
+        core.events.extend((!entry.events.is_empty()).then(|| entry.text()));
     }
     for group in entries(&request.groups) {
         match group.eq_ignore_ascii_case(MEMORY) {

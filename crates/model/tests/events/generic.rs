@@ -86,17 +86,6 @@ fn a_generic_event_has_a_portable_label_only_where_it_counts_the_same() {
 }
 
 #[test]
-fn a_modifier_of_perfs_is_never_taken_for_another() {
-    for letter in "hIGHpPSDWebR".chars() {
-        for event in ["instructions:u", "CYCLE_ACTIVITY.STALLS_TOTAL:", "cpu/event=0x24,cmask=1/"] {
-            let error = encoding("skylake", &format!("{event}{letter}")).unwrap_err();
-            assert_eq!(error.kind(), ErrorKind::InvalidInput, "{error}");
-            assert_says(error, &format!("`:{letter}` is perf's modifier"));
-        }
-    }
-}
-
-#[test]
 fn invert_and_edge_need_a_counter_mask() {
     for event in ["instructions:i", "branches:E", "branches:c=0:e"] {
         assert_says(encoding("skylake", event).unwrap_err(), "try: add :c=1");

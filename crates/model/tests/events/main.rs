@@ -9,6 +9,7 @@ mod metrics;
 mod models;
 mod names;
 mod passes;
+mod perfs_lists;
 mod placing;
 mod syntax;
 mod user_tables;
@@ -37,7 +38,7 @@ fn groups(list: &str) -> Request {
 fn encoding(processor: &str, event: &str) -> Result<Encoding, Error> {
     match select(Some(&model(processor)), &events(event))?.events[0].source {
         Origin::Hardware(encoding) => Ok(encoding),
-        Origin::Software(_) => panic!("{event} is a software event"),
+        Origin::Software(_) | Origin::Kernel(_) => panic!("{event} is a software event"),
     }
 }
 

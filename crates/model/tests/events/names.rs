@@ -93,7 +93,7 @@ fn a_misspelling_is_invalid_and_gets_suggestions() {
         ("ipc", "-g ipc"),
         ("cycles:x", ":c=N"),
         ("r43412e", "try: r412e"),
-        ("cs:u", "no suffix"),
+        ("cs:c=1", "only :u and :k"),
     ] {
         let error = encoding("skylake", event).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidInput, "{error}");
@@ -146,8 +146,8 @@ fn a_group_or_a_cache_event_that_linux_lacks_is_answered_with_what_to_type() {
     for (event, words) in [
         ("topdown", "is a group, not an event\n  try: -g topdown"),
         ("TopDown-L2", "try: -g topdown-l2"),
-        ("dTLB-prefetches", "try: dtlb-load-misses"),
-        ("L1-dcache-prefetches", "try: l1d-loads"),
+        ("L1-dcache-store-misses", "try: l1d-misses"),
+        ("stalled-cycles-backend", "try: stall-cycles or -g topdown"),
     ] {
         assert_says(encoding("skylake", event).unwrap_err(), words);
     }

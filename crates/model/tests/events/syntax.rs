@@ -87,7 +87,7 @@ fn a_value_that_does_not_fit_or_contradicts_another_is_refused() {
         "cpu/event=3f/",
         "cpu/umask=1/",
         "cpu/event=1",
-        "cpu/event=1,period=5/",
+        "cpu/event=1,speed=5/",
         "uncore_imc/event=1/",
         "r1000024:c=2",
         "r10000000000000024",

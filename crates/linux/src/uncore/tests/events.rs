@@ -70,7 +70,10 @@ fn a_pmu_with_no_cpumask_is_read_on_every_cpu() {
     machine.set("msr", "type", "9\n");
     machine.set("msr", "format/event", "config:0-63\n");
     machine.set("msr", "events/smi", "event=0x04\n");
-    assert_eq!(counters(&machine.events("msr/smi/").unwrap(), "msr/smi/"), each(9..10, &[4], &[0, 1, 2]));
+    assert_eq!(
+        counters(&machine.events("msr/event=4/").unwrap(), "msr/event=4/"),
+        each(9..10, &[4], &[0, 1, 2])
+    );
 }
 
 #[test]
@@ -89,7 +92,7 @@ fn mistakes_are_errors_that_name_the_cause_and_the_cure() {
         ("uncore_imc/event=4/u", "takes no suffix"),
         ("uncore_imc/event=4,cpu=1/", "one of 0,18"),
         ("uncore_imc/event=4,name=time/", "already the name"),
-        ("uncore_imc*/event=4/", "try: uncore_imc, uncore_imc_free_running"),
+        ("uncore_cha*/event=4/", "no PMU is called `uncore_cha*`"),
         ("nonsense/event=4/", "no PMU is called `nonsense`"),
     ] {
         let error = machine.events(name).unwrap_err();

@@ -34,8 +34,8 @@ impl Table {
     pub fn group(&self, text: &str, request: &Request) -> Result<Expanded> {
         let (name, only) = text.split_once('/').map_or((text, None), |(name, only)| (name, Some(only)));
         let (name, group) = self.groups.get(name).ok_or_else(|| unknown::group(self, name))?;
-        let events = group.events.iter().flat_map(|list| syntax::split(list)).filter(|_| only.is_none());
-        let events = events.map(|event| self.resolve(event, request.ring)).collect::<Result<_>>()?;
+        let events = group.events.iter().flat_map(|list| syntax::events(list)).filter(|_| only.is_none());
+        let events = events.map(|event| self.resolve(&event, request.ring)).collect::<Result<_>>()?;
         let notes = group.note.iter().map(|note| format!("{name}: {note}")).collect();
         let mut expanded = Expanded { events, notes, ..Expanded::default() };
         let mut first_reason = None;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::format::{ANY_THREAD, EQUAL, UMASK2};
+use super::similar::suggestions;
 use super::table::Table;
-use super::unknown::suggestions;
 use super::user::UserFile;
 use crate::error::{Error, Result};
 use crate::events::builtin::{BUILTIN, Builtin};

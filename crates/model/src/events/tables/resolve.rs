@@ -1,13 +1,14 @@
 //! From the text of one event to what it counts.
 
 use super::format::{ANY_THREAD, CMASK, Definition, EDGE, INVERT};
-use super::needs::Needs;
+use super::kernel::{self, Uncounted};
+use super::needs::{Alternative, Needs};
 use super::syntax::{self, Spec};
 use super::table::Table;
 use super::unknown::{self, Unresolved};
 use super::values::Numbers;
 use crate::error::{Error, Result};
-use crate::event::{Event, Origin, Ring, Software};
+use crate::event::{Encoding, Event, Origin, Ring};
 use crate::events::reason;
 use crate::names::{TIME, TSC};
 use crate::processor::{CoreKind, Vendor};
@@ -67,9 +68,15 @@ impl Table {
     }
 
     pub(super) fn try_resolve(&self, text: &str, ring: Ring) -> std::result::Result<Resolved, Unresolved> {
-        let spec = syntax::parse(text).map_err(Unresolved::Error)?;
-        let label = spec.label.clone();
-        let mut resolved = self.resolve_spec(text, spec, ring)?;
+        let (label, mut resolved) = match self.kernel_event(text)? {
+            Some(Uncounted { event, spec, notes }) => {
+                (spec.label, Resolved { event, needs: None, errata: None, notes })
+            }
+            None => {
+                let spec = syntax::parse(text)?;
+                (spec.label.clone(), self.resolve_spec(text, spec, ring)?)
+            }
+        };
         if let Some(label) = label {
             if self.means_another(&label, &resolved.event) {
                 return Err(Unresolved::Error(name_is_taken(text, &label)));
@@ -83,7 +90,7 @@ impl Table {
     fn means_another(&self, label: &str, event: &Event) -> bool {
         let is_it = |name: &str| name.eq_ignore_ascii_case(label);
         let portable = self.portable.iter().map(|(name, portable)| (name.into(), portable.label.clone()));
-        let software = Software::ALL.map(Software::event).map(|event| (event.name, event.label));
+        let software = kernel::named().map(|event| (event.name, event.label));
         let common = portable.chain(software).find(|(name, words)| is_it(name) || is_it(words));
         let listed = self.events.get(self.canonical(label)).map(|(name, _)| name);
         let alias = self.aliases.get(label).map(|(name, _)| name);
@@ -102,18 +109,16 @@ impl Table {
     ) -> std::result::Result<Resolved, Unresolved> {
         let raw = self.raw_definition(&mut spec);
         let name = spec.name.as_deref().map(|name| self.canonical(name));
-        let is_named =
-            |software: &Software| name.is_some_and(|name| name.eq_ignore_ascii_case(software.name()));
-        if let Some(software) = Software::ALL.into_iter().find(is_named) {
-            return software_event(software, text, &spec).map_err(Unresolved::Error);
+        let pmu = self.pmu();
+        let own_kind = self.processor.identity.kind;
+        if let Some(kind) =
+            spec.kind.filter(|&kind| pmu.is_some() && kind != own_kind.unwrap_or(CoreKind::Core))
+        {
+            return self.of_other_kind(text, kind, spec.ring.unwrap_or(ring));
         }
-
         let (name, definition) = name.map_or(Ok((text, &raw)), |name| self.definition(name))?;
-        let pmu = self.pmu().ok_or_else(|| Unresolved::Absent(reason::no_pmu()))?;
-        if spec.kind.is_some_and(|kind| kind != self.processor.identity.kind.unwrap_or(CoreKind::Core)) {
-            return Err(Unresolved::Absent(reason::uncountable("it is for another kind of core")));
-        }
-        let needs = self.needs(pmu, definition, &spec).map_err(Unresolved::Absent)?;
+        let pmu = pmu.ok_or_else(|| Unresolved::Absent(reason::no_pmu()))?;
+        let mut needs = self.needs(pmu, definition, &spec).map_err(Unresolved::Absent)?;
         let has_no_cmask = needs.encoding().config & CMASK == 0;
         if spec.qualifies_cmask && has_no_cmask {
             return Err(Unresolved::Error(syntax::no_counter_mask(text)));
@@ -121,18 +126,50 @@ impl Table {
         if self.is_filtered(&needs) {
             return Err(Unresolved::Absent(reason::filtered()));
         }
+        let errata = self.errata(definition, &needs);
+        let mut notes = self.warnings(text, errata.as_deref(), &needs);
+        notes.extend(spec.notes(text));
+        if spec.in_guests != spec.in_host {
+            if !pmu.is_through_perf {
+                let cause = "only perf tells guests from their host";
+                return Err(Unresolved::Absent(
+                    reason::uncountable(cause).with_cure("`rawpmc run` without -c"),
+                ));
+            }
+            let only = if spec.in_guests { Encoding::GUESTS_ONLY } else { Encoding::HOST_ONLY };
+            needs.choices.iter_mut().for_each(|choice| choice.config |= only);
+        }
         let event = Event {
             name: text.into(),
             label: self.label(text, name, definition, &spec),
             ring: spec.ring.unwrap_or(ring),
             source: Origin::Hardware(needs.encoding()),
         };
-        let errata = self.errata(definition, &needs);
-        let mut notes = self.warnings(text, errata.as_deref(), &needs);
         if has_no_cmask && spec.bits & (EDGE | INVERT) != 0 {
             notes.push(format!("{text}: on most cores, `edge` and `inv` work only with a counter mask"));
         }
         Ok(Resolved { event, needs: Some(needs), errata, notes })
+    }
+
+    /// An event that names another kind of core. As in perf, it counts nothing while a thread runs on this one.
+    fn of_other_kind(
+        &self,
+        text: &str,
+        kind: CoreKind,
+        ring: Ring,
+    ) -> std::result::Result<Resolved, Unresolved> {
+        let is_hybrid = self.processor.identity.kind.is_some() && self.has_sibling_table(kind);
+        let Some(pmu) = self.pmu().filter(|pmu| pmu.is_through_perf && is_hybrid) else {
+            return Err(Unresolved::Absent(reason::uncountable("it is for another kind of core")));
+        };
+        let encoding = Encoding::OF_OTHER_KIND;
+        let choices = vec![Alternative { config: encoding.config, extra: None }];
+        Ok(Resolved {
+            event: Event::new(text, text, ring, Origin::Hardware(encoding)),
+            needs: Some(Needs { general: pmu.general, choices, ..Needs::default() }),
+            errata: None,
+            notes: Vec::new(),
+        })
     }
 
     /// The definition that a raw form starts from. On Intel,
@@ -150,7 +187,7 @@ impl Table {
         }
     }
 
-    fn canonical<'a>(&'a self, name: &'a str) -> &'a str {
+    pub(super) fn canonical<'a>(&'a self, name: &'a str) -> &'a str {
         self.aliases.get(name).filter(|_| self.events.get(name).is_none()).map_or(name, |(_, target)| target)
     }
 
@@ -181,7 +218,8 @@ impl Table {
             None => self.portable(name),
         };
         let own = definition.label.as_ref().or(portable.map(|portable| &portable.label));
-        let is_plain = spec.mask == 0 && spec.extra.is_none();
+        // On a hybrid, the kind of core is part of what it counts.
+        let is_plain = !spec.is_modified() && spec.kind.and(self.processor.identity.kind).is_none();
         match (own.filter(|_| is_plain), spec.ring) {
             (Some(label), None) => label.clone(),
             (Some(label), Some(ring)) => format!("{label} ({ring})"),
@@ -208,17 +246,4 @@ impl Table {
 pub(super) fn name_is_taken(text: &str, label: &str) -> Error {
     Error::invalid(format!("in the event `{text}`, `{label}` is already the name of something else"))
         .with_cure("another name after name=")
-}
-
-fn software_event(software: Software, text: &str, spec: &Spec) -> Result<Resolved> {
-    if spec.mask != 0 || spec.extra.is_some() || spec.ring.is_some() {
-        return Err(Error::invalid(format!("`{text}` is counted by the kernel, and takes no suffix"))
-            .with_cure(software.name()));
-    }
-    Ok(Resolved {
-        event: Event { name: text.into(), ..software.event() },
-        needs: None,
-        errata: None,
-        notes: Vec::new(),
-    })
 }

@@ -1,13 +1,16 @@
 //! From a request to the events and formulas that it stands for.
 
+use glob::{MatchOptions, Pattern};
+
 use super::expansion::ExpandedMetric;
+use super::kernel::{self, tracepoint_pattern};
 use super::needs::Needs;
 use super::resolve::{Resolved, name_is_taken};
-use super::syntax;
+use super::syntax::{self, Entry};
 use super::table::Table;
 use super::unknown::Unresolved;
 use crate::error::{Error, ErrorKind, Result};
-use crate::event::{Absent, Event, Request, Selection};
+use crate::event::{Absent, Event, Request, Ring, Selection};
 use crate::events::builtin::DEFAULT_EVENTS;
 use crate::names::{answers_to, find_named, is_perfs_spelling};
 use crate::processor::Processor;
@@ -56,6 +59,16 @@ pub(crate) struct Wanted {
     pub(crate) implied: Vec<usize>,
     /// One for each formula.
     pub(crate) metrics: Vec<WantedMetric>,
+    /// The events of each pair of braces.
+    pub(crate) sets: Vec<WantedSet>,
+}
+
+/// Events that are to share a pass.
+#[derive(Debug)]
+pub(crate) struct WantedSet {
+    pub(crate) events: Vec<usize>,
+    /// Whether they may be split where they do not fit together.
+    pub(crate) is_weak: bool,
 }
 
 /// A formula of a selection, and how to ask for it alone.
@@ -74,9 +87,11 @@ fn names_in(lists: &[String]) -> Vec<&str> {
 
 impl Table {
     pub(crate) fn wanted(&self, request: &Request) -> Result<Wanted> {
-        let events: Vec<_> = request.events.iter().flat_map(|list| syntax::split(list)).collect();
+        let events = request.events.iter().flat_map(|list| syntax::split(list)).map(Entry::parse);
+        let events = events.collect::<Result<Vec<_>>>()?;
         let (groups, metrics) = (names_in(&request.groups), names_in(&request.metrics));
-        let entries = events.len() + groups.len() + metrics.len();
+        let entries =
+            events.iter().map(|entry| entry.events.len()).sum::<usize>() + groups.len() + metrics.len();
         if entries > MOST_EVENTS {
             return Err(Error::invalid(format!("more than {MOST_EVENTS} events were asked for")));
         }
@@ -91,8 +106,14 @@ impl Table {
                 Err(Unresolved::Error(error)) => return Err(error),
             }
         }
-        for text in events {
-            wanted.require(self.resolve(text, request.ring)?);
+        for entry in events {
+            let mut members = Vec::new();
+            for text in &entry.events {
+                members.extend(self.add_listed(&mut wanted, text, request)?);
+            }
+            members.sort_unstable();
+            members.dedup();
+            wanted.sets.extend(entry.is_set.then_some(WantedSet { events: members, is_weak: entry.is_weak }));
         }
         for text in groups {
             let group = self.group(text, request)?;
@@ -112,6 +133,61 @@ impl Table {
         wanted.check_spellings()?;
         wanted.check_labels()?;
         Ok(wanted)
+    }
+
+    /// Adds what `text` stands for in a list of events, and gives the events that it needs.
+    fn add_listed(&self, wanted: &mut Wanted, text: &str, request: &Request) -> Result<Vec<usize>> {
+        if let Some(name) = self.topdown_count(text, request.ring)? {
+            let mut events = Vec::new();
+            for metric in self.metrics(&name, request)?.metrics {
+                events.extend(metric.events.iter().map(|event| wanted.require(event.clone())));
+                wanted.add_metric(None, metric)?;
+            }
+            return Ok(events);
+        }
+        let require = |text: &String| Ok(wanted.require(self.resolve(text, request.ring)?));
+        self.matching(text)?.iter().map(require).collect()
+    }
+
+    /// The metric for one of Linux's `topdown-*` events. Those are scaled, or read from `PERF_METRICS`, so here
+    /// they are formulas over plain events.
+    fn topdown_count(&self, text: &str, ring: Ring) -> Result<Option<String>> {
+        let Some(spec) = text.contains("topdown-").then(|| syntax::parse(text).ok()).flatten() else {
+            return Ok(None);
+        };
+        let is_here = spec.kind.is_none() || spec.kind == self.processor.identity.kind;
+        let is_metric =
+            |name: &&String| self.metrics.get(name).is_some() || self.vendor_metrics().get(name).is_some();
+        let Some(name) = spec.name.as_ref().filter(is_metric).filter(|_| is_here) else { return Ok(None) };
+        if spec.is_modified() || spec.ring.is_some_and(|own| own != ring) {
+            return Err(Error::invalid(format!(
+                "`{text}` is computed from events here, and takes no suffix"
+            ))
+            .with_cure(format!("{name}, and --ring for its ring")));
+        }
+        Ok(Some(name.clone()))
+    }
+
+    /// The events that `text` matches if its name has wildcards, each with its suffixes. Otherwise `text` itself.
+    fn matching(&self, text: &str) -> Result<Vec<String>> {
+        let (name, suffixes) = text.split_at(text.find([':', '/']).unwrap_or(text.len()));
+        let is_pattern = name.contains(['*', '?']) && tracepoint_pattern(text).is_none();
+        let Some(pattern) = Pattern::new(name).ok().filter(|_| is_pattern && !suffixes.starts_with('/'))
+        else {
+            return Ok(vec![text.into()]);
+        };
+        let any_case = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
+        let listed = self.events().chain(self.generic_events()).filter(|(_, event)| !event.deprecated);
+        let names = listed.map(|(name, _)| name.to_owned()).chain(kernel::named().map(|event| event.name));
+        let names =
+            names.filter(|name| pattern.matches_with(name, any_case) && self.availability(name).is_ok());
+        match Vec::from_iter(names.map(|name| name + suffixes)) {
+            found if found.is_empty() => {
+                Err(Error::unavailable(format!("`{name}` matches no event that can be counted here"))
+                    .with_cure("`rawpmc list` shows what can"))
+            }
+            found => Ok(found),
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::events::builtin::Builtin;
 use crate::events::{model, reason};
 use crate::names::is_perfs_spelling;
-use crate::processor::{Pmu, Processor};
+use crate::processor::{CoreKind, Identity, Pmu, Processor};
 
 /// Entries by name, in any letter case.
 #[derive(Clone, Debug)]
@@ -134,6 +134,12 @@ impl Table {
             all.add_beneath(embedded::vendor_metrics(self.base));
             all
         })
+    }
+
+    /// Whether the same model has cores of `kind`, with another table than this one.
+    pub(super) fn has_sibling_table(&self, kind: CoreKind) -> bool {
+        let sibling = Builtin::of(&Identity { kind: Some(kind), ..self.processor.identity.clone() });
+        self.is_fallback || !sibling.is_fallback() && sibling.name != self.base
     }
 
     /// Its name, which `--model` takes.

@@ -1,15 +1,11 @@
 //! The errors for a name that the table lacks.
 
-use super::embedded;
+use super::similar::suggestions;
 use super::table::Table;
+use super::{embedded, kernel};
 use crate::error::Error;
-use crate::event::Software;
 use crate::events::reason;
 use crate::reason::Reason;
-
-const LEAST_SIMILARITY: f64 = 0.55;
-/// A longer text gets no suggestion: it resembles no name, and comparing it would be slow.
-const LONGEST_NAME: usize = 200;
 
 /// Why an event cannot be counted.
 pub(super) enum Unresolved {
@@ -25,25 +21,6 @@ impl From<Error> for Unresolved {
     }
 }
 
-/// Up to three of `known` that are near `name`, as "a, b or c".
-pub(super) fn suggestions<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<String> {
-    let name = Some(name).filter(|name| name.len() <= LONGEST_NAME)?.to_ascii_lowercase();
-    let similarity = |known: &str| {
-        let known = known.to_ascii_lowercase();
-        let at_least = if known.starts_with(&name) { LEAST_SIMILARITY } else { 0.0 };
-        strsim::normalized_damerau_levenshtein(&name, &known).max(at_least)
-    };
-    let mut near: Vec<_> = known.map(|known| (similarity(known), known)).collect();
-    near.retain(|&(similarity, _)| similarity >= LEAST_SIMILARITY);
-    near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
-    near.dedup();
-    let near: Vec<_> = near.iter().take(3).map(|&(_, known)| known).collect();
-    match near.split_last()? {
-        (only, []) => Some((*only).into()),
-        (last, others) => Some(format!("{} or {last}", others.join(", "))),
-    }
-}
-
 /// The error for one of perf's generic events that Linux has no code for on this core.
 pub(super) fn generic_event(table: &Table, name: &str) -> Unresolved {
     if table.is_fallback {
@@ -51,17 +28,25 @@ pub(super) fn generic_event(table: &Table, name: &str) -> Unresolved {
     } else if table.pmu().is_none() {
         return Unresolved::Absent(reason::no_pmu());
     }
-    let nearest = match name.split('-').next() {
-        Some("L1") if name.contains("icache") => Some("l1i-misses"),
-        Some("L1") => Some("l1d-loads, l1d-stores or l1d-misses"),
-        Some("LLC") => Some("llc-misses on Intel, or l2-misses on AMD"),
-        Some("dTLB") => Some("dtlb-load-misses"),
-        Some("iTLB") => Some("itlb-misses"),
-        Some("stalled") => Some("stall-cycles, frontend-stall-cycles or -g topdown"),
-        _ => None,
+    // A hint counts the same accesses with the same outcome, or there is none.
+    let nearest: &[&str] = match name {
+        "L1-dcache-loads" | "dTLB-loads" => &["l1d-loads"],
+        "L1-dcache-stores" | "dTLB-stores" => &["l1d-stores"],
+        "L1-dcache-load-misses" | "L1-dcache-store-misses" => &["l1d-misses"],
+        "L1-icache-load-misses" => &["l1i-misses"],
+        "LLC-loads" | "LLC-stores" => &["llc-references", "l2-references"],
+        "LLC-load-misses" | "LLC-store-misses" => &["llc-misses", "l2-misses"],
+        "dTLB-load-misses" => &["dtlb-load-misses"],
+        "iTLB-load-misses" => &["itlb-misses"],
+        "stalled-cycles-frontend" => &["frontend-stall-cycles"],
+        "stalled-cycles-backend" => &["stall-cycles"],
+        _ => &[],
     };
+    let nearest = nearest.iter().copied().find(|name| table.events.get(name).is_some());
+    let topdown = name.starts_with("stalled") && table.groups.get("topdown").is_some();
+    let hints = Vec::from_iter(nearest.into_iter().chain(topdown.then_some("-g topdown")));
     let reason = reason::uncountable("Linux has no event for this name of perf's on this core");
-    Unresolved::Absent(Reason { cure: nearest.map(String::from), ..reason })
+    Unresolved::Absent(Reason { cure: (!hints.is_empty()).then(|| hints.join(" or ")), ..reason })
 }
 
 /// The cure for a group or a metric that was given as an event.
@@ -103,7 +88,8 @@ pub(super) fn event(table: &Table, name: &str) -> Unresolved {
         return Unresolved::Absent(if table.pmu().is_some() { reason } else { reason::no_pmu() });
     }
     let known = table.events.names().chain(table.portable.names()).chain(table.aliases.names());
-    let near = suggestions(name, known.chain(table.perf.names()).chain(Software::ALL.map(Software::name)));
+    let software = Vec::from_iter(kernel::named().map(|event| event.name));
+    let near = suggestions(name, known.chain(table.perf.names()).chain(software.iter().map(String::as_str)));
     let error = match embedded::table_with(name) {
         Some(_) if table.pmu().is_none() => return Unresolved::Absent(reason::no_pmu()),
         Some(other) => {
@@ -113,7 +99,9 @@ pub(super) fn event(table: &Table, name: &str) -> Unresolved {
     };
     let is_uncore = name.to_ascii_lowercase().starts_with("unc_");
     let uncore = is_uncore.then(|| "`rawpmc run` counts the names that `rawpmc list --uncore` shows".into());
-    let hints = uncore.or(near).into_iter().chain(table.notes.iter().cloned());
+    let energy = name.starts_with("energy-").then(|| format!("power/{name}/"));
+    let register = kernel::REGISTERS.contains(&name).then(|| format!("msr/{name}/"));
+    let hints = uncore.or(energy).or(register).or(near).into_iter().chain(table.notes.iter().cloned());
     let hints: Vec<_> = hints.chain(["`rawpmc list PATTERN` searches the events".into()]).collect();
     Unresolved::Error(error.with_cure(hints.join("; ")))
 }

@@ -1,28 +1,37 @@
-//! The text of an event: `NAME`, `r3f24` or `cpu/event=0x24,umask=0x3f/`, then suffixes.
+//! The text of an event: `NAME`, `r3f24`, `cpu/event=0x24,umask=0x3f/` or `NAME/cmask=1/`, then suffixes.
 
+mod list;
+mod suffixes;
+
+pub use self::list::{Entry, events, split};
 use super::bits::{ANY_THREAD, CMASK, EDGE, EQUAL, HIGH_EVENT, INVERT, UMASK2, selector};
 use super::values::number;
 use crate::error::{Error, Result};
 use crate::event::Ring;
 use crate::processor::CoreKind;
 
-const SUFFIXES: &str = "the suffixes are :u, :k, :c=N, :i and :e";
 const TERMS: &str = "event, umask, cmask, edge, inv, any, eq, config, offcore_rsp, frontend or name";
-/// perf's modifiers other than those for the rings. perf tells them apart by letter case.
-const PERFS_MODIFIERS: [(char, &str); 12] = [
-    ('h', "the hypervisor's ring"),
-    ('I', "not while idle"),
-    ('G', "in guests only"),
-    ('H', "on the host only"),
-    ('p', "precise samples"),
-    ('P', "the most precise samples"),
-    ('S', "read the count with each sample"),
-    ('D', "pinned"),
-    ('W', "a weak group"),
-    ('e', "exclusive"),
-    ('b', "count through BPF"),
-    ('R', "retirement latency"),
+/// The terms of perf's that only sampling uses.
+const SAMPLING_TERMS: [&str; 16] = [
+    "period",
+    "freq",
+    "time",
+    "branch_type",
+    "call-graph",
+    "stack-size",
+    "max-stack",
+    "nr",
+    "inherit",
+    "no-inherit",
+    "overwrite",
+    "no-overwrite",
+    "aux-output",
+    "aux-action",
+    "aux-sample-size",
+    "metric-id",
 ];
+/// How the names of the PMUs outside the cores begin.
+const OTHER_PMUS: [&str; 5] = ["uncore", "amd_", "cstate_", "power", "msr"];
 /// USR, OS, INT and EN, which are not part of an event.
 const CONTROL_BITS: u64 = 0x53_0000;
 
@@ -45,16 +54,12 @@ pub struct Spec {
     pub kind: Option<CoreKind>,
     /// From `name=`.
     pub label: Option<String>,
-}
-
-/// The entries of a comma-separated list. Commas between slashes belong to their event.
-pub fn split(list: &str) -> impl Iterator<Item = &str> {
-    let mut between_slashes = false;
-    let is_separator = move |character| {
-        between_slashes ^= character == '/';
-        matches!(character, ',' | '\n') && !between_slashes
-    };
-    list.split(is_separator).map(str::trim).filter(|entry| !entry.is_empty())
+    /// From `:G`.
+    pub in_guests: bool,
+    /// From `:H`.
+    pub in_host: bool,
+    /// For each term or suffix that has no effect here, a clause that says why.
+    pub ignored: Vec<String>,
 }
 
 /// Whether a user can type `name` in a list of events.
@@ -64,10 +69,30 @@ pub fn is_valid_name(name: &str) -> bool {
 
 /// Reads one event.
 pub fn parse(text: &str) -> Result<Spec> {
-    let mut spec = Spec::default();
-    spec.read(text.trim())
-        .map_err(|(cause, cure)| Error::invalid(format!("in the event `{text}`, {cause}")).with_cure(cure))?;
-    Ok(spec)
+    Spec::by(text, |spec| spec.read(text.trim()))
+}
+
+/// Reads only the `terms` and the `suffixes` of the event `text`, whose name is not a table's.
+pub(super) fn parse_modifiers(text: &str, terms: &str, suffixes: &[&str], is_perfs: bool) -> Result<Spec> {
+    Spec::by(text, |spec| spec.terms(terms).and_then(|()| spec.suffixes(suffixes, Some(is_perfs))))
+}
+
+/// If `name` is the PMU of cores, the kind that it is for, which for `cpu` is none.
+pub(crate) fn core_pmu(name: &str) -> Option<Option<CoreKind>> {
+    match name.trim().to_ascii_lowercase().as_str() {
+        "cpu" => Some(None),
+        "cpu_core" => Some(Some(CoreKind::Core)),
+        "cpu_atom" => Some(Some(CoreKind::Atom)),
+        "cpu_lowpower" => Some(Some(CoreKind::LowPower)),
+        _ => None,
+    }
+}
+
+/// The text before the slashes, between them and after them. A name in quotes may hold a slash.
+pub(super) fn around_slashes(text: &str) -> Option<(&str, &str, &str)> {
+    let (before, rest) = text.split_once('/')?;
+    let (terms, after) = rest.rsplit_once('/')?;
+    Some((before.trim(), terms, after.strip_prefix(':').unwrap_or(after)))
 }
 
 /// For an event that has `:i` or `:e`, and turns out to have no counter mask.
@@ -89,39 +114,77 @@ impl Spec {
         config & !self.mask | self.bits
     }
 
+    /// Whether it changes what its event counts, other than by the ring.
+    pub(super) fn is_modified(&self) -> bool {
+        self.mask != 0 || self.extra.is_some() || self.in_guests != self.in_host
+    }
+
+    /// A sentence for each part of the event `text` that is ignored.
+    pub(super) fn notes(&self, text: &str) -> impl Iterator<Item = String> {
+        self.ignored.iter().map(move |clause| format!("{text}: {clause}"))
+    }
+
+    fn by(text: &str, read: impl FnOnce(&mut Self) -> Step) -> Result<Self> {
+        let mut spec = Self::default();
+        read(&mut spec).map_err(|(cause, cure)| {
+            Error::invalid(format!("in the event `{text}`, {cause}")).with_cure(cure)
+        })?;
+        Ok(spec)
+    }
+
+    fn ignore(&mut self, part: &str, why: &str) {
+        let clause = format!("`{part}` is ignored: {why}");
+        self.ignored.extend((!self.ignored.contains(&clause)).then_some(clause));
+    }
+
     fn read(&mut self, text: &str) -> Step {
-        let Some((pmu, rest)) = text.split_once('/') else {
+        if !text.contains('/') {
             // Some of Intel's names hold colons themselves.
             let is_name = |part: &&str| part.split_once('=').is_some_and(|(key, _)| is_name_key(key));
             let parts: Vec<_> = text.split(':').collect();
             let (base, suffixes) = parts.split_at(1 + parts[1..].iter().copied().take_while(is_name).count());
             self.base(base.join(":").trim())?;
-            return self.suffixes(suffixes);
-        };
-        self.kind = match pmu.trim().to_ascii_lowercase().as_str() {
-            "cpu" => None,
-            "cpu_core" => Some(CoreKind::Core),
-            "cpu_atom" => Some(CoreKind::Atom),
-            "cpu_lowpower" => Some(CoreKind::LowPower),
-            _ => {
-                return fault(
-                    format!("`{pmu}` is not the PMU of a core"),
-                    "cpu/, cpu_core/ or cpu_atom/; `rawpmc run` counts other PMUs",
-                );
-            }
-        };
-        let Some((terms, suffixes)) = rest.split_once('/') else {
+            // libpfm4 knows the vendors' names too, and only those hold a dot or an underscore.
+            let is_vendors = self.name.as_ref().is_some_and(|name| name.contains(['.', '_']));
+            return self.suffixes(suffixes, (!is_vendors).then_some(true));
+        }
+        let Some((before, terms, suffixes)) = around_slashes(text) else {
             return fault("the closing slash is missing", "cpu/event=0x24,umask=0x3f/");
         };
-        terms
-            .split(',')
-            .filter(|term| !term.trim().is_empty())
-            .try_for_each(|term| self.term(term.trim()))?;
+        match core_pmu(before) {
+            Some(kind) => {
+                self.kind = kind;
+                self.terms(terms)?;
+            }
+            None => {
+                // `NAME/terms/` only modifies its event. Terms that choose one belong to a PMU.
+                let outcome = self.terms(terms);
+                let chooses = self.name.is_some() || self.mask & 0xff != 0;
+                if chooses
+                    || before.contains('*')
+                    || OTHER_PMUS.iter().any(|pmu| before.to_ascii_lowercase().starts_with(pmu))
+                {
+                    return fault(
+                        format!("`{before}` is not the PMU of a core"),
+                        "cpu/, cpu_core/ or cpu_atom/; `rawpmc run` counts other PMUs",
+                    );
+                }
+                outcome.and_then(|()| self.base(before))?;
+            }
+        }
         if self.name.is_none() && self.mask & 0xff == 0 {
             return fault("the event code is missing", "cpu/event=0x24,umask=0x3f/");
         }
-        let suffixes = suffixes.strip_prefix(':').unwrap_or(suffixes);
-        self.suffixes(&Vec::from_iter(suffixes.split_terminator(':')))
+        self.suffixes(&Vec::from_iter(suffixes.split_terminator(':')), Some(true))
+    }
+
+    fn terms(&mut self, terms: &str) -> Step {
+        let mut in_quotes = false;
+        let is_separator = |character| {
+            in_quotes ^= character == '\'';
+            character == ',' && !in_quotes
+        };
+        terms.split(is_separator).map(str::trim).filter(|it| !it.is_empty()).try_for_each(|it| self.term(it))
     }
 
     fn base(&mut self, word: &str) -> Step {
@@ -157,6 +220,18 @@ impl Spec {
             "any" => self.set(&key, ANY_THREAD, value(1)? * ANY_THREAD),
             "eq" => self.set(&key, EQUAL, value(1)? * EQUAL),
             "cmask" => self.set(&key, CMASK, value(0xff)? << 24),
+            "in_tx" | "in_tx_cp" | "pc" | "config1" | "config2" if number(text) == Some(0) => Ok(()),
+            "in_tx" | "in_tx_cp" => {
+                fault("rawpmc cannot keep a counter to TSX transactions", "leave that out")
+            }
+            "percore" => {
+                self.ignore(term, "it adds SMT siblings up, as `run --per-core` does");
+                Ok(())
+            }
+            _ if SAMPLING_TERMS.contains(&&key[..]) => {
+                self.ignore(term, "only sampling uses it");
+                Ok(())
+            }
             _ if !term.contains('=') => self.base(term),
             "event" => self.set(&key, 0xff | HIGH_EVENT, selector(value(0xfff)?, 0)),
             "umask" => self.set(&key, 0xff00 | UMASK2, selector(0, value(0xffff)?)),
@@ -165,9 +240,9 @@ impl Spec {
                 let before = self.extra.replace(value(u64::MAX)?);
                 before.map_or(Ok(()), |_| fault("the second register is given twice", "give it once"))
             }
-            "name" if text.trim().is_empty() => fault("the name is empty", "name=mine"),
+            "name" if text.trim_matches([' ', '\'']).is_empty() => fault("the name is empty", "name=mine"),
             "name" => {
-                self.label = Some(text.trim().into());
+                self.label = Some(text.trim().trim_matches('\'').into());
                 Ok(())
             }
             _ => fault(format!("`{key}` is not a term"), TERMS),
@@ -182,46 +257,10 @@ impl Spec {
         }
         if stray != 0 {
             let cure = format!("r{:x}, with :u or :k for the ring", config & !stray);
-            return fault("the code holds ring, interrupt or enable bits", cure);
+            return fault("the code holds ring or enable bits, which libpfm4 obeys and perf drops", cure);
         }
         let cmask = if config & CMASK == 0 { 0 } else { CMASK };
         self.set("the code", code | cmask | config, config)
-    }
-
-    fn suffixes(&mut self, suffixes: &[&str]) -> Step {
-        // perf has no `:c=`. In an event that has it, `:e` and `:I` therefore mean edge and invert.
-        let may_be_perfs = !suffixes.iter().any(|suffix| cmask_of(suffix).is_some());
-        suffixes.iter().try_for_each(|suffix| match cmask_of(suffix) {
-            Some(cmask) => self.term(&format!("cmask={cmask}")),
-            None => self.letters(suffix.trim(), may_be_perfs),
-        })
-    }
-
-    fn letters(&mut self, suffix: &str, may_be_perfs: bool) -> Step {
-        let is_ours = |letter: char| "ukie".contains(letter.to_ascii_lowercase());
-        let perfs = |letter| PERFS_MODIFIERS.iter().find(|(known, _)| *known == letter);
-        if suffix.is_empty() || !suffix.chars().all(|letter| is_ours(letter) || perfs(letter).is_some()) {
-            return fault(format!("`:{suffix}` is not a suffix"), SUFFIXES);
-        }
-        let mut foreign = suffix.chars().filter(|&letter| may_be_perfs || !is_ours(letter));
-        if let Some((letter, meaning)) = foreign.find_map(perfs) {
-            return fault(
-                format!("`:{letter}` is perf's modifier for \"{meaning}\", which rawpmc does not have"),
-                "leave it out; to invert or detect edges, write :c=N:i or :c=N:e, or the terms inv or edge",
-            );
-        }
-        suffix.to_ascii_lowercase().chars().try_for_each(|letter| match letter {
-            'u' | 'k' => {
-                let ring = if letter == 'u' { Ring::User } else { Ring::Kernel };
-                self.ring =
-                    Some(if self.ring.is_some_and(|before| before != ring) { Ring::All } else { ring });
-                Ok(())
-            }
-            _ => {
-                self.qualifies_cmask = true;
-                self.term(if letter == 'i' { "inv" } else { "edge" })
-            }
-        })
     }
 
     fn set(&mut self, field: &str, mask: u64, bits: u64) -> Step {
@@ -236,8 +275,4 @@ impl Spec {
 
 fn is_name_key(key: &str) -> bool {
     ["request", "response"].iter().any(|known| known.eq_ignore_ascii_case(key))
-}
-
-fn cmask_of(suffix: &str) -> Option<&str> {
-    suffix.trim().strip_prefix(['c', 'C'])?.strip_prefix('=')
 }
