@@ -20,6 +20,7 @@ mod results;
 mod roofline;
 mod run;
 mod sensor;
+mod simulate;
 mod trace;
 mod user;
 

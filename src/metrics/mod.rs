@@ -13,6 +13,7 @@ mod process;
 mod raw;
 mod reads;
 mod sample;
+mod simulated;
 mod syscalls;
 mod unconfirmed;
 mod under_run;
@@ -33,6 +34,8 @@ pub(crate) use self::process::ProcessCounters;
 #[cfg(feature = "regions")]
 pub(crate) use self::sample::MOST_EVENTS;
 pub(crate) use self::sample::{Condition, Sample};
+#[cfg(feature = "regions")]
+pub(crate) use self::simulated::is_simulated;
 use self::syscalls::SystemCalls;
 
 /// The counters of the calling thread, and the last region that they measured.

@@ -16,7 +16,7 @@ use super::kernel_events;
 use super::own_work::{NeedsEvents, OwnWork};
 use super::sample::{Condition, MOST_EVENTS, Sample};
 use super::syscalls::SystemCalls;
-use super::{Metrics, perf, raw, under_run};
+use super::{Metrics, perf, raw, simulated, under_run};
 
 /// Runs an empty region. The caller supplies it, so that it is compiled as the caller's regions are.
 type EmptyRegion<'a> = &'a dyn Fn(&mut Metrics);
@@ -30,6 +30,14 @@ impl Metrics {
         let _own_work = OwnWork::begin(NeedsEvents::IfAskedFor(options));
         let (cores, uncore) = Uncore::for_options(options)?;
         Self::open_with(&cores, uncore, empty_region)
+    }
+
+    /// Opens the back end of a thread's named regions under `rawpmc run --simulate`.
+    #[cfg(feature = "regions")]
+    pub(crate) fn open_simulated() -> Result<Self> {
+        let options = &Options::default();
+        BackendChooser { options, reads_uncore: false, empty_region: &super::empty_region }
+            .finish(simulated::open()?)
     }
 
     /// As [`open`](Self::open), for `options` that name only events of the cores. It reads `uncore` too.
@@ -70,6 +78,9 @@ impl BackendChooser<'_> {
             return self.under_run(&settings);
         }
         match self.options.backend {
+            Some(Backend::Simulated) => Err(simulated::only_for_regions()),
+            // Valgrind cannot run `rdpmc`.
+            _ if simulated::is_simulated() => self.clock(&simulated::only_for_regions()),
             // Setting a CPU up is no cure on a machine with no PMU.
             Some(Backend::Raw) => {
                 self.raw().map_err(|error| if core_groups().is_empty() { no_pmu() } else { error })

@@ -10,7 +10,9 @@ use rawpmc_linux::options::Options;
 use rawpmc_linux::per_process::PerProcess;
 use rawpmc_linux::usage::Usage;
 use rawpmc_model::Request;
+use rawpmc_read::sys::valgrind;
 
+use super::simulated::is_simulated;
 use super::under_run::leaves_choice_to_run;
 
 /// What this process counts of all its threads. It is `None` until a region of the whole process is opened.
@@ -30,7 +32,14 @@ thread_local! {
 
 /// While this lives, the calling thread does the library's work: it opens counters, or hands in and saves results.
 #[must_use]
-pub(crate) struct OwnWork(Option<Began>);
+pub(crate) struct OwnWork(Option<Exclusion>);
+
+/// How the work is kept out of the counts.
+enum Exclusion {
+    Subtracted(Began),
+    /// Callgrind does not collect meanwhile.
+    Uncollected,
+}
 
 struct Began {
     usage: Usage,
@@ -52,9 +61,14 @@ pub(crate) enum NeedsEvents<'a> {
 impl OwnWork {
     pub fn begin(needs_events: NeedsEvents<'_>) -> Self {
         let run = Link::from_environment();
-        let is_counted = run.is_some() || THIS_PROCESS.lock().is_some();
+        let is_simulated = is_simulated();
+        let is_counted = is_simulated || run.is_some() || THIS_PROCESS.lock().is_some();
         if !is_counted || IS_WORKING.replace(true) {
             return Self(None);
+        }
+        if is_simulated {
+            valgrind::toggle_collection();
+            return Self(Some(Exclusion::Uncollected));
         }
         let usage = thread_usage();
         let with_events = |is_same: &dyn Fn(&Options) -> bool| match needs_events {
@@ -78,13 +92,24 @@ impl OwnWork {
             }
             Some(thread)
         });
-        Self(Some(Began { usage, run, thread }))
+        Self(Some(Exclusion::Subtracted(Began { usage, run, thread })))
     }
 }
 
 impl Drop for OwnWork {
     fn drop(&mut self) {
-        let Some(Began { usage, run, thread }) = self.0.take() else { return };
+        match self.0.take() {
+            Some(Exclusion::Subtracted(began)) => began.end(),
+            Some(Exclusion::Uncollected) => valgrind::toggle_collection(),
+            None => return,
+        }
+        IS_WORKING.set(false);
+    }
+}
+
+impl Began {
+    fn end(self) {
+        let Self { usage, run, thread } = self;
         let used = thread_usage().minus(usage);
         if let Some(process) = &mut *THIS_PROCESS.lock() {
             process.own_usage = process.own_usage.plus(used);
@@ -94,7 +119,6 @@ impl Drop for OwnWork {
         }
         // If `run` has gone, it has no total to correct.
         let _ = run.map(|run| run.ask::<()>(Question::EndWork(used)));
-        IS_WORKING.set(false);
     }
 }
 

@@ -44,6 +44,9 @@ impl SystemCalls {
         kernel_reads: Option<Reads>,
         counting: &Counting,
     ) -> Self {
+        if counting.backend == Backend::Simulated {
+            return Self::default();
+        }
         let may_migrate = counting.backend != Backend::Raw;
         Self {
             clock: (may_migrate && !tsc::is_synchronized()).then_some([0; 2]),

@@ -12,7 +12,7 @@ use rawpmc_linux::options::Options;
 use rawpmc_linux::per_process::PerProcess;
 use rawpmc_linux::perf::Count;
 use rawpmc_linux::source::Interval;
-use rawpmc_model::report::Verdict;
+use rawpmc_model::report::{Backend, Verdict};
 use rawpmc_model::{Absent, Code, Event, Reason};
 
 use crate::metrics::{Metrics, ProcessCounters, Sample};
@@ -32,8 +32,8 @@ type Declared = IndexMap<Arc<str>, u64>;
 
 /// An open call.
 pub(super) struct ProcessCall {
-    /// The readings at its start, or the reason why it is not counted.
-    interval: Result<Interval<ProcessCounters>, Reason>,
+    /// The readings at its start, or the reason why it is not counted. A simulated call takes none.
+    interval: Option<Result<Interval<ProcessCounters>, Reason>>,
     declared_before: Declared,
 }
 
@@ -71,7 +71,8 @@ impl ProcessCall {
         };
         OPEN_CALLS.fetch_add(1, Relaxed);
         let declared_before = DECLARED.lock().clone().unwrap_or_default();
-        Box::new(Self { declared_before, interval: start() })
+        let interval = (options.backend != Some(Backend::Simulated)).then(start);
+        Box::new(Self { declared_before, interval })
     }
 
     /// The work that all threads have declared since the call began.
@@ -87,7 +88,7 @@ impl ProcessCall {
     /// gives the verdict and the reason, unless all counts are exact.
     pub fn end(&mut self, metrics: &Metrics, sample: &mut Sample) -> Option<(Verdict, Reason)> {
         *sample = Sample::EMPTY;
-        let interval = match &mut self.interval {
+        let interval = match self.interval.as_mut()? {
             Ok(interval) => interval,
             Err(reason) => return Some((Verdict::Invalid, reason.clone())),
         };

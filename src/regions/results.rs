@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use rawpmc_linux::simulation::{Ledger, ThreadAccounts};
 use rawpmc_model::Ring;
 use rawpmc_model::report::combine::{add_new, common};
 use rawpmc_model::report::{Backend, Region, Report, Scope};
@@ -86,17 +87,28 @@ impl Results {
 
     /// The sum of each region and then, if there are several threads, the parts of each thread.
     pub fn regions(&self) -> impl Iterator<Item = Region> {
+        self.with_accounts().map(|(region, _)| region)
+    }
+
+    /// Where Callgrind has the counts of those regions, if they are simulated.
+    pub fn ledger(&self) -> Option<Ledger> {
+        let accounts = || self.with_accounts().map(|(_, accounts)| accounts).collect();
+        (self.head.backend == Backend::Simulated).then(|| Ledger(accounts()))
+    }
+
+    fn with_accounts(&self) -> impl Iterator<Item = (Region, Vec<ThreadAccounts>)> {
         let has_parts = self.threads.len() > 1;
         let sum = move |parts: Vec<&Part>| {
-            let region = self.region(&parts, parts[0].sum);
-            match region.scope {
+            let (region, accounts) = self.region(&parts, parts[0].sum);
+            let region = match region.scope {
                 Scope::Process => Region { cpu: None, ..region },
                 _ => Region { scope: if has_parts { Scope::SumOfThreads } else { Scope::Whole }, ..region },
-            }
+            };
+            (region, accounts)
         };
-        let own = |part: &Part| Region {
-            scope: Scope::Thread(self.labels[part.thread].clone()),
-            ..self.region(&[part], part.path)
+        let own = |part: &Part| {
+            let (region, accounts) = self.region(&[part], part.path);
+            (Region { scope: Scope::Thread(self.labels[part.thread].clone()), ..region }, accounts)
         };
         // A process-wide call is no part of its thread's work. It is listed there only if it has no sum.
         let is_listed =
@@ -120,7 +132,7 @@ impl Results {
     }
 
     /// The region at `path` that adds up `parts`, which are all of one sum.
-    fn region(&self, parts: &[&Part], path: usize) -> Region {
+    fn region(&self, parts: &[&Part], path: usize) -> (Region, Vec<ThreadAccounts>) {
         let mut sum = Summary::default();
         for parts in parts.chunk_by(|one, next| one.thread == next.thread) {
             let (thread, mut own) = (parts[0].thread, Summary::default());
@@ -138,7 +150,7 @@ impl Results {
         if !self.paths.outwards(parts[0].sum).any(|path| self.teams.contains(&path)) {
             other_threads::mark(&mut region, sum.others_time);
         }
-        region
+        (region, sum.simulated)
     }
 }
 

@@ -8,6 +8,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use rawpmc_linux::simulation::ThreadAccounts;
 use rawpmc_model::names::declared;
 use rawpmc_model::report::combine::add_new;
 use rawpmc_model::report::{Across, Backend, Region, Report, Scope, TIME, TSC, Value, Verdict};
@@ -140,6 +141,8 @@ pub(super) struct Summary {
     pub work: Work,
     /// The nanoseconds of CPU time that other threads are known to have used during the calls.
     pub others_time: u64,
+    /// Under `rawpmc run --simulate`, where Callgrind has the counts of the calls.
+    pub simulated: Vec<ThreadAccounts>,
 }
 
 impl Summary {
@@ -161,6 +164,7 @@ impl Summary {
     /// The same calls, as all that the thread `name` adds to a sum. A sum of threads stays as it is.
     pub fn of_thread(mut self, name: &str) -> Self {
         if !self.is_process_wide() {
+            self.simulated.iter_mut().for_each(|it| _ = it.thread.get_or_insert_with(|| name.into()));
             for lane in self.lanes.iter_mut().filter(|lane| lane.undisturbed.count + lane.switched.count > 0)
             {
                 let total = lane.undisturbed.total.saturating_add(lane.switched.total);
@@ -192,6 +196,7 @@ impl Summary {
         for (unit, amounts) in &other.work {
             self.work.entry(Arc::clone(unit)).or_default().add(amounts);
         }
+        self.simulated.extend(other.simulated.iter().cloned());
         self.others_time = self.others_time.saturating_add(other.others_time);
         let (region, other) = (&mut self.region, &other.region);
         region.calls += other.calls;
@@ -247,7 +252,8 @@ impl Summary {
                 Err(absent) => region.unavailable.push(absent),
             }
         }
-        if let Some(lane) = self.lanes.get(layout.slots).filter(|_| valid > 0) {
+        let has_time = valid > 0 && layout.report.backend != Backend::Simulated;
+        if let Some(lane) = self.lanes.get(layout.slots).filter(|_| has_time) {
             let ticks = lane.value(TSC, "TSC Ticks", false);
             region.values.extend([in_nanoseconds(&ticks), ticks]);
         }

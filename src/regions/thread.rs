@@ -15,7 +15,7 @@ use rawpmc_linux::perf::RunSettings;
 use rawpmc_model::Error;
 use rawpmc_model::report::Backend;
 
-use super::fast::{CallId, EmptyRegion, OpenCalls, Recorder, Stop, calibrate, thread_slot};
+use super::fast::{CallId, EmptyRegion, OpenCalls, Recorder, Simulation, Stop, calibrate, thread_slot};
 use super::other_threads::OtherThreads;
 use super::output::{self, Output};
 use super::registry::{self, Registry, Settings, Thread};
@@ -81,6 +81,9 @@ fn begin(empty_region: EmptyRegion) -> Result<(), Stop> {
         registry.taken.extend(TAKEN_CPU.get());
     }
     hooks::at_thread_end(|| _ = catch_unwind(end));
+    if metrics::is_simulated() {
+        return begin_simulated(empty_region);
+    }
     settings.options.pin = TAKEN_CPU.get();
     let (metrics, opened_with, cpu, mut sensors, name) = {
         let _turn = ONE_AT_A_TIME.lock();
@@ -97,6 +100,20 @@ fn begin(empty_region: EmptyRegion) -> Result<(), Stop> {
         recorder.log.add_note("there were more threads than CPUs were given, so some were not pinned");
     }
     register(&mut recorder, name, cpu.or(settings.options.pin));
+    thread_slot::replace(Some(recorder));
+    Ok(())
+}
+
+/// Under `rawpmc run --simulate` the command chooses the events, and there is no energy and no CPU to pin to.
+fn begin_simulated(empty_region: EmptyRegion) -> Result<(), Stop> {
+    let metrics = Metrics::open_simulated().map_err(|_| Stop::NoMemory)?;
+    let options = Options { backend: Some(Backend::Simulated), ..Options::default() };
+    let mut recorder = Recorder::new(metrics, options, LAST_CALL.get());
+    recorder.simulation = Some(Simulation::new().ok_or(Stop::NoMemory)?);
+    let mut recorder = calibrate(recorder, empty_region)?;
+    register(&mut recorder, own_name(), None);
+    // Their CPU time is Valgrind's.
+    recorder.other_threads = None;
     thread_slot::replace(Some(recorder));
     Ok(())
 }

@@ -7,6 +7,8 @@
 #[cfg(feature = "regions")]
 pub(crate) mod hooks;
 #[cfg(feature = "regions")]
+pub(crate) mod made_up_calls;
+#[cfg(feature = "regions")]
 pub(crate) mod opaque;
 #[cfg(feature = "regions")]
 pub(crate) mod pair;

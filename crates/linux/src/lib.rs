@@ -19,6 +19,7 @@ pub mod probe;
 #[cfg(feature = "report")]
 pub mod save;
 pub mod set_up;
+pub mod simulation;
 pub mod source;
 pub mod sys;
 pub mod sysfs;

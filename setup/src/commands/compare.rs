@@ -18,10 +18,13 @@ use crate::html;
 use crate::output::{check_outputs, tell};
 use crate::results::{Loaded, load_jobs, protect_inputs};
 use crate::run::{self, MoreRuns};
+use crate::simulate::SimulateOption;
 use crate::user::act_as;
 
 /// The default number of runs of each command. Fewer give a confidence interval that is too wide to use.
 const RUNS: u32 = 10;
+/// A simulation is slow, and has no noise of its own. This many runs show whether the program has any.
+const SIMULATED_RUNS: u32 = 3;
 /// While a gate cannot tell, runs are added up to this number.
 const MOST_RUNS: u32 = 100;
 /// No run is added once the runs have taken this long.
@@ -53,12 +56,16 @@ pub(crate) struct Args {
 
     #[command(flatten, next_help_heading = "With --commands")]
     measuring: run::RunOptions,
+
+    #[command(flatten)]
+    simulation: SimulateOption,
 }
 
 /// The options that need `--commands`. They must be listed, because clap derives an empty group for a struct
 /// that flattens another.
 fn measuring_options() -> Vec<clap::Id> {
     let options = <run::RunOptions as clap::Args>::augment_args(clap::Command::default());
+    let options = <SimulateOption as clap::Args>::augment_args(options);
     options.get_arguments().map(|option| option.get_id().clone()).collect()
 }
 
@@ -98,17 +105,18 @@ fn looks_like_a_command(path: &Path) -> bool {
 
 fn compare_commands(args: &Args) -> anyhow::Result<ExitCode> {
     let lines = [&args.old, &args.new];
-    let mut measuring = args.measuring.clone();
+    let mut measuring = args.measuring.clone().simulating(args.simulation.simulate);
+    let (runs, warm_ups) = if args.simulation.simulate { (SIMULATED_RUNS, 0) } else { (RUNS, WARM_UPS) };
     let (most, longest) = match args.max_runs.or(measuring.repeat) {
         Some(most) => (most, None),
         None => (MOST_RUNS, Some(LONGEST)),
     };
-    if *measuring.repeat.get_or_insert(RUNS.min(most)) > most {
+    if *measuring.repeat.get_or_insert(runs.min(most)) > most {
         return Err(Error::invalid("-r asks for more runs than --max-runs allows")
             .with_cure("a larger --max-runs")
             .into());
     }
-    measuring.warm_up.get_or_insert(WARM_UPS);
+    measuring.warm_up.get_or_insert(warm_ups);
     let user = measuring.user()?;
     act_as(user.as_ref(), || check_outputs(&args.options.output))?;
     let are_needed = |reports: Vec<Report>| match &named(reports)[..] {

@@ -16,6 +16,7 @@ use crate::child::{Ending, NotStarted};
 use crate::output::{Format, check_outputs, tell};
 use crate::results::{self, Loaded, ViewOptions};
 use crate::run::{self, Measured};
+use crate::simulate::SimulateOption;
 use crate::trace::Trace;
 use crate::user::{User, act_as};
 
@@ -26,9 +27,11 @@ pub(crate) struct Args {
     #[command(flatten)]
     options: run::RunOptions,
     #[command(flatten)]
+    simulation: SimulateOption,
+    #[command(flatten)]
     destination: Destination,
     /// Write each call of each region to FILE, with its counts, as a trace that Perfetto opens
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "simulate")]
     trace: Option<PathBuf>,
     /// The command to measure
     #[arg(required = true, trailing_var_arg = true)]
@@ -53,7 +56,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         |options: &_, user: Option<&_>| Ok(run::measure(&[&args.command], options, user, None)?.remove(0));
     match &args.trace {
         Some(path) => traced(path, args, measure),
-        None => args.destination.measure(&args.options, measure),
+        None => args.destination.measure(&args.options.clone().simulating(args.simulation.simulate), measure),
     }
 }
 

@@ -179,7 +179,7 @@ impl<'a> FigurePair<'a> {
     }
 
     fn is_repeatable(&self) -> bool {
-        self.found.iter().all(|found| found.is_repeatable())
+        self.each(Side::is_repeatable) == [true; 2]
     }
 
     /// Whether the spread between the runs is noise. It is not for a repeatable count in merged results that

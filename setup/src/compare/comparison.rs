@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use rawpmc_model::report::combine::all_threads;
 use rawpmc_model::report::text::printable;
-use rawpmc_model::report::{Region, Report, Scope};
+use rawpmc_model::report::{Backend, Region, Report, Scope};
 use rawpmc_model::{Absent, Better, Code, Error, Reason};
 
 use super::causes::Causes;
@@ -69,6 +69,7 @@ pub(crate) struct Row {
 impl Comparison {
     /// Compares the regions whose name or title is in `only`; all of them if it is empty.
     pub(crate) fn new(old: &Loaded, new: &Loaded, only: &[String]) -> Result<Self, Error> {
+        refuse_mixed_back_ends([old, new])?;
         let mut comparison = Self {
             old_name: old.name.clone(),
             new_name: new.name.clone(),
@@ -156,6 +157,19 @@ impl Comparison {
     }
 }
 
+/// Callgrind's processor has other instructions than the real one, so libraries choose other code for it.
+fn refuse_mixed_back_ends(results: [&Loaded; 2]) -> Result<(), Error> {
+    let [simulated, other] = match results.map(|result| result.report.backend == Backend::Simulated) {
+        [true, false] => [&results[0].name, &results[1].name],
+        [false, true] => [&results[1].name, &results[0].name],
+        _ => return Ok(()),
+    };
+    Err(Error::invalid(format!(
+        "{simulated} is simulated and {other} is measured, so they cannot be compared"
+    ))
+    .with_cure("--simulate for both, or for neither"))
+}
+
 /// Whether the library made `label` from the order in which the threads began: `thread 2`, `later threads`,
 /// or `worker #2` and the `worker` that came before it. A back end may follow the name: `thread 2, perf`.
 fn is_numbered(label: &str, all: &BTreeSet<Option<&str>>) -> bool {
@@ -176,6 +190,9 @@ fn chosen<'a>(report: &'a Report, only: &[String]) -> impl Iterator<Item = &'a R
 
 fn row(name: &str, old: &Side<'_>, new: &Side<'_>) -> Result<Row, Reason> {
     let found = match (old.find(name), new.find(name)) {
+        (Ok(before @ Quantity::Mean(_)), Ok(after)) | (Ok(before), Ok(after @ Quantity::Mean(_))) => {
+            [before, after].map(Quantity::without_median)
+        }
         (Ok(before), Ok(after)) => [before, after],
         (Err(_), Err(reason)) => return Err(reason.in_context("absent from both")),
         (Err(reason), _) => return Err(reason.in_context(format_args!("absent from {}", old.result.name))),
@@ -185,9 +202,9 @@ fn row(name: &str, old: &Side<'_>, new: &Side<'_>) -> Result<Row, Reason> {
         [Quantity::Metric(before), Quantity::Metric(after)] => {
             after.formula.better.or(before.formula.better).or_else(|| classify::better(after.formula))
         }
-        [Quantity::Count(_), Quantity::Count(_)] | [Quantity::Energy(_), Quantity::Energy(_)] => {
-            Some(Better::Lower)
-        }
+        [Quantity::Count(_), Quantity::Count(_)]
+        | [Quantity::Mean(_), Quantity::Mean(_)]
+        | [Quantity::Energy(_), Quantity::Energy(_)] => Some(Better::Lower),
         _ => return Err(Code::Mismatch.because("of different kinds in the two results")),
     };
     let (change, checks) = FigurePair { sides: [old, new], found }.change_and_checks();

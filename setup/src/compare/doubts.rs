@@ -80,6 +80,6 @@ fn in_settings(sides: [&Side<'_>; 2], found: Quantity<'_>) -> Option<String> {
     let (old, new) = (old.machine.as_ref()?, new.machine.as_ref()?);
     let processors = [(&old.model, &new.model), (&old.processor, &new.processor)];
     let mut known = processors.into_iter().filter_map(|(old, new)| old.as_ref().zip(new.as_ref()));
-    let (old, new) = known.find(|(old, new)| old != new && !found.is_repeatable())?;
+    let (old, new) = known.find(|(old, new)| old != new && !sides[0].is_repeatable(found))?;
     Some(format!("it depends on the processor, and those are {old} and {new}"))
 }

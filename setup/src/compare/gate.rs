@@ -5,7 +5,7 @@ use std::str::FromStr;
 use rawpmc_model::events;
 use rawpmc_model::names::find_named;
 use rawpmc_model::report::text::plural;
-use rawpmc_model::{Absent, Better, Reason};
+use rawpmc_model::{Absent, Better, Code, Reason};
 use serde::Serialize;
 
 use super::change::FEWEST_SAMPLES;
@@ -16,6 +16,7 @@ use super::words::signed;
 const EXPECTED: &str = "expected EVENT=PERCENT with a limit of 0 or more, such as instructions=1";
 const CHOOSE_WHAT_BOTH_HAVE: &str =
     "gate on an event that both results have, and choose regions with --region or --ignore-unmatched";
+const SIMULATE: &str = "--simulate for both measurements, which counts instructions without a PMU";
 const FIX_THE_COMMAND: &str = "measure again once it succeeds, or with `run -i` if its status is expected";
 const MEASURE_MORE: &str = "more runs (`run -r`, or --max-runs), a wider limit, or a gate on instructions";
 const GIVE_A_DIRECTION: &str =
@@ -160,14 +161,17 @@ impl Gate<'_> {
         if let Some(row) = find_named(&region.rows, name, |&row| (&row.name, &row.label)) {
             return self.on_row(row, region);
         }
-        let why = match Absent::find(&region.absent, name) {
+        let absent = Absent::find(&region.absent, name);
+        let lacks_pmu = absent.is_some_and(|absent| absent.reason.code == Code::NoPmu);
+        let why = match absent {
             Some(absent) => absent.reason.to_string(),
             None => {
                 let names: Vec<&str> = region.rows.iter().map(|row| &row.name[..]).collect();
                 format!("absent from both results, which have {}", names.join(", "))
             }
         };
-        self.result(Outcome::Unjudged, format!("in `{title}` is {why}"), CHOOSE_WHAT_BOTH_HAVE)
+        let cure = if lacks_pmu { SIMULATE } else { CHOOSE_WHAT_BOTH_HAVE };
+        self.result(Outcome::Unjudged, format!("in `{title}` is {why}"), cure)
     }
 
     fn on_row(&self, row: &Row, region: &RegionChange) -> GateResult {

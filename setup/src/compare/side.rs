@@ -19,6 +19,8 @@ pub(super) struct Side<'a> {
 #[derive(Clone, Copy)]
 pub(super) enum Quantity<'a> {
     Count(&'a Value),
+    /// A simulated count that has no median, or is compared with one that has none.
+    Mean(&'a Value),
     /// Its value is that of the mean call.
     Metric(Metric<'a>),
     Energy(&'a Energy),
@@ -34,9 +36,14 @@ pub(crate) struct Figure {
 }
 
 impl<'a> Quantity<'a> {
+    pub(super) fn without_median(self) -> Self {
+        if let Self::Count(value) = self { Self::Mean(value) } else { self }
+    }
+
     pub(super) fn label(self) -> String {
         match self {
             Self::Count(value) => value.shown_name().into(),
+            Self::Mean(value) => format!("{}, mean", value.shown_name()),
             Self::Metric(metric) => metric.formula.label.clone(),
             Self::Energy(energy) => format!("Energy: {}", energy.domain),
         }
@@ -53,18 +60,13 @@ impl<'a> Quantity<'a> {
         }
     }
 
-    /// Whether one run of a deterministic program is enough to know it.
-    pub(super) fn is_repeatable(self) -> bool {
-        !matches!(self, Self::Energy(_)) && self.events().into_iter().all(classify::is_repeatable)
-    }
-
     pub(super) fn needs_counter(self) -> bool {
         self.events().into_iter().any(classify::needs_counter)
     }
 
     fn events(self) -> Vec<&'a str> {
         match self {
-            Self::Count(value) => vec![&value.name],
+            Self::Count(value) | Self::Mean(value) => vec![&value.name],
             Self::Metric(metric) => metric.formula.expression.names().collect(),
             Self::Energy(_) => Vec::new(),
         }
@@ -73,7 +75,7 @@ impl<'a> Quantity<'a> {
     /// Its value for one of `parts` equal parts of `run`.
     fn in_run(self, run: &Run, parts: f64) -> Option<f64> {
         match self {
-            Self::Count(value) => Some(run.total(&value.name)? as f64 / parts),
+            Self::Count(value) | Self::Mean(value) => Some(run.total(&value.name)? as f64 / parts),
             Self::Metric(metric) => run.evaluate(&metric.formula.expression, parts),
             Self::Energy(energy) => Some(run.joules.get(&energy.domain)? / parts),
         }
@@ -87,6 +89,16 @@ impl<'a> Side<'a> {
 
     pub(super) fn names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         self.region.names().chain(self.result.report.formulas.iter().map(|formula| &formula.name[..]))
+    }
+
+    fn is_simulated(&self) -> bool {
+        self.result.report.backend == Backend::Simulated
+    }
+
+    /// Whether one run of a deterministic program is enough to know `found`, on any processor.
+    pub(super) fn is_repeatable(&self, found: Quantity<'_>) -> bool {
+        let is_work = || found.events().into_iter().all(classify::is_repeatable);
+        self.is_simulated() || !matches!(found, Quantity::Energy(_)) && is_work()
     }
 
     pub(super) fn failure(&self) -> Option<String> {
@@ -106,6 +118,7 @@ impl<'a> Side<'a> {
         let (report, region) = (&self.result.report, self.region);
         let found = match (region.value(name), region.domain(name)) {
             _ if region.calls == 0 => return Err(Code::NotMeasured.because("the region has no calls")),
+            (Some(value), _) if value.count == 0 && self.is_simulated() => Some(Quantity::Mean(value)),
             (Some(value), _) if value.count == 0 => return Err(Code::NotMeasured.because("it has no median")),
             (Some(value), _) => Some(Quantity::Count(value)),
             (_, Some(energy)) => Some(Quantity::Energy(energy)),
@@ -121,6 +134,7 @@ impl<'a> Side<'a> {
         let mean = self.mean(found);
         let (number, text) = match found {
             Quantity::Count(value) => (value.median as f64, amount(&value.name, value.median)),
+            Quantity::Mean(_) => (mean, quantity(mean, "")),
             Quantity::Metric(metric) => (mean, quantity(mean, &metric.formula.unit)),
             Quantity::Energy(_) => (mean, quantity(mean, "J")),
         };
@@ -140,7 +154,9 @@ impl<'a> Side<'a> {
     /// The value of `found` for the mean call.
     pub(super) fn mean(&self, found: Quantity<'_>) -> f64 {
         match found {
-            Quantity::Count(value) => value.total as f64 / self.counted_calls().max(value.count as f64),
+            Quantity::Count(value) | Quantity::Mean(value) => {
+                value.total as f64 / self.counted_calls().max(value.count as f64)
+            }
             Quantity::Metric(metric) => metric.value,
             Quantity::Energy(energy) => energy.joules / self.counted_calls(),
         }

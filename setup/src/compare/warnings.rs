@@ -1,6 +1,6 @@
 //! Reasons why two results may differ although the program did not.
 
-use rawpmc_model::report::{Backend, Region, Report, Verdict};
+use rawpmc_model::report::{Backend, Machine, Region, Report, Verdict};
 
 use crate::results::Loaded;
 
@@ -14,7 +14,11 @@ pub(super) fn about_settings(old: &Report, new: &Report) -> Vec<String> {
 }
 
 fn settings(report: &Report) -> [(&'static str, Option<String>); 10] {
-    let machine = report.machine.clone().unwrap_or_else(rawpmc_linux::machine::current);
+    let machine = match report.backend {
+        // The simulated processor is the same on every machine.
+        Backend::Simulated => Machine::default(),
+        _ => report.machine.clone().unwrap_or_else(rawpmc_linux::machine::current),
+    };
     let word =
         |flag: Option<bool>, yes: &str, no: &str| flag.map(|flag| if flag { yes } else { no }.to_owned());
     [

@@ -15,7 +15,9 @@ pub(super) fn pmu(facts: &Facts<'_>) -> Option<Finding> {
         Err(error) => return Some(Finding::obstacle(error)),
     };
     if let Err(error) = kernel::require_pmu(facts.machine, processor, &facts.kernel) {
-        return Some(Finding::obstacle(&error));
+        let cure = error.reason().cure.iter().map(|cure| format!("{cure}; "));
+        let cure = String::from_iter(cure) + "`rawpmc run --simulate` counts instructions without a PMU";
+        return Some(Finding::obstacle(&error.with_cure(cure)));
     }
     let Identity { family, model, kind, pmu_name, .. } = &processor.identity;
     let Pmu { general, fixed, general_width, .. } = processor.pmu.as_ref()?;

@@ -3,7 +3,7 @@
 mod charts;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use rawpmc_model::report::text::{duration, percent, printable};
+use rawpmc_model::report::text::{amount, percent, printable};
 use rawpmc_model::report::{Explanation, Grid, Machine, Node, Region, Report, TIME, TREE_LEGEND, TopDown};
 
 use crate::compare::{Comparison, HEADINGS};
@@ -48,7 +48,7 @@ pub(crate) fn regions(report: &Report) -> Markup {
     let nodes = report.tree();
     html! {
         h2 { "Regions" }
-        (tree(&nodes))
+        (tree(&nodes, report.cost()))
         @for (index, node) in nodes.iter().enumerate() {
             details id={ "region-" (index) } open[index == 0 || nodes.len() <= UNFOLDED_REGIONS] {
                 (region(report, node.region))
@@ -76,17 +76,18 @@ pub(crate) fn remarks<'a>(class: &str, lines: impl IntoIterator<Item = &'a Strin
     html! { @for line in lines { p class=(class) { (printable(line)) } } }
 }
 
-fn tree(nodes: &[Node<'_>]) -> Markup {
+fn tree(nodes: &[Node<'_>], cost: &str) -> Markup {
+    let heading = if cost == TIME { "Time" } else { "Instructions" };
     html! {
         table {
-            tr { th { "Region" } th { "Calls" } th { "Time" } th { "Share" } th {} th.words { "Verdicts" } }
+            tr { th { "Region" } th { "Calls" } th { (heading) } th { "Share" } th {} th.words { "Verdicts" } }
             @for (index, node) in nodes.iter().enumerate() {
                 tr {
                     td style={ "padding-left:" (node.depth) ".5em" } {
                         a href={ "#region-" (index) } { (printable(&node.name())) }
                     }
                     td { (node.region.calls) }
-                    td { (node.region.value(TIME).map_or("absent".into(), |time| duration(time.total))) }
+                    td { (node.region.value(cost).map_or("absent".into(), |value| amount(cost, value.total))) }
                     td { (node.share.map_or("absent".into(), percent)) }
                     td { @if let Some(share) = node.share { (charts::share(share)) } }
                     td.words { (node.region.verdict_counts()) }

@@ -41,6 +41,10 @@ impl<'a> Exchange<'a> {
         Ok(Self { user, directory: act_as(user, || create().map_err(failed))?.keep() })
     }
 
+    pub(super) fn directory(&self) -> &Path {
+        &self.directory
+    }
+
     /// Writes `settings` to a file for the command, and gives the variables that it needs.
     pub(super) fn offer(
         &self,

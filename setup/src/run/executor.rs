@@ -19,9 +19,9 @@ use super::kernel_events::KernelEvents;
 use super::launcher::{Finished, Launcher};
 use super::options::RunOptions;
 use super::passes::Kinds;
-use super::perf;
 use super::plan::{Method, Plan};
 use super::task_check::TaskCheck;
+use super::{perf, simulated};
 use crate::child::{Ending, Launch, Waiter};
 use crate::control::{self, State};
 use crate::machine::{Host, Machine};
@@ -117,6 +117,10 @@ impl<'a> Executor<'a> {
                 let mut tasks = TaskCheck::for_raw(&counters.cpus(), &plan.whole)?;
                 let finished = launcher.measure(launch, &mut counters, &mut tasks)?;
                 (counters.total(&finished)?, finished, tasks)
+            }
+            Method::Simulated(simulator) => {
+                let (total, ending) = simulated::execute(simulator, launcher, words)?;
+                return Ok(Execution { total, ending, energy: None, spoils_regions: false });
             }
         };
         let Finished { shared, command, .. } = finished;

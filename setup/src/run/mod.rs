@@ -20,6 +20,7 @@ mod plan;
 mod raw;
 mod server;
 mod session;
+mod simulated;
 mod straying;
 mod subject;
 mod task_check;

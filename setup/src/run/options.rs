@@ -42,6 +42,9 @@ pub(crate) struct RunOptions {
     /// Where each call of each region is to go.
     #[arg(skip)]
     pub(crate) trace: Option<Arc<Trace>>,
+    /// Whether `--simulate` was given, which not every subcommand takes.
+    #[arg(skip)]
+    pub(super) is_simulated: bool,
     /// Go on although the command exits with a status other than 0
     #[arg(short, long)]
     pub(super) ignore_failure: bool,
@@ -70,6 +73,10 @@ impl RunOptions {
     /// regions would count other events than each pass has.
     pub(super) const VARIABLES: [&str; 4] =
         ["RAWPMC_EVENTS", "RAWPMC_GROUP", "RAWPMC_METRICS", "RAWPMC_RING"];
+
+    pub(crate) fn simulating(self, is_simulated: bool) -> Self {
+        Self { is_simulated, ..self }
+    }
 
     /// What to count.
     pub(crate) fn counting(&self) -> Result<Options, Error> {

@@ -1,4 +1,4 @@
-//! What is counted in each pass, and by which of the two methods.
+//! What is counted in each pass, and by which method.
 
 use rawpmc_linux::options::Options;
 use rawpmc_model::plan::Core;
@@ -11,6 +11,7 @@ use super::passes::{Kinds, split, with_branches};
 use super::perf::PerfPasses;
 use super::raw::{self, RawPasses};
 use crate::machine::{Host, kernel};
+use crate::simulate::Simulator;
 
 pub(super) struct Plan {
     pub(super) backend: Backend,
@@ -31,11 +32,16 @@ pub(super) enum Method {
     Perf(PerfPasses),
     /// The registers of the CPUs that the command is pinned to.
     Raw(RawPasses),
+    /// Callgrind, which counts all its events in one pass.
+    Simulated(Box<Simulator>),
 }
 
 impl Plan {
     /// With `-c`, this sets the CPUs up. They are put back when the plan is dropped.
     pub(super) fn new(options: &RunOptions, wanted: &Options, kinds: Kinds) -> Result<Self, Error> {
+        if options.is_simulated {
+            return Simulator::new(wanted).map(Self::simulated);
+        }
         let Some(cpus) = &options.cpus else { return Self::through_perf(options, wanted, kinds) };
         kernel::require_root(&Host, "run -c")?;
         let cpus = cpus.resolve(&Host)?;
@@ -66,6 +72,19 @@ impl Plan {
             cores,
             method,
         })
+    }
+
+    fn simulated(simulator: Simulator) -> Self {
+        Self {
+            backend: Backend::Simulated,
+            ring: Ring::User,
+            whole: Simulator::selection(),
+            passes: 1,
+            is_multiplexed: false,
+            cpus: None,
+            cores: Vec::new(),
+            method: Method::Simulated(Box::new(simulator)),
+        }
     }
 
     /// With no PMU, or no right to it, only hardware events that were named are an error.
@@ -107,6 +126,7 @@ impl Plan {
         match &mut self.method {
             Method::Perf(passes) => passes.replace(requests),
             Method::Raw(passes) => passes.replace(requests),
+            Method::Simulated(_) => Err(Error::invalid("a simulation has only its own events")),
         }
     }
 }

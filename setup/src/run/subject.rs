@@ -12,6 +12,7 @@ use rawpmc_model::{Absent, Code, Formula, Ring};
 use super::combine;
 use super::executor::{Execution, Executor, set_energy};
 use super::input::Replay;
+use super::plan::Method;
 use crate::child::Ending;
 
 const PIPE: &str = "standard input is a pipe, so what one execution read the next did not get";
@@ -130,6 +131,9 @@ impl<'a> Subject<'a> {
                     _ = self.notes.insert(format!("the regions of a process are missing: {}", error.reason()))
                 }
             }
+        }
+        if let Method::Simulated(simulator) = &executor.plan.method {
+            saved.iter_mut().for_each(|file| simulator.complete(&mut file.report));
         }
         for Report { backend, ring, notes, formulas, .. } in saved.iter().map(|file| &file.report) {
             if !self.settings.contains(&(*backend, *ring)) {

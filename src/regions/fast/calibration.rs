@@ -20,7 +20,14 @@ pub(in crate::regions) fn calibrate(
     empty_region: EmptyRegion,
 ) -> Result<Box<Recorder>, Stop> {
     let (empty, recorder) = medians(recorder, empty_region, false)?;
+    let first_account = recorder.simulation.as_ref().map(|simulation| simulation.outermost);
     let (nested, mut recorder) = medians(recorder, empty_region, true)?;
+    if let Some((simulation, first)) = recorder.simulation.as_mut().zip(first_account) {
+        // Only `rawpmc run` will know what these two calls counted, so it does the subtracting.
+        simulation.calibration = Some([first, simulation.outermost]);
+        recorder.log.entries().baseline = vec![0; 2 * recorder.pairs];
+        return Ok(recorder);
+    }
     recorder.baseline = empty;
     recorder.log.entries().baseline = empty[..recorder.pairs].iter().flat_map(|pair| pair.lanes()).collect();
     recorder.nesting_cost = std::array::from_fn(|pair| nested[pair].wrapping_sub(empty[pair]));

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, fence};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rawpmc_linux::energy::Totals;
+use rawpmc_linux::simulation::ThreadAccounts;
 use rawpmc_model::Reason;
 use rawpmc_model::report::{Scope, VERDICTS, Verdict};
 
@@ -68,6 +69,7 @@ pub(super) struct OptIn {
     pub samples: Vec<(Box<[Pair]>, bool)>,
     pub energy: Option<Totals>,
     pub work: Work,
+    pub simulated: ThreadAccounts,
 }
 
 pub(super) struct Calls {
@@ -124,9 +126,7 @@ impl Calls {
     /// Adds a call, unless there is no memory for its row.
     #[must_use]
     pub fn add(&self, row: &[Pair], baseline: &[Pair], quality: Quality) -> bool {
-        if !self.is_current() {
-            self.clear();
-        }
+        self.clear_after_reset();
         let mark = |word: &AtomicU64, bits| word.store(word.load(Relaxed) | bits, Relaxed);
         mark(&self.reasons, quality.reasons);
         if quality.verdict == Verdict::Invalid {
@@ -162,6 +162,13 @@ impl Calls {
         self.epoch.load(Relaxed) == EPOCH.load(Relaxed)
     }
 
+    #[inline(always)]
+    pub fn clear_after_reset(&self) {
+        if !self.is_current() {
+            self.clear();
+        }
+    }
+
     #[cold]
     fn clear(&self) {
         let epoch = EPOCH.load(Relaxed);
@@ -175,6 +182,7 @@ impl Calls {
         if let Some(mut opt_in) = self.existing_opt_in() {
             opt_in.samples = Vec::new();
             opt_in.work.clear();
+            opt_in.simulated.accounts.clear();
             opt_in.energy.iter_mut().for_each(Totals::clear);
         }
         self.epoch.store(epoch, Release);
@@ -216,6 +224,8 @@ impl Calls {
             summary.lanes.push(lane);
         }
         summary.work = opt_in.as_ref().map(|opt_in| opt_in.work.clone()).unwrap_or_default();
+        let simulated = opt_in.iter().map(|opt_in| &opt_in.simulated).filter(|it| !it.accounts.is_empty());
+        summary.simulated = simulated.cloned().collect();
         if let Some(totals) = opt_in.as_ref().and_then(|opt_in| opt_in.energy.as_ref()) {
             (summary.region.energy, summary.region.unavailable) = totals.figures();
         }

@@ -48,6 +48,11 @@ impl Recorder {
         // Together, these two keep the fast form from leaving the call.
         self.last_call.0 += 1;
         frame.quality.is_plain = false;
+        if let Some(simulation) = &mut self.simulation
+            && simulation.enter(&self.names.nodes[frame.node].calls).is_none()
+        {
+            self.stop = Some(Stop::NoMemory);
+        }
         if form != self.names.nodes[frame.node].calls.form {
             frame.quality = self.causes.quality(Cause::BothForms, &self.metrics, &self.log);
         } else if form == Form::ProcessWide {
@@ -60,6 +65,7 @@ impl Recorder {
     /// Makes the node of a region at its first call. Returns `None` if memory is short.
     #[cold]
     fn add_region(&mut self, parent: usize, name: Name<'_>, form: Form) -> Option<usize> {
+        self.simulation.iter_mut().for_each(|simulation| simulation.set_collection(false));
         memory::has_room_for(0).then_some(())?;
         let calls = Arc::new(Calls::new(self.pairs, form));
         if let Some((sensors, _)) = &self.sensors {
@@ -67,7 +73,8 @@ impl Recorder {
         }
         let node = self.names.insert(parent, name, Arc::clone(&calls));
         // A region counts as long until a call shows otherwise.
-        self.names.set_diverted(node, form == Form::ProcessWide || self.other_threads.is_some());
+        let is_always_diverted = form == Form::ProcessWide || self.simulation.is_some();
+        self.names.set_diverted(node, is_always_diverted || self.other_threads.is_some());
         self.log.entries().regions.insert((parent, name.bytes.into()), Stored::Recorded(calls));
         Some(node)
     }
@@ -127,6 +134,11 @@ impl Recorder {
             if let Some((calls, call)) = calls.zip(process) {
                 call.declared()
                     .for_each(|(unit, amount)| calls.opt_in().work.entry(unit).or_default().push(amount));
+            }
+            if let Some(simulation) = &mut self.simulation {
+                // Each stretch takes one tick.
+                let [stretches, _] = frame.sum[0].lanes();
+                simulation.leave(&self.names.nodes[frame.node].calls, calls.is_some(), stretches);
             }
         }
         frame.sum[..self.pairs].fill(Pair::ZERO);

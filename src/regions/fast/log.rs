@@ -1,5 +1,6 @@
 //! What a thread shows to the threads that make reports.
 
+use std::hash::{BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
@@ -45,7 +46,8 @@ pub struct ThreadLog(Mutex<Entries>);
 #[derive(Clone, Default)]
 pub struct Entries {
     /// The calls of each region. Entry `n` is that of node `n + 1`, and each parent comes before its children.
-    pub(super) regions: IndexMap<Place, Stored>,
+    /// A random hash would touch other memory in each run, which a simulated cache shows.
+    pub(super) regions: IndexMap<Place, Stored, BuildHasherDefault<DefaultHasher>>,
     /// What an empty region counts: each event, then the ticks of the TSC. It is subtracted from every call.
     pub(super) baseline: Vec<u64>,
     pub(super) reasons: Vec<Reason>,

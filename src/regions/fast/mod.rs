@@ -26,6 +26,7 @@
 //!
 //! A region is *diverted* if its calls take system calls: it is process-wide, or so long that it is worth asking
 //! whether other threads work meanwhile. The fast form neither enters nor leaves such a region.
+//! Under `rawpmc run --simulate` all regions are, for `simulation`.
 //!
 //! # Invariants
 //!
@@ -57,6 +58,7 @@ mod mistakes;
 mod names;
 mod open_calls;
 mod series;
+mod simulation;
 mod specialised;
 pub(super) mod thread_slot;
 mod tracing;
@@ -79,6 +81,7 @@ pub(super) use self::names::TOP;
 use self::names::{Names, Node};
 pub(super) use self::open_calls::OpenCalls;
 use self::series::COUNT_BITS;
+pub(super) use self::simulation::Simulation;
 use self::specialised::FastPath;
 use self::tracing::Tracing;
 use self::work::OpenWork;
@@ -159,6 +162,7 @@ pub(super) struct Recorder {
     tracing: Option<Box<Tracing>>,
     /// Whether there is energy to read or a trace to add to, so that a call with neither makes one test.
     has_extras: bool,
+    pub simulation: Option<Box<Simulation>>,
 }
 
 impl Recorder {
@@ -203,6 +207,7 @@ impl Recorder {
                 other_threads: None,
                 tracing: None,
                 has_extras: false,
+                simulation: None,
             },
         )
     }

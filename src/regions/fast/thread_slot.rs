@@ -117,9 +117,10 @@ impl Borrowed {
 
     /// Does what [`resume`](Self::resume) does, unless the update has stopped the recorder.
     #[inline(always)]
-    pub fn resume_unless_stopped(self) -> Resume {
+    pub fn resume_unless_stopped(mut self) -> Resume {
         let Some(stop) = self.stop else { return self.resume() };
         self.log.entries().stop = Some(stop);
+        self.simulation.iter_mut().for_each(|simulation| simulation.set_collection(true));
         self.slot.stopped.set(Some(self.recorder));
         Resume::NOTHING
     }

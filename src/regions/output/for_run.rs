@@ -7,7 +7,8 @@ use std::{fs, process};
 
 use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::save::{expand_path, replace_file};
-use rawpmc_model::Result;
+use rawpmc_linux::simulation::LEDGER;
+use rawpmc_model::{Error, Result};
 
 use super::content::Saved;
 use crate::regions::results::Results;
@@ -34,6 +35,11 @@ impl UnsavedMarker {
 
 pub(super) fn save(results: &Results, pattern: &Path, marker: Option<&UnsavedMarker>) -> Result<()> {
     let (mut path, mut number) = (expand_path(pattern)?, process::id());
+    if let Some(ledger) = results.ledger() {
+        let path = path.with_extension(LEDGER);
+        let failed = |cause| Error::io(format_args!("write {}", path.display()), cause);
+        fs::write(&path, ledger.to_bytes()?).map_err(failed)?;
+    }
     // Ids repeat in a long build, and between PID namespaces.
     while path.exists() {
         number = number.wrapping_add(RunSettings::PID_LIMIT);

@@ -176,6 +176,9 @@ impl Report {
                 rows.push(row(kind, &format!("{} {}", it.node.meaning, it.node.advice)));
             }
         }
+        rows.iter_mut()
+            .filter(|row| self.is_modelled(&row.name))
+            .for_each(|row| row.note = "modelled".into());
         rows.extend(region.energy.iter().flat_map(|energy| base.energy(energy)));
         rows.extend(
             self.absent(region)

@@ -126,7 +126,7 @@ impl Report {
                 Backend::Raw if region.calls == 1 => ": the counts include other tasks' work",
                 Backend::Raw => ": the counts of switched calls include other tasks' work",
                 Backend::Perf => ": switches leave the counts exact",
-                Backend::Clock => "",
+                Backend::Clock | Backend::Simulated => "",
             };
         }
         line

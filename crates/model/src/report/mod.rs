@@ -14,6 +14,7 @@ mod model;
 mod passes;
 mod period;
 mod runs;
+mod simulated;
 mod table;
 mod topdown;
 mod tree;

@@ -28,15 +28,18 @@ pub enum Backend {
     Perf,
     /// No counters: time, page faults and context switches.
     Clock,
+    /// Callgrind, under `rawpmc run --simulate`: exact and modelled counts, and no time.
+    Simulated,
 }
 
 impl Backend {
-    /// `raw`, `perf` or `clock`.
+    /// `raw`, `perf`, `clock` or `simulated`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Raw => "raw",
             Self::Perf => "perf",
             Self::Clock => "clock",
+            Self::Simulated => "simulated",
         }
     }
 }
@@ -51,7 +54,7 @@ impl FromStr for Backend {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        [Self::Raw, Self::Perf, Self::Clock]
+        [Self::Raw, Self::Perf, Self::Clock, Self::Simulated]
             .into_iter()
             .find(|backend| backend.name().eq_ignore_ascii_case(text.trim()))
             .ok_or_else(|| {

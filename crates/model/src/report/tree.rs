@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::model::{Region, Report};
-use crate::names::TIME;
+use super::model::{Backend, Region, Report};
+use crate::names::{INSTRUCTIONS, TIME};
 
 /// A region's place in the tree.
 #[derive(Clone, Copy, Debug)]
@@ -12,7 +12,7 @@ pub struct Node<'a> {
     pub region: &'a Region,
     /// How many of the regions around it are in the report.
     pub depth: usize,
-    /// Its time, as a share of that of all the outermost regions of its tree's thread.
+    /// Its [`cost`](Report::cost), as a share of that of all the outermost regions of its tree's thread.
     pub share: Option<f64>,
 }
 
@@ -27,24 +27,26 @@ impl Node<'_> {
     }
 }
 
-fn time(region: &Region) -> Option<f64> {
-    region.value(TIME).map(|time| time.total as f64)
-}
-
 impl Report {
+    /// The value by which regions are weighed: the time, or the instructions of a simulation.
+    pub fn cost(&self) -> &'static str {
+        if self.backend == Backend::Simulated { INSTRUCTIONS } else { TIME }
+    }
+
     /// Every region once, each followed by those inside it.
     pub fn tree(&self) -> Vec<Node<'_>> {
         let (roots, children) = self.links();
+        let cost = |region: &Region| region.value(self.cost()).map(|cost| cost.total as f64);
         let mut wholes = BTreeMap::new();
         for root in roots.iter().map(|&root| &self.regions[root]) {
-            *wholes.entry(root.thread()).or_insert(0.0) += time(root).unwrap_or(0.0);
+            *wholes.entry(root.thread()).or_insert(0.0) += cost(root).unwrap_or(0.0);
         }
         let start = |&root: &usize| (root, 0, wholes[&self.regions[root].thread()]);
         let mut pending: Vec<(usize, usize, f64)> = roots.iter().rev().map(start).collect();
         let mut nodes = Vec::new();
         while let Some((index, depth, whole)) = pending.pop() {
             let region = &self.regions[index];
-            let share = time(region).filter(|_| whole > 0.0).map(|time| time / whole);
+            let share = cost(region).filter(|_| whole > 0.0).map(|cost| cost / whole);
             nodes.push(Node { region, depth, share });
             pending.extend(children[index].iter().rev().map(|&child| (child, depth + 1, whole)));
         }

@@ -16,6 +16,7 @@ mod reader;
 mod routines;
 mod rseq;
 pub mod tsc;
+pub mod valgrind;
 mod wipe;
 
 pub use files::Errno;

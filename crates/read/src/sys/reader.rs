@@ -11,7 +11,7 @@ use super::layout::{LOG_PAGES, MOST_COUNTERS, PAGE, raw_page};
 use super::pages::Pages;
 use super::perf_pages::PerfPages;
 use super::routines::{self, Reading, Routine, RoutineState};
-use super::rseq;
+use super::{rseq, valgrind};
 
 /// Readings that take a system call. They are made outside the routines, so that no counter counts them.
 pub trait SyscallReadings {
@@ -35,6 +35,11 @@ impl Routines {
     /// Reads the TSC only.
     pub fn clock() -> Result<Self, Errno> {
         Ok(Self::new(Pages::new(0)?, 0, [routines::clock; 2]))
+    }
+
+    /// Reads nothing, and toggles Callgrind's collection at both ends. Each region takes one tick.
+    pub fn toggling() -> Result<Self, Errno> {
+        Ok(Self::new(Pages::new(0)?, 0, [valgrind::toggling::<1>, valgrind::toggling::<2>]))
     }
 
     /// Reads the counters `selectors` of a set-up CPU. Each reading first checks that the CPU's number from

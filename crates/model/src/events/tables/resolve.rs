@@ -63,7 +63,7 @@ impl Table {
             }
             None => Error::unavailable(format!("`{name}` cannot be counted: {}", reason::no_pmu()))
                 .with_code(Code::NoPmu)
-                .with_cure("rawpmc doctor"),
+                .with_cure("rawpmc doctor, or `rawpmc run --simulate`"),
         }
     }
 

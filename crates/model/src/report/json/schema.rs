@@ -114,6 +114,8 @@ pub(super) struct ValueEntry {
     pub estimated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counted_share: Option<f64>,
+    #[serde(skip_deserializing, skip_serializing_if = "std::ops::Not::not")]
+    pub modelled: bool,
     pub count: Option<Count>,
     pub min: Option<Count>,
     pub p99: Option<Count>,

@@ -91,6 +91,8 @@ impl Report {
     fn region_entry(&self, region: &Region) -> RegionEntry {
         let (metrics, absent) = (self.metrics(region), self.absent(region));
         let estimated = metrics.iter().filter(|metric| metric.estimated);
+        let entry =
+            |value: &Value| ValueEntry { modelled: self.is_modelled(&value.name), ..value_entry(value) };
         let explanation = self.explanation(region);
         let sentence = explanation.as_ref().map(Explanation::sentence);
         RegionEntry {
@@ -103,7 +105,7 @@ impl Report {
             verdicts: region.verdicts.iter().map(|(verdict, calls)| (verdict.name(), Count(calls))).collect(),
             reasons: region.reasons.iter().map(Reason::to_string).collect(),
             reason_codes: region.reasons.iter().map(|reason| reason.code).collect(),
-            values: region.values.iter().map(|value| (&value.name[..], value_entry(value))).collect(),
+            values: region.values.iter().map(|value| (&value.name[..], entry(value))).collect(),
             metrics: metrics.iter().map(|metric| (&metric.formula.name[..], metric.value)).collect(),
             estimated_metrics: estimated.map(|metric| metric.formula.name.clone()).collect(),
             bottleneck: sentence.or_else(|| Some(TopDown::of(&metrics)?.sentence)),
@@ -132,6 +134,7 @@ fn value_entry(value: &Value) -> ValueEntry {
         uncorrected: Some(Count(value.uncorrected)),
         estimated: value.estimated,
         counted_share: value.counted_share,
+        modelled: false,
         count: Some(Count(value.count)),
         min: if_known(value.min),
         p99: if_known(value.p99),

@@ -7,7 +7,7 @@ use super::style::Style;
 use crate::events::{BRANCH_EVENTS, DEFAULT_EVENTS};
 use crate::formula::Formula;
 use crate::names::{INSTRUCTIONS, TIME, TOTAL, TSC, UNCORE_TIME, answers_to, find_named};
-use crate::report::{Across, Region, Report, Scope, TopDown, Value, Verdict};
+use crate::report::{Across, Backend, Region, Report, Scope, TopDown, Value, Verdict};
 use crate::text::{duration, percent};
 
 /// The events that are counted beside any that were asked for.
@@ -99,7 +99,8 @@ pub(super) fn all(report: &Report) -> Vec<Figure<'_>> {
             formulas: formulas.iter().map(formula).collect(),
             ..Report::new(report.backend, report.ring)
         };
-        if report.formulas.iter().all(|formula| formula.name != name) {
+        if report.backend != Backend::Simulated && report.formulas.iter().all(|formula| formula.name != name)
+        {
             add(name, heading, label, Kind::Headline(Box::new(own)));
         }
     }
@@ -115,7 +116,8 @@ pub(super) fn all(report: &Report) -> Vec<Figure<'_>> {
     for value in report.regions.iter().flat_map(|region| &region.values) {
         // A name with terms is long, and its label is what the user called it.
         let heading = if value.name.contains("name=") { value.shown_name() } else { &value.name };
-        add(&value.name, heading, value.shown_name(), Kind::Value);
+        let mark = if report.is_modelled(&value.name) { " (modelled)" } else { "" };
+        add(&value.name, &format!("{heading}{mark}"), value.shown_name(), Kind::Value);
     }
     for absent in report.regions.iter().flat_map(|region| &region.unavailable) {
         add(&absent.name, &absent.name, &absent.name, Kind::Value);
