@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use indexmap::IndexMap;
+use nix::unistd::{Pid, gettid};
 use rawpmc_linux::options::Options;
 use rawpmc_linux::per_process::PerProcess;
 use rawpmc_linux::perf::Count;
@@ -28,13 +29,41 @@ static OPEN_CALLS: AtomicUsize = AtomicUsize::new(0);
 /// The work that all threads have declared while any such call was open, by its unit in lower case.
 static DECLARED: PerProcess<Option<Declared>> = PerProcess::new(None);
 
+/// The name and the thread of each open call that is counted.
+static COUNTED: PerProcess<Vec<(Box<[u8]>, Pid)>> = PerProcess::new(Vec::new());
+
 type Declared = IndexMap<Arc<str>, u64>;
 
 /// An open call.
 pub(super) struct ProcessCall {
     /// The readings at its start, or the reason why it is not counted. A simulated call takes none.
-    interval: Option<Result<Interval<ProcessCounters>, Reason>>,
+    interval: Option<Result<(Interval<ProcessCounters>, Claim), Reason>>,
     declared_before: Declared,
+}
+
+/// One thread's use of a name. If two threads had calls of it at once, their sum would have the same work twice.
+struct Claim((Box<[u8]>, Pid));
+
+impl Claim {
+    fn new(name: &[u8]) -> Result<Self, Reason> {
+        let (mut counted, this) = (COUNTED.lock(), gettid());
+        if counted.iter().any(|(other, thread)| **other == *name && *thread != this) {
+            return Err(Code::Invalid
+                .because("another thread was in this process-wide region, whose call counts all threads")
+                .with_cure("entering it on one thread, or a plain region on each"));
+        }
+        counted.push((name.into(), this));
+        Ok(Self((name.into(), this)))
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let mut counted = COUNTED.lock();
+        if let Some(at) = counted.iter().position(|call| *call == self.0) {
+            counted.swap_remove(at);
+        }
+    }
 }
 
 /// Adds work to the process-wide calls that are open, and returns whether there are any.
@@ -58,8 +87,9 @@ pub(super) fn forget_calls() {
 }
 
 impl ProcessCall {
-    pub fn start(options: &Options) -> Box<Self> {
+    pub fn start(name: &[u8], options: &Options) -> Box<Self> {
         let start = || {
+            let claim = Claim::new(name)?;
             let mut opened = COUNTERS.lock();
             let counters = match &mut *opened {
                 Some(counters) => counters,
@@ -67,7 +97,7 @@ impl ProcessCall {
             };
             let mut interval = Interval::new(counters);
             interval.start(counters);
-            Ok(interval)
+            Ok((interval, claim))
         };
         OPEN_CALLS.fetch_add(1, Relaxed);
         let declared_before = DECLARED.lock().clone().unwrap_or_default();
@@ -89,7 +119,7 @@ impl ProcessCall {
     pub fn end(&mut self, metrics: &Metrics, sample: &mut Sample) -> Option<(Verdict, Reason)> {
         *sample = Sample::EMPTY;
         let interval = match self.interval.as_mut()? {
-            Ok(interval) => interval,
+            Ok((interval, _)) => interval,
             Err(reason) => return Some((Verdict::Invalid, reason.clone())),
         };
         let mut opened = COUNTERS.lock();

@@ -108,6 +108,26 @@ fn a_process_region_has_the_work_that_any_thread_declares_meanwhile() {
 }
 
 #[test]
+fn a_process_region_that_two_threads_are_in_at_once_counts_their_work_once() {
+    in_own_process("a_process_region_that_two_threads_are_in_at_once_counts_their_work_once", || {
+        let on_another_thread = |name| {
+            let call = move || {
+                let _region = process_region(name);
+                fault(1000);
+            };
+            thread::spawn(call).join().unwrap();
+        };
+        let region = process_region("solve");
+        ["solve", "another name"].into_iter().for_each(on_another_thread);
+        drop(region);
+        on_another_thread("solve");
+        assert_faults("solve", 3000);
+        assert_faults("another name", 1000);
+        assert_eq!((found("solve").calls(), found("solve").calls_with(Verdict::Invalid)), (3, 1));
+    });
+}
+
+#[test]
 fn a_name_in_both_forms_keeps_the_first_and_the_other_calls_are_invalid() {
     drop(process_region("first process-wide"));
     drop(region("first process-wide"));

@@ -30,7 +30,7 @@ impl Recorder {
         };
         let call = self.open(self.depth + 1, node);
         if form == Form::ProcessWide || self.names.nodes[node].is_diverted() {
-            self.begin_diverted(form);
+            self.begin_diverted(name, form);
         }
         if self.has_extras {
             if let Some((sensors, _)) = &mut self.sensors {
@@ -43,7 +43,7 @@ impl Recorder {
 
     /// Takes the readings at the start of the innermost call, whose region is diverted.
     #[cold]
-    fn begin_diverted(&mut self, form: Form) {
+    fn begin_diverted(&mut self, name: Name<'_>, form: Form) {
         let frame = &mut self.frames[self.depth];
         // Together, these two keep the fast form from leaving the call.
         self.last_call.0 += 1;
@@ -56,7 +56,7 @@ impl Recorder {
         if form != self.names.nodes[frame.node].calls.form {
             frame.quality = self.causes.quality(Cause::BothForms, &self.metrics, &self.log);
         } else if form == Form::ProcessWide {
-            frame.process = Some(ProcessCall::start(&self.options));
+            frame.process = Some(ProcessCall::start(name.bytes, &self.options));
         } else if let Some(other_threads) = &mut self.other_threads {
             frame.checkpoint = other_threads.at_start();
         }
