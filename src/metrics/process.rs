@@ -8,8 +8,8 @@ use rawpmc_linux::options::Options;
 use rawpmc_linux::perf::{Choice, Count, OpenEvent, RunSettings, clock_has_no_counters};
 use rawpmc_linux::source::{Column, Sample, Source};
 use rawpmc_linux::usage::Usage;
-use rawpmc_model::report::Backend;
-use rawpmc_model::{Error, Event, Origin, Result, Selection};
+use rawpmc_model::report::{Backend, Verdict};
+use rawpmc_model::{Code, Error, Event, Origin, Result, Selection};
 use rawpmc_read::sys::tsc;
 
 use super::backend::Readout;
@@ -26,6 +26,7 @@ pub(crate) struct ProcessCounters {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ProcessSnapshot {
+    /// `None` if there are no hardware events, or they could not be read.
     hardware: Option<Totals>,
     usage: Usage,
     own_usage: Usage,
@@ -99,7 +100,7 @@ impl Source for ProcessCounters {
         into.hardware = run.and_then(|run| run.ask(Question::ProcessTotals).ok());
         if let Some(process) = &mut *THIS_PROCESS.lock() {
             into.own_usage = process.own_usage;
-            if let Some((events, _)) = &mut process.events {
+            if let Some((events, _)) = process.events.as_mut().filter(|(events, _)| events.is_open()) {
                 events.take_snapshot(into.hardware.get_or_insert_default());
             }
         }
@@ -109,6 +110,8 @@ impl Source for ProcessCounters {
 
     fn between(&self, start: &ProcessSnapshot, end: &ProcessSnapshot) -> Sample {
         let both = start.hardware.as_ref().zip(end.hardware.as_ref());
+        // The thread that takes the snapshots has run, so time stands still only if `prctl` has switched the events off.
+        let both = both.filter(|(start, end)| end.is_later_than(start));
         let mut hardware = both.into_iter().flat_map(|(start, end)| end.since(start));
         let used = end.usage.minus(start.usage).minus(end.own_usage.minus(start.own_usage));
         let count = |event: &Event| match event.source {
@@ -117,6 +120,12 @@ impl Source for ProcessCounters {
             Origin::Kernel(_) => Count::Missing,
         };
         let counts = self.selection.events.iter().map(count).collect();
-        Sample { counts, ticks: Some(end.ticks.saturating_sub(start.ticks)), ..Sample::default() }
+        let mut sample =
+            Sample { counts, ticks: Some(end.ticks.saturating_sub(start.ticks)), ..Sample::default() };
+        if both.is_none() && self.backend() == Backend::Perf {
+            let cause = "the program closed the counters of all threads or switched them off, or `run` did not answer";
+            sample.disturbances.push((Verdict::Unchecked, Code::Unreadable.because(cause)));
+        }
+        sample
     }
 }

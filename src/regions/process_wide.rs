@@ -141,7 +141,8 @@ impl ProcessCall {
             }
             why_absent = why_absent.or(Absent::find(&counters.selection.absent, &event.name));
         }
-        let reason = || why_absent.map_or_else(not_all_counted, |absent| absent.reason.clone());
+        let known = all.disturbances.first().map(|(_, reason)| reason).or(why_absent.map(|it| &it.reason));
+        let reason = || known.cloned().unwrap_or_else(not_all_counted);
         (sample.estimated | sample.missing != 0).then(|| (Verdict::Unchecked, reason()))
     }
 }

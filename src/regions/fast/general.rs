@@ -109,7 +109,8 @@ impl Recorder {
             around[self.depth - 1].quality.add(frame.quality);
         }
         let mut process = frame.process.take();
-        if let Some(call) = &mut process {
+        // What makes the thread's own call invalid, such as `prctl`, may have spoilt the counts of all threads too.
+        if let Some(call) = process.as_mut().filter(|_| frame.quality.verdict != Verdict::Invalid) {
             let doubt = call.end(&self.metrics, &mut self.sample);
             let cause = doubt.map(|(verdict, reason)| Cause::Process(verdict, reason));
             let quality =

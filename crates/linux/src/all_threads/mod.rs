@@ -78,6 +78,12 @@ impl AllThreads {
         Self { selection, inherited, is_grouped, own, clocks: HashMap::new() }
     }
 
+    /// Whether the program has left open the events that keep the threads' time. Without them, a thread would drop
+    /// out of the counts and of their check alike.
+    pub fn is_open(&self) -> bool {
+        self.inherited.iter().filter_map(|set| set.first()?.files.first()).all(|file| file.is_open())
+    }
+
     /// The totals of one process of a command.
     ///
     /// The inherited events add up all processes. So this gives each thread of the process its own events, and

@@ -60,6 +60,11 @@ impl Totals {
         self.opening_time += other.opening_time;
     }
 
+    /// Whether any thread has run, with the events on, since `start`.
+    pub fn is_later_than(&self, start: &Self) -> bool {
+        self.time > start.time
+    }
+
     /// Each event's count from `start` to now, less the library's own work.
     pub fn since(&self, start: &Self) -> Vec<Count> {
         let time = self.time.saturating_sub(start.time);

@@ -110,9 +110,12 @@ impl Coverage {
 }
 
 impl OpenEvent {
-    /// Its totals on each kind of core. A pinned event that the kernel has turned off has zeros.
+    /// Its totals on each kind of core. They are zeros if the kernel has turned a pinned event off, or the program
+    /// has closed the descriptor, whose number may now stand for a file of its own.
     pub(crate) fn totals(&self) -> impl Iterator<Item = EventTotals> {
-        self.files.iter().map(|file| EventTotals::read(file).unwrap_or_default())
+        self.files
+            .iter()
+            .map(|file| file.is_open().then(|| EventTotals::read(file)).flatten().unwrap_or_default())
     }
 
     /// An upper bound on how far the first descriptor's time is ahead of the last one's, which was opened later.
