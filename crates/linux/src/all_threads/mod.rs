@@ -20,8 +20,8 @@ use std::collections::HashMap;
 use nix::unistd::Pid;
 use rawpmc_model::{Error, Event, Result, Selection};
 
-use self::own::OwnEvents;
 pub use self::own::ThreadId;
+use self::own::{OwnEvents, WHOLE_SHARE, check_descriptors};
 pub use self::totals::Totals;
 use crate::descriptor::Descriptor;
 use crate::perf::{Choice, Descriptors, EventTotals, Inherit, OpenEvent, Scheduling, Scope, time_enabled};
@@ -66,6 +66,7 @@ impl AllThreads {
 
     /// Counts the threads that this process has, and those that it starts.
     pub fn of_this_process(choice: &Choice, is_grouped: bool) -> Result<Self> {
+        check_descriptors(choice, threads_of(Pid::this()).count(), WHOLE_SHARE)?;
         let inherited = for_each_thread(Pid::this(), |scope| open_set(choice, scope, is_grouped))?;
         Ok(Self::new(choice, inherited, is_grouped))
     }
@@ -74,7 +75,8 @@ impl AllThreads {
         let mut hardware = choice.clone();
         hardware.selection.events.retain(Event::is_hardware);
         let selection = hardware.selection.clone();
-        let own = OwnEvents::new(hardware, if is_grouped { Scheduling::Pinned } else { Scheduling::Shared });
+        let scheduling = if is_grouped { Scheduling::Pinned } else { Scheduling::Shared };
+        let own = OwnEvents::new(hardware, scheduling, inherited.len());
         Self { selection, inherited, is_grouped, own, clocks: HashMap::new() }
     }
 

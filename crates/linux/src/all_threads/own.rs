@@ -10,8 +10,10 @@ use super::totals::Totals;
 use crate::perf::{Choice, Descriptors, OpenEvent, Scheduling, Scope, time_enabled};
 use crate::task;
 
-/// The own events may take up `ulimit -n` divided by this.
-const DESCRIPTOR_SHARE: u64 = 2;
+/// The percentage of `ulimit -n` that the own events may take up.
+const OWN_SHARE: u64 = 50;
+/// The same for the own and the inherited events together. The rest is left to the program.
+pub(super) const WHOLE_SHARE: u64 = 75;
 
 /// A thread. The kernel uses its number again, so the time of its start is part of its identity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,14 +47,16 @@ pub struct OwnEvents {
     working: HashMap<ThreadId, Vec<u64>>,
     /// For each process, the library's work and the own events that have been closed.
     settled: HashMap<Pid, Totals>,
+    /// How many threads have a set of inherited events, which takes descriptors too.
+    inherited_sets: usize,
     /// How many more threads may ask for events before those of ended threads are closed.
     until_sweep: usize,
 }
 
 impl OwnEvents {
-    pub(super) fn new(choice: Choice, scheduling: Scheduling) -> Self {
+    pub(super) fn new(choice: Choice, scheduling: Scheduling, inherited_sets: usize) -> Self {
         let (open, working, settled) = Default::default();
-        Self { choice, scheduling, open, working, settled, until_sweep: 0 }
+        Self { choice, scheduling, open, working, settled, inherited_sets, until_sweep: 0 }
     }
 
     /// The events of `thread`, which are opened if it has none yet.
@@ -134,20 +138,14 @@ impl OwnEvents {
     }
 
     fn make_room(&mut self) -> Result<()> {
-        let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft / DESCRIPTOR_SHARE);
-        let per_thread = (self.choice.selection.events.len() * self.choice.kinds.len()).max(1);
-        let most = usize::try_from(limit).unwrap_or(usize::MAX) / per_thread;
         if self.until_sweep == 0 {
             self.close(|known| ThreadId::new(known.process, known.thread) != Some(*known));
             // A sweep looks at every thread, so the more there are, the longer the next one waits.
             self.until_sweep = self.open.len() / 4 + 1;
         }
         self.until_sweep -= 1;
-        if self.open.len() >= most {
-            let cause = format!("the perf events of more than {most} threads take too many descriptors");
-            return Err(Error::unavailable(cause).with_cure("a higher `ulimit -n`"));
-        }
-        Ok(())
+        check_descriptors(&self.choice, self.open.len() + 1, OWN_SHARE)?;
+        check_descriptors(&self.choice, self.open.len() + 1 + self.inherited_sets, WHOLE_SHARE)
     }
 
     /// A thread with no own events has zeros, which is also where they start.
@@ -165,4 +163,16 @@ impl OwnEvents {
         let zero = self.zero();
         self.settled.entry(process).or_insert(zero)
     }
+}
+
+/// Fails if this many `sets` of the events would take more than `percent` of the process's descriptors.
+pub(super) fn check_descriptors(choice: &Choice, sets: usize, percent: u64) -> Result<()> {
+    let events = choice.selection.events.iter().filter(|event| event.is_hardware()).count();
+    let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft);
+    if (sets * events * choice.kinds.len()) as u64 * 100 <= limit.saturating_mul(percent) {
+        return Ok(());
+    }
+    let cause =
+        format!("the perf events of so many threads would take over {percent} % of the {limit} descriptors");
+    Err(Error::unavailable(cause).with_cure("a higher `ulimit -n`"))
 }
