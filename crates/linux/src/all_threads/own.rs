@@ -1,13 +1,14 @@
 //! The own events of each thread, and the library's work on it.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::{Pid, gettid};
 use rawpmc_model::{Error, Result};
 
 use super::totals::Totals;
-use crate::perf::{Choice, Descriptors, OpenEvent, Scheduling, Scope, time_enabled};
+use crate::perf::{Choice, Descriptors, EventTotals, OpenEvent, Scheduling, Scope, time_enabled};
 use crate::task;
 
 /// The percentage of `ulimit -n` that the own events may take up.
@@ -37,12 +38,28 @@ impl ThreadId {
     }
 }
 
+/// One thread's own events.
+struct ThreadEvents {
+    events: Vec<OpenEvent>,
+    /// What each had counted when it came here, on each kind of core. A thread's readers share their descriptors,
+    /// so an event of this process may be much older.
+    earlier: Vec<Vec<EventTotals>>,
+}
+
+impl ThreadEvents {
+    /// The totals of each event on each kind of core, since it came here.
+    fn totals(&self) -> impl Iterator<Item = impl Iterator<Item = EventTotals>> {
+        let both = self.events.iter().zip(&self.earlier);
+        both.map(|(event, earlier)| event.totals().zip(earlier).map(|(now, &earlier)| now.since(earlier)))
+    }
+}
+
 /// The own events of all threads. They stay open after their thread has ended, so its counts are not lost however
 /// it ends.
 pub struct OwnEvents {
     choice: Choice,
     scheduling: Scheduling,
-    open: HashMap<ThreadId, Vec<OpenEvent>>,
+    open: HashMap<ThreadId, ThreadEvents>,
     /// For each thread that is doing the library's work, its counts when it began.
     working: HashMap<ThreadId, Vec<u64>>,
     /// For each process, the library's work and the own events that have been closed.
@@ -79,14 +96,15 @@ impl OwnEvents {
             events.iter().map(|open| &open.name).eq(self.choice.selection.events.iter().map(|it| &it.name));
         let thread = events.first().and_then(|first| ThreadId::new(Pid::this(), first.scope.thread));
         if let Some(thread) = thread.filter(|_| is_same) {
-            self.open.insert(thread, events.to_vec());
+            let earlier = events.iter().map(|event| event.totals().collect()).collect();
+            self.open.insert(thread, ThreadEvents { events: events.to_vec(), earlier });
         }
     }
 
     /// Closes the events of the threads for which `is_done` holds, and keeps their counts.
     pub fn close(&mut self, is_done: impl Fn(&ThreadId) -> bool) {
         for (thread, events) in Vec::from_iter(self.open.extract_if(|thread, _| is_done(thread))) {
-            self.settled(thread.process).add_own(events.iter().map(OpenEvent::totals));
+            self.settled(thread.process).add_own(events.totals());
         }
     }
 
@@ -116,7 +134,7 @@ impl OwnEvents {
             .filter(|(other, _)| is_wanted(**other))
             .for_each(|(_, settled)| totals.add(settled));
         for (_, events) in self.open.iter().filter(|(thread, _)| is_wanted(thread.process)) {
-            totals.add_own(events.iter().map(OpenEvent::totals));
+            totals.add_own(events.totals());
         }
         totals
     }
@@ -126,15 +144,24 @@ impl OwnEvents {
             self.make_room()?;
             let (set, scope) =
                 (Descriptors::default(), Scope { thread: thread.thread, ..Scope::this_thread(scheduling) });
-            let open = |event| OpenEvent::open_in(&set, &self.choice, event, scope);
-            let events = self.choice.selection.events.iter().map(open).collect::<Result<Vec<_>>>()?;
-            // The thread may have run since the first of them was opened.
+            let (began, may_be_older) = (Instant::now(), thread.thread == gettid());
+            let open = |event| {
+                let event = OpenEvent::open_in(&set, &self.choice, event, scope)?;
+                let earlier = match may_be_older {
+                    true => event.totals().collect(),
+                    false => vec![EventTotals::default(); event.files.len()],
+                };
+                Ok((event, earlier))
+            };
+            let (events, earlier): (Vec<_>, _) =
+                self.choice.selection.events.iter().map(open).collect::<Result<_>>()?;
+            // The thread may have run since the first of them was opened, but not for longer than the opening took.
             let first = events.iter().flat_map(|event| &event.files).next();
-            self.settled(thread.process).opening_time +=
-                first.and_then(|file| time_enabled(file)).unwrap_or(0);
-            self.open.insert(thread, events);
+            let has_run = first.and_then(|file| time_enabled(file)).unwrap_or(0);
+            self.settled(thread.process).opening_time += has_run.min(began.elapsed().as_nanos() as u64);
+            self.open.insert(thread, ThreadEvents { events, earlier });
         }
-        Ok(&self.open[&thread])
+        Ok(&self.open[&thread].events)
     }
 
     fn make_room(&mut self) -> Result<()> {
@@ -150,9 +177,10 @@ impl OwnEvents {
 
     /// A thread with no own events has zeros, which is also where they start.
     fn counts(&self, thread: ThreadId) -> Vec<u64> {
-        let count = |event: &OpenEvent| event.totals().map(|totals| totals.count).sum();
+        let counts =
+            |events: &ThreadEvents| events.totals().map(|kinds| kinds.map(|it| it.count).sum()).collect();
         let zeros = || vec![0; self.choice.selection.events.len()];
-        self.open.get(&thread).map_or_else(zeros, |events| events.iter().map(count).collect())
+        self.open.get(&thread).map_or_else(zeros, counts)
     }
 
     fn zero(&self) -> Totals {
