@@ -24,6 +24,8 @@ pub(super) struct ThisProcess {
     pub events: Option<(AllThreads, Request)>,
     /// What the library's own work has used.
     pub own_usage: Usage,
+    /// How many snapshots have been taken of the process.
+    pub snapshots: u64,
 }
 
 thread_local! {
@@ -43,6 +45,8 @@ enum Exclusion {
 
 struct Began {
     usage: Usage,
+    /// [`ThisProcess::snapshots`] at that moment.
+    snapshots: Option<u64>,
     run: Option<Link>,
     thread: Option<ThreadId>,
 }
@@ -62,7 +66,8 @@ impl OwnWork {
     pub fn begin(needs_events: NeedsEvents<'_>) -> Self {
         let run = Link::from_environment();
         let is_simulated = is_simulated();
-        let is_counted = is_simulated || run.is_some() || THIS_PROCESS.lock().is_some();
+        let snapshots = THIS_PROCESS.lock().as_ref().map(|process| process.snapshots);
+        let is_counted = is_simulated || run.is_some() || snapshots.is_some();
         if !is_counted || IS_WORKING.replace(true) {
             return Self(None);
         }
@@ -92,7 +97,7 @@ impl OwnWork {
             }
             Some(thread)
         });
-        Self(Some(Exclusion::Subtracted(Began { usage, run, thread })))
+        Self(Some(Exclusion::Subtracted(Began { usage, snapshots, run, thread })))
     }
 }
 
@@ -109,10 +114,13 @@ impl Drop for OwnWork {
 
 impl Began {
     fn end(self) {
-        let Self { usage, run, thread } = self;
+        let Self { usage, snapshots, run, thread } = self;
         let used = thread_usage().minus(usage);
         if let Some(process) = &mut *THIS_PROCESS.lock() {
-            process.own_usage = process.own_usage.plus(used);
+            // If a region began meanwhile, it has only an unknown part of this, and must not lose all of it.
+            if snapshots == Some(process.snapshots) {
+                process.own_usage = process.own_usage.plus(used);
+            }
             if let Some(((events, _), thread)) = process.events.as_mut().zip(thread) {
                 events.own.end_work(thread);
             }

@@ -100,6 +100,7 @@ impl Source for ProcessCounters {
         into.hardware = run.and_then(|run| run.ask(Question::ProcessTotals).ok());
         if let Some(process) = &mut *THIS_PROCESS.lock() {
             into.own_usage = process.own_usage;
+            process.snapshots += 1;
             if let Some((events, _)) = process.events.as_mut().filter(|(events, _)| events.is_open()) {
                 events.take_snapshot(into.hardware.get_or_insert_default());
             }

@@ -116,13 +116,9 @@ impl OwnEvents {
     /// Ends what [`begin_work`](Self::begin_work) began.
     pub fn end_work(&mut self, thread: ThreadId) {
         let Some(before) = self.working.remove(&thread) else { return };
-        let counts =
-            self.counts(thread).into_iter().zip(before).map(|(now, before)| now.saturating_sub(before));
-        self.settled(thread.process)
-            .events
-            .iter_mut()
-            .zip(counts)
-            .for_each(|(sums, count)| sums.library += count);
+        let counts = self.counts_since(thread, &before);
+        let events = &mut self.settled(thread.process).events;
+        events.iter_mut().zip(counts).for_each(|(sums, count)| sums.library += count);
     }
 
     /// The own events and the library's work of `process`, or of all processes.
@@ -135,6 +131,10 @@ impl OwnEvents {
             .for_each(|(_, settled)| totals.add(settled));
         for (_, events) in self.open.iter().filter(|(thread, _)| is_wanted(thread.process)) {
             totals.add_own(events.totals());
+        }
+        for (&thread, before) in self.working.iter().filter(|(thread, _)| is_wanted(thread.process)) {
+            let counts = self.counts_since(thread, before);
+            totals.events.iter_mut().zip(counts).for_each(|(sums, count)| sums.unfinished += count);
         }
         totals
     }
@@ -181,6 +181,10 @@ impl OwnEvents {
             |events: &ThreadEvents| events.totals().map(|kinds| kinds.map(|it| it.count).sum()).collect();
         let zeros = || vec![0; self.choice.selection.events.len()];
         self.open.get(&thread).map_or_else(zeros, counts)
+    }
+
+    fn counts_since(&self, thread: ThreadId, before: &[u64]) -> Vec<u64> {
+        self.counts(thread).into_iter().zip(before).map(|(now, &before)| now.saturating_sub(before)).collect()
     }
 
     fn zero(&self) -> Totals {

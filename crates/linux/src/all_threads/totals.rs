@@ -29,8 +29,10 @@ pub(super) struct EventSums {
     /// These have an entry for each kind of core.
     inherited: Vec<EventTotals>,
     own: Vec<EventTotals>,
-    /// What the library's own work has counted.
+    /// What the library's own work has counted, once each piece of it has ended.
     pub library: u64,
+    /// What the pieces that are still going on have counted so far.
+    pub unfinished: u64,
 }
 
 impl Totals {
@@ -38,7 +40,7 @@ impl Totals {
     pub(super) fn zero(events: usize, kinds: usize) -> Self {
         let zeros = vec![EventTotals::default(); kinds];
         Self {
-            events: vec![EventSums { inherited: zeros.clone(), own: zeros, library: 0 }; events],
+            events: vec![EventSums { inherited: zeros.clone(), own: zeros, ..EventSums::default() }; events],
             ..Self::default()
         }
     }
@@ -73,7 +75,9 @@ impl Totals {
         let count = |(end, start): (&EventSums, &EventSums)| {
             let (inherited, own) =
                 (increases(&end.inherited, &start.inherited), increases(&end.own, &start.own));
-            let library = end.library.saturating_sub(start.library);
+            // Work that began before `start` is only partly in the count. Work that has not ended stays in it,
+            // since a thread may have failed to announce the end.
+            let library = end.library.saturating_sub(start.library + start.unfinished);
             match exact(&inherited, &own, time, slack) {
                 Some(count) => Count::Exact(count.saturating_sub(library)),
                 None => estimate(&inherited, &own, time, self.is_grouped)
@@ -184,6 +188,13 @@ mod tests {
         assert_eq!(count(&after(1000, &[(30, 40)], &[(0, 0)])), Count::Missing);
         let taking_turns = Totals { is_grouped: false, ..after(1000, &[(30, 40)], &[(0, 0)]) };
         assert_eq!(count(&taking_turns), Count::Estimated(750));
+    }
+
+    #[test]
+    fn of_work_that_began_before_the_start_only_the_rest_is_left_out() {
+        let (mut start, mut end) = (after(40, &[(0, 0)], &[(40, 40)]), after(100, &[(0, 0)], &[(100, 100)]));
+        (start.events[0].unfinished, end.events[0].library) = (40, 50);
+        assert_eq!(end.since(&start), [Count::Exact(50)]);
     }
 
     #[test]
