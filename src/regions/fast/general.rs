@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rawpmc_model::report::Verdict;
+use rawpmc_model::report::{Backend, Verdict};
 
 use super::calls::{Calls, Form, Quality};
 use super::causes::Cause;
@@ -109,8 +109,10 @@ impl Recorder {
             around[self.depth - 1].quality.add(frame.quality);
         }
         let mut process = frame.process.take();
-        // What makes the thread's own call invalid, such as `prctl`, may have spoilt the counts of all threads too.
-        if let Some(call) = process.as_mut().filter(|_| frame.quality.verdict != Verdict::Invalid) {
+        // Only the thread's own events notice a `prctl` that has switched off those of all threads with them.
+        let is_spoilt =
+            || frame.quality.verdict == Verdict::Invalid && self.metrics.backend() == Backend::Perf;
+        if let Some(call) = process.as_mut().filter(|_| !is_spoilt()) {
             let doubt = call.end(&self.metrics, &mut self.sample);
             let cause = doubt.map(|(verdict, reason)| Cause::Process(verdict, reason));
             let quality =

@@ -114,6 +114,46 @@ fn on_a_set_up_cpu_a_team_has_its_sum_and_a_process_region_says_why_it_has_no_co
     assert_eq!(solve["unavailable_codes"]["instructions"], "cpu-is-set-up");
 }
 
+fn with_obstacle(name: &str) -> Command {
+    let mut program = Command::new(built("c/obstacles"));
+    program.arg(name);
+    program
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn the_librarys_work_and_older_events_take_nothing_from_a_process_region() {
+    let _machine = Machine::take();
+    assert_counts(sum(&alone(with_obstacle("older")), "solve"), 2_000_000, 2 * OVERHEAD);
+    for report in [alone(with_obstacle("opening")), under_run(&with_obstacle("opening"))] {
+        let solve = sum(&report, "solve");
+        assert!(solve["values"]["instructions"]["min"].as_u64() >= Some(1_000_000), "{solve}");
+    }
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_process_region_whose_events_are_closed_or_switched_off_has_no_count() {
+    let _machine = Machine::take();
+    let (off, closed) = (alone(with_obstacle("switching-off")), alone(with_obstacle("closing")));
+    for region in [sum(&off, "off for a while"), sum(&off, "off"), sum(&closed, "closed")] {
+        assert!(region["values"]["instructions"].is_null(), "{region}");
+    }
+    assert_eq!(sum(&closed, "closed")["unavailable_codes"]["instructions"], "unreadable");
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_process_region_of_many_threads_leaves_the_program_its_descriptors() {
+    let _machine = Machine::take();
+    let report = alone(with_obstacle("pool"));
+    let solve = sum(&report, "solve");
+    match solve["values"]["instructions"].is_null() {
+        true => assert!(solve["reasons"].to_string().contains("ulimit -n"), "{solve}"),
+        false => assert_counts(solve, 1_000_000, OVERHEAD),
+    }
+}
+
 #[test]
 #[ignore = "needs root and a PMU"]
 fn mpi_ranks_under_run_are_named_by_rank_and_count_their_own_threads() {

@@ -112,6 +112,7 @@ fn sum(kinds: &[EventTotals]) -> EventTotals {
 /// The count of the parts whose times add up to `time`, if there are such parts.
 fn exact(inherited: &[EventTotals], own: &[EventTotals], time: u64, slack: u64) -> Option<u64> {
     // The own events may have displaced the inherited ones on one kind of core, and run beside them on another.
+    // So each set of kinds is tried, with a bit for each kind.
     let with_own_of = |kinds: usize| {
         let displacing = own.iter().enumerate().filter(|(kind, _)| kinds >> kind & 1 == 1);
         displacing.fold(sum(inherited), |sum, (_, &own)| sum.plus(own))
@@ -126,6 +127,7 @@ fn exact(inherited: &[EventTotals], own: &[EventTotals], time: u64, slack: u64) 
 
 /// Scales all that was counted to the whole `time`.
 fn estimate(inherited: &[EventTotals], own: &[EventTotals], time: u64, is_grouped: bool) -> Option<u64> {
+    // Own events that take turns sample all of the time for which they are open.
     let sampled = sum(inherited).running + own.first()?.enabled;
     if is_grouped && sampled < time / LEAST_SHARE {
         return None;
