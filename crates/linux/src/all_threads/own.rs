@@ -158,7 +158,8 @@ impl OwnEvents {
             // The thread may have run since the first of them was opened, but not for longer than the opening took.
             let first = events.iter().flat_map(|event| &event.files).next();
             let has_run = first.and_then(|file| time_enabled(file)).unwrap_or(0);
-            self.settled(thread.process).opening_time += has_run.min(began.elapsed().as_nanos() as u64);
+            let took = began.elapsed().as_nanos().try_into().unwrap_or(u64::MAX);
+            self.settled(thread.process).opening_time += has_run.min(took);
             self.open.insert(thread, ThreadEvents { events, earlier });
         }
         Ok(&self.open[&thread].events)
