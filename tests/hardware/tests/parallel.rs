@@ -9,7 +9,8 @@ use serde_json::Value;
 
 const TEAM: u64 = 4_800_000;
 /// A process-wide region also counts the runtime, which starts the threads and looks for work, and its own readings.
-const OVERHEAD: u64 = 100_000;
+/// A hybrid has twice the descriptors to read. This is still far below any thread's share.
+const OVERHEAD: u64 = 150_000;
 
 /// What `command` saves at the path that `to` gives it.
 fn saved(mut command: Command, to: impl FnOnce(&mut Command, &Path)) -> Value {
