@@ -40,6 +40,8 @@ pub struct AllThreads {
     inherited: Vec<Vec<OpenEvent>>,
     /// Whether they form a group. If not, all events take turns at the counters.
     is_grouped: bool,
+    /// Whether that group has no room beside a thread's own events, on any kind of core.
+    is_displaced: bool,
     /// The own events of the threads that have them.
     pub own: OwnEvents,
     /// For the processes of a command that have asked for their totals, events that keep their time.
@@ -75,9 +77,10 @@ impl AllThreads {
         let mut hardware = choice.clone();
         hardware.selection.events.retain(Event::is_hardware);
         let selection = hardware.selection.clone();
+        let is_displaced = is_grouped && hardware.cannot_fit_twice();
         let scheduling = if is_grouped { Scheduling::Pinned } else { Scheduling::Shared };
         let own = OwnEvents::new(hardware, scheduling, inherited.len());
-        Self { selection, inherited, is_grouped, own, clocks: HashMap::new() }
+        Self { selection, inherited, is_grouped, is_displaced, own, clocks: HashMap::new() }
     }
 
     /// Whether the program has left open the events that keep the threads' time. Without them, a thread would drop
@@ -117,6 +120,7 @@ impl AllThreads {
             time: after,
             reading_time: after.saturating_sub(before),
             is_grouped: self.is_grouped,
+            is_displaced: self.is_displaced,
             ..totals
         }
     }

@@ -22,6 +22,8 @@ pub struct Totals {
     /// For how long threads have run with only a part of their own events open.
     pub(super) opening_time: u64,
     pub(super) is_grouped: bool,
+    /// Whether the own events are known to displace the group on every kind of core.
+    pub(super) is_displaced: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -78,7 +80,7 @@ impl Totals {
             // Work that began before `start` is only partly in the count. Work that has not ended stays in it,
             // since a thread may have failed to announce the end.
             let library = end.library.saturating_sub(start.library + start.unfinished);
-            match exact(&inherited, &own, time, slack) {
+            match exact(&inherited, &own, time, slack, self.is_displaced) {
                 Some(count) => Count::Exact(count.saturating_sub(library)),
                 None => estimate(&inherited, &own, time, self.is_grouped)
                     .map_or(Count::Missing, |count| Count::Estimated(count.saturating_sub(library))),
@@ -110,19 +112,28 @@ fn sum(kinds: &[EventTotals]) -> EventTotals {
 }
 
 /// The count of the parts whose times add up to `time`, if there are such parts.
-fn exact(inherited: &[EventTotals], own: &[EventTotals], time: u64, slack: u64) -> Option<u64> {
+fn exact(
+    inherited: &[EventTotals],
+    own: &[EventTotals],
+    time: u64,
+    slack: u64,
+    is_displaced: bool,
+) -> Option<u64> {
     // The own events may have displaced the inherited ones on one kind of core, and run beside them on another.
     // So each set of kinds is tried, with a bit for each kind.
     let with_own_of = |kinds: usize| {
         let displacing = own.iter().enumerate().filter(|(kind, _)| kinds >> kind & 1 == 1);
         displacing.fold(sum(inherited), |sum, (_, &own)| sum.plus(own))
     };
-    // The own events alone are enough if every thread had them, whatever other processes did.
-    let candidates = (0..1 << own.len()).map(with_own_of).chain([sum(own)]);
+    // A delay in the readings can bring a sum that lacks a short thread nearest to `time`. So sums that are known
+    // to lack something are not tried.
+    let all_kinds = (1 << own.len()) - 1;
+    let candidates = (if is_displaced { all_kinds } else { 0 }..=all_kinds).map(with_own_of);
     // In an interval as short as its readings, a part that never ran would pass for the whole.
-    let candidates = candidates.filter(|sum| sum.running > 0 || time == 0);
-    let best = candidates.min_by_key(|sum| sum.running.abs_diff(time))?;
-    (best.running.abs_diff(time) <= slack).then_some(best.count)
+    let fits = |sum: &EventTotals| (sum.running > 0 || time == 0) && sum.running.abs_diff(time) <= slack;
+    let best = candidates.filter(fits).min_by_key(|sum| sum.running.abs_diff(time));
+    // The own events alone are enough if every thread had them, whatever other processes did.
+    best.or(Some(sum(own)).filter(fits)).map(|sum| sum.count)
 }
 
 /// Scales all that was counted to the whole `time`.
@@ -176,6 +187,13 @@ mod tests {
             count(&Totals { reading_time: 30, ..after(10, &[(70, 25)], &[(0, 0)]) }),
             Count::Exact(70)
         );
+    }
+
+    #[test]
+    fn a_delay_in_the_readings_loses_no_short_thread() {
+        let delayed = |end| Totals { reading_time: 30, is_displaced: true, ..end };
+        assert_eq!(count(&delayed(after(100, &[(10, 10)], &[(90, 105)]))), Count::Exact(100));
+        assert_eq!(count(&delayed(after(100, &[(0, 0); 2], &[(90, 105), (10, 10)]))), Count::Exact(100));
     }
 
     #[test]

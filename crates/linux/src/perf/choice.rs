@@ -1,5 +1,7 @@
 //! The events to open, resolved for every kind of core that the thread may run on.
 
+use std::collections::BTreeSet;
+
 use rawpmc_model::events::{DEFAULT_EVENTS, branch_events, defaults};
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::{
@@ -113,6 +115,20 @@ impl Choice {
     /// The CPUs that are set up, if these events need a counter. perf gets none there.
     pub fn cpus_to_avoid(&self) -> Option<CpuList> {
         self.has_hardware().then(crate::set_up::set_up_cpus).filter(|set_up| !set_up.is_empty())
+    }
+
+    /// Whether each kind of core is sure to have too few counters for two copies of the events.
+    pub(crate) fn cannot_fit_twice(&self) -> bool {
+        // Further fixed counters count top-down events, which no general counter can stand in for.
+        const CLASSIC_FIXED: u32 = 0b111;
+        self.kinds.iter().all(|kind| {
+            let encodings = self.selection.events.iter().filter_map(|event| kind.encoding(&event.name));
+            let distinct = BTreeSet::from_iter(encodings.map(|encoding| encoding.config));
+            kind.group.processor.pmu.as_ref().filter(|_| !kind.is_passed_over()).is_some_and(|pmu| {
+                2 * distinct.len()
+                    > (pmu.general.count_ones() + (pmu.fixed & CLASSIC_FIXED).count_ones()) as usize
+            })
+        })
     }
 
     /// Whether the events leave each kind of core this many general counters, and one for the NMI watchdog.
