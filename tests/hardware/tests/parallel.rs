@@ -125,7 +125,11 @@ fn with_obstacle(name: &str) -> Command {
 #[ignore = "needs root and a PMU"]
 fn the_librarys_work_and_older_events_take_nothing_from_a_process_region() {
     let _machine = Machine::take();
-    assert_counts(sum(&alone(with_obstacle("older")), "solve"), 2_000_000, 2 * OVERHEAD);
+    // The older handle keeps the inherited events off its thread for a moment, so the count may be an estimate.
+    let older = alone(with_obstacle("older"));
+    let count = &sum(&older, "solve")["values"]["instructions"];
+    let is_right = count["total"].as_u64().is_some_and(|it| (2_000_000..2_000_000 + OVERHEAD).contains(&it));
+    assert!(is_right || count["estimated"] == true, "{count}");
     for report in [alone(with_obstacle("opening")), under_run(&with_obstacle("opening"))] {
         let solve = sum(&report, "solve");
         assert!(solve["values"]["instructions"]["min"].as_u64() >= Some(1_000_000), "{solve}");
