@@ -7,10 +7,12 @@
 //!
 //! | Module | Its job |
 //! |---|---|
+//! | `inherited` | the inherited events, and the time of the threads |
 //! | `own` | the own events of each thread, and the library's work on it |
 //! | `totals` | adding both sets up, and checking by their times that they covered each moment once |
 //! | `link` | how a thread asks `rawpmc run`, which holds the events of its command |
 
+mod inherited;
 pub mod link;
 mod own;
 mod totals;
@@ -20,11 +22,12 @@ use std::collections::HashMap;
 use nix::unistd::Pid;
 use rawpmc_model::{Error, Event, Result, Selection};
 
+use self::inherited::{InheritedEvents, open_set};
 pub use self::own::ThreadId;
 use self::own::{OwnEvents, WHOLE_SHARE, check_descriptors};
 pub use self::totals::Totals;
 use crate::descriptor::Descriptor;
-use crate::perf::{Choice, Descriptors, EventTotals, Inherit, OpenEvent, Scheduling, Scope, time_enabled};
+use crate::perf::{Choice, Inherit, OpenEvent, Scheduling, Scope, time_enabled};
 use crate::source::{Column, Sample, Source};
 use crate::sys::perf;
 use crate::task::{has_ended, threads_of};
@@ -37,7 +40,7 @@ pub struct AllThreads {
     /// The events that are counted, and those that the kernel refused.
     pub selection: Selection,
     /// The inherited events of each thread that was there at the opening.
-    inherited: Vec<Vec<OpenEvent>>,
+    inherited: Vec<InheritedEvents>,
     /// Whether they form a group. If not, all events take turns at the counters.
     is_grouped: bool,
     /// Whether that group has no room beside a thread's own events, on any kind of core.
@@ -63,17 +66,18 @@ impl AllThreads {
     pub fn of_command(choice: &Choice, is_grouped: bool) -> Result<Self> {
         let scope =
             Scope { inherit: Inherit::All, from_exec: true, ..Scope::this_thread(Scheduling::Shared) };
-        Ok(Self::new(choice, vec![open_set(choice, scope, is_grouped)?], is_grouped))
+        Ok(Self::new(choice, vec![InheritedEvents::open(choice, scope, is_grouped)?], is_grouped))
     }
 
     /// Counts the threads that this process has, and those that it starts.
     pub fn of_this_process(choice: &Choice, is_grouped: bool) -> Result<Self> {
         check_descriptors(choice, threads_of(Pid::this()).count(), WHOLE_SHARE)?;
-        let inherited = for_each_thread(Pid::this(), |scope| open_set(choice, scope, is_grouped))?;
+        let inherited =
+            for_each_thread(Pid::this(), |scope| InheritedEvents::open(choice, scope, is_grouped))?;
         Ok(Self::new(choice, inherited, is_grouped))
     }
 
-    fn new(choice: &Choice, inherited: Vec<Vec<OpenEvent>>, is_grouped: bool) -> Self {
+    fn new(choice: &Choice, inherited: Vec<InheritedEvents>, is_grouped: bool) -> Self {
         let mut hardware = choice.clone();
         hardware.selection.events.retain(Event::is_hardware);
         let selection = hardware.selection.clone();
@@ -86,7 +90,7 @@ impl AllThreads {
     /// Whether the program has left open the events that keep the threads' time. Without them, a thread would drop
     /// out of the counts and of their check alike.
     pub fn is_open(&self) -> bool {
-        self.inherited.iter().filter_map(|set| set.first()?.files.first()).all(|file| file.is_open())
+        self.inherited.iter().all(InheritedEvents::is_open)
     }
 
     /// The totals of one process of a command.
@@ -113,7 +117,7 @@ impl AllThreads {
         let before = time();
         let mut totals = self.own.totals(process);
         for set in &self.inherited {
-            totals.add_inherited(set.iter().map(OpenEvent::totals));
+            totals.add_inherited(set.events.iter().map(OpenEvent::totals));
         }
         let after = time();
         Totals {
@@ -138,19 +142,12 @@ impl Source for AllThreads {
     }
 
     fn take_snapshot(&mut self, into: &mut Totals) {
-        let enabled = |set: &Vec<OpenEvent>| set.first()?.totals().next().map(|it: EventTotals| it.enabled);
-        *into = self.totals(None, &|| self.inherited.iter().filter_map(enabled).sum());
+        *into = self.totals(None, &|| self.inherited.iter().filter_map(InheritedEvents::time).sum());
     }
 
     fn between(&self, start: &Totals, end: &Totals) -> Sample {
         Sample { counts: end.since(start), coverage: end.coverage_since(start), ..Sample::default() }
     }
-}
-
-fn open_set(choice: &Choice, scope: Scope, is_grouped: bool) -> Result<Vec<OpenEvent>> {
-    let set = if is_grouped { Descriptors::group() } else { Descriptors::default() };
-    let hardware = choice.selection.events.iter().filter(|event| event.is_hardware());
-    hardware.map(|event| OpenEvent::open_in(&set, choice, event, scope)).collect()
 }
 
 /// Opens something on each thread of `process`, to be inherited by the threads that it starts.
