@@ -1,7 +1,7 @@
 //! The top-down tree of one kind of core, with a threshold and our own words for each node.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexSet;
 
@@ -33,7 +33,7 @@ pub fn meaning(name: &str) -> Option<&'static str> {
 
 /// The tree of one kind of core, and how its events are to be counted.
 pub(super) struct Nodes {
-    pub(super) table: Table,
+    pub(super) table: Arc<Table>,
     pub(super) set: MetricSet,
     /// The ring, tables and constants of every pass. It names no event.
     pub(super) base: Request,
@@ -42,7 +42,7 @@ pub(super) struct Nodes {
 impl Nodes {
     /// Takes the ring, tables and constants of `request`. It is an error if level 1 cannot be counted.
     pub fn of(processor: &Processor, request: &Request) -> Result<Self> {
-        let table = Table::load(Some(processor), &request.tables)?;
+        let table = Table::shared(Some(processor), &request.tables)?;
         let set = table.metric_set(&request.constants)?;
         if let Some((name, reason)) =
             set.roots()?.iter().find_map(|root| Some((&root.name, root.absent.clone()?)))

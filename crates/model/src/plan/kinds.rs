@@ -39,7 +39,7 @@ pub fn passes_for_all(cores: &[Core], request: &Request, absent: &[Absent]) -> R
 fn split_in_order(cores: &[&Core], request: &Request, absent: &[Absent]) -> Result<Vec<Request>> {
     let mut all = vec![request.clone()];
     for core in cores {
-        let table = Table::load(Some(&core.processor), &request.tables)?;
+        let table = Table::shared(Some(&core.processor), &request.tables)?;
         let split = all.iter().map(|pass| passes_with(&table, pass, &core.taken));
         all = split.collect::<Result<Vec<_>>>()?.concat();
         for pass in &mut all {

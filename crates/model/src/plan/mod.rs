@@ -48,7 +48,7 @@ pub struct Plan {
 
 /// Places every event of `request`, or names those that collide.
 pub fn plan(processor: &Processor, request: &Request) -> Result<Plan> {
-    plan_with(&Table::load(Some(processor), &request.tables)?, request, &[])
+    plan_with(&*Table::shared(Some(processor), &request.tables)?, request, &[])
 }
 
 /// As [`plan`], with a table that is already loaded, and leaving the counters in `taken` alone.
@@ -59,7 +59,7 @@ pub fn plan_with(table: &Table, request: &Request, taken: &[Counter]) -> Result<
 /// As [`plan`], for a CPU whose SMT sibling is set up as `sibling`. From Sandy Bridge to Haswell some
 /// events leak into the sibling's counter of the same index, which must then stay unused.
 pub fn plan_beside(processor: &Processor, request: &Request, sibling: &Plan) -> Result<Plan> {
-    let table = Table::load(Some(processor), &request.tables)?;
+    let table = Table::shared(Some(processor), &request.tables)?;
     let free = FreeCounters::of(&table, &[]).beside(&sibling.assignments);
     placing::place(&table, table.wanted(request)?, &free)
 }

@@ -21,7 +21,7 @@ type Unit = Vec<usize>;
 
 /// Splits `request` into the fewest that each fit, leaving the counters in `taken` alone.
 pub fn passes(processor: &Processor, request: &Request, taken: &[Counter]) -> Result<Vec<Request>> {
-    passes_with(&Table::load(Some(processor), &request.tables)?, request, taken)
+    passes_with(&*Table::shared(Some(processor), &request.tables)?, request, taken)
 }
 
 /// As [`passes`], with a table that is already loaded.

@@ -16,6 +16,7 @@ mod needs;
 mod references;
 mod resolve;
 mod select;
+mod shared;
 mod similar;
 pub mod syntax;
 mod table;

@@ -22,12 +22,12 @@ const MOST_EVENTS: usize = 4096;
 /// Resolves `request`, whether or not its events fit the counters together. With no processor, as
 /// where there is no PMU, only software events resolve.
 pub fn select(processor: Option<&Processor>, request: &Request) -> Result<Selection> {
-    Ok(Table::load(processor, &request.tables)?.wanted(request)?.selection)
+    Ok(Table::shared(processor, &request.tables)?.wanted(request)?.selection)
 }
 
 /// As [`select`], but an entry of `request` that this machine cannot count is absent, not an error.
 pub fn select_countable(processor: Option<&Processor>, request: &Request) -> Result<Selection> {
-    let table = Table::load(processor, &request.tables)?;
+    let table = Table::shared(processor, &request.tables)?;
     let select = |request: &Request| table.wanted(request).map(|wanted| wanted.selection);
     if let Ok(all) = select(request) {
         return Ok(all);

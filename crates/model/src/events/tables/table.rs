@@ -11,7 +11,7 @@ use super::format::{
     AssumedCounters, Definition, Group, Metric, Portable, Rule, TableFile, VendorDefinition,
 };
 use super::generic::{listed_name, portable_like};
-use super::user::UserFile;
+use super::user::{UserFile, UserText};
 use crate::error::Result;
 use crate::events::builtin::Builtin;
 use crate::events::{model, reason};
@@ -84,7 +84,11 @@ pub struct Table {
 impl Table {
     /// The built-in table of `processor`, with the installed files and `tables` that apply to it.
     pub fn load(processor: Option<&Processor>, tables: &[PathBuf]) -> Result<Self> {
-        let mut table = Self::merge(processor.cloned().unwrap_or_default(), UserFile::all(tables)?)?;
+        Self::of_texts(processor.cloned().unwrap_or_default(), &UserText::all(tables)?)
+    }
+
+    pub(super) fn of_texts(processor: Processor, texts: &[UserText]) -> Result<Self> {
+        let mut table = Self::merge(processor, texts.iter().map(UserFile::parse).collect::<Result<_>>()?)?;
         table.events.add_beneath(embedded::vendor_events(table.base));
         Ok(table)
     }

@@ -19,7 +19,15 @@ pub(super) struct UserFile {
     pub(super) content: TableFile,
 }
 
-impl UserFile {
+/// A file as it was read.
+#[derive(PartialEq)]
+pub(super) struct UserText {
+    path: PathBuf,
+    is_installed: bool,
+    text: String,
+}
+
+impl UserText {
     /// The installed files in the order of their names, then `given`.
     pub(super) fn all(given: &[PathBuf]) -> Result<Vec<Self>> {
         let installed = installed(Path::new(INSTALLED))?;
@@ -28,17 +36,28 @@ impl UserFile {
     }
 
     fn load(path: &Path, is_installed: bool) -> Result<Self> {
+        let text = read(path)
+            .map_err(|cause| Error::io(format_args!("read the table {}", path.display()), cause))?;
+        Ok(Self { path: path.into(), is_installed, text })
+    }
+}
+
+impl UserFile {
+    pub(super) fn all(given: &[PathBuf]) -> Result<Vec<Self>> {
+        UserText::all(given)?.iter().map(Self::parse).collect()
+    }
+
+    pub(super) fn parse(&UserText { ref path, is_installed, ref text }: &UserText) -> Result<Self> {
         let origin = path.display().to_string();
-        let text = read(path).map_err(|cause| Error::io(format_args!("read the table {origin}"), cause))?;
-        let content = TableFile::parse(&text, &origin)?;
+        let content = TableFile::parse(text, &origin)?;
         if let Some(include) = &content.include {
             let cause = "`include` is for built-in files: use `extends`";
-            return Err(error_at(&text, &origin, include.span().start, cause));
+            return Err(error_at(text, &origin, include.span().start, cause));
         }
         let extends = content.extends.as_ref().map(|name| {
             let cause = format!("no built-in table is called `{name}`");
             let unknown =
-                || error_at(&text, &origin, name.span().start, &cause).with_cure("rawpmc list --models");
+                || error_at(text, &origin, name.span().start, &cause).with_cure("rawpmc list --models");
             Builtin::named(name.get_ref().trim()).ok_or_else(unknown)
         });
         let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
