@@ -3,6 +3,7 @@
 //! [`find_named`] is the one rule for that. A request adds a condition to it, since three of perf's names
 //! differ from portable ones only in letter case: see [`is_same_request`].
 
+use indexmap::IndexMap;
 pub use rawpmc_read::names::find_named;
 
 /// The value of every region that holds its wall time in nanoseconds.
@@ -25,6 +26,12 @@ pub fn declared(unit: &str) -> String {
 pub fn is_perfs_spelling(event: &str) -> bool {
     let mut words = event.split(['/', ',', ':']).map(str::trim);
     words.any(|word| ["LLC-misses", "dTLB-load-misses", "iTLB-misses"].contains(&word))
+}
+
+/// `names` without those that only spell another in other letter case.
+pub fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = &'a str> {
+    let keyed = names.into_iter().map(|name| ((name.to_ascii_lowercase(), is_perfs_spelling(name)), name));
+    IndexMap::<_, _>::from_iter(keyed).into_values()
 }
 
 /// Whether `wanted` stands for the event that was requested as `name`.

@@ -132,7 +132,9 @@ impl Reason {
 
 /// `reasons` on one line.
 pub fn joined<'a>(reasons: impl IntoIterator<Item = &'a Reason>) -> String {
-    reasons.into_iter().map(Reason::to_string).collect::<Vec<_>>().join("; ")
+    // An older file holds a reason without its code, so two reasons may read alike.
+    let lines = indexmap::IndexSet::<_>::from_iter(reasons.into_iter().map(Reason::to_string));
+    Vec::from_iter(lines).join("; ")
 }
 
 impl Display for Reason {

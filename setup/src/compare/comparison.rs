@@ -39,6 +39,8 @@ pub(crate) struct RegionChange {
     pub(crate) rows: Vec<Row>,
     /// Why the cycles changed, if both results are from `explain`.
     pub(crate) causes: Option<Causes>,
+    /// Whether both results are from `explain`, which measures only a part of its tree.
+    pub(super) has_trees: bool,
     /// The figures that one side lacks, or both, each with the reason.
     pub(crate) absent: Vec<Absent>,
     /// Whether it is a thread that a gate judges only in the sum of all threads. That is so if the thread
@@ -140,14 +142,13 @@ impl Comparison {
             runs: (old.result.report.runs, new.result.report.runs),
             rows: Vec::new(),
             causes: Causes::between(old, new),
+            has_trees: [old, new].iter().all(|side| side.result.report.metric_tree.is_some()),
             absent: Vec::new(),
             is_judged_in_sum: is_numbered || is_in_a_sum && old.calls_per_run() != new.calls_per_run(),
             failure: new.failure().or_else(|| old.failure()),
             missing_work: new.missing_work().or_else(|| old.missing_work()),
         };
-        let names =
-            [old, new].into_iter().flat_map(Side::names).map(|name| (name.to_ascii_lowercase(), name));
-        for name in names.collect::<IndexMap<_, _>>().into_values() {
+        for name in rawpmc_model::names::distinct([old, new].into_iter().flat_map(Side::names)) {
             match row(name, old, new) {
                 Ok(row) => change.rows.push(row),
                 Err(reason) => change.absent.push(Absent { name: name.into(), reason }),

@@ -60,7 +60,13 @@ impl RegionChange {
         for Absent { name, reason } in &self.absent {
             absent.entry(reason).or_default().push(name);
         }
-        let absent = absent.iter().map(|(reason, names)| format!("{}: {reason}", names.join(", ")));
+        let mut absent =
+            Vec::from_iter(absent.iter().map(|(reason, names)| format!("{}: {reason}", names.join(", "))));
+        if self.has_trees && self.absent.len() > 1 {
+            let count = self.absent.len();
+            absent =
+                vec![format!("{count} nodes and events are not in both results; --format json names them")];
+        }
         marks.iter().map(|mark| format!("~ {mark}")).chain(absent).collect()
     }
 }

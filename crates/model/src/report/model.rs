@@ -191,9 +191,10 @@ impl Region {
         if let Scope::Thread(name) = &self.scope { Some(name) } else { None }
     }
 
-    /// The value that `name` stands for.
+    /// The value that `name` stands for. Another's label or spelling does not stand in for an absent event.
     pub fn value(&self, name: &str) -> Option<&Value> {
         find_named(&self.values, name, |&value| (&value.name, &value.label))
+            .filter(|value| value.name == name || self.unavailable.iter().all(|absent| absent.name != name))
     }
 
     /// The value of the first of `names` that it has.
@@ -258,8 +259,7 @@ impl Region {
     /// Makes the verdict of every call no better than `verdict`.
     pub fn downgrade(&mut self, verdict: Verdict, reason: &Reason) {
         self.verdicts = self.verdicts.at_best(verdict);
-        // An older file holds a reason without its code.
-        if self.reasons.iter().all(|own| (&own.cause, &own.cure) != (&reason.cause, &reason.cure)) {
+        if !self.reasons.contains(reason) {
             self.reasons.push(reason.clone());
         }
     }

@@ -31,7 +31,7 @@ pub(super) fn join(parts: &[&Region], passes: usize) -> Region {
         // Two events may have names that differ only in letter case.
         if let Some(value) = parts.iter().flat_map(|part| &part.values).find(|value| value.name == name) {
             joined.values.push(value.clone());
-        } else if joined.domain(name).is_none() && parts.iter().all(|part| part.value(name).is_none()) {
+        } else if joined.domain(name).is_none() {
             let reason = parts.iter().find_map(|part| part.why_absent(name));
             joined.unavailable.extend(reason.map(|reason| Absent::new(name, reason.clone())));
         }
@@ -133,6 +133,29 @@ mod tests {
         assert_eq!(metric("stalls / {Core Cycles}", &region), Some(0.5));
         let region = joined(&[&[("llc-misses", 1)], &[("LLC-misses", 2)]]);
         assert_eq!(["llc-misses", "LLC-misses"].map(|name| metric(name, &region)), [Some(1.0), Some(2.0)]);
+    }
+
+    #[test]
+    fn events_that_differ_in_letter_case_stay_apart_in_a_sum_and_when_one_is_absent() {
+        let both = counted(&[("llc-misses", 1), ("LLC-misses", 20)]);
+        let sum = combined(&[both.clone(), both], Combine::Repeated);
+        assert_eq!(["llc-misses", "LLC-misses"].map(|name| metric(name, &sum)), [Some(2.0), Some(40.0)]);
+
+        let one_each = [counted(&[("llc-misses", 1)]), counted(&[("LLC-misses", 20)])];
+        assert_eq!(combined(&one_each, Combine::Concurrent).values, []);
+
+        let unavailable = vec![Absent::new("llc-misses", Code::NotMeasured.because("it is filtered"))];
+        let passes = [Region { unavailable, ..counted(&[]) }, counted(&[("LLC-misses", 20)])];
+        assert_eq!(metric("llc-misses", &combined(&passes, Combine::Passes(2))), None);
+    }
+
+    #[test]
+    fn reasons_with_the_same_words_keep_their_codes() {
+        let codes = [Code::Unknown, Code::CommandFailed, Code::CommandFailed];
+        let parts = codes.map(|code| Region::single("r", Verdict::Unchecked, Some(code.because("it broke"))));
+        let reasons = combined(&parts, Combine::Concurrent).reasons;
+        assert_eq!(Vec::from_iter(reasons.iter().map(|reason| reason.code)), codes[..2]);
+        assert_eq!(crate::reason::joined(&reasons), "it broke");
     }
 
     #[test]

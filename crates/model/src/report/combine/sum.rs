@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use super::Part;
 use super::pool::pool;
 use super::shared::{one_for_each_host, sharing_of};
+use super::{Part, add_new};
 use crate::error::{Error, Result};
 use crate::event::Absent;
+use crate::names::{distinct, is_perfs_spelling};
 use crate::reason::{Code, Reason};
 use crate::report::{Across, Energy, Pass, Region, Scope, Value};
 
@@ -28,9 +29,8 @@ pub(super) fn add_up(parts: &[Part<'_>]) -> Result<Region> {
         passes: add_passes(parts)?,
         ..Region::default()
     };
-    let names = regions().flat_map(Region::names).map(|name| (name.to_ascii_lowercase(), name));
     let hosts = one_for_each_host(parts);
-    for name in names.collect::<IndexMap<_, _>>().into_values() {
+    for name in distinct(regions().flat_map(Region::names)) {
         let is_shared = regions().any(|region| region.value(name).is_some_and(|it| it.sharing.is_some()));
         let terms = if is_shared { &hosts } else { parts };
         if let Some(values) = terms.iter().map(|part| part.region.value(name)).collect::<Option<Vec<_>>>() {
@@ -77,7 +77,7 @@ fn add_passes(parts: &[Part<'_>]) -> Result<Vec<Pass>> {
 }
 
 fn any_unlike(values: &[&Value]) -> Option<String> {
-    let kinds = values.iter().map(|&value| ((value.ring, &value.label, value.sharing.is_some()), value));
+    let kinds = values.iter().map(|&it| ((&it.name, it.ring, &it.label, it.sharing.is_some()), it));
     let kinds = IndexMap::<_, _>::from_iter(kinds);
     kinds.values().find_map(|one| kinds.values().find_map(|other| unlike(one, other)))
 }
@@ -95,8 +95,11 @@ pub fn unlike(one: &Value, other: &Value) -> Option<String> {
     }
     // Two tables may give one name to different events. A value with no label, as a script writes it, is like any.
     let has_label = |value: &Value| !value.shown_name().eq_ignore_ascii_case(&value.name);
-    (has_label(one) && has_label(other) && !ours.eq_ignore_ascii_case(theirs))
-        .then(|| format!("one result has `{ours}` and another `{theirs}`"))
+    let differ = match has_label(one) && has_label(other) {
+        true => !ours.eq_ignore_ascii_case(theirs),
+        false => is_perfs_spelling(&one.name) != is_perfs_spelling(&other.name),
+    };
+    differ.then(|| format!("one result has `{ours}` and another `{theirs}`"))
 }
 
 /// The sum of `counts`, or an error if it overflows.
@@ -182,15 +185,9 @@ pub fn common<'a, T: Clone + PartialEq + 'a>(mut all: impl Iterator<Item = &'a O
     all.all(|other| other == first).then(|| first.clone())?
 }
 
-/// `reasons` without those that would print a line twice. An older file holds a reason without its code.
+/// Each of `reasons` once. Two with the same words and different codes both stay, since decisions read the codes.
 pub(super) fn distinct_reasons<'a>(reasons: impl Iterator<Item = &'a Reason>) -> Vec<Reason> {
-    let mut lines = IndexMap::new();
-    for reason in reasons {
-        let kept = lines.entry(reason.to_string()).or_insert(reason);
-        // `Switched` says that no other task ran, which is not known of the older file.
-        if (kept.code, reason.code) == (Code::Switched, Code::Unknown) {
-            *kept = reason;
-        }
-    }
-    lines.into_values().cloned().collect()
+    let mut distinct = Vec::new();
+    add_new(&mut distinct, reasons.cloned());
+    distinct
 }
