@@ -40,7 +40,8 @@ pub(crate) fn explain(
             break;
         }
         if regions.is_empty() && !options.is_quiet {
-            Host.note(&announcement(level.map(|_| requests.len() * runs.len())));
+            let executions = requests.len() * runs.len() + options.warm_up.unwrap_or(0) as usize;
+            Host.note(&announcement(level.map(|_| executions)));
         }
         for run in &mut runs {
             let round: Round = session.execute(&requests)?;

@@ -71,6 +71,12 @@ impl Explanation {
         Some(self.report.metric(&self.report.regions[0], node)?.value)
     }
 
+    /// Whether the share of `node` has the mark `~`: it rests on a default, or on passes whose cycles differ.
+    pub fn is_in_doubt(&self, node: &str) -> bool {
+        let (report, region) = (&self.report, &self.report.regions[0]);
+        report.metric(region, node).is_some_and(|share| report.is_in_doubt(&share))
+    }
+
     /// The worst verdict among the samples of all passes.
     pub fn verdict(&self) -> Verdict {
         self.benchmark.verdict()

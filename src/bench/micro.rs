@@ -7,7 +7,7 @@ use rawpmc_linux::options::Options;
 use rawpmc_model::report::combine::{Combine, Part, add_new, combine};
 use rawpmc_model::report::text::{columns, figure, percent, plural, printable, quantity};
 use rawpmc_model::report::{Backend, Region, Report, TIME, TSC, Value, Verdict, absent_lines};
-use rawpmc_model::{Code, Error, Result, Ring};
+use rawpmc_model::{Code, Error, Formula, Result, Ring};
 
 use super::passes;
 use super::sampling::{Sampler, Samples, sample, warm_up};
@@ -16,6 +16,7 @@ use crate::metrics::{Metrics, empty_region};
 
 const PASSES_DISAGREE: &str =
     "the passes differ in instructions by over 1 %, so they did not do the same work";
+const PASSES_DIFFER: &str = "a metric is put together from passes whose cycles differ by more than 3 %";
 
 /// Measures one iteration of `work` with the default events. [`Builder::benchmark`] takes others.
 ///
@@ -88,8 +89,20 @@ impl Benchmark {
 
     fn run(options: &Options, work: Sampler<'_>, nothing: Sampler<'_>) -> Result<Self> {
         let mut benchmark = Self::new(options)?;
-        passes::split(options)?.into_iter().try_for_each(|pass| benchmark.measure(pass, work, nothing))?;
+        let (passes, formulas) = passes::split(options)?;
+        passes.into_iter().try_for_each(|pass| benchmark.measure(pass, work, nothing))?;
+        benchmark.add_formulas(formulas);
         Ok(benchmark)
+    }
+
+    /// Adds those of `formulas` that no pass had, and so take their counts from several.
+    fn add_formulas(&mut self, mut formulas: Vec<Formula>) {
+        formulas.retain(|formula| Formula::find(&self.report.formulas, &formula.name).is_none());
+        self.report.formulas.extend(formulas);
+        if self.report.metrics(&self.joined).iter().any(|metric| metric.passes_differ) {
+            self.joined.downgrade(Verdict::Unchecked, &Code::PassesDisagree.because(PASSES_DIFFER));
+            self.report.notes.push(PASSES_DIFFER.into());
+        }
     }
 
     /// A benchmark with no pass yet.
@@ -190,9 +203,6 @@ impl fmt::Display for Benchmark {
 
 #[cfg(test)]
 mod tests {
-
-    use rawpmc_model::Formula;
-
     use super::*;
 
     fn samples(counts: &[(&str, u64)]) -> Samples {
@@ -209,5 +219,18 @@ mod tests {
         benchmark.add_pass(setting.clone(), &samples(&[("cycles", 400)]), &samples(&[])).unwrap();
         benchmark.add_pass(setting, &samples(&[("cycles", 1000), ("stalls", 500)]), &samples(&[])).unwrap();
         assert_eq!(benchmark.metric("stalled"), Some(0.5));
+    }
+
+    #[test]
+    fn a_metric_from_passes_that_differ_makes_the_benchmark_unchecked() {
+        let mut benchmark = Benchmark::new(&Options::default()).unwrap();
+        for counts in [[("cycles", 400), ("idle", 100)], [("cycles", 1000), ("stalls", 500)]] {
+            benchmark
+                .add_pass(Report::new(Backend::Perf, Ring::User), &samples(&counts), &samples(&[]))
+                .unwrap();
+        }
+        let expression = "(idle + stalls) / cycles".into();
+        benchmark.add_formulas(vec![Formula { name: "lost".into(), expression, ..Formula::default() }]);
+        assert_eq!((benchmark.metric("lost"), benchmark.verdict()), (Some(0.75), Verdict::Unchecked));
     }
 }

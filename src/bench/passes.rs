@@ -8,12 +8,12 @@ use rawpmc_model::events::select;
 use rawpmc_model::plan::{Core, passes_for_all};
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::report::Backend;
-use rawpmc_model::{CpuList, Result};
+use rawpmc_model::{CpuList, Formula, Result};
 
 use crate::metrics::{Metrics, empty_region};
 
-/// The options of each pass.
-pub(super) fn split(options: &Options) -> Result<Vec<Options>> {
+/// The options of each pass, and if there are several, the formulas of them all: a metric may be too large for one.
+pub(super) fn split(options: &Options) -> Result<(Vec<Options>, Vec<Formula>)> {
     let raw = Options { backend: Some(Backend::Raw), energy: Some(false), ..options.clone() };
     let needs_perf = match options.backend {
         None => options.names_events() && Metrics::open(&raw, &empty_region).is_err(),
@@ -22,14 +22,20 @@ pub(super) fn split(options: &Options) -> Result<Vec<Options>> {
     let mut cores = Vec::from_iter(kinds_of_core(options)?.iter().map(core));
     cores.sort_by_key(|core| core.processor.pmu.as_ref().map(|pmu| pmu.general.count_ones()));
     if !needs_perf || cores.is_empty() {
-        return Ok(vec![options.clone()]);
+        return Ok((vec![options.clone()], Vec::new()));
     }
     let request = options.request();
-    let absent = cores.iter().map(|core| Ok(select(Some(&core.processor), &request)?.absent));
-    let passes = passes_for_all(&cores, &request, &absent.collect::<Result<Vec<_>>>()?.concat())?;
+    let wholes =
+        cores.iter().map(|core| select(Some(&core.processor), &request)).collect::<Result<Vec<_>>>()?;
+    let absent = Vec::from_iter(wholes.iter().flat_map(|whole| whole.absent.clone()));
+    let passes = passes_for_all(&cores, &request, &absent)?;
+    let mut formulas = wholes[0].formulas.clone();
+    formulas
+        .retain(|formula| passes.len() > 1 && wholes.iter().all(|whole| whole.formulas.contains(formula)));
     // All passes use one back end, even if `raw` could count the events of one of them.
     let backend = if passes.len() > 1 { Some(Backend::Perf) } else { options.backend };
-    Ok(passes.into_iter().map(|request| Options { backend, ..options.with_request(request) }).collect())
+    let passes = passes.into_iter().map(|request| Options { backend, ..options.with_request(request) });
+    Ok((passes.collect(), formulas))
 }
 
 /// The kinds of core that the thread may run on. The performance cores come first.

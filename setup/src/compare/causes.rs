@@ -4,7 +4,7 @@
 //! instructions, and one for each node of level 1 from its cycles per instruction. Those parts add up to the change.
 
 use rawpmc_model::names::INSTRUCTIONS;
-use rawpmc_model::report::{CYCLES, MetricTree};
+use rawpmc_model::report::{CYCLES, MetricTree, Verdict};
 use serde::Serialize;
 
 use super::change::{Change, Finding};
@@ -50,8 +50,10 @@ impl Weighted<'_> {
     /// nodes under a small one, so such a node takes anything up to what the nearest one above it does.
     fn points(&self, name: &str, above: &[Cause]) -> Option<(f64, f64, bool)> {
         let measured = |name: &str| {
-            let metric = self.side.result.report.metric(self.side.region, name)?;
-            Some((metric.value / 100.0 * self.cycles, metric.estimated))
+            let report = &self.side.result.report;
+            let metric = report.metric(self.side.region, name)?;
+            let is_unchecked = self.side.region.calls_with(Verdict::Unchecked) > 0;
+            Some((metric.value / 100.0 * self.cycles, report.is_in_doubt(&metric) || is_unchecked))
         };
         if self.tree.nodes.contains_key(name) {
             return measured(name).map(|(points, estimated)| (points, points, estimated));
@@ -83,7 +85,7 @@ fn causes_below([old, new]: &[Weighted<'_>; 2], above: &[Cause]) -> Vec<Cause> {
 }
 
 impl Causes {
-    /// `None` unless both sides have a tree whose level 1 holds, and the cycles clearly changed.
+    /// `None` unless both sides have a tree whose level 1 holds, their rings are the same, and the cycles clearly changed.
     pub(super) fn between(old: &Side<'_>, new: &Side<'_>) -> Option<Self> {
         let tree =
             |side: &Side<'_>| side.result.report.explanation(side.region).is_some_and(|it| it.is_sound());
@@ -91,7 +93,7 @@ impl Causes {
             .region
             .first_of(CYCLES)
             .zip(new.region.first_of(CYCLES))
-            .filter(|_| tree(old) && tree(new))?;
+            .filter(|_| tree(old) && tree(new) && old.result.report.ring == new.result.report.ring)?;
         let ratio = |before: u64, after: u64| {
             (after as f64 / new.counted_calls()) / (before as f64 / old.counted_calls())
         };

@@ -56,7 +56,7 @@ fn compare_says_which_node_a_change_of_cycles_is_in() {
     // The cycles go from 1,000,000 to 0.9 × 690,000. At the new number of instructions, 0.9 × 310,000 fewer wait for L2.
     let scratch = explained(&counts(1_000_000, 400), &counts(900_000, 90));
     let sentence = "Cycles fell 37.9 %, 27.9 points of it in tma_l2_bound, and 10.0 points of it from fewer instructions.";
-    scratch.run("compare old.json new.json").expect(0, sentence);
+    scratch.run("compare old.json new.json").expect(0, sentence).expect(0, "are not in both results");
     scratch.run("compare old.json new.json --format markdown").expect(0, "Cycles fell 37.9 %");
     scratch.run("report new.json --html --baseline old.json").expect(0, sentence);
     let explanation = &scratch.json("compare old.json new.json")["explanations"][0];
@@ -67,6 +67,21 @@ fn compare_says_which_node_a_change_of_cycles_is_in() {
         .run("compare new.json old.json")
         .expect(0, "Cycles rose 61.0 %, 49.9 points of it in tma_l2_bound");
     assert!(!scratch.run("compare old.json old.json").out.contains("Cycles fell"));
+}
+
+#[test]
+fn the_instructions_per_cycle_are_from_one_execution() {
+    let text = format!(
+        "# started on Monday\n990000,,cycles:u,9,100.00,,\n# started on Monday\n{}",
+        counts(1_000_000, 200)
+    );
+    Scratch::with(&[("a", &text)]).run(&format!("explain --counts a {MODEL}")).expect(0, " 990000 1.25");
+}
+
+#[test]
+fn a_change_between_rings_is_not_explained() {
+    let scratch = explained(&counts(1_000_000, 400).replace(":u", ""), &counts(900_000, 90));
+    assert!(!scratch.run("compare old.json new.json").out.contains("Cycles fell"));
 }
 
 #[test]

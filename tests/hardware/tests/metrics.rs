@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use hardware_tests::{Machine, Run, built, skip};
+use hardware_tests::{Machine, Run, built, skip, spin};
 use rawpmc::Metrics;
 use serde_json::Value;
 
@@ -102,4 +102,7 @@ fn a_metric_with_more_events_than_counters_is_joined_from_passes() {
     let result = run_on(1, "").env("RAWPMC_METRICS", "tma_memory_bound").succeeds().json();
     assert!(result["executions"].as_u64() > Some(1), "{result}");
     assert!(matches!(result["regions"][0]["metrics"]["tma_memory_bound"], Value::Number(_)), "{result}");
+
+    let benchmark = Metrics::builder().metrics("tma_memory_bound").pin(1).benchmark(spin::<5_000>).unwrap();
+    assert!(benchmark.passes() > 1 && benchmark.metric("tma_memory_bound").is_some(), "{benchmark}");
 }

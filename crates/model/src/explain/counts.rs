@@ -20,14 +20,21 @@ use crate::report::{Backend, CLOCKS, Region, Report, Value, Verdict};
 const RECORD_AGAIN: &str =
     "record with the line that `rawpmc explain --print-events` gives, and with the same --model and --smt";
 
+/// perf moves all events of this fixed counter into one group, which then never counts. So the line has [`GENERAL_SLOTS`].
+const SLOTS_COUNTER: u8 = 3;
+const SLOTS: &str = "TOPDOWN.SLOTS";
+/// The same slots, on a general counter.
+const GENERAL_SLOTS: &str = "TOPDOWN.SLOTS_P";
+
 /// The `perf stat` command that records the tree down to `level`, with a group of events for each pass.
 pub fn perf_stat_line(processor: &Processor, request: &Request, level: Option<u8>) -> Result<String> {
     // The other machine may run the NMI watchdog, and perf never counts a group that lacks a counter.
     let has_fixed = processor.pmu.as_ref().is_some_and(|pmu| pmu.fixed != 0);
     let taken = vec![if has_fixed { Counter::Fixed(1) } else { Counter::General(0) }];
-    let core = Core { processor: processor.clone(), taken };
+    let mut core = Core { processor: processor.clone(), taken };
+    core.processor.pmu.iter_mut().for_each(|pmu| pmu.fixed &= !(1 << SLOTS_COUNTER));
     let mut schedule = Schedule::new(&core, request, Some(level.unwrap_or(DEEPEST_LEVEL)))?;
-    let passes = [schedule.next_round(&[])?, schedule.next_round(&[])?].concat();
+    let passes = schedule.next_round(&[])?;
 
     let nodes = schedule.nodes();
     let mut lists = Vec::new();
@@ -35,8 +42,11 @@ pub fn perf_stat_line(processor: &Processor, request: &Request, level: Option<u8
         // perf gives every member of a group a counter, even if another member counts the same.
         let events = plan_with(&nodes.table, pass, &core.taken)?.selection.events;
         let distinct = IndexMap::<_, _>::from_iter(events.iter().map(|it| ((it.source, it.ring), it)));
-        let spelt =
-            distinct.values().map(|event| perfs_spelling(&event.name, event.ring, processor.identity.kind));
+        // Without fixed counters no formula needs reference cycles, and only a recent perf has them there.
+        let spelt = distinct.values().filter(|it| has_fixed || it.name != CLOCKS[2][0]).map(|event| {
+            let name = if event.name == SLOTS { GENERAL_SLOTS } else { &event.name };
+            perfs_spelling(name, event.ring, processor.identity.kind)
+        });
         lists.push(format!("{{{}}}", Vec::from_iter(spelt).join(",")));
     }
     let mut report = Report::new(Backend::Perf, request.ring);
@@ -108,10 +118,11 @@ fn key_in_file(nodes: &Nodes, kind: Option<CoreKind>, event: &str) -> Option<Key
     let spec = syntax::parse(&body)
         .ok()
         .filter(|spec| spec.kind.is_none() || spec.kind == kind.or(Some(CoreKind::Core)))?;
+    let is_slots = spec.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(GENERAL_SLOTS));
     if let Some(metric) = spec.name.and_then(|name| nodes.set.get(&name)).filter(|it| it.level.is_none()) {
         return Some(Key::Named(metric.name.clone()));
     }
-    let event = nodes.table.resolve(&body, ring_of(modifiers)).ok()?.event;
+    let event = nodes.table.resolve(if is_slots { SLOTS } else { &body }, ring_of(modifiers)).ok()?.event;
     event.is_hardware().then_some(Key::Event(event.source, event.ring))
 }
 

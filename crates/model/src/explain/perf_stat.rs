@@ -12,6 +12,8 @@ const NO_COUNT: [&str; 2] = ["<not counted>", "<not supported>"];
 const UNITS: [&str; 4] = ["msec", "ns", "Joules", "MiB"];
 const SEPARATORS: [char; 4] = [';', '\t', '|', ','];
 const HEADING: &str = "Performance counter stats for ";
+/// The last line of the plain form that matters.
+const ELAPSED: &str = "seconds time elapsed";
 
 /// What one `perf stat` printed. A file has several after `--append`.
 #[derive(Debug, Default, PartialEq)]
@@ -40,21 +42,32 @@ type Line = (String, Count);
 pub(super) fn parse(text: &str) -> Vec<Section> {
     let mut sections = vec![(None, Vec::new())];
     for line in text.trim_start_matches('\u{feff}').lines().map(|line| line.trim_matches([' ', '\r'])) {
-        if line.starts_with("# started on") || line.starts_with(HEADING) {
-            let quoted =
-                line.strip_prefix(HEADING).and_then(|rest| rest.strip_prefix('\'')?.rsplit_once('\''));
-            sections.push((quoted.map(|(command, _)| command.to_owned()), Vec::new()));
+        let heading = line.strip_prefix(HEADING);
+        // What comes right before a heading is the command's output, or intervals that `--summary` repeats.
+        if heading.is_some() && sections.last().is_some_and(|(heading, _)| heading.is_none()) {
+            sections.pop();
+        }
+        if heading.is_some() || line.starts_with("# started on") {
+            sections.push((heading, Vec::new()));
         } else if let Some((_, lines)) = sections.last_mut().filter(|_| !line.starts_with('#')) {
-            let csv = || SEPARATORS.into_iter().find_map(|separator| csv_line(line, separator));
-            lines.extend(if line.starts_with('{') {
-                json_line(line)
-            } else {
-                csv().or_else(|| plain_line(line))
-            });
+            lines.push(line);
         }
     }
-    let with_counts = sections.into_iter().filter(|(_, lines)| !lines.is_empty());
-    with_counts.map(|(command, lines)| Section { command, counts: add_up(lines) }).collect()
+    let section = |(heading, lines): (Option<&str>, Vec<_>)| {
+        let quoted = heading.and_then(|heading| heading.strip_prefix('\'')?.rsplit_once('\''));
+        Section { command: quoted.map(|(command, _)| command.into()), counts: add_up(counts_in(&lines)) }
+    };
+    sections.into_iter().map(section).filter(|section| !section.counts.is_empty()).collect()
+}
+
+/// One execution has one form. The plain one is tried last, since the command's "took 5 cycles" has it too.
+fn counts_in(lines: &[&str]) -> Vec<Line> {
+    let end = lines.iter().position(|line| line.contains(ELAPSED)).map_or(lines.len(), |last| last + 1);
+    let csv = |line: &str| SEPARATORS.into_iter().find_map(|separator| csv_line(line, separator));
+    let forms: [fn(&str) -> Option<Line>; 3] = [json_line, csv, plain_line];
+    let mut read =
+        forms.into_iter().map(|form| Vec::from_iter(lines[..end].iter().filter_map(|it| form(it))));
+    read.find(|counts| !counts.is_empty()).unwrap_or_default()
 }
 
 /// Adds the first line of an event in each interval or CPU to that in the others, and likewise the second.
@@ -90,6 +103,13 @@ fn decimal(text: &str) -> Option<f64> {
     format!("{}.{fraction}", whole(integer)?).parse().ok()
 }
 
+/// The number `text`, in `unit`. perf gives a count no fraction, so in `1.234` the point groups digits. Locales
+/// group by three or four, so any other number of digits is a fraction that a spreadsheet has added.
+fn number(text: &str, unit: &str) -> Option<f64> {
+    let last_digits = text.chars().rev().take_while(char::is_ascii_digit).count();
+    if matches!(unit, "" | "ns") && matches!(last_digits, 3 | 4) { whole(text) } else { decimal(text) }
+}
+
 fn count(event: &str, value: Option<f64>, unit: &str, percent_running: Option<f64>) -> Count {
     let value = value.map(|value| if unit == "msec" { value * 1e6 } else { value });
     Count { event: event.into(), value, estimated: percent_running.is_some_and(|percent| percent < 100.0) }
@@ -97,7 +117,7 @@ fn count(event: &str, value: Option<f64>, unit: &str, percent_running: Option<f6
 
 /// `[PLACE] VALUE [UNIT] EVENT [# metric] [( +- noise )] [(running %)]`
 fn plain_line(line: &str) -> Option<Line> {
-    if line.contains("seconds time elapsed") {
+    if line.contains(ELAPSED) {
         let seconds = decimal(line.split(' ').next()?);
         return Some((String::new(), count(TIME, seconds.map(|seconds| seconds * 1e9), "ns", None)));
     }
@@ -113,7 +133,7 @@ fn plain_line(line: &str) -> Option<Line> {
         [event, ..] => ("", event),
         [] => return None,
     };
-    let value = if matches!(unit, "" | "ns") { whole(words[at]) } else { decimal(words[at]) };
+    let value = number(words[at], unit);
     Some((words[..at].join(" "), count(event, value, unit, running.and_then(|(_, it)| decimal(it.trim())))))
 }
 
@@ -156,7 +176,7 @@ fn csv_line(line: &str, separator: char) -> Option<Line> {
     let after_noise = rest.iter().take(2).position(|field| field.ends_with('%')).map_or(0, |noise| noise + 1);
     let running =
         rest[after_noise..].iter().filter(|field| is_value(field)).nth(1).and_then(|it| decimal(it));
-    Some((place.join(" "), count(&event, decimal(&value), unit, running)))
+    Some((place.join(" "), count(&event, number(&value, unit), unit, running)))
 }
 
 /// `{[PLACE, ]"counter-value" : "VALUE", "unit" : "UNIT", "event" : "EVENT", ..., "pcnt-running" : 100.00, ...}`
@@ -240,6 +260,24 @@ mod tests {
                    S0-D0-C0,1,7,,cycles,5,100.00,,\nS0-D0-C1,1,8,,cycles,5,100.00,,\n";
         for text in [plain, csv] {
             assert_eq!(counts(text), [300.0, 15.0].map(|sum| ("cycles".to_owned(), Some(sum), false)));
+        }
+    }
+
+    #[test]
+    fn the_commands_own_output_is_no_count() {
+        let plain =
+            "took 5 cycles\n Performance counter stats for 'a':\n 700  cycles\n 1.5 seconds time elapsed\n";
+        let csv = "took 5 cycles\n700,,cycles,5,100.00,,\n";
+        for (text, executions) in [(plain, 1), (&plain.repeat(2), 2), (csv, 1)] {
+            let cycles = counts(text).into_iter().filter(|count| count.0 == "cycles").map(|count| count.1);
+            assert_eq!(Vec::from_iter(cycles), vec![Some(700.0); executions], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_spreadsheet_may_group_a_count_or_give_it_a_fraction() {
+        for count in ["1.234.567", "1,234,567", "1234567,00", "1,234,567.0"] {
+            assert_eq!(counts(&format!("{count};;cycles;5;100;;"))[0].1, Some(1_234_567.0), "{count}");
         }
     }
 

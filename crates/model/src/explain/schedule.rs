@@ -41,18 +41,17 @@ impl Schedule {
 
     /// The passes to make next, each of which fits the counters. There are none once the tree is explored.
     ///
-    /// `regions` have the counts of all earlier passes.
+    /// `regions` have the counts of all earlier passes. With a level, the first round is the only one.
     pub fn next_round(&mut self, regions: &[Region]) -> Result<Vec<Request>> {
         loop {
             let wanted = self.wanted(regions)?;
             if wanted.is_empty() {
-                // Two results can be compared only by their cycles and instructions.
-                let lacks = |names: &[&str]| !names.iter().any(|name| self.has_counted(name));
-                let events = [CYCLES, &[INSTRUCTIONS]].into_iter().filter(|names| lacks(names));
-                return self
-                    .plan(&Request { events: events.map(|names| names[0].into()).collect(), ..self.base() });
+                return self.plan_size();
             }
-            let passes = self.plan_metrics(wanted)?;
+            let mut passes = self.plan_metrics(wanted)?;
+            if self.level.is_some() {
+                passes.extend(self.plan_size()?);
+            }
             // With no passes, the earlier counts already give these metrics, and they may flag further nodes.
             if !passes.is_empty() {
                 return Ok(passes);
@@ -114,6 +113,14 @@ impl Schedule {
         let passes = self.plan(&self.request_for(&wanted))?;
         self.metrics.extend(wanted);
         Ok(passes)
+    }
+
+    /// A pass for the cycles and instructions, if no other had room for them. Two results are compared by those.
+    fn plan_size(&mut self) -> Result<Vec<Request>> {
+        let lacks = |names: &&[&str]| !names.iter().any(|name| self.has_counted(name));
+        let events =
+            [CYCLES, &[INSTRUCTIONS]].into_iter().filter(lacks).map(|names| names[0].into()).collect();
+        self.plan(&Request { events, ..self.base() })
     }
 
     /// What must still be counted for the metrics `names`.

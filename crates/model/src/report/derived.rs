@@ -30,7 +30,11 @@ pub struct Metric<'a> {
 const POSSIBLE_SHARES: RangeInclusive<f64> = -1.0..=101.0;
 
 /// `formula` over the totals of `region`, each divided by `divisor`.
-fn evaluate<'a>(formula: &'a Formula, region: &Region, divisor: f64) -> Result<Metric<'a>, &'static str> {
+pub(super) fn evaluate<'a>(
+    formula: &'a Formula,
+    region: &Region,
+    divisor: f64,
+) -> Result<Metric<'a>, &'static str> {
     let expression = &formula.expression;
     if expression.is_malformed() {
         return Err("the formula is malformed");
@@ -97,6 +101,12 @@ impl Report {
     /// any number of parts, and a sum is divided among them.
     pub fn metric_per(&self, region: &Region, name: &str, parts: f64) -> Option<Metric<'_>> {
         self.evaluate(Formula::find(&self.formulas, name)?, region, parts).ok()
+    }
+
+    /// Whether `metric` is an estimate, or a node of the top-down tree that rests on a default.
+    pub fn is_in_doubt(&self, metric: &Metric<'_>) -> bool {
+        let node = self.metric_tree.as_ref().and_then(|tree| tree.nodes.get(&metric.formula.name));
+        metric.estimated || node.is_some_and(|node| !node.assumptions.is_empty())
     }
 
     /// The events, domains and metrics that `region` lacks.

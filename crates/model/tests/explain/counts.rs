@@ -34,6 +34,12 @@ fn the_printed_line_records_what_the_tree_needs() {
 }
 
 #[test]
+fn the_printed_line_keeps_off_the_counter_whose_events_perf_regroups() {
+    let recorded = Simulated::new("sapphire-rapids").recorded(3).to_ascii_uppercase();
+    assert!(recorded.contains(";TOPDOWN.SLOTS_P:U") && !recorded.contains(";TOPDOWN.SLOTS:U"), "{recorded}");
+}
+
+#[test]
 fn a_missing_event_is_named_with_the_cure() {
     let core = Simulated::new("sapphire-rapids");
     let recorded = core.recorded(3);

@@ -34,8 +34,13 @@ impl Simulated {
             Some((u64::from_str_radix(words.next()?, 16).ok()?, words.next()?.parse().ok()?))
         };
         // Instructions, cycles, reference cycles and slots keep the emulator's rule.
-        let fixed =
-            [(0xc0, 1000), (if name == "zen4" { 0x76 } else { 0x3c }, 3000), (0x300, 2000), (0x400, 18_000)];
+        let fixed = [
+            (0xc0, 1000),
+            (if name == "zen4" { 0x76 } else { 0x3c }, 3000),
+            (0x300, 2000),
+            (0x400, 18_000),
+            (0x1a4, 18_000), (0x13c, 2000),
+        ];
         let rates =
             text.split("[1]").map(|set| set.lines().filter_map(rate).chain(fixed).collect()).collect();
         Self { name, table: Table::load(Some(&processor), &[]).unwrap(), processor, rates }

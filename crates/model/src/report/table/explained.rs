@@ -1,7 +1,10 @@
 //! The table of a result of `explain`: each region's top-down tree, in place of its counts.
 
 use super::{Paragraph, absent_lines, energy_row, labelled};
+use crate::expr::as_operand;
+use crate::formula::Formula;
 use crate::names::{INSTRUCTIONS, TIME};
+use crate::report::derived::evaluate;
 use crate::report::{CYCLES, Explanation, Region, Report};
 use crate::text::{columns, duration, figure, plural};
 
@@ -44,12 +47,17 @@ impl Report {
 
 /// The time, cycles and instructions per cycle of `region`.
 fn size(region: &Region) -> Vec<String> {
-    let cycles = region.first_of(CYCLES).map(|cycles| cycles.total);
-    let counts = region.value(INSTRUCTIONS).zip(cycles.filter(|&cycles| cycles > 0));
+    let cycles = region.first_of(CYCLES);
+    // As a formula, it takes both counts from one pass.
+    let ipc = cycles.map(|cycles| format!("{INSTRUCTIONS} / {}", as_operand(&cycles.name)));
+    let ipc = ipc.map(|text| Formula { expression: text.into(), ..Formula::default() });
+    let marked = |is_estimate, text| if is_estimate { format!("~{text}") } else { text };
     let cells = [
         region.value(TIME).map(|time| duration(time.total)),
-        cycles.map(|cycles| cycles.to_string()),
-        counts.map(|(instructions, cycles)| figure(instructions.total as f64 / cycles as f64)),
+        cycles.map(|cycles| marked(cycles.estimated, cycles.total.to_string())),
+        ipc.as_ref()
+            .and_then(|ipc| evaluate(ipc, region, 1.0).ok())
+            .map(|it| marked(it.estimated, figure(it.value))),
     ];
     cells.map(|cell| cell.unwrap_or_else(|| "absent".into())).into()
 }
