@@ -41,7 +41,7 @@ type Line = (String, Count);
 /// The sections of `text` that have counts. Other lines, such as the command's own output, are skipped.
 pub(super) fn parse(text: &str) -> Vec<Section> {
     let mut sections = vec![(None, Vec::new())];
-    for line in text.trim_start_matches('\u{feff}').lines().map(|line| line.trim_matches([' ', '\r'])) {
+    for line in text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(|line| line.trim_matches(' ')) {
         let heading = line.strip_prefix(HEADING);
         // What comes right before a heading is the command's output, or intervals that `--summary` repeats.
         if heading.is_some() && sections.last().is_some_and(|(heading, _)| heading.is_none()) {
@@ -152,7 +152,12 @@ fn without_grouping_spaces(text: &str) -> String {
 
 /// `[PLACE,]VALUE,UNIT,EVENT[,NOISE%],TIME RUNNING,RUNNING %,...`
 fn csv_line(line: &str, separator: char) -> Option<Line> {
-    let fields = Vec::from_iter(line.split(separator).map(|field| field.trim().trim_matches('"')));
+    let mut is_quoted = false;
+    let fields = line.split(|character| {
+        is_quoted ^= character == '"';
+        character == separator && !is_quoted
+    });
+    let fields = Vec::from_iter(fields.map(|field| field.trim().trim_matches('"')));
     let is_start = |it: &[&str]| {
         is_value(it[0])
             && (it[1].is_empty() || UNITS.contains(&it[1]))
@@ -279,6 +284,7 @@ mod tests {
         for count in ["1.234.567", "1,234,567", "1234567,00", "1,234,567.0"] {
             assert_eq!(counts(&format!("{count};;cycles;5;100;;"))[0].1, Some(1_234_567.0), "{count}");
         }
+        assert_eq!(counts("# title\r\"1,234,567\",,cycles,5,100,,\r")[0].1, Some(1_234_567.0));
     }
 
     #[test]

@@ -39,7 +39,8 @@ impl Simulated {
             (if name == "zen4" { 0x76 } else { 0x3c }, 3000),
             (0x300, 2000),
             (0x400, 18_000),
-            (0x1a4, 18_000), (0x13c, 2000),
+            (0x1a4, 18_000),
+            (0x13c, 2000),
         ];
         let rates =
             text.split("[1]").map(|set| set.lines().filter_map(rate).chain(fixed).collect()).collect();
