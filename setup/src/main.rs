@@ -8,6 +8,7 @@ mod doctor;
 mod energy;
 mod event_options;
 mod explain;
+mod figures;
 mod holder;
 mod html;
 mod import;
@@ -21,6 +22,7 @@ mod roofline;
 mod run;
 mod sensor;
 mod simulate;
+mod sweep;
 mod trace;
 mod user;
 

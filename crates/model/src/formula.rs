@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::expr::Expr;
-use crate::names::find_named;
+use crate::names::{declared, find_named};
 
 /// Which way a figure is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +36,11 @@ impl Formula {
     /// The one of `formulas` that `name` stands for.
     pub fn find<'a>(formulas: &'a [Self], name: &str) -> Option<&'a Self> {
         find_named(formulas, name, |&formula| (&formula.name, &formula.label))
+    }
+
+    /// The declared work that it needs, if any: `declared-elements`.
+    pub fn declared_work(&self) -> Option<&str> {
+        self.expression.names().find(|name| name.starts_with(&declared("")))
     }
 
     /// Its value. `None` if a count is missing or a divisor is zero.

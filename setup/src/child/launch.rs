@@ -97,7 +97,11 @@ fn cpu_set(cpus: &CpuList) -> Result<CpuSet, Error> {
 impl NotStarted {
     /// The exit status that a shell would give.
     pub(crate) fn status(&self) -> ExitCode {
-        ExitCode::from(if self.cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
+        ExitCode::from(self.code())
+    }
+
+    pub(crate) fn code(&self) -> u8 {
+        if self.cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
     }
 }
 

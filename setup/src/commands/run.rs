@@ -17,6 +17,7 @@ use crate::output::{Format, check_outputs, tell};
 use crate::results::{self, Loaded, ViewOptions};
 use crate::run::{self, Measured};
 use crate::simulate::SimulateOption;
+use crate::sweep::SweepOptions;
 use crate::trace::Trace;
 use crate::user::{User, act_as};
 
@@ -28,6 +29,8 @@ pub(crate) struct Args {
     options: run::RunOptions,
     #[command(flatten)]
     simulation: SimulateOption,
+    #[command(flatten)]
+    sweep: SweepOptions,
     #[command(flatten)]
     destination: Destination,
     /// Write each call of each region to FILE, with its counts, as a trace that Perfetto opens
@@ -52,8 +55,11 @@ pub(super) struct Destination {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let measure =
-        |options: &_, user: Option<&_>| Ok(run::measure(&[&args.command], options, user, None)?.remove(0));
+    let sweep = args.sweep.of(&args.command)?;
+    let measure = |options: &_, user: Option<&_>| match &sweep {
+        Some(sweep) => sweep.measure(options, user),
+        None => Ok(run::measure(&[&args.command], options, user, None)?.remove(0)),
+    };
     match &args.trace {
         Some(path) => traced(path, args, measure),
         None => args.destination.measure(&args.options.clone().simulating(args.simulation.simulate), measure),

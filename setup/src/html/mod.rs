@@ -1,6 +1,9 @@
 //! A result as one web page that needs no script and no other file.
 
+mod axis;
 mod charts;
+mod lines;
+mod sweep;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rawpmc_model::report::text::{amount, percent, printable};
@@ -19,6 +22,7 @@ pub(crate) fn page(result: &Loaded, comparison: Option<&Comparison>) -> String {
     let body = html! {
         p.quiet { (printable(&setting(report))) }
         (remarks("notice", &report.notes))
+        (sweep::plots(report))
         (regions(report))
         @if let Some(comparison) = comparison { (changes(comparison)) }
     };

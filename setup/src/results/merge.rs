@@ -1,7 +1,9 @@
 //! Many results as one: totals add up, and each keeps its spread across the results.
 
 use indexmap::{IndexMap, IndexSet};
-use rawpmc_model::report::combine::{Combine, Part, checked_sum, combine, common, grouped, known_runs};
+use rawpmc_model::report::combine::{
+    Combine, Part, add_new, checked_sum, combine, common, grouped, known_runs,
+};
 use rawpmc_model::report::text::{plural, printable};
 use rawpmc_model::report::{Machine, Region, Report};
 use rawpmc_model::{Error, Formula};
@@ -73,6 +75,7 @@ pub(crate) fn merge(mut results: Vec<Loaded>, relation: Relation) -> Result<Repo
         let sum = combine(&Vec::from_iter(group.iter().map(part)), Combine::Concurrent)?;
         merged.regions.push(Region { runs, ..sum });
     }
+    add_new(&mut merged.sweep, reports().flat_map(|report| report.sweep.iter().cloned()));
     merged.merged_from = origins;
     Ok(merged)
 }

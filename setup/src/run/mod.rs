@@ -6,6 +6,7 @@
 pub(crate) mod combine;
 mod exchange;
 mod executor;
+mod in_order;
 mod input;
 mod isolation;
 mod kernel_events;
@@ -35,12 +36,14 @@ use rawpmc_model::report::Report;
 use rawpmc_model::{CpuList, Error};
 
 use self::executor::Executor;
+pub(crate) use self::in_order::measure_in_order;
 pub(crate) use self::more::MoreRuns;
 pub(crate) use self::options::RunOptions;
 use self::passes::Kinds;
 use self::plan::Plan;
 pub(crate) use self::session::{Round, Session};
 use self::subject::Subject;
+pub(crate) use self::subject::command_line;
 use crate::child::Ending;
 use crate::machine::{Host, Machine};
 use crate::user::User;
@@ -71,12 +74,7 @@ pub(crate) fn measure(
     let (warm_up, mut repeat) = (options.warm_up.unwrap_or(0), options.repeat.unwrap_or(1));
     let mut executor = Executor::new(options, user, Kinds::Any, commands.len() > 1)?;
     let passes = executor.plan.passes;
-    if passes > 1 && !options.is_quiet {
-        let cure = if executor.plan.cpus.is_none() { "; --once gives estimates from one" } else { "" };
-        Host.note(&format!(
-            "the events do not fit together, so each run executes the command {passes} times{cure}"
-        ));
-    }
+    announce_passes(&executor, options);
     more.inspect(|more| more.announce(warm_up, repeat, passes));
     executor.expect((u64::from(warm_up) + u64::from(repeat) * passes as u64) * commands.len() as u64);
     let subject = |words| Subject::new(words, options.ignore_failure, &executor.plan.whole.formulas);
@@ -106,6 +104,16 @@ pub(crate) fn measure(
         Ok(Measured { report: subject.report(&executor, repeat)?, ending, is_stopped })
     };
     subjects.iter().map(measured).collect()
+}
+
+fn announce_passes(executor: &Executor<'_>, options: &RunOptions) {
+    let passes = executor.plan.passes;
+    if passes > 1 && !options.is_quiet {
+        let cure = if executor.plan.cpus.is_none() { "; --once gives estimates from one" } else { "" };
+        Host.note(&format!(
+            "the events do not fit together, so each run executes the command {passes} times{cure}"
+        ));
+    }
 }
 
 /// Every other round goes backwards, so that neither a drift nor going first favours one command.

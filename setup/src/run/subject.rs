@@ -309,7 +309,7 @@ fn sort_values(region: &mut Region, executor: &Executor<'_>) {
 }
 
 /// The words, quoted as a shell would need them.
-fn command_line(words: &[OsString]) -> String {
+pub(crate) fn command_line(words: &[OsString]) -> String {
     shell_words::join(words.iter().map(|word| word.to_string_lossy()))
 }
 

@@ -179,6 +179,8 @@ impl Report {
         rows.iter_mut()
             .filter(|row| self.is_modelled(&row.name))
             .for_each(|row| row.note = "modelled".into());
+        let parameters = self.point_of(region).into_iter().flat_map(|point| &point.parameters);
+        rows.extend(parameters.map(|(name, value)| base.remark("parameter", name, value)));
         rows.extend(region.energy.iter().flat_map(|energy| base.energy(energy)));
         rows.extend(
             self.absent(region)

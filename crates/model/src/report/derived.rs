@@ -112,7 +112,9 @@ impl Report {
     /// The events, domains and metrics that `region` lacks.
     pub fn absent(&self, region: &Region) -> Vec<Absent> {
         let mut absent = region.unavailable.clone();
-        for formula in &self.formulas {
+        // A region that declares no work does not lack figures for each unit of it.
+        let applies = |formula: &&Formula| formula.declared_work().is_none_or(|work| region.lists(work));
+        for formula in self.formulas.iter().filter(applies) {
             if let Err(reason) = self.evaluate(formula, region, 1.0)
                 && !absent.iter().any(|known| known.name == formula.name)
             {

@@ -10,6 +10,7 @@ use super::metric_tree::MetricTree;
 use super::passes::{Pass, Totals};
 use super::period::Period;
 use super::runs::{Origin, Run};
+use super::sweep::Point;
 use super::value::Value;
 use super::verdict::{Verdict, Verdicts};
 use crate::error::{Error, Result};
@@ -88,6 +89,8 @@ pub struct Report {
     pub formulas: Vec<Formula>,
     /// The top-down tree that some of those metrics form, in a result of `explain`.
     pub metric_tree: Option<MetricTree>,
+    /// The points, in a result of `run -L`.
+    pub sweep: Vec<Point>,
     /// Each parent comes before its children.
     pub regions: Vec<Region>,
     /// How the first region's figures came about over time, in a result of `run -I`.
@@ -109,6 +112,7 @@ impl Report {
             named_events: Vec::new(),
             formulas: Vec::new(),
             metric_tree: None,
+            sweep: Vec::new(),
             regions: Vec::new(),
             timeline: Vec::new(),
         }

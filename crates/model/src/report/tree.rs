@@ -12,7 +12,7 @@ pub struct Node<'a> {
     pub region: &'a Region,
     /// How many of the regions around it are in the report.
     pub depth: usize,
-    /// Its [`cost`](Report::cost), as a share of that of all the outermost regions of its tree's thread.
+    /// Its [`cost`](Report::cost), as a share of that of all the outermost regions of its tree's thread, or of its point of a sweep.
     pub share: Option<f64>,
 }
 
@@ -41,7 +41,10 @@ impl Report {
         for root in roots.iter().map(|&root| &self.regions[root]) {
             *wholes.entry(root.thread()).or_insert(0.0) += cost(root).unwrap_or(0.0);
         }
-        let start = |&root: &usize| (root, 0, wholes[&self.regions[root].thread()]);
+        let start = |&root: &usize| match &self.regions[root] {
+            point if self.is_point(point) => (root, 0, cost(point).unwrap_or(0.0)),
+            region => (root, 0, wholes[&region.thread()]),
+        };
         let mut pending: Vec<(usize, usize, f64)> = roots.iter().rev().map(start).collect();
         let mut nodes = Vec::new();
         while let Some((index, depth, whole)) = pending.pop() {

@@ -50,6 +50,7 @@ impl Document {
         report.named_events = self.named_events;
         report.metric_tree = self.tree.map(|tree| tree.0);
         report.timeline = self.timeline.0;
+        report.sweep = self.sweep.0;
         for entry in self.regions.0 {
             let name = entry.name.clone();
             let mut region = entry.into_region().map_err(|fault| format!("region `{name}` {fault}"))?;

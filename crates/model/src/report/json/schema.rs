@@ -2,13 +2,15 @@
 //!
 //! Unknown keys are ignored. A key that is only written holds a figure that the reader computes anew.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::tolerant::{Count, Lenient, Object};
 use crate::event::Ring;
 use crate::formula::{Better, Formula};
 use crate::reason::Code;
-use crate::report::{Across, Machine, MetricTree, Origin, Pass, Percentiles, Period, Run};
+use crate::report::{Across, Machine, MetricTree, Origin, Pass, Percentiles, Period, Point, Run};
 
 /// The version of the documents that are written.
 pub const FORMAT: u32 = 1;
@@ -35,6 +37,8 @@ pub struct Document<Regions = RegionEntries> {
     pub(super) formulas: Vec<FormulaEntry>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) tree: Option<Lenient<MetricTree>>,
+    #[serde(default, skip_serializing_if = "Lenient::is_empty")]
+    pub(super) sweep: Lenient<Vec<Point>>,
     pub(super) regions: Regions,
     #[serde(default, skip_serializing_if = "Lenient::is_empty")]
     pub(super) timeline: Lenient<Vec<Period>>,
@@ -61,6 +65,8 @@ pub(super) struct RegionEntry {
     #[serde(default)]
     pub parents: Vec<String>,
     pub thread: Option<String>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub parameters: Option<BTreeMap<String, String>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub process_wide: bool,
     pub cpu: Option<Lenient<usize>>,

@@ -83,6 +83,7 @@ impl Report {
             named_events: self.named_events.clone(),
             formulas: self.formulas.iter().map(formula).collect(),
             tree: self.metric_tree.clone().map(Lenient),
+            sweep: Lenient(self.sweep.clone()),
             regions: Streamed(RefCell::new(regions.map(|region| self.region_entry(region.borrow())))),
             timeline: Lenient(self.timeline.clone()),
         }
@@ -99,6 +100,7 @@ impl Report {
             name: region.name.clone(),
             parents: region.parents.clone(),
             thread: region.thread().map(String::from),
+            parameters: self.point_of(region).map(|point| point.parameters.clone()),
             process_wide: region.scope == Scope::Process,
             cpu: region.cpu.map(Lenient),
             calls: Count(region.calls),

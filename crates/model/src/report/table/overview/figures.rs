@@ -160,7 +160,12 @@ pub(super) fn chosen<'a>(report: &'a Report, rows: &[Row<'_>], names: &[String])
 /// Whether nobody named an event, a group or a metric.
 pub(super) fn has_default_events(report: &Report) -> bool {
     let has_all = |region: &Region| DEFAULT_EVENTS.iter().all(|name| region.lists(name));
-    report.named_events.is_empty() && report.formulas.is_empty() && report.regions.iter().any(has_all)
+    report.named_events.is_empty() && asked_for(report).next().is_none() && report.regions.iter().any(has_all)
+}
+
+/// The metrics other than those that a sweep adds for declared work.
+fn asked_for(report: &Report) -> impl Iterator<Item = &Formula> {
+    report.formulas.iter().filter(|formula| formula.declared_work().is_none())
 }
 
 /// Whether `name` is among what `run` counts when nothing is named.
@@ -171,10 +176,9 @@ pub(super) fn is_implied(name: &str) -> bool {
 
 /// Whether the event `name` was counted for its own sake, and not for a metric or because it costs nothing.
 fn was_asked_for(report: &Report, name: &str) -> bool {
-    let is_operand =
-        report.formulas.iter().flat_map(|it| it.expression.names()).any(|it| answers_to(name, it));
+    let is_operand = asked_for(report).flat_map(|it| it.expression.names()).any(|it| answers_to(name, it));
     // Only `run` records the names, so any event of another result may have been named.
-    let may_be_named = report.named_events.is_empty() && report.formulas.is_empty();
+    let may_be_named = report.named_events.is_empty() && asked_for(report).next().is_none();
     report.named_events.iter().any(|named| answers_to(name, named))
         || !is_operand && name != UNCORE_TIME && (may_be_named || !FIXED_EVENTS.contains(&name))
 }
@@ -214,7 +218,8 @@ impl Figure<'_> {
             }
             Kind::Headline(own) => {
                 // The wall time of several threads is no measure of their cycles.
-                let has_one_clock = region.scope != Scope::Process && region.name != TOTAL;
+                let has_one_clock =
+                    region.scope != Scope::Process && region.name != TOTAL && !self.report.is_point(region);
                 let suits = |formula: &&Formula| has_one_clock || formula.name != CYCLES_PER_WALL_TIME;
                 let metric = own.formulas.iter().filter(suits).find_map(|it| own.metric(region, &it.name))?;
                 let is_too_low = metric.formula.name == CYCLES_PER_WALL_TIME
