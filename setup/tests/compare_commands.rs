@@ -71,3 +71,18 @@ fn the_runs_end_at_the_number_that_the_user_was_told() {
         assert_eq!((found.0, found.1), (status, executions), "{options}: {}", found.2);
     }
 }
+
+#[test]
+fn three_commands_take_turns_and_are_called_by_their_lines() {
+    let directory = tempfile::tempdir().unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_rawpmc"))
+        .args("compare --commands -r 2 -w 0 --format json".split(' '))
+        .args(["a", "b", "c"].map(|name| format!("sh -c 'printf {name} >>log'")))
+        .current_dir(&directory)
+        .env_remove("SUDO_UID")
+        .output()
+        .unwrap();
+    assert_eq!(fs::read_to_string(directory.path().join("log")).unwrap(), "abccba");
+    let document: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(document["variants"], json!(["sh -c 'printf b >>log'", "sh -c 'printf c >>log'"]));
+}

@@ -1,10 +1,10 @@
 //! `rawpmc compare`.
 
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
-use std::{env, slice};
 
 use nix::unistd::{AccessFlags, access};
 use rawpmc_linux::save::extension;
@@ -13,7 +13,7 @@ use rawpmc_model::report::Report;
 use rawpmc_model::report::text::printable;
 
 use crate::child::Ending;
-use crate::compare::{Options, conclude, needs_more_runs};
+use crate::compare::{Options, conclude, needs_more_runs, parts_of};
 use crate::html;
 use crate::output::{check_outputs, tell};
 use crate::results::{Loaded, load_jobs, protect_inputs};
@@ -32,20 +32,19 @@ const LONGEST: Duration = Duration::from_secs(300);
 /// Without a warm-up, the command that runs first would pay for filling the caches.
 const WARM_UPS: u32 = 1;
 
-/// Show how each region and event changed between two saved results, or two commands
+/// Show how each region and event changed between saved results, commands, or regions of one result
 #[derive(Debug, clap::Args)]
 #[command(mut_group("measuring", |group| group.args(measuring_options()).requires("commands")))]
 pub(crate) struct Args {
-    /// The result before the change, as JSON
-    old: OsString,
-
-    /// The result after it
-    new: OsString,
+    /// The result before the change as JSON, and then each that is compared with it. One alone must be a sweep, or
+    /// come with --region
+    #[arg(required = true, value_name = "RESULT")]
+    results: Vec<OsString>,
 
     #[command(flatten)]
     options: Options,
 
-    /// Take OLD and NEW as command lines, and measure them with their runs interleaved
+    /// Take each RESULT as a command line, and measure them with their runs interleaved
     #[arg(long)]
     commands: bool,
 
@@ -73,13 +72,18 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if args.commands {
         return compare_commands(args);
     }
-    let (old, new) = (Path::new(&args.old), Path::new(&args.new));
-    protect_inputs(args.options.output.as_deref(), [old, new])?;
+    protect_inputs(args.options.output.as_deref(), args.results.iter().map(Path::new))?;
     // A second execution may rename the first one's result to a name that looks like a part of its own job.
-    // So the old result is kept out of the new one's parts.
-    let old = load_result(old, &[])?;
-    let new = load_result(new, slice::from_ref(&old))?;
-    conclude(&old, &new, &args.options, html::page)
+    // So the earlier results are kept out of the parts of each later one.
+    let mut results = Vec::new();
+    for path in &args.results {
+        results.push(load_result(path.as_ref(), &results)?);
+    }
+    let mut options = args.options.clone();
+    if let [only] = &results[..] {
+        results = parts_of(only, &std::mem::take(&mut options.region))?;
+    }
+    conclude(&results, &options, html::comparison_page)
 }
 
 fn load_result(path: &Path, apart: &[Loaded]) -> Result<Loaded, Error> {
@@ -104,7 +108,12 @@ fn looks_like_a_command(path: &Path) -> bool {
 }
 
 fn compare_commands(args: &Args) -> anyhow::Result<ExitCode> {
-    let lines = [&args.old, &args.new];
+    let lines = &args.results;
+    if lines.len() < 2 {
+        return Err(Error::invalid("--commands needs two commands or more")
+            .with_cure("each in quotes")
+            .into());
+    }
     let mut measuring = args.measuring.clone().simulating(args.simulation.simulate);
     let (runs, warm_ups) = if args.simulation.simulate { (SIMULATED_RUNS, 0) } else { (RUNS, WARM_UPS) };
     let (most, longest) = match args.max_runs.or(measuring.repeat) {
@@ -119,30 +128,35 @@ fn compare_commands(args: &Args) -> anyhow::Result<ExitCode> {
     measuring.warm_up.get_or_insert(warm_ups);
     let user = measuring.user()?;
     act_as(user.as_ref(), || check_outputs(&args.options.output))?;
-    let are_needed = |reports: Vec<Report>| match &named(reports)[..] {
-        [old, new] => needs_more_runs(old, new, &args.options),
-        _ => false,
+    let are_needed = |reports: Vec<Report>| {
+        reports.len() == lines.len() && needs_more_runs(&named(lines, reports), &args.options)
     };
     let more = args.options.has_gates().then_some(MoreRuns { most, longest, are_needed: &are_needed });
-    let measured = run::measure(&[&words(lines[0])?, &words(lines[1])?], &measuring, user.as_ref(), more)?;
+    let commands = lines.iter().map(|line| words(line)).collect::<Result<Vec<_>, _>>()?;
+    let commands = Vec::from_iter(commands.iter().map(Vec::as_slice));
+    let measured = run::measure(&commands, &measuring, user.as_ref(), more)?;
 
-    let names = lines.map(|line| format!("`{}`", printable(&line.to_string_lossy())));
     // A command's exit status is not passed on, since it could be mistaken for that of a failed gate.
-    if let Some((name, stopped)) = names.iter().zip(&measured).find(|(_, measured)| measured.is_stopped) {
-        let error = Error::unavailable(format!("{name} {}, so nothing was compared", stopped.ending));
+    if let Some((line, stopped)) = lines.iter().zip(&measured).find(|(_, measured)| measured.is_stopped) {
+        let line = printable(&line.to_string_lossy());
+        let error = Error::unavailable(format!("`{line}` {}, so nothing was compared", stopped.ending));
         if let Ending::Exited(_) = stopped.ending {
             return Err(error.with_cure("--ignore-failure, if that status is expected").into());
         }
         tell(format_args!("error: {error}"));
         return Ok(stopped.ending.status());
     }
-    let results = named(measured.into_iter().filter_map(|measured| measured.report));
-    act_as(user.as_ref(), || Ok(conclude(&results[0], &results[1], &args.options, html::page)))?
+    let results = named(lines, measured.into_iter().filter_map(|measured| measured.report));
+    act_as(user.as_ref(), || Ok(conclude(&results, &args.options, html::comparison_page)))?
 }
 
-fn named(reports: impl IntoIterator<Item = Report>) -> Vec<Loaded> {
-    let sides = ["old", "new"].into_iter().zip(reports);
-    sides.map(|(side, report)| Loaded { name: format!("the {side} command"), report }).collect()
+/// Two commands are the old and the new one, and more are called by their `lines`.
+fn named(lines: &[OsString], reports: impl IntoIterator<Item = Report>) -> Vec<Loaded> {
+    let name = |at: usize| match lines.len() {
+        2 => format!("the {} command", ["old", "new"][at]),
+        _ => printable(&lines[at].to_string_lossy()),
+    };
+    reports.into_iter().enumerate().map(|(at, report)| Loaded { name: name(at), report }).collect()
 }
 
 /// Splits `line` into words as a shell does. No shell runs the command, since the shell would be counted too.

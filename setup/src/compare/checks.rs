@@ -7,6 +7,7 @@
 use rawpmc_model::report::{Percentiles, Value};
 
 use super::change::{BIN_ERROR, Change, FEWEST_SAMPLES, Finding};
+use super::metric_interval;
 use super::side::{Quantity, Side};
 
 /// A noisy figure may be off by this factor, if there are too few runs to measure its noise.
@@ -111,7 +112,11 @@ impl<'a> FigurePair<'a> {
         };
         if self.values().is_none() {
             shown.interval = by_runs(&means).map(|_| (first.low, first.high));
-        } else if shown.finding() == Finding::NoClearChange && (first.low > 0.0 || first.high < 0.0) {
+        }
+        if let (None, Quantity::Metric(metric)) = (shown.interval, self.found[1]) {
+            shown.interval = metric_interval::by_calls(self.sides, &metric.formula.expression, shown.percent);
+        }
+        if shown.finding() == Finding::NoClearChange && (first.low > 0.0 || first.high < 0.0) {
             // The spread between calls hides a change that the runs show. The table would then say "no clear
             // change" beside a gate that fails, so it shows no interval.
             shown.interval = None;

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::causes::Causes;
 use super::comparison::{Comparison, RegionChange};
 use super::gate::GateResult;
+use super::variants;
 
 /// One figure of one region. An absent one has only its note.
 #[derive(Default, Serialize)]
@@ -20,22 +21,49 @@ struct Entry {
     high_percent: Option<f64>,
     finding: &'static str,
     note: Option<String>,
+    /// Which variant `new` is from, if there are several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    variant: Option<String>,
 }
 
 #[derive(Serialize)]
 struct Document<'a> {
     format: u32,
     old: &'a str,
-    new: &'a str,
-    warnings: Vec<&'a String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    new: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    variants: Vec<&'a str>,
+    warnings: Vec<String>,
     changes: Vec<Entry>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    explanations: Vec<&'a Causes>,
+    explanations: Vec<Explanation<'a>>,
     gates: &'a [GateResult],
 }
 
-fn entries(region: &RegionChange) -> impl Iterator<Item = Entry> {
-    let named = |name: &str| Entry { region: region.title.clone(), name: name.into(), ..Entry::default() };
+#[derive(Serialize)]
+struct Explanation<'a> {
+    #[serde(flatten)]
+    causes: &'a Causes,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    variant: Option<&'a str>,
+}
+
+/// Each region of each comparison, with the name of its variant if there are several.
+fn regions(comparisons: &[Comparison]) -> impl Iterator<Item = (Option<&str>, &RegionChange)> {
+    comparisons.iter().flat_map(|comparison| {
+        let variant = (comparisons.len() > 1).then_some(&comparison.new_name[..]);
+        comparison.regions.iter().map(move |region| (variant, region))
+    })
+}
+
+fn entries<'a>((variant, region): (Option<&'a str>, &'a RegionChange)) -> impl Iterator<Item = Entry> {
+    let named = move |name: &str| Entry {
+        region: region.title.clone(),
+        name: name.into(),
+        variant: variant.map(String::from),
+        ..Entry::default()
+    };
     let finite = |percent: f64| percent.is_finite().then_some(percent);
     let rows = region.rows.iter().map(move |row| Entry {
         old: Some(row.old.number),
@@ -55,26 +83,31 @@ fn entries(region: &RegionChange) -> impl Iterator<Item = Entry> {
     }))
 }
 
-pub(super) fn json(comparison: &Comparison, gates: &[GateResult]) -> anyhow::Result<String> {
+pub(super) fn json(comparisons: &[Comparison], gates: &[GateResult]) -> anyhow::Result<String> {
+    let (names, is_pair) = (comparisons.iter().map(|it| &it.new_name[..]), comparisons.len() == 1);
+    let explained = regions(comparisons)
+        .filter_map(|(variant, it)| Some(Explanation { causes: it.causes.as_ref()?, variant }));
     let document = Document {
         format: FORMAT,
-        old: &comparison.old_name,
-        new: &comparison.new_name,
-        warnings: comparison.all_warnings().collect(),
-        changes: comparison.regions.iter().flat_map(entries).collect(),
-        explanations: comparison.regions.iter().filter_map(|region| region.causes.as_ref()).collect(),
+        old: &comparisons[0].old_name,
+        new: is_pair.then_some(&comparisons[0].new_name),
+        variants: names.filter(|_| !is_pair).collect(),
+        warnings: variants::warnings(comparisons),
+        changes: regions(comparisons).flat_map(entries).collect(),
+        explanations: explained.collect(),
         gates,
     };
     Ok(json_text(&document)?)
 }
 
-pub(super) fn csv(comparison: &Comparison) -> anyhow::Result<String> {
+pub(super) fn csv(comparisons: &[Comparison]) -> anyhow::Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    for entry in comparison.regions.iter().flat_map(entries) {
+    for entry in regions(comparisons).flat_map(entries) {
         writer.serialize(Entry {
             region: spreadsheet_safe(&entry.region),
             name: spreadsheet_safe(&entry.name),
             note: entry.note.as_deref().map(spreadsheet_safe),
+            variant: entry.variant.as_deref().map(spreadsheet_safe),
             ..entry
         })?;
     }

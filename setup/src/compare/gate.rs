@@ -93,6 +93,9 @@ impl Outcome {
 /// One gate's outcome, in one region or in all that passed.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct GateResult {
+    /// The variant that was judged, if there are several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    variant: Option<String>,
     pub(crate) event: String,
     pub(crate) limit_percent: f64,
     pub(crate) outcome: Outcome,
@@ -103,6 +106,12 @@ pub(crate) struct GateResult {
     /// Whether more runs could change the outcome.
     #[serde(skip)]
     pub(super) needs_more_runs: bool,
+}
+
+impl GateResult {
+    pub(super) fn of_variant(self, name: &str) -> Self {
+        Self { variant: Some(name.into()), message: format!("{name}: {}", self.message), ..self }
+    }
 }
 
 /// A limit, and how it is applied.
@@ -139,6 +148,7 @@ impl Gate<'_> {
         let Limit { name, percent } = self.limit;
         let message = format!("{name} {predicate}");
         GateResult {
+            variant: None,
             event: name.clone(),
             limit_percent: *percent,
             outcome,

@@ -1,4 +1,4 @@
-//! Comparing two results, and applying gates to the changes.
+//! Comparing results with the first of them, and applying gates to the changes.
 
 mod causes;
 mod change;
@@ -9,8 +9,11 @@ mod data;
 mod doubts;
 mod gate;
 mod markdown;
+mod metric_interval;
+mod parts;
 mod side;
 mod text;
+pub(crate) mod variants;
 mod warnings;
 mod words;
 
@@ -18,11 +21,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use rawpmc_linux::save::{extension, is_web_page};
+use rawpmc_model::Error;
 use rawpmc_model::report::text::printable;
 
 pub(crate) use self::change::{Change, Finding};
 pub(crate) use self::comparison::Comparison;
 use self::gate::{Gate, GateResult, Limits, Outcome};
+pub(crate) use self::parts::parts_of;
 pub(crate) use self::words::HEADINGS;
 use crate::output::tell;
 use crate::results::{self, Loaded};
@@ -45,7 +50,7 @@ enum Format {
 }
 
 /// What to compare, what counts as a failure, and where the answer goes.
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 #[group(id = "comparison")]
 pub(crate) struct Options {
     /// Exit with status 3 if EVENT got worse by more than PERCENT in any region, and with 4 if that cannot be
@@ -61,9 +66,9 @@ pub(crate) struct Options {
     #[arg(long)]
     per_call: bool,
 
-    /// Compare only this region. May be repeated
+    /// Compare only this region. May be repeated. With one result, compare these regions with each other
     #[arg(long, value_name = "NAME")]
-    region: Vec<String>,
+    pub(crate) region: Vec<String>,
 
     /// Let a gate pass, with a warning, regions that only one result has
     #[arg(long)]
@@ -91,8 +96,21 @@ impl Options {
         })
     }
 
-    fn judge(&self, comparison: &Comparison) -> Vec<GateResult> {
-        self.gates().flat_map(|gate| gate.judge(comparison, self.ignore_unmatched)).collect()
+    /// Each of `results` but the first, compared with the first.
+    fn compare(&self, results: &[Loaded]) -> Result<Vec<Comparison>, Error> {
+        results.iter().skip(1).map(|new| Comparison::new(&results[0], new, &self.region)).collect()
+    }
+
+    fn judge(&self, comparisons: &[Comparison]) -> Vec<GateResult> {
+        let mut all = Vec::new();
+        for comparison in comparisons {
+            let results = self.gates().flat_map(|gate| gate.judge(comparison, self.ignore_unmatched));
+            all.extend(results.map(|result| match comparisons.len() {
+                1 => result,
+                _ => result.of_variant(&comparison.new_name),
+            }));
+        }
+        all
     }
 
     fn format(&self) -> Format {
@@ -106,35 +124,34 @@ impl Options {
 }
 
 /// Whether more runs could change the exit status.
-pub(crate) fn needs_more_runs(old: &Loaded, new: &Loaded, options: &Options) -> bool {
-    let Ok(comparison) = Comparison::new(old, new, &options.region) else { return false };
-    let gate_results = options.judge(&comparison);
+pub(crate) fn needs_more_runs(results: &[Loaded], options: &Options) -> bool {
+    let Ok(comparisons) = options.compare(results) else { return false };
+    let gate_results = options.judge(&comparisons);
     let is_final = |result: &GateResult| result.outcome >= Outcome::Unjudged && !result.needs_more_runs;
     gate_results.iter().any(|result| result.needs_more_runs) && !gate_results.iter().any(is_final)
 }
 
-/// Prints the comparison, applies the gates, and gives the exit status. `page` makes the web page.
+/// Prints the comparison of two or more `results`, applies the gates, and gives the exit status. `page` makes the web page.
 pub(crate) fn conclude(
-    old: &Loaded,
-    new: &Loaded,
+    results: &[Loaded],
     options: &Options,
-    page: fn(&Loaded, Option<&Comparison>) -> String,
+    page: fn(&[Loaded], &[Comparison]) -> String,
 ) -> anyhow::Result<ExitCode> {
-    let comparison = Comparison::new(old, new, &options.region)?;
-    let gate_results = options.judge(&comparison);
+    let comparisons = options.compare(results)?;
+    let gate_results = options.judge(&comparisons);
     let format = options.format();
     let named_html = options.output.as_deref().is_some_and(is_web_page);
     let text = match format {
-        _ if named_html && options.format.is_none() => page(new, Some(&comparison)),
-        Format::Table => text::table(&comparison, &gate_results),
-        Format::Markdown => text::markdown(&comparison, &gate_results),
-        Format::Csv => data::csv(&comparison)?,
-        Format::Json => data::json(&comparison, &gate_results)?,
+        _ if named_html && options.format.is_none() => page(results, &comparisons),
+        Format::Table => text::table(&comparisons, &gate_results),
+        Format::Markdown => text::markdown(&comparisons, &gate_results),
+        Format::Csv => data::csv(&comparisons)?,
+        Format::Json => data::json(&comparisons, &gate_results)?,
     };
     let delivered = results::deliver(options.output.as_deref(), &text);
     if options.output.is_some() || format != Format::Table {
         let doubts = gate_results.iter().filter(|result| result.outcome == Outcome::Doubtful);
-        for warning in comparison.all_warnings().chain(doubts.map(|result| &result.message)) {
+        for warning in variants::warnings(&comparisons).iter().chain(doubts.map(|result| &result.message)) {
             tell(format_args!("warning: {}", printable(warning)));
         }
     }

@@ -6,11 +6,20 @@ use super::change::Finding;
 use super::comparison::{Comparison, RegionChange};
 use super::gate::GateResult;
 use super::markdown::{escape, escape_line};
+use super::variants::{self, VariantTable};
 use super::words::HEADINGS;
 
-pub(super) fn table(comparison: &Comparison, gate_results: &[GateResult]) -> String {
-    let mut lines = vec![comparison.heading()];
-    lines.extend(comparison.all_warnings().map(|warning| format!("warning: {warning}")));
+pub(super) fn table(comparisons: &[Comparison], gate_results: &[GateResult]) -> String {
+    let mut lines = vec![variants::heading(comparisons)];
+    lines.extend(variants::warnings(comparisons).iter().map(|warning| format!("warning: {warning}")));
+    lines.extend(if let [only] = comparisons { side_by_side(only) } else { one_below_another(comparisons) });
+    lines.extend([String::new(), variants::legend(comparisons)]);
+    lines.extend(gate_results.iter().map(|result| format!("{}: {}", result.outcome.words(), result.message)));
+    lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+fn side_by_side(comparison: &Comparison) -> Vec<String> {
+    let mut lines = Vec::new();
     for region in &comparison.regions {
         let mut rows = vec![HEADINGS.map(String::from).to_vec()];
         rows.extend(region.rows.iter().map(|row| row.cells().to_vec()));
@@ -23,12 +32,26 @@ pub(super) fn table(comparison: &Comparison, gate_results: &[GateResult]) -> Str
         }
         lines.extend(body.map(|line| format!("  {line}")));
     }
-    lines.extend([String::new(), comparison.legend()]);
-    lines.extend(gate_results.iter().map(|result| format!("{}: {}", result.outcome.words(), result.message)));
-    lines.iter().map(|line| printable(line) + "\n").collect()
+    lines
 }
 
-pub(super) fn markdown(comparison: &Comparison, gate_results: &[GateResult]) -> String {
+fn one_below_another(comparisons: &[Comparison]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for VariantTable { heading, grid, .. } in variants::tables(comparisons) {
+        lines.extend([String::new(), heading]);
+        lines.extend(
+            columns(&grid.rows, &[0, 1, 5]).iter().chain(&grid.footnotes).map(|line| format!("  {line}")),
+        );
+    }
+    lines
+}
+
+pub(super) fn markdown(comparisons: &[Comparison], gate_results: &[GateResult]) -> String {
+    let gates_of = |at| if at == 0 { gate_results } else { &[] };
+    Vec::from_iter(comparisons.iter().enumerate().map(|(at, it)| markdown_of(it, gates_of(at)))).join("\n")
+}
+
+fn markdown_of(comparison: &Comparison, gate_results: &[GateResult]) -> String {
     let mut blocks = vec![format!("### {}\n", escape(&comparison.heading()))];
     let result =
         |result: &GateResult| format!("- **{}:** {}\n", result.outcome.words(), escape(&result.message));

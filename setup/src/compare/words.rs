@@ -40,6 +40,10 @@ impl Row {
 
 impl RegionChange {
     pub(crate) fn heading(&self) -> String {
+        format!("{}: {}", self.title, self.calls_in_words())
+    }
+
+    pub(super) fn calls_in_words(&self) -> String {
         let in_runs = |calls, runs| match runs {
             _ if runs == 1 || runs == calls => String::new(),
             _ => format!(" in {runs} runs"),
@@ -47,8 +51,8 @@ impl RegionChange {
         let (old, new) = self.calls;
         let (before, after) = (in_runs(old, self.runs.0), in_runs(new, self.runs.1));
         match plural(old, "call") {
-            calls if (old, &before) == (new, &after) => format!("{}: {calls}{before}", self.title),
-            calls => format!("{}: {calls}{before} before, {new}{after} after", self.title),
+            calls if (old, &before) == (new, &after) => format!("{calls}{before}"),
+            calls => format!("{calls}{before} before, {new}{after} after"),
         }
     }
 

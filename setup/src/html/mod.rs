@@ -4,11 +4,13 @@ mod axis;
 mod charts;
 mod lines;
 mod sweep;
+mod variants;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rawpmc_model::report::text::{amount, percent, printable};
 use rawpmc_model::report::{Explanation, Grid, Machine, Node, Region, Report, TIME, TREE_LEGEND, TopDown};
 
+pub(crate) use self::variants::comparison_page;
 use crate::compare::{Comparison, HEADINGS};
 use crate::results::Loaded;
 

@@ -8,6 +8,7 @@ mod load;
 mod merge;
 mod metrics;
 mod overview;
+mod variants;
 
 use std::fs;
 use std::process::Command;
