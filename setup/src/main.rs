@@ -9,6 +9,8 @@ mod energy;
 mod event_options;
 mod explain;
 mod figures;
+mod git;
+mod history;
 mod holder;
 mod html;
 mod import;

@@ -55,6 +55,10 @@ impl User {
         self.uid
     }
 
+    pub(crate) fn gid(&self) -> Gid {
+        self.gid
+    }
+
     pub(crate) fn home(&self) -> Option<PathBuf> {
         Some(self.account.as_ref()?.dir.clone())
     }

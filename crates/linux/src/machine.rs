@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use rawpmc_model::processor::{Cpuid, Identity, brand, identity};
-use rawpmc_model::report::{Machine, Report};
+use rawpmc_model::report::{Machine, Report, Revision};
 
 use crate::sysfs;
 use crate::topology::{CPUS, Topology};
@@ -13,8 +13,15 @@ pub fn measured_here(report: &Report) -> Cow<'_, Report> {
     let mut report = Cow::Borrowed(report);
     if report.machine.is_none() {
         report.to_mut().machine = Some(current());
+        report.to_mut().revision = given_revision();
     }
     report
+}
+
+/// The label and the commit that the environment gives.
+pub fn given_revision() -> Revision {
+    let text = |name| Some(crate::sys::environment::variable(name)?.to_string_lossy().into_owned());
+    Revision { label: text("RAWPMC_LABEL"), commit: text("RAWPMC_COMMIT"), ..Revision::default() }
 }
 
 /// This machine and this process, now.

@@ -10,16 +10,21 @@ use rawpmc_model::Error;
 use rawpmc_model::report::Style;
 
 use crate::compare::Comparison;
+use crate::history::{self, History};
 use crate::html;
-use crate::output::Format;
+use crate::output::{Format, tell};
 use crate::results::{self, Loaded, Relation, ViewOptions};
 
 /// Print a saved result, or merge several and show their spread
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// Results saved as JSON
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required_unless_present = "history", value_name = "FILE")]
     files: Vec<PathBuf>,
+
+    /// Show the results in the folder DIR over their commits; --html plots them
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["files", "baseline", "mix_commands", "verbose"])]
+    history: Option<PathBuf>,
 
     /// The form of the output [default: by the extension of the output file, else table]
     #[arg(long, ignore_case = true, conflicts_with = "html")]
@@ -46,6 +51,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    if let Some(directory) = &args.history {
+        return show_history(directory, args);
+    }
     let output = args.output.as_deref();
     results::protect_inputs(output, args.files.iter().chain(&args.baseline).map(PathBuf::as_path))?;
     let baseline = args.baseline.iter().map(|file| results::load(file)).collect::<Result<Vec<_>, _>>()?;
@@ -59,6 +67,26 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     } else {
         show(&result, args.format, output, &args.view, style_of(io::stdout()))
     };
+    results::deliver(output, &text)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show_history(directory: &Path, args: &Args) -> anyhow::Result<ExitCode> {
+    let (output, files) = (args.output.as_deref(), history::files_in(directory)?);
+    results::protect_inputs(output, files.iter().map(PathBuf::as_path))?;
+    let path = output.unwrap_or("".as_ref());
+    args.view.check_form(!args.html && results::is_table(args.format, path))?;
+    let mut history = History::load(directory, files)?;
+    // A region or an event may have come or gone over time, so any one result that has it will do.
+    history.results.iter().map(|result| args.view.check(&result.report)).reduce(Result::or).transpose()?;
+    history.results.iter_mut().for_each(|result| result.report = args.view.narrowed(&result.report));
+    let text = match (args.format, &extension(path)[..]) {
+        (None, _) if args.html || is_web_page(path) => html::history_page(&history),
+        (None, "json") => history.render(Format::Json, &[])?,
+        (None, "csv") => history.render(Format::Csv, &[])?,
+        (format, _) => history.render(format.unwrap_or_default(), &args.view.columns())?,
+    };
+    history.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
     results::deliver(output, &text)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -9,10 +9,11 @@ use std::sync::Arc;
 use rawpmc_linux::save::{expand_path, replace_file};
 use rawpmc_linux::sys::terminal::style_of;
 use rawpmc_model::report::text::printable;
-use rawpmc_model::report::{Report, Verdict};
+use rawpmc_model::report::{Report, Revision, Verdict};
 
 use super::report::show;
 use crate::child::{Ending, NotStarted};
+use crate::git;
 use crate::output::{Format, check_outputs, tell};
 use crate::results::{self, Loaded, ViewOptions};
 use crate::run::{self, Measured};
@@ -50,6 +51,9 @@ pub(super) struct Destination {
     /// Write the report to FILE instead of standard error
     #[arg(short, long, value_name = "FILE")]
     pub(super) output: Option<PathBuf>,
+    /// Save TEXT with the result, beside the git commit of the current directory
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
     #[command(flatten)]
     pub(super) view: ViewOptions,
 }
@@ -104,6 +108,7 @@ impl Destination {
         let mut options = options.clone();
         let is_for_people = io::stderr().is_terminal() || matches!(self.format, None | Some(Format::Table));
         options.is_quiet = output.is_none() && !is_for_people;
+        let revision = self.revision(user.as_ref());
         let Measured { report, ending, .. } = match measure(&options, user.as_ref()) {
             Ok(measured) => measured,
             Err(error) => {
@@ -115,9 +120,17 @@ impl Destination {
         let named_events =
             options.counting()?.events.iter().flat_map(|list| results::names_in(list)).collect();
         let is_delivered = report.is_none_or(|report| {
-            self.deliver(Report { named_events, ..report }, output.as_deref(), user.as_ref())
+            self.deliver(Report { named_events, revision, ..report }, output.as_deref(), user.as_ref())
         });
         Ok(if is_delivered || ending != Ending::SUCCESS { ending.status() } else { ExitCode::FAILURE })
+    }
+
+    /// Only a result that is kept is worth asking git for.
+    fn revision(&self, user: Option<&User>) -> Revision {
+        let given = rawpmc_linux::machine::given_revision();
+        let is_kept = !results::is_table(self.format, self.output.as_deref().unwrap_or("".as_ref()));
+        let label = self.label.clone().or(given.label.clone());
+        Revision { label, ..if is_kept && given.commit.is_none() { git::revision(user) } else { given } }
     }
 
     /// Saves or prints `report`, and says whether that worked as asked. A mistake never loses the runs: a report

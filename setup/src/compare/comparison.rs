@@ -23,6 +23,9 @@ const SEE_THE_REGIONS: &str = "`rawpmc report FILE` shows a result's regions";
 pub(crate) struct Comparison {
     pub(super) old_name: String,
     pub(super) new_name: String,
+    /// The label and the commit of each side, where they differ.
+    pub(super) revisions: [Option<String>; 2],
+    pub(super) is_simulated: bool,
     pub(crate) warnings: Vec<String>,
     pub(crate) regions: Vec<RegionChange>,
     /// A sentence for each region that only one result has.
@@ -66,6 +69,8 @@ pub(crate) struct Row {
     pub(super) doubt: Option<Doubt>,
     /// Whether it is a count or a time, and so a median.
     pub(super) is_median: bool,
+    /// `simulated` or `simulated, modelled`, if it is.
+    pub(super) simulation: Option<&'static str>,
 }
 
 impl Comparison {
@@ -75,6 +80,10 @@ impl Comparison {
         let mut comparison = Self {
             old_name: old.name.clone(),
             new_name: new.name.clone(),
+            revisions: [old, new].map(|it| {
+                it.report.revision.in_words().filter(|_| old.report.revision != new.report.revision)
+            }),
+            is_simulated: new.report.backend == Backend::Simulated,
             warnings: warnings::about_settings(&old.report, &new.report),
             regions: Vec::new(),
             unmatched: Vec::new(),
@@ -218,6 +227,10 @@ fn row(name: &str, old: &Side<'_>, new: &Side<'_>) -> Result<Row, Reason> {
         better,
         doubt: doubts::about([old, new], found, &checks),
         checks,
+        simulation: match &new.result.report {
+            report if report.is_modelled(name) => Some("simulated, modelled"),
+            report => (report.backend == Backend::Simulated).then_some("simulated"),
+        },
         is_median: matches!(found[0], Quantity::Count(_)),
     })
 }

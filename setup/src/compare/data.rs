@@ -1,7 +1,7 @@
 //! A comparison for programs: JSON and CSV.
 
 use rawpmc_model::Absent;
-use rawpmc_model::report::{FORMAT, json_text, spreadsheet_safe};
+use rawpmc_model::report::{Backend, FORMAT, json_text, spreadsheet_safe};
 use serde::Serialize;
 
 use super::causes::Causes;
@@ -29,6 +29,8 @@ struct Entry {
 #[derive(Serialize)]
 struct Document<'a> {
     format: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    backend: Option<&'static str>,
     old: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     new: Option<&'a str>,
@@ -72,7 +74,12 @@ fn entries<'a>((variant, region): (Option<&'a str>, &'a RegionChange)) -> impl I
         low_percent: row.change.interval.and_then(|(low, _)| finite(low)),
         high_percent: row.change.interval.and_then(|(_, high)| finite(high)),
         finding: row.change.finding().words(),
-        note: row.old.mark.clone().or_else(|| row.new.mark.clone()),
+        note: row
+            .simulation
+            .into_iter()
+            .chain(row.old.mark.as_deref().or(row.new.mark.as_deref()))
+            .map(String::from)
+            .reduce(|one, other| one + ", " + &other),
         ..named(&row.name)
     });
     let absent = region.absent.iter();
@@ -89,6 +96,7 @@ pub(super) fn json(comparisons: &[Comparison], gates: &[GateResult]) -> anyhow::
         .filter_map(|(variant, it)| Some(Explanation { causes: it.causes.as_ref()?, variant }));
     let document = Document {
         format: FORMAT,
+        backend: comparisons[0].is_simulated.then_some(Backend::Simulated.name()),
         old: &comparisons[0].old_name,
         new: is_pair.then_some(&comparisons[0].new_name),
         variants: names.filter(|_| !is_pair).collect(),

@@ -11,6 +11,7 @@ mod gate;
 mod markdown;
 mod metric_interval;
 mod parts;
+mod pull_request;
 mod side;
 mod text;
 pub(crate) mod variants;
@@ -144,7 +145,7 @@ pub(crate) fn conclude(
     let text = match format {
         _ if named_html && options.format.is_none() => page(results, &comparisons),
         Format::Table => text::table(&comparisons, &gate_results),
-        Format::Markdown => text::markdown(&comparisons, &gate_results),
+        Format::Markdown => pull_request::markdown(&comparisons, &gate_results),
         Format::Csv => data::csv(&comparisons)?,
         Format::Json => data::json(&comparisons, &gate_results)?,
     };

@@ -1,11 +1,9 @@
-//! A comparison for people: as a table, and as Markdown for a pull request.
+//! A comparison as a table for people.
 
 use rawpmc_model::report::text::{columns, printable};
 
-use super::change::Finding;
-use super::comparison::{Comparison, RegionChange};
+use super::comparison::Comparison;
 use super::gate::GateResult;
-use super::markdown::{escape, escape_line};
 use super::variants::{self, VariantTable};
 use super::words::HEADINGS;
 
@@ -44,39 +42,4 @@ fn one_below_another(comparisons: &[Comparison]) -> Vec<String> {
         );
     }
     lines
-}
-
-pub(super) fn markdown(comparisons: &[Comparison], gate_results: &[GateResult]) -> String {
-    let gates_of = |at| if at == 0 { gate_results } else { &[] };
-    Vec::from_iter(comparisons.iter().enumerate().map(|(at, it)| markdown_of(it, gates_of(at)))).join("\n")
-}
-
-fn markdown_of(comparison: &Comparison, gate_results: &[GateResult]) -> String {
-    let mut blocks = vec![format!("### {}\n", escape(&comparison.heading()))];
-    let result =
-        |result: &GateResult| format!("- **{}:** {}\n", result.outcome.words(), escape(&result.message));
-    blocks.push(gate_results.iter().map(result).collect());
-    blocks
-        .push(comparison.all_warnings().map(|text| format!("> - **Warning:** {}\n", escape(text))).collect());
-    for region in &comparison.regions {
-        blocks.push(format!("#### {}\n", escape(&region.heading())));
-        blocks.extend(region.causes.iter().map(|causes| escape_line(&causes.sentence) + "\n"));
-        blocks.push(markdown_table(region));
-        blocks.push(region.remarks().iter().map(|remark| format!("- {}\n", escape_line(remark))).collect());
-    }
-    blocks.push(comparison.legend() + "\n");
-    blocks.retain(|block| !block.is_empty());
-    blocks.join("\n")
-}
-
-fn markdown_table(region: &RegionChange) -> String {
-    let mut table = format!("| {} |\n|:--|--:|--:|--:|--:|:--|\n", HEADINGS.join(" | "));
-    for row in &region.rows {
-        let mut cells = row.cells().map(|cell| escape(&cell));
-        if matches!(row.change.finding(), Finding::Higher | Finding::Lower) {
-            cells[3] = format!("**{}**", cells[3]);
-        }
-        table += &format!("| {} |\n", cells.join(" | "));
-    }
-    table
 }

@@ -18,7 +18,7 @@ pub(crate) struct VariantTable<'a> {
 pub(crate) fn heading(comparisons: &[Comparison]) -> String {
     match comparisons {
         [only] => only.heading(),
-        _ => format!("From {} to each of {} variants", comparisons[0].old_name, comparisons.len()),
+        all => format!("From {} to each of {} variants{}", all[0].old_name, all.len(), all[0].if_simulated()),
     }
 }
 

@@ -77,7 +77,13 @@ impl RegionChange {
 
 impl Comparison {
     pub(crate) fn heading(&self) -> String {
-        format!("From {} to {}", self.old_name, self.new_name)
+        let [old, new] = self.revisions.clone().map(|it| it.map(|it| format!(" ({it})")).unwrap_or_default());
+        format!("From {}{old} to {}{new}{}", self.old_name, self.new_name, self.if_simulated())
+    }
+
+    /// The end of a heading.
+    pub(super) fn if_simulated(&self) -> &'static str {
+        if self.is_simulated { ", simulated" } else { "" }
     }
 
     pub(crate) fn all_warnings(&self) -> impl Iterator<Item = &String> {
@@ -86,6 +92,10 @@ impl Comparison {
 
     /// How to read the figures.
     pub(crate) fn legend(&self) -> String {
+        if self.is_simulated {
+            return "Counts are medians. A deterministic program repeats them, and so needs no interval."
+                .into();
+        }
         let mut rows = self.regions.iter().flat_map(|region| &region.rows);
         let mut legend = String::from("Counts and times are medians.");
         if rows.any(|row| row.is_median && row.change.interval.is_none()) {

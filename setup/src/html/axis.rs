@@ -48,7 +48,8 @@ impl Axis {
         let size = self.high.abs().max(self.low.abs());
         let least_step = (self.high - self.low) / MOST_TICKS;
         if least_step <= size * 1e-12 {
-            return vec![(self.low, label(self.low, size / 1000.0, size, unit))];
+            let step = if size.fract() == 0.0 { (size / 1000.0).max(1.0) } else { size / 1000.0 };
+            return vec![(self.low, label(self.low, step, size, unit))];
         }
         let power = 10_f64.powf(least_step.log10().floor());
         let step = [1.0, 2.0, 5.0]

@@ -2,6 +2,7 @@
 
 mod axis;
 mod charts;
+mod history;
 mod lines;
 mod sweep;
 mod variants;
@@ -10,6 +11,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rawpmc_model::report::text::{amount, percent, printable};
 use rawpmc_model::report::{Explanation, Grid, Machine, Node, Region, Report, TIME, TREE_LEGEND, TopDown};
 
+pub(crate) use self::history::history_page;
 pub(crate) use self::variants::comparison_page;
 use crate::compare::{Comparison, HEADINGS};
 use crate::results::Loaded;
@@ -67,6 +69,7 @@ fn setting(report: &Report) -> String {
     let Machine { host, processor, model, kernel, hypervisor, .. } =
         report.machine.clone().unwrap_or_default();
     let parts = [
+        report.revision.in_words(),
         Some(format!("Back end {}", report.backend)),
         Some(format!("ring {}", report.ring)),
         host,

@@ -5,7 +5,7 @@ use rawpmc_model::report::combine::{
     Combine, Part, add_new, checked_sum, combine, common, grouped, known_runs,
 };
 use rawpmc_model::report::text::{plural, printable};
-use rawpmc_model::report::{Machine, Region, Report};
+use rawpmc_model::report::{Machine, Region, Report, Revision};
 use rawpmc_model::{Error, Formula};
 
 use super::Loaded;
@@ -42,6 +42,12 @@ pub(crate) fn merge(mut results: Vec<Loaded>, relation: Relation) -> Result<Repo
 
     let mut merged = Report::new(first.report.backend, first.report.ring);
     merged.command = common(reports().map(|report| &report.command));
+    merged.revision = Revision {
+        label: common(reports().map(|report| &report.revision.label)),
+        commit: common(reports().map(|report| &report.revision.commit)),
+        commit_time: common(reports().map(|report| &report.revision.commit_time)),
+        is_dirty: reports().any(|report| report.revision.is_dirty),
+    };
     merged.executions = reports().try_fold(0_u64, |sum, report| sum.checked_add(report.executions?));
     merged.named_events.clone_from(&first.report.named_events);
     merged.machine = Some(common_machine(&machines));

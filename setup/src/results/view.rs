@@ -54,9 +54,12 @@ impl ViewOptions {
         }
     }
 
+    pub(crate) fn columns(&self) -> Vec<String> {
+        self.columns.iter().flat_map(|list| names_in(list)).collect()
+    }
+
     fn view(&self, style: Style) -> View {
-        let columns = self.columns.iter().flat_map(|list| names_in(list)).collect();
-        View { columns, regions: self.region.clone(), style, hint: "-v shows more." }
+        View { columns: self.columns(), regions: self.region.clone(), style, hint: "-v shows more." }
     }
 }
 

@@ -145,7 +145,7 @@ fn names_stay_text_in_markdown_and_csv() {
     let scratch = pair(&regions, &regions);
     assert_eq!(scratch.run("compare old new -o out.md").status, 0);
     let markdown = scratch.read("out.md");
-    assert!(markdown.contains(r"#### =a\|b\\n\<img\> \*c\*: 1 call"), "{markdown}");
+    assert!(markdown.contains(r"| =a\|b\\n\<img\> \*c\* |"), "{markdown}");
     assert!(markdown.contains("| instructions | 5 | 5 | 0 % | none | no clear change |"), "{markdown}");
     scratch.run("compare old new --format csv").expect(0, "\"'=a|b");
 }
@@ -155,8 +155,7 @@ fn markdown_mentions_nobody_and_links_to_nothing() {
     let name = "@team/all fixes #12 at https://example.com :tada: std::sort `@x`";
     let lacking = with(once(name, 5), "unavailable", json!({"1. a": "why"}));
     let markdown = pair(&[lacking], &[once(name, 5)]).run("compare old new --format markdown").out;
-    let heading =
-        r"#### `@team/all` fixes `#12` at `https://example.com` `:tada:` std::sort \``@x`\`: 1 call";
+    let heading = r"| `@team/all` fixes `#12` at `https://example.com` `:tada:` std::sort \``@x`\` |";
     assert!(markdown.contains(heading) && markdown.contains(r"- 1\. a: absent"), "{markdown}");
 }
 

@@ -3,6 +3,7 @@
 mod compare;
 mod explain;
 mod gates;
+mod history;
 mod html;
 mod load;
 mod merge;

@@ -180,6 +180,10 @@ fn runs_repeat_exactly_so_half_a_per_cent_fails_a_gate_of_a_tenth() {
     scratch.expect(&format!("{gate} ./old ./new"), 3, "+0.49 %");
     scratch.expect(&format!("{gate},llc-misses=0 ./old ./old"), 0, "Passed");
 
+    for format in ["table", "markdown", "csv", "json"] {
+        scratch.expect(&format!("compare out.json out.json --format {format}"), 0, "simulated");
+        scratch.expect(&format!("compare out.json out.json --format {format}"), 0, "modelled");
+    }
     scratch.expect("run -o measured.json -- ./old", 0, "");
     scratch.expect(
         "compare measured.json out.json",

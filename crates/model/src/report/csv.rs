@@ -145,7 +145,11 @@ impl Report {
             .chain(self.notes.iter().map(|it| &it[..]));
 
         let mut writer = csv::Writer::from_writer(out);
+        let revision = [("label", &self.revision.label), ("commit", &self.revision.commit)];
+        let revision =
+            revision.into_iter().filter_map(|(kind, text)| Some(base.remark(kind, "", text.as_ref()?)));
         rows.chain(notes.map(|note| base.remark("note", "", note)))
+            .chain(revision)
             .try_for_each(|row| writer.serialize(row))?;
         writer.flush()
     }

@@ -9,6 +9,7 @@ use super::machine::Machine;
 use super::metric_tree::MetricTree;
 use super::passes::{Pass, Totals};
 use super::period::Period;
+use super::revision::Revision;
 use super::runs::{Origin, Run};
 use super::sweep::Point;
 use super::value::Value;
@@ -75,6 +76,8 @@ pub struct Report {
     pub machine: Option<Machine>,
     /// The command line that was measured, if the results are a whole command's.
     pub command: Option<String>,
+    /// Its label and its commit.
+    pub revision: Revision,
     /// How many runs of the program the results add up. The processes of one job make one run.
     pub runs: u64,
     /// How often `rawpmc` executed the command for these results, with all passes and warm-ups.
@@ -105,6 +108,7 @@ impl Report {
             ring,
             machine: None,
             command: None,
+            revision: Revision::default(),
             runs: 1,
             executions: None,
             merged_from: Vec::new(),

@@ -9,7 +9,7 @@ use crate::event::{Absent, Ring};
 use crate::formula::Formula;
 use crate::names::{TIME, TOTAL, TSC};
 use crate::reason::{Code, Reason};
-use crate::report::{Energy, Region, Report, Scope, Sharing, VERDICTS, Value, Verdict, Verdicts};
+use crate::report::{Energy, Region, Report, Revision, Scope, Sharing, VERDICTS, Value, Verdict, Verdicts};
 
 /// The reasons with these lines and codes.
 fn reasons(lines: impl IntoIterator<Item = String>, codes: &[Code]) -> Vec<Reason> {
@@ -45,6 +45,9 @@ impl Document {
         // Never `None`, which would be saved again as measured on this machine.
         report.machine = Some(self.machine.unwrap_or_default().0);
         (report.command, report.notes, report.merged_from) = (self.command, self.notes, self.merged_from.0);
+        let commit_time = self.commit_time.map(|Count(time)| time);
+        report.revision =
+            Revision { label: self.label, commit: self.commit, commit_time, is_dirty: self.dirty };
         let formula = |FormulaEntry { formula, better }| Formula { better, ..formula };
         report.formulas = self.formulas.into_iter().map(formula).collect();
         report.named_events = self.named_events;

@@ -23,6 +23,14 @@ pub struct Document<Regions = RegionEntries> {
     pub(super) backend: String,
     pub(super) ring: String,
     pub(super) command: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) label: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) commit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) commit_time: Option<Count>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) dirty: bool,
     pub(super) machine: Option<Lenient<Machine>>,
     pub(super) runs: Option<Count>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
