@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use rawpmc_linux::simulation;
 use rawpmc_model::report::{Region, Verdict};
 
 use super::launcher::Launcher;
@@ -24,7 +23,7 @@ pub(super) fn execute(
     let (directory, user) = (launcher.exchange.directory().to_owned(), launcher.user);
     let words = simulate::command(words, &directory);
     let mut launch = launcher.prepare(&words, None)?;
-    launch.environment.push((simulation::VARIABLE, Some("1".into())));
+    launch.environment.extend(simulate::environment());
     let is_missing =
         |error: anyhow::Error| if error.is::<NotStarted>() { simulate::no_valgrind().into() } else { error };
     launcher.waiter.start(&launch).map_err(is_missing)?;

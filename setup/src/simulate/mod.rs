@@ -17,6 +17,8 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 use rawpmc_linux::options::Options;
+use rawpmc_linux::simulation;
+use rawpmc_linux::sys::environment::variable;
 use rawpmc_model::report::{Region, Report, Value, Verdict};
 use rawpmc_model::{Error, Selection, names};
 
@@ -57,6 +59,12 @@ const DUMP_BEFORE: [&str; 12] = [
     "execveat",
     "fexecve",
 ];
+
+/// A PMU counts `rep movsb` as one instruction, and Callgrind as one for each byte. With these tunables, glibc copies
+/// and fills memory in vector loops instead, so that those bytes do not drown all other work.
+const NO_REP: &str =
+    "glibc.cpu.x86_rep_movsb_threshold=0x7fffffff:glibc.cpu.x86_rep_stosb_threshold=0x7fffffff";
+const TUNABLES: &str = "GLIBC_TUNABLES";
 
 // A doc comment here would replace the subcommand's help.
 #[derive(Clone, Debug, clap::Args)]
@@ -124,6 +132,13 @@ pub(crate) fn command(words: &[OsString], directory: &Path) -> Vec<OsString> {
     ]);
     command.extend_from_slice(words);
     command
+}
+
+/// The variables that the command gets. The user's own tunables come last, and so prevail.
+pub(crate) fn environment() -> [(&'static str, Option<OsString>); 2] {
+    let mut tunables = OsString::from(NO_REP);
+    tunables.extend(variable(TUNABLES).into_iter().flat_map(|own| [":".into(), own]));
+    [(simulation::VARIABLE, Some("1".into())), (TUNABLES, Some(tunables))]
 }
 
 /// The error for a `valgrind` that could not be started.

@@ -16,6 +16,9 @@ int main(int count, char **words) {
         spin();
     if (!strcmp(action, "exec"))
         execl(words[0], words[0], (char *)NULL);
+    static char bytes[1 << 20];
+    if (!strcmp(action, "fill"))
+        return *(volatile char *)memset(bytes, 0, sizeof bytes - (size_t)count);
     if (!strcmp(action, "avx512"))
         __asm__ __volatile__("vpxord %zmm0, %zmm0, %zmm0");
     if (!strcmp(action, "orphan") && fork() == 0)

@@ -15,7 +15,7 @@ const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
 struct Scratch(TempDir);
 
 fn skip<T>(why: &str) -> Option<T> {
-    write!(io::stdout(), "SKIPPED ({why}) ").unwrap();
+    let _ = write!(io::stdout(), "SKIPPED ({why}) ");
     None
 }
 
@@ -202,6 +202,13 @@ fn work_before_a_fork_or_an_exec_is_counted_once() {
         assert!((20_000_000..20_200_000).contains(&instructions), "{action}: {instructions}");
         assert_eq!(region(&result, "total")["values"].as_object().unwrap().len(), 2);
     }
+}
+
+#[test]
+fn filling_memory_does_not_count_an_instruction_for_each_byte() {
+    let Some(scratch) = Scratch::new() else { return };
+    scratch.compile_loop("loop", 1);
+    assert!(total(&scratch.simulate("-- ./loop fill"), "total", "instructions") < 1 << 18);
 }
 
 #[test]
