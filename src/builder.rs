@@ -11,7 +11,8 @@ use rawpmc_model::{Error, Ring};
 use crate::counters::Counters;
 use crate::metrics::{Metrics, empty_region};
 
-/// Chooses events, ring, back end and energy. Whatever is asked for by name is had, or is an error.
+/// Chooses events, ring, back end and energy. Whatever is asked for by name is had, or is an error. Only
+/// energy and the uncore are absent instead, with the reason, so that the cores' events are still counted.
 ///
 /// `RAWPMC_EVENTS`, `RAWPMC_GROUP`, `RAWPMC_METRICS`, `RAWPMC_RING` and `RAWPMC_BACKEND` override these
 /// choices, so a program can count other things with no rebuild.
@@ -41,6 +42,8 @@ impl Builder {
     }
 
     /// Counts the events of a group such as `cache`, and derives its metrics. Calls add up.
+    ///
+    /// `memory` is the DRAM traffic of the whole machine. It takes privilege, and system calls at each end.
     pub fn group(mut self, group: &str) -> Self {
         self.options.groups.push(group.into());
         self

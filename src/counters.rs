@@ -64,6 +64,12 @@ impl Counters {
         self.0.energy_caveat(domain)
     }
 
+    /// As [`Metrics::uncore_caveat`](crate::Metrics::uncore_caveat).
+    pub fn uncore_caveat(&self, name: &str) -> Option<String> {
+        let report = self.0.report("region");
+        report.uncore_caveat(&report.regions[0], name)
+    }
+
     /// [`Clean`](Verdict::Clean) if every count is exact; switches do not disturb them.
     pub fn verdict(&self) -> Verdict {
         self.0.verdict()

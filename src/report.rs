@@ -157,6 +157,11 @@ impl<'a> RegionReport<'a> {
         self.region.domain(domain).map_or(&[], |energy| &energy.marks)
     }
 
+    /// Why a count of the uncore, or a metric that is derived from one, may be wrong.
+    pub fn uncore_marks(&self, name: &str) -> Vec<Reason> {
+        self.report.uncore_marks(self.region, name)
+    }
+
     /// Why an event, a metric or an energy domain that was asked for has no value.
     pub fn why_absent(&self, name: &str) -> Option<Reason> {
         Some(Absent::find(&self.report.absent(self.region), name)?.reason.clone())

@@ -97,7 +97,7 @@ enum {
 // RAWPMC_METRICS, RAWPMC_RING and RAWPMC_BACKEND in the environment override these choices.
 typedef struct rawpmc_options {
     const char *events; // separated by commas
-    const char *group;  // such as "cache"
+    const char *group;  // such as "cache", or "memory" for the machine's DRAM traffic
     rawpmc_ring ring;
     rawpmc_backend backend;
     rawpmc_target target;
@@ -156,6 +156,10 @@ RAWPMC_API rawpmc_status rawpmc_metrics_joules(const rawpmc_metrics *metrics, co
 // Why the energy of `domain` is doubtful or absent, or "". The text is valid until this thread calls this
 // again.
 RAWPMC_API const char *rawpmc_metrics_energy_caveat(const rawpmc_metrics *metrics, const char *domain);
+
+// Why a count or metric of the uncore, such as "dram-gb-per-s", is doubtful or absent, or "". The text is
+// valid until this thread calls this again, or rawpmc_report_uncore_caveat.
+RAWPMC_API const char *rawpmc_metrics_uncore_caveat(const rawpmc_metrics *metrics, const char *name);
 
 // The last region's verdict. It is RAWPMC_INVALID if the handle is null or belongs to another thread.
 RAWPMC_API rawpmc_verdict rawpmc_metrics_verdict(const rawpmc_metrics *metrics);
@@ -254,6 +258,10 @@ RAWPMC_API rawpmc_status rawpmc_report_imbalance(const rawpmc_report *report, co
 
 RAWPMC_API rawpmc_status rawpmc_report_joules(const rawpmc_report *report, const char *region,
                                               const char *domain, double *joules);
+
+// As rawpmc_metrics_uncore_caveat, and its text lasts only as long.
+RAWPMC_API const char *rawpmc_report_uncore_caveat(const rawpmc_report *report, const char *region,
+                                                   const char *name);
 
 #include "rawpmc/inline.h"
 

@@ -195,6 +195,10 @@ public:
             [&](double *out) { return rawpmc_report_joules(report_.get(), region, domain, out); });
     }
 
+    std::string uncore_caveat(const char *region, const char *name) const {
+        return rawpmc_report_uncore_caveat(report_.get(), region, name);
+    }
+
     std::string text(rawpmc_format format = RAWPMC_TABLE) const {
         const char *result = rawpmc_report_text(report_.get(), format);
         if (!result)
@@ -251,6 +255,8 @@ public:
     std::string energy_caveat(const char *domain) const {
         return rawpmc_metrics_energy_caveat(handle_, domain);
     }
+
+    std::string uncore_caveat(const char *name) const { return rawpmc_metrics_uncore_caveat(handle_, name); }
 
     rawpmc_verdict verdict() const noexcept { return rawpmc_metrics_verdict(handle_); }
     bool is_clean() const noexcept { return verdict() == RAWPMC_CLEAN; }

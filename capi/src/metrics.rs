@@ -126,6 +126,31 @@ pub extern "C" fn rawpmc_metrics_energy_caveat(handle: In<'_, Handle>, domain: T
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_metrics_uncore_caveat(handle: In<'_, Handle>, name: Text) -> *const c_char {
+    uncore_caveat(|| {
+        let report = last_region(handle)?;
+        Ok(report.uncore_caveat(&report.regions[0], name.get("name")?))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_report_uncore_caveat(
+    report: In<'_, Snapshot>,
+    region: Text,
+    name: Text,
+) -> *const c_char {
+    uncore_caveat(|| {
+        let (report, region) = report::find(report, region)?;
+        Ok(report.uncore_caveat(region, name.get("name")?))
+    })
+}
+
+fn uncore_caveat(body: impl FnOnce() -> Result<Option<String>>) -> *const c_char {
+    thread_local!(static CAVEAT: RefCell<CString> = RefCell::default());
+    text_or_failure(&CAVEAT, || Ok(body()?.unwrap_or_default()))
+}
+
+#[unsafe(no_mangle)]
 pub extern "C" fn rawpmc_metrics_backend(handle: In<'_, Handle>) -> c_uint {
     let backend = guarded(|| Ok(view(handle)?.backend())).ok();
     (0..).zip(BACKENDS).find(|&(_, known)| known == backend).map_or(0, |(value, _)| value)

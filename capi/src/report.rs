@@ -59,7 +59,7 @@ impl Snapshot {
     }
 }
 
-fn find(snapshot: In<'_, Snapshot>, title: Text) -> Result<(&Report, &Region)> {
+pub fn find(snapshot: In<'_, Snapshot>, title: Text) -> Result<(&Report, &Region)> {
     let snapshot = required(snapshot, "report")?;
     Ok((&snapshot.report, &snapshot.report.regions[snapshot.index(title)?]))
 }

@@ -42,7 +42,8 @@ impl EventCount {
         let (events, groups) = (vec![event.into()], Vec::new());
         let options =
             Options { events, groups, energy: Some(false), ..Options::with_tables().with_environment()? };
-        let metrics = Metrics::open(&options, &empty_region)?;
+        // A count of the whole machine must not pass for the thread's.
+        let metrics = Metrics::open(&Options { uncore_planner: None, ..options }, &empty_region)?;
         let [(event, _)] = metrics.events().collect::<Vec<_>>()[..] else {
             return Err(Error::invalid(format!("`{event}` is not one event"))
                 .with_cure("a group of benchmarks for each"));

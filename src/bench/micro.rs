@@ -111,6 +111,10 @@ impl Benchmark {
             return Err(Error::invalid("a benchmark's samples are too short for RAPL")
                 .with_cure("a named region or a `Metrics` around 10 ms of iterations"));
         }
+        if !options.plan_uncore()?.1.is_empty() {
+            return Err(Error::unavailable("a benchmark's samples are too short for the uncore")
+                .with_cure("a named region or a `Metrics` around 10 ms of iterations"));
+        }
         let report = Report::new(Backend::Clock, Ring::default());
         Ok(Self { report, joined: Region::default(), iterations: 1, kept: 0, dropped: 0 })
     }

@@ -9,6 +9,7 @@ use rawpmc_linux::counters;
 use rawpmc_linux::counters::Target;
 use rawpmc_linux::options::Options;
 use rawpmc_model::Result;
+use rawpmc_model::report::combine::add_new;
 use rawpmc_model::report::text::{figure, printable};
 use rawpmc_model::report::{Region, Report, TIME, Verdict};
 
@@ -157,8 +158,9 @@ type Amount = Option<(f64, bool)>;
 /// The cells of one row. A figure that it lacks is a dash, so that the columns stay the same.
 fn figures(counters: &counters::Counters, report: &Report, scale: u64) -> Vec<Cell> {
     let region = &report.regions[0];
+    let is_marked = |name: &str| !report.uncore_marks(region, name).is_empty();
     let count = |name: &str| {
-        let is_flawed = counters.is_flawed() && name != TIME;
+        let is_flawed = counters.is_flawed() && name != TIME || is_marked(name);
         region.value(name).map(|value| (value.total as f64, value.estimated || is_flawed))
     };
     let each = |amount| ratio(amount, Some((scale as f64, false)));
@@ -179,8 +181,8 @@ fn figures(counters: &counters::Counters, report: &Report, scale: u64) -> Vec<Ce
     let metrics = report.metrics(region);
     for formula in report.formulas.iter().filter(|formula| !formula.name.eq_ignore_ascii_case("ipc")) {
         let metric = metrics.iter().find(|metric| metric.formula == formula);
-        figures
-            .push((formula.name.clone(), metric.map(|it| (it.value, it.estimated || counters.is_flawed()))));
+        let is_doubtful = counters.is_flawed() || is_marked(&formula.name);
+        figures.push((formula.name.clone(), metric.map(|it| (it.value, it.estimated || is_doubtful))));
     }
     let text = |amount: Amount| match amount {
         Some((value, is_doubtful)) => format!("{}{}", if is_doubtful { "~" } else { "" }, figure(value)),
@@ -211,6 +213,8 @@ fn remarks(report: &Report) -> Vec<String> {
     remarks.extend(region.reasons.iter().map(|reason| format!("{effect}: {reason}")));
     let marks = region.energy.iter().filter_map(|energy| energy.mark());
     remarks.extend(marks.map(|mark| format!("~ marks energy in doubt: {mark}")));
+    let marks = region.values.iter().flat_map(|value| value.marks());
+    add_new(&mut remarks, marks.map(|mark| format!("~ marks counts of the uncore in doubt: {mark}")));
     remarks.extend(report.notes.iter().map(|note| format!("Note: {note}")));
     remarks
 }

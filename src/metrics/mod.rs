@@ -102,7 +102,7 @@ impl Metrics {
     ///
     /// `name` is the event as it was asked for, its `name=` or its label, in any letter case. `time` gives
     /// nanoseconds, and `tsc` gives ticks. A count of the uncore is the whole machine's or a socket's, and
-    /// [`report`](Self::report) has its marks.
+    /// [`uncore_caveat`](Self::uncore_caveat) says whether it can be trusted.
     ///
     /// `None` if the event is not counted, or the verdict is [`Invalid`](Verdict::Invalid).
     pub fn get(&self, name: &str) -> Option<u64> {
@@ -137,6 +137,13 @@ impl Metrics {
     /// short for RAPL to resolve. The verdict speaks of the counts only.
     pub fn energy_caveat(&self, domain: &str) -> Option<String> {
         self.reader.syscall_readings().energy.as_ref()?.mark(domain)
+    }
+
+    /// Why a count or metric of the uncore, such as `dram-gb-per-s`, is absent or may be wrong: chiefly, for lack
+    /// of privilege, or that the region was too short. The verdict speaks of the cores' counts only.
+    pub fn uncore_caveat(&self, name: &str) -> Option<String> {
+        let report = self.result("region");
+        report.uncore_caveat(&report.regions[0], name)
     }
 
     /// Whether nothing disturbed the last region.

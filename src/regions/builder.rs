@@ -45,7 +45,7 @@ impl RegionsBuilder {
     /// If a region has been entered already, or a name is misspelt. If a thread later cannot open
     /// the events, it says so on standard error and in the report.
     pub fn install(self) -> Result<(), Error> {
-        let options = self.0.options.clone().with_environment()?;
+        let (options, _) = self.0.options.clone().with_environment()?.plan_uncore()?;
         if options.energy_options.aligned {
             return Err(Error::invalid("named regions cannot wait for RAPL's updates")
                 .with_cure("`energy(true)`, or a `Metrics` for the aligned region"));

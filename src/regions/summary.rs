@@ -10,7 +10,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rawpmc_linux::simulation::ThreadAccounts;
 use rawpmc_model::names::declared;
-use rawpmc_model::report::combine::add_new;
+use rawpmc_model::report::combine::{add_new, add_uncore_of_thread};
 use rawpmc_model::report::{Across, Backend, Region, Report, Scope, TIME, TSC, Value, Verdict};
 use rawpmc_model::{Absent, Code, Event};
 use rawpmc_read::sys::tsc::nanoseconds;
@@ -135,7 +135,7 @@ fn work_value(unit: &str, amounts: &Distribution, calls: u64) -> Result<Value, A
 /// One region's calls, on one thread or on several.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Summary {
-    /// It has the calls, verdicts, reasons and energy. The counts are in `lanes`.
+    /// It has the calls, verdicts, reasons, energy and the counts of the uncore. The other counts are in `lanes`.
     pub region: Region,
     pub lanes: Vec<Lane>,
     pub work: Work,
@@ -202,6 +202,7 @@ impl Summary {
         region.calls += other.calls;
         region.verdicts = region.verdicts.iter().chain(other.verdicts.iter()).collect();
         add_new(&mut region.unavailable, other.unavailable.clone());
+        add_uncore_of_thread(region, other);
         // One thread's calls may be too short for a figure, and another's is still a lower bound.
         for theirs in &other.energy {
             match region.energy.iter_mut().find(|ours| ours.domain == theirs.domain) {
@@ -219,6 +220,7 @@ impl Summary {
     /// The result. The caller fills in its name, parents, thread and CPU.
     pub fn to_region(&self, layout: &Layout) -> Region {
         let mut region = self.region.clone();
+        let of_uncore = std::mem::take(&mut region.values);
         region.unavailable.splice(..0, layout.absent.iter().cloned());
         if self.was_left_open() {
             region.verdicts = region.verdicts.at_best(Verdict::Unchecked);
@@ -227,6 +229,14 @@ impl Summary {
         if (1..region.calls).contains(&valid) {
             let cause = format!("the totals cover only the {valid} calls that are not invalid");
             region.reasons.push(Code::Incomplete.because(cause));
+        }
+        let no_valid_call = match region.calls {
+            0 => Code::LeftOpen.because("no call has ended"),
+            _ => Code::Invalid.because("every call is invalid"),
+        };
+        // Energy and the uncore know only that they were given no call.
+        for absent in region.unavailable.iter_mut().filter(|it| it.reason.code == Code::NotMeasured) {
+            absent.reason.clone_from(&no_valid_call);
         }
         for (event, slot) in &layout.events {
             let reason = match self.lanes.get(*slot).filter(|_| valid > 0) {
@@ -241,11 +251,11 @@ impl Summary {
                 Some(_) => {
                     Code::NoCounter.because("it had no counter in some calls").with_cure("fewer events")
                 }
-                None if region.calls == 0 => Code::LeftOpen.because("no call has ended"),
-                None => Code::Invalid.because("every call is invalid"),
+                None => no_valid_call.clone(),
             };
             region.unavailable.push(Absent::new(&event.name, reason));
         }
+        region.values.extend(of_uncore);
         for (unit, amounts) in &self.work {
             match work_value(unit, amounts, valid) {
                 Ok(value) => region.values.push(value),

@@ -12,6 +12,8 @@ use rawpmc_linux::energy::{SensorRequest, Sensors};
 use rawpmc_linux::options::Options;
 use rawpmc_linux::per_process::PerProcess;
 use rawpmc_linux::perf::RunSettings;
+use rawpmc_linux::source::SharedCounters;
+use rawpmc_linux::uncore::Uncore;
 use rawpmc_model::Error;
 use rawpmc_model::report::Backend;
 
@@ -85,17 +87,23 @@ fn begin(empty_region: EmptyRegion) -> Result<(), Stop> {
         return begin_simulated(empty_region);
     }
     settings.options.pin = TAKEN_CPU.get();
-    let (metrics, opened_with, cpu, mut sensors, name) = {
+    let (metrics, opened_with, cpu, mut shared, name) = {
         let _turn = ONE_AT_A_TIME.lock();
-        let Some((metrics, opened_with)) = open(&settings.options) else { return Ok(()) };
+        let Some((metrics, opened_with, uncore)) = open(&settings.options) else { return Ok(()) };
         let cpu = metrics.cpu().filter(|_| metrics.backend() == Backend::Raw);
-        (metrics, opened_with, cpu, sensors(&settings.options, cpu), own_name())
+        (
+            metrics,
+            opened_with,
+            cpu,
+            SharedCounters { energy: sensors(&settings.options, cpu), uncore },
+            own_name(),
+        )
     };
     let mut recorder = calibrate(Recorder::new(metrics, opened_with, LAST_CALL.get()), empty_region)?;
-    if let Some((sensors, time)) = sensors.as_mut().zip(settings.options.energy_options.idle_baseline) {
+    if let Some((sensors, time)) = shared.energy.as_mut().zip(settings.options.energy_options.idle_baseline) {
         sensors.measure_idle(time);
     }
-    recorder.opt_in(sensors, settings.keeps_samples);
+    recorder.opt_in(shared, settings.keeps_samples);
     if settings.options.pin.is_none() && !settings.cpus.is_empty() {
         recorder.log.add_note("there were more threads than CPUs were given, so some were not pinned");
     }
@@ -118,13 +126,15 @@ fn begin_simulated(empty_region: EmptyRegion) -> Result<(), Stop> {
     Ok(())
 }
 
-/// Opens what was asked for. If that fails, it says why, and opens the `clock` back end. The counters come with
-/// the options that they were opened with.
-fn open(options: &Options) -> Option<(Metrics, Options)> {
-    // Energy is read around whole calls, and not around each stretch.
+/// Opens what was asked for. If that fails, it says why, and opens the `clock` back end. The cores' counters
+/// come with the options that they were opened with.
+fn open(options: &Options) -> Option<(Metrics, Options, Option<Uncore>)> {
+    // Energy and the uncore are read around whole calls, and not around each stretch.
     let open = |options: Options| {
-        let options = Options { energy: Some(false), ..options };
-        Metrics::open(&options, &metrics::empty_region).map(|metrics| (metrics, options))
+        let (cores, uncore) = Uncore::for_options(&Options { energy: Some(false), ..options })?;
+        let mut metrics = Metrics::open_with(&cores, None, &metrics::empty_region)?;
+        uncore.iter().for_each(|uncore| uncore.plan().extend(&mut metrics.counting.selection));
+        Ok((metrics, cores, uncore))
     };
     let clock = || open(Options { backend: Some(Backend::Clock), ..Options::default() });
     let asked = options.clone().with_environment().and_then(open);

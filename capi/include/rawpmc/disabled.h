@@ -51,6 +51,9 @@ RAWPMC_API rawpmc_status rawpmc_metrics_joules(const rawpmc_metrics *metrics, co
 RAWPMC_API const char *rawpmc_metrics_energy_caveat(const rawpmc_metrics *metrics, const char *domain) {
     return rawpmc_error_message();
 }
+RAWPMC_API const char *rawpmc_metrics_uncore_caveat(const rawpmc_metrics *metrics, const char *name) {
+    return rawpmc_error_message();
+}
 RAWPMC_API rawpmc_verdict rawpmc_metrics_verdict(const rawpmc_metrics *metrics) { return RAWPMC_INVALID; }
 RAWPMC_API const char *rawpmc_metrics_reason(const rawpmc_metrics *metrics) { return rawpmc_error_message(); }
 RAWPMC_API rawpmc_backend rawpmc_metrics_backend(const rawpmc_metrics *metrics) { return RAWPMC_BACKEND_ANY; }
@@ -111,6 +114,10 @@ RAWPMC_API rawpmc_status rawpmc_report_imbalance(const rawpmc_report *report, co
 RAWPMC_API rawpmc_status rawpmc_report_joules(const rawpmc_report *report, const char *region,
                                               const char *domain, double *joules) {
     return rawpmc_no_value(joules);
+}
+RAWPMC_API const char *rawpmc_report_uncore_caveat(const rawpmc_report *report, const char *region,
+                                                   const char *name) {
+    return rawpmc_error_message();
 }
 
 #pragma GCC diagnostic pop

@@ -16,8 +16,8 @@ pub(crate) struct Args {
     /// The CPUs to measure on: 1, 0,2-5 or all [default: those that are set up, or 1]
     #[arg(short, long)]
     cpus: Option<Cpus>,
-    /// Also check every back end, counter and energy domain against known work. As root, this sets a
-    /// CPU of each kind up for a moment
+    /// Also check every back end, counter, energy domain and memory controller against known work. As root,
+    /// this sets a CPU of each kind up for a moment
     #[arg(long)]
     self_test: bool,
     /// The form of the output
@@ -32,6 +32,7 @@ impl Args {
         let mut checks = doctor::examine(&Host, cpus.clone(), trials::open_perf())?;
         checks.extend(trials::filtered_events().map(|finding| ("events", finding)));
         checks.push(("energy", doctor::energy()));
+        checks.extend(doctor::uncore::examine());
         findings.extend(checks.into_iter().map(|(check, finding)| (check.into(), finding)));
         if self.self_test {
             findings.extend(self_test::run(&Host, cpus)?);

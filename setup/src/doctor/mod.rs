@@ -7,6 +7,7 @@ pub(crate) mod self_test;
 #[cfg(test)]
 mod tests;
 pub(crate) mod trials;
+pub(crate) mod uncore;
 
 use rawpmc_linux::energy::{Meter, SensorRequest, Sensors};
 use rawpmc_model::processor::{KernelView, Processor};
@@ -99,7 +100,7 @@ pub(crate) fn energy() -> Finding {
         let text = present.collect::<Vec<_>>().join(", ");
         require_advancing(Meter::new(sensors)).map(|()| Finding::ok(text))
     });
-    readable.unwrap_or_else(|error| Finding { level: Level::Warning, ..Finding::obstacle(&error) })
+    readable.unwrap_or_else(|error| Finding::warning(&error))
 }
 
 /// A hypervisor may show energy counters that never move.
@@ -133,6 +134,11 @@ impl Level {
 impl Finding {
     fn ok(text: impl Into<String>) -> Self {
         Self { level: Level::Ok, text: text.into(), cure: None }
+    }
+
+    /// The same as an obstacle, for a facility that counting can do without.
+    fn warning(error: &Error) -> Self {
+        Self { level: Level::Warning, ..Self::obstacle(error) }
     }
 
     /// An obstacle with the cause and the cure of `error`, as another subcommand would print them.

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use rawpmc_linux::energy::Totals;
 use rawpmc_linux::simulation::ThreadAccounts;
+use rawpmc_linux::source::SharedTotals;
 use rawpmc_model::Reason;
 use rawpmc_model::report::{Scope, VERDICTS, Verdict};
 
@@ -67,7 +67,7 @@ pub enum Form {
 pub(super) struct OptIn {
     /// For each call that was not invalid, its row of counts and whether its verdict was `Switched`.
     pub samples: Vec<(Box<[Pair]>, bool)>,
-    pub energy: Option<Totals>,
+    pub shared: SharedTotals,
     pub work: Work,
     pub simulated: ThreadAccounts,
 }
@@ -183,7 +183,7 @@ impl Calls {
             opt_in.samples = Vec::new();
             opt_in.work.clear();
             opt_in.simulated.accounts.clear();
-            opt_in.energy.iter_mut().for_each(Totals::clear);
+            opt_in.shared.clear();
         }
         self.epoch.store(epoch, Release);
     }
@@ -226,9 +226,7 @@ impl Calls {
         summary.work = opt_in.as_ref().map(|opt_in| opt_in.work.clone()).unwrap_or_default();
         let simulated = opt_in.iter().map(|opt_in| &opt_in.simulated).filter(|it| !it.accounts.is_empty());
         summary.simulated = simulated.cloned().collect();
-        if let Some(totals) = opt_in.as_ref().and_then(|opt_in| opt_in.energy.as_ref()) {
-            (summary.region.energy, summary.region.unavailable) = totals.figures();
-        }
+        opt_in.iter().for_each(|opt_in| opt_in.shared.add_to(&mut summary.region));
         summary
     }
 }

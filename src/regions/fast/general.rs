@@ -33,9 +33,7 @@ impl Recorder {
             self.begin_diverted(name, form);
         }
         if self.has_extras {
-            if let Some((sensors, _)) = &mut self.sensors {
-                sensors.read(&mut self.frames[self.depth].energy);
-            }
+            self.shared.iter_mut().for_each(|shared| shared.start(self.depth));
             self.tracing.iter_mut().for_each(|tracing| tracing.begin(self.depth));
         }
         call
@@ -68,8 +66,8 @@ impl Recorder {
         self.simulation.iter_mut().for_each(|simulation| simulation.set_collection(false));
         memory::has_room_for(0).then_some(())?;
         let calls = Arc::new(Calls::new(self.pairs, form));
-        if let Some((sensors, _)) = &self.sensors {
-            calls.opt_in().energy = Some(sensors.totals());
+        if let Some(shared) = &self.shared {
+            calls.opt_in().shared = shared.totals();
         }
         let node = self.names.insert(parent, name, Arc::clone(&calls));
         // A region counts as long until a call shows otherwise.
@@ -194,9 +192,9 @@ impl Recorder {
             }
         }
         if self.has_extras {
-            if let Some((sensors, end)) = &mut self.sensors {
-                sensors.read(end);
-                calls.opt_in().energy.iter_mut().for_each(|totals| totals.add(&frame.energy, end));
+            if let Some(shared) = &mut self.shared {
+                let interval = shared.end(self.depth);
+                calls.opt_in().shared.add_interval(interval);
             }
             self.trace_call();
         }

@@ -22,7 +22,7 @@
 //! A call's counts are a [`Row`], held as [`Pair`]s so that one instruction works on two counts. `names`
 //! finds the region, `calls` and `series` store the row, and `log` shows them to other threads.
 //! `open_calls` finds the calls that never end, at no cost to those that do. `work` keeps what calls declare,
-//! and `tracing` passes calls on to a trace.
+//! `shared` reads energy and the uncore, and `tracing` passes calls on to a trace.
 //!
 //! A region is *diverted* if its calls take system calls: it is process-wide, or so long that it is worth asking
 //! whether other threads work meanwhile. The fast form neither enters nor leaves such a region.
@@ -58,6 +58,7 @@ mod mistakes;
 mod names;
 mod open_calls;
 mod series;
+mod shared;
 mod simulation;
 mod specialised;
 pub(super) mod thread_slot;
@@ -67,8 +68,8 @@ mod work;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use rawpmc_linux::energy::{Reading, Sensors};
 use rawpmc_linux::options::Options;
+use rawpmc_linux::source::SharedCounters;
 
 pub(super) use self::calibration::{EmptyRegion, calibrate};
 use self::calls::Quality;
@@ -81,6 +82,7 @@ pub(super) use self::names::TOP;
 use self::names::{Names, Node};
 pub(super) use self::open_calls::OpenCalls;
 use self::series::COUNT_BITS;
+use self::shared::SharedReader;
 pub(super) use self::simulation::Simulation;
 use self::specialised::FastPath;
 use self::tracing::Tracing;
@@ -119,7 +121,6 @@ struct Frame {
     /// The quality and the sum of its finished stretches.
     quality: Quality,
     sum: Row,
-    energy: Reading,
     /// The last that was taken for any call at this depth.
     checkpoint: Checkpoint,
     process: Option<Box<ProcessCall>>,
@@ -152,8 +153,8 @@ pub(super) struct Recorder {
     nesting_cost: Row,
     sample: Sample,
     causes: Causes,
-    /// The energy counters, and room for their reading at the end of a call.
-    sensors: Option<(Sensors, Reading)>,
+    /// `None` unless energy or the uncore was asked for.
+    shared: Option<SharedReader>,
     keeps_samples: bool,
     work: OpenWork,
     /// Once it is set, the thread records no more.
@@ -172,7 +173,6 @@ impl Recorder {
             call: CallId::NONE,
             quality: Quality::CLEAN,
             sum: ZEROS,
-            energy: Reading::EMPTY,
             checkpoint: Checkpoint::NONE,
             process: None,
         };
@@ -197,7 +197,7 @@ impl Recorder {
                 nesting_cost: ZEROS,
                 sample: Sample::EMPTY,
                 causes,
-                sensors: None,
+                shared: None,
                 keeps_samples: false,
                 work: OpenWork::NONE,
                 stop: None,
@@ -212,19 +212,15 @@ impl Recorder {
         )
     }
 
-    /// Also records energy or the counts of every call, which only the general form does. It must be
+    /// Also records energy, the uncore or the counts of every call, which only the general form does. It must be
     /// called before the first region.
-    pub fn opt_in(&mut self, sensors: Option<Sensors>, keeps_samples: bool) {
-        if sensors.is_some() || keeps_samples {
+    pub fn opt_in(&mut self, shared: SharedCounters, keeps_samples: bool) {
+        if !shared.is_empty() || keeps_samples {
             (self.checks, self.fast_path) = (FastChecks::NONE, FastPath::NONE);
         }
         self.keeps_samples = keeps_samples;
-        self.has_extras |= sensors.is_some();
-        self.sensors = sensors.map(|sensors| {
-            self.frames.iter_mut().for_each(|frame| frame.energy = sensors.slot());
-            let end = sensors.slot();
-            (sensors, end)
-        });
+        self.has_extras |= !shared.is_empty();
+        self.shared = (!shared.is_empty()).then(|| SharedReader::new(shared));
     }
 
     /// Also adds each call to `trace`. It must be called before the first region.

@@ -2,12 +2,14 @@
 //! starts with [`Machine::take`], and runs only through `tests/hardware/run`.
 
 mod command;
+mod dram;
 mod machine;
 mod measuring;
 mod user;
 mod workload;
 
 pub use command::{Outcome, Run, built, rawpmc};
+pub use dram::{Dram, assert_within_one_percent};
 pub use machine::{Machine, NOBODY, rdmsr, signature, wrmsr};
 pub use measuring::{measure, measure_clean, median_of};
 pub use user::{

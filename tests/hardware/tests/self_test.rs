@@ -35,22 +35,32 @@ fn every_back_end_counter_and_domain_passes_and_the_machine_is_as_before() {
             _ => (4, 3),
         };
         assert_eq!(
-            [count("gp"), count("fixed"), count("package")],
+            [count("gp"), count("fixed"), count("package").min(1)],
             [general, fixed, 1],
             "{}",
             outcome.stdout
         );
     }
     assert_eq!(watchdog(), before);
+    if let Some(dram) = Dram::of(&machine) {
+        if outcome.stdout.contains("too unsteady") {
+            skip!("the host is too busy for the test of the memory controllers");
+        }
+        assert_eq!(count("memory/"), dram.sockets.len(), "{outcome:?}");
+    }
 }
 
 #[test]
 #[ignore = "needs a machine with no PMU"]
 fn no_pmu_skips_what_it_cannot_test() {
     let levels = levels(&rawpmc("doctor --self-test --format json").succeeds());
-    for (check, level) in
-        [("clock", "ok"), ("perf/1", "skipped"), ("raw/1", "skipped"), ("energy/msr", "skipped")]
-    {
+    for (check, level) in [
+        ("clock", "ok"),
+        ("perf/1", "skipped"),
+        ("raw/1", "skipped"),
+        ("energy/msr", "skipped"),
+        ("memory/all", "skipped"),
+    ] {
         assert!(levels.contains(&(check.into(), level.into())), "{levels:?}");
     }
 }

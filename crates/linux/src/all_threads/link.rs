@@ -84,15 +84,16 @@ pub struct Link(PathBuf);
 impl Uncore {
     /// The part of `options` that is left to the cores, and the counters for the rest.
     ///
-    /// If there is no rest, the counters are those that `run` has. With them, a program needs no privilege and
-    /// takes no further counter.
+    /// If there is no rest, the counters are those that `run` has. With those, a program needs no privilege and
+    /// takes no further counter, even if it names them itself.
     pub fn for_options(options: &Options) -> Result<(Options, Option<Self>)> {
         let (cores, plan) = options.plan_uncore()?;
-        if !plan.is_empty() {
-            return Ok((cores, Some(Self::open(plan))));
-        }
         let run = environment::variable(HAS_UNCORE).and_then(|_| Link::from_environment());
         let adopted = run.map(|run| Self::adopt(|first| run.exchange(Question::Uncore(first))));
+        if !plan.is_empty() {
+            // While `adopted` lives, opening one of its counters shares the descriptor.
+            return Ok((cores, Some(Self::open(plan))));
+        }
         Ok((cores, adopted.map(|adopted| adopted.unwrap_or_else(|error| Self::lacking(&error)))))
     }
 }

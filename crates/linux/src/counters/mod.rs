@@ -188,7 +188,8 @@ impl Counters {
 
     /// The names of the open events.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.attached.events.selection.events.iter().map(|event| &event.name[..])
+        let of_uncore = self.uncore.iter().flat_map(|meter| &meter.plan().figures).map(|it| &it.name[..]);
+        self.attached.events.selection.events.iter().map(|event| &event.name[..]).chain(of_uncore)
     }
 
     /// Whether all counts of the last region are in doubt, and not only those that are estimates.

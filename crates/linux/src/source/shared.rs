@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rawpmc_model::report::Region;
 
-use super::{Column, Sample, Source};
+use super::{Column, Interval, Sample, Source};
 use crate::energy::{self, Sensors};
 use crate::uncore::{self, Uncore};
 
@@ -59,6 +59,11 @@ impl SharedTotals {
     pub fn add(&mut self, start: &SharedReading, end: &SharedReading) {
         self.energy.iter_mut().for_each(|totals| totals.add(&start.energy, &end.energy));
         self.uncore.iter_mut().for_each(|totals| totals.add(&start.uncore, &end.uncore));
+    }
+
+    /// Adds the call that `interval` encloses.
+    pub fn add_interval(&mut self, interval: &Interval<SharedCounters>) {
+        self.add(&interval.start, &interval.end);
     }
 
     /// The calls of all `parts`, which must come from the same counters.

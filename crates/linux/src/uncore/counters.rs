@@ -142,6 +142,11 @@ impl Meter {
         Self { readings: [uncore.slot(), uncore.slot()], is_started: false, last: uncore.totals(), uncore }
     }
 
+    /// What is counted.
+    pub fn plan(&self) -> &Plan {
+        self.uncore.plan()
+    }
+
     /// Begins a region. Never fails or allocates.
     pub fn start(&mut self) {
         self.is_started = true;

@@ -8,8 +8,11 @@ use rawpmc_model::{Absent, Better, Code, Error, Formula, Result};
 
 use super::pmu::Pmus;
 
-const BY_DIRECTION: [&str; 2] = ["dram-read-bytes", "dram-write-bytes"];
-const IN_ALL: [&str; 2] = ["dram-bytes", "dram-gb-per-s"];
+/// The metrics of the bytes that were read, and of those that were written.
+pub const DRAM_BYTES_BY_DIRECTION: [&str; 2] = ["dram-read-bytes", "dram-write-bytes"];
+/// The metric of both.
+pub const DRAM_BYTES: &str = "dram-bytes";
+const BANDWIDTH: &str = "dram-gb-per-s";
 
 /// The counters of all channels. Either the first two lists are empty, or the last is.
 #[derive(Default)]
@@ -31,7 +34,7 @@ pub(super) fn add(plan: &mut Plan, ways: &[Controllers], pmus: &Pmus) {
     let (way, channels) = match way.and_then(|way| Ok((way, Channels::of(way, pmus)?))) {
         Ok(found) => found,
         Err(error) => {
-            let names = BY_DIRECTION.into_iter().chain(IN_ALL);
+            let names = DRAM_BYTES_BY_DIRECTION.into_iter().chain([DRAM_BYTES, BANDWIDTH]);
             return plan.selection.absent.extend(names.map(|name| Absent::new(name, error.clone())));
         }
     };
@@ -39,8 +42,8 @@ pub(super) fn add(plan: &mut Plan, ways: &[Controllers], pmus: &Pmus) {
     plan.selection.notes.extend(way.note.clone());
     if channels.reads.is_empty() {
         let reason = Code::NoSuchEvent.because("this processor counts reads and writes only together");
-        let absent = |name| Absent::new(name, reason.clone().with_cure(IN_ALL[0]));
-        plan.selection.absent.extend(BY_DIRECTION.map(absent));
+        let absent = |name| Absent::new(name, reason.clone().with_cure(DRAM_BYTES));
+        plan.selection.absent.extend(DRAM_BYTES_BY_DIRECTION.map(absent));
     }
     channels.add_to(plan, "", WHOLE_MACHINE, |_| true);
     let sockets = BTreeSet::from_iter(pmus.sockets.values());
@@ -56,8 +59,8 @@ impl Channels {
         let newer = way.linux.as_ref().map_or("a newer kernel".into(), |it| format!("Linux {it} or later"));
         let lacking = |cause: String| Error::from(Code::Incomplete.because(cause).with_cure(&newer));
         let boxes = pmus.boxes(&way.pmu).map_err(|error| match &way.linux {
-            Some(linux) => error.in_context(format_args!("DRAM traffic needs Linux {linux} here")),
-            None => error,
+            Some(_) if pmus.has_driver_of(&way.pmu) => error.with_cure(&newer),
+            _ => error,
         })?;
         if boxes.len() < way.boxes {
             return Err(lacking(format!(
@@ -103,12 +106,17 @@ impl Channels {
             });
         };
         let kinds = [
-            ("dram-reads", "DRAM Lines Read", &self.reads, Some((BY_DIRECTION[0], "DRAM Bytes Read"))),
+            (
+                "dram-reads",
+                "DRAM Lines Read",
+                &self.reads,
+                Some((DRAM_BYTES_BY_DIRECTION[0], "DRAM Bytes Read")),
+            ),
             (
                 "dram-writes",
                 "DRAM Lines Written",
                 &self.writes,
-                Some((BY_DIRECTION[1], "DRAM Bytes Written")),
+                Some((DRAM_BYTES_BY_DIRECTION[1], "DRAM Bytes Written")),
             ),
             ("dram-accesses", "DRAM Lines Moved", &self.accesses, None),
         ];
@@ -123,7 +131,7 @@ impl Channels {
             plan.figures.push(Figure { name, label: label.into(), scope: scope.into(), counters });
         }
         let bytes = format!("{LINE_BYTES} * ({})", names.join(" + "));
-        metric(IN_ALL[0], "DRAM Bytes Moved", "", Some(Better::Lower), bytes.clone());
-        metric(IN_ALL[1], "DRAM Bandwidth", "GB/s", None, format!("{bytes} / {UNCORE_TIME}"));
+        metric(DRAM_BYTES, "DRAM Bytes Moved", "", Some(Better::Lower), bytes.clone());
+        metric(BANDWIDTH, "DRAM Bandwidth", "GB/s", None, format!("{bytes} / {UNCORE_TIME}"));
     }
 }

@@ -15,9 +15,12 @@ mod resolve;
 mod totals;
 
 pub use counters::{Meter, Uncore};
-#[cfg(feature = "tables")]
-pub use pmu::Pmus;
 pub use totals::{Reading, Totals};
+#[cfg(feature = "tables")]
+pub use {
+    memory::{DRAM_BYTES, DRAM_BYTES_BY_DIRECTION},
+    pmu::Pmus,
+};
 
 #[cfg(all(test, feature = "tables"))]
 mod tests;

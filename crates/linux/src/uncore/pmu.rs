@@ -113,6 +113,12 @@ impl Pmus {
         called(name).or_else(|| called(&format!("uncore_{name}"))).ok_or_else(|| self.why_missing(name))
     }
 
+    /// Whether the driver that would register `name` has registered any PMU.
+    pub(super) fn has_driver_of(&self, name: &str) -> bool {
+        let is_loaded = |start| self.all.iter().any(|pmu| pmu.name.starts_with(start));
+        DRIVERS.iter().any(|&(start, ..)| name.starts_with(start) && is_loaded(start))
+    }
+
     fn why_missing(&self, name: &str) -> Error {
         let stems = || self.all.iter().map(|pmu| stem(&pmu.name));
         let list = |start| {
@@ -125,7 +131,7 @@ impl Pmus {
         let missing = |why: &str| Code::NoPmu.because(format!("the kernel has no PMU `{name}`: {why}"));
         Error::from(if vendor.is_some_and(|vendor| vendor != self.vendor) {
             missing("it is another vendor's")
-        } else if stems().any(|stem| stem.starts_with(start)) {
+        } else if self.has_driver_of(name) {
             missing(&format!("on this processor, {module} has only {}", list(start)))
                 .with_cure("a newer kernel")
         } else if self.is_guest {

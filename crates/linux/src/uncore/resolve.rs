@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use rawpmc_model::names::{TIME, TSC, UNCORE_TIME};
-use rawpmc_model::uncore::{Counter, Figure, Plan, WHOLE_MACHINE, Wanted, WantedEvent};
+use rawpmc_model::uncore::{Counter, Figure, Plan, WHOLE_MACHINE, Wanted, WantedEvent, stem};
 use rawpmc_model::{Error, ErrorKind, Formula, Result};
 
 use super::memory;
-use super::pmu::{Pmus, Unit};
+use super::pmu::{Pmu, Pmus, Unit};
 
 impl Pmus {
     /// The counters for `wanted`. What the machine lacks is absent, and only a mistake in a name is an error.
@@ -41,6 +41,7 @@ impl Pmus {
         if spec.pmu.contains(['*', '?']) && boxes.iter().any(|pmu| pmu.encode(&terms, 0).is_ok()) {
             boxes.retain(|pmu| pmu.encode(&terms, 0).is_ok());
         }
+        check_one_kind(&boxes)?;
         let mut counters = Vec::new();
         for pmu in &boxes {
             let readers = self.readers(pmu)?;
@@ -69,6 +70,16 @@ impl Pmus {
         plan.figures.push(Figure { name: name.clone(), label: label.clone(), scope, counters });
         Ok(())
     }
+}
+
+/// Refuses a wildcard such as `uncore_imc*`, if it matches two kinds of PMU that may see the same traffic.
+fn check_one_kind(boxes: &[&Pmu]) -> Result<()> {
+    let kinds = Vec::from_iter(BTreeSet::from_iter(boxes.iter().map(|pmu| stem(&pmu.name))));
+    if kinds.len() > 1 {
+        return Err(Error::invalid("it matches several kinds of PMU, whose counts cannot be added")
+            .with_cure(kinds.join(" or ")));
+    }
+    Ok(())
 }
 
 /// Refuses a `name=` that something else has, since counts are looked up by it.

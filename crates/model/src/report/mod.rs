@@ -1,5 +1,6 @@
 //! The result model, and its forms for people and programs.
 
+mod caveat;
 pub mod combine;
 #[cfg(feature = "report")]
 mod csv;

@@ -109,10 +109,14 @@ pub fn split(identity: &Identity, request: &Request, may_widen: bool) -> Result<
         core.events.extend((!entry.events.is_empty()).then(|| entry.text()));
     }
     for group in entries(&request.groups) {
-        match group.eq_ignore_ascii_case(MEMORY) {
+        match is_memory(group) {
             true => wanted.memory = Some(portable.memory.clone()),
             false => core.groups.push(group.into()),
         }
+    }
+    // The group brings AMD's `llc-misses` and `llc-references`, which need the same privilege.
+    for event in portable.events.iter().filter(|_| entries(&request.groups).any(is_memory)) {
+        wanted.add_event(&event.name, &portable, &vendor)?;
     }
     for metric in vendor.metrics(|name| entries(&request.metrics).any(|it| it.eq_ignore_ascii_case(name))) {
         for name in metric.expression.names().filter(|name| ![SOCKETS, UNCORE_TIME].contains(name)) {
@@ -123,6 +127,10 @@ pub fn split(identity: &Identity, request: &Request, may_widen: bool) -> Result<
     let is_left = |name: &&str| Formula::find(&wanted.metrics, name).is_none();
     core.metrics = entries(&request.metrics).filter(is_left).map(String::from).collect();
     Ok((if wanted.is_empty() { request.clone() } else { core }, wanted))
+}
+
+fn is_memory(group: &str) -> bool {
+    group.eq_ignore_ascii_case(MEMORY)
 }
 
 fn entries(lists: &[String]) -> impl Iterator<Item = &str> {

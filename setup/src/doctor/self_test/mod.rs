@@ -1,7 +1,9 @@
-//! `doctor --self-test`: every back end, counter and energy domain, against work of a known size.
+//! `doctor --self-test`: every back end, counter, energy domain and memory controller, against work of a known size.
 
 mod counting;
 mod energy;
+mod memory;
+mod stream;
 
 use rawpmc_linux::sysfs;
 use rawpmc_model::events::model_name;
@@ -40,6 +42,7 @@ pub(crate) fn run(machine: &dyn Machine, cpus: Option<CpuList>) -> Result<Findin
         }
     }
     findings.extend(energy::each_domain());
+    findings.extend(memory::each_socket(&Cpus::All.resolve(machine)?));
     Ok(findings)
 }
 

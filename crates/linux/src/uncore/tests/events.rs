@@ -25,6 +25,14 @@ fn boxes_are_summed_with_one_reader_for_each_socket() {
 }
 
 #[test]
+fn a_wildcard_never_adds_the_free_running_counters_to_the_others() {
+    let (machine, name) = (skylake_server(), "uncore_imc*/cas_count_read/");
+    assert_eq!(counters(&machine.events(name).unwrap(), name), each(10..16, &[0x304], &[0, 18]));
+    let error = machine.events("uncore_imc*/event=4,umask=3/").unwrap_err();
+    assert_eq!(error.reason().cure.as_deref(), Some("uncore_imc or uncore_imc_free_running"));
+}
+
+#[test]
 fn one_box_or_one_domain_can_be_named_and_the_figure_says_so() {
     let plan = skylake_server().events("uncore_imc_2/config=0x304/").unwrap();
     assert_eq!(counters(&plan, "uncore_imc_2/config=0x304/"), each(12..13, &[0x304], &[0, 18]));

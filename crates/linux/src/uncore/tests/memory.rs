@@ -70,6 +70,14 @@ fn each_umc_belongs_to_one_socket_and_an_older_kernel_uses_the_fabric() {
 }
 
 #[test]
+fn on_amd_the_group_brings_the_misses_of_every_l3() {
+    assert_eq!(
+        counters(&Machine::genoa(true).memory(), "llc-misses"),
+        each(23..24, &[0x104], &[0, 4, 8, 12])
+    );
+}
+
+#[test]
 fn milan_has_bytes_but_no_direction() {
     let mut machine = Machine::new("AuthenticAMD-25-1", 1, 4);
     machine.add("amd_df", "0", &[("event", "config:0-7,32-35,59-60"), ("umask", "config:8-15")]);
@@ -96,7 +104,10 @@ fn a_machine_that_lacks_a_channel_gets_no_figure() {
     unreadable.set("amd_umc_7", "cpumask", "\n");
     let one_socket = Machine::genoa(true);
     (6..12).for_each(|number| one_socket.set(&format!("amd_umc_{number}"), "cpumask", "0\n"));
+    let mut old_kernel = Machine::new("AuthenticAMD-25-61", 1, 2);
+    old_kernel.add("amd_df", "0", SERVER_FORMAT);
     for (machine, words) in [
+        (old_kernel, "has only amd_df; try: Linux 6.7"),
         (Machine::xeon("icelakex", 8), "8 of 12 memory channels; try: Linux 5.17"),
         (unreadable, "`amd_umc_7` are offline"),
         (one_socket, "no `amd_umc` for socket 1"),
@@ -106,7 +117,8 @@ fn a_machine_that_lacks_a_channel_gets_no_figure() {
     ] {
         let plan = machine.memory();
         let reason = why_absent(&plan, "dram-gb-per-s");
-        assert!(plan.figures.is_empty() && reason.to_string().contains(words), "{reason}");
+        assert!(!plan.figures.iter().any(|figure| figure.name.starts_with("dram")), "{plan:?}");
+        assert!(reason.to_string().contains(words), "{reason}");
         assert_ne!(reason.code, Code::InvalidInput);
     }
 }
