@@ -198,8 +198,11 @@ impl fmt::Display for Benchmark {
             "{kept} samples of {iterations} in {passes} pass{suffix}; {dropped} more were disturbed"
         )?;
         write!(f, "Back end {}, ring {}, {}", report.backend, report.ring, self.verdict())?;
-        let absent =
+        let mut absent =
             BTreeSet::from_iter(report.regions.iter().flat_map(|pass| absent_lines(&pass.unavailable)));
+        let mut metrics = report.absent(&self.joined);
+        metrics.retain(|absent| Formula::find(&report.formulas, &absent.name).is_some());
+        absent.extend(absent_lines(&metrics));
         absent.iter().try_for_each(|line| write!(f, "\n{}", printable(line)))?;
         report.notes.iter().try_for_each(|note| write!(f, "\nNote: {}", printable(note)))
     }

@@ -8,7 +8,7 @@ use rawpmc_model::events::select;
 use rawpmc_model::plan::{Core, passes_for_all};
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::report::Backend;
-use rawpmc_model::{CpuList, Formula, Result};
+use rawpmc_model::{CpuList, Formula, Request, Result};
 
 use crate::metrics::{Metrics, empty_region};
 
@@ -28,7 +28,11 @@ pub(super) fn split(options: &Options) -> Result<(Vec<Options>, Vec<Formula>)> {
     let wholes =
         cores.iter().map(|core| select(Some(&core.processor), &request)).collect::<Result<Vec<_>>>()?;
     let absent = Vec::from_iter(wholes.iter().flat_map(|whole| whole.absent.clone()));
-    let passes = passes_for_all(&cores, &request, &absent)?;
+    let mut passes = passes_for_all(&cores, &request, &absent)?;
+    if passes.len() > 1 && !request.metrics.is_empty() {
+        // A metric that spans passes needs each one's length, which the fixed counters give.
+        passes = passes_for_all(&cores, &Request { with_fixed: true, ..request }, &absent)?;
+    }
     let mut formulas = wholes[0].formulas.clone();
     formulas
         .retain(|formula| passes.len() > 1 && wholes.iter().all(|whole| whole.formulas.contains(formula)));

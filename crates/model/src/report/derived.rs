@@ -6,7 +6,6 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::model::{Backend, Region, Report};
 use super::passes::{NEEDS_A_COUNT, Operands};
-use super::topdown::TOLERANCE;
 use super::verdict::Verdict;
 use crate::event::Absent;
 use crate::formula::Formula;
@@ -25,6 +24,9 @@ pub struct Metric<'a> {
     /// Whether its counts are from several passes that are not known to have run alike.
     pub passes_differ: bool,
 }
+
+/// How far from 100 % the shares may add up before they name no bottleneck.
+pub(super) const TOLERANCE: f64 = 10.0;
 
 /// The per cents that a node of the top-down tree can have. The margins allow for counters that start a moment apart.
 const POSSIBLE_SHARES: RangeInclusive<f64> = -1.0..=101.0;

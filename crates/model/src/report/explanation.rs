@@ -2,10 +2,9 @@
 
 use indexmap::IndexSet;
 
-use super::derived::Metric;
+use super::derived::{Metric, TOLERANCE};
 use super::metric_tree::{MetricTree, TreeNode};
 use super::model::{Region, Report};
-use super::topdown::TOLERANCE;
 use crate::event::Absent;
 
 /// One node of the tree, in one region.

@@ -1,6 +1,6 @@
 //! The top-down method's shares of the pipeline's slots, as a sentence and a bar.
 
-use super::derived::Metric;
+use super::derived::{Metric, TOLERANCE};
 
 /// A top-level category, and the two into which level 2 splits it.
 #[derive(Debug, PartialEq)]
@@ -55,9 +55,6 @@ static CATEGORIES: [Category; 5] = [
         parts: &[],
     },
 ];
-
-/// How far from 100 % the shares may add up before they name no bottleneck.
-pub(super) const TOLERANCE: f64 = 10.0;
 
 /// Level 1 of the top-down analysis of one region.
 #[derive(Clone, Debug, PartialEq)]
