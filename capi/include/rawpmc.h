@@ -77,12 +77,15 @@ typedef enum rawpmc_backend {
     RAWPMC_BACKEND_CLOCK = 3
 } rawpmc_backend;
 
-// What a handle counts. The last two use perf, and cost a system call for each event at each end of a region.
-// Any thread may use their handles.
+// What a handle counts. All but the first use perf, and cost a system call for each event and thread or CPU
+// at each end of a region. Any thread may use their handles.
 typedef enum rawpmc_target {
     RAWPMC_THREAD = 0,              // the opening thread, which alone may use the handle
     RAWPMC_THREAD_AND_CHILDREN = 1, // also the threads and processes that it starts from now on
-    RAWPMC_THREAD_ON_CPU = 2        // the opening thread, only while it is on `cpu`
+    RAWPMC_THREAD_ON_CPU = 2,       // the opening thread, only while it is on `cpu`
+    RAWPMC_PROCESS = 3,             // all threads of the process `id`, and all that they start from now on
+    RAWPMC_OTHER_THREAD = 4,        // the thread `id` of any process, and all that it starts from now on
+    RAWPMC_CPUS = 5                 // all that runs on `cpus`, or only the tasks of `cgroup` there
 } rawpmc_target;
 
 enum {
@@ -105,6 +108,9 @@ typedef struct rawpmc_options {
     unsigned cpu;
     unsigned idle_baseline_ms; // read energy, and first sleep this long to measure the idle power
     const char *metrics;       // as after -M, such as "TopdownL1" or "tma_dram_bound"
+    long id;                   // a process or a thread, as after -p or -t
+    const char *cpus;          // as after -C, such as "0,2-5"; null for all that are online
+    const char *cgroup;        // as after -G, such as "system.slice/nginx.service"
 } rawpmc_options;
 
 // ---- One region at a time

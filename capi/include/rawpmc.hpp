@@ -117,6 +117,11 @@ public:
     Options &only_on_cpu(unsigned cpu) {
         return set(options_.cpu, cpu).set(options_.target, RAWPMC_THREAD_ON_CPU);
     }
+    Options &process(long id) { return set(options_.id, id).set(options_.target, RAWPMC_PROCESS); }
+    Options &thread(long id) { return set(options_.id, id).set(options_.target, RAWPMC_OTHER_THREAD); }
+    Options &all_cpus() { return set(options_.target, RAWPMC_CPUS); }
+    Options &cpus(const std::string &list) { return append(cpus_, list).all_cpus(); }
+    Options &cgroup(const std::string &name) { return set(cgroup_, name).all_cpus(); }
     Options &pin(unsigned cpu) { return set(options_.cpu, cpu).flag(RAWPMC_PIN); }
     Options &energy() { return flag(RAWPMC_ENERGY); }
     Options &energy_aligned() { return flag(RAWPMC_ENERGY_ALIGNED); }
@@ -130,6 +135,8 @@ public:
         options.events = events_.empty() ? nullptr : events_.c_str();
         options.group = groups_.empty() ? nullptr : groups_.c_str();
         options.metrics = metrics_.empty() ? nullptr : metrics_.c_str();
+        options.cpus = cpus_.empty() ? nullptr : cpus_.c_str();
+        options.cgroup = cgroup_.empty() ? nullptr : cgroup_.c_str();
         return options;
     }
 
@@ -145,7 +152,7 @@ private:
     }
 
     rawpmc_options options_{};
-    std::string events_, groups_, metrics_;
+    std::string events_, groups_, metrics_, cpus_, cgroup_;
 };
 
 // Results that no longer change. Copies share them.

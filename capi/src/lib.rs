@@ -10,4 +10,5 @@ mod metrics;
 mod options;
 mod regions;
 mod report;
+mod target;
 mod trampoline;

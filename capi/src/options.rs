@@ -4,11 +4,13 @@ use std::ffi::c_uint;
 use std::slice;
 use std::time::Duration;
 
-use rawpmc::{Backend, Error, Ring, Target};
+use rawpmc::{Backend, Error, Ring};
+use rawpmc_linux::counters::Targets;
 use rawpmc_linux::options::Options;
 use rawpmc_model::events::syntax;
 
 use crate::boundary::{Failure, Result, Text};
+use crate::target::{KINDS, Kind, Whose};
 
 /// `rawpmc_options`. New fields go at the end, leave no padding, and mean "as before" when they are zero.
 #[derive(Default)]
@@ -23,6 +25,7 @@ pub struct COptions {
     cpu: c_uint,
     idle_baseline_ms: c_uint,
     metrics: Text,
+    whose: Whose,
 }
 
 const PIN: c_uint = 1;
@@ -74,15 +77,14 @@ impl COptions {
     }
 
     /// The library's options, with the environment applied, and the target unless it is this thread.
-    pub fn resolve(&self) -> Result<(Options, Option<Target>)> {
+    pub fn resolve(&self) -> Result<(Options, Option<Targets>)> {
         let has = |flags| self.flags & flags != 0;
         if has(!(PIN | ENERGY | ENERGY_ALIGNED | LENIENT | KEEP_SAMPLES)) {
             return Err(too_new());
         }
         let cpu = self.cpu as usize;
-        let on_cpu = Some(Target::ThreadOnCpu(cpu));
-        let target = variant(&[None, Some(Target::ThreadAndChildren), on_cpu], self.target, "target")?;
-        if cpu != 0 && !has(PIN) && target != on_cpu {
+        let kind = variant(&KINDS, self.target, "target")?;
+        if cpu != 0 && !has(PIN) && kind != Kind::ThreadOnCpu {
             return Err(Failure::invalid("`cpu` is set, but nothing uses it\n  try: the flag RAWPMC_PIN"));
         }
         // The list is split, so that a lenient request can give up one event and keep the others.
@@ -102,6 +104,6 @@ impl COptions {
         options.energy_options.aligned = has(ENERGY_ALIGNED);
         options.energy_options.idle_baseline =
             (self.idle_baseline_ms > 0).then(|| Duration::from_millis(self.idle_baseline_ms.into()));
-        Ok((options.with_environment()?, target))
+        Ok((options.with_environment()?, self.whose.resolve(kind, self.cpu)?))
     }
 }

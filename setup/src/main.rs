@@ -25,8 +25,10 @@ mod run;
 mod sensor;
 mod simulate;
 mod sweep;
+mod timeline;
 mod trace;
 mod user;
+mod watch;
 
 use std::io;
 use std::process::ExitCode;

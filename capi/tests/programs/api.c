@@ -124,6 +124,12 @@ static void each_option_arrives_in_its_field(void) {
     FAILS(TRY(.ring = 9), RAWPMC_INVALID_INPUT, "9 is not a rawpmc_ring");
     FAILS(TRY(.backend = 8), RAWPMC_INVALID_INPUT, "8 is not a rawpmc_backend");
     FAILS(TRY(.target = 7), RAWPMC_INVALID_INPUT, "7 is not a rawpmc_target");
+    FAILS(TRY(.id = 1), RAWPMC_INVALID_INPUT, "RAWPMC_PROCESS");
+    FAILS(TRY(.cgroup = "/"), RAWPMC_INVALID_INPUT, "RAWPMC_CPUS");
+    FAILS(TRY(.target = RAWPMC_PROCESS), RAWPMC_INVALID_INPUT, "`id` is 0");
+    FAILS(TRY(.target = RAWPMC_OTHER_THREAD, .id = 4194304), RAWPMC_UNAVAILABLE, "thread 4194304");
+    FAILS(TRY(.target = RAWPMC_CPUS, .cpus = "8191"), RAWPMC_UNAVAILABLE, "no CPU 8191");
+    FAILS(TRY(.target = RAWPMC_CPUS, .cgroup = "no such"), RAWPMC_UNAVAILABLE, "cgroup");
     FAILS(TRY(.cpu = 1), RAWPMC_INVALID_INPUT, "RAWPMC_PIN");
     FAILS(TRY(.cpu = 8191, .flags = RAWPMC_PIN), RAWPMC_UNAVAILABLE, "no CPU 8191");
 }

@@ -27,6 +27,8 @@ pub(crate) struct Launch<'a> {
     /// `None` removes the variable.
     pub(crate) environment: Vec<(&'static str, Option<OsString>)>,
     pub(crate) discards_output: bool,
+    /// The soft and the hard limit on its descriptors, where this process has raised its own.
+    pub(crate) descriptor_limits: Option<(u64, u64)>,
 }
 
 /// Runs when the child has been forked, and waits just before its `exec`.
@@ -63,7 +65,8 @@ impl Launch<'_> {
         let cpus = self.cpus.map(cpu_set).transpose()?;
         let (ours, theirs) = when_ready.is_some().then(UnixStream::pair).transpose()?.unzip();
         let handshake = theirs.zip(ours.as_ref().map(AsRawFd::as_raw_fd));
-        PreExec { user: self.user.cloned(), cpus, signal_mask, report, handshake }.add_to(&mut command);
+        let (user, descriptor_limits) = (self.user.cloned(), self.descriptor_limits);
+        PreExec { user, cpus, descriptor_limits, signal_mask, report, handshake }.add_to(&mut command);
         let spawned = thread::scope(|scope| {
             // `spawn` returns only after the `exec`, so another thread has to answer the child.
             if let Some((mut socket, when_ready)) = ours.as_ref().zip(when_ready) {

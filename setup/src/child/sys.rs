@@ -13,7 +13,7 @@ use std::{io, ptr};
 use nix::libc;
 use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::prctl::set_pdeathsig;
-use nix::sys::resource::UsageWho;
+use nix::sys::resource::{Resource, UsageWho, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::unistd::Pid;
 use rawpmc_linux::usage::Usage;
@@ -25,6 +25,7 @@ use crate::user::User;
 pub(super) struct PreExec {
     pub(super) user: Option<User>,
     pub(super) cpus: Option<CpuSet>,
+    pub(super) descriptor_limits: Option<(u64, u64)>,
     pub(super) signal_mask: SigSet,
     /// Takes the time in ticks, and the [`Usage`] so far, which is not the command's.
     pub(super) report: PipeWriter,
@@ -41,6 +42,9 @@ impl PreExec {
     fn run(&self) -> io::Result<()> {
         self.user.as_ref().map(User::assume).transpose()?;
         self.signal_mask.thread_set_mask()?;
+        self.descriptor_limits
+            .map(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, soft, hard))
+            .transpose()?;
         if let Some((socket, parents_end)) = &self.handshake {
             // SAFETY: the child never uses its copy, which would hide the parent's death from it.
             unsafe { libc::close(*parents_end) };

@@ -19,8 +19,10 @@ use crate::results::{self, Loaded, ViewOptions};
 use crate::run::{self, Measured};
 use crate::simulate::SimulateOption;
 use crate::sweep::SweepOptions;
+use crate::timeline::StreamTarget;
 use crate::trace::Trace;
 use crate::user::{User, act_as};
+use crate::watch::WatchOptions;
 
 /// Measure a command, with any number of events
 #[derive(Debug, clap::Args)]
@@ -37,8 +39,10 @@ pub(crate) struct Args {
     /// Write each call of each region to FILE, with its counts, as a trace that Perfetto opens
     #[arg(long, value_name = "FILE", conflicts_with = "simulate")]
     trace: Option<PathBuf>,
+    #[command(flatten)]
+    watch: WatchOptions,
     /// The command to measure
-    #[arg(required = true, trailing_var_arg = true)]
+    #[arg(required_unless_present_any = WatchOptions::WITHOUT_COMMAND, trailing_var_arg = true, help_heading = None)]
     command: Vec<OsString>,
 }
 
@@ -60,38 +64,42 @@ pub(super) struct Destination {
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let sweep = args.sweep.of(&args.command)?;
-    let measure = |options: &_, user: Option<&_>| match &sweep {
-        Some(sweep) => sweep.measure(options, user),
-        None => Ok(run::measure(&[&args.command], options, user, None)?.remove(0)),
-    };
-    match &args.trace {
-        Some(path) => traced(path, args, measure),
-        None => args.destination.measure(&args.options.clone().simulating(args.simulation.simulate), measure),
-    }
+    let Destination { format, output, view, .. } = &args.destination;
+    let output = output.as_deref().map(expand_path).transpose()?;
+    args.destination.measure(&args.options.clone().simulating(args.simulation.simulate), |options, user| {
+        let target =
+            StreamTarget { format: *format, output: output.clone(), view: view.clone(), user: user.cloned() };
+        let mut watch = args.watch.begin(target)?;
+        let plainly = |options: &_| match &sweep {
+            Some(sweep) => sweep.measure(options, user),
+            None => Ok(run::measure(&[&args.command], options, user, None)?.remove(0)),
+        };
+        let mut measure = |options: &_| watch.measure(&args.command, options, user, &plainly);
+        let measured = match &args.trace {
+            Some(path) => traced(&expand_path(path)?, output.as_ref(), options, user, measure),
+            None => measure(options),
+        }?;
+        Ok(watch.end(measured))
+    })
 }
 
-/// As [`Destination::measure`], and saves the trace as `path`.
+/// Calls `measure`, and saves the trace as `path`.
 fn traced(
-    path: &Path,
-    args: &Args,
-    measure: impl FnOnce(&run::RunOptions, Option<&User>) -> anyhow::Result<Measured>,
-) -> anyhow::Result<ExitCode> {
-    let (path, output) =
-        (expand_path(path)?, args.destination.output.as_deref().map(expand_path).transpose()?);
-    let mut failure = None;
-    let status = args.destination.measure(&args.options, |options, user| {
-        act_as(user, || check_outputs(output.iter().chain([&path])))?;
-        let (mut options, trace) = (options.clone(), Arc::new(Trace::new(user)?));
-        options.trace = Some(Arc::clone(&trace));
-        let mut measured = measure(&options, user)?;
-        if let Some(report) = &mut measured.report {
-            let saved = trace.save(&path, report, user);
-            report.notes.extend(saved.map_err(|error| failure = Some(error)).ok().flatten());
-        }
-        Ok(measured)
-    })?;
-    failure.iter().for_each(|error| tell(format_args!("error: {error}")));
-    Ok(if failure.is_some() && status == ExitCode::SUCCESS { ExitCode::FAILURE } else { status })
+    path: &PathBuf,
+    output: Option<&PathBuf>,
+    options: &run::RunOptions,
+    user: Option<&User>,
+    measure: impl FnOnce(&run::RunOptions) -> anyhow::Result<Measured>,
+) -> anyhow::Result<Measured> {
+    act_as(user, || check_outputs(output.into_iter().chain([path])))?;
+    let (mut options, trace) = (options.clone(), Arc::new(Trace::new(user)?));
+    options.trace = Some(Arc::clone(&trace));
+    let mut measured = measure(&options)?;
+    let save = |report: &mut Report| trace.save(path, report, user).map(|note| report.notes.extend(note));
+    if let Some(Err(error)) = measured.report.as_mut().map(save) {
+        measured.fail(error);
+    }
+    Ok(measured)
 }
 
 impl Destination {

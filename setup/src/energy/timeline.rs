@@ -8,6 +8,8 @@ use rawpmc_model::Ring;
 use rawpmc_model::names::TOTAL;
 use rawpmc_model::report::{Backend, Energy, Report, TIME, Value};
 
+use crate::timeline::next_due;
+
 /// What each domain drew since its last figure.
 pub(crate) struct Period<'a> {
     /// The time since the timeline began.
@@ -49,10 +51,8 @@ struct Series {
 }
 
 impl Series {
-    /// Samples keep to a grid, so a late one neither shifts the rest nor is followed by a burst.
     fn due(&self) -> Duration {
-        let periods = (self.last_time + self.period / 2).div_duration_f64(self.period).floor();
-        self.period.mul_f64(periods + 1.0)
+        next_due(self.last_time, self.period)
     }
 }
 

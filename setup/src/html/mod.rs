@@ -5,6 +5,7 @@ mod charts;
 mod history;
 mod lines;
 mod sweep;
+mod timeline;
 mod variants;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -27,6 +28,7 @@ pub(crate) fn page(result: &Loaded, comparison: Option<&Comparison>) -> String {
         p.quiet { (printable(&setting(report))) }
         (remarks("notice", &report.notes))
         (sweep::plots(report))
+        (timeline::section(report))
         (regions(report))
         @if let Some(comparison) = comparison { (changes(comparison)) }
     };

@@ -58,7 +58,7 @@ impl ViewOptions {
         self.columns.iter().flat_map(|list| names_in(list)).collect()
     }
 
-    fn view(&self, style: Style) -> View {
+    pub(crate) fn view(&self, style: Style) -> View {
         View { columns: self.columns(), regions: self.region.clone(), style, hint: "-v shows more." }
     }
 }

@@ -9,7 +9,8 @@ use rawpmc_linux::options::Options;
 use rawpmc_linux::source::SharedCounters;
 use rawpmc_linux::sys::clock::monotonic;
 use rawpmc_linux::uncore::{Pmus, Uncore};
-use rawpmc_model::report::{Region, Value, Verdict};
+use rawpmc_linux::usage::Usage;
+use rawpmc_model::report::{Region, Report, Value, Verdict};
 use rawpmc_model::{CpuList, Error, Event, Origin, Software};
 use rawpmc_read::sys::tsc;
 
@@ -20,11 +21,13 @@ use super::launcher::{Finished, Launcher};
 use super::options::RunOptions;
 use super::passes::Kinds;
 use super::plan::{Method, Plan};
+use super::recorded::Timeline;
 use super::task_check::TaskCheck;
 use super::{perf, simulated};
 use crate::child::{Ending, Launch, Waiter};
 use crate::control::{self, State};
 use crate::machine::{Host, Machine};
+use crate::timeline::Recording;
 use crate::trace;
 use crate::user::User;
 
@@ -72,6 +75,7 @@ impl<'a> Executor<'a> {
             tables: wanted.tables.clone(),
             input: None,
             replay: Replay::Same,
+            timeline: None,
             discards_output,
             trace: options.trace.clone(),
             waiter,
@@ -84,6 +88,13 @@ impl<'a> Executor<'a> {
             launcher,
             progress: ProgressBar::hidden(),
         })
+    }
+
+    /// Has `recording` decide when the counting is on, and gives it the intervals.
+    pub(super) fn record(&mut self, recording: &'a mut Recording) {
+        let Plan { backend, ring, whole, .. } = &self.plan;
+        let (report, whole) = (Report::of_selection(*backend, *ring, whole), whole.clone());
+        self.launcher.timeline = Some(Timeline { recording, report, whole, software: self.software.clone() });
     }
 
     /// Shows the progress of this many executions. The bar shows only on a terminal, and only between executions,
@@ -99,7 +110,9 @@ impl<'a> Executor<'a> {
     /// Executes `words`, and counts `pass` for the whole command and for its regions.
     pub(super) fn count(&mut self, words: &[OsString], pass: usize) -> anyhow::Result<Execution> {
         let Self { plan, launcher, .. } = self;
-        let kernel_events = KernelEvents::open(&self.software)?;
+        // A timeline counts these itself.
+        let kernel_events =
+            KernelEvents::open(if launcher.timeline.is_some() { &[] } else { &self.software })?;
         let began = monotonic();
         let (mut total, finished, tasks) = match &mut plan.method {
             Method::Perf(passes) => {
@@ -123,7 +136,7 @@ impl<'a> Executor<'a> {
                 return Ok(Execution { total, ending, energy: None, spoils_regions: false });
             }
         };
-        let Finished { shared, command, .. } = finished;
+        let Finished { shared, command, software, .. } = finished;
         let spoils_regions = total.is_invalid();
         tasks.judge(&command, &mut total);
         if let Some(reason) = launcher.waiter.left_running() {
@@ -135,11 +148,9 @@ impl<'a> Executor<'a> {
             .retain(|absent| launcher.shared.uncore.as_ref().is_none_or(|it| !it.plan().lists(&absent.name)));
         shared.energy.iter().for_each(|energy| set_energy(&mut total, energy));
         if !total.is_invalid() {
-            for event in &self.software {
-                let Origin::Software(software) = event.source else { continue };
-                let count = command.usage.count(software);
-                total.values.push(Value::single(&event.name, &event.label, count, count));
-            }
+            let software = software.unwrap_or_else(|| accounted(&self.software, &command.usage));
+            total.values.extend(software.values);
+            total.unavailable.extend(software.unavailable);
             kernel_events.add_to(&mut total, &command);
             shared.uncore.iter().for_each(|uncore| uncore.add_to(&mut total));
             total.push_times(command.ticks, command.ticks);
@@ -149,6 +160,15 @@ impl<'a> Executor<'a> {
         }
         Ok(Execution { total, ending: command.ending, energy: shared.energy, spoils_regions })
     }
+}
+
+/// Those of `events` that the kernel's accounting has.
+fn accounted(events: &[Event], usage: &Usage) -> Region {
+    let value = |event: &Event| {
+        let Origin::Software(software) = event.source else { return None };
+        Some(Value::single(&event.name, &event.label, usage.count(software), usage.count(software)))
+    };
+    Region { values: events.iter().filter_map(value).collect(), ..Region::default() }
 }
 
 /// Gives `total` this energy, in place of what it had.

@@ -3,7 +3,9 @@
 //! An *execution* starts the command once. A *pass* is a set of events that fit the counters together,
 //! and a *run* is one execution for each pass.
 
+mod attach;
 pub(crate) mod combine;
+mod detail;
 mod exchange;
 mod executor;
 mod in_order;
@@ -19,6 +21,7 @@ mod passes;
 mod perf;
 mod plan;
 mod raw;
+mod recorded;
 mod server;
 mod session;
 mod simulated;
@@ -35,6 +38,7 @@ use rawpmc_linux::affinity;
 use rawpmc_model::report::Report;
 use rawpmc_model::{CpuList, Error};
 
+pub(crate) use self::attach::{AttachOptions, Attachment};
 use self::executor::Executor;
 pub(crate) use self::in_order::measure_in_order;
 pub(crate) use self::more::MoreRuns;
@@ -46,6 +50,8 @@ use self::subject::Subject;
 pub(crate) use self::subject::command_line;
 use crate::child::Ending;
 use crate::machine::{Host, Machine};
+use crate::output::tell;
+use crate::timeline::Recording;
 use crate::user::User;
 
 /// What came of one command.
@@ -55,6 +61,16 @@ pub(crate) struct Measured {
     pub(crate) ending: Ending,
     /// Whether `ending` cut the measurement short, for all commands.
     pub(crate) is_stopped: bool,
+}
+
+impl Measured {
+    /// Prints why an output could not be written. The exit status then says so too, unless the command has failed.
+    pub(crate) fn fail(&mut self, error: Error) {
+        tell(format_args!("error: {error}"));
+        if self.ending == Ending::SUCCESS {
+            self.ending = Ending::Exited(1);
+        }
+    }
 }
 
 /// The CPUs that [`measure`] would give a command. It fails as that would if the events cannot be counted.
@@ -71,8 +87,31 @@ pub(crate) fn measure(
     user: Option<&User>,
     more: Option<MoreRuns<'_>>,
 ) -> anyhow::Result<Vec<Measured>> {
+    measure_with(Executor::new(options, user, Kinds::Any, commands.len() > 1)?, commands, options, more)
+}
+
+/// Measures `command` as `recording` says. Its events take turns if need be, since another execution would have
+/// another timeline.
+pub(crate) fn record(
+    command: &[OsString],
+    options: &RunOptions,
+    user: Option<&User>,
+    recording: &mut Recording,
+) -> anyhow::Result<Measured> {
+    let mut options = options.clone();
+    options.once = true;
+    let mut executor = Executor::new(&options, user, Kinds::Any, false)?;
+    executor.record(recording);
+    Ok(measure_with(executor, &[command], &options, None)?.remove(0))
+}
+
+fn measure_with(
+    mut executor: Executor<'_>,
+    commands: &[&[OsString]],
+    options: &RunOptions,
+    more: Option<MoreRuns<'_>>,
+) -> anyhow::Result<Vec<Measured>> {
     let (warm_up, mut repeat) = (options.warm_up.unwrap_or(0), options.repeat.unwrap_or(1));
-    let mut executor = Executor::new(options, user, Kinds::Any, commands.len() > 1)?;
     let passes = executor.plan.passes;
     announce_passes(&executor, options);
     more.inspect(|more| more.announce(warm_up, repeat, passes));

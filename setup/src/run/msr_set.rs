@@ -135,8 +135,9 @@ impl<'a> MsrSet<'a> {
     /// The events that every CPU counts, each with its sum over the CPUs.
     fn sums(&self) -> impl Iterator<Item = (&Event, u64)> {
         self.cpus[0].counters.iter().filter_map(|WrappingCounter { event, .. }| {
-            let on =
-                |cpu: &CpuCounts| Some(cpu.counters.iter().find(|it| it.event.name == event.name)?.total);
+            // The library's work is taken off when it ends, and a sum must never fall.
+            let so_far = |counter: &WrappingCounter| counter.before_work.unwrap_or(counter.total);
+            let on = |cpu: &CpuCounts| cpu.counters.iter().find(|it| it.event.name == event.name).map(so_far);
             Some((event, self.cpus.iter().map(on).sum::<Option<u64>>()?))
         })
     }

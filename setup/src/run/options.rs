@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use nix::unistd::Uid;
 use rawpmc_linux::options::Options;
-use rawpmc_model::Error;
+use rawpmc_model::{Absent, Error};
 
+use super::detail;
 use crate::control::Cpus;
 use crate::event_options::EventOptions;
 use crate::holder::Readers;
@@ -100,6 +101,15 @@ impl RunOptions {
             ring: Some(ring),
             ..Options::with_tables()
         })
+    }
+
+    /// Adds the events of perf's `-d`, given `level` times, and returns those that this machine lacks.
+    pub(crate) fn add_details(&mut self, level: u8, has_task_clock: bool) -> Result<Vec<Absent>, Error> {
+        let mut wanted = self.counting()?;
+        let absent = detail::add(&mut wanted, level, has_task_clock)?;
+        (self.counted.events, self.counted.groups, self.counted.metrics) =
+            (wanted.events, wanted.groups, wanted.metrics);
+        Ok(absent)
     }
 
     /// Who may read the counters of the CPUs.

@@ -3,7 +3,7 @@
 use rawpmc_model::events::BRANCH_EVENTS;
 use rawpmc_model::names::answers_to;
 use rawpmc_model::plan::{Core, passes_for_all};
-use rawpmc_model::{Error, ErrorKind, Formula, Request, Selection};
+use rawpmc_model::{Absent, Code, Error, ErrorKind, Event, Formula, Request, Selection};
 
 /// On which kinds of core of a hybrid the command may run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +45,13 @@ pub(super) fn with_branches(request: &Request, whole: &Selection, cores: &[Core]
     let names = whole.events.iter().map(|event| &event.name[..]).chain(BRANCH_EVENTS);
     let wider = Request { events: names.map(String::from).collect(), ..request.clone() };
     (passes_for_all(cores, &wider, &whole.absent).ok()?.len() == 1).then_some(wider)
+}
+
+/// The default events that found no counter in the one pass that they get.
+pub(super) fn left_out(events: &[Event], is_counted: impl Fn(&Event) -> bool) -> Vec<Absent> {
+    let reason = Code::NoCounter.because("other events need its counter").with_cure("name it with -e");
+    let events = events.iter().filter(|event| event.is_hardware() && !is_counted(event));
+    events.map(|event| Absent::new(&event.name, reason.clone())).collect()
 }
 
 #[cfg(test)]

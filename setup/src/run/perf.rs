@@ -113,7 +113,7 @@ impl Answering for AllThreads {
 
 /// The events of `choice`, if they get their counters as one group. Default events are left out, the last first,
 /// until the others do. Branches join them if there is room for all.
-fn as_group(choice: &Choice) -> Option<Choice> {
+pub(super) fn as_group(choice: &Choice) -> Option<Choice> {
     let mut group = choice.clone();
     // The trial is on one kind of core only. Events that were named have been planned for all.
     let fits_other_kinds = |group: &Choice| group.insists || group.kinds.len() < 2 || group.leaves_free(0);

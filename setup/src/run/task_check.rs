@@ -6,7 +6,7 @@ use std::process;
 use std::time::Duration;
 
 use nix::unistd::Pid;
-use rawpmc_linux::counters::TaskLog;
+use rawpmc_linux::counters::{Detached, TaskLog};
 use rawpmc_linux::topology::Topology;
 use rawpmc_linux::usage::Usage;
 use rawpmc_model::names::INSTRUCTIONS;
@@ -75,6 +75,17 @@ impl TaskCheck {
         matches!(self, Self::Perf(log) | Self::Raw(log, _) if log.overflows() == 0 && log.running_threads() == 1)
     }
 
+    /// Why perf has missed some of the command's work so far.
+    pub(super) fn losses(&self) -> Vec<Reason> {
+        let Self::Perf(log) = self else { return Vec::new() };
+        log.detached()
+            .iter()
+            .take(MOST_NAMED)
+            .map(lost_program)
+            .chain(visits(log).map(on_set_up_cpu))
+            .collect()
+    }
+
     /// Marks `total` if it is only a part. It takes the counts away if they say nothing of the command.
     pub(super) fn judge(mut self, command: &Ended, total: &mut Region) {
         self.update();
@@ -103,20 +114,25 @@ impl TaskCheck {
 
 fn judge_perf(log: &TaskLog, command: Pid, total: &mut Region) {
     for program in log.detached() {
-        mark(total, &program.reason().in_context("part of the command was not counted"));
+        mark(total, &lost_program(program));
         if program.process == command {
             take_counts(total, &program.reason());
         }
     }
-    for (name, cpu) in visits(log) {
-        let reason = Code::Moved
-            .because(format_args!(
-                "thread `{name}` ran on CPU {cpu}, which is set up and gives perf no counter"
-            ))
-            .with_cure(format_args!("sudo rawpmc run -c {cpu}, or sudo rawpmc reset -c {cpu}"));
+    for reason in visits(log).map(on_set_up_cpu) {
         mark(total, &reason);
         take_counts(total, &reason);
     }
+}
+
+fn lost_program(program: &Detached) -> Reason {
+    program.reason().in_context("part of the command was not counted")
+}
+
+fn on_set_up_cpu((name, cpu): (&str, usize)) -> Reason {
+    Code::Moved
+        .because(format_args!("thread `{name}` ran on CPU {cpu}, which is set up and gives perf no counter"))
+        .with_cure(format_args!("sudo rawpmc run -c {cpu}, or sudo rawpmc reset -c {cpu}"))
 }
 
 fn judge_raw(log: &TaskLog, other_tasks: OtherTasks, usage: &Usage, total: &mut Region) {

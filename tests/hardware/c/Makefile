@@ -10,7 +10,7 @@ flags = -Wall -Wextra -Werror -pthread -I$(root)/capi/include -I$(root)/capi/inc
 builds := $(foreach compiler,gcc $(if $(shell command -v clang),clang),$(compiler)-O0 $(compiler)-O2)
 has_mpi := $(shell mpicxx -include mpi.h -E -x c++ /dev/null >/dev/null 2>&1 && echo yes)
 programs := $(builds:%=nops-c-%) $(builds:%=nops-cpp-%) recorder metrics_sort perfevent_exact perfevent_threads wandering \
-	team team-disabled openmp phases obstacles memory $(if $(has_mpi),ranks)
+	attach team team-disabled openmp phases obstacles memory $(if $(has_mpi),ranks)
 
 all: $(programs:%=$(out)/%)
 

@@ -8,7 +8,11 @@ use rawpmc_model::{Error, Result};
 
 /// The open directory of a control group. Its events count the groups below it too.
 #[derive(Debug)]
-pub struct Cgroup(File);
+pub struct Cgroup {
+    directory: File,
+    /// Whether it is the machine's topmost group, which has the idle tasks.
+    pub(super) is_root: bool,
+}
 
 impl Cgroup {
     /// `name` is a path from the root of the hierarchy, as in `/proc/PID/cgroup`, or the directory's full path.
@@ -19,16 +23,19 @@ impl Cgroup {
                 .with_cure("sudo mount -t cgroup2 none /sys/fs/cgroup")
         })?;
         let path = directory(root, name);
-        let opened =
-            File::open(&path).ok().filter(|_| !name.is_empty() && path.join("cgroup.procs").exists());
-        opened.map(Self).ok_or_else(|| {
+        // A container sees its own group at the mount point, so the path does not tell. In version 1 only the root
+        // has a release agent, and in version 2 only the root has no type.
+        let has = |file| path.join(file).exists();
+        let is_root = has("release_agent") || has("cgroup.controllers") && !has("cgroup.type");
+        let opened = File::open(&path).ok().filter(|_| !name.is_empty() && has("cgroup.procs"));
+        opened.map(|directory| Self { directory, is_root }).ok_or_else(|| {
             Error::unavailable(format_args!("there is no cgroup `{name}` in {}", root.display()))
                 .with_cure("the path that /proc/PID/cgroup gives for one of its processes")
         })
     }
 
     pub(super) fn descriptor(&self) -> RawFd {
-        self.0.as_raw_fd()
+        self.directory.as_raw_fd()
     }
 }
 

@@ -21,7 +21,7 @@ pub use self::cgroup::Cgroup;
 pub use self::checks::BoundedLog;
 pub use self::generic::GenericEvent;
 pub use self::target::{Target, Targets};
-pub use self::task_log::TaskLog;
+pub use self::task_log::{Detached, TaskLog};
 use crate::affinity::{self, Confinement};
 use crate::energy::Meter;
 use crate::options::Options;
@@ -84,8 +84,8 @@ impl Counters {
         is_basic: fn(&Event) -> bool,
         is_crowded: bool,
     ) -> Result<Self> {
-        // A pinned event of a CPU would take the counters from every program that runs there.
-        let is_basic = |event: &Event| is_basic(event) && !matches!(targets, Targets::Cpus(..));
+        // What is attached to must keep its counters, which a pinned event could take.
+        let is_basic = |event: &Event| is_basic(event) && matches!(targets, Targets::One(_));
         let attached =
             Attached::with(targets, opener, |events| opener.pin_basic_events(events, is_basic, is_crowded))?;
         let (disturbance, energy, uncore, started, ticks, _pinned) = Default::default();

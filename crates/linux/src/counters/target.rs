@@ -73,6 +73,11 @@ impl Targets {
         }
     }
 
+    /// Whether they are counted while a CPU is idle too.
+    pub fn include_idle_time(&self) -> bool {
+        matches!(self, Self::Cpus(_, cgroup) if cgroup.as_ref().is_none_or(|cgroup| cgroup.is_root))
+    }
+
     /// Whether they are threads or processes that were named, and all of those have ended.
     pub fn have_ended(&self) -> bool {
         let Self::Tasks { processes, threads } = self else { return false };

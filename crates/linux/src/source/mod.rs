@@ -114,8 +114,16 @@ impl<S: Source> Interval<S> {
         source.take_snapshot(&mut self.end);
     }
 
+    /// Ends the interval, gives what was counted in it, and begins the next.
+    pub fn advance(&mut self, source: &mut S) -> Sample {
+        self.end(source);
+        let sample = self.sample(source);
+        self.continue_from_end();
+        sample
+    }
+
     /// Begins the next interval with the snapshot that ended this one, so that nothing falls between them.
-    pub fn continue_from_end(&mut self) {
+    pub(crate) fn continue_from_end(&mut self) {
         std::mem::swap(&mut self.start, &mut self.end);
     }
 

@@ -9,8 +9,8 @@ use rawpmc_model::report::Style;
 use super::environment::variable;
 
 /// The style that suits `stream`. It has no colour if `NO_COLOR` is set to anything, or `TERM` is `dumb`.
-pub fn style_of(stream: impl AsFd + IsTerminal) -> Style {
-    if !stream.is_terminal() {
+pub fn style_of(stream: impl AsFd) -> Style {
+    if !stream.as_fd().is_terminal() {
         return Style::default();
     }
     let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };

@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::text::printable_lines;
+use super::value::counted_shares;
 use super::{Energy, Percentiles, Region, Report, Scope, TIME, Value, Verdict};
 
 /// `text` as a cell: with control characters other than line feeds and tabs written as escapes, and
@@ -90,6 +91,7 @@ impl CsvRow {
 
     fn count(&self, value: &Value) -> Self {
         let if_known = |count| value.has_range().then_some(count);
+        let share = counted_shares([value]).map(|share| format!("counted for {share} of the time"));
         Self {
             value: Some(value.total.into()),
             unit: if value.name == TIME { "ns".into() } else { String::new() },
@@ -102,7 +104,7 @@ impl CsvRow {
             estimated: Some(value.estimated),
             result_min: value.across.as_ref().map(|across| across.min),
             result_max: value.across.as_ref().map(|across| across.max),
-            ..self.remark("count", &value.name, &scope_and_marks([value]))
+            ..self.remark("count", &value.name, &share.unwrap_or_else(|| scope_and_marks([value])))
         }
     }
 

@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::model::{Backend, Region, Report};
 use super::passes::{NEEDS_A_COUNT, Operands};
+use super::value::counted_shares;
 use super::verdict::Verdict;
 use crate::event::Absent;
 use crate::formula::Formula;
@@ -132,6 +133,9 @@ impl Report {
         if !region.reasons.is_empty() {
             line += &format!(" ({})", joined(&region.reasons));
         }
+        line.extend(
+            counted_shares(&region.values).map(|shares| format!(", counted for {shares} of the time")),
+        );
         if region.calls_with(Verdict::Switched) > 0 {
             line += match self.backend {
                 Backend::Raw if region.switched_to_no_other_task() => {

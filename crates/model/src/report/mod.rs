@@ -29,7 +29,7 @@ pub use derived::Metric;
 pub use doubt::Doubt;
 pub use explanation::{Explanation, NodeShare};
 #[cfg(feature = "report")]
-pub use json::{Document, FORMAT, json_text, make_integers};
+pub use json::{Document, FORMAT, json_line, json_text, make_integers};
 pub use machine::{Job, Machine};
 pub use metric_tree::{MetricTree, TreeNode};
 pub use model::*;
@@ -38,7 +38,7 @@ pub use period::{Draw, Period};
 pub use point::Point;
 pub use revision::Revision;
 pub use runs::{Origin, Run};
-pub use table::{Grid, Style, TREE_LEGEND, View, absent_lines};
+pub use table::{Grid, LiveTable, Style, TREE_LEGEND, View, absent_lines};
 pub use topdown::TopDown;
 pub use tree::Node;
 pub use value::{Across, Percentiles, Sharing, Value};

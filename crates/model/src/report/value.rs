@@ -65,6 +65,14 @@ pub struct Sharing {
     pub marks: Vec<Reason>,
 }
 
+/// How much of the time the estimates among `values` were counted for: `41 to 58 %`.
+pub(super) fn counted_shares<'a>(values: impl IntoIterator<Item = &'a Value>) -> Option<String> {
+    // Rounding down keeps an estimate from showing 100 %.
+    let shares = values.into_iter().filter_map(|value| Some((value.counted_share? * 100.0).floor()));
+    let (least, most) = shares.map(|share| (share, share)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
+    Some(if least < most { format!("{least} to {most} %") } else { format!("{least} %") })
+}
+
 /// One event's counts in one region, with the cost of reading removed.
 ///
 /// Make one with [`Value::single`] or [`Value::from_samples`], or set the totals and call

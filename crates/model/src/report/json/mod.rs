@@ -7,4 +7,4 @@ mod write;
 
 pub use schema::{Document, FORMAT};
 pub use tolerant::make_integers;
-pub use write::json_text;
+pub use write::{json_line, json_text};

@@ -20,6 +20,13 @@ pub fn json_text(document: &impl Serialize) -> serde_json::Result<String> {
     Ok(String::from_utf8(text).expect("JSON is UTF-8"))
 }
 
+/// `document` as JSON on one line, with its newline.
+pub fn json_line(document: &impl Serialize) -> serde_json::Result<String> {
+    let mut text = Vec::new();
+    serde_json::to_writer(Escaping(&mut text), document)?;
+    Ok(String::from_utf8(text).expect("JSON is UTF-8") + "\n")
+}
+
 fn write_document(document: &impl Serialize, mut out: impl Write) -> io::Result<()> {
     serde_json::to_writer_pretty(Escaping(&mut out), document)?;
     out.write_all(b"\n")

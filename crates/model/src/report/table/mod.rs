@@ -9,7 +9,7 @@ use std::fmt;
 use indexmap::IndexMap;
 
 pub use self::explained::TREE_LEGEND;
-pub use self::overview::{Style, View};
+pub use self::overview::{LiveTable, Style, View};
 pub use self::statistics::Grid;
 use super::derived::Metric;
 use super::model::{Energy, Region, Report, Scope};

@@ -71,6 +71,25 @@ pub(super) struct Cell {
     pub spread: String,
 }
 
+impl Report {
+    /// The formulas of the ratios that need no group, as far as they suit a whole command and it has none of that
+    /// name. Of several with one name, the best comes first.
+    pub fn headlines(&self) -> Vec<Formula> {
+        let lacking =
+            HEADLINES.iter().filter(|([name, ..], _)| self.formulas.iter().all(|it| it.name != *name));
+        let formulas = lacking.flat_map(|&([name, _, label, unit], texts)| {
+            texts.iter().filter(|&&text| text != CYCLES_PER_WALL_TIME).map(move |&text| Formula {
+                name: name.into(),
+                label: label.into(),
+                unit: unit.into(),
+                expression: text.into(),
+                ..Formula::default()
+            })
+        });
+        formulas.collect()
+    }
+}
+
 /// Every figure that `report` has or lacks for a reason, in the order of showing.
 pub(super) fn all(report: &Report) -> Vec<Figure<'_>> {
     let mut all = IndexMap::new();

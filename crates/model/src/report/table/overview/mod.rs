@@ -4,17 +4,20 @@
 //! `style` suits it all to a terminal or to a script.
 
 mod figures;
+mod live;
 mod remarks;
 mod rows;
 mod style;
 
 use self::figures::{Cell, Figure};
+pub use self::live::LiveTable;
 use self::rows::Row;
 pub use self::style::Style;
 use self::style::{Line, Tone};
 use super::{BAR_WIDTH, LABEL_WIDTH, marked};
 use crate::error::{Error, Result};
 use crate::names::TOTAL;
+use crate::report::value::counted_shares;
 use crate::report::{Report, Scope, TopDown};
 use crate::text::{columns, plural, printable};
 
@@ -124,6 +127,9 @@ impl Report {
         if rows.len() > 1 && rows.iter().flat_map(cells).any(|cell| cell.estimated) {
             sentences.push("~ marks an estimate.".into());
         }
+        let shares = counted_shares(rows.iter().flat_map(|row| &row.region.values));
+        sentences
+            .extend(shares.map(|shares| format!("The estimates were counted for {shares} of the time.")));
         sentences.extend((!view.hint.is_empty()).then(|| view.hint.into()));
         sentences.join(" ")
     }

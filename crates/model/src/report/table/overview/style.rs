@@ -64,7 +64,7 @@ impl Style {
     }
 
     /// `value` with its unit. Most have two decimals, so that the points of a column line up.
-    pub(super) fn quantity(self, value: f64, unit: &str) -> String {
+    pub fn quantity(self, value: f64, unit: &str) -> String {
         let size = value.abs();
         let number = match unit {
             "" | "B" if self.is_terminal && size >= FIRST_SCALED => return scaled(value, unit),
