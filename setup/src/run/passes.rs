@@ -93,7 +93,9 @@ mod tests {
     #[test]
     fn branches_join_the_default_events_only_where_two_counters_are_left() {
         let request = Request { with_fixed: true, ..Request::default() };
-        for (model, fits) in [("skylake", false), ("amdzen4", true), ("alderlake/core", true)] {
+        for (model, fits) in
+            [("skylake", false), ("amdzen3", true), ("amdzen4", false), ("alderlake/core", true)]
+        {
             let cores = [core(model, &[])];
             assert_eq!(
                 with_branches(&request, &passes_of(&request, &cores).1, &cores).is_some(),

@@ -128,6 +128,37 @@ fn without_reference_cycles_the_clock_rate_of_a_thread_that_was_switched_out_is_
 }
 
 #[test]
+fn a_chosen_ratio_whose_events_were_not_counted_names_them() {
+    let mut result = seven_regions();
+    result["regions"][0]["values"].as_object_mut().unwrap().remove("task-clock");
+    assert!(printed(&result, "--columns cpus").contains("Absent: cpus: it needs -e task-clock\n"));
+}
+
+#[test]
+fn a_metric_of_the_uncore_has_its_scope_and_not_the_default_events_beside_it() {
+    let mut result = seven_regions();
+    result["formulas"] =
+        json!([{"name": "rate", "label": "", "unit": "GB/s", "expression": "reads / uncore-time"}]);
+    for name in ["reads", "uncore-time"] {
+        result["regions"][0]["values"][name] = json!({"total": 5, "scope": "whole machine"});
+    }
+    let text = printed(&result, "");
+    assert!(
+        words_of(&text, "Region").ends_with(&["rate"]) && text.contains("Scope: whole machine for rate"),
+        "{text}"
+    );
+}
+
+#[test]
+fn the_threads_are_those_of_one_run() {
+    let threads = json!({"results": 8, "min": 1, "min_in": "a", "max": 1, "max_in": "b"});
+    let team =
+        json!({"name": "team", "calls": 8, "values": {"time": {"total": 8, "across_threads": threads}}});
+    let result = json!({"format": 1, "backend": "perf", "ring": "user", "runs": 2, "regions": [team]});
+    assert_eq!(words_of(&printed(&result, ""), "Threads"), ["Threads", "4"]);
+}
+
+#[test]
 fn repeats_show_the_median_run() {
     let total = json!({"name": "total", "calls": 3, "verdicts": {"clean": 3},
         "values": {"cycles": {"total": 1230, "samples": [100, 1000, 130]}}});

@@ -90,7 +90,8 @@ fn a_thread_that_is_killed_or_changes_its_kind_of_core_is_counted_whole() {
 
         let moving = |millions| instructions(run(options, &[SUBJECT, "on-cpus", millions]).args(&cpus));
         let ((total, work), expected) = (moving("1"), cpus.len() as u64 * MILLION);
-        assert_within(total - moving("0").0, expected, 5000);
+        // The longer calls take the library up to 5,800 instructions more with a hybrid's eight default events.
+        assert_within(total - moving("0").0, expected, 7000);
         assert_within(work.unwrap(), expected, 2000);
     }
 }

@@ -76,7 +76,7 @@ fn a_full_disk_leaves_the_old_file_whole_and_run_says_when_tmpdir_is_full() {
         [("cat /dev/zero > full", "(region-workload)"), ("seq 16 | xargs touch", "could not write")]
     {
         let command = format!("sh -c '{fill}; \"$WORKLOADS\" first-calls' 2>&1 >/dev/null");
-        let outcome = on_small_disk(&format!("TMPDIR=$DISK \"$RAWPMC\" run -- {command}"));
+        let outcome = on_small_disk(&format!("TMPDIR=$DISK \"$RAWPMC\" run -v -- {command}"));
         assert!(outcome.stdout.contains("are missing") && outcome.stdout.contains(words), "{outcome:?}");
     }
 }

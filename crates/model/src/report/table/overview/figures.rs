@@ -1,17 +1,14 @@
-//! The figures that an overview can show, and those that it shows unless it is told otherwise.
+//! The figures that an overview can show.
 
 use indexmap::IndexMap;
 
 use super::rows::Row;
 use super::style::Style;
-use crate::events::{BRANCH_EVENTS, DEFAULT_EVENTS};
 use crate::formula::Formula;
-use crate::names::{INSTRUCTIONS, TIME, TOTAL, TSC, UNCORE_TIME, answers_to, find_named};
-use crate::report::{Across, Backend, Region, Report, Scope, TopDown, Value, Verdict};
+use crate::names::{TIME, TOTAL, TSC, UNCORE_TIME, answers_to, find_named};
+use crate::report::{Across, Backend, Report, Scope, TopDown, Value, Verdict};
 use crate::text::{duration, percent};
 
-/// The events that are counted beside any that were asked for.
-pub(super) const FIXED_EVENTS: [&str; 3] = [INSTRUCTIONS, "cycles", "ref-cycles"];
 /// The counts that are nanoseconds.
 const DURATIONS: [&str; 4] = [TIME, "task-clock", "cpu-clock", UNCORE_TIME];
 /// The clock rate of a thread that never left its CPU. It is too low for any other.
@@ -101,6 +98,7 @@ pub(super) fn all(report: &Report) -> Vec<Figure<'_>> {
         ("Calls", Kind::Calls),
         ("Time", Kind::Value),
         ("Spread", Kind::Spread),
+        ("Bottleneck", Kind::Bottleneck),
         ("Share", Kind::Share),
         ("Threads", Kind::Threads),
         ("Imbalance", Kind::Imbalance),
@@ -126,7 +124,6 @@ pub(super) fn all(report: &Report) -> Vec<Figure<'_>> {
     for Formula { name, label, .. } in &report.formulas {
         add(name, name, if label.is_empty() { name } else { label }, Kind::Metric);
     }
-    add("bottleneck", "Bottleneck", "Bottleneck", Kind::Bottleneck);
     for energy in report.regions.iter().flat_map(|region| &region.energy) {
         let (domain, scope, watts) = (&energy.domain, energy.scope(), format!("{}-watts", energy.domain));
         add(domain, domain, &format!("Energy: {domain} ({scope})"), Kind::Joules);
@@ -146,60 +143,6 @@ pub(super) fn all(report: &Report) -> Vec<Figure<'_>> {
 
 pub(super) fn find<'f, 'a>(all: &'f [Figure<'a>], name: &str) -> Option<&'f Figure<'a>> {
     find_named(all, name.trim(), |&figure| (&figure.name, &figure.label))
-}
-
-/// The figures called `names` or, with no names, those that `report` was measured for.
-pub(super) fn chosen<'a>(report: &'a Report, rows: &[Row<'_>], names: &[String]) -> Vec<Figure<'a>> {
-    let mut all = all(report);
-    if !names.is_empty() {
-        return names.iter().filter_map(|name| find(&all, name).cloned()).collect();
-    }
-    let (is_list, is_default) = (rows.len() == 1, has_default_events(report));
-    let has_instructions = rows.iter().any(|row| row.region.value(INSTRUCTIONS).is_some());
-    let first_domain = all.iter().find(|figure| figure.kind == Kind::Joules).map(|it| it.name.clone());
-    let is_wanted = |figure: &Figure<'_>| match &figure.kind {
-        Kind::Calls | Kind::Spread | Kind::Bottleneck => !is_list,
-        Kind::Share => is_default && rows.iter().any(|row| !row.region.parents.is_empty()) && !is_list,
-        Kind::Threads | Kind::Imbalance | Kind::Metric | Kind::Joules => true,
-        Kind::Watts(domain) => is_list || first_domain.as_ref() == Some(domain),
-        Kind::Headline(_) => is_list || is_default || figure.name != "ghz",
-        Kind::Value if figure.name == TSC => false,
-        Kind::Value if is_list || figure.name == TIME => true,
-        Kind::Value if is_default && has_instructions => {
-            figure.name == INSTRUCTIONS || !is_implied(&figure.name)
-        }
-        // Without counters, the software events are all that there is to show.
-        Kind::Value if is_default => figure.name != "task-clock",
-        Kind::Value => was_asked_for(report, &figure.name),
-    };
-    all.retain(|it| is_wanted(it) && rows.iter().any(|row| it.cell(row, Style::default(), true).is_some()));
-    all
-}
-
-/// Whether nobody named an event, a group or a metric.
-pub(super) fn has_default_events(report: &Report) -> bool {
-    let has_all = |region: &Region| DEFAULT_EVENTS.iter().all(|name| region.lists(name));
-    report.named_events.is_empty() && asked_for(report).next().is_none() && report.regions.iter().any(has_all)
-}
-
-/// The metrics other than those that a sweep adds for declared work.
-fn asked_for(report: &Report) -> impl Iterator<Item = &Formula> {
-    report.formulas.iter().filter(|formula| formula.declared_work().is_none())
-}
-
-/// Whether `name` is among what `run` counts when nothing is named.
-pub(super) fn is_implied(name: &str) -> bool {
-    let software = ["task-clock", "page-faults", "context-switches"];
-    DEFAULT_EVENTS.iter().chain(&BRANCH_EVENTS).chain(&software).any(|&implied| implied == name)
-}
-
-/// Whether the event `name` was counted for its own sake, and not for a metric or because it costs nothing.
-fn was_asked_for(report: &Report, name: &str) -> bool {
-    let is_operand = asked_for(report).flat_map(|it| it.expression.names()).any(|it| answers_to(name, it));
-    // Only `run` records the names, so any event of another result may have been named.
-    let may_be_named = report.named_events.is_empty() && asked_for(report).next().is_none();
-    report.named_events.iter().any(|named| answers_to(name, named))
-        || !is_operand && name != UNCORE_TIME && (may_be_named || !FIXED_EVENTS.contains(&name))
 }
 
 impl Figure<'_> {
@@ -222,6 +165,17 @@ impl Figure<'_> {
         self.name == name || formula.is_some_and(|it| it.expression.names().any(|it| answers_to(name, it)))
     }
 
+    /// The events of its best formula, as a list for `-e`, if it is one of [`HEADLINES`].
+    pub fn events(&self) -> Option<String> {
+        let Kind::Headline(own) = &self.kind else { return None };
+        let events = own.formulas.first()?.expression.names().filter(|name| ![TIME, TSC].contains(name));
+        Some(Vec::from_iter(events).join(","))
+    }
+
+    pub fn is_in_any(&self, rows: &[Row<'_>]) -> bool {
+        rows.iter().any(|row| self.cell(row, Style::default(), true).is_some())
+    }
+
     /// `None` if `row` lacks the figure. A table needs it `short`.
     pub fn cell(&self, row: &Row<'_>, style: Style, short: bool) -> Option<Cell> {
         let region = row.region;
@@ -230,7 +184,11 @@ impl Figure<'_> {
             Kind::Calls => style.count(row.calls(), false),
             Kind::Spread => spread(&row.over_runs(region.value(TIME)?))?,
             Kind::Share => percent(row.share?),
-            Kind::Threads => region.value(TIME)?.across_threads.as_ref()?.results.to_string(),
+            Kind::Threads => {
+                // A thread counts once for each run.
+                let runs = if row.is_per_run() { row.divisor() } else { self.report.runs.max(1) as f64 };
+                format!("{:.0}", region.value(TIME)?.across_threads.as_ref()?.results as f64 / runs)
+            }
             Kind::Imbalance => {
                 let time = region.value(TIME)?;
                 style.quantity(self.parts_of(time)?.imbalance(time.total)?, "")

@@ -1,8 +1,9 @@
 //! The overview: one table of regions by figures, and then only what affects those figures.
 //!
-//! `rows` chooses the regions and `figures` the columns. `remarks` words what the reader must know, and
+//! `rows` chooses the regions, and `choice` the columns from all `figures`. `remarks` words what the reader must know, and
 //! `style` suits it all to a terminal or to a script.
 
+mod choice;
 mod figures;
 mod live;
 mod remarks;
@@ -61,7 +62,7 @@ impl Report {
         if rows.is_empty() {
             return format!("{self}\n");
         }
-        let figures = figures::chosen(self, &rows, &view.columns);
+        let figures = choice::figures(self, &rows, &view.columns);
         let (style, remarks) = (view.style, remarks::of(self, &rows, &figures, !view.columns.is_empty()));
         let body = match &rows[..] {
             [row] => self.list(row, &figures, view),

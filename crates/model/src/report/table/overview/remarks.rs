@@ -2,10 +2,10 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::figures::{FIXED_EVENTS, Figure, has_default_events, is_implied};
-use super::listed;
+use super::figures::{Figure, Kind};
 use super::rows::Row;
-use crate::names::answers_to;
+use super::{choice, listed};
+use crate::names::UNCORE_TIME;
 use crate::reason::{Code, Reason};
 use crate::report::{Doubt, Report};
 
@@ -24,16 +24,8 @@ pub(super) struct Remarks {
 /// `are_chosen` says that the user named the `figures`, and so wants to hear of no others.
 pub(super) fn of(report: &Report, rows: &[Row<'_>], figures: &[Figure<'_>], are_chosen: bool) -> Remarks {
     let is_shown = |name: &str| figures.iter().any(|figure| figure.rests_on(name));
-    let is_default = has_default_events(report);
-    let is_missed = |name: &str| match name {
-        _ if are_chosen => is_shown(name),
-        _ if is_default => !is_implied(name) || FIXED_EVENTS[..2].contains(&name),
-        _ if FIXED_EVENTS.contains(&name) => {
-            let operands = report.formulas.iter().flat_map(|formula| formula.expression.names());
-            operands.chain(report.named_events.iter().map(|it| &it[..])).any(|it| answers_to(name, it))
-        }
-        _ => true,
-    };
+    let is_expected = choice::is_missed(report);
+    let is_missed = |name: &str| if are_chosen { is_shown(name) } else { is_expected(name) };
     let mut verdicts: IndexMap<Doubt, Vec<usize>> = IndexMap::new();
     let (mut marks, mut absences) = (Findings::default(), Findings::default());
     for (at, Row { region, .. }) in rows.iter().enumerate() {
@@ -59,17 +51,38 @@ pub(super) fn of(report: &Report, rows: &[Row<'_>], figures: &[Figure<'_>], are_
         ),
     };
     let doubts = verdicts.iter().map(sentence).chain(marks.sentences("Doubtful", rows)).collect();
-    let energy =
-        rows.iter().flat_map(|row| &row.region.energy).filter(|it| rows.len() > 1 && is_shown(&it.domain));
-    let scopes = IndexSet::<_>::from_iter(energy.map(|it| format!("{} is the {}", it.domain, it.scope())));
-    let scopes =
-        (!scopes.is_empty()).then(|| format!("Energy: {}.", listed(&Vec::from_iter(scopes), usize::MAX)));
-    let notes = report.notes.iter().map(|note| format!("Note: {note}"));
-    Remarks {
-        doubted,
-        doubts,
-        others: absences.sentences("Absent", rows).chain(scopes).chain(notes).collect(),
+    let mut others = Vec::from_iter(absences.sentences("Absent", rows));
+    // A ratio of the overview's own is in no result, so none has a reason for its absence.
+    for figure in figures.iter().filter(|it| matches!(it.kind, Kind::Headline(_)) && !it.is_in_any(rows)) {
+        if !absences.0.values().flat_map(IndexMap::keys).any(|name| figure.rests_on(name)) {
+            others.extend(
+                figure.events().map(|events| format!("Absent: {}: it needs -e {events}", figure.name)),
+            );
+        }
     }
+    others.extend(scopes(rows, figures));
+    others.extend(report.notes.iter().map(|note| format!("Note: {note}")));
+    Remarks { doubted, doubts, others }
+}
+
+/// Names the figures of a table that cover more than the regions' own threads. In a list, their labels say so.
+fn scopes(rows: &[Row<'_>], figures: &[Figure<'_>]) -> Option<String> {
+    let mut shared = IndexSet::new();
+    for Row { region, .. } in rows.iter().filter(|_| rows.len() > 1) {
+        shared
+            .extend(region.values.iter().filter_map(|it| Some((&it.name, &it.sharing.as_ref()?.scope[..]))));
+        shared.extend(region.energy.iter().map(|energy| (&energy.domain, energy.scope())));
+    }
+    let mut names: IndexMap<_, Vec<_>> = IndexMap::new();
+    for figure in figures {
+        if let Some((_, scope)) =
+            shared.iter().find(|(name, _)| *name != UNCORE_TIME && figure.rests_on(name))
+        {
+            names.entry(scope).or_default().push(figure.name.clone());
+        }
+    }
+    let clauses = names.iter().map(|(scope, names)| format!("{scope} for {}", listed(names, usize::MAX)));
+    (!names.is_empty()).then(|| format!("Scope: {}", Vec::from_iter(clauses).join("; ")))
 }
 
 /// For each reason, the figures and the rows that it applies to.
