@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::View;
 use super::figures::{self, Figure, Kind};
 use super::rows::{self, Row};
 use super::style::{Line, Style, Tone};
+use super::{View, choice};
 use crate::names::{TIME, TSC};
 use crate::report::value::counted_shares;
 use crate::report::{Energy, Region, Report, Scope, Value};
@@ -34,7 +34,7 @@ impl LiveTable {
     /// A table for intervals like `first`, whose totals may have these `counts` and energy `domains`.
     pub fn new(first: &Report, counts: &[String], domains: &[String], view: &View) -> Self {
         let specimen = specimen(first, counts, domains);
-        let mut chosen = figures::chosen(&specimen, &rows::chosen(&specimen, &[]), &view.columns);
+        let mut chosen = choice::figures(&specimen, &rows::chosen(&specimen, &[]), &view.columns);
         if view.columns.is_empty() {
             // The clock is the first column, and power says more of an interval than energy does.
             let is_left_out =
