@@ -115,6 +115,20 @@ fn events_in_perfs_spelling_and_the_vendors_are_summed_over_their_boxes() {
 
 #[test]
 #[ignore = "needs root and a PMU"]
+fn each_live_row_has_the_bandwidth_of_its_interval() {
+    let machine = Machine::take();
+    let Some(dram) = Dram::of(&machine) else { skip!("needs the emulator's memory controllers") };
+    assert_within_one_percent(|length| {
+        let outcome = run(&format!("-a -g memory -I {} --interval-count 2", length.as_millis())).succeeds();
+        let lines = outcome.stdout.lines().chain(outcome.stderr.lines());
+        let rows = Vec::from_iter(lines.map(|line| serde_json::from_str::<Value>(line).unwrap()));
+        assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["kind"])), ["interval", "interval", "total"]);
+        rows.iter().map(|row| ("GB/s", figure(row, "dram-gb-per-s"), dram.gb_per_s())).collect()
+    });
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
 fn channels_that_take_turns_at_the_counters_give_an_estimate() {
     let machine = Machine::take();
     if machine.profile().as_deref() != Some("zen3") {
