@@ -4,7 +4,11 @@ use std::fs::{self, File};
 use std::os::fd::{AsRawFd, RawFd};
 use std::path::{Path, PathBuf};
 
-use rawpmc_model::{Error, Result};
+use nix::errno::Errno;
+use perf_event_open_sys::bindings::{PERF_COUNT_SW_DUMMY, PERF_TYPE_SOFTWARE};
+use rawpmc_model::{Error, Result, Ring};
+
+use crate::perf::Scope;
 
 /// The open directory of a control group. Its events count the groups below it too.
 #[derive(Debug)]
@@ -16,7 +20,8 @@ pub struct Cgroup {
 
 impl Cgroup {
     /// `name` is a path from the root of the hierarchy, as in `/proc/PID/cgroup`, or the directory's full path.
-    pub fn open(name: &str) -> Result<Self> {
+    /// It is tried on `cpu`.
+    pub(super) fn open(name: &str, cpu: usize) -> Result<Self> {
         let mounts = fs::read_to_string("/proc/self/mounts").unwrap_or_default();
         let root = hierarchy(&mounts).ok_or_else(|| {
             Error::unavailable("no hierarchy of cgroups that perf can count is mounted")
@@ -28,10 +33,19 @@ impl Cgroup {
         let has = |file| path.join(file).exists();
         let is_root = has("release_agent") || has("cgroup.controllers") && !has("cgroup.type");
         let opened = File::open(&path).ok().filter(|_| !name.is_empty() && has("cgroup.procs"));
-        opened.map(|directory| Self { directory, is_root }).ok_or_else(|| {
+        let cgroup = opened.map(|directory| Self { directory, is_root }).ok_or_else(|| {
             Error::unavailable(format_args!("there is no cgroup `{name}` in {}", root.display()))
                 .with_cure("the path that /proc/PID/cgroup gives for one of its processes")
-        })
+        })?;
+        // The kernel refuses a group that lacks perf's controller with the same error as an event that it lacks.
+        let scope = Scope { cgroup: Some(cgroup.descriptor()), ..Scope::of_cpu(cpu) };
+        match scope.open_or_share(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY.into(), Ring::User) {
+            Err(Errno::ENOENT) => Err(Error::unavailable(format_args!(
+                "cgroup `{name}` lacks perf's controller, which comes only once another has been enabled"
+            ))
+            .with_cure(format_args!("echo +pids | sudo tee {}/cgroup.subtree_control", root.display()))),
+            _ => Ok(cgroup),
+        }
     }
 
     pub(super) fn descriptor(&self) -> RawFd {

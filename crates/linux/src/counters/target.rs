@@ -56,7 +56,8 @@ impl Targets {
             Some(cpus) => cpus.iter().map(online).collect::<Result<_>>()?,
             None => Topology::HERE.online()?,
         };
-        Ok(Self::Cpus(cpus, cgroup.map(Cgroup::open).transpose()?))
+        let cgroup = cgroup.map(|name| Cgroup::open(name, cpus.iter().next().unwrap_or(0))).transpose()?;
+        Ok(Self::Cpus(cpus, cgroup))
     }
 
     /// The CPUs on which they are counted.

@@ -39,7 +39,11 @@ impl LiveTable {
             // The clock is the first column, and power says more of an interval than energy does.
             let is_left_out =
                 |it: &Figure<'_>| matches!(it.kind, Kind::Calls | Kind::Joules | Kind::Watts(_));
-            chosen.retain(|figure| !is_left_out(figure) && figure.name != TIME);
+            // Beside metrics, a row has room only for the counts that were named.
+            let is_crowded_out = |it: &Figure<'_>| {
+                it.is_count() && !first.formulas.is_empty() && !first.named_events.contains(&it.name)
+            };
+            chosen.retain(|it| !is_left_out(it) && !is_crowded_out(it) && it.name != TIME);
             chosen.extend(figures::all(&specimen).into_iter().filter(|it| matches!(it.kind, Kind::Watts(_))));
         }
         let least = WIDTHS[usize::from(!view.style.is_terminal)];
