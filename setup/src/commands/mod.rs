@@ -40,7 +40,7 @@ enum Command {
     Doctor(doctor::Args),
     List(list::Args),
     Import(import::Args),
-    Run(run::Args),
+    Run(Box<run::Args>),
     Roofline(roofline::Args),
     Explain(explain::Args),
     Report(report::Args),
