@@ -17,7 +17,6 @@ use rawpmc_linux::save::{Content, replace_file};
 use rawpmc_linux::sys::clock::monotonic;
 use rawpmc_linux::sys::environment::variable;
 use rawpmc_model::Error;
-use rawpmc_model::names::TOTAL;
 use rawpmc_model::report::{Region, Report};
 use rawpmc_model::trace::{Batch, SEPARATOR};
 use tempfile::NamedTempFile;
@@ -75,8 +74,7 @@ impl Trace {
     ) -> Result<Option<String>, Error> {
         let saved = Saved { trace: self, report, calls: Cell::new(0) };
         act_as(user, || replace_file(path, &saved))?;
-        let has_regions =
-            report.regions.iter().any(|region| region.name != TOTAL || !region.parents.is_empty());
+        let has_regions = report.regions.iter().any(|region| !region.parents.is_empty());
         Ok(match (saved.calls.get(), has_regions) {
             (0, true) => Some(
                 "the trace lacks the calls of the regions; try: link the program with this rawpmc".into(),
