@@ -134,6 +134,14 @@ fn files_source(tables: &Table, out: &Path) -> Result<String> {
             source += &embed(name, &text, &out.join("uncore"))?;
         }
     }
+    source += "];\nstatic SPELLINGS: &[(&str, &[u8])] = &[\n";
+    for tool in ["libpfm4", "likwid", "papi"] {
+        source += &embed(
+            tool,
+            &fs::read_to_string(format!("events/spellings/{tool}.txt"))?,
+            &out.join("spellings"),
+        )?;
+    }
     Ok(source + "];")
 }
 

@@ -299,3 +299,19 @@ fn an_orphan_that_ends_in_time_is_reaped_and_counted() {
     assert!(total["verdicts"].get("unchecked").is_none_or(|calls| calls == 0), "{total}");
     assert!(total["values"]["page-faults"]["total"].as_u64().unwrap() > 2000, "{total}");
 }
+
+#[test]
+fn a_flag_of_perfs_gets_our_spelling_as_its_hint() {
+    let scratch = Scratch::new();
+    for (arguments, hint) in [
+        ("run -x, true", "try: --format csv"),
+        ("run -e cs --topdown -- true", "try: -g topdown"),
+        ("run --log-fd=3 true", "try: -o /dev/fd/N"),
+        ("stat true", "try: rawpmc run"),
+        ("report -x", "unexpected argument"),
+    ] {
+        let output = scratch.rawpmc(arguments).output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(2) && message.contains(hint), "{message}");
+    }
+}

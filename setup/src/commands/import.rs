@@ -9,10 +9,10 @@ use crate::import::{self, ImportOptions, Kind};
 use crate::output::tell;
 use crate::results;
 
-/// Turn a vendor's events and metrics into a table
+/// Turn a vendor's events and metrics, or a LIKWID group, into a table
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// A file of core events or metrics from Intel's perfmon, or one processor's directory of Linux's pmu-events
+    /// A file of core events or metrics from Intel's perfmon, one processor's directory of Linux's pmu-events, or a LIKWID group file
     path: PathBuf,
     /// The kind of core to take from a hybrid processor's directory
     #[arg(long, ignore_case = true)]

@@ -1,7 +1,8 @@
-//! From the JSON of Intel's perfmon or Linux's pmu-events to a table.
+//! From the JSON of Intel's perfmon or Linux's pmu-events, or from a group of LIKWID's, to a table.
 
 mod convert;
 mod intel_metrics;
+mod likwid;
 mod linux_metrics;
 mod metrics;
 mod notation;
@@ -48,6 +49,11 @@ pub(crate) struct Imported {
 }
 
 pub(crate) fn import(path: &Path, options: &ImportOptions<'_>) -> Result<Imported> {
+    // A pipe can be read only once, so it is left to the reader of the vendors' lists, as is a faulty file.
+    let text = path.is_file().then(|| vendor::text_of(path).ok()).flatten();
+    if let Some(text) = text.filter(|text| likwid::is_group(text)) {
+        return likwid::import(path, &text, options);
+    }
     let list = vendor::read(path)?;
     let (core_events, metrics) = events_and_metrics(&list.entries, options.kind, path)?;
     let metrics = metrics::convert(&list.entries, &metrics, options.with_descriptions)?;

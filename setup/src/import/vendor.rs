@@ -94,15 +94,21 @@ fn files(path: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+pub(super) fn text_of(file: &Path) -> Result<String> {
+    let mut reader = fs::File::open(file)?.take(LARGEST_FILE);
+    let text = io::read_to_string(&mut reader)?;
+    ensure!(reader.limit() > 0, "it is larger than 64 MiB");
+    ensure!(!text.trim().is_empty(), "it is empty");
+    Ok(text)
+}
+
 fn lower_keys(object: serde_json::Map<String, Value>) -> BTreeMap<String, Value> {
     object.into_iter().map(|(key, value)| (key.trim().to_ascii_lowercase(), value)).collect()
 }
 
 impl List {
     fn add(&mut self, file: &Path) -> Result<()> {
-        let mut reader = fs::File::open(file)?.take(LARGEST_FILE);
-        let text = io::read_to_string(&mut reader)?;
-        ensure!(reader.limit() > 0, "it is larger than 64 MiB");
+        let text = text_of(file)?;
         let entries = match serde_json::from_str(text.trim_start_matches('\u{feff}'))? {
             Value::Object(object) => {
                 let mut object = lower_keys(object);

@@ -1,6 +1,7 @@
 //! `rawpmc import` and `rawpmc list`, run as a user runs them.
 
 mod import;
+mod import_likwid;
 mod import_metrics;
 mod list;
 

@@ -7,7 +7,7 @@ use super::table::{Controllers, Portable};
 use super::vendor::VendorList;
 use crate::error::{Error, Result};
 use crate::event::Request;
-use crate::events::syntax;
+use crate::events::{likwid, syntax};
 use crate::expr::as_operand;
 use crate::formula::Formula;
 use crate::names::{UNCORE_TIME, is_same_request};
@@ -109,9 +109,12 @@ pub fn split(identity: &Identity, request: &Request, may_widen: bool) -> Result<
         core.events.extend((!entry.events.is_empty()).then(|| entry.text()));
     }
     for group in entries(&request.groups) {
-        match is_memory(group) {
-            true => wanted.memory = Some(portable.memory.clone()),
-            false => core.groups.push(group.into()),
+        if is_memory(group) {
+            wanted.memory = Some(portable.memory.clone());
+        }
+        // LIKWID's MEM_DP has figures of the cores too.
+        if !is_memory(group) || likwid::core_group(group).is_some() {
+            core.groups.push(group.into());
         }
     }
     // The group brings AMD's `llc-misses` and `llc-references`, which need the same privilege.
@@ -130,7 +133,7 @@ pub fn split(identity: &Identity, request: &Request, may_widen: bool) -> Result<
 }
 
 fn is_memory(group: &str) -> bool {
-    group.eq_ignore_ascii_case(MEMORY)
+    group.eq_ignore_ascii_case(MEMORY) || likwid::has_memory(group)
 }
 
 fn entries(lists: &[String]) -> impl Iterator<Item = &str> {

@@ -8,6 +8,7 @@ mod groups;
 mod metrics;
 mod models;
 mod names;
+mod other_tools;
 mod passes;
 mod perfs_lists;
 mod placing;

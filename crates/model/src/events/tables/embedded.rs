@@ -40,6 +40,11 @@ pub(crate) fn uncore_list(identity: &Identity) -> Option<String> {
     UNCORE_LISTS.iter().find(|(list, _)| *list == name).map(|(_, bytes)| inflate(bytes))
 }
 
+/// The text of `events/spellings/TOOL.txt`.
+pub(super) fn spellings(tool: &str) -> String {
+    SPELLINGS.iter().find(|(name, _)| *name == tool).map(|(_, bytes)| inflate(bytes)).unwrap_or_default()
+}
+
 fn generated<T: DeserializeOwned>(lists: &[(&str, &[u8])], name: &str) -> BTreeMap<String, T> {
     let list = lists.iter().find(|(table, _)| *table == name);
     let parse =

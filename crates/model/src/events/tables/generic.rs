@@ -40,6 +40,17 @@ const PORTABLE: [(&str, &str); 9] = [
     ("iTLB-load-misses", "itlb-misses"),
 ];
 
+const TSX: [(&str, &str); 8] = [
+    ("tx-start", "RTM_RETIRED.START"),
+    ("tx-commit", "RTM_RETIRED.COMMIT"),
+    ("tx-abort", "RTM_RETIRED.ABORTED"),
+    ("tx-conflict", "TX_MEM.ABORT_CONFLICT"),
+    ("el-start", "HLE_RETIRED.START"),
+    ("el-commit", "HLE_RETIRED.COMMIT"),
+    ("el-abort", "HLE_RETIRED.ABORTED"),
+    ("el-conflict", "TX_MEM.ABORT_CONFLICT"),
+];
+
 const MISSES: &[&str] = &["misses", "miss"];
 const RESULTS: [&[&str]; 2] = [&["refs", "Reference", "ops", "access"], MISSES];
 
@@ -77,4 +88,14 @@ fn leading<'a>(
 /// The portable event that the generic event `listed` resembles.
 pub(super) fn portable_like(listed: &str) -> Option<&'static str> {
     PORTABLE.iter().find(|(generic, _)| *generic == listed).map(|&(_, portable)| portable)
+}
+
+/// The vendor's name for one of Linux's names for the events of TSX.
+pub(super) fn tsx_event(name: &str) -> Option<&'static str> {
+    TSX.iter().find(|(linuxs, _)| *linuxs == name).map(|&(_, vendors)| vendors)
+}
+
+/// The event of the last-level cache that perf takes `name` for, if that starts with `L2-`.
+pub(super) fn misread_as_llc(name: &str) -> Option<String> {
+    listed_name(&format!("LLC-{}", name.strip_prefix("L2-").or(name.strip_prefix("l2-"))?))
 }

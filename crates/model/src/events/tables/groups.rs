@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::expansion::{Attempt, ExpandedMetric, Expansion};
 use super::format::Group;
+use super::other_tools::likwid;
 use super::resolve::Resolved;
 use super::syntax;
 use super::table::Table;
@@ -33,10 +34,10 @@ impl Table {
     /// Expands `GROUP`, or `GROUP/METRIC` for one of its metrics, with the ring and constants of `request`.
     pub fn group(&self, text: &str, request: &Request) -> Result<Expanded> {
         let (name, only) = text.split_once('/').map_or((text, None), |(name, only)| (name, Some(only)));
-        let (name, group) = self.groups.get(name).ok_or_else(|| unknown::group(self, name))?;
+        let (name, group, borrowed) = self.group_called(name)?;
         let events = group.events.iter().flat_map(|list| syntax::events(list)).filter(|_| only.is_none());
         let events = events.map(|event| self.resolve(&event, request.ring)).collect::<Result<_>>()?;
-        let notes = group.note.iter().map(|note| format!("{name}: {note}")).collect();
+        let notes = group.note.iter().map(|note| format!("{name}: {note}")).chain(borrowed).collect();
         let mut expanded = Expanded { events, notes, ..Expanded::default() };
         let mut first_reason = None;
         for metric in group.metrics.iter().filter(|it| only.is_none_or(|only| only.eq_ignore_ascii_case(it)))
@@ -61,6 +62,25 @@ impl Table {
                     .with_cure(group.metrics.join(", ")))
             }
         }
+    }
+
+    /// The group `name`. If that is LIKWID's name for one of ours, a note says so.
+    fn group_called(&self, given: &str) -> Result<(&str, &Group, Option<String>)> {
+        if let Some((name, group)) = self.groups.get(given) {
+            return Ok((name, group, None));
+        }
+        if let Some(nearest) = likwid::nearest_to_group(given) {
+            let cause = format!("`{given}` is a group of LIKWID's, and none of rawpmc's has its figures");
+            return Err(Error::invalid(cause).with_cure(format!("{nearest}, or `rawpmc import` of its file")));
+        }
+        let ours =
+            likwid::core_group(given).or(likwid::has_memory(given).then_some("memory")).unwrap_or(given);
+        let (name, group) = self.groups.get(ours).ok_or_else(|| unknown::group(self, ours))?;
+        let memory =
+            if likwid::has_memory(given) { ", and `memory` where the uncore is counted" } else { "" };
+        let note =
+            format!("LIKWID's {given} is `{name}` here{memory}; for LIKWID's own formulas, import its file");
+        Ok((name, group, Some(note)))
     }
 
     fn metric(&self, group: &Group, name: &str, request: &Request) -> Attempt<ExpandedMetric> {

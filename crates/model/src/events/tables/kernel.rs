@@ -131,13 +131,10 @@ impl Table {
 
     /// Whether `start` is an event or the first part of one, and so no subsystem of tracepoints.
     fn has_event_like(&self, start: &str) -> bool {
-        let is_first_part =
-            |name: &str| name.split('.').next().is_some_and(|it| it.eq_ignore_ascii_case(start));
         syntax::parse(start).is_ok_and(|spec| spec.name.is_none())
             || self.software(start).is_some()
-            || self.portable(self.canonical(start)).is_some()
-            || self.generic_name(start).is_some()
-            || self.events.names().any(is_first_part)
+            || self.has(start)
+            || self.has_libpfm4_event(start)
     }
 }
 

@@ -121,7 +121,7 @@ impl Table {
     }
 
     /// The code under which a general counter counts what `event`'s fixed counter does.
-    fn general_form(&self, event: &Definition) -> Option<u64> {
+    pub(super) fn general_form(&self, event: &Definition) -> Option<u64> {
         let rule = self.rules.iter().rfind(|rule| rule.fixed.is_some() && rule.fixed == event.fixed)?;
         Some(rule.codes.config(0)? | event.modifiers())
     }

@@ -1,8 +1,10 @@
 //! From the text of one event to what it counts.
 
 use super::format::{ANY_THREAD, CMASK, Definition, EDGE, INVERT};
+use super::generic;
 use super::kernel::{self, Uncounted};
 use super::needs::{Alternative, Needs};
+use super::other_tools::{Borrowed, perfs_name};
 use super::syntax::{self, Spec};
 use super::table::Table;
 use super::unknown::{self, Unresolved};
@@ -68,15 +70,19 @@ impl Table {
     }
 
     pub(super) fn try_resolve(&self, text: &str, ring: Ring) -> std::result::Result<Resolved, Unresolved> {
-        let (label, mut resolved) = match self.kernel_event(text)? {
-            Some(Uncounted { event, spec, notes }) => {
-                (spec.label, Resolved { event, needs: None, errata: None, notes })
-            }
-            None => {
-                let spec = syntax::parse(text)?;
-                (spec.label.clone(), self.resolve_spec(text, spec, ring)?)
-            }
+        let respelt = perfs_name(text);
+        let own = respelt.as_deref().unwrap_or(text);
+        let (label, mut resolved) = if let Some(Uncounted { event, spec, notes }) = self.kernel_event(own)? {
+            (spec.label, Resolved { event, needs: None, errata: None, notes })
+        } else if let Some(Borrowed { definition, spec, note }) = self.borrowed(own)? {
+            let mut resolved = self.on_a_counter(text, text.into(), &definition, &spec, ring)?;
+            resolved.notes.extend(note);
+            (None, resolved)
+        } else {
+            let spec = syntax::parse(own)?;
+            (spec.label.clone(), self.resolve_spec(text, spec, ring)?)
         };
+        resolved.event.name = text.into();
         if let Some(label) = label {
             if self.means_another(&label, &resolved.event) {
                 return Err(Unresolved::Error(name_is_taken(text, &label)));
@@ -117,8 +123,27 @@ impl Table {
             return self.of_other_kind(text, kind, spec.ring.unwrap_or(ring));
         }
         let (name, definition) = name.map_or(Ok((text, &raw)), |name| self.definition(name))?;
-        let pmu = pmu.ok_or_else(|| Unresolved::Absent(reason::no_pmu()))?;
-        let mut needs = self.needs(pmu, definition, &spec).map_err(Unresolved::Absent)?;
+        let mut resolved =
+            self.on_a_counter(text, self.label(text, name, definition, &spec), definition, &spec, ring)?;
+        if spec.name.as_deref() == Some("L2-misses") {
+            resolved
+                .notes
+                .push(format!("{text}: this is the L2 cache; perf reads the name as LLC-load-misses"));
+        }
+        Ok(resolved)
+    }
+
+    /// The event `definition`, as `spec` modifies it.
+    fn on_a_counter(
+        &self,
+        text: &str,
+        label: String,
+        definition: &Definition,
+        spec: &Spec,
+        ring: Ring,
+    ) -> std::result::Result<Resolved, Unresolved> {
+        let pmu = self.pmu().ok_or_else(|| Unresolved::Absent(reason::no_pmu()))?;
+        let mut needs = self.needs(pmu, definition, spec).map_err(Unresolved::Absent)?;
         let has_no_cmask = needs.encoding().config & CMASK == 0;
         if spec.qualifies_cmask && has_no_cmask {
             return Err(Unresolved::Error(syntax::no_counter_mask(text)));
@@ -141,7 +166,7 @@ impl Table {
         }
         let event = Event {
             name: text.into(),
-            label: self.label(text, name, definition, &spec),
+            label,
             ring: spec.ring.unwrap_or(ring),
             source: Origin::Hardware(needs.encoding()),
         };
@@ -188,7 +213,18 @@ impl Table {
     }
 
     pub(super) fn canonical<'a>(&'a self, name: &'a str) -> &'a str {
-        self.aliases.get(name).filter(|_| self.events.get(name).is_none()).map_or(name, |(_, target)| target)
+        let alias =
+            self.aliases.get(name).map(|(_, target)| &target[..]).or_else(|| generic::tsx_event(name));
+        alias.filter(|_| self.events.get(name).is_none()).unwrap_or(name)
+    }
+
+    /// Whether `name` is one of this table's, whether or not this CPU can count it.
+    pub(super) fn has(&self, name: &str) -> bool {
+        let name = self.canonical(name);
+        self.events.get(name).is_some()
+            || self.portable(name).is_some()
+            || self.generic_name(name).is_some()
+            || name.contains(':')
     }
 
     fn definition<'a>(&'a self, name: &str) -> std::result::Result<(&'a str, &'a Definition), Unresolved> {

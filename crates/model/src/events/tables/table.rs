@@ -60,7 +60,7 @@ impl<T> Named<T> {
 pub struct Table {
     pub(super) name: String,
     /// The built-in table that it starts from.
-    base: &'static str,
+    pub(super) base: &'static str,
     /// Whether no table fits the processor. The processor may then have events that this table lacks.
     pub(super) is_fallback: bool,
     pub(super) processor: Processor,

@@ -2,7 +2,7 @@
 
 use super::similar::suggestions;
 use super::table::Table;
-use super::{embedded, kernel};
+use super::{embedded, generic, kernel};
 use crate::error::Error;
 use crate::events::reason;
 use crate::reason::Reason;
@@ -86,6 +86,10 @@ pub(super) fn event(table: &Table, name: &str) -> Unresolved {
     }
     if let Some(reason) = why_absent(table, name) {
         return Unresolved::Absent(if table.pmu().is_some() { reason } else { reason::no_pmu() });
+    }
+    if let Some(llc) = generic::misread_as_llc(name) {
+        let cause = format!("perf reads `{name}` as {llc}, and in rawpmc's names L2 is the L2 cache");
+        return Error::invalid(cause).with_cure(format!("{llc}, or l2-references and l2-misses")).into();
     }
     let known = table.events.names().chain(table.portable.names()).chain(table.aliases.names());
     let software = Vec::from_iter(kernel::named().map(|event| event.name));

@@ -6,6 +6,8 @@ use crate::events::tables::values::number;
 
 const SUFFIXES: &str = "the common suffixes are :u, :k, :c=N, :i and :e";
 const PERFS_LETTERS: &str = "ukhIGHpPSDWebR";
+/// These are words, although each of their letters is a modifier too.
+const INTELS_RINGS: [&str; 2] = ["USER", "SUP"];
 
 /// Each term, with the keys under which a suffix gives its value.
 const KEYS: [(&str, &[&str]); 11] = [
@@ -33,12 +35,13 @@ struct Rings {
 impl Spec {
     /// `is_perfs` says whether perf wrote the text before these suffixes. It is `None` if libpfm4 may have too.
     pub(super) fn suffixes(&mut self, suffixes: &[&str], is_perfs: Option<bool>) -> Step {
-        let is_letters = |suffix: &&str| suffix.trim().chars().all(is_letter);
+        let is_letters =
+            |suffix: &&str| suffix.trim().chars().all(is_letter) && !INTELS_RINGS.contains(suffix);
         // perf has nothing but letters, so beside any other suffix `:e` and `:I` mean edge and invert.
         let is_perfs = if suffixes.iter().all(is_letters) { is_perfs } else { Some(false) };
         let mut rings = Rings::default();
         for suffix in suffixes.iter().map(|suffix| suffix.trim()) {
-            match suffix.is_empty() || !is_letters(&suffix) || suffix.eq_ignore_ascii_case("sup") {
+            match suffix.is_empty() || !is_letters(&suffix) {
                 true => self.word(suffix, &mut rings)?,
                 false => suffix.chars().try_for_each(|letter| self.letter(letter, is_perfs, &mut rings))?,
             }
@@ -116,6 +119,8 @@ impl Spec {
             ("g" | "mg", Some(is_on)) => self.in_guests = is_on,
             ("mh", Some(is_on)) => self.in_host = is_on,
             ("h", Some(false)) => {}
+            // libpfm4 has many a unit mask of this name, and only the term has a value.
+            ("any", _) if value.is_empty() => return fault(format!("`:{suffix}` is not a suffix"), SUFFIXES),
             ("pinned" | "excl" | "perf_metrics", Some(_)) => {
                 self.ignore(&format!(":{suffix}"), "rawpmc schedules the events itself");
             }
