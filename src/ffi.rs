@@ -1,4 +1,4 @@
-//! What only the C library needs. It may change in any release, as that library depends on one exact version.
+//! What only the C library and the command need. It may change in any release, as they depend on one exact version.
 
 use std::ffi::c_void;
 
@@ -6,6 +6,8 @@ use rawpmc_linux::options::Options;
 use rawpmc_model::Error;
 use rawpmc_model::report as model;
 
+#[cfg(feature = "regions")]
+pub use crate::bench::ffi as bench;
 #[cfg(feature = "regions")]
 pub use crate::regions::{Pause, Resume, note_mistake, refuse_to_leave};
 use crate::{Builder, Metrics, Report};

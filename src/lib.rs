@@ -44,7 +44,7 @@
 //! | why a closure is slow | `explain` |
 //! | a table with a row per configuration | `Rows` |
 //!
-//! The hidden module `ffi` serves the C library, and may change in any release.
+//! The hidden module `ffi` serves the C library and the command, and may change in any release.
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("rawpmc runs on x86-64 Linux only");

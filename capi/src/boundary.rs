@@ -2,14 +2,14 @@
 
 use std::any::Any;
 use std::cell::RefCell;
-use std::ffi::{CStr, CString, c_char};
-use std::io;
+use std::ffi::{CStr, CString, c_char, c_uint};
+use std::io::{self, Write};
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread::LocalKey;
 
 use nix::libc::{FILE, fflush, fwrite};
-use rawpmc::{Code, Error, ErrorKind};
+use rawpmc::{Code, Error, ErrorKind, Verdict};
 
 /// `rawpmc_status`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,6 +110,16 @@ pub fn status_of(body: impl FnOnce() -> Result<()>) -> Status {
     guarded(body).err().unwrap_or(Status::Ok)
 }
 
+/// The `rawpmc_verdict` that `body` gives. It is `RAWPMC_INVALID` if that fails.
+pub fn verdict_of(body: impl FnOnce() -> Result<Verdict>) -> c_uint {
+    match guarded(body) {
+        Ok(Verdict::Clean) => 3,
+        Ok(Verdict::Switched) => 2,
+        Ok(Verdict::Unchecked) => 1,
+        _ => 0,
+    }
+}
+
 /// Like [`status_of`], for entering and leaving regions, where any further instruction would be counted. It
 /// only catches panics, so a `body` that fails must set the error's message itself.
 #[inline(always)]
@@ -190,17 +200,36 @@ impl Text {
 pub struct Stream(*mut FILE);
 
 impl Stream {
-    /// Writes through the program's own stream, so that the text keeps its place in the program's output.
+    /// The stream as a writer. It is the program's own, so that the text keeps its place in the program's output.
+    pub fn writer(self) -> Result<impl Write> {
+        if self.0.is_null() { Err(Failure::null("stream")) } else { Ok(OpenStream(self.0)) }
+    }
+
+    /// Writes `text`, and flushes the stream.
     pub fn write(self, text: &[u8]) -> Result<()> {
-        if self.0.is_null() {
-            return Err(Failure::null("stream"));
-        }
+        let mut writer = self.writer()?;
+        writer.write_all(text).and_then(|()| writer.flush()).map_err(cannot_print)
+    }
+}
+
+pub fn cannot_print(cause: io::Error) -> Failure {
+    Error::io("print the results", cause).into()
+}
+
+struct OpenStream(*mut FILE);
+
+impl Write for OpenStream {
+    fn write(&mut self, text: &[u8]) -> io::Result<usize> {
         // SAFETY: it is not null, so C has promised an open stream.
-        if unsafe { fwrite(text.as_ptr().cast(), 1, text.len(), self.0) == text.len() && fflush(self.0) == 0 }
-        {
-            return Ok(());
+        match unsafe { fwrite(text.as_ptr().cast(), 1, text.len(), self.0) } {
+            0 if !text.is_empty() => Err(io::Error::last_os_error()),
+            written => Ok(written),
         }
-        Err(Error::io("print the results", io::Error::last_os_error()).into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        // SAFETY: as above.
+        if unsafe { fflush(self.0) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 }
 

@@ -92,11 +92,17 @@ macro_rules! either {
 }
 pub(crate) use either;
 
+/// Calls `borrower` with a handle of `metrics` that is good only for the trampolines, which read no more than its
+/// first field.
+pub fn lend(metrics: &mut Metrics, borrower: impl FnOnce(*const Handle)) {
+    let entry_points = EntryPoints::of(metrics);
+    borrower((&raw const entry_points).cast());
+}
+
 fn run_empty(region: EmptyRegion, metrics: &mut Metrics) {
     if let Some(region) = region {
-        let entry_points = EntryPoints::of(metrics);
-        // SAFETY: it only calls the trampolines, on this thread, and they read no more of a handle than this.
-        unsafe { region((&raw const entry_points).cast()) };
+        // SAFETY: it only calls the trampolines, on this thread.
+        lend(metrics, |handle| unsafe { region(handle) });
     } else {
         metrics_start(metrics);
         metrics_end(metrics);

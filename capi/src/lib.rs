@@ -3,6 +3,7 @@
 // Every exported function takes pointers from C.
 #![allow(unsafe_code)]
 
+mod benchmark;
 mod boundary;
 mod compat;
 mod handle;
@@ -10,5 +11,7 @@ mod metrics;
 mod options;
 mod regions;
 mod report;
+mod rows;
+mod sum;
 mod target;
 mod trampoline;

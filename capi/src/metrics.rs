@@ -3,14 +3,13 @@
 use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_uint};
 
-use rawpmc::Verdict;
 use rawpmc_linux::counters::Counters;
 use rawpmc_model::joined;
 use rawpmc_model::report::Report;
 
 use crate::boundary::{
     Failure, In, NO_COUNT, Out, Result, Status, Stream, Text, TextBuffer, answer, guarded, keep_text,
-    required, status_of,
+    required, status_of, verdict_of,
 };
 use crate::handle::{EmptyRegion, Handle, View, either};
 use crate::options::{BACKENDS, COptions};
@@ -102,12 +101,7 @@ pub extern "C" fn rawpmc_metrics_joules(
 
 #[unsafe(no_mangle)]
 pub extern "C" fn rawpmc_metrics_verdict(handle: In<'_, Handle>) -> c_uint {
-    match guarded(|| Ok(either!(view(handle)?, it => it.verdict()))) {
-        Ok(Verdict::Clean) => 3,
-        Ok(Verdict::Switched) => 2,
-        Ok(Verdict::Unchecked) => 1,
-        _ => 0,
-    }
+    verdict_of(|| Ok(either!(view(handle)?, it => it.verdict())))
 }
 
 #[unsafe(no_mangle)]

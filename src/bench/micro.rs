@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::num::NonZeroU64;
 
 use rawpmc_linux::options::Options;
 use rawpmc_model::report::combine::{Combine, Part, add_new, combine};
@@ -60,6 +61,8 @@ pub struct Benchmark {
     joined: Region,
     /// How many iterations make a sample.
     iterations: u64,
+    /// How many elements an iteration works on, if that was given.
+    elements: Option<NonZeroU64>,
     kept: usize,
     dropped: usize,
 }
@@ -69,6 +72,25 @@ impl Benchmark {
     /// given, in any letter case.
     pub fn get(&self, name: &str) -> Option<f64> {
         Some(self.each(self.joined.value(name)?.median))
+    }
+
+    /// Says that an iteration works on this many elements, which adds a column to the table. 0 takes it away.
+    #[must_use]
+    pub fn with_elements(self, elements: u64) -> Self {
+        Self { elements: NonZeroU64::new(elements), ..self }
+    }
+
+    /// As [`get`](Self::get), for one of the elements of [`with_elements`](Self::with_elements).
+    pub fn per_element(&self, name: &str) -> Option<f64> {
+        Some(self.get(name)? / self.elements?.get() as f64)
+    }
+
+    /// The result to save, for `rawpmc report` and `rawpmc compare`. Its one region is called `name`, and has a call
+    /// for each iteration of the median sample.
+    pub fn report(&self, name: &str) -> crate::report::Report {
+        let mut report = self.report_by_iteration();
+        report.regions[0].name = name.into();
+        crate::report::Report(report)
     }
 
     /// A derived metric of the group being counted, as [`Metrics::metric`] gives it.
@@ -87,7 +109,7 @@ impl Benchmark {
         self.report.regions.len() as u64
     }
 
-    fn run(options: &Options, work: Sampler<'_>, nothing: Sampler<'_>) -> Result<Self> {
+    pub(crate) fn run(options: &Options, work: Sampler<'_>, nothing: Sampler<'_>) -> Result<Self> {
         let mut benchmark = Self::new(options)?;
         let (passes, formulas) = passes::split(options)?;
         passes.into_iter().try_for_each(|pass| benchmark.measure(pass, work, nothing))?;
@@ -116,7 +138,7 @@ impl Benchmark {
                 .with_cure("a named region or a `Metrics` around 10 ms of iterations"));
         }
         let report = Report::new(Backend::Clock, Ring::default());
-        Ok(Self { report, joined: Region::default(), iterations: 1, kept: 0, dropped: 0 })
+        Ok(Self { report, joined: Region::default(), iterations: 1, elements: None, kept: 0, dropped: 0 })
     }
 
     /// Makes one more pass. The first one decides how many iterations make a sample.
@@ -171,18 +193,21 @@ impl Benchmark {
 
     fn row(&self, value: &Value) -> Vec<String> {
         let label = if value.name == TIME { "Time (ns)" } else { value.shown_name() };
-        vec![
+        let mut row = vec![
             format!("{label}{}", if value.estimated { " (estimated)" } else { "" }),
             figure(self.each(value.median)),
             value.spread().map_or("-".into(), |spread| format!("±{}", percent(spread))),
             figure(self.each(value.min)),
-        ]
+        ];
+        row.extend(self.elements.map(|elements| figure(self.each(value.median) / elements.get() as f64)));
+        row
     }
 }
 
 impl fmt::Display for Benchmark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rows = vec![["Per Iteration", "Median", "Spread", "Min"].map(String::from).to_vec()];
+        rows[0].extend(self.elements.map(|_| "Per Element".into()));
         rows.extend(self.joined.values.iter().map(|value| self.row(value)));
         rows.extend(self.report.formulas.iter().filter_map(|formula| {
             let metric = self.report.metric_per(&self.joined, &formula.name, self.iterations as f64)?;

@@ -5,6 +5,8 @@ mod criterion;
 #[cfg(feature = "regions")]
 mod explain;
 #[cfg(feature = "regions")]
+pub mod ffi;
+#[cfg(feature = "regions")]
 mod micro;
 #[cfg(feature = "regions")]
 mod passes;

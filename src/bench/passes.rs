@@ -13,7 +13,7 @@ use rawpmc_model::{CpuList, Formula, Request, Result};
 use crate::metrics::{Metrics, empty_region};
 
 /// The options of each pass, and if there are several, the formulas of them all: a metric may be too large for one.
-pub(super) fn split(options: &Options) -> Result<(Vec<Options>, Vec<Formula>)> {
+pub fn split(options: &Options) -> Result<(Vec<Options>, Vec<Formula>)> {
     let raw = Options { backend: Some(Backend::Raw), energy: Some(false), ..options.clone() };
     let needs_perf = match options.backend {
         None => options.names_events() && Metrics::open(&raw, &empty_region).is_err(),

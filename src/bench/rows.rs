@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 
 use rawpmc_linux::counters;
-use rawpmc_linux::counters::Target;
+use rawpmc_linux::counters::{Target, Targets};
 use rawpmc_linux::options::Options;
 use rawpmc_model::Result;
 use rawpmc_model::report::combine::add_new;
@@ -52,12 +52,16 @@ impl<'a> Rows<'a> {
     ///
     /// If the environment asks for events or a back end that this machine cannot provide.
     pub fn new() -> Result<Self> {
-        let mut options = Options::with_tables().with_environment()?;
+        Self::open(Options::with_tables().with_environment()?, Target::ThreadAndChildren.into())
+    }
+
+    /// Counts the events of `options`, or else the default ones. The caller has applied the environment to them.
+    pub(crate) fn open(mut options: Options, targets: Targets) -> Result<Self> {
         if !options.names_events() {
             (options.events, options.lenient) = (EVENTS.map(String::from).into(), true);
         }
         options.events.push(CPU_TIME.into());
-        Ok(Self::with(Counters(counters::Counters::open(&options, Target::ThreadAndChildren)?)))
+        Ok(Self::with(Counters(counters::Counters::open(&options, targets)?)))
     }
 
     /// Uses `counters`, owned or borrowed, which may have been opened before a pool's threads were
@@ -86,7 +90,14 @@ impl<'a> Rows<'a> {
         Row { rows: self, scale, parameters }
     }
 
-    fn counters(&mut self) -> &mut counters::Counters {
+    /// Prints the row of the block that the counters last measured.
+    pub(crate) fn print_block(&mut self, scale: u64, mut cells: Vec<Cell>) -> io::Result<()> {
+        let report = self.counters().report("row");
+        cells.extend(figures(self.counters(), &report, scale));
+        self.print(&report, &cells)
+    }
+
+    pub(crate) fn counters(&mut self) -> &mut counters::Counters {
         &mut (*self.counters).borrow_mut().0
     }
 
@@ -142,9 +153,7 @@ impl Drop for Row<'_, '_> {
         if std::thread::panicking() {
             return;
         }
-        let report = self.rows.counters().report("row");
-        self.parameters.extend(figures(self.rows.counters(), &report, self.scale));
-        if let Err(cause) = self.rows.print(&report, &self.parameters)
+        if let Err(cause) = self.rows.print_block(self.scale, std::mem::take(&mut self.parameters))
             && cause.kind() != io::ErrorKind::BrokenPipe
         {
             let _ = writeln!(io::stderr(), "rawpmc: error: cannot print a benchmark's row: {cause}");

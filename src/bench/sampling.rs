@@ -3,8 +3,9 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
+use rawpmc_model::report::combine::add_new;
 use rawpmc_model::report::{Region, Value, Verdict};
-use rawpmc_model::{Error, Result};
+use rawpmc_model::{Error, Result, joined};
 
 use crate::metrics::{Metrics, metrics_end, metrics_start};
 use crate::sys::opaque::opaque;
@@ -18,7 +19,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(1);
 const FEWEST_SAMPLES: usize = 5;
 
 /// Measures the given number of iterations as one region.
-pub(super) type Sampler<'a> = &'a mut dyn FnMut(&mut Metrics, u64);
+pub type Sampler<'a> = &'a mut dyn FnMut(&mut Metrics, u64);
 
 /// Measures `iterations` of `work`. The loop must cost the same for any `work`, so this is never inlined,
 /// and the compiler cannot see the count.
@@ -54,50 +55,80 @@ pub(super) fn warm_up(
 }
 
 /// The samples that the figures rest on.
-pub(super) struct Samples {
+#[derive(Debug, Default)]
+pub struct Samples {
+    /// There is at least one.
     pub kept: Vec<Region>,
+    /// How many more were disturbed.
     pub dropped: usize,
 }
 
 impl Samples {
-    /// Takes samples, and keeps the clean ones. If too few are clean, it keeps all that are not invalid.
-    pub fn take(metrics: &mut Metrics, sampler: Sampler<'_>, iterations: u64) -> Result<Self> {
-        let (began, mut all, mut clean) = (Instant::now(), Vec::new(), 0);
-        while clean < WANTED_SAMPLES && (all.len() < FEWEST_SAMPLES || began.elapsed() < TIME_LIMIT) {
-            sampler(metrics, iterations);
-            clean += usize::from(metrics.is_clean());
-            all.append(&mut metrics.result("").regions);
+    pub(super) fn take(metrics: &mut Metrics, sampler: Sampler<'_>, iterations: u64) -> Result<Self> {
+        let mut sample = |metrics: &mut Metrics, _| sampler(metrics, iterations);
+        Ok(Self::take_in_turn(metrics, 1, WANTED_SAMPLES, &mut sample)?.remove(0))
+    }
+
+    /// Samples several kinds of work in turn, so that a drift reaches all alike, until each has `wanted` clean
+    /// samples. `sample` measures the kind with the given index as one region.
+    ///
+    /// # Errors
+    ///
+    /// If some kind has no valid sample.
+    pub fn take_in_turn(
+        metrics: &mut Metrics,
+        kinds: usize,
+        wanted: usize,
+        sample: &mut dyn FnMut(&mut Metrics, usize),
+    ) -> Result<Vec<Self>> {
+        let (began, mut all, mut clean) = (Instant::now(), vec![Vec::new(); kinds], vec![0; kinds]);
+        while clean.iter().any(|&clean| clean < wanted)
+            && (all[0].len() < FEWEST_SAMPLES || began.elapsed() < TIME_LIMIT)
+        {
+            for kind in 0..kinds {
+                sample(metrics, kind);
+                clean[kind] += usize::from(metrics.is_clean());
+                all[kind].append(&mut metrics.result("").regions);
+            }
         }
+        all.into_iter().zip(clean).map(|(all, clean)| Self::keep_fit(all, clean)).collect()
+    }
+
+    /// Keeps the clean samples. If too few are clean, it keeps all that are not invalid.
+    fn keep_fit(all: Vec<Region>, clean: usize) -> Result<Self> {
         let unfit = if clean >= FEWEST_SAMPLES { Verdict::Switched } else { Verdict::Invalid };
-        let is_fit = |sample: &Region| sample.verdicts.worst() < unfit;
-        let (kept, dropped): (Vec<_>, Vec<_>) = all.into_iter().partition(is_fit);
+        let (kept, dropped): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|sample| sample.verdicts.worst() < unfit);
         if kept.is_empty() {
-            return Err(
-                Error::unavailable(metrics.reason().unwrap_or_default()).in_context("no sample is valid")
-            );
+            let reason = dropped.last().map(|sample| joined(&sample.reasons)).unwrap_or_default();
+            return Err(Error::unavailable(reason).in_context("no sample is valid"));
         }
         Ok(Self { kept, dropped: dropped.len() })
     }
 
-    /// The median sample, with the worst verdict of any. Its values have the statistics of all samples,
+    /// The median sample, with the worst verdict of any here or in `overhead`. Its values have the statistics of all samples,
     /// less the median of `overhead`.
     pub fn median_less(&self, overhead: &Self) -> Region {
         let corrected = |first: &Value| {
-            let (all, cost) = (self.summary(first), overhead.summary(first).median);
-            let less = |count: u64| count.saturating_sub(cost);
+            let (all, cost) = (self.summary(first), overhead.summary(first));
+            let less = |count: u64| count.saturating_sub(cost.median);
             let (min, median) = (less(all.min), less(all.median));
             let quartiles = all.quartiles.map(|(low, high)| (less(low), less(high)));
             Value {
                 min,
                 quartiles,
-                estimated: all.estimated,
+                estimated: all.estimated || cost.estimated,
                 ..Value::single(&all.name, &all.label, median, all.median)
             }
         };
-        let worst = self.kept.iter().map(|sample| sample.verdicts.worst()).fold(Verdict::Clean, Verdict::max);
+        let samples = || self.kept.iter().chain(&overhead.kept);
+        let worst = samples().map(|sample| sample.verdicts.worst()).fold(Verdict::Clean, Verdict::max);
         let Region { values, unavailable, .. } = &self.kept[0];
         let values = values.iter().map(corrected).collect();
-        Region { values, unavailable: unavailable.clone(), ..Region::single("", worst, None) }
+        let mut median =
+            Region { values, unavailable: unavailable.clone(), ..Region::single("", worst, None) };
+        add_new(&mut median.reasons, samples().flat_map(|sample| &sample.reasons).cloned());
+        median
     }
 
     /// The statistics of the event of `like`, over the samples that have it.

@@ -10,7 +10,7 @@ flags = -Wall -Wextra -Werror -pthread -I$(root)/capi/include -I$(root)/capi/inc
 builds := $(foreach compiler,gcc $(if $(shell command -v clang),clang),$(compiler)-O0 $(compiler)-O2)
 has_mpi := $(shell mpicxx -include mpi.h -E -x c++ /dev/null >/dev/null 2>&1 && echo yes)
 programs := $(builds:%=nops-c-%) $(builds:%=nops-cpp-%) recorder metrics_sort perfevent_exact perfevent_threads wandering \
-	attach team team-disabled openmp phases obstacles memory $(if $(has_mpi),ranks)
+	$(builds:%=benchmarks-%) google attach team team-disabled openmp phases obstacles memory $(if $(has_mpi),ranks)
 
 all: $(programs:%=$(out)/%)
 
@@ -23,6 +23,12 @@ $(out)/nops-c-%: nops.c $(headers) | $(library)
 
 $(out)/nops-cpp-%: nops.cpp $(headers) | $(library)
 	$(subst -O, -O,$(subst clang,clang++,$(subst gcc,g++,$*))) $(flags)
+
+$(out)/benchmarks-%: benchmarks.cpp $(headers) | $(library)
+	$(subst -O, -O,$(subst clang,clang++,$(subst gcc,g++,$*))) $(flags)
+
+$(out)/google: google.cpp $(headers) | $(library)
+	g++ -O2 -DNDEBUG $(flags) -lbenchmark
 
 # Loading a library is the loader's work, which stays in the total of `run`. So this loads it too, and never calls it.
 $(out)/team-disabled: team.c $(headers) | $(library)

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use hardware_tests::{Machine, Outcome, Run, built, rawpmc, signature, skip};
+use serde_json::Value;
 
 /// A program with its arguments, on `cpus`, with no privilege.
 fn on(cpus: &str, program: &str) -> Command {
@@ -205,4 +206,62 @@ fn perfevent_has_no_counts_of_a_block_that_ran_a_privileged_program() {
     Command::new("chmod").arg("711").arg(directory.path()).arg(&program).succeeds();
     let outcome = on("1", "perfevent_exact system").arg(&program).succeeds();
     assert!(outcome.json()["instructions"].is_null() && outcome.stderr.contains("`special`"), "{outcome:?}");
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_benchmark_counts_one_iteration_exactly_with_as_many_passes_as_it_takes() {
+    let mut machine = Machine::take();
+    machine.set_paranoid(2);
+    for build in builds(&machine) {
+        let figures = on("1", &format!("benchmarks-{build}")).succeeds().json();
+        for name in ["function", "lambda"] {
+            assert_eq!(figures[name], 1000, "{build}: {figures}");
+        }
+        assert_eq!(figures["element"], 10, "{build}");
+        if machine.profile().is_some() {
+            assert_eq!(figures["twelfth"], 1000 * signature(0x0c24, 0), "{build}");
+        }
+    }
+}
+
+/// The rows of `google.cpp` with these events, and what it said on standard error.
+fn google(filter: &str, events: &str) -> (Vec<Value>, String) {
+    let program = format!("google --benchmark_format=json --benchmark_filter={filter}");
+    let outcome = on("0-1", &program).env("RAWPMC_EVENTS", events).succeeds();
+    (outcome.json()["benchmarks"].as_array().unwrap().clone(), outcome.stderr)
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn google_benchmark_shows_the_instructions_of_an_iteration_with_any_threads_and_no_paused_work() {
+    let mut machine = Machine::take();
+    machine.set_paranoid(2);
+    let (rows, _) = google(".", "instructions");
+    assert_eq!(rows.len(), 4);
+    for row in rows {
+        // The loop decrements and jumps. Around a pause, the compiler may also load a register or two.
+        let slack = if row["name"].as_str().unwrap().starts_with("paused") { 2.5 } else { 0.01 };
+        assert!((row["instructions"].as_f64().unwrap() - 1002.0).abs() <= slack, "{row}");
+    }
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn google_benchmark_marks_every_count_that_took_turns() {
+    let mut machine = Machine::take();
+    if machine.profile().is_none() {
+        skip!("the counts follow the emulator's rule");
+    }
+    machine.set_paranoid(2);
+    let events = Vec::from_iter((1..=12).map(|umask| format!("r{umask:02x}24")));
+    let (rows, stderr) = google("nops", &events.join(","));
+    assert!(stderr.contains("~ marks a doubt"), "{stderr}");
+    assert!(events.iter().any(|event| rows[0][format!("~{event}")].is_number()), "{}", rows[0]);
+    for row in rows {
+        for (event, umask) in events.iter().zip(1..) {
+            let exact = 1002.0 * signature(umask << 8 | 0x24, 0) as f64;
+            assert!(row[event].as_f64().is_none_or(|count| (count / exact - 1.0).abs() < 1e-4), "{row}");
+        }
+    }
 }
