@@ -10,7 +10,7 @@ use crate::{assert_says, groups, model, table};
 fn every_group_fits_one_pass_with_smt_on_and_names_only_its_own_events() {
     let mut refused = Vec::new();
     for table in table_names().map(table) {
-        for (group, _) in table.groups() {
+        for (group, _) in table.groups().filter(|(group, _)| *group != "ports") {
             let Ok(plan) = plan_with(&table, &groups(group), &[]) else {
                 // A group is refused because the core lacks its events. Only Zen's second level is too large.
                 let has_its_events = select(Some(&model(table.name())), &groups(group)).is_ok();
@@ -50,6 +50,30 @@ fn every_group_fits_one_pass_with_smt_on_and_names_only_its_own_events() {
     expected.sort();
     refused.sort();
     assert_eq!(refused, expected);
+}
+
+#[test]
+fn every_core_that_counts_its_ports_has_the_group_and_the_others_say_so() {
+    let port_0 = [
+        "UOPS_EXECUTED.PORT0",
+        "UOPS_DISPATCHED_PORT.PORT_0",
+        "UOPS_DISPATCHED.PORT_0",
+        "UOPS_DISPATCHED.ALU",
+        "INT_UOPS_EXECUTED.P0",
+        "fpu_pipe_assignment.total0",
+    ];
+    for name in table_names() {
+        let first =
+            table(name).events().map(|(event, _)| event.to_owned()).find(|it| port_0.contains(&&**it));
+        match (passes(&model(name), &groups("ports"), &[]), first) {
+            (Ok(passes), Some(first)) => {
+                let selection = select(Some(&model(name)), &groups("ports")).unwrap();
+                assert!(selection.position(&first).is_some() && passes.len() <= 3, "{name}");
+            }
+            (Err(error), None) => assert!(error.to_string().contains("execution ports"), "{name}: {error}"),
+            (passes, first) => panic!("{name}: {passes:?} with {first:?}"),
+        }
+    }
 }
 
 /// Feeds counts by hardware encoding, so that the tables' choice of events is tested too.
