@@ -1,5 +1,6 @@
 //! The `rawpmc` command.
 
+mod asm;
 mod child;
 mod commands;
 mod compare;

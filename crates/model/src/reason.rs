@@ -73,7 +73,7 @@ pub enum Code {
     Mismatch,
     /// A metric lacks an input, or divides by 0.
     NoValue,
-    /// The region is too short for RAPL to resolve.
+    /// The region is too short for RAPL to resolve, or a snippet for its loop.
     BelowResolution,
     /// Several threads or processes read the same energy counter.
     SharedMeter,
@@ -81,6 +81,8 @@ pub enum Code {
     Distorted,
     /// The counts are those of one thread, and other threads of its process worked meanwhile.
     OtherThreads,
+    /// Other work on the machine disturbed the timing.
+    Noisy,
     // A set-up record stores a code by its position, so a new code goes here.
     /// The reason is from a file that gives no code, or one that this release does not know.
     #[default]

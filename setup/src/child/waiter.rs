@@ -151,6 +151,11 @@ impl Waiter {
         Ok(self.interruption)
     }
 
+    /// Ends the command, whatever signals it blocks.
+    pub(crate) fn kill(&self) {
+        self.running.iter().for_each(|running| sys::send(running.pid(), Signal::SIGKILL as i32));
+    }
+
     fn is_over(&self) -> anyhow::Result<bool> {
         match &self.running {
             Some(running) => Ok(running.has_ended()?),

@@ -1,5 +1,6 @@
 //! The subcommands. Each file has the arguments of one, and a function `run` that carries it out.
 
+mod asm;
 mod background;
 mod compare;
 mod doctor;
@@ -43,6 +44,7 @@ enum Command {
     Run(Box<run::Args>),
     Roofline(roofline::Args),
     Explain(explain::Args),
+    Asm(asm::Args),
     Report(report::Args),
     Compare(compare::Args),
     Energy(energy::Args),
@@ -50,6 +52,8 @@ enum Command {
     Manual(manual::Args),
     #[command(hide = true)]
     Hold(background::Hold),
+    #[command(hide = true)]
+    AsmWorker(asm::Worker),
     /// Put the rdpmc setting back once no program has the counters open
     #[command(hide = true)]
     RestoreRdpmc,
@@ -67,12 +71,14 @@ impl Cli {
             Command::Run(args) => run::run(&args),
             Command::Roofline(args) => roofline::run(&args),
             Command::Explain(args) => explain::run(&args),
+            Command::Asm(args) => asm::run(&args),
             Command::Report(args) => report::run(&args),
             Command::Compare(args) => compare::run(&args),
             Command::Energy(args) => energy::run(&args),
             Command::Sensor(args) => sensor::run(&args),
             Command::Manual(args) => manual::run(&args),
             Command::Hold(args) => args.run(),
+            Command::AsmWorker(args) => args.run(),
             Command::RestoreRdpmc => background::restore_rdpmc(),
         }
     }

@@ -181,7 +181,7 @@ pub(super) fn set_energy(total: &mut Region, energy: &Totals) {
 }
 
 /// Releases the CPUs of a `run` that was killed.
-fn clear_leftovers() -> Result<(), Error> {
+pub(super) fn clear_leftovers() -> Result<(), Error> {
     let all = control::status(&Host, None)?.cpus.into_iter();
     let left: CpuList =
         all.filter(|status| status.state == State::Abandoned).map(|status| status.cpu).collect();

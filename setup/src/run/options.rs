@@ -23,7 +23,7 @@ pub(crate) struct RunOptions {
     #[arg(short, long)]
     pub(super) cpus: Option<Cpus>,
     #[command(flatten)]
-    counted: EventOptions,
+    pub(crate) counted: EventOptions,
     /// Measure energy too
     #[arg(long)]
     pub(super) energy: bool,

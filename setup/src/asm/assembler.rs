@@ -1,0 +1,144 @@
+//! Turning text into machine code with the system's assembler.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use elf::ElfBytes;
+use elf::abi::{SHF_ALLOC, SHT_NOTE, SHT_RELA};
+use elf::endian::LittleEndian;
+use rawpmc_model::Error;
+
+use super::job::SharedFile;
+use super::snippet::MOST_BYTES;
+use crate::user::User;
+
+/// An assembler may complain of each of many lines.
+const MOST_MESSAGES: usize = 10;
+
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+pub(crate) enum Syntax {
+    #[default]
+    Intel,
+    Att,
+}
+
+pub(crate) struct Assembler<'a> {
+    pub(crate) syntax: Syntax,
+    /// Who runs it, since its input can name files to include.
+    pub(crate) user: Option<&'a User>,
+}
+
+impl Assembler<'_> {
+    /// The code of `text`. Messages call it `origin`.
+    pub(crate) fn assemble(&self, text: &str, origin: &str) -> Result<Vec<u8>, Error> {
+        let source = Source { origin, lines: text.lines().collect() };
+        // The directive shares the first line, so that the assembler's line numbers are the user's.
+        let directive = match self.syntax {
+            Syntax::Intel => ".intel_syntax noprefix; ",
+            Syntax::Att => "",
+        };
+        let failed = |cause| Error::io("pass the snippet to the assembler", cause);
+        let input = format!("{directive}{}\n", source.lines.join("\n"));
+        let input = SharedFile::holding(input.as_bytes()).map_err(failed)?;
+        let mut object = SharedFile::holding(&[]).map_err(failed)?;
+
+        let mut command = Command::new("as");
+        // A warning means that the code is not what was written, as when a value is cut short.
+        command.args(["--64", "--fatal-warnings", "-o", &object.path(), &input.path()]);
+        if let Some(user) = self.user {
+            command.uid(user.uid().as_raw()).gid(user.gid().as_raw());
+        }
+        let output = command.env("LC_ALL", "C").stdin(Stdio::null()).output().map_err(cannot_start)?;
+        if !output.status.success() {
+            return Err(source.refusal(&String::from_utf8_lossy(&output.stderr), &input.path()));
+        }
+        let object = object.read(2 * MOST_BYTES).map_err(failed)?;
+        let too_long = || Error::invalid(format!("{origin}: there are more than {MOST_BYTES} bytes of code"));
+        if object.len() == 2 * MOST_BYTES {
+            return Err(too_long());
+        }
+        let code =
+            source.code_in(&object).map_err(|cause| Error::io("read the assembler's output", cause))??;
+        if code.len() > MOST_BYTES { Err(too_long()) } else { Ok(code) }
+    }
+}
+
+fn cannot_start(cause: io::Error) -> Error {
+    // A user who cannot search some directory of root's PATH is refused where root would find nothing.
+    match cause.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => {
+            Error::unavailable("the assembler `as` is not on the PATH")
+                .with_cure("install the package binutils, or give machine code with --hex")
+        }
+        _ => Error::io("start the assembler without privilege", cause).with_cure("--user NAME"),
+    }
+}
+
+struct Source<'a> {
+    origin: &'a str,
+    lines: Vec<&'a str>,
+}
+
+impl Source<'_> {
+    /// `message` with the place and the text of the line with this number.
+    fn about_line(&self, number: usize, message: &str) -> Option<String> {
+        Some(format!(
+            "{}:{number}: {message}\n    {}",
+            self.origin,
+            self.lines.get(number.checked_sub(1)?)?.trim()
+        ))
+    }
+
+    /// The assembler's `messages` about the file `path`, each against the user's line.
+    fn refusal(&self, messages: &str, path: &str) -> Error {
+        let rewrite = |line: &str| {
+            let (number, message) = line.strip_prefix(path)?.strip_prefix(':')?.split_once(": ")?;
+            self.about_line(number.parse().ok()?, message.trim_start_matches("Error: "))
+        };
+        let is_framing = |line: &str| line.ends_with("Assembler messages:") || line.ends_with("as errors");
+        let lines = messages.lines().filter(|line| !is_framing(line)).take(MOST_MESSAGES);
+        let lines = lines.map(|line| rewrite(line).unwrap_or_else(|| line.replace(path, self.origin)));
+        let error = match Vec::from_iter(lines).join("\n") {
+            nothing if nothing.is_empty() => Error::unavailable("the assembler failed, and gave no reason"),
+            messages => Error::invalid(messages),
+        };
+        match self.lines.iter().any(|line| line.contains('%')) {
+            true => error.with_cure("--syntax att, if this is AT&T's syntax"),
+            false => error,
+        }
+    }
+
+    /// The code in an object file. It is refused if it needs anything that only a linker could give it.
+    fn code_in(&self, object: &[u8]) -> Result<Result<Vec<u8>, Error>, elf::ParseError> {
+        let file = ElfBytes::<LittleEndian>::minimal_parse(object)?;
+        if let Some((symbols, names)) = file.symbol_table()?
+            && let Some(symbol) = symbols.iter().find(|symbol| symbol.is_undefined() && symbol.st_name != 0)
+        {
+            return Ok(Err(self.undefined(names.get(symbol.st_name as usize)?)));
+        }
+        let text = file.section_header_by_name(".text")?;
+        for section in file.section_headers().into_iter().flatten().filter(|section| Some(*section) != text) {
+            let is_loaded = section.sh_flags & u64::from(SHF_ALLOC) != 0 && section.sh_type != SHT_NOTE;
+            if section.sh_type == SHT_RELA || is_loaded && section.sh_size > 0 {
+                let cause = format!("{}: another section, or a label's address, needs a linker", self.origin);
+                return Ok(Err(
+                    Error::invalid(cause).with_cure("data in the scratch memory, or [rip + label]")
+                ));
+            }
+        }
+        Ok(Ok(text
+            .map(|text| file.section_data(&text))
+            .transpose()?
+            .map_or(Vec::new(), |(code, _)| code.into())))
+    }
+
+    /// In Intel's syntax, a misspelt register is taken for a symbol.
+    fn undefined(&self, name: &str) -> Error {
+        let message = format!("`{name}` is neither a register nor a label");
+        let has_name =
+            |line: &&str| line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|it| it == name);
+        let located = self.lines.iter().position(has_name).and_then(|at| self.about_line(at + 1, &message));
+        Error::invalid(located.unwrap_or_else(|| format!("{}: {message}", self.origin)))
+    }
+}
