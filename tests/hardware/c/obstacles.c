@@ -106,7 +106,8 @@ static void *idle(void *unused) {
     return unused;
 }
 
-// Six events for each thread would just fit the descriptors. It fails if it is left with under a fifth of them.
+// Six events for each thread would just fit the descriptors. It fails if it is left with under a fifth of
+// them.
 static int pool(void) {
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){128, 128});
     for (int threads = 0; threads < 17; threads++)
