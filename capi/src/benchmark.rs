@@ -60,8 +60,8 @@ pub unsafe extern "C" fn rawpmc_benchmark_run_with(
         };
         let sampler = |given: Sampler| {
             let given = *required(given.as_ref(), "work")?;
-            // SAFETY: the header's promise that it uses the handle only to start and end a region.
             Result::Ok(move |metrics: &mut Metrics, iterations| {
+                // SAFETY: the header's promise that it uses the handle only to start and end a region.
                 lend(metrics, |handle| unsafe { given(handle, context, iterations) });
             })
         };
