@@ -20,17 +20,24 @@ fn mark_as_lower_bound(sharing: &mut Sharing, who: &str) {
     }
 }
 
+/// The host of each part, as far as they are known to differ. A part with no host, such as an earlier sum of several,
+/// may share one with any other.
+pub(super) fn distinct_hosts<'a>(parts: &[Part<'a>]) -> Vec<Option<&'a str>> {
+    let are_known = parts.iter().all(|part| part.host.is_some());
+    parts.iter().map(|part| part.host.filter(|_| are_known)).collect()
+}
+
 /// The parts whose uncore counts add up: on each host, the one that counted longest. All figures of a host then
 /// cover one interval, so their ratios hold.
 pub(super) fn one_for_each_host<'a>(parts: &[Part<'a>]) -> Vec<Part<'a>> {
-    let mut hosts = BTreeMap::new();
+    let (hosts, mut chosen) = (distinct_hosts(parts), BTreeMap::new());
     for (index, part) in parts.iter().enumerate() {
-        let longest = hosts.entry(part.host).or_insert(index);
+        let longest = chosen.entry(hosts[index]).or_insert(index);
         if time_of(part.region) > time_of(parts[*longest].region) {
             *longest = index;
         }
     }
-    (0..parts.len()).filter(|index| hosts[&parts[*index].host] == *index).map(|index| parts[index]).collect()
+    (0..parts.len()).filter(|index| chosen[&hosts[*index]] == *index).map(|index| parts[index]).collect()
 }
 
 /// The scope of `values`, with the marks of them all. `is_whole` says that no part was left out of their sum.
@@ -58,5 +65,41 @@ pub fn add_uncore_of_thread(sum: &mut Region, other: &Region) {
         // The statistics of one thread's calls are not those of the sum.
         value.summarise(0, |_| 0);
         value.sharing.iter_mut().for_each(|sharing| mark_as_lower_bound(sharing, "threads"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Combine, combine};
+    use super::*;
+    use crate::report::{Energy, Verdict};
+
+    /// The lines and the joules of two parts that each have 100 of both, and whether the lines are marked.
+    fn sum_on(hosts: [Option<&str>; 2]) -> (u64, f64, bool) {
+        let value = |name| Value { sharing: Some(Box::default()), ..Value::single(name, name, 100, 100) };
+        let energy = Energy {
+            domain: "package".into(),
+            joules: 100.0,
+            watts: 1.0,
+            idle_watts: None,
+            marks: Vec::new(),
+        };
+        let region = Region {
+            values: ["dram-reads", UNCORE_TIME].map(value).into(),
+            energy: vec![energy],
+            ..Region::single("r", Verdict::Clean, None)
+        };
+        let parts = hosts.map(|host| Part { host, ..Part::new("a part", &region) });
+        let sum = combine(&parts, Combine::Concurrent).unwrap();
+        let lines = sum.value("dram-reads").unwrap();
+        (lines.total, sum.energy[0].joules, !lines.marks().is_empty())
+    }
+
+    #[test]
+    fn shared_counters_add_up_only_between_hosts_that_are_known_to_differ() {
+        assert_eq!(sum_on([Some("n1"), Some("n2")]), (200, 200.0, false));
+        for hosts in [[Some("n1"), Some("n1")], [None, Some("n1")], [None, None]] {
+            assert_eq!(sum_on(hosts), (100, 100.0, true), "{hosts:?}");
+        }
     }
 }

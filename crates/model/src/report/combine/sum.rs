@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 
 use super::pool::pool;
-use super::shared::{one_for_each_host, sharing_of};
+use super::shared::{distinct_hosts, one_for_each_host, sharing_of};
 use super::{Part, add_new};
 use crate::error::{Error, Result};
 use crate::event::Absent;
@@ -162,8 +162,8 @@ fn across_threads(part: &Part<'_>, value: &Value) -> Across {
 /// Processes on one host read the same meter, so each host counts once, with its largest reading.
 fn add_energy(parts: &[Part<'_>], readings: &[&Energy]) -> Energy {
     let mut hosts = BTreeMap::new();
-    for (part, &reading) in parts.iter().zip(readings) {
-        let largest = hosts.entry(part.host).or_insert(reading);
+    for (host, &reading) in distinct_hosts(parts).into_iter().zip(readings) {
+        let largest = hosts.entry(host).or_insert(reading);
         if reading.joules > largest.joules {
             *largest = reading;
         }
