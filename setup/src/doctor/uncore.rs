@@ -11,7 +11,9 @@ use rawpmc_model::{Absent, Error, Ring};
 
 use super::{Finding, Level};
 
-const WATCH: Duration = Duration::from_millis(50);
+/// A measurement lasts at least this long, so that each channel has its turn. EPYC's data fabric has up to 48 events
+/// for its counters, and the kernel moves them on by one in 4 ms.
+pub(super) const FULL_TURN: Duration = Duration::from_millis(200);
 
 /// The PMUs that the kernel lists, each usual one that it lacks, and whether this user can count DRAM traffic.
 pub(crate) fn examine() -> Vec<(&'static str, Finding)> {
@@ -28,7 +30,7 @@ pub(crate) fn examine() -> Vec<(&'static str, Finding)> {
 }
 
 fn memory() -> Result<Finding, Error> {
-    let idle = Dram::open()?.measure(|| std::thread::sleep(WATCH))?;
+    let idle = Dram::open()?.measure(|| std::thread::sleep(FULL_TURN))?;
     let rate = idle.figure(DRAM_BYTES)? / idle.figure(UNCORE_TIME)?;
     let text = format!(
         "DRAM traffic can be counted; other work now moves {rate:.2} GB/s, which `-g memory` includes"

@@ -1,7 +1,7 @@
 //! Streams a known number of bytes on each socket, and holds the count of the memory controllers against it.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::Instant;
 
 use rawpmc_linux::affinity;
 use rawpmc_linux::topology::Topology;
@@ -11,13 +11,12 @@ use rawpmc_model::{CpuList, Error};
 
 use super::stream::Stream;
 use super::{Finding, Findings, Level, judged, passes_if};
-use crate::doctor::uncore::{Dram, Traffic};
+use crate::doctor::uncore::{Dram, FULL_TURN, Traffic};
 
 /// By what share a count may be off. A doubled box or a missed one of four is off by more.
 const TOLERANCE: f64 = 0.15;
 /// A trial that other work disturbs is repeated.
 const TRIALS: usize = 5;
-const IDLE: Duration = Duration::from_millis(200);
 
 /// The bytes that were counted as read and as written, over those that were streamed.
 type Trial = [f64; 2];
@@ -50,17 +49,36 @@ fn test(dram: &mut Dram, cpu: usize) -> Result<Finding, Error> {
 }
 
 fn trial(dram: &mut Dram, stream: &mut Stream) -> Result<Trial, Error> {
-    let idle = dram.measure(|| std::thread::sleep(IDLE))?;
-    let written = dram.measure(|| stream.write())?;
-    let read = dram.measure(|| stream.read())?;
-    let share = |traffic: &Traffic, name| -> Result<f64, Error> {
+    let idle = dram.measure(|| std::thread::sleep(FULL_TURN))?;
+    let (mut write_passes, mut read_passes) = (0, 0);
+    let written = dram.measure(|| write_passes = for_a_full_turn(|_| stream.write()))?;
+    let read_again = |pass| {
+        // Writing takes the lines out of the caches, where the last pass left them.
+        if pass > 0 {
+            stream.write();
+        }
+        stream.read();
+    };
+    let read = dram.measure(|| read_passes = for_a_full_turn(read_again))?;
+    let share = |traffic: &Traffic, name, passes: u32, opposite: u32| -> Result<f64, Error> {
         // Zen 3 and older count both directions together.
-        let name = if idle.figure(name).is_ok() { name } else { DRAM_BYTES };
+        let (name, passes) =
+            if idle.figure(name).is_ok() { (name, passes) } else { (DRAM_BYTES, passes + opposite) };
         let of_others = idle.figure(name)? * traffic.figure(UNCORE_TIME)? / idle.figure(UNCORE_TIME)?;
-        Ok((traffic.figure(name)? - of_others) / Stream::BYTES as f64)
+        Ok((traffic.figure(name)? - of_others) / (f64::from(passes) * Stream::BYTES as f64))
     };
     let [reads, writes] = DRAM_BYTES_BY_DIRECTION;
-    Ok([share(&read, reads)?, share(&written, writes)?])
+    Ok([share(&read, reads, read_passes, read_passes - 1)?, share(&written, writes, write_passes, 0)?])
+}
+
+/// Repeats `pass`, which is given its number, and says how often. One alone takes only a few milliseconds.
+fn for_a_full_turn(mut pass: impl FnMut(u32)) -> u32 {
+    let (began, mut passes) = (Instant::now(), 0);
+    while passes == 0 || began.elapsed() < FULL_TURN {
+        pass(passes);
+        passes += 1;
+    }
+    passes
 }
 
 fn agree(one: &Trial, other: &Trial) -> bool {
@@ -87,6 +105,13 @@ fn judge(trials: &[Trial]) -> Finding {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn quick_passes_are_repeated_until_each_channel_has_had_a_counter() {
+        let (began, mut made) = (Instant::now(), 0);
+        let passes = for_a_full_turn(|pass| made = pass + 1);
+        assert!(passes == made && began.elapsed() >= FULL_TURN);
+    }
 
     #[test]
     fn a_steady_wrong_count_fails_and_an_unsteady_one_proves_nothing() {
