@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rawpmc_model::names::declared;
 use rawpmc_model::report::combine::add_new;
-use rawpmc_model::report::{Region, Report, Scope, TIME, Value, Verdict};
+use rawpmc_model::report::{Region, Report, Scope, TIME, Verdict};
 use rawpmc_model::{Code, Reason};
 use serde::Serialize;
 
@@ -39,6 +39,11 @@ pub(super) struct Point {
 impl Point {
     pub(super) fn all_flops(&self) -> f64 {
         self.flops.values().map(|flops| flops.total).sum()
+    }
+
+    /// Whether some of its flops or bytes have that `origin`.
+    fn has(&self, origin: Origin) -> bool {
+        self.flops.values().chain(self.bytes.values()).any(|amount| amount.origin == origin)
     }
 
     pub(super) fn gflops(&self) -> f64 {
@@ -79,6 +84,7 @@ impl Reader<'_> {
             }
             _ => {
                 point.nanoseconds = self.wall_time(region, &mut point.marks)? as f64;
+                point.marks.extend(undeclared_work(region, &point));
                 point.marks.extend(doubts(region, &point));
                 return Ok(point);
             }
@@ -113,9 +119,6 @@ impl Reader<'_> {
             point.flops = counted;
         } else {
             point.flops = declared;
-            if is_total(region) {
-                point.marks.push(Code::Incomplete.because("its work is only what its regions declare"));
-            }
         }
     }
 
@@ -147,7 +150,7 @@ impl Reader<'_> {
             marks.push(
                 Code::SharedMeter.because("its DRAM bytes are the whole machine's, with other programs'"),
             );
-            add_new(marks, region.values.iter().flat_map(Value::marks).cloned());
+            add_new(marks, self.report.uncore_marks(region, "dram-bytes"));
             return Some(bytes);
         }
         let bytes = self.counted(region, &format!("{}-loaded-bytes", level.prefix()))?;
@@ -205,17 +208,65 @@ pub(super) fn is_total(region: &Region) -> bool {
     region.parents.is_empty()
 }
 
+/// The whole command may do work outside the regions that declare theirs.
+fn undeclared_work(region: &Region, point: &Point) -> Option<Reason> {
+    let cause = match point.has(Origin::Counted) {
+        true => "a part of its figures is counted, and the rest is only what its regions declare",
+        false => "its work is only what its regions declare",
+    };
+    (is_total(region) && point.has(Origin::Declared)).then(|| Code::Incomplete.because(cause))
+}
+
 /// The reasons of a region that put `point` in doubt. A context switch alone does not, and neither do other
 /// threads if the region declares their work.
 fn doubts(region: &Region, point: &Point) -> Vec<Reason> {
     let is_doubtful =
         region.verdicts.worst() > Verdict::Switched || region.values.iter().any(|value| value.estimated);
-    let is_counted =
-        point.flops.values().chain(point.bytes.values()).any(|amount| amount.origin == Origin::Counted);
     let matters = |reason: &&Reason| match reason.code {
         Code::Switched => false,
-        Code::OtherThreads => is_counted,
+        Code::OtherThreads => point.has(Origin::Counted),
         _ => is_doubtful,
     };
     region.reasons.iter().filter(matters).cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use rawpmc_model::report::{Backend, Value};
+    use rawpmc_model::{Formula, Ring};
+
+    use super::*;
+
+    fn region(parents: &[&str], values: &[&str]) -> Region {
+        Region {
+            parents: parents.iter().map(|&parent| parent.into()).collect(),
+            values: values.iter().chain(&[TIME]).map(|name| Value::single(name, name, 10, 10)).collect(),
+            ..Region::single("r", Verdict::Clean, None)
+        }
+    }
+
+    /// The marks of the first of `regions`.
+    fn marks(regions: Vec<Region>) -> Vec<Code> {
+        let formulas = [("flop", "fp-ops"), ("dram-bytes", "64 * dram-accesses")]
+            .map(|(name, text)| Formula { name: name.into(), expression: text.into(), ..Formula::default() });
+        let report = Report { regions, formulas: formulas.into(), ..Report::new(Backend::Perf, Ring::User) };
+        let reader = Reader { report: &report, cpus: 1, precision: Some(Precision::Double) };
+        reader.point(&report.regions[0]).unwrap().marks.iter().map(|mark| mark.code).collect()
+    }
+
+    #[test]
+    fn a_total_with_counted_flops_is_marked_if_its_bytes_are_only_declared() {
+        let inner = region(&["total"], &["declared-flops", "declared-bytes"]);
+        assert_eq!(marks(vec![region(&[], &["fp-ops"]), inner.clone()]), [Code::Incomplete]);
+        assert_eq!(marks(vec![inner]), []);
+    }
+
+    #[test]
+    fn dram_bytes_from_channels_that_took_turns_are_marked() {
+        let mut total = region(&[], &["dram-accesses", "fp-ops"]);
+        total.values[0].sharing = Some(Box::default());
+        assert_eq!(marks(vec![total.clone()]), [Code::SharedMeter]);
+        total.values[0].estimated = true;
+        assert_eq!(marks(vec![total]), [Code::SharedMeter, Code::Multiplexed]);
+    }
 }

@@ -4,14 +4,19 @@ use super::combine::add_new;
 use super::model::{Region, Report};
 use crate::event::Absent;
 use crate::formula::Formula;
-use crate::reason::{Reason, joined};
+use crate::reason::{Code, Reason, joined};
 
 impl Report {
     /// The marks of the count `name`, or those of the counts that the metric `name` is derived from.
     pub fn uncore_marks(&self, region: &Region, name: &str) -> Vec<Reason> {
-        let values = self.with_operands(name).filter_map(|name| region.value(name));
         let mut marks = Vec::new();
-        add_new(&mut marks, values.flat_map(|value| value.marks()).cloned());
+        for value in self.with_operands(name).filter_map(|name| region.value(name)) {
+            // The verdict tells of the cores' estimates only.
+            let estimate = (value.estimated && value.sharing.is_some()).then(|| {
+                Code::Multiplexed.because("an estimate: events took turns at the uncore's counters")
+            });
+            add_new(&mut marks, value.marks().iter().cloned().chain(estimate));
+        }
         marks
     }
 
