@@ -41,8 +41,9 @@ pub fn assert_within_one_percent<N: Debug>(mut attempt: impl FnMut(Duration) -> 
     let mut failed = Vec::new();
     for milliseconds in [500, 2000, 8000, 32_000] {
         let figures = attempt(Duration::from_millis(milliseconds));
+        assert!(!figures.is_empty(), "the attempt has no figures");
         if figures.iter().all(|(_, figure, expected)| (figure / expected - 1.0).abs() <= 0.01) {
-            return println!("in {milliseconds} ms: {figures:?}");
+            return println!("in {milliseconds} ms: {figures:?}, after {failed:?}");
         }
         failed.push(figures);
     }

@@ -18,7 +18,9 @@ fn one_region_has_the_machines_traffic_and_its_own_exact_counts() {
         counters.start();
         measure(&mut metrics, || thread::sleep(length));
         counters.stop();
-        let rates = [metrics.metric("dram-gb-per-s"), counters.metric("dram-gb-per-s")];
+        // The bandwidth has the uncore's own time in it, and would be right for a wrong interval too.
+        let by_clock = metrics.metric("dram-bytes").zip(metrics.get("time")).map(|(it, ns)| it / ns as f64);
+        let rates = [metrics.metric("dram-gb-per-s"), counters.metric("dram-gb-per-s"), by_clock];
         rates.map(|rate| ("GB/s", rate.unwrap(), dram.gb_per_s())).into()
     });
     drop(counters);
@@ -54,12 +56,17 @@ fn four_threads_in_a_region_have_the_traffic_once_and_share_the_descriptors() {
         let is_bound = [&all, &outer, &team]
             .map(|sum| sum.uncore_marks("dram-bytes").iter().any(|mark| mark.code == Code::SharedMeter));
         assert_eq!(is_bound, [false, true, true], "{report}");
-        let parts = report.regions().filter(|part| part.title().starts_with("outer > team ["));
-        let bytes = Vec::from_iter(parts.map(|part| part.metric("dram-bytes")));
+        let parts = || report.regions().filter(|part| part.title().starts_with("outer > team ["));
+        let bytes = Vec::from_iter(parts().map(|part| part.metric("dram-bytes")));
         assert!(bytes.len() == THREADS && bytes.contains(&team.metric("dram-bytes")), "{report}");
-        [all, outer, team]
-            .map(|sum| (sum.title(), sum.metric("dram-gb-per-s").unwrap(), dram.gb_per_s()))
-            .into()
+        // The bandwidth would be right even if a call were left out, or counted twice.
+        let by_clock = parts().chain(report.region("all")).map(|it| {
+            let time = it.value("time").unwrap().total as f64;
+            (it.title(), it.metric("dram-bytes").unwrap(), dram.gb_per_s() * time)
+        });
+        let rates = [all, outer, team]
+            .map(|sum| (sum.title(), sum.metric("dram-gb-per-s").unwrap(), dram.gb_per_s()));
+        by_clock.chain(rates).collect()
     });
 
     regions_reset();
