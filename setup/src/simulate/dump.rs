@@ -3,6 +3,7 @@
 //! The format is that of the chapter "Callgrind Format Specification" in Valgrind's manual.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use rawpmc_linux::simulation::account_of;
 
@@ -44,10 +45,13 @@ pub(super) struct Calls {
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Dump {
-    /// A program numbers its dumps from 1, and a forked child goes on with its parent's numbers.
-    pub(super) part: u64,
+    /// The number of basic blocks that the program had executed at its last dump, and at this one. It begins at 0
+    /// with each program, and a forked child goes on from its parent's.
+    pub(super) blocks: Range<u64>,
     /// The name that the program gave it, if the program asked for it.
     pub(super) name: Option<String>,
+    /// The function that was about to be called, if that caused it.
+    pub(super) before: Option<String>,
     pub(super) total: Costs,
     /// The same as the calls count it: without signal handlers, and with the instructions that toggle collection.
     pub(super) summary: Costs,
@@ -66,8 +70,11 @@ impl Dump {
         // The command line comes before these two, and may hold any text.
         let (head, body) = text.rsplit_once("\npositions: line\nevents: ")?;
         let last = |key: &str| head.lines().rev().find_map(|line| line.strip_prefix(key));
-        let name = last("desc: Trigger: ")?.strip_prefix("Client Request: ").map(String::from);
-        let mut dump = Self { part: last("part: ")?.parse().ok()?, name, ..Self::default() };
+        let trigger = last("desc: Trigger: ")?;
+        let [name, before] =
+            ["Client Request: ", "--dump-before="].map(|kind| trigger.strip_prefix(kind).map(String::from));
+        let (from, to) = last("desc: Timerange: Basic block ")?.split_once(" - ")?;
+        let mut dump = Self { blocks: from.parse().ok()?..to.parse().ok()?, name, before, ..Self::default() };
 
         let mut lines = body.lines();
         (lines.next()? == COLUMNS).then_some(())?;
@@ -119,7 +126,8 @@ impl<'a> Addresses<'a> {
 mod tests {
     use super::*;
 
-    const TEXT: &str = "# callgrind format\ncmd:  sh -c a\npart: 9\npart: 2\n\ndesc: Trigger: Client Request: mine\n\
+    const TEXT: &str = "# callgrind format\ncmd:  sh -c a\ndesc: Trigger: other\npart: 2\n\n\
+        desc: Timerange: Basic block 7 - 19\ndesc: Trigger: Client Request: mine\n\
         \npositions: line\nevents: Ir Dr Dw I1mr D1mr D1mw ILmr DLmr DLmw Bc Bcm Bi Bim\nsummary: 52 3\n\n\
         fn=(1) main\n0 7\ncfn=(2) 0x0000600000000002\ncalls=1 0 \n0 99\n\n\
         fn=(3) 0x0000600000000102\ncfn=(2)\ncalls=4 0 \n0 43 2 1\n\ntotals: 50 3\n";
@@ -131,7 +139,7 @@ mod tests {
         let (total, summary) = (costs("50 3"), costs("52 3"));
         assert_eq!(
             Dump::parse(TEXT),
-            Some(Dump { part: 2, name: Some("mine".into()), total, summary, accounts })
+            Some(Dump { blocks: 7..19, name: Some("mine".into()), before: None, total, summary, accounts })
         );
     }
 

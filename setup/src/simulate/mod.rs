@@ -5,10 +5,12 @@
 //! | `events` | rawpmc's events, as sums of Callgrind's |
 //! | `dump` | reading one of Callgrind's files |
 //! | `profile` | adding up the dumps of all processes while they run |
+//! | `forks` | checking that no `fork` has doubled any counts, and no `exec` has lost any |
 //! | `regions` | finding the counts of each region, by the ledger that the library has saved |
 
 mod dump;
 mod events;
+mod forks;
 mod profile;
 mod regions;
 
@@ -41,23 +43,6 @@ const OPTIONS: [&str; 10] = [
     "--separate-recs=1",
     "--dump-line=no",
     "--vgdb=no",
-];
-
-/// A child begins with a copy of its parent's counts, and `exec` discards them. A dump saves them and sets them
-/// to 0, so there is one before each of these functions. The C library has versions of some.
-const DUMP_BEFORE: [&str; 12] = [
-    "fork",
-    "_Fork",
-    "vfork",
-    "clone",
-    "posix_spawn",
-    "posix_spawn@*",
-    "posix_spawnp",
-    "posix_spawnp@*",
-    "pidfd_spawn*",
-    "execve",
-    "execveat",
-    "fexecve",
 ];
 
 /// A PMU counts `rep movsb` as one instruction, and Callgrind as one for each byte. With these tunables, glibc copies
@@ -100,7 +85,9 @@ impl Simulator {
             let count = event.count(&self.profile.total);
             Value::single(event.name, event.label, count, count)
         });
-        if let Some(reason) = self.profile.why_lost(first) {
+        if let Some(reason) =
+            self.profile.why_lost(first).or_else(|| self.profile.forks.why_miscounted(first))
+        {
             total.invalidate(&reason);
         } else if let Some(reason) = self.profile.why_incomplete() {
             total.downgrade(Verdict::Unchecked, &reason);
@@ -124,7 +111,7 @@ pub(crate) fn command(words: &[OsString], directory: &Path) -> Vec<OsString> {
     };
     let mut command =
         Vec::from_iter(["valgrind"].into_iter().chain(OPTIONS).chain(CACHES).map(OsString::from));
-    command.extend(DUMP_BEFORE.map(|function| format!("--dump-before={function}").into()));
+    command.extend(forks::functions().map(|function| format!("--dump-before={function}").into()));
     command.extend([
         file("--callgrind-out-file=", profile::DUMP),
         file("--log-file=", profile::LOG),

@@ -11,6 +11,7 @@ use rawpmc_linux::simulation::{LEDGER, Ledger, PROCESS_CALL_BEGINS, PROCESS_CALL
 use rawpmc_model::{Code, Error, Reason};
 
 use super::dump::{Calls, Costs, Dump, add, is_whole};
+use super::forks::Forks;
 
 /// The files are `dump.PID.PART`, `dump.PID` at the end of a process, and `log.PID`.
 pub(super) const DUMP: &str = "dump";
@@ -18,12 +19,15 @@ pub(super) const LOG: &str = "log";
 
 /// The place of a process's last dump among its others.
 const FINAL: u64 = u64::MAX;
+/// Callgrind logs this when it starts a program, and not after a fork.
+const PROGRAM_STARTS: &str = "For interactive control, run ";
 const UNKNOWN_INSTRUCTION: &str = "unhandled instruction bytes: ";
 const KILLED_BY_SIGILL: &str = "Process terminating with default action of signal 4 ";
 
 #[derive(Default)]
 pub(crate) struct Profile {
     pub(super) total: Costs,
+    pub(super) forks: Forks,
     processes: HashMap<u32, Process>,
     /// The log of each process that did not come to its last dump.
     unfinished: BTreeMap<u32, String>,
@@ -34,7 +38,6 @@ pub(crate) struct Profile {
 /// What is known of the program that a process ran last.
 #[derive(Default)]
 pub(super) struct Process {
-    last_part: u64,
     has_ended: bool,
     /// Whether another process had its id before.
     is_ambiguous: bool,
@@ -50,6 +53,9 @@ pub(super) struct Process {
 impl Profile {
     /// Takes in the dumps that are complete.
     pub(crate) fn update(&mut self, directory: &Path) -> Result<(), Error> {
+        for ((process, _), _) in logs(directory).into_iter().filter(|((_, part), _)| *part == FINAL) {
+            self.note_start(directory, process)?;
+        }
         let mut waiting = None;
         for ((process, part), path) in files(directory, |name| name.strip_prefix(DUMP)?.strip_prefix('.')) {
             let text = read(&path);
@@ -63,14 +69,28 @@ impl Profile {
             })?;
             remove(&path)?;
             add(&mut self.total, &dump.total);
+            self.forks.add_dump(process, &dump, part == FINAL);
             self.processes.entry(process).or_default().add(dump, part == FINAL);
             if part == FINAL {
-                let path = directory.join(format!("{LOG}.{process}"));
+                self.note_start(directory, process)?;
                 let is_illegal =
                     |log: &String| log.contains(UNKNOWN_INSTRUCTION) && log.contains(KILLED_BY_SIGILL);
-                self.illegal = self.illegal.take().or(Some(read(&path)).filter(is_illegal));
-                remove(&path)?;
+                for path in log_names(directory, process).iter().filter(|path| path.exists()) {
+                    self.illegal = self.illegal.take().or(Some(read(path)).filter(is_illegal));
+                    remove(path)?;
+                }
             }
+        }
+        Ok(())
+    }
+
+    /// Counts a program that `process` has started. Its log is renamed, so that the next program's is a new file.
+    fn note_start(&mut self, directory: &Path, process: u32) -> Result<(), Error> {
+        let [new, noted] = log_names(directory, process);
+        if read(&new).contains(PROGRAM_STARTS) {
+            self.forks.add_start(process);
+            fs::rename(&new, noted)
+                .map_err(|cause| Error::io(format_args!("rename {}", new.display()), cause))?;
         }
         Ok(())
     }
@@ -78,7 +98,7 @@ impl Profile {
     /// Takes in all that is left once the command has ended.
     pub(crate) fn finish(&mut self, directory: &Path) -> Result<(), Error> {
         self.update(directory)?;
-        for ((process, _), path) in files(directory, |name| name.strip_prefix(LOG)?.strip_prefix('.')) {
+        for ((process, _), path) in logs(directory) {
             self.unfinished.insert(process, read(&path));
             remove(&path)?;
         }
@@ -141,10 +161,10 @@ impl Profile {
 
 impl Process {
     fn add(&mut self, dump: Dump, is_final: bool) {
-        if self.has_ended || dump.part <= self.last_part {
+        if self.has_ended || dump.blocks.start == 0 {
             *self = Self { is_ambiguous: self.is_ambiguous || self.has_ended, ..Self::default() };
         }
-        (self.last_part, self.has_ended) = (dump.part, is_final);
+        self.has_ended = is_final;
         for (account, calls) in dump.accounts {
             let sum = self.accounts.entry(account).or_default();
             sum.count += calls.count;
@@ -160,6 +180,15 @@ impl Process {
             add(&mut sum.costs, &std::array::from_fn(|column| self.summary[column] - began[column]));
         }
     }
+}
+
+/// The name that Valgrind gives the log of `process`, and its name once its program has been counted.
+fn log_names(directory: &Path, process: u32) -> [PathBuf; 2] {
+    ["", ".0"].map(|end| directory.join(format!("{LOG}.{process}{end}")))
+}
+
+fn logs(directory: &Path) -> BTreeMap<(u32, u64), PathBuf> {
+    files(directory, |name| name.strip_prefix(LOG)?.strip_prefix('.'))
 }
 
 /// The files in whose name `numbers` finds `PID` or `PID.PART`, in the order of those.

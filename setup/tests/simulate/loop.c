@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +17,8 @@ int main(int count, char **words) {
         spin();
     if (!strcmp(action, "exec"))
         execl(words[0], words[0], (char *)NULL);
+    if (!strcmp(action, "raw-exec") && system("exit") == 0)
+        syscall(SYS_execve, words[0], (char *[]){words[0], NULL}, NULL);
     static char bytes[1 << 20];
     if (!strcmp(action, "fill"))
         return *(volatile char *)memset(bytes, 0, sizeof bytes - (size_t)count);

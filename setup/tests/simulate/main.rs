@@ -205,6 +205,18 @@ fn work_before_a_fork_or_an_exec_is_counted_once() {
 }
 
 #[test]
+fn a_fork_or_an_exec_that_callgrind_misses_leaves_no_total() {
+    let Some(scratch) = Scratch::new() else { return };
+    scratch.compile("cc", "loop.c", "-static -s -DROUNDS=5000000 -o stripped");
+    scratch.compile_loop("loop", 1);
+    for command in ["./stripped fork", "./stripped exec", "./loop raw-exec"] {
+        scratch.expect(&format!("run --simulate -o out.json -- {command}"), 0, "missed a fork or an exec");
+        assert!(region(&scratch.read("out.json"), "total")["values"]["instructions"].is_null());
+    }
+    assert!(total(&scratch.simulate("-- ./stripped"), "total", "instructions") > 10_000_000);
+}
+
+#[test]
 fn filling_memory_does_not_count_an_instruction_for_each_byte() {
     let Some(scratch) = Scratch::new() else { return };
     scratch.compile_loop("loop", 1);
