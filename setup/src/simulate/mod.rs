@@ -51,6 +51,10 @@ const NO_REP: &str =
     "glibc.cpu.x86_rep_movsb_threshold=0x7fffffff:glibc.cpu.x86_rep_stosb_threshold=0x7fffffff";
 const TUNABLES: &str = "GLIBC_TUNABLES";
 
+/// The events have a PMU's names, so each result says where they count something else.
+const UNLIKE_A_PMU: &str = "unlike a PMU, Callgrind counts no direct jump, call or return among `branches`, and counts \
+    each round of a `rep` instruction. GLIBC_TUNABLES was set to keep glibc from using `rep`";
+
 // A doc comment here would replace the subcommand's help.
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct SimulateOption {
@@ -73,8 +77,8 @@ impl Simulator {
 
     /// What the result says beside its counts.
     pub(crate) fn selection() -> Selection {
-        let note = format!("Callgrind models a simple branch predictor, and caches of {CACHES_IN_WORDS}");
-        Selection { notes: vec![note], ..Selection::default() }
+        let model = format!("Callgrind models a simple branch predictor, and caches of {CACHES_IN_WORDS}");
+        Selection { notes: vec![model, UNLIKE_A_PMU.into()], ..Selection::default() }
     }
 
     /// The whole command, whose first process is `first`. It fails if Valgrind met an instruction that it lacks.

@@ -220,7 +220,9 @@ fn a_fork_or_an_exec_that_callgrind_misses_leaves_no_total() {
 fn filling_memory_does_not_count_an_instruction_for_each_byte() {
     let Some(scratch) = Scratch::new() else { return };
     scratch.compile_loop("loop", 1);
-    assert!(total(&scratch.simulate("-- ./loop fill"), "total", "instructions") < 1 << 18);
+    let result = scratch.simulate("-- ./loop fill");
+    assert!(total(&result, "total", "instructions") < 1 << 18);
+    assert!(result["notes"].to_string().contains("GLIBC_TUNABLES"));
 }
 
 #[test]
