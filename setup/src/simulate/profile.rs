@@ -21,6 +21,8 @@ pub(super) const LOG: &str = "log";
 const FINAL: u64 = u64::MAX;
 /// Callgrind logs this when it starts a program, and not after a fork.
 const PROGRAM_STARTS: &str = "For interactive control, run ";
+/// A line of the log that says why Valgrind gave up has one of these.
+const COMPLAINERS: [&str; 3] = ["valgrind: ", "Valgrind: ", "Callgrind: "];
 const UNKNOWN_INSTRUCTION: &str = "unhandled instruction bytes: ";
 const KILLED_BY_SIGILL: &str = "Process terminating with default action of signal 4 ";
 
@@ -141,7 +143,8 @@ impl Profile {
             return None;
         }
         let lines = self.unfinished.get(&first).into_iter().flat_map(|log| log.lines());
-        let complaints = lines.filter_map(|line| Some(line.split_once("algrind: ")?.1.trim()));
+        let complaints = lines
+            .filter_map(|line| Some(COMPLAINERS.iter().find_map(|name| line.split_once(name))?.1.trim()));
         let complaint = Vec::from_iter(complaints).join(" ");
         Some(match &complaint[..] {
             "" => Code::Incomplete

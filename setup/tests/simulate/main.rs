@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::io::{self, Write};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::{Command, Stdio};
 use std::{env, fs, thread};
 
@@ -240,4 +240,16 @@ fn what_cannot_be_simulated_gives_its_cause_and_no_counts() {
     scratch.expect("run --simulate -o out.json -- ./loop orphan", 137, "was killed");
     assert!(region(&scratch.read("out.json"), "total")["values"]["instructions"].is_null());
     expect(scratch.command("run --simulate -- ./loop").env("PATH", "/none"), 1, "needs Valgrind");
+}
+
+#[test]
+fn a_failed_assertion_of_callgrind_is_given_as_the_cause() {
+    let Some(scratch) = Scratch::new() else { return };
+    let script = "#!/bin/sh\nfor word; do case $word in --log-file=*) log=${word#*=};; esac; done\n\
+        echo 'Callgrind: Assertion failed.' >\"$(echo \"${log%.*}\" | /bin/sed s/%%/%/).$$\"\nexit 1\n";
+    let valgrind = scratch.0.path().join("valgrind");
+    fs::write(&valgrind, script).unwrap();
+    fs::set_permissions(valgrind, fs::Permissions::from_mode(0o755)).unwrap();
+    let mut command = scratch.command("run --simulate -- ./loop");
+    expect(command.env("PATH", scratch.0.path()), 1, "Assertion failed.");
 }
