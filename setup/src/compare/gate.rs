@@ -205,7 +205,7 @@ impl Gate<'_> {
             return unsure(&format!("cannot be compared: {}", doubt.cause), doubt.cure);
         }
         let result = if let Some(check) = checks().find(|check| self.fails(oriented(check))) {
-            let basis = if check.is_assumed { " (no interval)" } else { "" };
+            let basis = if check.is_assumed { " (more than the assumed noise)" } else { "" };
             let predicate = format!("in `{title}` {}, {beyond}{basis}", changed(check, region));
             self.result(Outcome::Failed, predicate, "")
         } else if let Some(doubt) = &row.doubt {

@@ -83,7 +83,7 @@ fn one_run_shows_no_small_change_of_a_noisy_figure() {
     gate(1250).expect(4, "+25.00 %");
     gate(1260).expect(3, "+26.00 %");
     gate(500).expect(0, "Passed");
-    gate(2000).expect(3, "(no interval)");
+    gate(2000).expect(3, "(more than the assumed noise)");
 }
 
 #[test]
