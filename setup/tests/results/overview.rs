@@ -116,15 +116,19 @@ fn columns_and_regions_can_be_chosen_and_a_wrong_name_gets_the_right_ones() {
 }
 
 #[test]
-fn without_reference_cycles_the_clock_rate_of_a_thread_that_was_switched_out_is_a_lower_bound() {
+fn without_reference_cycles_the_clock_rate_is_a_lower_bound_unless_all_of_its_time_was_counted() {
     let mut result = seven_regions();
     for region in result["regions"].as_array_mut().unwrap() {
         region["values"].as_object_mut().unwrap().remove("ref-cycles");
     }
     result["regions"][1]["verdicts"] = json!({"clean": 1});
-    let text = printed(&result, "--columns ghz");
-    let rates = ["total", "naive 256", "blocked 256"].map(|name| *words_of(&text, name).last().unwrap());
-    assert_eq!(rates, ["4.00", "3.00", "≥3.00"]);
+    for (ring, expected) in [("all", ["4.00", "3.00", "≥3.00"]), ("user", ["≥4.00", "≥3.00", "≥3.00"])]
+    {
+        result["ring"] = ring.into();
+        let text = printed(&result, "--columns ghz");
+        let rates = ["total", "naive 256", "blocked 256"].map(|name| *words_of(&text, name).last().unwrap());
+        assert!(rates == expected && text.contains("≥ marks"), "{text}");
+    }
 }
 
 #[test]

@@ -4,15 +4,19 @@ use indexmap::IndexMap;
 
 use super::rows::Row;
 use super::style::Style;
+use crate::event::Ring;
 use crate::formula::Formula;
 use crate::names::{TIME, TOTAL, TSC, UNCORE_TIME, answers_to, find_named};
-use crate::report::{Across, Backend, Report, Scope, TopDown, Value, Verdict};
+use crate::report::{Across, Backend, Region, Report, Scope, TopDown, Value, Verdict};
 use crate::text::{duration, percent};
 
 /// The counts that are nanoseconds.
 const DURATIONS: [&str; 4] = [TIME, "task-clock", "cpu-clock", UNCORE_TIME];
-/// The clock rate of a thread that never left its CPU. It is too low for any other.
 const CYCLES_PER_WALL_TIME: &str = "cycles / time";
+/// The clock rates that are too low if their time has some in which the cycles were not counted.
+const CYCLES_PER_TIME: [&str; 3] = ["cycles / task-clock", "cycles / cpu-clock", CYCLES_PER_WALL_TIME];
+/// What stands before a figure that may be too low.
+pub(super) const AT_LEAST: char = '≥';
 
 /// A ratio that needs no group: its name, heading, label and unit, and its formulas, the best first.
 type Headline = ([&'static str; 4], &'static [&'static str]);
@@ -21,12 +25,7 @@ const HEADLINES: [Headline; 4] = [
     (["cpus", "CPUs", "CPUs Used", ""], &["task-clock / time", "cpu-clock / time"]),
     (
         ["ghz", "GHz", "GHz", ""],
-        &[
-            "cycles / ref-cycles * tsc / time",
-            "cycles / task-clock",
-            "cycles / cpu-clock",
-            CYCLES_PER_WALL_TIME,
-        ],
+        &["cycles / ref-cycles * tsc / time", CYCLES_PER_TIME[0], CYCLES_PER_TIME[1], CYCLES_PER_TIME[2]],
     ),
     (["ipc", "IPC", "IPC", ""], &["instructions / cycles"]),
     (["branch-miss-rate", "Branch Misses", "Branch Miss Rate", "%"], &["100 * branch-misses / branches"]),
@@ -69,13 +68,16 @@ pub(super) struct Cell {
 }
 
 impl Report {
-    /// The formulas of the ratios that need no group, as far as they suit a whole command and it has none of that
-    /// name. Of several with one name, the best comes first.
+    /// The formulas of the ratios that need no group, as far as they are right for a whole command and it has none
+    /// of that name. Of several with one name, the best comes first.
     pub fn headlines(&self) -> Vec<Formula> {
+        let is_right = |text: &&&str| {
+            !CYCLES_PER_TIME.contains(text) || self.ring == Ring::All && **text != CYCLES_PER_WALL_TIME
+        };
         let lacking =
             HEADLINES.iter().filter(|([name, ..], _)| self.formulas.iter().all(|it| it.name != *name));
         let formulas = lacking.flat_map(|&([name, _, label, unit], texts)| {
-            texts.iter().filter(|&&text| text != CYCLES_PER_WALL_TIME).map(move |&text| Formula {
+            texts.iter().filter(is_right).map(move |&text| Formula {
                 name: name.into(),
                 label: label.into(),
                 unit: unit.into(),
@@ -199,14 +201,13 @@ impl Figure<'_> {
                     region.scope != Scope::Process && region.name != TOTAL && !self.report.is_point(region);
                 let suits = |formula: &&Formula| has_one_clock || formula.name != CYCLES_PER_WALL_TIME;
                 let metric = own.formulas.iter().filter(suits).find_map(|it| own.metric(region, &it.name))?;
-                let is_too_low = metric.formula.name == CYCLES_PER_WALL_TIME
-                    && region.calls_with(Verdict::Clean) < region.calls;
+                let is_too_low = self.has_uncounted_time(region, &metric.formula.name);
                 cell.estimated = metric.estimated;
                 let number = match &metric.formula.unit[..] {
                     "" => format!("{:.2}", metric.value),
                     unit => style.quantity(metric.value, unit),
                 };
-                if is_too_low { format!("≥{number}") } else { number }
+                if is_too_low { format!("{AT_LEAST}{number}") } else { number }
             }
             Kind::Metric => {
                 let metric = self.report.metric_per(region, &self.name, row.divisor())?;
@@ -227,6 +228,12 @@ impl Figure<'_> {
             }
         };
         Some(cell)
+    }
+
+    /// Whether `formula` divides the cycles by a time that has the other ring in it, or a wait for the CPU.
+    fn has_uncounted_time(&self, region: &Region, formula: &str) -> bool {
+        CYCLES_PER_TIME.contains(&formula) && self.report.ring != Ring::All
+            || formula == CYCLES_PER_WALL_TIME && region.calls_with(Verdict::Clean) < region.calls
     }
 
     /// How `time` is spread over threads, or else over the processes of one run.

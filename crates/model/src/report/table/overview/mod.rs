@@ -10,7 +10,7 @@ mod remarks;
 mod rows;
 mod style;
 
-use self::figures::{Cell, Figure};
+use self::figures::{AT_LEAST, Cell, Figure};
 pub use self::live::LiveTable;
 use self::rows::Row;
 pub use self::style::Style;
@@ -127,6 +127,10 @@ impl Report {
         let cells = |row| figures.iter().filter_map(move |figure| figure.cell(row, view.style, true));
         if rows.len() > 1 && rows.iter().flat_map(cells).any(|cell| cell.estimated) {
             sentences.push("~ marks an estimate.".into());
+        }
+        if rows.iter().flat_map(cells).any(|cell| cell.text.starts_with(AT_LEAST)) {
+            sentences
+                .push(format!("{AT_LEAST} marks a rate whose time includes some with no cycles counted."));
         }
         let shares = counted_shares(rows.iter().flat_map(|row| &row.region.values));
         sentences
