@@ -132,6 +132,17 @@ fn without_reference_cycles_the_clock_rate_is_a_lower_bound_unless_all_of_its_ti
 }
 
 #[test]
+fn a_heading_has_the_ring_where_a_reader_would_assume_another() {
+    let mut result = seven_regions();
+    result["regions"][0]["values"]["page-faults"] = json!({"total": 5, "label": "Page Faults (user)"});
+    let headings =
+        |result: &Value| words_of(&printed(result, "--columns ipc,page-faults"), "Region").join(" ");
+    assert_eq!(headings(&result), "Region IPC page-faults (user)");
+    result["regions"][0]["values"]["cycles:k"] = json!({"total": 5, "ring": "kernel"});
+    assert_eq!(headings(&result), "Region IPC (user) page-faults (user)");
+}
+
+#[test]
 fn a_chosen_ratio_whose_events_were_not_counted_names_them() {
     let mut result = seven_regions();
     result["regions"][0]["values"].as_object_mut().unwrap().remove("task-clock");

@@ -6,7 +6,7 @@ use super::rows::Row;
 use super::style::Style;
 use crate::event::Ring;
 use crate::formula::Formula;
-use crate::names::{TIME, TOTAL, TSC, UNCORE_TIME, answers_to, find_named};
+use crate::names::{INSTRUCTIONS, TIME, TOTAL, TSC, UNCORE_TIME, answers_to, find_named};
 use crate::report::{Across, Backend, Region, Report, Scope, TopDown, Value, Verdict};
 use crate::text::{duration, percent};
 
@@ -15,6 +15,8 @@ const DURATIONS: [&str; 4] = [TIME, "task-clock", "cpu-clock", UNCORE_TIME];
 const CYCLES_PER_WALL_TIME: &str = "cycles / time";
 /// The clock rates that are too low if their time has some in which the cycles were not counted.
 const CYCLES_PER_TIME: [&str; 3] = ["cycles / task-clock", "cycles / cpu-clock", CYCLES_PER_WALL_TIME];
+/// How the label of a count ends if it is of user mode only.
+const USER_MODE: &str = " (user)";
 /// What stands before a figure that may be too low.
 pub(super) const AT_LEAST: char = '≥';
 
@@ -107,7 +109,10 @@ pub(super) fn all(report: &Report) -> Vec<Figure<'_>> {
     ] {
         add(&label.to_lowercase(), label, label, kind);
     }
+    let ring = if has_other_ring(report) { format!(" ({})", report.ring) } else { String::new() };
     for ([name, heading, label, unit], formulas) in HEADLINES {
+        let [heading, label] =
+            [heading, label].map(|text| format!("{text}{}", if name == "ipc" { &ring[..] } else { "" }));
         let formula = |&text: &&str| Formula {
             name: text.into(),
             unit: unit.into(),
@@ -120,7 +125,7 @@ pub(super) fn all(report: &Report) -> Vec<Figure<'_>> {
         };
         if report.backend != Backend::Simulated && report.formulas.iter().all(|formula| formula.name != name)
         {
-            add(name, heading, label, Kind::Headline(Box::new(own)));
+            add(name, &heading, &label, Kind::Headline(Box::new(own)));
         }
     }
     for Formula { name, label, .. } in &report.formulas {
@@ -134,13 +139,30 @@ pub(super) fn all(report: &Report) -> Vec<Figure<'_>> {
     for value in report.regions.iter().flat_map(|region| &region.values) {
         // A name with terms is long, and its label is what the user called it.
         let heading = if value.name.contains("name=") { value.shown_name() } else { &value.name };
-        let mark = if report.is_modelled(&value.name) { " (modelled)" } else { "" };
+        let mark = match () {
+            () if report.is_modelled(&value.name) => " (modelled)",
+            () if lacks_kernel_mode(value) => USER_MODE,
+            () => "",
+        };
         add(&value.name, &format!("{heading}{mark}"), value.shown_name(), Kind::Value);
     }
     for absent in report.regions.iter().flat_map(|region| &region.unavailable) {
         add(&absent.name, &absent.name, &absent.name, Kind::Value);
     }
     all.into_values().collect()
+}
+
+/// Whether only its label tells that `value` is of user mode, as for page faults that are counted without privilege.
+fn lacks_kernel_mode(value: &Value) -> bool {
+    value.label.ends_with(USER_MODE) && !value.name.contains([':', '/'])
+}
+
+/// Whether cycles or instructions were also counted in another ring than that of the ratios, as by `cycles:k`.
+fn has_other_ring(report: &Report) -> bool {
+    let is_operand = |word| [INSTRUCTIONS, "cycles", "cpu-cycles"].contains(&word);
+    report.regions.iter().flat_map(|region| &region.values).any(|value| {
+        value.ring.is_some_and(|ring| ring != report.ring) && value.name.split([':', '/']).any(is_operand)
+    })
 }
 
 pub(super) fn find<'f, 'a>(all: &'f [Figure<'a>], name: &str) -> Option<&'f Figure<'a>> {

@@ -127,8 +127,9 @@ fn specimen(first: &Report, counts: &[String], domains: &[String]) -> Report {
     let names = counts.iter().map(|name| &name[..]).chain([TIME, TSC]);
     // No two counts are equal, so that no difference in a formula is 0.
     let values = names.zip(1_u64..).map(|(name, number)| {
-        let label = first.regions[0].value(name).map_or(name, |value| &value.label);
-        Value::single(name, label, number * number, 0)
+        let known = first.regions[0].value(name);
+        let label = known.map_or(name, |value| &value.label);
+        Value { ring: known.and_then(|value| value.ring), ..Value::single(name, label, number * number, 0) }
     });
     let energy = domains.iter().map(|domain| Energy { domain: domain.clone(), ..Energy::default() });
     let mut total = Region { values: values.collect(), energy: energy.collect(), ..first.regions[0].clone() };
