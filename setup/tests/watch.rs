@@ -268,6 +268,22 @@ fn a_command_that_ends_within_the_delay_has_no_counts() {
 }
 
 #[test]
+fn a_timeline_without_privilege_says_which_page_faults_it_lacks() {
+    needs_perf!(2);
+    if fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap().trim() != "2" {
+        let _ = write!(std::io::stdout(), "SKIPPED (perf_event_paranoid is not 2) ");
+        return;
+    }
+    let mut command = Command::new("setpriv");
+    command.args(Uid::effective().is_root().then_some("--bounding-set=-perfmon,-sys_admin"));
+    command
+        .args([env!("CARGO_BIN_EXE_rawpmc"), "run", "-I", "1000", "--format", "csv"])
+        .env_remove("SUDO_UID");
+    let text = stderr(&command.args(FAULTS.split(' ')).arg("true").output().unwrap());
+    assert!(text.lines().last().unwrap().contains("page faults inside system calls"), "{text}");
+}
+
+#[test]
 fn a_mistake_is_refused_before_the_command_runs_and_leaves_the_output_alone() {
     let scratch = Scratch::new();
     fs::write(scratch.directory.path().join("out.csv"), "kept").unwrap();

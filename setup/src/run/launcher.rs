@@ -159,6 +159,7 @@ impl<'a> Launcher<'a> {
     ) -> anyhow::Result<Finished> {
         let (mut counts, gap) = (WithSoftware::start(source, &timeline.software)?, source.longest_gap());
         let layout = counts.layout(source, timeline);
+        timeline.recording.shortfall = counts.shortfall();
         let mut recorder = Recorder::new(timeline.recording, layout, &mut self.shared);
         self.waiter.start_with(launch, Some(&mut || recorder.start()))?;
         while threads.attend(

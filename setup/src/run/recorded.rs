@@ -49,6 +49,11 @@ impl<S: Source> WithSoftware<S> {
         Ok(Self { interval, software, software_interval, durations })
     }
 
+    /// What the software events leave out for lack of privilege, with the cure.
+    pub(super) fn shortfall(&self) -> Option<&'static str> {
+        self.software.shortfall()
+    }
+
     pub(super) fn layout(&self, source: &S, timeline: &Timeline<'_>) -> Layout {
         let columns = [source.columns(), self.software.columns()].concat();
         let mut absent = [&timeline.whole.absent[..], &self.software.selection.absent].concat();

@@ -5,7 +5,7 @@ use rawpmc_model::report::{Region, TIME, spreadsheet_safe};
 use super::interval::{Interval, Names, doubts, seconds};
 
 const FIRST: [&str; 6] = ["kind", "start", "end", "region", "part", TIME];
-const LAST: [&str; 3] = ["verdict", "counted_share", "marks"];
+const LAST: [&str; 4] = ["verdict", "counted_share", "marks", "notes"];
 
 pub(super) fn heading(names: &Names) -> String {
     let energy =
@@ -15,9 +15,10 @@ pub(super) fn heading(names: &Names) -> String {
     text([FIRST.map(String::from).into_iter().chain(figures).chain(LAST.map(String::from)).collect()])
 }
 
-/// `kind` is `interval` or `total`. A figure that is absent leaves its cell empty.
+/// `kind` is `interval` or `total`. A figure that is absent leaves its cell empty. The notes of the report go with
+/// its first region.
 pub(super) fn rows(kind: &str, interval: &Interval, names: &Names) -> String {
-    let row = |region: &Region| {
+    let row = |(index, region): (usize, &Region)| {
         let count = |name: &str| region.value(name).map(|value| value.total.to_string()).unwrap_or_default();
         let number = |number: Option<f64>| number.map(|number| number.to_string()).unwrap_or_default();
         let [start, end] = [interval.start, interval.end].map(|time| format!("{:.9}", seconds(time)));
@@ -33,10 +34,12 @@ pub(super) fn rows(kind: &str, interval: &Interval, names: &Names) -> String {
         }
         let least_share = region.values.iter().filter_map(|value| value.counted_share).reduce(f64::min);
         let marks = spreadsheet_safe(&doubts(region).join("; "));
-        row.extend([region.verdicts.worst().name().into(), number(least_share), marks]);
+        let notes =
+            if index == 0 { spreadsheet_safe(&interval.report.notes.join(". ")) } else { String::new() };
+        row.extend([region.verdicts.worst().name().into(), number(least_share), marks, notes]);
         row
     };
-    text(interval.report.regions.iter().map(row))
+    text(interval.report.regions.iter().enumerate().map(row))
 }
 
 fn text(rows: impl IntoIterator<Item = Vec<String>>) -> String {

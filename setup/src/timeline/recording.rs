@@ -27,6 +27,8 @@ pub(crate) struct Recording {
     counted: Duration,
     /// The first command of `--control` that was not understood.
     ignored: Option<String>,
+    /// What a command's software events leave out for lack of privilege.
+    pub(crate) shortfall: Option<&'static str>,
 }
 
 impl Recording {
@@ -40,6 +42,7 @@ impl Recording {
             elapsed: Duration::ZERO,
             counted: Duration::ZERO,
             ignored: None,
+            shortfall: None,
         })
     }
 
@@ -88,6 +91,7 @@ impl Recording {
                 duration(elapsed)
             ));
         }
+        report.notes.extend(self.shortfall.map(String::from));
         if let Some(command) = &self.ignored {
             report.notes.push(format!("--control ignored `{command}`; it knows enable, disable and ping"));
         }
