@@ -284,6 +284,16 @@ fn a_timeline_without_privilege_says_which_page_faults_it_lacks() {
 }
 
 #[test]
+fn a_wrong_column_is_an_error_and_costs_neither_the_intervals_nor_the_totals() {
+    needs_perf!(2);
+    let scratch = Scratch::new();
+    let output = scratch.run(&format!("{FAULTS} -I 1000 --columns icp -o out.txt -- true"));
+    assert!(!output.status.success() && stderr(&output).contains("no figure `icp`"), "{output:?}");
+    let text = scratch.read("out.txt");
+    assert!(text.contains("page-faults") && text.contains("Page Faults"), "{text}");
+}
+
+#[test]
 fn a_mistake_is_refused_before_the_command_runs_and_leaves_the_output_alone() {
     let scratch = Scratch::new();
     fs::write(scratch.directory.path().join("out.csv"), "kept").unwrap();

@@ -65,9 +65,13 @@ impl Stream {
         });
     }
 
-    /// Ends it with the totals, unless they are to be delivered as they would be without it. It says which.
+    /// Ends the stream, and says whether it has taken the totals. A table on standard error leaves them to the report.
     pub(super) fn close(mut self, whole: &Interval) -> Result<bool, Error> {
         let takes_totals = self.path.is_some() || self.format != Format::Table;
+        let mistake = self.target.view.check(&whole.report).err().filter(|_| takes_totals);
+        if mistake.is_some() {
+            self.target.view = ViewOptions::default();
+        }
         self.append(|stream, file| match stream.format {
             Format::Csv => csv::rows("total", whole, &stream.names),
             Format::Json => json_lines::lines("total", whole, |_| true),
@@ -83,7 +87,7 @@ impl Stream {
             Some(cause) if takes_totals => {
                 Err(unwritable(self.path.as_deref().unwrap_or(STANDARD_ERROR.as_ref()), cause))
             }
-            _ => Ok(takes_totals),
+            _ => mistake.map_or(Ok(takes_totals), Err),
         }
     }
 

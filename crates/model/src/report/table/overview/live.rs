@@ -34,8 +34,12 @@ impl LiveTable {
     /// A table for intervals like `first`, whose totals may have these `counts` and energy `domains`.
     pub fn new(first: &Report, counts: &[String], domains: &[String], view: &View) -> Self {
         let specimen = specimen(first, counts, domains);
-        let mut chosen = choice::figures(&specimen, &rows::chosen(&specimen, &[]), &view.columns);
-        if view.columns.is_empty() {
+        // A wrong name is refused at the end, and must not cost the intervals their figures.
+        let all = figures::all(&specimen);
+        let are_known = view.columns.iter().all(|name| figures::find(&all, name).is_some());
+        let names = if are_known { &view.columns[..] } else { &[] };
+        let mut chosen = choice::figures(&specimen, &rows::chosen(&specimen, &[]), names);
+        if names.is_empty() {
             // The clock is the first column, and power says more of an interval than energy does.
             let is_left_out =
                 |it: &Figure<'_>| matches!(it.kind, Kind::Calls | Kind::Joules | Kind::Watts(_));
@@ -44,7 +48,7 @@ impl LiveTable {
                 it.is_count() && !first.formulas.is_empty() && !first.named_events.contains(&it.name)
             };
             chosen.retain(|it| !is_left_out(it) && !is_crowded_out(it) && it.name != TIME);
-            chosen.extend(figures::all(&specimen).into_iter().filter(|it| matches!(it.kind, Kind::Watts(_))));
+            chosen.extend(all.into_iter().filter(|it| matches!(it.kind, Kind::Watts(_))));
         }
         let least = WIDTHS[usize::from(!view.style.is_terminal)];
         let column = |Figure { name, heading, .. }| {
