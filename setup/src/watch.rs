@@ -6,7 +6,6 @@ use rawpmc_linux::counters::Targets;
 use rawpmc_model::Error;
 
 use crate::output::tell;
-use crate::results::names_in;
 use crate::run::{AttachOptions, Attachment, Measured, RunOptions, record};
 use crate::timeline::{Recording, StreamTarget, TimelineOptions};
 use crate::user::User;
@@ -55,7 +54,7 @@ impl Watch<'_> {
         if *detailed > 0 {
             absent = run.add_details(*detailed, !targets.as_ref().is_some_and(Targets::include_idle_time))?;
         }
-        recording.name_events(run.counting()?.events.iter().flat_map(|list| names_in(list)).collect());
+        recording.name_events(run.named_events()?);
         let mut measured = match targets {
             Some(targets) => {
                 Attachment { targets, options: attach, command }.measure(&run, user, recording)?

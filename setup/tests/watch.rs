@@ -294,6 +294,15 @@ fn a_wrong_column_is_an_error_and_costs_neither_the_intervals_nor_the_totals() {
 }
 
 #[test]
+fn the_events_in_braces_are_recorded_as_named_with_their_suffix() {
+    needs_perf!(2);
+    let scratch = Scratch::new();
+    let output = scratch.run("-e '{minor-faults,major-faults}:u' --no-fixed -o out.json -- true");
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(scratch.result()["named_events"], serde_json::json!(["minor-faults:u", "major-faults:u"]));
+}
+
+#[test]
 fn a_mistake_is_refused_before_the_command_runs_and_leaves_the_output_alone() {
     let scratch = Scratch::new();
     fs::write(scratch.directory.path().join("out.csv"), "kept").unwrap();

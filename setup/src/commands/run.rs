@@ -125,8 +125,7 @@ impl Destination {
                 return Ok(not_started.status());
             }
         };
-        let named_events =
-            options.counting()?.events.iter().flat_map(|list| results::names_in(list)).collect();
+        let named_events = options.named_events()?;
         let is_delivered = report.is_none_or(|report| {
             self.deliver(Report { named_events, revision, ..report }, output.as_deref(), user.as_ref())
         });

@@ -16,7 +16,7 @@ use rawpmc_model::report::Report;
 pub(crate) use self::job::load_jobs;
 pub(crate) use self::load::{Loaded, load};
 pub(crate) use self::merge::{Relation, merge};
-pub(crate) use self::view::{ViewOptions, is_table, names_in};
+pub(crate) use self::view::{ViewOptions, is_table};
 use crate::output::Format;
 
 /// What each record in TLPC-sensor's layout begins with.

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use rawpmc_linux::save::{extension, is_web_page};
 use rawpmc_model::Error;
+use rawpmc_model::events::syntax;
 use rawpmc_model::report::{Report, Style, View};
 
 use crate::output::Format;
@@ -55,22 +56,12 @@ impl ViewOptions {
     }
 
     pub(crate) fn columns(&self) -> Vec<String> {
-        self.columns.iter().flat_map(|list| names_in(list)).collect()
+        self.columns.iter().flat_map(|list| syntax::events(list)).collect()
     }
 
     pub(crate) fn view(&self, style: Style) -> View {
         View { columns: self.columns(), regions: self.region.clone(), style, hint: "-v shows more." }
     }
-}
-
-/// The names in a list with commas. An event's terms, between slashes, may have commas of their own.
-pub(crate) fn names_in(list: &str) -> Vec<String> {
-    let mut is_in_terms = false;
-    let is_separator = |c| {
-        is_in_terms ^= c == '/';
-        matches!(c, ',' | '{' | '}') && !is_in_terms
-    };
-    list.split(is_separator).map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect()
 }
 
 /// Whether `format`, or else the name of the `output` file, asks for the table.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use nix::unistd::Uid;
 use rawpmc_linux::options::Options;
+use rawpmc_model::events::syntax;
 use rawpmc_model::{Absent, Error};
 
 use super::detail;
@@ -101,6 +102,11 @@ impl RunOptions {
             ring: Some(ring),
             ..Options::with_tables()
         })
+    }
+
+    /// The events that were asked for by name, as a result calls them.
+    pub(crate) fn named_events(&self) -> Result<Vec<String>, Error> {
+        Ok(self.counting()?.events.iter().flat_map(|list| syntax::events(list)).collect())
     }
 
     /// Adds the events of perf's `-d`, given `level` times, and returns those that this machine lacks.
