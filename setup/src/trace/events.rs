@@ -47,13 +47,7 @@ impl<'a, W: Write> Events<'a, W> {
             "ring": report.ring.to_string(), "monotonic_origin_ns": origin});
         write!(out, r#"{{"displayTimeUnit":"ns","otherData":{about},"traceEvents":["#)?;
         let mut formulas = report.formulas.clone();
-        if Formula::find(&formulas, "ipc").is_none() {
-            formulas.push(Formula {
-                name: "ipc".into(),
-                expression: "instructions / cycles".into(),
-                ..Formula::default()
-            });
-        }
+        formulas.extend(report.headlines().into_iter().filter(|formula| formula.name == "ipc"));
         Ok(Self { out, report, formulas, origin, separator: "\n" })
     }
 

@@ -175,7 +175,7 @@ impl Figure<'_> {
     }
 
     pub fn is_a_mean_of_runs(&self) -> bool {
-        matches!(self.kind, Kind::Metric | Kind::Joules)
+        matches!(self.kind, Kind::Headline(_) | Kind::Metric | Kind::Joules)
     }
 
     /// Whether it shows `name`, or is computed from it.
