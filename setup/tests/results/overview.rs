@@ -143,6 +143,14 @@ fn a_heading_has_the_ring_where_a_reader_would_assume_another() {
 }
 
 #[test]
+fn a_note_that_several_events_have_is_told_once() {
+    let mut result = seven_regions();
+    result["notes"] = json!(["instructions: it varies", "beware: it varies", "branches: it varies"]);
+    let text = printed(&result, "");
+    assert!(text.contains("Note: instructions, branches: it varies\nNote: beware: it varies\n"), "{text}");
+}
+
+#[test]
 fn a_chosen_ratio_whose_events_were_not_counted_names_them() {
     let mut result = seven_regions();
     result["regions"][0]["values"].as_object_mut().unwrap().remove("task-clock");

@@ -61,8 +61,24 @@ pub(super) fn of(report: &Report, rows: &[Row<'_>], figures: &[Figure<'_>], are_
         }
     }
     others.extend(scopes(rows, figures));
-    others.extend(report.notes.iter().map(|note| format!("Note: {note}")));
+    others.extend(notes(report));
     Remarks { doubted, doubts, others }
+}
+
+/// Notes that say the same of several events, as `EVENT: TEXT`, become one.
+fn notes(report: &Report) -> impl Iterator<Item = String> {
+    let is_event = |name| report.regions.iter().any(|region| region.lists(name));
+    let mut events: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    for note in &report.notes {
+        match note.split_once(": ").filter(|&(name, _)| is_event(name)) {
+            Some((name, text)) => events.entry(text).or_default().push(name),
+            None => _ = events.entry(note).or_default(),
+        }
+    }
+    events.into_iter().map(|(text, names)| match names.is_empty() {
+        true => format!("Note: {text}"),
+        false => format!("Note: {}: {text}", names.join(", ")),
+    })
 }
 
 /// Names the figures of a table that cover more than the regions' own threads. In a list, their labels say so.
