@@ -100,9 +100,28 @@ fill() {
         "$checkout/capi/package/$1.in" >"$2/$1"
 }
 
+# add_to_docs PATH: copies a file or directory of the checkout, and all that its pages link to.
+add_to_docs() {
+    local file link copy=$stage/share/doc/rawpmc/$1
+    if [[ -d $checkout/$1 ]]; then
+        for file in "$checkout/$1"/*; do
+            [[ ${file##*/} =~ ^(target|build|__pycache__)$ ]] || add_to_docs "$1/${file##*/}"
+        done
+    elif [[ -e $checkout/$1 && ! -e $copy ]]; then
+        mkdir -p "${copy%/*}"
+        cp -- "$checkout/$1" "$copy"
+        [[ $1 == *.md ]] || return 0
+        # These are the links outside blocks of code that name a file, and no site.
+        # shellcheck disable=SC2016
+        while read -r link; do
+            add_to_docs "$(realpath -ms --relative-to "$checkout" -- "$checkout/$(dirname "$1")/$link")"
+        done < <(sed '/^```/,/^```/d' "$copy" | grep -oP '\]\(\K[^)#:]+(?=[)#])')
+    fi
+}
+
 # Lays every file out in $stage first, so that a failure up to here leaves the prefix as it was.
 lay_out() {
-    local lib=$stage/$libdir
+    local lib=$stage/$libdir page
     install -D "$built/rawpmc" "$stage/bin/rawpmc"
     install -D "$built/librawpmc_c.so" "$lib/librawpmc.so.$version"
     install -m 644 "$built/librawpmc_c.a" "$lib/librawpmc.a"
@@ -114,8 +133,7 @@ lay_out() {
     fill rawpmc-config-version.cmake "$lib/cmake/rawpmc"
     cp "$checkout/capi/package/rawpmc-targets.cmake" "$lib/cmake/rawpmc"
     "$built/rawpmc" manual "$stage/share"
-    install -D -m 644 -t "$stage/share/doc/rawpmc" "$checkout"/{README.md,LICENSE-*}
-    cp -R "$checkout/docs" "$stage/share/doc/rawpmc"
+    for page in "$checkout"/{README.md,LICENSE-*,docs/*}; do add_to_docs "${page#"$checkout"/}"; done
     chmod -R a+rX "$stage"
 }
 
@@ -123,7 +141,7 @@ remove_installed() {
     local file
     while read -r file; do rm -f -- "$root/$file"; done <"$manifest"
     # Only the directories that are ours alone, deepest first.
-    sed -n '\|rawpmc/|s|/[^/]*$||p' "$manifest" | sort -ru | while read -r file; do
+    sed -n ':up; \|rawpmc/|{ s|/[^/]*$||p; b up }' "$manifest" | sort -ru | while read -r file; do
         rmdir --ignore-fail-on-non-empty -- "$root/$file" 2>/dev/null || true
     done
     rm -- "$manifest"
