@@ -18,10 +18,16 @@ fn the_library_exports_what_the_headers_declare_and_nothing_else() {
     if !has("nm") {
         return;
     }
-    let headers =
-        ["rawpmc.h", "rawpmc/inline.h", "rawpmc/benchmark.h", "rawpmc/sum.h", "rawpmc/compat_support.h"]
-            .map(header)
-            .concat();
+    let headers = [
+        "rawpmc.h",
+        "rawpmc/inline.h",
+        "rawpmc/benchmark.h",
+        "rawpmc/sum.h",
+        "rawpmc/compat_support.h",
+        "rawpmc/markers.h",
+    ]
+    .map(header)
+    .concat();
     let declarations = headers.split("\nRAWPMC_API ").skip(1);
     let declared: BTreeSet<_> =
         declarations.filter_map(|text| text.split('(').next()?.rsplit([' ', '*', '\n']).next()).collect();

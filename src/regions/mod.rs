@@ -3,6 +3,7 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `pause` | entering and leaving a region, for Rust and for C |
+//! | `markers` | the same for regions that may overlap, as LIKWID's do |
 //! | `fast` | all that runs on each call; its page explains how a call is counted |
 //! | `process_wide` | counting all threads during a call |
 //! | `other_threads` | noticing that other threads work during a call that does not count them |
@@ -16,6 +17,7 @@
 mod builder;
 mod distribution;
 mod fast;
+mod markers;
 mod memory;
 mod other_threads;
 mod output;
@@ -34,6 +36,7 @@ use rawpmc_model::Error;
 use rawpmc_read::sys::stay_in_this_branch;
 
 pub use self::builder::RegionsBuilder;
+pub use self::fast::MarkerTotals;
 pub use self::fast::thread_slot::Resume;
 use self::fast::{CallId, Copies};
 pub use self::pause::{Pause, note_mistake, refuse_to_leave};

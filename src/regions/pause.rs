@@ -15,7 +15,7 @@ use super::{process_wide, registry, thread};
 /// be called at once, to begin the next stretch.
 #[repr(transparent)]
 #[must_use]
-pub struct Pause(SlotRef);
+pub struct Pause(pub(super) SlotRef);
 
 impl Pause {
     /// Ends the stretch of the open region, if there is one. The caller must be a function with nothing

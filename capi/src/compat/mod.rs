@@ -3,6 +3,7 @@
 //! Their output has no room for a reason. So standard error says, once, why a count is absent or doubtful.
 
 mod following;
+mod likwid;
 mod set_up;
 
 use std::collections::BTreeSet;

@@ -42,6 +42,10 @@ impl Quality {
     pub const CLEAN: Self =
         Self { verdict: Verdict::Clean, reasons: 0, estimated: 0, missing: 0, is_plain: true };
 
+    pub fn is_valid(self) -> bool {
+        self.verdict != Verdict::Invalid
+    }
+
     /// Keeps the worse of the two in each respect.
     #[inline]
     pub fn add(&mut self, other: Self) {
@@ -160,6 +164,11 @@ impl Calls {
     #[inline(always)]
     fn is_current(&self) -> bool {
         self.epoch.load(Relaxed) == EPOCH.load(Relaxed)
+    }
+
+    /// Does for this region alone what [`reset_all`] does.
+    pub fn forget(&self) {
+        self.epoch.store(u64::MAX, Release);
     }
 
     #[inline(always)]

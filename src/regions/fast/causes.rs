@@ -17,6 +17,9 @@ pub(super) enum Cause {
     TooLarge,
     OutOfOrder,
     BothForms,
+    Restarted,
+    Interleaved,
+    SimulatedOverlap,
 }
 
 impl Cause {
@@ -49,6 +52,15 @@ impl Cause {
             Self::BothForms => Code::Invalid
                 .because("it was entered both as a process-wide region and as one of a single thread")
                 .with_cure("a name for each"),
+            Self::Restarted => Code::Invalid
+                .because("it was started again before it was stopped")
+                .with_cure("a stop for each start"),
+            Self::Interleaved => Code::Invalid
+                .because("it interleaved with a region of another task or generator, and so has its work too")
+                .with_cure("regions with no `await` or `yield` inside, or one around the whole event loop"),
+            Self::SimulatedOverlap => Code::Invalid
+                .because("it outlasted a region that began before it, which a simulation cannot follow")
+                .with_cure("regions that nest"),
         }
     }
 }

@@ -19,10 +19,15 @@ impl Recorder {
         if self.depth > 0 {
             self.add_stretch();
         }
+        self.enter_under(self.frames[self.depth].node, name, form)
+    }
+
+    /// Opens a call of the region `name` of the node `parent`. The last stretch has been added.
+    #[inline(always)]
+    pub(super) fn enter_under(&mut self, parent: usize, name: Name<'_>, form: Form) -> CallId {
         if self.depth >= DEEPEST {
             return self.enter_too_deep();
         }
-        let parent = self.frames[self.depth].node;
         let Some(node) = self.names.find_any(parent, name).or_else(|| self.add_region(parent, name, form))
         else {
             self.stop = Some(Stop::NoMemory);

@@ -100,7 +100,7 @@ impl Recorder {
     }
 
     /// Subtracts the cost of the extra pair of readings that splitting a stretch takes.
-    fn correct_for_split(&mut self) {
+    pub(super) fn correct_for_split(&mut self) {
         // The innermost call now has more than one stretch, which the fast form tells by this.
         self.last_call.0 += 1;
         if self.depth > 0 {

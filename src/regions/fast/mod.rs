@@ -22,7 +22,8 @@
 //! A call's counts are a [`Row`], held as [`Pair`]s so that one instruction works on two counts. `names`
 //! finds the region, `calls` and `series` store the row, and `log` shows them to other threads.
 //! `open_calls` finds the calls that never end, at no cost to those that do. `work` keeps what calls declare,
-//! `shared` reads energy and the uncore, and `tracing` passes calls on to a trace.
+//! `shared` reads energy and the uncore, and `tracing` passes calls on to a trace. `overlapping` ends a call that is
+//! not the innermost.
 //!
 //! A region is *diverted* if its calls take system calls: it is process-wide, or so long that it is worth asking
 //! whether other threads work meanwhile. The fast form neither enters nor leaves such a region.
@@ -57,6 +58,7 @@ mod log;
 mod mistakes;
 mod names;
 mod open_calls;
+mod overlapping;
 mod series;
 mod shared;
 mod simulation;
@@ -81,6 +83,8 @@ pub(super) use self::mistakes::not_open;
 pub(super) use self::names::TOP;
 use self::names::{Names, Node};
 pub(super) use self::open_calls::OpenCalls;
+pub use self::overlapping::MarkerTotals;
+pub(super) use self::overlapping::{enter_marker_inside, not_started};
 use self::series::COUNT_BITS;
 use self::shared::SharedReader;
 pub(super) use self::simulation::Simulation;

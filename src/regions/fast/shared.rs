@@ -26,6 +26,11 @@ impl SharedReader {
         self.intervals[depth].start(&mut self.counters);
     }
 
+    /// Moves the call at `depth` to `top`, and those above it down.
+    pub fn lift(&mut self, depth: usize, top: usize) {
+        self.intervals[depth..=top].rotate_left(1);
+    }
+
     /// Ends the call at `depth`.
     pub fn end(&mut self, depth: usize) -> &Interval<SharedCounters> {
         self.intervals[depth].end(&mut self.counters);

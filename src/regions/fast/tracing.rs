@@ -14,7 +14,7 @@ use crate::sys::pair::Pair;
 pub(super) struct Tracing {
     trace: Arc<Trace>,
     /// When the call that is open at each depth began.
-    starts: [u64; DEEPEST + 1],
+    pub starts: [u64; DEEPEST + 1],
 }
 
 impl Tracing {

@@ -44,6 +44,18 @@ impl OpenWork {
             }
         }
     }
+
+    /// Does the same for a call that has those up to `top` open above it. It has their work too, and they move down.
+    pub fn close_beneath(&mut self, depth: usize, top: usize, calls: Option<&Calls>) {
+        for index in 0..self.units.len() {
+            let open = self.amounts[depth..=top].iter().filter_map(|amounts| amounts[index]);
+            if let Some((calls, amount)) = calls.zip(open.reduce(u64::saturating_add)) {
+                calls.opt_in().work.entry(Arc::clone(&self.units[index])).or_default().push(amount);
+            }
+        }
+        self.close(depth, None);
+        self.amounts.get_mut(depth..=top).into_iter().for_each(|amounts| amounts.rotate_left(1));
+    }
 }
 
 impl Recorder {
