@@ -1,0 +1,150 @@
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import fr.davidson.tlpc.sensor.IndicatorPerLabel;
+import fr.davidson.tlpc.sensor.TLPCSensor;
+import java.io.File;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.FutureTask;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import rawpmc.Metrics;
+import rawpmc.Rawpmc;
+import rawpmc.RawpmcException;
+import rawpmc.Region;
+
+/** The jar, as a project that depends on it sees it. It runs with {@code RAWPMC_BACKEND=clock}. */
+class BindingTest {
+    private static final String DURATION = IndicatorPerLabel.KEY_DURATION;
+
+    @BeforeEach
+    void forget() {
+        TLPCSensor.reset();
+    }
+
+    private static void onAnotherThread(Runnable work) throws Throwable {
+        FutureTask<Void> task = new FutureTask<>(work, null);
+        Thread thread = new Thread(task);
+        thread.start();
+        thread.join();
+        try {
+            task.get();
+        } catch (ExecutionException error) {
+            throw error.getCause();
+        }
+    }
+
+    @Test
+    void theJarRunsDoctor() throws Exception {
+        File output = File.createTempFile("doctor", ".txt");
+        new ProcessBuilder(Rawpmc.command().toString(), "doctor").redirectOutput(output).start().waitFor();
+        assertTrue(read(output.toPath()).contains("PMU"), read(output.toPath()));
+        output.delete();
+    }
+
+    @Test
+    void anExceptionEndsItsRegion() {
+        assertThrows(ArithmeticException.class, () -> {
+            try (Region region = Region.enter("caf\u00e9 \ud83d\ude00")) {
+                throw new ArithmeticException();
+            }
+        });
+        assertTrue(Rawpmc.table().contains("caf\u00e9 \ud83d\ude00"), Rawpmc.table());
+        assertTrue(Rawpmc.json().contains("\"unavailable_codes\""), Rawpmc.json());
+    }
+
+    @Test
+    void mistakesWithRegionsThrow() {
+        Region outer = Region.enter("same"), inner = Region.enter("same");
+        assertThrows(IllegalStateException.class, outer::close);
+        assertThrows(IllegalStateException.class, () -> onAnotherThread(inner::close));
+        inner.close();
+        inner.close();
+        outer.close();
+        assertThrows(NullPointerException.class, () -> Region.enter(null));
+        assertThrows(IllegalArgumentException.class, () -> Region.enter("a\0b"));
+        assertThrows(IllegalArgumentException.class, () -> Region.enter(String.format("%4096s", "")));
+        assertThrows(IllegalArgumentException.class, () -> Rawpmc.configure("page-faults", false));
+        assertThrows(UncheckedIOException.class, () -> Rawpmc.save("/proc/no/such.json"));
+    }
+
+    @Test
+    void metricsSayWhatIsAbsentAndRefuseMisuse() {
+        assertThrows(RawpmcException.class, () -> Metrics.open("instructions"));
+        Metrics metrics = Metrics.open();
+        metrics.start();
+        metrics.end();
+        assertThrows(IllegalStateException.class, () -> onAnotherThread(metrics::start));
+        assertThrows(IllegalStateException.class, () -> onAnotherThread(metrics::close));
+        assertTrue(metrics.get("time").isPresent());
+        assertFalse(metrics.get("instructions").isPresent());
+        assertTrue(metrics.whyAbsent("instructions").get().contains("clock"));
+        metrics.close();
+        metrics.close();
+        assertThrows(IllegalStateException.class, metrics::start);
+    }
+
+    @Test
+    void regionsLeakNoDescriptor() throws Throwable {
+        Runnable both = () -> {
+            Region.enter("often").close();
+            TLPCSensor.start("often");
+            TLPCSensor.stop("often");
+        };
+        both.run();
+        int before = new File("/proc/self/fd").list().length;
+        for (int round = 0; round < 10_000; round++) {
+            both.run();
+        }
+        assertEquals(before, new File("/proc/self/fd").list().length);
+    }
+
+    @Test
+    void theSensorOverlapsReadsAndConsumes() {
+        TLPCSensor.start("first");
+        TLPCSensor.consume(5_000_000, DURATION);
+        TLPCSensor.start("second");
+        long soFar = TLPCSensor.read("first").get(DURATION);
+        TLPCSensor.consume(5_000_000, DURATION);
+        assertThrows(IllegalStateException.class, () -> onAnotherThread(() -> TLPCSensor.stop("first")));
+        TLPCSensor.stop("first");
+        TLPCSensor.stop("second");
+        IndicatorPerLabel first = TLPCSensor.getIndicatorsPerIdentifier().get("first");
+        assertTrue(0 < soFar && soFar < first.get(DURATION));
+        assertFalse(first.containsKey(IndicatorPerLabel.KEY_INSTRUCTIONS));
+        assertEquals(2, TLPCSensor.getIndicatorsPerIdentifier().size());
+        assertThrows(NullPointerException.class, () -> TLPCSensor.stop("first"));
+        assertThrows(IllegalStateException.class, () -> TLPCSensor.consume(1, IndicatorPerLabel.KEY_CYCLES));
+    }
+
+    @Test
+    void reportsHaveBothLayouts(@TempDir Path directory) throws Exception {
+        Path file = directory.resolve("report.json");
+        IndicatorPerLabel figures = new IndicatorPerLabel();
+        figures.put(DURATION, 20L);
+        TLPCSensor.getIndicatorsPerIdentifier().put("a\"\n", figures);
+        assertThrows(UncheckedIOException.class, () -> TLPCSensor.report(directory.toString()));
+        TLPCSensor.report(file.toString());
+        String expected = "{|>'test_measures': [|>>{|>>>'test_identifier': 'a\\'\\u000a',|>>>'measures': [|>>>>["
+                + "|>>>>>{|>>>>>>'indicator': 'duration',|>>>>>>'value': 20|>>>>>}|>>>>]|>>>]|>>}|>]|}";
+        assertEquals(expected.replace('|', '\n').replace('>', '\t').replace('\'', '"'), read(file));
+        assertTrue(TLPCSensor.getIndicatorsPerIdentifier().isEmpty());
+
+        TLPCSensor.getIndicatorsPerIdentifier().put("parse", figures);
+        System.setProperty("rawpmc.tlpc.layout", "1.0");
+        TLPCSensor.report(file.toString());
+        System.clearProperty("rawpmc.tlpc.layout");
+        assertEquals("{\n\t\"parse\": {\n\t\t\"duration\": 20\n\t}\n}", read(file));
+    }
+
+    private static String read(Path file) throws Exception {
+        return new String(Files.readAllBytes(file), StandardCharsets.UTF_8);
+    }
+}
