@@ -102,10 +102,7 @@ public:
         RAWPMC_INLINE bool operator!=(const Iterator &) const {
             if (__builtin_expect(left_ != 0, true))
                 return true;
-            parent_->stop();
-            // With no iteration left, this stops the timer and waits for the other threads.
-            parent_->state_.KeepRunning();
-            return false;
+            return parent_->finish();
         }
 
     private:
@@ -145,13 +142,14 @@ public:
         if (__builtin_expect(!has_begun_, false))
             return begin_with(count);
         if (__builtin_expect(state_.iterations() >= max_iterations, false))
-            stop();
+            return finish();
         return state_.KeepRunningBatch(count);
     }
 
     RAWPMC_INLINE void PauseTiming() {
-        stop();
+        rawpmc_metrics_end(handle_);
         state_.PauseTiming();
+        add_stretch();
     }
     RAWPMC_INLINE void ResumeTiming() {
         state_.ResumeTiming();
@@ -187,11 +185,15 @@ private:
         return true;
     }
 
-    RAWPMC_INLINE void stop() {
+    // With no iteration left, KeepRunning stops the timer and waits for the other threads.
+    RAWPMC_INLINE bool finish() {
         rawpmc_metrics_end(handle_);
+        state_.KeepRunning();
         add_stretch();
+        return false;
     }
 
+    // This takes a lock and may build a report, so it must run while the timer does not.
     __attribute__((noinline)) void add_stretch() {
         if (!state_.error_occurred())
             skip_unless_ok(rawpmc_sum_add(sum_, handle_));
