@@ -54,9 +54,12 @@ pub(super) fn map_scratch() -> nix::Result<[u64; POINTERS.len()]> {
         // SAFETY: the area lies within the new mapping, to which nothing else refers.
         let area = unsafe {
             let area = all.byte_add((2 * index + 1) * AREA);
-            mprotect(area, AREA, READ_WRITE).map(|()| area)
+            mprotect(area, AREA, READ_WRITE)?;
+            // Pages that were never written all share the kernel's page of zeros, and so its lines in the caches.
+            area.cast::<u8>().write_bytes(0, AREA);
+            area
         };
-        *middle = (area?.addr().get() + AREA / 2) as u64;
+        *middle = (area.addr().get() + AREA / 2) as u64;
     }
     Ok(middles)
 }
