@@ -1,6 +1,6 @@
 //! Building a dependent chain, or independent copies, from one instruction.
 
-use iced_x86::{Code, Instruction, MemoryOperand, Mnemonic, Register};
+use iced_x86::{Code, Instruction, MemoryOperand, Mnemonic, OpKind, Register};
 use rawpmc_model::Error;
 
 use super::first_values::{set_address, set_up};
@@ -10,31 +10,48 @@ use super::snippet::{Snippet, text};
 
 /// This many independent copies cover a latency of six cycles on two ports.
 const INDEPENDENT_COPIES: usize = 12;
+/// A result in memory takes about ten cycles to reach the next load, and there is no lack of addresses.
+const INDEPENDENT_ADDRESSES: usize = 48;
 /// With one register for both sources, a core may know the result of these without waiting for it.
 const IDIOMS: [&str; 6] = ["xor", "sub", "sbb", "andn", "cmpeq", "cmpgt"];
 
 /// Copies of the instruction in `given`, each of which needs the result of the one before.
 pub(crate) fn latency(given: &Snippet) -> Result<Snippet, Error> {
     let form = Form::new(&given.code, false)?;
+    Ok(Snippet { is_chain: true, ..chain(&form, given)? })
+}
+
+fn chain(form: &Form, given: &Snippet) -> Result<Snippet, Error> {
     let Some(&result) = form.operands.iter().find(|operand| operand.is_written) else {
-        return through_itself(&form, given);
+        return through_itself(form, given);
     };
     let is_source =
         |it: &Operand| !it.is_written && family(form.register(*it)) == family(form.register(result));
     let mut sources = Vec::from_iter(form.operands.iter().copied().filter(is_source));
-    let name = text(&form.instruction);
-    if IDIOMS.iter().any(|idiom| name.split(' ').next().is_some_and(|mnemonic| mnemonic.contains(idiom))) {
+    if mnemonic_has_any(form, &IDIOMS) {
         sources.truncate(1);
     }
-    if !sources.is_empty() {
-        through_sources(&form, result, &sources, given)
+    let mut snippet = if !sources.is_empty() {
+        through_sources(form, result, &sources, given)?
     } else if form.instruction.mnemonic() == Mnemonic::Lea {
-        through_lea(&form, result, given)
+        return through_lea(form, result, given);
     } else if !result.is_read && form.reads_memory() && form.register(result).is_gpr() {
-        through_address(&form, result, given)
+        return through_address(form, result, given);
     } else {
-        through_itself(&form, given)
-    }
+        through_itself(form, given)?
+    };
+    let foreign = form.operands.iter().find(|it| !it.is_written && !is_source(it)).map(|it| it.index);
+    let loaded =
+        form.instruction.op_kinds().zip(0..).find(|it| it.0 == OpKind::Memory && form.reads_memory());
+    snippet.notes.extend(foreign.or(loaded.map(|it| it.1)).map(|index| {
+        format!("operand {} is not in the chain, and the latency from it may be longer", index + 1)
+    }));
+    Ok(snippet)
+}
+
+fn mnemonic_has_any(form: &Form, parts: &[&str]) -> bool {
+    let text = text(&form.instruction);
+    text.split(' ').next().is_some_and(|mnemonic| parts.iter().any(|part| mnemonic.contains(part)))
 }
 
 /// Two registers take turns as the result and the source. With only one, a move could not be eliminated.
@@ -111,8 +128,9 @@ pub(crate) fn throughput(given: &Snippet) -> Result<Snippet, Error> {
         Vec::from_iter(form.operands.iter().filter(|it| it.is_written).map(|&it| form.register(it)));
     written.dedup();
     let mut copies = vec![form.instruction];
-    while copies.len() < INDEPENDENT_COPIES && written.iter().all(|&it| form.spare(it).len() >= written.len())
-    {
+    let updates_only_memory = form.reads_memory() && form.writes_memory() && written.is_empty();
+    let wanted = if updates_only_memory { INDEPENDENT_ADDRESSES } else { INDEPENDENT_COPIES };
+    while copies.len() < wanted && written.iter().all(|&it| form.spare(it).len() >= written.len()) {
         let mut copy = form.instruction;
         for &register in &written {
             let spare = form.take_spare(register);
@@ -134,7 +152,7 @@ pub(crate) fn throughput(given: &Snippet) -> Result<Snippet, Error> {
         }
         snippet.code = code.code;
         let breakers = Vec::from_iter(breakers.iter().map(text)).join("; ");
-        snippet.notes = vec![format!("each copy includes `{breakers}`, which makes it independent")];
+        snippet.notes[0] = format!("each copy includes `{breakers}`, which makes it independent");
     }
     Ok(snippet)
 }
@@ -163,16 +181,23 @@ fn build(
     note: &str,
 ) -> Result<Snippet, Error> {
     let code = copies.iter().map(encode).collect::<Option<Vec<_>>>();
+    let mut notes = vec![note.into()];
+    if given.init.is_empty() && mnemonic_has_any(form, &["div", "sqrt"]) {
+        notes.push("each operand is 1, and other values may take longer; --init sets them".into());
+    }
     Ok(Snippet {
         code: code.ok_or_else(|| by_hand(&form.instruction, "cannot take other registers"))?.concat(),
         init: [&init.code[..], &given.init].concat(),
         instances: u32::try_from(copies.len()).unwrap_or(1),
-        notes: vec![note.into()],
+        is_chain: false,
+        notes,
     })
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::super::snippet::{decode, parse_hex};
     use super::*;
 
@@ -221,11 +246,34 @@ mod tests {
     }
 
     #[test]
+    fn updates_of_memory_have_enough_addresses_to_hide_store_forwarding() {
+        // `add byte ptr [rsi], 1` takes up to ten cycles, and a core may do two in each.
+        let given = Snippet::new(parse_hex("80 06 01").unwrap(), Vec::new()).unwrap();
+        let copies = decode(&throughput(&given).unwrap().code);
+        assert!(BTreeSet::from_iter(copies.iter().map(Instruction::memory_displacement64)).len() > 20);
+    }
+
+    #[test]
+    fn a_note_says_what_a_chain_leaves_out() {
+        for (hex, note) in [
+            ("66 48 0f 3a 22 c0 01", "operand 2 is not in the chain"),
+            ("c5 f4 58 06", "operand 3 is not in the chain"),
+            ("48 f7 f3", "each operand is 1"),
+            ("48 0f af c3", "the chain runs from operand 2"),
+            ("48 8b 06", "the chain runs through the address"),
+        ] {
+            let chain = latency(&Snippet::new(parse_hex(hex).unwrap(), Vec::new()).unwrap()).unwrap();
+            assert!(chain.is_chain && chain.notes.last().unwrap().starts_with(note), "{hex}: {chain:?}");
+        }
+    }
+
+    #[test]
     fn what_has_no_chain_is_refused() {
         for (hex, cause) in [
             ("90 90", "one instruction"),
             ("50", "a stack"),
-            ("d8 c1", "a stack"),
+            ("d8 c1", "stack"),
+            ("d9 e8", "x87"),
             ("eb 00", "does not go on"),
             ("48 39 d8", "no result"),
             ("48 89 06", "no result"),

@@ -232,6 +232,7 @@ fn only_instruction(code: &[u8]) -> Result<Instruction, Error> {
     let obstacle = match instruction {
         it if it.flow_control() != FlowControl::Next => "does not go on to the next instruction",
         it if it.is_stack_instruction() || it.is_string_instruction() => "works on a stack or a string",
+        it if it.fpu_stack_increment_info().writes_top() => "works on the stack of the x87",
         it if it.is_vsib() => "needs a vector of addresses",
         it if (0..it.op_count()).any(is_high_byte) => "uses a high byte, which only four registers have",
         _ => return Ok(instruction),

@@ -1,6 +1,6 @@
 //! Machine code to be measured, and its instructions as text.
 
-use iced_x86::{Decoder, DecoderOptions, FastFormatter, Instruction};
+use iced_x86::{Decoder, DecoderError, DecoderOptions, FastFormatter, FlowControl, Instruction};
 use rawpmc_model::Error;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,8 @@ pub(crate) struct Snippet {
     pub(super) init: Vec<u8>,
     /// In a snippet that was built from one instruction, how often `code` has it. Otherwise 1.
     pub(super) instances: u32,
+    /// Whether it was built so that each instance waits for the one before.
+    pub(super) is_chain: bool,
     /// What a reader should know of how it was built.
     pub(super) notes: Vec<String>,
 }
@@ -26,8 +28,19 @@ impl Snippet {
                 Error::invalid("the snippet has no instruction").with_cure("rawpmc asm 'imul rax, rax'")
             );
         }
-        Ok(Self { code, init, instances: 1, notes: Vec::new() })
+        if is_cut_short(&code) {
+            return Err(Error::invalid("the snippet ends in the middle of an instruction")
+                .with_cure("all of its bytes; objdump puts those after the seventh on another line"));
+        }
+        Ok(Self { code, init, instances: 1, is_chain: false, notes: Vec::new() })
     }
+}
+
+/// Whether the last instruction would take bytes from the next copy. What follows a jump may be data.
+fn is_cut_short(code: &[u8]) -> bool {
+    let mut decoder = Decoder::new(64, code, DecoderOptions::NONE);
+    decoder.iter().any(|it| it.is_invalid() || it.flow_control() != FlowControl::Next)
+        && decoder.last_error() == DecoderError::NoMoreBytes
 }
 
 /// The instructions of `code`, each with its offset as its address. One that the decoder does not know ends the

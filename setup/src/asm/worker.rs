@@ -11,16 +11,19 @@ use nix::sys::signal::Signal;
 use nix::unistd::alarm;
 use rawpmc::{Metrics, ffi, metrics_end, metrics_start};
 use rawpmc_model::report::{Backend, Verdict};
-use rawpmc_model::{Code, Error, Result, Ring};
+use rawpmc_model::{Code, Error, Reason, Result, Ring};
 
 use super::estimate::CyclesFrom;
 use super::job::{Answer, Job, Pass, least_privileged};
 use super::sampling::{Routines, Sampled, sample};
+use super::snippet::Snippet;
 use super::sys;
 use crate::user::User;
 
 /// A turn of the loop takes several cycles by itself, and copies that take fewer than this may hide in them.
 const FEWEST_CYCLES_IN_A_TURN: f64 = 16.0;
+/// An instruction that waits for another takes a cycle. This leaves room for the error.
+const LEAST_LATENCY: f64 = 0.9;
 
 /// Does the job in the file `job`, and writes the answer to the file `answer`.
 pub(crate) fn work(job: &Path, answer: &Path) -> anyhow::Result<()> {
@@ -59,10 +62,11 @@ fn measure(job: &Job) -> Result<Pass> {
             region.downgrade(Verdict::Unchecked, &reason.with_cure("a smaller --loop, or an idle CPU"));
         }
         estimate.doubt.iter().for_each(|doubt| region.downgrade(Verdict::Unchecked, doubt));
-        let is_hidden = estimate.cycles.value * f64::from(routines.unroll) < FEWEST_CYCLES_IN_A_TURN;
-        if is_hidden && routines.loops > 1 && report.ring != Ring::Kernel {
-            let reason = Code::BelowResolution.because("so few copies may hide behind the loop's own cycles");
-            region.downgrade(Verdict::Unchecked, &reason.with_cure("a larger --unroll"));
+        if report.ring != Ring::Kernel
+            && let Some(reason) =
+                too_fast(estimate.cycles.value, &job.snippet, routines.unroll, routines.loops)
+        {
+            region.downgrade(Verdict::Unchecked, &reason);
         }
     }
     // Only the medians mean something in a difference.
@@ -81,6 +85,21 @@ fn measure(job: &Job) -> Result<Pass> {
     })
 }
 
+/// Why these `cycles` of one copy are too few to be what was asked for, if they are.
+fn too_fast(cycles: f64, snippet: &Snippet, unroll: u32, loops: u32) -> Option<Reason> {
+    let (cause, cure) = if loops > 1 && cycles * f64::from(unroll) < FEWEST_CYCLES_IN_A_TURN {
+        ("so few copies may hide behind the loop's own cycles", "a larger --unroll")
+    } else if snippet.is_chain && cycles < LEAST_LATENCY * f64::from(snippet.instances) {
+        (
+            "this is no latency: the core eliminates or folds the instruction, so that copies do not wait",
+            "measuring what it adds to a chain of `imul rax, rax` or the like",
+        )
+    } else {
+        return None;
+    };
+    Some(Code::BelowResolution.because(cause).with_cure(cure))
+}
+
 fn give_up_privilege(user: Option<&User>) -> nix::Result<()> {
     user.map(User::assume).transpose()?;
     sys::drop_capabilities()?;
@@ -90,4 +109,18 @@ fn give_up_privilege(user: Option<&User>) -> nix::Result<()> {
     setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
     // A change of user clears this.
     prctl::set_pdeathsig(Signal::SIGKILL)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chain_of_under_a_cycle_for_each_instruction_is_in_doubt() {
+        let two = |is_chain| Snippet { instances: 2, is_chain, ..Snippet::default() };
+        assert!(too_fast(0.34, &two(true), 128, 100).unwrap().cause.contains("no latency"));
+        assert!(too_fast(1.98, &two(true), 128, 100).is_none());
+        assert!(too_fast(0.34, &two(false), 128, 100).is_none());
+        assert!(too_fast(0.34, &two(false), 4, 100).unwrap().cause.contains("hide behind the loop"));
+    }
 }
