@@ -58,9 +58,42 @@ fn a_file_gives_the_same_code_however_it_was_saved() {
     }
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("loop.S");
-    fs::write(&path, "\u{feff}# A title\r\n\r\n\tIMUL RAX, RAX\r\n\tnop").unwrap();
+    fs::write(&path, "\u{feff}# A title\r\n\r\n\tIMUL RAX, RAX # a product\r\tnop").unwrap();
     assert_eq!(json(&mut asm(&[path.to_str().unwrap()]))["code"], "480fafc090");
     assert_eq!(json(&mut asm(&["--syntax", "att", "imulq %rax, %rax; nop"]))["code"], "480fafc090");
+}
+
+#[test]
+fn a_hex_file_needs_no_option_and_half_an_instruction_is_refused() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("code.HEX");
+    fs::write(&path, "\u{feff}48 0F\r\n\r\nAF C0\r\n").unwrap();
+    assert_eq!(json(&mut asm(&[path.to_str().unwrap()]))["code"], "480fafc0");
+    for cut in ["48 83 c0", "90 b8 01 00", "f3"] {
+        assert_refused(&mut asm(&["--hex", cut]), &["in the middle of an instruction"]);
+    }
+    // The last byte is data, which the jump skips.
+    assert_eq!(json(&mut asm(&["--hex", "eb 01 b8"]))["code"], "eb01b8");
+}
+
+#[test]
+fn a_comment_for_nasm_is_not_measured() {
+    if !has_assembler() {
+        return;
+    }
+    assert_refused(&mut asm(&["nop\n  ;imul rax, rax"]), &["snippet:2: ", "`#` before a comment"]);
+    assert_refused(&mut asm(&["imul rax, rax ; the product"]), &["snippet:1: ", "`#` before a comment"]);
+}
+
+#[test]
+fn scratch_memory_has_pages_of_its_own_before_a_snippet_writes_to_it() {
+    if !has_assembler() {
+        return;
+    }
+    // mincore(r14, 4096, rbp) gives 1 for a page that is present, and the snippet faults at that address.
+    let present =
+        "mov eax, 27; mov rdi, r14; mov esi, 4096; mov rdx, rbp; syscall; mov al, [rbp]; mov al, [rax]";
+    assert_refused(&mut asm(&[present]), &["address 0x1 "]);
 }
 
 #[test]

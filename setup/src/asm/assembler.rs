@@ -15,6 +15,7 @@ use crate::user::User;
 
 /// An assembler may complain of each of many lines.
 const MOST_MESSAGES: usize = 10;
+const COMMENT_CURE: &str = "`#` before a comment, since `;` separates instructions";
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
 pub(crate) enum Syntax {
@@ -33,6 +34,7 @@ impl Assembler<'_> {
     /// The code of `text`. Messages call it `origin`.
     pub(crate) fn assemble(&self, text: &str, origin: &str) -> Result<Vec<u8>, Error> {
         let source = Source { origin, lines: text.lines().collect() };
+        source.refuse_nasm_comment()?;
         // The directive shares the first line, so that the assembler's line numbers are the user's.
         let directive = match self.syntax {
             Syntax::Intel => ".intel_syntax noprefix; ",
@@ -90,6 +92,13 @@ impl Source<'_> {
         ))
     }
 
+    /// An instruction that was commented out as for NASM would be assembled, and measured.
+    fn refuse_nasm_comment(&self) -> Result<(), Error> {
+        let at = self.lines.iter().position(|line| line.trim_start().starts_with(';'));
+        at.and_then(|at| self.about_line(at + 1, "this line is no comment to GNU as"))
+            .map_or(Ok(()), |message| Err(Error::invalid(message).with_cure(COMMENT_CURE)))
+    }
+
     /// The assembler's `messages` about the file `path`, each against the user's line.
     fn refusal(&self, messages: &str, path: &str) -> Error {
         let rewrite = |line: &str| {
@@ -103,9 +112,13 @@ impl Source<'_> {
             nothing if nothing.is_empty() => Error::unavailable("the assembler failed, and gave no reason"),
             messages => Error::invalid(messages),
         };
-        match self.lines.iter().any(|line| line.contains('%')) {
-            true => error.with_cure("--syntax att, if this is AT&T's syntax"),
-            false => error,
+        let has = |text| self.lines.iter().any(|line| line.contains(text));
+        if has("%") {
+            error.with_cure("--syntax att, if this is AT&T's syntax")
+        } else if has(" ;") || has("\t;") {
+            error.with_cure(COMMENT_CURE)
+        } else {
+            error
         }
     }
 

@@ -159,7 +159,8 @@ impl Args {
         };
         let unprivileged = asm::least_privileged(self.user.as_deref())?;
         let assembler = Assembler { syntax: self.syntax, user: unprivileged.as_ref() };
-        let code = if self.hex { asm::parse_hex(&text)? } else { assembler.assemble(&text, &origin)? };
+        let is_hex = self.hex || self.file().is_some_and(|path| extension(path) == "hex");
+        let code = if is_hex { asm::parse_hex(&text)? } else { assembler.assemble(&text, &origin)? };
         let init = self.init.as_ref().map(|init| assembler.assemble(init, "--init")).transpose()?;
         let snippet = Snippet::new(code, init.unwrap_or_default())?;
         match (self.latency, self.throughput) {
@@ -186,5 +187,9 @@ fn read(path: &Path) -> Result<String, Error> {
             Error::invalid(cause).with_cure("saving it as UTF-8; for machine code, `xxd -p` and --hex")
         );
     }
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
+    // To the assembler a lone CR ends no line, so a comment would swallow the instructions after it.
+    Ok(String::from_utf8_lossy(&bytes)
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n"))
 }
