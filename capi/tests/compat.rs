@@ -91,7 +91,8 @@ fn with_no_counters_perf_h_ends_the_program_before_it_can_print_a_count() {
     let output = program.command().output().unwrap();
     assert_eq!((output.status.code(), &output.stdout[..]), (Some(1), &b""[..]));
     let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(stderr.ends_with("no counters\nERROR: Couldn't open perf event CACHE_LOADS!\n"), "{stderr}");
+    let ending = "no counters; try: another back end\nERROR: Couldn't open perf event CACHE_LOADS!\n";
+    assert!(stderr.ends_with(ending), "{stderr}");
 }
 
 #[test]

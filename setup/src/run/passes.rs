@@ -1,6 +1,9 @@
 //! Splitting the events into passes that fit every kind of core that the command may run on.
 
+use std::collections::BTreeSet;
+
 use rawpmc_model::events::BRANCH_EVENTS;
+use rawpmc_model::events::syntax::Entry;
 use rawpmc_model::names::answers_to;
 use rawpmc_model::plan::{Core, passes_for_all};
 use rawpmc_model::{Absent, Code, Error, ErrorKind, Event, Formula, Request, Selection};
@@ -18,12 +21,7 @@ pub(super) enum Kinds {
 pub(super) fn split(request: &Request, whole: &mut Selection, cores: &[Core]) -> Result<Vec<Request>, Error> {
     let passes = match passes_for_all(cores, request, &whole.absent) {
         Err(error) if error.kind() == ErrorKind::Unavailable && !whole.formulas.is_empty() => {
-            // The lists come along for their braces.
-            let events =
-                whole.events.iter().map(|event| event.name.clone()).chain(request.events.clone()).collect();
-            let (groups, metrics) = Default::default();
-            let apart = Request { events, groups, metrics, with_fixed: false, ..request.clone() };
-            passes_for_all(cores, &apart, &whole.absent)?
+            passes_for_all(cores, &with_weak_formulas(request, whole), &whole.absent)?
         }
         passes => passes?,
     };
@@ -38,6 +36,22 @@ pub(super) fn split(request: &Request, whole: &mut Selection, cores: &[Core]) ->
         whole.notes.push(note.into());
     }
     Ok(passes)
+}
+
+/// `request` as plain events. Those of a formula share a pass if they fit one, and may be split if they do not.
+fn with_weak_formulas(request: &Request, whole: &Selection) -> Request {
+    let weak_set = |formula: &Formula| {
+        let positions =
+            BTreeSet::from_iter(formula.expression.names().filter_map(|name| whole.position(name)));
+        let counted = positions.into_iter().map(|at| &whole.events[at]).filter(|event| event.is_hardware());
+        Entry { events: counted.map(|event| event.name.clone()).collect(), is_set: true, is_weak: true }
+            .text()
+    };
+    let singles = whole.events.iter().map(|event| event.name.clone());
+    let sets = whole.formulas.iter().map(weak_set).filter(|set| !set.is_empty());
+    // The user's lists come along for their braces.
+    let events = singles.chain(sets).chain(request.events.clone()).collect();
+    Request { events, groups: Vec::new(), metrics: Vec::new(), ..request.clone() }
 }
 
 /// One pass with the default events of `whole`, and with branches and their misses, if all that fits `cores`.
@@ -113,5 +127,16 @@ mod tests {
         assert_eq!((passes.len(), is_noted(&whole)), (1, false));
         let (passes, whole) = passes_of(&request, &[core("skylake", &[Counter::Fixed(1)])]);
         assert_eq!((passes.len(), is_noted(&whole)), (2, true));
+    }
+
+    #[test]
+    fn beside_a_metric_that_is_split_the_others_stay_whole_and_each_pass_has_a_clock() {
+        // With the watchdog on, `flops-per-cycle` needs five of Skylake's four general counters, and `flop` four.
+        let request = Request { groups: vec!["flops".into()], with_fixed: true, ..Request::default() };
+        let (passes, _) = passes_of(&request, &[core("skylake", &[Counter::Fixed(1)])]);
+        let has = |pass: &Request, name: &str| pass.events.iter().any(|event| event == name);
+        let widths = ["fp-1-wide", "fp-2-wide", "fp-4-wide", "fp-8-wide"];
+        assert!(passes.iter().any(|pass| widths.iter().all(|name| has(pass, name))), "{passes:?}");
+        assert!(passes.len() == 2 && passes.iter().all(|pass| has(pass, "ref-cycles")), "{passes:?}");
     }
 }
