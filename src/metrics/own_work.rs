@@ -53,6 +53,7 @@ struct Began {
 
 /// Whether the thread gets its own events for this work. Only they can tell its counts from other threads'.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "regions"), expect(dead_code, reason = "only regions use the last two"))]
 pub(crate) enum NeedsEvents<'a> {
     /// It gets them if these options ask for the same events anyway.
     IfAskedFor(&'a Options),

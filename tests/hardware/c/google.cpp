@@ -9,7 +9,8 @@ static void nops(benchmark::State &state) {
     for (auto _ : state)
         THOUSAND_NOPS();
 }
-BENCHMARK(nops)->Iterations(20000)->Threads(1)->Threads(4);
+// The loop must outlast several turns of the events at the counters, which take 4 ms each.
+BENCHMARK(nops)->Iterations(500000)->Threads(1)->Threads(4);
 
 static void paused(benchmark::State &state) {
     RAWPMC_COUNT(state)
