@@ -101,7 +101,11 @@ fn each_group_of_each_core_gives_all_its_metrics() {
         for group in table["groups"].as_array().unwrap() {
             let name = group["name"].as_str().unwrap();
             let mut setup = rawpmc(&format!("setup -c {cpu} -g {name}"));
-            if name == "topdown-l2" && !machine.is_intel() {
+            // The manual says that these need several passes.
+            let model = plan["cpus"][0]["table"].as_str().unwrap();
+            let has_four_counters =
+                ["haswell", "broadwell", "skylake"].iter().any(|core| model.starts_with(core));
+            if name == "topdown-l2" && !machine.is_intel() || name == "ports" && has_four_counters {
                 setup.fails_saying("rawpmc run");
                 continue;
             }
