@@ -93,17 +93,29 @@ class BindingTest {
 
     @Test
     void regionsLeakNoDescriptor() throws Throwable {
-        Runnable both = () -> {
-            Region.enter("often").close();
-            TLPCSensor.start("often");
-            TLPCSensor.stop("often");
+        Runnable many = () -> {
+            for (int round = 0; round < 10_000; round++) {
+                Region.enter("often").close();
+                TLPCSensor.start("often");
+                TLPCSensor.stop("often");
+            }
         };
-        both.run();
-        int before = new File("/proc/self/fd").list().length;
-        for (int round = 0; round < 10_000; round++) {
-            both.run();
+        // The first rounds also open what is opened only once, such as the jars of classes that load late.
+        many.run();
+        int before = lastingDescriptors();
+        many.run();
+        int after = lastingDescriptors();
+        assertTrue(after <= before, before + " descriptors became " + after);
+    }
+
+    /** The least of several counts, since the JVM's own threads open files for a moment. */
+    private static int lastingDescriptors() throws InterruptedException {
+        int least = Integer.MAX_VALUE;
+        for (int count = 0; count < 10; count++) {
+            least = Math.min(least, new File("/proc/self/fd").list().length);
+            Thread.sleep(30);
         }
-        assertEquals(before, new File("/proc/self/fd").list().length);
+        return least;
     }
 
     @Test
