@@ -51,7 +51,11 @@ impl Plan {
         if !wanted.names_events() {
             // Nobody asked for another execution, so default events that do not fit are left out.
             requests.truncate(1);
-            requests = with_branches(&wanted.request(), &whole, &cores).map_or(requests, |wider| vec![wider]);
+            // The wider pass names its events, so the regions would not learn why a default one is absent.
+            if whole.absent.is_empty() {
+                requests =
+                    with_branches(&wanted.request(), &whole, &cores).map_or(requests, |wider| vec![wider]);
+            }
         }
         if options.once && requests.len() > 1 {
             let cause =
