@@ -71,7 +71,7 @@ impl AllThreads {
 
     /// Counts the threads that this process has, and those that it starts.
     pub fn of_this_process(choice: &Choice, is_grouped: bool) -> Result<Self> {
-        check_descriptors(choice, threads_of(Pid::this()).count(), WHOLE_SHARE)?;
+        check_descriptors(choice, 0, threads_of(Pid::this()).count(), WHOLE_SHARE)?;
         let inherited =
             for_each_thread(Pid::this(), |scope| InheritedEvents::open(choice, scope, is_grouped))?;
         Ok(Self::new(choice, inherited, is_grouped))

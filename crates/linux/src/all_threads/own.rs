@@ -172,8 +172,8 @@ impl OwnEvents {
             self.until_sweep = self.open.len() / 4 + 1;
         }
         self.until_sweep -= 1;
-        check_descriptors(&self.choice, self.open.len() + 1, OWN_SHARE)?;
-        check_descriptors(&self.choice, self.open.len() + 1 + self.inherited_sets, WHOLE_SHARE)
+        check_descriptors(&self.choice, self.open.len() + 1, 0, OWN_SHARE)?;
+        check_descriptors(&self.choice, self.open.len() + 1, self.inherited_sets, WHOLE_SHARE)
     }
 
     /// A thread with no own events has zeros, which is also where they start.
@@ -198,11 +198,13 @@ impl OwnEvents {
     }
 }
 
-/// Fails if this many `sets` of the events would take more than `percent` of the process's descriptors.
-pub(super) fn check_descriptors(choice: &Choice, sets: usize, percent: u64) -> Result<()> {
+/// Fails if this many `own` and `inherited` sets of the events would take more than `percent` of the process's descriptors.
+pub(super) fn check_descriptors(choice: &Choice, own: usize, inherited: usize, percent: u64) -> Result<()> {
     let events = choice.selection.events.iter().filter(|event| event.is_hardware()).count();
     let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft);
-    if (sets * events * choice.kinds.len()) as u64 * 100 <= limit.saturating_mul(percent) {
+    // Each inherited set has a clock too.
+    let descriptors = (own + inherited) * events * choice.kinds.len() + inherited;
+    if descriptors as u64 * 100 <= limit.saturating_mul(percent) {
         return Ok(());
     }
     let cause =
