@@ -51,18 +51,14 @@ impl Plan {
         if !wanted.names_events() {
             // Nobody asked for another execution, so default events that do not fit are left out.
             requests.truncate(1);
-            // The wider pass names its events, so the regions would not learn why a default one is absent.
-            if whole.absent.is_empty() {
-                requests =
-                    with_branches(&wanted.request(), &whole, &cores).map_or(requests, |wider| vec![wider]);
-            }
+            requests = with_branches(&wanted.request(), &whole, &cores).map_or(requests, |wider| vec![wider]);
         }
         if options.once && requests.len() > 1 {
             let cause =
                 format!("the events need {} passes, and with -c they cannot take turns", requests.len());
             return Err(Error::invalid(cause).with_cure("fewer events, no --once, or no -c"));
         }
-        let method = Method::Raw(RawPasses::new(&cpus, &requests, options)?);
+        let method = Method::Raw(RawPasses::new(&cpus, &requests, &whole.absent, options)?);
         whole.notes.push(format!("the total is all that CPU {cpus} did meanwhile"));
         whole.notes.extend(isolation::notes(options));
         let (ring, passes) = (wanted.request().ring, requests.len());

@@ -2,13 +2,13 @@
 
 use rawpmc_model::events::select;
 use rawpmc_model::plan::Core;
-use rawpmc_model::{CpuList, Error, Request, Selection};
+use rawpmc_model::{Absent, CpuList, Error, Request, Selection};
 
 use super::isolation;
 use super::msr_set::MsrSet;
 use super::options::RunOptions;
 use crate::control::lease::Lease;
-use crate::control::{self, Blueprints};
+use crate::control::{self, Blueprint, Blueprints};
 use crate::machine::{Host, Machine, kernel};
 
 pub(super) struct RawPasses {
@@ -20,9 +20,22 @@ pub(super) struct RawPasses {
 }
 
 impl RawPasses {
-    /// Sets `cpus` up for the first of `requests`.
-    pub(super) fn new(cpus: &CpuList, requests: &[Request], options: &RunOptions) -> Result<Self, Error> {
-        let passes = blueprints(cpus, requests, options.energy)?;
+    /// Sets `cpus` up for the first of `requests`. Each pass tells its readers why no pass has the `absent` events.
+    pub(super) fn new(
+        cpus: &CpuList,
+        requests: &[Request],
+        absent: &[Absent],
+        options: &RunOptions,
+    ) -> Result<Self, Error> {
+        let mut passes = blueprints(cpus, requests, options.energy)?;
+        for Blueprint { selection, .. } in passes.iter_mut().flat_map(Blueprints::values_mut) {
+            let is_unknown = |it: &&Absent| {
+                selection.position(&it.name).is_none()
+                    && selection.absent.iter().all(|own| own.name != it.name)
+            };
+            let unknown = Vec::from_iter(absent.iter().filter(is_unknown).cloned());
+            selection.absent.extend(unknown);
+        }
         let changes = isolation::changes(&Host, &passes[0], options)?;
         let lease = Lease::take(&Host, passes[0].clone(), options.readers()?, options.force)?;
         changes.iter().try_for_each(|change| lease.change(change))?;

@@ -25,7 +25,7 @@ fn the_branch_miss_rate_is_counted_where_it_fits_the_one_execution() {
     // Beside the default events, Skylake and Zen 4 have one counter left at most.
     let fits = match machine.profile().as_deref() {
         Some("skylake" | "zen4") => false,
-        Some("alder-lake") => true,
+        Some("alder-lake" | "zen3") => true,
         _ => skip!("it needs to know the number of counters"),
     };
     for options in ["", "-c 1"] {
