@@ -158,3 +158,17 @@ fn a_program_alone_on_a_terminal_prints_its_table_unless_something_else_takes_th
         [0; 3]
     );
 }
+
+#[test]
+fn a_chosen_region_is_the_only_total_of_a_timeline() {
+    if is_program() {
+        return ["kept", "other"].into_iter().for_each(|name| measure(name, || ()));
+    }
+    let scratch = tempfile::tempdir().unwrap();
+    let output = run(&scratch, "-I 60000 --region kept -o t.jsonl", "a_chosen_region_is");
+    assert!(output.status.success(), "{output:?}");
+    let text = fs::read_to_string(scratch.path().join("t.jsonl")).unwrap();
+    let lines = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let totals = lines.filter(|line| line["kind"] == "total").map(|line| line["region"].clone());
+    assert_eq!(Vec::from_iter(totals), ["kept"], "{text}");
+}

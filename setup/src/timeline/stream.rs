@@ -72,9 +72,10 @@ impl Stream {
         if mistake.is_some() {
             self.target.view = ViewOptions::default();
         }
+        let chosen = &Interval { report: self.target.view.narrowed(&whole.report), ..*whole };
         self.append(|stream, file| match stream.format {
-            Format::Csv => csv::rows("total", whole, &stream.names),
-            Format::Json => json_lines::lines("total", whole, |_| true),
+            Format::Csv => csv::rows("total", chosen, &stream.names),
+            Format::Json => json_lines::lines("total", chosen, |_| true),
             Format::Table if takes_totals => {
                 format!(
                     "\n{}",
