@@ -62,8 +62,10 @@ impl Roofline {
     fn label(&self, line: &Line, index: usize) -> Markup {
         // Neighbouring levels may have almost the same bandwidth, so their labels are staggered.
         let (offset, anchor) = line.roof.level().map_or((99, "end"), |_| ([4, 40][index % 2], "start"));
+        // A narrower width may be almost as fast as a peak, so its label hangs below its line.
+        let shift = if matches!(line.roof, Roof::Arithmetic(..)) { 15 } else { -5 };
         html! {
-            text.label.(class(line.roof)) dy="-5" text-anchor=(anchor) {
+            text.label.(class(line.roof)) dy=(shift) text-anchor=(anchor) {
                 textPath href={ "#roof-" (index) } startOffset={ (offset) "%" } {
                     (line.roof) " " (self.rate(line.roof, line.rate))
                 }
