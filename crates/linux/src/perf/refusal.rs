@@ -14,12 +14,13 @@ const ANY_THREAD: u64 = 1 << 21;
 /// The refusal where the kernel found no PMU.
 pub fn no_pmu() -> Error {
     let error = if Cpuid::here().has_hypervisor() {
-        Error::unavailable("there is no PMU in this virtual machine")
-            .with_cure(
-            "`rawpmc run --simulate`, real hardware, or a hypervisor that passes the PMU through (QEMU: -cpu host)",
+        Error::unavailable("there is no PMU in this virtual machine").with_cure(
+            "real hardware, or a hypervisor that passes the PMU through (QEMU: -cpu host); for instructions, \
+             `rawpmc run --simulate`",
         )
     } else {
-        Error::unavailable("the kernel found no PMU").with_cure("rawpmc doctor, or `rawpmc run --simulate`")
+        Error::unavailable("the kernel found no PMU")
+            .with_cure("rawpmc doctor; for instructions, `rawpmc run --simulate`")
     };
     error.with_code(Code::NoPmu)
 }

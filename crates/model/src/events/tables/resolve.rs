@@ -65,7 +65,7 @@ impl Table {
             }
             None => Error::unavailable(format!("`{name}` cannot be counted: {}", reason::no_pmu()))
                 .with_code(Code::NoPmu)
-                .with_cure("rawpmc doctor, or `rawpmc run --simulate`"),
+                .with_cure("rawpmc doctor; for instructions, `rawpmc run --simulate`"),
         }
     }
 
