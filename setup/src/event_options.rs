@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rawpmc_model::Ring;
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct EventOptions {
     /// Events to count, separated by commas; see `rawpmc list`
     #[arg(short, long)]

@@ -5,12 +5,13 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{ArgGroup, FromArgMatches, value_parser};
+use clap::{ArgGroup, value_parser};
 use rawpmc_linux::options::Options;
 use rawpmc_linux::save::{expand_path, extension, replace_file};
-use rawpmc_model::Error;
+use rawpmc_model::{CpuList, Error};
 
 use crate::asm::{self, Assembler, Job, MOST_BYTES, Snippet, Syntax};
+use crate::control::Cpus;
 use crate::event_options::EventOptions;
 use crate::output::{Format, check_outputs, tell};
 use crate::results::protect_inputs;
@@ -95,7 +96,7 @@ impl Worker {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let options = args.options_of_run()?;
+    let options = args.options_of_run();
     let (user, output) = (options.user()?, args.output.as_deref().map(expand_path).transpose()?);
     protect_inputs(output.as_deref(), args.file())?;
     act_as(user.as_ref(), || check_outputs(&output))?;
@@ -130,20 +131,16 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
 impl Args {
     /// The options that `asm` shares with `run`.
-    fn options_of_run(&self) -> anyhow::Result<RunOptions> {
-        let words = [
-            Some("run".into()),
-            self.cpu.map(|cpu| format!("--cpus={cpu}")),
-            self.user.as_ref().map(|user| format!("--user={user}")),
-            self.no_prefetch.then(|| "--no-prefetch".into()),
-            self.no_smt.then(|| "--no-smt".into()),
-            self.force.then(|| "--force".into()),
-        ];
-        let parser = <RunOptions as clap::Args>::augment_args(clap::Command::new("run"));
-        let mut options =
-            RunOptions::from_arg_matches(&parser.try_get_matches_from(words.into_iter().flatten())?)?;
-        options.counted = self.counted.clone();
-        Ok(options)
+    fn options_of_run(&self) -> RunOptions {
+        RunOptions {
+            cpus: self.cpu.map(|cpu| Cpus::These(CpuList::of(cpu))),
+            counted: self.counted.clone(),
+            user: self.user.clone(),
+            no_prefetch: self.no_prefetch,
+            no_smt: self.no_smt,
+            force: self.force,
+            ..RunOptions::default()
+        }
     }
 
     fn file(&self) -> Option<&Path> {

@@ -12,6 +12,7 @@ use crate::child::{Ending, NotStarted};
 use crate::output::{Format, check_outputs, tell};
 use crate::results::protect_inputs;
 use crate::roofline::{self, Cache, Ceilings, Plan, Precision, Roofline};
+use crate::run::RunOptions;
 use crate::user::{User, act_as};
 
 /// Measure this machine's peak flops and bandwidths, and show which of them limits a command
@@ -58,7 +59,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let (user, output) = (user.as_ref(), args.output.as_deref().map(expand_path).transpose()?);
     protect_inputs(output.as_deref(), args.ceilings.as_deref())?;
     act_as(user, || check_outputs(&output))?;
-    let mut plan = Plan::new(args.options_of_run(), args.is_quiet())?;
+    let mut plan = Plan::new(args.options_of_run())?;
     if !args.command.is_empty() && !args.declared {
         plan.count_what_is_possible();
     }
@@ -101,13 +102,14 @@ impl Args {
         !self.command.is_empty() && self.output.is_none() && !is_for_people
     }
 
-    fn options_of_run(&self) -> Vec<String> {
-        let options = [
-            self.warm_up.map(|runs| format!("--warm-up={runs}")),
-            (self.once || self.declared).then(|| "--once".into()),
-            self.ignore_failure.then(|| "--ignore-failure".into()),
-        ];
-        options.into_iter().flatten().collect()
+    fn options_of_run(&self) -> RunOptions {
+        RunOptions {
+            warm_up: self.warm_up.map(u32::from),
+            once: self.once || self.declared,
+            ignore_failure: self.ignore_failure,
+            is_quiet: self.is_quiet(),
+            ..RunOptions::default()
+        }
     }
 
     fn ceilings(&self, cpus: &CpuList, user: Option<&User>) -> anyhow::Result<Ceilings> {

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 
-use clap::{Args, Command, FromArgMatches};
 use nix::sys::resource::UsageWho;
 use nix::unistd::gettid;
 use rawpmc_linux::affinity;
@@ -28,10 +27,7 @@ const GROUPS: [(&str, [&[&str]; 2]); 2] = [
 
 /// How a command is to be executed.
 pub(crate) struct Plan {
-    /// The options of `rawpmc run`, as a user would type them.
-    options: Vec<String>,
-    /// Whether a program reads standard error, so that no note may go there.
-    is_quiet: bool,
+    options: RunOptions,
     /// The CPUs that the command will get. On a hybrid they may be of one kind, which alone has the events.
     pub(crate) cpus: CpuList,
     /// Why some groups are not counted.
@@ -40,8 +36,8 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// For a command that gets all of this process's CPUs, and whose flops and bytes are not counted.
-    pub(crate) fn new(options: Vec<String>, is_quiet: bool) -> Result<Self, Error> {
-        Ok(Self { options, is_quiet, cpus: affinity::allowed(gettid())?, notes: Vec::new() })
+    pub(crate) fn new(options: RunOptions) -> Result<Self, Error> {
+        Ok(Self { options, cpus: affinity::allowed(gettid())?, notes: Vec::new() })
     }
 
     /// Adds each group that can be counted beside those before it.
@@ -54,13 +50,13 @@ impl Plan {
         // With no counters at all, the first refusal says it all.
         self.notes.truncate(1);
         // This group is never refused. Where it cannot be counted, its figures are absent.
-        self.options.push("--group=memory".into());
+        self.options.counted.groups.push("memory".into());
     }
 
     fn add(&mut self, group: &str, metrics: &[&str]) -> Result<(), Error> {
         let mut options = self.options.clone();
-        options.extend(metrics.iter().map(|metric| format!("--group={group}/{metric}")));
-        (self.cpus, self.options) = (run::cpus_for(&parse(&options))?, options);
+        options.counted.groups.extend(metrics.iter().map(|metric| format!("{group}/{metric}")));
+        (self.cpus, self.options) = (run::cpus_for(&options)?, options);
         Ok(())
     }
 
@@ -70,10 +66,8 @@ impl Plan {
         words: &[OsString],
         user: Option<&User>,
     ) -> anyhow::Result<(Measured, Option<f64>)> {
-        let mut options = parse(&self.options);
-        options.is_quiet = self.is_quiet;
         let before = Usage::read(UsageWho::RUSAGE_CHILDREN);
-        let measured = run::measure(&[words], &options, user, None)?.remove(0);
+        let measured = run::measure(&[words], &self.options, user, None)?.remove(0);
         let cpu_time = Usage::read(UsageWho::RUSAGE_CHILDREN).minus(before).count(Software::TaskClock);
         let busy = measured.report.as_ref().and_then(|report| {
             let wall_time = report.regions.first()?.value(TIME)?.total * report.executions?;
@@ -81,9 +75,4 @@ impl Plan {
         });
         Ok((measured, busy))
     }
-}
-
-fn parse(options: &[String]) -> RunOptions {
-    let command = RunOptions::augment_args(Command::new("run").no_binary_name(true));
-    RunOptions::from_arg_matches(&command.get_matches_from(options)).expect("`run` has these options")
 }

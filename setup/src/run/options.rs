@@ -1,4 +1,4 @@
-//! How a command is to be measured. `run` and `compare --commands` take the same options.
+//! How a command is to be measured. `run` and `compare --commands` take these options; `asm` and `roofline` set some.
 
 use std::path;
 use std::sync::Arc;
@@ -17,17 +17,17 @@ use crate::user::User;
 
 const MOST_RUNS: i64 = 1_000_000;
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "measuring")]
 pub(crate) struct RunOptions {
     /// Set these CPUs up, pin the command to them and read their registers; needs root
     #[arg(short, long)]
-    pub(super) cpus: Option<Cpus>,
+    pub(crate) cpus: Option<Cpus>,
     #[command(flatten)]
     pub(crate) counted: EventOptions,
     /// Measure energy too
     #[arg(long)]
-    pub(super) energy: bool,
+    pub(crate) energy: bool,
     /// Measure N runs [default: 1; in a comparison, 10]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_RUNS))]
     pub(crate) repeat: Option<u32>,
@@ -37,7 +37,7 @@ pub(crate) struct RunOptions {
     pub(crate) warm_up: Option<u32>,
     /// Execute the command once for each run; events that do not fit together take turns, and are estimates
     #[arg(long)]
-    pub(super) once: bool,
+    pub(crate) once: bool,
     /// Whether a program reads the report from standard error, so that nothing else may go there.
     #[arg(skip)]
     pub(crate) is_quiet: bool,
@@ -46,28 +46,28 @@ pub(crate) struct RunOptions {
     pub(crate) trace: Option<Arc<Trace>>,
     /// Whether `--simulate` was given, which not every subcommand takes.
     #[arg(skip)]
-    pub(super) is_simulated: bool,
+    pub(crate) is_simulated: bool,
     /// Go on although the command exits with a status other than 0
     #[arg(short, long)]
-    pub(super) ignore_failure: bool,
+    pub(crate) ignore_failure: bool,
     /// Run the command and write files as this user [default: the one who called sudo]
     #[arg(long, value_name = "NAME")]
-    user: Option<String>,
+    pub(crate) user: Option<String>,
     /// Switch the hardware prefetchers of the CPUs off meanwhile
     #[arg(long, requires = "cpus")]
-    pub(super) no_prefetch: bool,
+    pub(crate) no_prefetch: bool,
     /// Take the SMT siblings of the CPUs offline meanwhile
     #[arg(long, requires = "cpus")]
-    pub(super) no_smt: bool,
+    pub(crate) no_smt: bool,
     /// Who may read the counters meanwhile: a user, or `all` [default: the command's user]
     #[arg(long, value_name = "USER", requires = "cpus")]
-    allow: Option<Readers>,
+    pub(crate) allow: Option<Readers>,
     /// Keep perf off the CPUs, which -c always does
     #[arg(long, requires = "cpus", hide = true)]
-    exclusive: bool,
+    pub(crate) exclusive: bool,
     /// Take counters that someone else is using
     #[arg(long, requires = "cpus")]
-    pub(super) force: bool,
+    pub(crate) force: bool,
 }
 
 impl RunOptions {
