@@ -20,7 +20,7 @@ pub struct Place {
     pub package: usize,
     /// Its die.
     pub die: usize,
-    /// Its core. The number is unique within the socket.
+    /// Its core. The number is unique within the die, and on most machines within the socket.
     pub core: usize,
 }
 

@@ -139,7 +139,7 @@ impl Search<'_> {
     /// The CPUs that read the same counter as `place`.
     fn sharing(&self, domain: Domain, place: Place) -> CpuList {
         self.beside(place, |other| match domain {
-            Domain::Core => other.core == place.core,
+            Domain::Core => (other.die, other.core) == (place.die, place.core),
             _ => self.identity.vendor != Vendor::Intel || other.die == place.die,
         })
     }

@@ -40,7 +40,7 @@ impl Ticks {
             let Some(load) = in_package.peek().and_then(|_| load(other.cpu)) else { continue };
             sum.package += load;
             sum.package_cpus += 1;
-            if in_package.any(|our| our.core == other.core) {
+            if in_package.any(|our| (our.die, our.core) == (other.die, other.core)) {
                 sum.busiest_sibling = sum.busiest_sibling.max(load);
             }
         }

@@ -26,15 +26,23 @@ fn key(scope: Scope) -> (i32, Option<usize>) {
 
 /// The parts that `scopes` make, in the order of their numbers.
 pub(super) fn divide(scopes: &[Scope], per: Per, places: &[Place]) -> (Vec<Part>, Assignment) {
+    // Older kernels number the cores of each die from 0.
+    let is_namesake = |one: &Place, other: &Place| {
+        (one.package, one.core) == (other.package, other.core) && one.die != other.die
+    };
+    let needs_die = places.iter().any(|one| places.iter().any(|other| is_namesake(one, other)));
     let mut groups: BTreeMap<_, (Part, Vec<Scope>)> = BTreeMap::new();
     for &scope in scopes {
         let place = places.iter().find(|place| Some(place.cpu) == scope.cpu);
-        let (socket, core) = place.map_or((0, 0), |place| (place.package, place.core));
+        let (socket, die, core) = place.map_or((0, 0, 0), |place| (place.package, place.die, place.core));
         let (order, name) = match (per, scope.cpu) {
-            (Per::Socket, _) => ((socket, 0), format!("socket {socket}")),
-            (Per::Core, _) => ((socket, core), format!("socket {socket} core {core}")),
-            (Per::Cpu, Some(cpu)) => ((cpu, 0), format!("cpu {cpu}")),
-            _ => ((scope.thread.as_raw().unsigned_abs() as usize, 0), thread_name(scope)),
+            (Per::Socket, _) => ((socket, 0, 0), format!("socket {socket}")),
+            (Per::Core, _) if needs_die => {
+                ((socket, die, core), format!("socket {socket} die {die} core {core}"))
+            }
+            (Per::Core, _) => ((socket, 0, core), format!("socket {socket} core {core}")),
+            (Per::Cpu, Some(cpu)) => ((cpu, 0, 0), format!("cpu {cpu}")),
+            _ => ((scope.thread.as_raw().unsigned_abs() as usize, 0, 0), thread_name(scope)),
         };
         let part = Part { name, cpu: scope.cpu.filter(|_| per == Per::Cpu) };
         groups.entry(order).or_insert((part, Vec::new())).1.push(scope);
@@ -71,5 +79,13 @@ mod tests {
             rows(Per::Core),
             ["socket 1 core 0", "socket 0 core 1", "socket 1 core 1", "socket 1 core 0"]
         );
+    }
+
+    #[test]
+    fn cores_of_one_number_on_two_dies_have_a_row_each() {
+        let places = Vec::from_iter((0..4).map(|cpu| Place { cpu, package: 0, die: cpu % 2, core: 0 }));
+        let (parts, _) = divide(&[0, 1, 2, 3].map(Scope::of_cpu), Per::Core, &places);
+        let names = Vec::from_iter(parts.iter().map(|part| &part.name[..]));
+        assert_eq!(names, ["socket 0 die 0 core 0", "socket 0 die 1 core 0"]);
     }
 }
