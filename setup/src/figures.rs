@@ -1,5 +1,7 @@
 //! A region's figures for one call, as plain numbers to plot.
 
+use std::collections::HashSet;
+
 use rawpmc_model::report::text::{duration, figure, quantity};
 use rawpmc_model::report::{Region, Report, TIME, TSC, Value, Verdict};
 
@@ -11,14 +13,14 @@ pub(crate) struct Figure {
     /// That of the median call for a count or a time, and else that of the mean call.
     pub(crate) value: f64,
     pub(crate) quartiles: Option<(f64, f64)>,
-    /// Whether it is an estimate, has a mark, or comes from calls that are unchecked or invalid.
+    /// Whether it is an estimate, has a mark, or comes from calls whose verdict affects it.
     pub(crate) is_doubtful: bool,
 }
 
-/// Its time, its events, its metrics and its energy.
+/// Its time, its events, its ratios such as IPC, its metrics and its energy.
 pub(crate) fn of(report: &Report, region: &Region) -> Vec<Figure> {
     let calls = region.verdicts.at_least(Verdict::Unchecked).max(1) as f64;
-    let has_doubt = region.verdicts.worst() >= Verdict::Unchecked;
+    let has_doubt = report.doubt(region).is_some();
     let new = |name: &str, label: &str, unit: &str, value, is_marked: bool| Figure {
         name: name.into(),
         label: label.into(),
@@ -35,12 +37,16 @@ pub(crate) fn of(report: &Report, region: &Region) -> Vec<Figure> {
         Figure { quartiles, ..new(&it.name, it.shown_name(), unit, value, is_marked) }
     };
     let others = region.values.iter().filter(|value| value.name != TIME && value.name != TSC);
-    let metrics =
-        report.formulas.iter().filter_map(|formula| report.metric_per(region, &formula.name, calls));
-    let metrics =
-        metrics.map(|it| new(&it.formula.name, &it.formula.label, &it.formula.unit, it.value, it.estimated));
+    let (formulas, mut names) = (report.plotted_formulas(), HashSet::new());
+    let metrics = formulas.iter().filter_map(|formula| report.formula_per(region, formula, calls));
+    // A headline has several formulas, the best first.
+    let metrics = metrics.filter(|it| names.insert(&it.formula.name)).map(|it| {
+        let is_marked = report.is_in_doubt(&it) || !report.uncore_marks(region, &it.formula.name).is_empty();
+        new(&it.formula.name, &it.formula.label, &it.formula.unit, it.value, is_marked)
+    });
     let energy = region.energy.iter().map(|it| {
-        new(&it.domain, &format!("Energy: {}", it.domain), "J", it.joules / calls, !it.marks.is_empty())
+        let joules = region.joules_of_runs(it) / calls;
+        new(&it.domain, &format!("Energy: {}", it.domain), "J", joules, !it.marks.is_empty())
     });
     region.value(TIME).into_iter().chain(others).map(count).chain(metrics).chain(energy).collect()
 }

@@ -50,11 +50,12 @@ impl Watch<'_> {
     ) -> anyhow::Result<Measured> {
         let Self { options: WatchOptions { detailed, attach, timeline }, recording } = self;
         let targets = attach.targets(!command.is_empty())?;
-        let (mut run, mut absent) = (run.clone(), Vec::new());
+        let (names_events, mut run, mut absent) = (run.counting()?.names_events(), run.clone(), Vec::new());
         if *detailed > 0 {
             absent = run.add_details(*detailed, !targets.as_ref().is_some_and(Targets::include_idle_time))?;
         }
-        recording.name_events(run.named_events()?);
+        // `-d` alone names the default events too, and the user has not asked for their columns.
+        recording.name_events(if names_events { run.named_events()? } else { Vec::new() });
         let mut measured = match targets {
             Some(targets) => {
                 Attachment { targets, options: attach, command }.measure(&run, user, recording)?
@@ -63,8 +64,12 @@ impl Watch<'_> {
             None => plainly(&run)?,
         };
         if let Some(report) = &mut measured.report {
-            absent.retain(|absent| !report.regions[0].lists(&absent.name));
-            report.regions[0].unavailable.extend(absent);
+            // A sweep has a total for each point.
+            for total in report.regions.iter_mut().filter(|it| it.parents.is_empty() && it.thread().is_none())
+            {
+                let lacking = Vec::from_iter(absent.iter().filter(|it| !total.lists(&it.name)).cloned());
+                total.unavailable.extend(lacking);
+            }
             recording.complete(report);
         }
         Ok(measured)

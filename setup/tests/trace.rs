@@ -172,3 +172,14 @@ fn a_chosen_region_is_the_only_total_of_a_timeline() {
     let totals = lines.filter(|line| line["kind"] == "total").map(|line| line["region"].clone());
     assert_eq!(Vec::from_iter(totals), ["kept"], "{text}");
 }
+
+#[test]
+fn each_execution_of_a_sweep_has_its_command() {
+    let scratch = tempfile::tempdir().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rawpmc"));
+    command.args("run -L n 1,2 --trace t.json -- true {n}".split(' ')).env_remove("SUDO_UID");
+    assert!(command.current_dir(&scratch).output().unwrap().status.success());
+    let trace = read(&scratch, "t.json");
+    let commands = Vec::from_iter(events(&trace, "total").iter().map(|it| &it["args"]["command"]));
+    assert_eq!(commands, ["true 1", "true 2"]);
+}

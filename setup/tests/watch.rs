@@ -268,6 +268,28 @@ fn a_command_that_ends_within_the_delay_has_no_counts() {
 }
 
 #[test]
+fn the_time_that_was_counted_leaves_the_warm_ups_out() {
+    needs_perf!(2);
+    let scratch = Scratch::new();
+    // Only the warm-up turns the counting on.
+    let script = "'test -e warm || { touch warm; echo enable >control; head -c 5 ack >/dev/null; }'";
+    let output =
+        scratch.run(&format!("{FAULTS} -w 1 -D -1 --control fifo:control,ack -o out.json -- sh -c {script}"));
+    assert!(output.status.success(), "{output:?}");
+    let result = scratch.result();
+    assert!(result["gated"] == true && result["notes"].to_string().contains("on for 0 ns of"), "{result}");
+}
+
+#[test]
+fn each_point_of_a_sweep_has_the_events_of_d_or_the_reason() {
+    needs_perf!(2);
+    let scratch = Scratch::new();
+    assert!(scratch.run("-d -L n 1,2 -o out.json -- true {n}").status.success());
+    let point = &scratch.result()["regions"][1];
+    assert!(["values", "unavailable"].iter().any(|key| !point[key]["LLC-loads"].is_null()), "{point}");
+}
+
+#[test]
 fn a_timeline_without_privilege_says_which_page_faults_it_lacks() {
     needs_perf!(2);
     if fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap().trim() != "2" {

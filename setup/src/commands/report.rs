@@ -77,8 +77,13 @@ fn show_history(directory: &Path, args: &Args) -> anyhow::Result<ExitCode> {
     let path = output.unwrap_or("".as_ref());
     args.view.check_form(!args.html && results::is_table(args.format, path))?;
     let mut history = History::load(directory, files)?;
-    // A region or an event may have come or gone over time, so any one result that has it will do.
-    history.results.iter().map(|result| args.view.check(&result.report)).reduce(Result::or).transpose()?;
+    // A region may have come or gone over time, so any one result that has it will do.
+    history
+        .results
+        .iter()
+        .map(|result| args.view.check_regions(&result.report))
+        .reduce(Result::or)
+        .transpose()?;
     history.results.iter_mut().for_each(|result| result.report = args.view.narrowed(&result.report));
     let text = match (args.format, &extension(path)[..]) {
         (None, _) if args.html || is_web_page(path) => html::history_page(&history),

@@ -51,7 +51,7 @@ fn in_side(side: &Side<'_>, found: Quantity<'_>, agree: bool) -> Option<String> 
     if let Some(worst) = verdicts.find(|&verdict| region.calls_with(verdict) > 0) {
         return Some(format!("{name} has {worst} calls"));
     }
-    if let Some(mark) = found.mark() {
+    if let Some(mark) = side.mark(found) {
         return Some(format!("it is marked in {name}: {mark}"));
     }
     // Even an empty region has the instructions and cycles of its own readings.

@@ -3,7 +3,7 @@
 use rawpmc_model::report::combine::known_runs;
 use rawpmc_model::report::text::{amount, quantity};
 use rawpmc_model::report::{Backend, Energy, Metric, Percentiles, Region, Run, Value, Verdict};
-use rawpmc_model::{Absent, Code, Reason};
+use rawpmc_model::{Absent, Code, Reason, joined};
 
 use super::classify;
 use crate::results::Loaded;
@@ -46,17 +46,6 @@ impl<'a> Quantity<'a> {
             Self::Mean(value) => format!("{}, mean", value.shown_name()),
             Self::Metric(metric) => metric.formula.label.clone(),
             Self::Energy(energy) => format!("Energy: {}", energy.domain),
-        }
-    }
-
-    /// Why its total may be wrong.
-    pub(super) fn mark(self) -> Option<String> {
-        match self {
-            Self::Count(Value { estimated: true, .. }) | Self::Metric(Metric { estimated: true, .. }) => {
-                Some("estimated".into())
-            }
-            Self::Energy(energy) => energy.mark(),
-            _ => None,
         }
     }
 
@@ -130,6 +119,21 @@ impl<'a> Side<'a> {
         })
     }
 
+    /// Why the total of `found` may be wrong.
+    pub(super) fn mark(&self, found: Quantity<'_>) -> Option<String> {
+        let of_uncore = |name| {
+            let marks = self.result.report.uncore_marks(self.region, name);
+            (!marks.is_empty()).then(|| joined(&marks))
+        };
+        match found {
+            Quantity::Count(Value { estimated: true, .. })
+            | Quantity::Metric(Metric { estimated: true, .. }) => Some("estimated".into()),
+            Quantity::Count(value) | Quantity::Mean(value) => of_uncore(&value.name),
+            Quantity::Metric(metric) => of_uncore(&metric.formula.name),
+            Quantity::Energy(energy) => energy.mark(),
+        }
+    }
+
     pub(super) fn figure(&self, found: Quantity<'_>) -> Figure {
         let mean = self.mean(found);
         let (number, text) = match found {
@@ -139,7 +143,7 @@ impl<'a> Side<'a> {
             Quantity::Energy(_) => (mean, quantity(mean, "J")),
         };
         let is_merged = matches!(found, Quantity::Count(Value { percentiles: Percentiles::Merged, .. }));
-        Figure { number, text, mark: found.mark().or(is_merged.then(|| "estimated".into())) }
+        Figure { number, text, mark: self.mark(found).or(is_merged.then(|| "estimated".into())) }
     }
 
     /// The calls that the totals cover.
@@ -158,7 +162,7 @@ impl<'a> Side<'a> {
                 value.total as f64 / self.counted_calls().max(value.count as f64)
             }
             Quantity::Metric(metric) => metric.value,
-            Quantity::Energy(energy) => energy.joules / self.counted_calls(),
+            Quantity::Energy(energy) => self.region.joules_of_runs(energy) / self.counted_calls(),
         }
     }
 

@@ -17,11 +17,12 @@ pub(super) fn table(comparisons: &[Comparison], gate_results: &[GateResult]) -> 
 }
 
 fn side_by_side(comparison: &Comparison) -> Vec<String> {
-    let mut lines = Vec::new();
+    let (mut lines, common) = (Vec::new(), common_remarks(comparison));
     for region in &comparison.regions {
         let mut rows = vec![HEADINGS.map(String::from).to_vec()];
         rows.extend(region.rows.iter().map(|row| row.cells().to_vec()));
-        let body = columns(&rows, &[0, 5]).into_iter().chain(region.remarks());
+        let own = region.remarks().into_iter().filter(|remark| !common.contains(remark));
+        let body = columns(&rows, &[0, 5]).into_iter().chain(own);
         lines.extend([String::new(), region.heading()]);
         if let Some(causes) = &region.causes {
             let table = columns(&causes.rows(), &[0]);
@@ -30,7 +31,16 @@ fn side_by_side(comparison: &Comparison) -> Vec<String> {
         }
         lines.extend(body.map(|line| format!("  {line}")));
     }
+    lines.extend(common.first().map(|_| String::new()).into_iter().chain(common));
     lines
+}
+
+/// What each of several regions would say, such as that there is no PMU, is said once.
+fn common_remarks(comparison: &Comparison) -> Vec<String> {
+    let [first, others @ ..] = &comparison.regions[..] else { return Vec::new() };
+    let is_common =
+        |remark: &String| !others.is_empty() && others.iter().all(|it| it.remarks().contains(remark));
+    first.remarks().into_iter().filter(is_common).collect()
 }
 
 fn one_below_another(comparisons: &[Comparison]) -> Vec<String> {

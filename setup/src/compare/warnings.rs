@@ -13,7 +13,7 @@ pub(super) fn about_settings(old: &Report, new: &Report) -> Vec<String> {
     differences.collect()
 }
 
-fn settings(report: &Report) -> [(&'static str, Option<String>); 10] {
+fn settings(report: &Report) -> [(&'static str, Option<String>); 11] {
     let machine = match report.backend {
         // The simulated processor is the same on every machine.
         Backend::Simulated => Machine::default(),
@@ -24,6 +24,7 @@ fn settings(report: &Report) -> [(&'static str, Option<String>); 10] {
     [
         ("back end", Some(report.backend.to_string())),
         ("ring", Some(report.ring.to_string())),
+        ("when the total was counted", word(Some(report.is_gated), "a part of the time", "throughout")),
         ("machine (host)", machine.host),
         ("machine (processor)", machine.processor),
         ("machine (model)", machine.model),

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use indexmap::{IndexMap, IndexSet};
 use rawpmc_linux::save::extension;
 use rawpmc_model::Error;
+use rawpmc_model::report::text::printable;
 use rawpmc_model::report::{Backend, Report};
 
 use crate::figures::{self, Figure};
@@ -77,7 +78,24 @@ impl History {
                 Vec::from_iter(models).join(", ")
             ));
         }
-        Ok(Self { name: format!("History of {}", directory.display()), results, warnings })
+        let mut history = Self { name: format!("History of {}", directory.display()), results, warnings };
+        history.warnings.extend(history.change_of_command());
+        Ok(history)
+    }
+
+    /// A warning if two results of one series have different commands, since that would pass for a change of the code.
+    fn change_of_command(&self) -> Option<String> {
+        let (series, mut first) = (self.series(), IndexMap::new());
+        self.results.iter().find_map(|Loaded { name, report }| {
+            let command = report.command.as_ref()?;
+            let (other_name, other) = *first.entry(series(report)).or_insert((name, command));
+            let [other, command] = [other, command].map(|it| printable(it));
+            (other != command).then(|| {
+                format!(
+                    "the results are of different commands: `{other}` ({other_name}) and `{command}` ({name})"
+                )
+            })
+        })
     }
 
     /// The name of each commit, oldest first.

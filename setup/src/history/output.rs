@@ -1,5 +1,7 @@
 //! A history as tables, CSV and JSON.
 
+use indexmap::IndexSet;
+use rawpmc_model::Error;
 use rawpmc_model::names::{INSTRUCTIONS, TIME, find_named};
 use rawpmc_model::report::text::{columns, printable};
 use rawpmc_model::report::{FORMAT, Grid, json_text, spreadsheet_safe};
@@ -37,6 +39,7 @@ struct Document<'a> {
 impl History {
     /// `chosen` are the figures of the table.
     pub(crate) fn render(&self, format: Format, chosen: &[String]) -> anyhow::Result<String> {
+        self.check_columns(chosen)?;
         Ok(match format {
             Format::Json => json_text(&Document {
                 format: FORMAT,
@@ -58,6 +61,17 @@ impl History {
                 lines.iter().map(|line| printable(line) + "\n").collect()
             }
         })
+    }
+
+    /// Refuses a figure that no result has for one call.
+    fn check_columns(&self, chosen: &[String]) -> Result<(), Error> {
+        let entries = Vec::from_iter(self.regions().into_values().flatten());
+        let is_lacking = |name: &&String| entries.iter().all(|entry| find(entry, name).is_none());
+        let Some(name) = chosen.iter().find(is_lacking) else { return Ok(()) };
+        let known =
+            IndexSet::<_>::from_iter(entries.iter().flat_map(|it| &it.figures).map(|it| &it.name[..]));
+        Err(Error::invalid(format!("the history has no figure `{}`", printable(name)))
+            .with_cure(format!("one of {}", printable(&Vec::from_iter(known).join(", ")))))
     }
 
     pub(crate) fn legend(&self) -> String {

@@ -58,7 +58,7 @@ pub(crate) fn regions(report: &Report) -> Markup {
     let nodes = report.tree();
     html! {
         h2 { "Regions" }
-        (tree(&nodes, report.cost()))
+        (tree(report, &nodes))
         @for (index, node) in nodes.iter().enumerate() {
             details id={ "region-" (index) } open[index == 0 || nodes.len() <= UNFOLDED_REGIONS] {
                 (region(report, node.region))
@@ -87,11 +87,18 @@ pub(crate) fn remarks<'a>(class: &str, lines: impl IntoIterator<Item = &'a Strin
     html! { @for line in lines { p class=(class) { (printable(line)) } } }
 }
 
-fn tree(nodes: &[Node<'_>], cost: &str) -> Markup {
+/// As in the table, a verdict is mentioned only if it affects a figure.
+fn tree(report: &Report, nodes: &[Node<'_>]) -> Markup {
+    let cost = report.cost();
+    let verdicts = |node: &Node<'_>| report.doubt(node.region).map(|_| node.region.verdict_counts());
+    let has_verdicts = nodes.iter().any(|node| verdicts(node).is_some());
     let heading = if cost == TIME { "Time" } else { "Instructions" };
     html! {
         table {
-            tr { th { "Region" } th { "Calls" } th { (heading) } th { "Share" } th {} th.words { "Verdicts" } }
+            tr {
+                th { "Region" } th { "Calls" } th { (heading) } th { "Share" } th {}
+                @if has_verdicts { th.words { "Verdicts" } }
+            }
             @for (index, node) in nodes.iter().enumerate() {
                 tr {
                     td style={ "padding-left:" (node.depth) ".5em" } {
@@ -101,7 +108,7 @@ fn tree(nodes: &[Node<'_>], cost: &str) -> Markup {
                     td { (node.region.value(cost).map_or("absent".into(), |value| amount(cost, value.total))) }
                     td { (node.share.map_or("absent".into(), percent)) }
                     td { @if let Some(share) = node.share { (charts::share(share)) } }
-                    td.words { (node.region.verdict_counts()) }
+                    @if has_verdicts { td.words { (verdicts(node).unwrap_or_default()) } }
                 }
             }
         }
@@ -111,8 +118,13 @@ fn tree(nodes: &[Node<'_>], cost: &str) -> Markup {
 fn region(report: &Report, region: &Region) -> Markup {
     let per_call = region.per_call();
     let chart = |row: usize| region.values.get(row).map(charts::distribution);
+    let (cpu, verdicts) = (
+        region.cpu.map(|cpu| format!("CPU {cpu}")),
+        report.doubt(region).map(|_| report.verdict_line(region)),
+    );
+    let footer = Vec::from_iter(cpu.into_iter().chain(verdicts));
     html! {
-        summary { (printable(&region.heading())) }
+        summary { (printable(&report.heading(region))) }
         @if let Some(explanation) = report.explanation(region) { (explained(&explanation)) }
         @if let Some(topdown) = TopDown::of(&report.metrics(region)) { (charts::topdown(&topdown)) }
         (grid(&per_call, chart))
@@ -123,10 +135,7 @@ fn region(report: &Report, region: &Region) -> Markup {
                 div { dt { (printable(&label)) } dd { (printable(&text)) } }
             }
         }
-        p.quiet {
-            @if let Some(cpu) = region.cpu { "CPU " (cpu) ", " }
-            (printable(&report.verdict_line(region)))
-        }
+        @if !footer.is_empty() { p.quiet { (printable(&footer.join(", "))) } }
         (remarks("quiet", &report.absent_lines(region)))
     }
 }

@@ -27,7 +27,7 @@ pub(super) fn section(report: &Report) -> Markup {
     html! {
         h2 { "Timeline" }
         p.quiet {
-            "Each step is the mean of about " (duration(Value::from_samples("", "", &lengths).median)) "."
+            "The figures are those of the total. Each step is the mean of about " (duration(Value::from_samples("", "", &lengths).median)) "."
             @if periods.iter().any(|period| period.doubtful) { " Shaded steps have estimates, or figures in doubt." }
         }
         div.timeline { @for series in all_series(report, &periods) { (plot(&series, &periods, end)) } }
@@ -60,7 +60,7 @@ fn all_series(report: &Report, periods: &[Period]) -> Vec<Series> {
         levels: periods.iter().map(|period| level(period).filter(|level| level.is_finite())).collect(),
     };
     let mut all = Vec::new();
-    for formula in report.headlines().iter().chain(&report.formulas) {
+    for formula in &report.plotted_formulas() {
         // A ratio is the same for a part of a period, and a sum such as of bytes is not.
         let is_sum = periods.iter().any(|it| evaluate(formula, it, 1.0) != evaluate(formula, it, 2.0));
         let name = if formula.label.is_empty() { &formula.name } else { &formula.label };

@@ -38,6 +38,11 @@ impl ViewOptions {
         self.view(Style::default()).check(report)
     }
 
+    /// Refuses a region that `report` does not have.
+    pub(crate) fn check_regions(&self, report: &Report) -> Result<(), Error> {
+        View { regions: self.region.clone(), ..View::default() }.check(report)
+    }
+
     /// `report` with only the regions that were chosen.
     pub(crate) fn narrowed(&self, report: &Report) -> Report {
         let mut narrowed = report.clone();

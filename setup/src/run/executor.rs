@@ -17,7 +17,7 @@ use rawpmc_read::sys::tsc;
 use super::exchange::Exchange;
 use super::input::Replay;
 use super::kernel_events::KernelEvents;
-use super::launcher::{Finished, Launcher};
+use super::launcher::{Finished, Launcher, command_line};
 use super::options::RunOptions;
 use super::passes::Kinds;
 use super::plan::{Method, Plan};
@@ -156,7 +156,8 @@ impl<'a> Executor<'a> {
             total.push_times(command.ticks, command.ticks);
         }
         if let Some(trace) = &launcher.trace {
-            trace.add(trace::Execution { time: began..monotonic(), total: total.clone(), spoils_regions });
+            let (time, command) = (began..monotonic(), command_line(words));
+            trace.add(trace::Execution { time, command, total: total.clone(), spoils_regions });
         }
         Ok(Execution { total, ending: command.ending, energy: shared.energy, spoils_regions })
     }

@@ -231,3 +231,8 @@ impl<'s> Timed<'s> {
         self.last_read = Instant::now();
     }
 }
+
+/// The words, quoted as a shell would need them.
+pub(crate) fn command_line(words: &[OsString]) -> String {
+    shell_words::join(words.iter().map(|word| word.to_string_lossy()))
+}

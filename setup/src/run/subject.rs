@@ -12,6 +12,7 @@ use rawpmc_model::{Absent, Code, Formula, Ring};
 use super::combine;
 use super::executor::{Execution, Executor, set_energy};
 use super::input::Replay;
+use super::launcher::command_line;
 use super::plan::Method;
 use crate::child::Ending;
 
@@ -65,6 +66,8 @@ impl<'a> Subject<'a> {
         executor.launcher.trace = trace;
         if self.is_stopped {
             self.keep(totals, &regions);
+        } else if let Some(timeline) = &mut executor.launcher.timeline {
+            timeline.recording.forget_times();
         }
         Ok(())
     }
@@ -306,11 +309,6 @@ fn sort_values(region: &mut Region, executor: &Executor<'_>) {
         let place = executor.plan.whole.position(&value.name);
         (value.name == TSC, value.name == TIME, place.unwrap_or(usize::MAX))
     });
-}
-
-/// The words, quoted as a shell would need them.
-pub(crate) fn command_line(words: &[OsString]) -> String {
-    shell_words::join(words.iter().map(|word| word.to_string_lossy()))
 }
 
 #[cfg(test)]

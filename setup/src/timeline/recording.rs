@@ -74,6 +74,11 @@ impl Recording {
         self.counted += counted;
     }
 
+    /// Leaves the executions so far out of the times, since they were warm-ups.
+    pub(crate) fn forget_times(&mut self) {
+        (self.elapsed, self.counted) = (Duration::ZERO, Duration::ZERO);
+    }
+
     pub(super) fn has_lost_its_output(&self) -> bool {
         self.stream.as_ref().is_some_and(Stream::has_failed)
     }
@@ -82,7 +87,8 @@ impl Recording {
     pub(crate) fn complete(&mut self, report: &mut Report) {
         let [counted, elapsed] =
             [self.counted, self.elapsed].map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX));
-        if counted < elapsed {
+        report.is_gated = counted < elapsed;
+        if report.is_gated {
             let has_regions = report.regions.iter().any(|region| !region.parents.is_empty());
             let regions = if has_regions { "; the named regions were counted throughout" } else { "" };
             report.notes.push(format!(

@@ -55,11 +55,13 @@ impl<'a, W: Write> Events<'a, W> {
     pub fn executions(&mut self, own: u32, executions: &[Execution]) -> io::Result<()> {
         self.name_track(own, own, ("rawpmc run", "executions"))?;
         let formulas = self.formulas.clone();
-        for Execution { time, total, .. } in executions {
+        for Execution { time, command, total, .. } in executions {
             let values = total.values.iter().filter(|value| value.name != TSC);
             let counts = Vec::from_iter(values.map(|value| (&value.name[..], value.total, value.estimated)));
             let mut args = arguments(&counts, &formulas);
             args.extend(self.report.doubt(total).map(|_| ("verdict", total.verdict_counts().into())));
+            // The points of a sweep differ only in their commands.
+            args.extend((!self.report.sweep.is_empty()).then(|| ("command", command.as_str().into())));
             self.slice(&total.name, "command", (own, own), time.clone(), args)?;
         }
         Ok(())

@@ -38,6 +38,7 @@ pub(crate) struct Trace {
 pub(crate) struct Execution {
     /// In nanoseconds of `CLOCK_MONOTONIC`.
     pub(crate) time: Range<u64>,
+    pub(crate) command: String,
     pub(crate) total: Region,
     /// Whether the counts of its regions are invalid, although they could not see that.
     pub(crate) spoils_regions: bool,

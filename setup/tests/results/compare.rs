@@ -216,3 +216,10 @@ fn a_saved_failure_of_the_command_is_not_judged() {
     let scratch = pair(&[once("r", 5)], &[with(once("r", 9), "reasons", reasons)]);
     scratch.run(GATE).expect(1, "Cannot judge").expect(1, "try: measure again");
 }
+
+#[test]
+fn what_every_region_lacks_is_said_once() {
+    let lacking = |name| with(once(name, 1), "unavailable", json!({"cycles": "no PMU"}));
+    let both = result(&[lacking("a"), lacking("b")]);
+    assert_eq!(crate::compare(&both, &both, "--format table").out.matches("no PMU").count(), 1);
+}

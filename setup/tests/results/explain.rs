@@ -43,6 +43,7 @@ fn the_tree_is_in_every_form_and_survives_saving() {
         .expect(0, "> tma_l2_bound 40.0 %")
         .expect(0, "The bottleneck is tma_l2_bound (40.0 %). Loads miss L1");
     assert_eq!(scratch.run("report old.json").out, printed.out);
+    scratch.run("report old.json --columns bottleneck").expect(0, "Bottleneck tma_l2_bound");
 
     let region = &scratch.json("report old.json")["regions"][0];
     assert_eq!(region["path"], json!(["tma_backend_bound", "tma_memory_bound", "tma_l2_bound"]));

@@ -92,3 +92,11 @@ fn results_of_one_commit_are_series_of_their_own() {
     ]);
     scratch.run("report --history .").expect(0, "gcc 110 +10.00 %").expect(0, "clang 100 -50.00 %");
 }
+
+#[test]
+fn a_change_of_the_command_gets_a_warning() {
+    let of = |commit, time, command: &str| with(at(commit, time, "", 100), "command", json!(command));
+    let history = |last| Scratch::with(&[("1.json", &of("a", 1, "sort 10")), ("2.json", &of("b", 2, last))]);
+    history("sort 20").run("report --history .").expect(0, "`sort 10` (./1.json) and `sort 20` (./2.json)");
+    assert_eq!(history("sort 10").run("report --history .").err, "");
+}

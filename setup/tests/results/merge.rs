@@ -174,3 +174,37 @@ fn a_switch_in_a_file_with_no_codes_may_hold_other_tasks_work() {
         .run("report new old")
         .expect(0, "include other tasks' work");
 }
+
+/// One run on the host `n`, in which the whole machine drew `amount` joules and read that many lines.
+fn metered(amount: u64) -> Value {
+    let shared = json!({"total": amount, "scope": "whole machine"});
+    let region = with(once("total", 0), "values", json!({"reads": shared, "uncore-time": shared}));
+    let region = with(region, "energy", json!({"package": {"joules": amount, "watts": 1}}));
+    let bytes = json!([{"name": "bytes", "label": "Bytes", "unit": "", "expression": "64 * reads"}]);
+    with(with(result(&[region]), "machine", json!({"host": "n"})), "formulas", bytes)
+}
+
+#[test]
+fn merged_runs_of_one_host_keep_the_energy_and_the_traffic_of_one_run() {
+    let scratch = Scratch::with(&[("a", &metered(100)), ("b", &metered(300))]);
+    scratch.run("report a b -o both.json").expect(0, "");
+    for files in ["a b", "both.json"] {
+        let table = scratch.run(&format!("report {files} --columns bytes,package"));
+        table.expect(0, "Bytes 12800 ").expect(0, "200.00 J");
+    }
+    let changes = scratch.json("compare a both.json")["changes"].take();
+    for name in ["bytes", "package"] {
+        let change = changes.as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+        assert_eq!(change["change_percent"], 100.0, "{change}");
+    }
+}
+
+#[test]
+fn a_gate_does_not_pass_a_marked_count_of_the_uncore_or_a_metric_of_it() {
+    let mut marked = metered(100);
+    marked["regions"][0]["values"]["reads"]["marks"] = json!(["a channel has counted nothing"]);
+    for gate in ["--fail-above reads=5", "--fail-above bytes=5"] {
+        crate::compare(&metered(100), &metered(100), gate).expect(0, "Passed");
+        crate::compare(&metered(100), &marked, gate).expect(4, "~ a channel has counted nothing");
+    }
+}

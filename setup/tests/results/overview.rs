@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::Scratch;
+use crate::{Scratch, with};
 
 /// A region of one call that ran 2 instructions a cycle, at 1.5 times the rate of a TSC of 2 GHz.
 fn region(name: &str, milliseconds: u64) -> Value {
@@ -215,4 +215,75 @@ fn csv_tells_a_sum_from_its_parts() {
         Vec::from_iter(rows.map(|line| line.rsplit(',').next().unwrap())),
         ["scope", "sum", "part", "part"]
     );
+}
+
+#[test]
+fn the_clock_rate_is_never_the_cycles_of_a_sleeping_command_over_its_wall_time() {
+    let mut result = seven_regions();
+    result["formulas"] =
+        json!([{"name": "ghz", "label": "Cycles per Time", "unit": "GHz", "expression": "cycles / time"}]);
+    // It ran for a hundredth of the time.
+    let values = &mut result["regions"][0]["values"];
+    (values["cycles"]["total"], values["ref-cycles"]["total"]) =
+        (2_400_000_000_u64.into(), 1_600_000_000.into());
+    assert_eq!(words_of(&printed(&result, "--columns ghz"), "total"), ["total", "3.00"]);
+    let text = printed(&result, "");
+    assert!(words_of(&text, "total").contains(&"3.00") && !text.contains("0.03"), "{text}");
+}
+
+#[test]
+fn a_sentence_tells_regions_of_one_name_apart_unless_it_means_them_all() {
+    let at = |point: &str, name: &str| {
+        with(region(name, 1), "parents", if name == point { json!([]) } else { json!([point]) })
+    };
+    let mut result = seven_regions();
+    result["regions"] =
+        ["n=1", "n=2"].iter().flat_map(|point| [at(point, point), at(point, "sort")]).collect();
+    mark(&mut result["regions"][3], "unchecked", "multiplexed", "they took turns");
+    assert!(printed(&result, "").contains("The figures of `n=2 > sort` are"));
+    mark(&mut result["regions"][1], "unchecked", "multiplexed", "they took turns");
+    assert!(printed(&result, "").contains("The figures of `sort` are"));
+}
+
+#[test]
+fn the_page_too_mentions_a_verdict_only_if_it_affects_a_figure() {
+    let mut result = seven_regions();
+    (result["regions"][1]["calls"], result["regions"][1]["verdicts"]) = (2.into(), json!({"switched": 2}));
+    let page = printed(&result, "--html");
+    assert!(["switch", "disturbed", "Verdicts"].iter().all(|word| !page.contains(word)), "{page}");
+    result["backend"] = "raw".into();
+    mark(&mut result["regions"][3], "switched", "shared-cpu", "others had 1 %");
+    let page = printed(&result, "--html");
+    assert!(page.contains("switched (others had 1 %)") && page.matches(">switched<").count() == 1, "{page}");
+}
+
+#[test]
+fn a_total_that_was_counted_for_a_part_of_the_time_gives_no_shares_and_a_warning_in_a_comparison() {
+    let gated = with(seven_regions(), "gated", true.into());
+    assert!(!printed(&gated, "").contains("Share"));
+    crate::compare(&seven_regions(), &gated, "--region total")
+        .expect(0, "throughout against a part of the time");
+}
+
+#[test]
+fn a_history_has_the_ratios_of_the_table_and_refuses_a_figure_that_it_cannot_show() {
+    let scratch = Scratch::with(&[("a.json", &seven_regions())]);
+    scratch
+        .run("report --history . --region total --columns ipc,ghz")
+        .expect(0, "IPC Change GHz Change a 2 3");
+    scratch.run("report --history . --columns share").expect(1, "no figure `share`").expect(1, "ipc");
+}
+
+#[test]
+fn one_slow_run_changes_neither_the_share_nor_the_imbalance_of_the_median_run() {
+    // Two threads take equally long, and in the last run the machine is busy.
+    let run = |total: u64, each: u64| {
+        let threads = json!({"results": 2, "min": each, "min_in": "a", "max": each, "max_in": "b"});
+        let team = json!({"name": "team", "parents": ["total"], "calls": 2,
+            "values": {"time": {"total": 2 * each, "across_threads": threads}}});
+        crate::result(&[json!({"name": "total", "calls": 1, "values": {"time": {"total": total}}}), team])
+    };
+    let scratch = Scratch::with(&[("a", &run(100, 10)), ("b", &run(100, 10)), ("c", &run(1000, 400))]);
+    scratch.run("report a b c -o all.json").expect(0, "");
+    scratch.run("report all.json --columns time,share,imbalance").expect(0, "20 ns 20.0 % 1.00");
 }

@@ -307,3 +307,13 @@ fn a_cpu_that_goes_offline_is_named_and_an_ordinary_user_is_told_the_cure() {
     machine.set_paranoid(2);
     rawpmc("run -a --timeout 10").as_nobody().fails_saying("perf_event_paranoid=0");
 }
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn events_that_suit_one_kind_of_core_are_answered_with_its_cpus() {
+    if Machine::take().profile().as_deref() != Some("alder-lake") {
+        skip!("it needs to know the CPUs of a hybrid");
+    }
+    rawpmc("run -a -g topdown --timeout 10").fails_saying("-C 0-1");
+    rawpmc("run -C 0-1 -g topdown --timeout 10").succeeds();
+}

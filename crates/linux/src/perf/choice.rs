@@ -194,13 +194,12 @@ impl KindOfCore {
 fn common_selection(kinds: &[KindOfCore], insists: bool) -> Result<Selection> {
     let mut common = kinds[0].selection.clone();
     for kind in &kinds[1..] {
-        let differs = Error::unavailable(
-            "the kinds of core that this thread may run on count these events differently",
-        )
-        .with_cure(format_args!(
-            "keep to one kind: taskset -c {}",
-            kinds[0].group.cpus.clone().unwrap_or_default()
-        ));
+        let differs =
+            Error::unavailable("the kinds of core that the work may run on count these events differently")
+                .with_cure(format_args!(
+                    "keep to one kind: taskset -c {}",
+                    kinds[0].group.cpus.clone().unwrap_or_default()
+                ));
         if insists && !kind.selection.includes(&common) {
             return Err(differs);
         }

@@ -4,11 +4,13 @@ use std::ops::RangeInclusive;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::model::{Backend, Region, Report};
+use super::model::{Backend, Energy, Region, Report};
 use super::passes::{NEEDS_A_COUNT, Operands};
+use super::runs::{Run, is_lower_bound};
 use super::value::counted_shares;
 use super::verdict::Verdict;
 use crate::event::Absent;
+use crate::expr::Expr;
 use crate::formula::Formula;
 use crate::names::TIME;
 use crate::reason::{Code, Reason, joined};
@@ -97,13 +99,20 @@ impl Report {
 
     /// The metric that `name` stands for, if it has a result over the totals of `region`.
     pub fn metric(&self, region: &Region, name: &str) -> Option<Metric<'_>> {
-        self.metric_per(region, name, 1.0)
+        self.evaluate(Formula::find(&self.formulas, name)?, region, 1.0).ok()
     }
 
     /// That metric for one of `parts` equal parts of `region`, such as a call. A ratio is the same for
     /// any number of parts, and a sum is divided among them.
     pub fn metric_per(&self, region: &Region, name: &str, parts: f64) -> Option<Metric<'_>> {
-        self.evaluate(Formula::find(&self.formulas, name)?, region, parts).ok()
+        self.formula_per(region, Formula::find(&self.formulas, name)?, parts)
+    }
+
+    /// As [`metric_per`](Self::metric_per), for a formula that need not be one of the report's.
+    pub fn formula_per<'a>(&self, region: &Region, formula: &'a Formula, parts: f64) -> Option<Metric<'a>> {
+        let metric = self.evaluate(formula, region, parts).ok()?;
+        let of_runs = region.mean_of_merged_runs(&formula.expression, parts);
+        Some(Metric { value: of_runs.unwrap_or(metric.value), ..metric })
     }
 
     /// Whether `metric` is an estimate, or a node of the top-down tree that rests on a default.
@@ -152,6 +161,27 @@ impl Report {
 }
 
 impl Region {
+    /// The energy of all its runs together. A merge keeps only the largest figure of each host as the total, since
+    /// results may overlap. Dividing that among the calls of all runs would give each too little.
+    pub fn joules_of_runs(&self, energy: &Energy) -> f64 {
+        let of_runs: Option<f64> = self.valid_runs().map(|run| run.joules.get(&energy.domain)).sum();
+        of_runs.filter(|&sum| sum > 0.0 && is_lower_bound(&energy.marks)).unwrap_or(energy.joules)
+    }
+
+    /// The value of `expression` for one of `parts`, if a merge has kept only one run's count of the uncore likewise.
+    fn mean_of_merged_runs(&self, expression: &Expr, parts: f64) -> Option<f64> {
+        let is_partial = |name| self.value(name).is_some_and(|value| is_lower_bound(value.marks()));
+        let runs = self.valid_runs().count() as f64;
+        if runs == 0.0 || !expression.names().any(is_partial) {
+            return None;
+        }
+        self.valid_runs().map(|run| Some(run.evaluate(expression, parts / runs)? / runs)).sum()
+    }
+
+    fn valid_runs(&self) -> impl Iterator<Item = &Run> {
+        self.runs.iter().filter(|run| !run.totals.is_empty())
+    }
+
     fn time_covers_invalid_calls(&self) -> bool {
         let valid = self.calls.saturating_sub(self.calls_with(Verdict::Invalid));
         self.value(TIME).is_some_and(|time| valid < self.calls && time.count > valid)

@@ -82,6 +82,8 @@ pub struct Report {
     pub runs: u64,
     /// How often `rawpmc` executed the command for these results, with all passes and warm-ups.
     pub executions: Option<u64>,
+    /// Whether the total was counted for only a part of the time. Its named regions were counted throughout.
+    pub is_gated: bool,
     /// The measurements that `rawpmc report` merged into it.
     pub merged_from: Vec<Origin>,
     /// Why a better back end was not used, errata, and the like.
@@ -111,6 +113,7 @@ impl Report {
             revision: Revision::default(),
             runs: 1,
             executions: None,
+            is_gated: false,
             merged_from: Vec::new(),
             notes: Vec::new(),
             named_events: Vec::new(),
@@ -240,6 +243,13 @@ impl Region {
     /// The total of each value.
     pub(super) fn totals(&self) -> Totals {
         self.values.iter().map(|value| (value.name.clone(), value.total)).collect()
+    }
+
+    /// The time of its longest thread, or else process, over the mean. In a sum of runs, noise would pass for that.
+    pub(super) fn imbalance_in_one_run(&self) -> Option<f64> {
+        let time = self.value(TIME)?;
+        let processes = time.across.as_ref().filter(|across| across.results > 1);
+        time.across_threads.as_deref().or(processes)?.imbalance(time.total)
     }
 
     /// Its values, as those of one pass.

@@ -6,6 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::passes::{Operands, Pass, Totals, entry};
 use crate::expr::Expr;
+use crate::reason::{Code, Reason};
+
+/// Whether a total with these marks leaves out some of the parts that shared its meter.
+pub(super) fn is_lower_bound(marks: &[Reason]) -> bool {
+    marks.iter().any(|mark| mark.code == Code::SharedMeter)
+}
 
 /// One region's totals in one run of the program. How they vary from run to run shows the noise.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +26,9 @@ pub struct Run {
     /// The energy of each domain.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub joules: BTreeMap<String, f64>,
+    /// The time of its longest thread or process over the mean, if it had several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imbalance: Option<f64>,
 }
 
 impl Run {

@@ -13,6 +13,7 @@ pub struct Node<'a> {
     /// How many of the regions around it are in the report.
     pub depth: usize,
     /// Its [`cost`](Report::cost), as a share of that of all the outermost regions of its tree's thread, or of its point of a sweep.
+    /// There is none under a total that was counted for only a part of the time.
     pub share: Option<f64>,
 }
 
@@ -35,8 +36,12 @@ impl Report {
 
     /// Every region once, each followed by those inside it.
     pub fn tree(&self) -> Vec<Node<'_>> {
+        self.tree_weighed_by(|region| Some(region.value(self.cost())?.total as f64))
+    }
+
+    /// That tree, with shares of another `cost` than the total.
+    pub(super) fn tree_weighed_by(&self, cost: impl Fn(&Region) -> Option<f64>) -> Vec<Node<'_>> {
         let (roots, children) = self.links();
-        let cost = |region: &Region| region.value(self.cost()).map(|cost| cost.total as f64);
         let mut wholes = BTreeMap::new();
         for root in roots.iter().map(|&root| &self.regions[root]) {
             *wholes.entry(root.thread()).or_insert(0.0) += cost(root).unwrap_or(0.0);
@@ -49,7 +54,7 @@ impl Report {
         let mut nodes = Vec::new();
         while let Some((index, depth, whole)) = pending.pop() {
             let region = &self.regions[index];
-            let share = cost(region).filter(|_| whole > 0.0).map(|cost| cost / whole);
+            let share = cost(region).filter(|_| whole > 0.0 && !self.is_gated).map(|cost| cost / whole);
             nodes.push(Node { region, depth, share });
             pending.extend(children[index].iter().rev().map(|&child| (child, depth + 1, whole)));
         }

@@ -2,7 +2,7 @@
 
 use rawpmc_linux::counters::{Attached, Targets};
 use rawpmc_linux::options::Options;
-use rawpmc_linux::perf::Choice;
+use rawpmc_linux::perf::{Choice, core_groups};
 use rawpmc_model::{Error, ErrorKind, Software};
 
 use crate::run::passes::left_out;
@@ -11,7 +11,7 @@ use crate::timeline::Durations;
 
 /// Events that were named take turns if they do not fit together. Default events that do not fit are left out.
 pub(super) fn open(wanted: &Options, targets: &Targets) -> Result<(Attached, Durations), Error> {
-    let mut choice = Choice::new(wanted, &targets.cpus()?)?;
+    let mut choice = Choice::new(wanted, &targets.cpus()?).map_err(|it| suit_cure(it, wanted, targets))?;
     if !wanted.names_events() {
         choice = fitting(choice);
     }
@@ -28,6 +28,17 @@ pub(super) fn open(wanted: &Options, targets: &Targets) -> Result<(Attached, Dur
             open(Choice::without_counters(wanted, &refusal)?)
         }
         outcome => outcome,
+    }
+}
+
+/// Events may suit only one kind of core of a hybrid. `taskset` cannot choose among the CPUs that are watched.
+fn suit_cure(error: Error, wanted: &Options, targets: &Targets) -> Error {
+    let Targets::Cpus(cpus, _) = targets else { return error };
+    let mut kinds =
+        core_groups().into_iter().filter(|kind| kind.has_any_of(cpus)).filter_map(|kind| kind.cpus);
+    match kinds.find(|kind| Choice::new(wanted, kind).is_ok()) {
+        Some(kind) => error.with_cure(format_args!("one kind of core at a time: -C {kind}")),
+        None => error,
     }
 }
 

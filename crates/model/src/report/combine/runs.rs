@@ -43,6 +43,7 @@ fn as_one_run(region: &Region) -> Run {
         totals: region.totals(),
         passes: region.passes.clone(),
         joules: region.energy.iter().map(|energy| (energy.domain.clone(), energy.joules)).collect(),
+        imbalance: region.imbalance_in_one_run(),
     }
 }
 

@@ -9,6 +9,7 @@ use crate::event::{Absent, Ring};
 use crate::formula::Formula;
 use crate::names::{TIME, TOTAL, TSC};
 use crate::reason::{Code, Reason};
+use crate::report::runs::is_lower_bound;
 use crate::report::{Energy, Region, Report, Revision, Scope, Sharing, VERDICTS, Value, Verdict, Verdicts};
 
 /// The reasons with these lines and codes.
@@ -53,6 +54,7 @@ impl Document {
         report.named_events = self.named_events;
         report.metric_tree = self.tree.map(|tree| tree.0);
         report.timeline = self.timeline.0;
+        report.is_gated = self.gated;
         report.sweep = self.sweep.0;
         for entry in self.regions.0 {
             let name = entry.name.clone();
@@ -211,16 +213,17 @@ fn correct_passes(region: &mut Region) {
     }
 }
 
-/// Drops the figures of single runs that do not add up to the totals, as after a script changed those.
+/// Drops the figures of single runs that do not add up to the totals, as after a script changed those. The total
+/// of a shared meter need not have all runs in it.
 fn forget_contradicted_runs(region: &mut Region) {
-    for value in &region.values {
+    for value in region.values.iter().filter(|value| !is_lower_bound(value.marks())) {
         let totals = region.runs.iter().filter_map(|run| run.totals.get(&value.name));
         if totals.map(|&total| u128::from(total)).sum::<u128>() != value.total.into() {
             // A run's metrics need its totals, so this also keeps them from using its passes.
             region.runs.iter_mut().for_each(|run| _ = run.totals.remove(&value.name));
         }
     }
-    for energy in &region.energy {
+    for energy in region.energy.iter().filter(|energy| !is_lower_bound(&energy.marks)) {
         let joules: f64 = region.runs.iter().filter_map(|run| run.joules.get(&energy.domain)).sum();
         if (joules - energy.joules).abs() > 1e-9 * energy.joules {
             region.runs.iter_mut().for_each(|run| _ = run.joules.remove(&energy.domain));

@@ -35,6 +35,8 @@ pub struct Document<Regions = RegionEntries> {
     pub(super) runs: Option<Count>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) executions: Option<Count>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) gated: bool,
     #[serde(default, skip_serializing_if = "Lenient::is_empty")]
     pub(super) merged_from: Lenient<Vec<Origin>>,
     #[serde(default)]

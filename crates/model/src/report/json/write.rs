@@ -89,6 +89,7 @@ impl Report {
             machine: Some(Lenient(self.machine.clone().unwrap_or_default())),
             runs: Some(Count(self.runs)),
             executions: self.executions.map(Count),
+            gated: self.is_gated,
             merged_from: Lenient(self.merged_from.clone()),
             notes: self.notes.clone(),
             named_events: self.named_events.clone(),

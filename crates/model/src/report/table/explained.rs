@@ -32,7 +32,7 @@ impl Report {
             footer.extend(labelled(region.energy.iter().map(energy_row).collect()));
             footer.extend(self.doubt(region).map(|doubt| doubt.sentence("")));
             footer.extend(absent_lines(&explanation.absent()));
-            paragraphs.push(vec![region.heading()]);
+            paragraphs.push(vec![self.heading(region)]);
             let body = [shares(&explanation), explanation.findings(), footer];
             paragraphs.extend(body.map(|lines| lines.iter().map(|line| format!("  {line}")).collect()));
         }

@@ -127,6 +127,11 @@ impl Report {
         [mark_lines(region), absent_lines(&self.absent(region))].concat()
     }
 
+    /// The title and the calls of `region`. Disturbed calls are mentioned only if they affect its figures.
+    pub fn heading(&self, region: &Region) -> String {
+        if self.doubt(region).is_some() { region.heading() } else { region.title_and_calls() }
+    }
+
     fn setting(&self, cpu: Option<usize>) -> String {
         let cpu = cpu.map(|cpu| format!(", CPU {cpu}")).unwrap_or_default();
         format!("Back end {}{cpu}, ring {}", self.backend, self.ring)
@@ -134,12 +139,14 @@ impl Report {
 }
 
 impl Region {
+    fn title_and_calls(&self) -> String {
+        let scope = if self.scope == Scope::Process { ", all threads of the process" } else { "" };
+        format!("{}: {}{scope}", self.title(), plural(self.calls, "call"))
+    }
+
     /// Its title, its calls and how many of them were disturbed.
-    pub fn heading(&self) -> String {
-        let mut heading = format!("{}: {}", self.title(), plural(self.calls, "call"));
-        if self.scope == Scope::Process {
-            heading += ", all threads of the process";
-        }
+    fn heading(&self) -> String {
+        let mut heading = self.title_and_calls();
         if self.calls > 1 && self.disturbed() > 0 {
             heading += &format!(", {} disturbed", self.disturbed());
         }

@@ -23,7 +23,9 @@ pub(super) fn figures<'a>(report: &'a Report, rows: &[Row<'_>], names: &[String]
         Kind::Share => is_default && !is_list && rows.iter().any(|row| !row.region.parents.is_empty()),
         Kind::Threads | Kind::Imbalance | Kind::Metric | Kind::Joules => true,
         Kind::Watts(domain) => is_list || first_domain.as_ref() == Some(domain),
-        Kind::Headline(_) => is_list || is_default || name != "ghz",
+        Kind::Headline(_) => {
+            is_list || is_default || name != "ghz" || Formula::find(&report.formulas, name).is_some()
+        }
         Kind::Value if name == TSC => false,
         Kind::Value if is_list || name == TIME => true,
         Kind::Value if is_default && has_instructions => name == INSTRUCTIONS || !is_implied(name),

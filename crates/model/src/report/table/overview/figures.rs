@@ -7,7 +7,7 @@ use super::style::Style;
 use crate::event::Ring;
 use crate::formula::Formula;
 use crate::names::{INSTRUCTIONS, TIME, TOTAL, TSC, UNCORE_TIME, answers_to, find_named};
-use crate::report::{Across, Backend, Region, Report, Scope, TopDown, Value, Verdict};
+use crate::report::{Backend, Region, Report, Scope, TopDown, Value, Verdict};
 use crate::text::{duration, percent};
 
 /// The counts that are nanoseconds.
@@ -70,14 +70,29 @@ pub(super) struct Cell {
 }
 
 impl Report {
+    /// Its formulas, less the `ghz` of the group `ipc`. That divides by the wall time, so it is no clock rate for
+    /// work that sleeps or has several threads, and the headline takes its place.
+    fn own_formulas(&self) -> impl Iterator<Item = &Formula> {
+        self.formulas.iter().filter(|it| it.name != "ghz" || it.expression != CYCLES_PER_WALL_TIME.into())
+    }
+
+    /// Whether the ratio `name` of [`HEADLINES`] is to be worked out. A simulation has no time and no real predictor.
+    fn needs_headline(&self, name: &str) -> bool {
+        self.backend != Backend::Simulated && self.own_formulas().all(|formula| formula.name != name)
+    }
+
+    /// What a plot shows beside the counts: the [headlines](Self::headlines), and then the metrics.
+    pub fn plotted_formulas(&self) -> Vec<Formula> {
+        self.headlines().into_iter().chain(self.own_formulas().cloned()).collect()
+    }
+
     /// The formulas of the ratios that need no group, as far as they are right for a whole command and it has none
     /// of that name. Of several with one name, the best comes first.
     pub fn headlines(&self) -> Vec<Formula> {
         let is_right = |text: &&&str| {
             !CYCLES_PER_TIME.contains(text) || self.ring == Ring::All && **text != CYCLES_PER_WALL_TIME
         };
-        let lacking =
-            HEADLINES.iter().filter(|([name, ..], _)| self.formulas.iter().all(|it| it.name != *name));
+        let lacking = HEADLINES.iter().filter(|([name, ..], _)| self.needs_headline(name));
         let formulas = lacking.flat_map(|&([name, _, label, unit], texts)| {
             texts.iter().filter(is_right).map(move |&text| Formula {
                 name: name.into(),
@@ -123,12 +138,11 @@ pub(super) fn all(report: &Report) -> Vec<Figure<'_>> {
             formulas: formulas.iter().map(formula).collect(),
             ..Report::new(report.backend, report.ring)
         };
-        if report.backend != Backend::Simulated && report.formulas.iter().all(|formula| formula.name != name)
-        {
+        if report.needs_headline(name) {
             add(name, &heading, &label, Kind::Headline(Box::new(own)));
         }
     }
-    for Formula { name, label, .. } in &report.formulas {
+    for Formula { name, label, .. } in report.own_formulas() {
         add(name, name, if label.is_empty() { name } else { label }, Kind::Metric);
     }
     for energy in report.regions.iter().flat_map(|region| &region.energy) {
@@ -213,10 +227,9 @@ impl Figure<'_> {
                 let runs = if row.is_per_run() { row.divisor() } else { self.report.runs.max(1) as f64 };
                 format!("{:.0}", region.value(TIME)?.across_threads.as_ref()?.results as f64 / runs)
             }
-            Kind::Imbalance => {
-                let time = region.value(TIME)?;
-                style.quantity(self.parts_of(time)?.imbalance(time.total)?, "")
-            }
+            Kind::Imbalance if row.is_per_run() => style.quantity(row.median_imbalance()?, ""),
+            Kind::Imbalance if self.report.runs > 1 => return None,
+            Kind::Imbalance => style.quantity(region.imbalance_in_one_run()?, ""),
             Kind::Headline(own) => {
                 // The wall time of several threads is no measure of their cycles.
                 let has_one_clock =
@@ -235,6 +248,9 @@ impl Figure<'_> {
                 let metric = self.report.metric_per(region, &self.name, row.divisor())?;
                 cell.estimated = metric.estimated;
                 style.quantity(metric.value, &metric.formula.unit)
+            }
+            Kind::Bottleneck if self.report.metric_tree.is_some() => {
+                self.report.explanation(region)?.path().pop()?.into()
             }
             Kind::Bottleneck => TopDown::of(&self.report.metrics(region))?.bottleneck?.into(),
             Kind::Joules => style.quantity(row.joules(&self.name)?, "J"),
@@ -256,12 +272,6 @@ impl Figure<'_> {
     fn has_uncounted_time(&self, region: &Region, formula: &str) -> bool {
         CYCLES_PER_TIME.contains(&formula) && self.report.ring != Ring::All
             || formula == CYCLES_PER_WALL_TIME && region.calls_with(Verdict::Clean) < region.calls
-    }
-
-    /// How `time` is spread over threads, or else over the processes of one run.
-    fn parts_of<'v>(&self, time: &'v Value) -> Option<&'v Across> {
-        let processes = time.across.as_ref().filter(|it| it.results > 1 && self.report.runs == 1);
-        time.across_threads.as_deref().or(processes)
     }
 }
 

@@ -122,8 +122,16 @@ impl Findings {
     }
 }
 
-/// The regions of the rows at `places`, unless that is all of them.
+/// The regions of the rows at `places`, unless that is all of them. Rows may share a name, as in each point of a
+/// sweep. That name then serves only if they are all meant.
 fn named(rows: &[Row<'_>], places: &[usize]) -> Option<String> {
-    let names = Vec::from_iter(places.iter().map(|&at| format!("`{}`", rows[at].name.trim_start())));
-    (places.len() < rows.len()).then(|| listed(&names, MOST_NAMED))
+    let short = |at: usize| rows[at].name.trim_start();
+    let meant = IndexSet::<_>::from_iter(places.iter().copied());
+    let others = IndexSet::<_>::from_iter((0..rows.len()).filter(|at| !meant.contains(at)).map(short));
+    let name = |&at: &usize| match others.contains(short(at)) {
+        true => format!("`{}`", rows[at].region.title()),
+        false => format!("`{}`", short(at)),
+    };
+    let names = Vec::from_iter(IndexSet::<_>::from_iter(places.iter().map(name)));
+    (!others.is_empty()).then(|| listed(&names, MOST_NAMED))
 }

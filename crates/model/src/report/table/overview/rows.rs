@@ -28,8 +28,24 @@ pub(super) fn chosen<'a>(report: &'a Report, names: &[String]) -> Vec<Row<'a>> {
         [] => region.thread().is_none() || !sums.contains(&(&region.parents, &region.name)),
         _ => names.iter().any(|name| region.is_called(name)),
     };
+    let mut rows = shown(report, report.tree(), is_shown);
+    let lacks_runs =
+        |row: &Row<'_>| row.runs.as_ref().is_some_and(Vec::is_empty) && row.region.calls != report.runs;
+    if rows.iter().any(lacks_runs) {
+        rows.iter_mut().for_each(|row| row.runs = None);
+    } else if report.runs > 1 {
+        // The shares must agree with the times beside them, which are medians.
+        let median = |region: &Region| {
+            Some(over_runs(&known_runs(report, region), region.value(report.cost())?).median as f64)
+        };
+        rows = shown(report, report.tree_weighed_by(median), is_shown);
+    }
+    rows
+}
+
+fn shown<'a>(report: &Report, nodes: Vec<Node<'a>>, is_shown: impl Fn(&Node<'_>) -> bool) -> Vec<Row<'a>> {
     let (mut rows, mut above) = (Vec::new(), Vec::new());
-    for node in report.tree() {
+    for node in nodes {
         above.truncate(node.depth);
         let is_shown = is_shown(&node);
         let is_under_parents = above.iter().all(|&is_shown| is_shown);
@@ -41,12 +57,13 @@ pub(super) fn chosen<'a>(report: &'a Report, names: &[String]) -> Vec<Row<'a>> {
             rows.push(Row { region: node.region, name, share: node.share, runs });
         }
     }
-    let lacks_runs =
-        |row: &Row<'_>| row.runs.as_ref().is_some_and(Vec::is_empty) && row.region.calls != report.runs;
-    if rows.iter().any(lacks_runs) {
-        rows.iter_mut().for_each(|row| row.runs = None);
-    }
     rows
+}
+
+/// The statistics of `value` over `runs`. If those do not have it, each call is taken for a run.
+fn over_runs<'v>(runs: &[Run], value: &'v Value) -> Cow<'v, Value> {
+    let totals = Vec::from_iter(runs.iter().filter_map(|run| run.total(&value.name)));
+    if totals.is_empty() { Cow::Borrowed(value) } else { Cow::Owned(Value::from_samples("", "", &totals)) }
 }
 
 impl Row<'_> {
@@ -67,25 +84,25 @@ impl Row<'_> {
 
     /// The statistics of `value` over the runs. The median is the figure to show.
     pub fn over_runs<'v>(&self, value: &'v Value) -> Cow<'v, Value> {
-        let totals = match self.runs.as_deref() {
-            None => vec![value.total],
-            Some(runs) => runs.iter().filter_map(|run| run.total(&value.name)).collect(),
-        };
-        if totals.is_empty() {
-            Cow::Borrowed(value)
-        } else {
-            Cow::Owned(Value::from_samples("", "", &totals))
+        match &self.runs {
+            None => Cow::Owned(Value::from_samples("", "", &[value.total])),
+            Some(runs) => over_runs(runs, value),
         }
     }
 
-    /// The energy of `domain`. A merged region has only the largest figure of each host, and its runs know better.
+    /// The median of the runs' imbalances.
+    pub fn median_imbalance(&self) -> Option<f64> {
+        let mut all = Vec::from_iter(self.runs.iter().flatten().filter_map(|run| run.imbalance));
+        all.sort_by(f64::total_cmp);
+        Some(all.get(all.len() / 2)?.midpoint(all[(all.len() - 1) / 2]))
+    }
+
+    /// The energy of `domain`.
     pub fn joules(&self, domain: &str) -> Option<f64> {
-        let (total, runs) = (self.region.domain(domain)?.joules, self.runs.as_deref().unwrap_or_default());
-        let of_runs: Option<f64> = runs.iter().map(|run| run.joules.get(domain)).sum();
+        let energy = self.region.domain(domain)?;
         Some(
-            of_runs
-                .filter(|_| !runs.is_empty())
-                .map_or(total / self.divisor(), |sum| sum / runs.len() as f64),
+            if self.is_per_run() { self.region.joules_of_runs(energy) } else { energy.joules }
+                / self.divisor(),
         )
     }
 
