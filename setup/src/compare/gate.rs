@@ -31,7 +31,7 @@ const ROUNDING: f64 = 1.0 + 1e-12;
 /// The most that a figure may change.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Limit {
-    name: String,
+    pub(super) name: String,
     percent: f64,
 }
 

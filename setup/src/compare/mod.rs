@@ -22,8 +22,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use rawpmc_linux::save::{extension, is_web_page};
-use rawpmc_model::Error;
 use rawpmc_model::report::text::printable;
+use rawpmc_model::{Error, Formula};
 
 pub(crate) use self::change::{Change, Finding};
 pub(crate) use self::comparison::Comparison;
@@ -99,7 +99,21 @@ impl Options {
 
     /// Each of `results` but the first, compared with the first.
     fn compare(&self, results: &[Loaded]) -> Result<Vec<Comparison>, Error> {
+        let results = Vec::from_iter(results.iter().map(|result| self.with_gated_ratios(result)));
         results.iter().skip(1).map(|new| Comparison::new(&results[0], new, &self.region)).collect()
+    }
+
+    /// `result`, with a metric for each ratio that its table shows and a gate names, such as `ipc`.
+    fn with_gated_ratios(&self, result: &Loaded) -> Loaded {
+        let mut report = result.report.clone();
+        for formula in result.report.headlines() {
+            let has_value = report.regions.iter().any(|it| report.formula_per(it, &formula, 1.0).is_some());
+            let is_gated = self.gates().any(|gate| gate.limit.name.eq_ignore_ascii_case(&formula.name));
+            if is_gated && has_value && Formula::find(&report.formulas, &formula.name).is_none() {
+                report.formulas.push(formula);
+            }
+        }
+        Loaded { name: result.name.clone(), report }
     }
 
     fn judge(&self, comparisons: &[Comparison]) -> Vec<GateResult> {

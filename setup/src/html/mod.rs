@@ -96,7 +96,8 @@ fn tree(report: &Report, nodes: &[Node<'_>]) -> Markup {
     html! {
         table {
             tr {
-                th { "Region" } th { "Calls" } th { (heading) } th { "Share" } th {}
+                th { "Region" } th { "Calls" } th { (heading) }
+                @if report.has_shares() { th { "Share" } th {} }
                 @if has_verdicts { th.words { "Verdicts" } }
             }
             @for (index, node) in nodes.iter().enumerate() {
@@ -106,8 +107,10 @@ fn tree(report: &Report, nodes: &[Node<'_>]) -> Markup {
                     }
                     td { (node.region.calls) }
                     td { (node.region.value(cost).map_or("absent".into(), |value| amount(cost, value.total))) }
-                    td { (node.share.map_or("absent".into(), percent)) }
-                    td { @if let Some(share) = node.share { (charts::share(share)) } }
+                    @if report.has_shares() {
+                        td { (node.share.map_or("absent".into(), percent)) }
+                        td { @if let Some(share) = node.share { (charts::share(share)) } }
+                    }
                     @if has_verdicts { td.words { (verdicts(node).unwrap_or_default()) } }
                 }
             }

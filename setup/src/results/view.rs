@@ -49,6 +49,7 @@ impl ViewOptions {
         if !self.region.is_empty() {
             narrowed.regions.retain(|region| self.region.iter().any(|name| region.is_called(name)));
         }
+        narrowed.is_narrowed |= narrowed.regions.len() < report.regions.len();
         narrowed
     }
 

@@ -36,6 +36,16 @@ fn explained(old: &str, new: &str) -> Scratch {
 }
 
 #[test]
+fn a_group_whose_turns_had_more_work_takes_the_cycles_of_another_in_proportion() {
+    let first = counts(3_000_000, 400).replace("3000000,,cycles:u,1000,100.00,,\n", "");
+    let second = "1000000,,instructions:u,1000,100.00,,\n1000000,,cycles:u,1000,100.00,,\n6000000,,slots:u,1000,100.00,,\n";
+    let scratch = Scratch::with(&[("counts.txt", &(first + second).replace("100.00", "50.00"))]);
+    let metrics =
+        scratch.json(&format!("explain --counts counts.txt {MODEL}"))["regions"][0]["metrics"].take();
+    assert_eq!(metrics["tma_l2_bound"], 40.0);
+}
+
+#[test]
 fn the_tree_is_in_every_form_and_survives_saving() {
     let scratch = explained(&counts(1_000_000, 400), &counts(1_000_000, 90));
     let printed = scratch.run(&format!("explain --counts old.txt {MODEL}"));

@@ -287,3 +287,27 @@ fn one_slow_run_changes_neither_the_share_nor_the_imbalance_of_the_median_run() 
     scratch.run("report a b c -o all.json").expect(0, "");
     scratch.run("report all.json --columns time,share,imbalance").expect(0, "20 ns 20.0 % 1.00");
 }
+
+#[test]
+fn chosen_regions_never_pass_for_the_whole() {
+    let scratch = Scratch::with(&[("a", &seven_regions())]);
+    let chosen = |options: &str| {
+        let mut command = scratch.command(&format!("report a {options}"));
+        String::from_utf8(
+            command.args(["--region", "naive 4096", "--region", "naive 256"]).output().unwrap().stdout,
+        )
+        .unwrap()
+    };
+    assert!(chosen("--columns share").contains("75.0 %"));
+    chosen("-o b.json");
+    for text in [chosen("-v"), chosen("--html"), scratch.run("report b.json").out] {
+        assert!(text.contains("naive 4096") && !text.contains("Share"), "{text}");
+    }
+}
+
+#[test]
+fn a_gate_takes_a_ratio_of_the_table_that_no_group_has_counted() {
+    let mut slower = seven_regions();
+    slower["regions"][0]["values"]["cycles"]["total"] = 480_000_000_000_u64.into();
+    crate::compare(&seven_regions(), &slower, "--region total --fail-above ipc=5").expect(3, "-50.00 %");
+}

@@ -17,8 +17,7 @@ use crate::reason::{Code, Reason};
 use crate::report::combine::{Combine, Part, combine};
 use crate::report::{Backend, CLOCKS, Region, Report, Value, Verdict};
 
-const RECORD_AGAIN: &str =
-    "record with the line that `rawpmc explain --print-events` gives, and with the same --model and --smt";
+const RECORD_AGAIN: &str = "record with the line that `rawpmc explain --print-events` gives, and with the same --model, --smt and --level";
 
 /// perf moves all events of this fixed counter into one group, which then never counts. So the line has [`GENERAL_SLOTS`].
 const SLOTS_COUNTER: u8 = 3;
@@ -209,25 +208,42 @@ fn passes_of(section: &[(Key, &Count)], names_of: &HashMap<Key, IndexSet<&str>>)
             |name: &&str| Value { estimated: count.estimated, ..Value::single(name, name, total, total) };
         groups.last_mut().into_iter().for_each(|group| group.extend(names.iter().map(value)));
     }
-    // perf has scaled every count to the whole execution, so a group with no clock can take that of another.
-    let is_clock =
-        |value: &&Value| CLOCKS.into_iter().flatten().chain(&[TIME, TSC]).any(|name| *name == value.name);
-    let clocks = Vec::from_iter(groups.iter().flatten().filter(is_clock).cloned());
-    let region = |values| {
-        let mut region = Region { values, ..Region::single(TOTAL, Verdict::Clean, None) };
+    let region = |values: &Vec<Value>| {
+        let mut region = Region { values: values.clone(), ..Region::single(TOTAL, Verdict::Clean, None) };
         if region.values.iter().any(|value| value.estimated) {
             let reason =
                 Code::Multiplexed.because("perf multiplexed the events, so their counts are estimates");
             region.downgrade(Verdict::Unchecked, &reason);
         }
-        for clock in &clocks {
+        for clock in groups.iter().flat_map(|other| clocks_for(values, other)) {
             if region.value(&clock.name).is_none() {
-                region.values.push(clock.clone());
+                region.values.push(clock);
             }
         }
         region
     };
-    groups.into_iter().map(region).collect()
+    groups.iter().map(region).collect()
+}
+
+/// The clocks of `other`, for a `group` that lacks them. perf has scaled every count to the whole execution, but by
+/// time, and one group's turns may have had more work. A clock that both have shows how much more.
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "a rounded count")]
+fn clocks_for<'a>(group: &[Value], other: &'a [Value]) -> impl Iterator<Item = Value> + use<'a> {
+    let length = |values: &[Value], name: &str| {
+        Some(values.iter().find(|it| it.name == name && it.estimated && it.total > 0)?.total as f64)
+    };
+    let scale =
+        CLOCKS.into_iter().flatten().find_map(|name| Some(length(group, name)? / length(other, name)?));
+    other.iter().filter_map(move |value| {
+        let is_of_core = CLOCKS.into_iter().flatten().any(|name| *name == value.name);
+        match scale.filter(|_| is_of_core) {
+            Some(scale) => {
+                let total = (value.total as f64 * scale).round() as u64;
+                Some(Value { estimated: true, ..Value::single(&value.name, &value.label, total, total) })
+            }
+            None => (is_of_core || [TIME, TSC].contains(&&*value.name)).then(|| value.clone()),
+        }
+    })
 }
 
 /// Replaces the formula of each metric that lacks a count by a reason that names the count. For level 1 that is an error.

@@ -84,6 +84,8 @@ pub struct Report {
     pub executions: Option<u64>,
     /// Whether the total was counted for only a part of the time. Its named regions were counted throughout.
     pub is_gated: bool,
+    /// Whether `--region` has left regions out.
+    pub is_narrowed: bool,
     /// The measurements that `rawpmc report` merged into it.
     pub merged_from: Vec<Origin>,
     /// Why a better back end was not used, errata, and the like.
@@ -114,6 +116,7 @@ impl Report {
             runs: 1,
             executions: None,
             is_gated: false,
+            is_narrowed: false,
             merged_from: Vec::new(),
             notes: Vec::new(),
             named_events: Vec::new(),

@@ -13,7 +13,6 @@ pub struct Node<'a> {
     /// How many of the regions around it are in the report.
     pub depth: usize,
     /// Its [`cost`](Report::cost), as a share of that of all the outermost regions of its tree's thread, or of its point of a sweep.
-    /// There is none under a total that was counted for only a part of the time.
     pub share: Option<f64>,
 }
 
@@ -32,6 +31,11 @@ impl Report {
     /// The value by which regions are weighed: the time, or the instructions of a simulation.
     pub fn cost(&self) -> &'static str {
         if self.backend == Backend::Simulated { INSTRUCTIONS } else { TIME }
+    }
+
+    /// Whether it has the whole that its regions are shares of.
+    pub fn has_shares(&self) -> bool {
+        !self.is_gated && !self.is_narrowed
     }
 
     /// Every region once, each followed by those inside it.
@@ -54,7 +58,7 @@ impl Report {
         let mut nodes = Vec::new();
         while let Some((index, depth, whole)) = pending.pop() {
             let region = &self.regions[index];
-            let share = cost(region).filter(|_| whole > 0.0 && !self.is_gated).map(|cost| cost / whole);
+            let share = cost(region).filter(|_| whole > 0.0 && self.has_shares()).map(|cost| cost / whole);
             nodes.push(Node { region, depth, share });
             pending.extend(children[index].iter().rev().map(|&child| (child, depth + 1, whole)));
         }

@@ -54,7 +54,7 @@ impl Document {
         report.named_events = self.named_events;
         report.metric_tree = self.tree.map(|tree| tree.0);
         report.timeline = self.timeline.0;
-        report.is_gated = self.gated;
+        (report.is_gated, report.is_narrowed) = (self.gated, self.narrowed);
         report.sweep = self.sweep.0;
         for entry in self.regions.0 {
             let name = entry.name.clone();

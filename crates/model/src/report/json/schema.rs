@@ -37,6 +37,8 @@ pub struct Document<Regions = RegionEntries> {
     pub(super) executions: Option<Count>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) gated: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) narrowed: bool,
     #[serde(default, skip_serializing_if = "Lenient::is_empty")]
     pub(super) merged_from: Lenient<Vec<Origin>>,
     #[serde(default)]

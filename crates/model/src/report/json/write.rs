@@ -90,6 +90,7 @@ impl Report {
             runs: Some(Count(self.runs)),
             executions: self.executions.map(Count),
             gated: self.is_gated,
+            narrowed: self.is_narrowed,
             merged_from: Lenient(self.merged_from.clone()),
             notes: self.notes.clone(),
             named_events: self.named_events.clone(),

@@ -70,7 +70,7 @@ impl Report {
             let absent = self.absent(region);
             everywhere.retain(|entry| absent.contains(entry));
         }
-        let mut paragraphs = vec![tree(&nodes)];
+        let mut paragraphs = vec![tree(&nodes, self.has_shares())];
         for Node { region, .. } in nodes {
             let place = region.cpu.map_or("Verdict:".into(), |cpu| format!("CPU {cpu},"));
             let mut absent = self.absent(region);
@@ -216,11 +216,12 @@ pub fn absent_lines(absent: &[Absent]) -> Vec<String> {
     names.iter().map(|(reason, names)| format!("Absent: {}: {reason}", names.join(", "))).collect()
 }
 
-fn tree(nodes: &[Node<'_>]) -> Paragraph {
+fn tree(nodes: &[Node<'_>], has_shares: bool) -> Paragraph {
     let mut first_events =
         nodes.iter().map(|node| node.region.events().take(EVENTS_IN_TREE).collect::<Vec<_>>());
     let events = first_events.find(|events| !events.is_empty()).unwrap_or_default();
-    let mut headings = ["Region", "Calls", "Time", "Share"].map(String::from).to_vec();
+    let mut headings = ["Region", "Calls", "Time"].map(String::from).to_vec();
+    headings.extend(has_shares.then(|| "Share".into()));
     headings.extend(events.iter().map(|event| event.shown_name().to_owned()));
     headings.push("Verdicts".into());
     let last = headings.len() - 1;
@@ -233,8 +234,8 @@ fn tree(nodes: &[Node<'_>]) -> Paragraph {
             "  ".repeat(node.depth) + &node.name(),
             region.calls.to_string(),
             or_absent(region.value(TIME).map(|time| duration(time.total))),
-            or_absent(node.share.map(percent)),
         ];
+        row.extend(has_shares.then(|| or_absent(node.share.map(percent))));
         let total = |name| region.value(name).map(|value| marked(&value.total.to_string(), value.estimated));
         row.extend(events.iter().map(|event| or_absent(total(&event.name))));
         let lacks_threads = region.reasons.iter().any(|reason| reason.code == Code::OtherThreads);
