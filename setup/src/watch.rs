@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 
-use rawpmc_linux::counters::Targets;
 use rawpmc_model::Error;
 
 use crate::output::tell;
@@ -50,12 +49,12 @@ impl Watch<'_> {
     ) -> anyhow::Result<Measured> {
         let Self { options: WatchOptions { detailed, attach, timeline }, recording } = self;
         let targets = attach.targets(!command.is_empty())?;
-        let (names_events, mut run, mut absent) = (run.counting()?.names_events(), run.clone(), Vec::new());
+        let (mut run, mut absent) = (run.clone(), Vec::new());
         if *detailed > 0 {
-            absent = run.add_details(*detailed, !targets.as_ref().is_some_and(Targets::include_idle_time))?;
+            absent = run.add_details(*detailed)?;
         }
         // `-d` alone names the default events too, and the user has not asked for their columns.
-        recording.name_events(if names_events { run.named_events()? } else { Vec::new() });
+        recording.name_events(if run.has_only_details { Vec::new() } else { run.named_events()? });
         let mut measured = match targets {
             Some(targets) => {
                 Attachment { targets, options: attach, command }.measure(&run, user, recording)?

@@ -4,7 +4,7 @@ use nix::unistd::gettid;
 use rawpmc_linux::affinity;
 use rawpmc_linux::options::Options;
 use rawpmc_linux::perf::Choice;
-use rawpmc_model::{Absent, Error, Software};
+use rawpmc_model::{Absent, Error};
 
 /// What each further `-d` adds in `perf stat`.
 const LEVELS: [&[&str]; 3] = [
@@ -20,17 +20,16 @@ const LEVELS: [&[&str]; 3] = [
     &["L1-dcache-prefetches", "L1-dcache-prefetch-misses"],
 ];
 
-/// Adds the events of `level` to those of `options`, or to the default ones. It gives those that cannot be counted.
-pub(super) fn add(options: &mut Options, level: u8, has_task_clock: bool) -> Result<Vec<Absent>, Error> {
+/// Adds the events of `level` to those of `options`, or to the default hardware events. It gives those that cannot
+/// be counted.
+pub(super) fn add(options: &mut Options, level: u8) -> Result<Vec<Absent>, Error> {
     let cpus = affinity::allowed(gettid())?;
     let mut absent = Vec::new();
     if !options.names_events() {
         let defaults = Choice::new(options, &cpus)?.selection;
         let hardware =
             defaults.events.into_iter().filter(|event| event.is_hardware()).map(|event| event.name);
-        let software =
-            Software::ALL.into_iter().filter(|&event| has_task_clock || event != Software::TaskClock);
-        options.events = hardware.chain(software.map(|event| event.name().into())).collect();
+        options.events = hardware.collect();
         absent = defaults.absent;
     }
     let events =

@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use indicatif::{ProgressBar, ProgressStyle};
 use rawpmc_linux::affinity::RUN_CPUS;
 use rawpmc_linux::energy::{SensorRequest, Sensors, Totals};
-use rawpmc_linux::options::Options;
 use rawpmc_linux::source::SharedCounters;
 use rawpmc_linux::sys::clock::monotonic;
 use rawpmc_linux::uncore::{Pmus, Uncore};
@@ -83,7 +82,7 @@ impl<'a> Executor<'a> {
             user,
         };
         Ok(Self {
-            software: software_events(&plan, &wanted),
+            software: software_events(&plan, options.implies_software(&wanted)),
             plan,
             launcher,
             progress: ProgressBar::hidden(),
@@ -197,9 +196,9 @@ pub(super) fn clear_leftovers() -> Result<(), Error> {
     control::reset(&Host, Some(&left), false).map(drop)
 }
 
-/// The software events that were named. If no event was, it is all of them, because they cost nothing.
-fn software_events(plan: &Plan, wanted: &Options) -> Vec<Event> {
-    if !wanted.names_events() {
+/// The software events that were named, or all if they `are_implied`. They cost the total nothing.
+fn software_events(plan: &Plan, are_implied: bool) -> Vec<Event> {
+    if are_implied {
         return Software::ALL.map(Software::event).into();
     }
     plan.whole.events.iter().filter(|event| !event.is_hardware()).cloned().collect()

@@ -47,6 +47,9 @@ pub(crate) struct RunOptions {
     /// Whether `--simulate` was given, which not every subcommand takes.
     #[arg(skip)]
     pub(crate) is_simulated: bool,
+    /// Whether `-d` has named all events of `counted`, and the user none.
+    #[arg(skip)]
+    pub(crate) has_only_details: bool,
     /// Go on although the command exits with a status other than 0
     #[arg(short, long)]
     pub(crate) ignore_failure: bool,
@@ -110,12 +113,19 @@ impl RunOptions {
     }
 
     /// Adds the events of perf's `-d`, given `level` times, and returns those that this machine lacks.
-    pub(crate) fn add_details(&mut self, level: u8, has_task_clock: bool) -> Result<Vec<Absent>, Error> {
+    pub(crate) fn add_details(&mut self, level: u8) -> Result<Vec<Absent>, Error> {
         let mut wanted = self.counting()?;
-        let absent = detail::add(&mut wanted, level, has_task_clock)?;
+        self.has_only_details = !wanted.names_events();
+        let absent = detail::add(&mut wanted, level)?;
         (self.counted.events, self.counted.groups, self.counted.metrics) =
             (wanted.events, wanted.groups, wanted.metrics);
         Ok(absent)
+    }
+
+    /// Whether the total gets the software events although `wanted` does not name them. Regions never do, since
+    /// each reading would be a system call.
+    pub(super) fn implies_software(&self, wanted: &Options) -> bool {
+        self.has_only_details || !wanted.names_events()
     }
 
     /// Who may read the counters of the CPUs.

@@ -233,8 +233,8 @@ fn a_cgroup_has_only_its_own_tasks_as_with_perf() {
 #[ignore = "needs root and a PMU"]
 fn a_commands_timeline_agrees_with_perf_and_keeps_its_regions() {
     let _machine = Machine::take();
-    let theirs: u64 =
-        perfs_rows(&perf("-I 50").args([SUBJECT, "plain", "60"]).succeeds().stderr).values().sum();
+    // With -I, perf may lose what was counted after its last interval.
+    let theirs: u64 = perfs_rows(&perf("").args([SUBJECT, "plain", "60"]).succeeds().stderr).values().sum();
     let ours =
         rawpmc(&format!("run -e instructions -I 50 --format json -- {SUBJECT} plain 60")).succeeds().stderr;
     assert_near(&totals(&ours)[""]["counts"]["instructions"], theirs, "-I");
@@ -316,4 +316,15 @@ fn events_that_suit_one_kind_of_core_are_answered_with_its_cpus() {
     }
     rawpmc("run -a -g topdown --timeout 10").fails_saying("-C 0-1");
     rawpmc("run -C 0-1 -g topdown --timeout 10").succeeds();
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
+fn details_reach_the_regions_and_the_software_events_stay_the_totals() {
+    let _machine = Machine::take();
+    let output = rawpmc(&format!("run -d --format json -- {SUBJECT} regions 1")).succeeds().stderr;
+    let result: Value = serde_json::from_str(&output[output.find('{').unwrap()..]).unwrap();
+    let has = |region: usize, event: &str| result["regions"][region]["values"].get(event).is_some();
+    assert!(has(0, "task-clock") && has(0, "L1-dcache-loads") && has(1, "L1-dcache-loads"), "{output}");
+    assert!(!has(1, "task-clock") && !has(1, "page-faults"), "{output}");
 }

@@ -10,13 +10,17 @@ use crate::run::perf::as_group;
 use crate::timeline::Durations;
 
 /// Events that were named take turns if they do not fit together. Default events that do not fit are left out.
-pub(super) fn open(wanted: &Options, targets: &Targets) -> Result<(Attached, Durations), Error> {
+pub(super) fn open(
+    wanted: &Options,
+    with_software: bool,
+    targets: &Targets,
+) -> Result<(Attached, Durations), Error> {
     let mut choice = Choice::new(wanted, &targets.cpus()?).map_err(|it| suit_cure(it, wanted, targets))?;
     if !wanted.names_events() {
         choice = fitting(choice);
     }
     let open = |mut choice: Choice| {
-        if !wanted.names_events() {
+        if with_software {
             add_software(&mut choice, targets);
         }
         let durations = Durations::take_from(&mut choice.selection);

@@ -99,7 +99,7 @@ impl Attachment<'_> {
         let uncore = (!outside_cores.is_empty()).then(|| Pmus::here().plan(&outside_cores)).transpose()?;
         let energy = run.energy.then(|| Sensors::open(&SensorRequest::MACHINE));
         let shared = SharedCounters { energy, uncore: uncore.map(Uncore::open) };
-        let (attached, durations) = events::open(&wanted, &self.targets)?;
+        let (attached, durations) = events::open(&wanted, run.implies_software(&wanted), &self.targets)?;
         let selection = &attached.events.selection;
         match selection.absent.last().filter(|_| selection.events.is_empty() && shared.is_empty()) {
             Some(absent) => Err(absent.reason.clone().into()),
