@@ -127,6 +127,9 @@ lay_out() {
     install -m 644 "$built/librawpmc_c.a" "$lib/librawpmc.a"
     ln -s "librawpmc.so.$version" "$lib/librawpmc.so.0"
     ln -s librawpmc.so.0 "$lib/librawpmc.so"
+    # For a build that says -llikwid. It has its own directory, so that it never hides LIKWID's library.
+    mkdir -p "$lib/rawpmc/compat"
+    ln -s ../../librawpmc.so "$lib/rawpmc/compat/liblikwid.so"
     cp -R "$checkout/capi/include" "$stage/include"
     fill rawpmc.pc "$lib/pkgconfig"
     fill rawpmc-config.cmake "$lib/cmake/rawpmc"

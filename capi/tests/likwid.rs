@@ -4,6 +4,7 @@ mod support;
 
 use std::fs;
 
+use rawpmc_linux::perf::RunSettings;
 use serde_json::Value;
 use support::{Program, succeed};
 
@@ -28,6 +29,10 @@ fn markers_overlap_and_are_known_by_their_tags_alone() {
     assert_eq!([&of("twice")["verdicts"]["invalid"], &of("twice")["calls"]], [1, 2]);
     let items = ["a", "b", "all"].map(|name| &of(name)["values"]["declared-items"]["total"]);
     assert_eq!(items, [3, 6, 7]);
+    assert!(fs::read_to_string(program.directory().join("so-far.json")).unwrap().contains("\"twice\""));
+
+    let (_, stderr) = succeed(program.command().env("RAWPMC_BACKEND", "clock"));
+    assert!(stderr.contains("gives no events, since `instructions` is absent"), "{stderr}");
 }
 
 #[test]
@@ -36,6 +41,17 @@ fn the_threads_of_a_team_are_added_up() {
     succeed(program.command().envs([("OMP_NUM_THREADS", "3"), ("RAWPMC_OUTPUT", "out.json")]));
     let calls = Vec::from_iter(saved_regions(&program).iter().map(|region| region["calls"].clone()));
     assert_eq!(calls, [30, 10, 10, 10]);
+}
+
+#[test]
+fn run_is_told_that_a_job_has_ranks_on_other_machines() {
+    let Some(program) = Program::build(EXAMPLE, &["-DLIKWID_PERFMON", "-fopenmp"]) else { return };
+    for (here, is_told) in [("2", true), ("4", false)] {
+        let sizes = [("OMPI_COMM_WORLD_SIZE", "4"), ("OMPI_COMM_WORLD_LOCAL_SIZE", here)];
+        let file = program.directory().join(format!("{here}.json"));
+        succeed(program.command().envs(sizes).env(RunSettings::OUTPUT_VARIABLE, &file));
+        assert_eq!(fs::read_to_string(file).unwrap().contains("2 of the job's 4 ranks"), is_told);
+    }
 }
 
 #[test]

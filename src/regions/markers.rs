@@ -45,6 +45,11 @@ impl Pause {
         self.update(Recorder::abandon).1
     }
 
+    /// Ends the innermost call as invalid, since it did only part of its work.
+    pub fn cut_short(self) -> Resume {
+        self.update(Recorder::cut_short).1
+    }
+
     fn update<T>(self, step: impl FnOnce(&mut Recorder) -> T) -> (Option<T>, Resume) {
         let Some(mut recorder) = self.0.borrow() else { return (None, Resume::NOTHING) };
         (recorder.guarded(step), recorder.resume_unless_stopped())

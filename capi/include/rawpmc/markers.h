@@ -24,12 +24,15 @@ RAWPMC_API rawpmc_status rawpmc_marker_leave(rawpmc_pause *paused, const char *t
 RAWPMC_API rawpmc_status rawpmc_marker_reset(rawpmc_pause *paused, const char *tag);
 
 // This thread's totals of a marker. `events` has room for `*length` of them, and `*length` becomes the number
-// that were stored. Any of the four may be null.
+// that were counted. A NaN follows those for each absent event. Any of the four may be null.
 RAWPMC_API rawpmc_status rawpmc_marker_get(rawpmc_pause *paused, const char *tag, int *length, double *events,
                                            double *seconds, int *calls);
 
 // Ends the innermost region's call as invalid, since it interleaved with another. Those around it stay valid.
 RAWPMC_API rawpmc_status rawpmc_region_abandon(rawpmc_pause *paused);
+
+// The same for a call that did only part of its work, as a test that fails does.
+RAWPMC_API rawpmc_status rawpmc_region_cut_short(rawpmc_pause *paused);
 
 #ifdef __cplusplus
 }

@@ -1,11 +1,12 @@
 //! What `likwid.h` and the bindings need, as `rawpmc/markers.h` declares it.
 
 use std::ffi::c_int;
+use std::iter;
 
 use rawpmc::ffi::{MarkerTotals, Pause, Resume, note_mistake};
 use rawpmc::{Error, Verdict};
-use rawpmc_model::joined;
 use rawpmc_model::report::TIME;
+use rawpmc_model::{Absent, joined};
 
 use super::say_once;
 use crate::boundary::{Out, Status, Text, never_panicking};
@@ -68,6 +69,11 @@ pub extern "C" fn rawpmc_region_abandon(pause: Pause) -> Status {
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_region_cut_short(pause: Pause) -> Status {
+    then_resume(Text::of(c""), |_| (Ok(()), pause.cut_short()))
+}
+
+#[unsafe(no_mangle)]
 pub unsafe extern "C" fn rawpmc_marker_get(
     pause: Pause,
     tag: Text,
@@ -92,21 +98,27 @@ pub unsafe extern "C" fn rawpmc_marker_get(
         calls.map(|calls| calls.write(valid.try_into().unwrap_or(c_int::MAX)));
         seconds.map(|seconds| seconds.write(total(TIME) / 1e9));
         if let Some(length) = length.filter(|_| !events.is_null()) {
-            let room = std::mem::replace(length, 0);
-            for (index, name) in (0..room).zip(events_to_give(&totals)) {
+            let (room, given) = (*length, events_to_give(&totals));
+            // A program that ignores the length must not take what was in its array for a count.
+            let values = given.iter().map(|name| total(name)).chain(iter::repeat(f64::NAN));
+            for (index, value) in (0..room).zip(values.take(totals.events.len() + absent(&totals).count())) {
                 // SAFETY: the header's promise that `events` has room for this many.
-                unsafe { events.offset(index as isize).write(total(name)) };
-                *length += 1;
+                unsafe { events.offset(index as isize).write(value) };
             }
+            *length = room.clamp(0, given.len().try_into().unwrap_or(c_int::MAX));
         }
         (Ok(()), resume)
     })
 }
 
+/// The events that were asked for, and that the thread does not count.
+fn absent(totals: &MarkerTotals) -> impl Iterator<Item = &Absent> {
+    totals.region.unavailable.iter().filter(|it| !totals.events.contains(&it.name))
+}
+
 /// The program takes events by their places. So it gets none if software events would take those of counters.
 fn events_to_give(totals: &MarkerTotals) -> &[String] {
-    let absent = totals.region.unavailable.iter().find(|it| !totals.events.contains(&it.name));
-    if let Some(absent) = absent.filter(|_| !totals.has_counters) {
+    if let Some(absent) = absent(totals).next().filter(|_| !totals.has_counters) {
         let (name, reason) = (&absent.name, &absent.reason);
         say_once(HEADER, &format!("LIKWID_MARKER_GET gives no events, since `{name}` is absent: {reason}"));
         return &[];

@@ -4,6 +4,8 @@
 #include "check.h"
 
 #include <likwid.h>
+#include <math.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 
 // Causes exactly this many page faults.
@@ -22,7 +24,21 @@ static void expect(const char *tag, int calls, double faults) {
     CHECK(events[0] >= faults && events[0] < faults + 20);
 }
 
+// It has asked for the default events, and there are no counters.
+static void expect_no_counts(void) {
+    int length = 3;
+    double events[4] = {0};
+    LIKWID_MARKER_START("a");
+    LIKWID_MARKER_STOP("a");
+    LIKWID_MARKER_GET("a", &length, events, NULL, NULL);
+    CHECK(length == 0 && isnan(events[0]) && isnan(events[2]) && events[3] == 0);
+}
+
 int main(void) {
+    if (!getenv("RAWPMC_EVENTS")) {
+        expect_no_counts();
+        return 0;
+    }
     LIKWID_MARKER_INIT;
     CHECK(LIKWID_MARKER_STOP("early") == -EFAULT);
     CHECK(LIKWID_MARKER_REGISTER("a") == 0);
@@ -70,5 +86,11 @@ int main(void) {
     LIKWID_MARKER_STOP("c");
     expect("c", 1, 100);
     LIKWID_MARKER_SWITCH;
+    CHECK(LIKWID_MARKER_WRITE_FILE("so-far.json") == 0 && LIKWID_MARKER_WRITE_FILE(NULL) == -EFAULT);
+    NVMON_MARKER_START("gpu");
+
+    const int cpu = likwid_getProcessorId();
+    CHECK(likwid_pinThread(cpu) && likwid_getProcessorId() == cpu);
+    CHECK(!likwid_pinProcess(-1) && !likwid_pinProcess(8191) && !likwid_pinProcess(8192));
     LIKWID_MARKER_CLOSE;
 }

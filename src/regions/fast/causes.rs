@@ -19,6 +19,7 @@ pub(super) enum Cause {
     BothForms,
     Restarted,
     Interleaved,
+    CutShort,
     SimulatedOverlap,
 }
 
@@ -58,6 +59,8 @@ impl Cause {
             Self::Interleaved => Code::Invalid
                 .because("it interleaved with a region of another task or generator, and so has its work too")
                 .with_cure("regions with no `await` or `yield` inside, or one around the whole event loop"),
+            Self::CutShort => Code::Invalid
+                .because("it was cut short: its work failed, or the region around it ended first"),
             Self::SimulatedOverlap => Code::Invalid
                 .because("it outlasted a region that began before it, which a simulation cannot follow")
                 .with_cure("regions that nest"),

@@ -60,13 +60,23 @@ impl Recorder {
         Ok(())
     }
 
-    /// Ends the innermost call as invalid, since it has another call's work. The calls around it stay valid.
+    /// Ends the innermost call as invalid, since it has another call's work.
     pub fn abandon(&mut self) {
+        self.end_as_invalid(Cause::Interleaved);
+    }
+
+    /// Ends the innermost call as invalid, since it lacks part of its work.
+    pub fn cut_short(&mut self) {
+        self.end_as_invalid(Cause::CutShort);
+    }
+
+    /// The calls around it stay valid.
+    fn end_as_invalid(&mut self, cause: Cause) {
         if self.too_deep > 0 {
             let _ = self.refuse_to_leave(b"");
         } else if self.has_open_call() {
             self.add_stretch();
-            self.close_at(self.depth, Some(Cause::Interleaved));
+            self.close_at(self.depth, Some(cause));
         }
     }
 
@@ -115,6 +125,8 @@ impl Recorder {
         }
         if let Some(cause) = cause {
             quality.add(self.causes.quality(cause, &self.metrics, &self.log));
+            // The counters of all threads would give the call their own verdict.
+            self.frames[depth].process = None;
         }
         let calls = &*self.names.nodes[self.frames[depth].node].calls;
         calls.clear_after_reset();

@@ -8,10 +8,18 @@ use std::{fs, process};
 use rawpmc_linux::perf::RunSettings;
 use rawpmc_linux::save::{expand_path, replace_file};
 use rawpmc_linux::simulation::LEDGER;
+use rawpmc_linux::sys::environment;
 use rawpmc_model::{Error, Result};
 
 use super::content::Saved;
 use crate::regions::results::Results;
+
+/// The variables in which Open MPI, MPICH's Hydra and MVAPICH give the ranks on this machine, and those of the job.
+const RANK_COUNTS: [(&str, &str); 3] = [
+    ("OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"),
+    ("MPI_LOCALNRANKS", "PMI_SIZE"),
+    ("MV2_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_SIZE"),
+];
 
 /// A symbolic link that tells `rawpmc run` that this process has regions which it has not saved yet.
 pub(super) struct UnsavedMarker {
@@ -45,9 +53,20 @@ pub(super) fn save(results: &Results, pattern: &Path, marker: Option<&UnsavedMar
         number = number.wrapping_add(RunSettings::PID_LIMIT);
         path.set_file_name(format!("{number}.json"));
     }
-    replace_file(&path, &Saved::json(results))?;
+    let mut saved = Saved::json(results);
+    saved.head.notes.extend(ranks_elsewhere());
+    replace_file(&path, &saved)?;
     if let Some(marker) = marker.filter(|marker| marker.process == process::id()) {
         let _ = fs::remove_file(&marker.link);
     }
     Ok(())
+}
+
+/// `rawpmc run` sees one machine, so a sum over the ranks there must not pass for that of the job.
+fn ranks_elsewhere() -> Option<String> {
+    let number = |name| environment::variable(name)?.to_str()?.parse::<u32>().ok();
+    let (here, all) = RANK_COUNTS.iter().find_map(|&(here, all)| number(here).zip(number(all)))?;
+    let cure = "RAWPMC_OUTPUT in a shared directory, and rawpmc report";
+    (here < all)
+        .then(|| format!("only {here} of the job's {all} ranks ran on this machine; for all, try: {cure}"))
 }

@@ -20,11 +20,12 @@
 #define LIKWID_MARKER_GET(tag, length, events, seconds, calls)                                               \
     RAWPMC_IF_PERFMON(likwid_markerGetRegion(tag, length, events, seconds, calls))
 #define LIKWID_MARKER_SWITCH RAWPMC_IF_PERFMON(likwid_markerNextGroup())
+#define LIKWID_MARKER_WRITE_FILE(path) RAWPMC_IF_PERFMON(likwid_markerWriteFile(path))
 #define LIKWID_MARKER_CLOSE RAWPMC_IF_PERFMON(likwid_markerClose())
 
 // rawpmc counts no GPU, so the markers for those are always empty.
-#ifdef LIKWID_NVMON
-#error "rawpmc has no markers for GPUs: build without -DLIKWID_NVMON"
+#if defined(LIKWID_NVMON) || defined(LIKWID_ROCMON)
+#error "rawpmc has no markers for GPUs: build without -DLIKWID_NVMON and -DLIKWID_ROCMON"
 #endif
 #define LIKWID_NVMARKER_INIT
 #define LIKWID_NVMARKER_THREADINIT
@@ -35,5 +36,27 @@
 #define LIKWID_NVMARKER_GET(...)
 #define LIKWID_NVMARKER_SWITCH
 #define LIKWID_NVMARKER_CLOSE
+
+#define NVMON_MARKER_INIT
+#define NVMON_MARKER_THREADINIT
+#define NVMON_MARKER_REGISTER(tag)
+#define NVMON_MARKER_START(tag)
+#define NVMON_MARKER_STOP(tag)
+#define NVMON_MARKER_RESET(tag)
+#define NVMON_MARKER_GET(...)
+#define NVMON_MARKER_SWITCH
+#define NVMON_MARKER_WRITE_FILE(path)
+#define NVMON_MARKER_CLOSE
+
+#define ROCMON_MARKER_INIT
+#define ROCMON_MARKER_THREADINIT
+#define ROCMON_MARKER_REGISTER(tag)
+#define ROCMON_MARKER_START(tag)
+#define ROCMON_MARKER_STOP(tag)
+#define ROCMON_MARKER_RESET(tag)
+#define ROCMON_MARKER_GET(...)
+#define ROCMON_MARKER_SWITCH
+#define ROCMON_MARKER_WRITE_FILE(path)
+#define ROCMON_MARKER_CLOSE
 
 #endif

@@ -1,7 +1,7 @@
 // The marker functions of LIKWID, on rawpmc's named regions. The rest of LIKWID's library is not provided.
 //
 // A region is known by its tag and its thread, and regions may nest or overlap. `rawpmc run` prints them, and
-// RAWPMC_OUTPUT=FILE saves them. The functions that return an int give 0, or -EFAULT as LIKWID's do.
+// RAWPMC_OUTPUT=FILE saves them. The markers that return an int give 0, or -EFAULT as LIKWID's do.
 
 #ifndef RAWPMC_COMPAT_LIKWID_H
 #define RAWPMC_COMPAT_LIKWID_H
@@ -92,5 +92,30 @@ static inline void likwid_markerNextGroup(void) {}
 
 // The results are saved when the program exits.
 static inline void likwid_markerClose(void) {}
+
+// Saves the calls that have ended, as rawpmc_report_save does. The file is not in LIKWID's format.
+static inline int likwid_markerWriteFile(const char *path) {
+    rawpmc_report *report;
+    const bool failed = rawpmc_regions_report(&report) || rawpmc_report_save(report, path);
+    rawpmc_report_free(report);
+    return failed ? -EFAULT : 0;
+}
+
+// These have other names here, since <sched.h> declares them only for a program that defines _GNU_SOURCE.
+int rawpmc_sched_getcpu(void) __asm__("sched_getcpu");
+int rawpmc_sched_setaffinity(int thread, size_t bytes, const void *mask) __asm__("sched_setaffinity");
+
+static inline int likwid_getProcessorId(void) { return rawpmc_sched_getcpu(); }
+
+// Both pin the calling thread, and give 1 if that worked, as LIKWID's do.
+static inline int likwid_pinThread(int cpu) {
+    unsigned char mask[1024] = {0};
+    if (cpu < 0 || cpu / 8 >= (int)sizeof mask)
+        return 0;
+    mask[cpu / 8] = (unsigned char)(1 << cpu % 8);
+    return rawpmc_sched_setaffinity(0, sizeof mask, mask) == 0;
+}
+
+static inline int likwid_pinProcess(int cpu) { return likwid_pinThread(cpu); }
 
 #endif
