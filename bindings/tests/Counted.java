@@ -18,12 +18,17 @@ public final class Counted {
         }
     }
 
-    public static void main(String[] arguments) {
+    public static void main(String[] arguments) throws InterruptedException {
         System.loadLibrary("spin");
         if (arguments.length > 0) {
             checkSensor();
-            return;
+        } else {
+            checkLoop();
+            enterOften();
         }
+    }
+
+    private static void checkLoop() {
         try (Metrics metrics = Metrics.open()) {
             // The JVM resolves each call when it first makes it, inside the first region.
             for (int round = 0; round < 2; round++) {
@@ -42,13 +47,25 @@ public final class Counted {
         }
     }
 
-    private static void checkSensor() {
+    /** The JIT compiler makes the calls of a region cheaper, and that must take nothing from the region around them. */
+    private static void enterOften() {
+        Region around = Region.enter("java-hot");
+        spin();
+        for (int round = 0; round < 5_000; round++) {
+            Region.enter("empty").close();
+        }
+        around.close();
+    }
+
+    private static void checkSensor() throws InterruptedException {
         TLPCSensor.start("long");
         TLPCSensor.start("loop");
         spin();
         TLPCSensor.stop("loop");
         TLPCSensor.consume(1, IndicatorPerLabel.KEY_ENERGY_CONSUMPTION);
-        TLPCSensor.stop("long");
+        Thread other = new Thread(() -> TLPCSensor.stop("long"));
+        other.start();
+        other.join();
         IndicatorPerLabel loop = TLPCSensor.getIndicatorsPerIdentifier().get("loop");
         IndicatorPerLabel all = TLPCSensor.getIndicatorsPerIdentifier().get("long");
         System.out.println("java: sensor " + loop + ", around it " + all);
@@ -59,11 +76,13 @@ public final class Counted {
         check(all.get(IndicatorPerLabel.KEY_ENERGY_CONSUMPTION) > 0, all);
         check(!all.get(IndicatorPerLabel.KEY_ENERGY_CONSUMPTION).equals(all.get("LLC_MISSES")), all);
 
+        // A test that fails never stops its region.
+        TLPCSensor.start("failed");
         int descriptors = new File("/proc/self/fd").list().length;
-        for (int round = 0; round < 10_000; round++) {
-            TLPCSensor.start("often");
-            TLPCSensor.reset("often");
+        for (int round = 0; round < 100; round++) {
+            TLPCSensor.start("failed " + round);
         }
-        check(descriptors == new File("/proc/self/fd").list().length, "descriptors have leaked");
+        check(new File("/proc/self/fd").list().length < descriptors + 10, "regions do not share their counters");
+        check(TLPCSensor.read("failed").containsKey(IndicatorPerLabel.KEY_BRANCHES), "the counters took turns");
     }
 }

@@ -25,6 +25,7 @@ fn the_library_exports_what_the_headers_declare_and_nothing_else() {
         "rawpmc/sum.h",
         "rawpmc/compat_support.h",
         "rawpmc/markers.h",
+        "rawpmc/tlpc.h",
     ]
     .map(header)
     .concat();

@@ -2,11 +2,14 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import fr.davidson.tlpc.sensor.IndicatorPerLabel;
 import fr.davidson.tlpc.sensor.TLPCSensor;
 import java.io.File;
 import java.io.UncheckedIOException;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -63,7 +66,6 @@ class BindingTest {
     @Test
     void mistakesWithRegionsThrow() {
         Region outer = Region.enter("same"), inner = Region.enter("same");
-        assertThrows(IllegalStateException.class, outer::close);
         assertThrows(IllegalStateException.class, () -> onAnotherThread(inner::close));
         inner.close();
         inner.close();
@@ -73,6 +75,17 @@ class BindingTest {
         assertThrows(IllegalArgumentException.class, () -> Region.enter(String.format("%4096s", "")));
         assertThrows(IllegalArgumentException.class, () -> Rawpmc.configure("page-faults", false));
         assertThrows(UncheckedIOException.class, () -> Rawpmc.save("/proc/no/such.json"));
+    }
+
+    /** {@code regions.txt} has the verdicts. */
+    @Test
+    void aCallThatIsCutShortSpoilsNoOther() {
+        try (Region outer = Region.enter("around")) {
+            Region.enter("abandoned").cutShort();
+            Region.enter("abandoned");
+        }
+        Region.enter("after").close();
+        Region.enterProcessWide("abandoned by all").cutShort();
     }
 
     @Test
@@ -100,10 +113,18 @@ class BindingTest {
                 TLPCSensor.stop("often");
             }
         };
+        Runnable few = () -> {
+            Region.enter("often").close();
+            TLPCSensor.start("often");
+        };
         // The first rounds also open what is opened only once, such as the jars of classes that load late.
         many.run();
         int before = lastingDescriptors();
         many.run();
+        for (int thread = 0; thread < 100; thread++) {
+            onAnotherThread(few);
+            TLPCSensor.stop("often");
+        }
         int after = lastingDescriptors();
         assertTrue(after <= before, before + " descriptors became " + after);
     }
@@ -119,14 +140,14 @@ class BindingTest {
     }
 
     @Test
-    void theSensorOverlapsReadsAndConsumes() {
+    void theSensorOverlapsReadsAndConsumes() throws Throwable {
+        assumeDuration();
         TLPCSensor.start("first");
         TLPCSensor.consume(5_000_000, DURATION);
         TLPCSensor.start("second");
         long soFar = TLPCSensor.read("first").get(DURATION);
         TLPCSensor.consume(5_000_000, DURATION);
-        assertThrows(IllegalStateException.class, () -> onAnotherThread(() -> TLPCSensor.stop("first")));
-        TLPCSensor.stop("first");
+        onAnotherThread(() -> TLPCSensor.stop("first"));
         TLPCSensor.stop("second");
         IndicatorPerLabel first = TLPCSensor.getIndicatorsPerIdentifier().get("first");
         assertTrue(0 < soFar && soFar < first.get(DURATION));
@@ -134,6 +155,32 @@ class BindingTest {
         assertEquals(2, TLPCSensor.getIndicatorsPerIdentifier().size());
         assertThrows(NullPointerException.class, () -> TLPCSensor.stop("first"));
         assertThrows(IllegalStateException.class, () -> TLPCSensor.consume(1, IndicatorPerLabel.KEY_CYCLES));
+    }
+
+    @Test
+    void theSensorCountsTheThreadThatStartedEvenAfterItsEnd() throws Throwable {
+        assumeDuration();
+        onAnotherThread(() -> {
+            TLPCSensor.start("worker");
+            spin(20_000_000);
+        });
+        spin(200_000_000);
+        TLPCSensor.stop("worker");
+        long duration = TLPCSensor.getIndicatorsPerIdentifier().get("worker").get(DURATION);
+        assertTrue(15_000_000 < duration && duration < 200_000_000, duration + " ns");
+    }
+
+    /** Uses this many nanoseconds of CPU time, by the JVM's own clock. */
+    private static void spin(long time) {
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+        for (long start = threads.getCurrentThreadCpuTime(); threads.getCurrentThreadCpuTime() - start < time; ) {}
+    }
+
+    private static void assumeDuration() {
+        TLPCSensor.start("probe");
+        boolean isCounted = TLPCSensor.read("probe").containsKey(DURATION);
+        TLPCSensor.reset("probe");
+        assumeTrue(isCounted, "SKIPPED: this user may not use perf");
     }
 
     @Test

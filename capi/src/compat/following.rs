@@ -7,7 +7,7 @@ use rawpmc::{Backend, Error, Ring, Target};
 use rawpmc_linux::counters::{Counters, GenericEvent};
 use rawpmc_linux::options::Options;
 
-use super::{announce, options_for, say_once};
+use super::{announce, options_for, say_once, say_only_user_mode};
 use crate::boundary::{array, guarded};
 use crate::handle::Handle;
 
@@ -44,8 +44,7 @@ fn open_widest(header: &str, events: &[GenericEvent], options: &Options) -> Resu
     drop(widest);
     let user = in_ring(Ring::User)?;
     if user.backend() == Backend::Perf {
-        let cure = "sudo sysctl kernel.perf_event_paranoid=1";
-        say_once(header, &format!("kernel mode may not be counted, so only user mode is; try: {cure}"));
+        say_only_user_mode(header);
     }
     Ok(user)
 }

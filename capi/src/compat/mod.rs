@@ -5,6 +5,7 @@
 mod following;
 mod likwid;
 mod set_up;
+mod tlpc;
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -24,6 +25,11 @@ fn say_once(header: &str, text: &str) {
     if SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(line.clone()) {
         let _ = io::stderr().write_all(line.as_bytes());
     }
+}
+
+fn say_only_user_mode(header: &str) {
+    let cure = "sudo sysctl kernel.perf_event_paranoid=1";
+    say_once(header, &format!("kernel mode may not be counted, so only user mode is; try: {cure}"));
 }
 
 /// Options for exactly these events, whatever `RAWPMC_EVENTS`, `RAWPMC_GROUP` and `RAWPMC_METRICS` say.

@@ -37,7 +37,7 @@ impl Wanted<'_> {
         let is_default = events.is_empty() && groups.is_empty();
         let clock = Software::TaskClock.name();
 
-        let ring = self.ring.unwrap_or_else(widest_ring);
+        let ring = self.ring.unwrap_or_else(PerfSet::widest_ring);
         let mut choice = if is_default { default_events(ring)? } else { named(&events, &groups, ring)? };
         if find(&choice.selection, clock).is_err() {
             choice.selection.events.push(Software::TaskClock.event());
@@ -79,12 +79,6 @@ fn find(selection: &Selection, name: &str) -> Result<usize, String> {
         let absent = Absent::find(&selection.absent, name);
         absent.map_or_else(|| "it cannot be counted here".into(), |absent| absent.reason.to_string())
     })
-}
-
-/// Context switches are counted in kernel mode or not at all, and need no PMU.
-fn widest_ring() -> Ring {
-    PerfSet::open_on_this_thread(&Choice::of_software(Software::ContextSwitches))
-        .map_or(Ring::User, |_| Ring::All)
 }
 
 /// TLPC-sensor's events are among the library's defaults, which need no table to be loaded.

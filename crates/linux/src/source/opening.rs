@@ -1,6 +1,6 @@
 //! Opening the events of a [`PerfSet`] for each of its threads.
 
-use rawpmc_model::{Absent, CpuList, ErrorKind, Event, Result, Selection};
+use rawpmc_model::{Absent, CpuList, ErrorKind, Event, Result, Ring, Selection, Software};
 
 use super::perf_set::PerfSet;
 use crate::affinity::{self, Confinement};
@@ -19,6 +19,13 @@ impl PerfSet {
     /// As [`open`](Self::open) for the calling thread, which shows what this user may count.
     pub fn open_on_this_thread(choice: &Choice) -> Result<Self> {
         Self::open(choice, &[Scope::this_thread(Scheduling::Shared)])
+    }
+
+    /// Both modes if this user may count them, and else user mode.
+    pub fn widest_ring() -> Ring {
+        // Context switches are counted in kernel mode or not at all, and need no PMU.
+        Self::open_on_this_thread(&Choice::of_software(Software::ContextSwitches))
+            .map_or(Ring::User, |_| Ring::All)
     }
 }
 

@@ -2,20 +2,20 @@
 //
 // Text crosses as UTF-8 bytes, since JNI's own strings have another encoding. Java has checked the handles,
 // and has ended each text with a NUL.
+//
+// Only the library's own cost is subtracted from a region. That of Java's calls falls several times over when
+// the JIT compiler gets to them, so a figure that was measured earlier would take away the program's work.
 
 #include "rawpmc_Native.h"
 
 #include <rawpmc.h>
+#include <rawpmc/markers.h>
 #include <string.h>
 
 #define METHOD(name, ...) Java_rawpmc_Native_##name(JNIEnv *env, jclass class, __VA_ARGS__)
 #define METRICS(handle) ((rawpmc_metrics *)(intptr_t)(handle))
 
 typedef char Text[rawpmc_Native_LONGEST_TEXT + 1];
-
-// The library asks for empty regions while a native method runs. These are that method's.
-static _Thread_local JNIEnv *caller;
-static _Thread_local jclass native_class;
 
 static const char *text_of(JNIEnv *env, jbyteArray bytes, Text text) {
     if (!bytes)
@@ -44,41 +44,30 @@ static bool succeeded(JNIEnv *env, jclass class, rawpmc_status status) {
     return false;
 }
 
-// Calls a static method of Native, unless an exception is on its way to the caller.
-static void call_back(const char *name, const char *signature, jvalue argument) {
-    if ((*caller)->ExceptionCheck(caller))
-        return;
-    const jmethodID method = (*caller)->GetStaticMethodID(caller, native_class, name, signature);
-    // A region in the call-back sets this to a reference that ends with it.
-    const jclass class = native_class;
-    if (method)
-        (*caller)->CallStaticVoidMethodA(caller, class, method, &argument);
-    native_class = class;
-}
-
-static void empty_regions(bool nested) { call_back("emptyRegions", "(Z)V", (jvalue){.z = nested}); }
-
-static void empty_region(rawpmc_metrics *metrics) {
-    call_back("emptyRegion", "(J)V", (jvalue){.j = (intptr_t)metrics});
-}
-
 // ---- Named regions. The name is copied after the pause, where nothing is counted.
 
 JNIEXPORT void METHOD(enter, jbyteArray name, jboolean is_process_wide) {
+    if (!name)
+        return;
     rawpmc_pause *paused = rawpmc_region_pause();
     Text text;
     text_of(env, name, text);
-    caller = env, native_class = class;
     if (is_process_wide)
-        rawpmc_process_region_enter(paused, empty_regions, text);
+        rawpmc_process_region_enter(paused, rawpmc_empty_named_regions, text);
     else
-        rawpmc_region_enter(paused, empty_regions, text, SIZE_MAX);
+        rawpmc_region_enter(paused, rawpmc_empty_named_regions, text, SIZE_MAX);
 }
 
 JNIEXPORT void METHOD(leave, jbyteArray name) {
+    if (!name)
+        return;
     rawpmc_pause *paused = rawpmc_region_pause();
     Text text;
     succeeded(env, class, rawpmc_region_leave(paused, text_of(env, name, text), SIZE_MAX));
+}
+
+JNIEXPORT void Java_rawpmc_Native_cutShort(JNIEnv *env, jclass class) {
+    rawpmc_region_cut_short(rawpmc_region_pause());
 }
 
 JNIEXPORT void METHOD(configure, jbyteArray events, jboolean energy) {
@@ -119,12 +108,8 @@ JNIEXPORT jlong METHOD(open, jbyteArray events, jboolean with_kernel, jboolean e
         .flags = (energy ? RAWPMC_ENERGY : 0) | (is_lenient ? RAWPMC_LENIENT : 0),
     };
     rawpmc_metrics *metrics;
-    caller = env, native_class = class;
-    succeeded(env, class, rawpmc_metrics_open_with(&metrics, &options, sizeof options, empty_region));
-    if (!(*env)->ExceptionCheck(env))
-        return (intptr_t)metrics;
-    rawpmc_metrics_close(metrics);
-    return 0;
+    succeeded(env, class, rawpmc_metrics_open(&metrics, &options));
+    return (intptr_t)metrics;
 }
 
 JNIEXPORT void METHOD(close, jlong handle) { rawpmc_metrics_close(METRICS(handle)); }

@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.OptionalDouble;
 import java.util.OptionalLong;
+import rawpmc.internal.Library;
 
 /**
  * The counters of one thread, and the last region that they measured. Any number may be open, and may overlap.
@@ -43,10 +44,15 @@ public final class Metrics implements AutoCloseable {
         CLEAN
     }
 
+    static {
+        // The JVM links a native method at its first call, which would otherwise be inside a region.
+        Native.end(0);
+    }
+
     private final Thread thread = Thread.currentThread();
     private long handle;
 
-    Metrics(long handle) {
+    private Metrics(long handle) {
         this.handle = handle;
     }
 
@@ -66,7 +72,7 @@ public final class Metrics implements AutoCloseable {
     }
 
     private static Metrics open(byte[] events, List<Option> options) {
-        Native.platformThread();
+        Library.requirePlatformThread();
         boolean withKernel = options.contains(Option.WITH_KERNEL), energy = options.contains(Option.ENERGY);
         return new Metrics(Native.open(events, withKernel, energy, options.contains(Option.LENIENT)));
     }
@@ -81,7 +87,7 @@ public final class Metrics implements AutoCloseable {
         Native.end(handle());
     }
 
-    /** The last region's count of an event, less the cost of reading. "time" is in nanoseconds. */
+    /** The last region's count of an event. "time" is in nanoseconds. */
     public OptionalLong get(String event) {
         long count = Native.get(handle(), Native.bytes(event));
         return count < 0 ? OptionalLong.empty() : OptionalLong.of(count);

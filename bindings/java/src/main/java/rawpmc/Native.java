@@ -1,11 +1,9 @@
 package rawpmc;
 
 import java.io.IOException;
-import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
-import java.nio.file.Path;
+import rawpmc.internal.Library;
 
 /** The calls of librawpmc, which {@code native.c} makes. */
 final class Native {
@@ -16,31 +14,10 @@ final class Native {
     private static final int INVALID_INPUT = 2, IO_ERROR = 4;
 
     static {
-        Path library = unpack("librawpmc_jni.so");
-        try {
-            System.load(library.toString());
-        } catch (UnsatisfiedLinkError error) {
-            throw new UnsatisfiedLinkError(
-                    error.getMessage()
-                            + "\n  try: x86-64 Linux, and a -Djava.io.tmpdir that is not mounted noexec");
-        } finally {
-            library.toFile().delete();
-            library.getParent().toFile().delete();
-        }
+        Library.load();
     }
 
     private Native() {}
-
-    /** Copies a file of the jar into a new directory that only this user can enter. */
-    static Path unpack(String name) {
-        try (InputStream content = Native.class.getResourceAsStream("linux-x86_64/" + name)) {
-            Path file = Files.createTempDirectory("rawpmc").resolve(name).toAbsolutePath();
-            Files.copy(content, file);
-            return file;
-        } catch (IOException error) {
-            throw new UncheckedIOException("cannot unpack " + name + "; try: -Djava.io.tmpdir", error);
-        }
-    }
 
     /** The text as C takes it. */
     static byte[] bytes(String text) {
@@ -58,16 +35,6 @@ final class Native {
         return new String(bytes, StandardCharsets.UTF_8);
     }
 
-    /** The current thread. Counters follow the kernel's threads, and a virtual one moves between those. */
-    static Thread platformThread() {
-        Thread thread = Thread.currentThread();
-        // Thread.isVirtual is of Java 21, and reflection here would be counted.
-        if (thread.getClass().getName().endsWith("VirtualThread")) {
-            throw new IllegalStateException("a virtual thread cannot be counted\n  try: a platform thread");
-        }
-        return thread;
-    }
-
     /** C calls this to throw. */
     private static void fail(int status, byte[] code, byte[] message) {
         switch (status) {
@@ -80,24 +47,12 @@ final class Native {
         }
     }
 
-    /** C calls these two, and subtracts what they count from every region. */
-    private static void emptyRegions(boolean nested) {
-        Region outer = Region.enter("outer");
-        if (nested) {
-            Region.enter("inner").close();
-        }
-        outer.close();
-    }
-
-    private static void emptyRegion(long handle) {
-        Metrics lent = new Metrics(handle);
-        lent.start();
-        lent.end();
-    }
-
+    /** With null for the name, this and {@link #leave} do nothing. */
     static native void enter(byte[] name, boolean isProcessWide);
 
     static native void leave(byte[] name);
+
+    static native void cutShort();
 
     static native void configure(byte[] events, boolean energy);
 

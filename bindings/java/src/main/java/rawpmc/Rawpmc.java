@@ -6,6 +6,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import rawpmc.internal.Library;
 
 /** The settings and results of all {@link Region}s, and the {@code rawpmc} command that the jar carries. */
 public final class Rawpmc {
@@ -44,7 +45,7 @@ public final class Rawpmc {
     /** The path of a copy of the command, which lasts until the JVM exits. */
     public static synchronized Path command() {
         if (command == null) {
-            File file = Native.unpack("rawpmc").toFile();
+            File file = Library.unpack("rawpmc").toFile();
             file.getParentFile().deleteOnExit();
             file.deleteOnExit();
             file.setExecutable(true);

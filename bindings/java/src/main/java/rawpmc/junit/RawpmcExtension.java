@@ -5,13 +5,15 @@ import org.junit.jupiter.api.extension.DynamicTestInvocationContext;
 import org.junit.jupiter.api.extension.ExtensionContext;
 import org.junit.jupiter.api.extension.InvocationInterceptor;
 import org.junit.jupiter.api.extension.ReflectiveInvocationContext;
+import org.opentest4j.TestAbortedException;
 import rawpmc.Region;
 
 /**
  * Makes each test a named region: {@code @ExtendWith(RawpmcExtension.class)}.
  *
  * <p>The region is called {@code package.Class.method}, and leaves out the {@code @BeforeEach} and {@code @AfterEach}
- * methods. The repetitions of a test, its sets of parameters and its dynamic tests are calls of one region.
+ * methods. The repetitions of a test, its sets of parameters and its dynamic tests are calls of one region. The call of a
+ * test that fails is invalid.
  */
 public final class RawpmcExtension implements InvocationInterceptor {
     /** JUnit calls this. */
@@ -38,10 +40,17 @@ public final class RawpmcExtension implements InvocationInterceptor {
         measure(test, context);
     }
 
-    @SuppressWarnings("try")
     private static void measure(Invocation<Void> test, ExtensionContext context) throws Throwable {
-        try (Region region = Region.enter(nameOf(context))) {
+        Region region = Region.enter(nameOf(context));
+        try {
             test.proceed();
+            region.close();
+        } catch (TestAbortedException unmetAssumption) {
+            // An invalid call would keep every gate from passing on a machine that always skips this test.
+            region.close();
+            throw unmetAssumption;
+        } finally {
+            region.cutShort();
         }
     }
 

@@ -5,64 +5,49 @@ import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Paths;
-import java.util.ArrayList;
-import java.util.HashMap;
-import java.util.Iterator;
-import java.util.List;
 import java.util.Map;
-import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * The Java interface of TLPC-sensor, on rawpmc. A region counts the thread that starts it, and regions may overlap.
+ * The Java interface of TLPC-sensor, on rawpmc. A region counts the thread that starts it, and any thread may read
+ * or stop it. Regions may overlap.
  *
- * <p>{@link #stop} and {@link #read} throw {@link IllegalStateException} on another thread. For an identifier that
- * is not running they throw {@link NullPointerException}, as the original does.
+ * <p>For an identifier that is not running, {@link #stop} and {@link #read} throw {@link NullPointerException}, as
+ * the original does.
  */
 public class TLPCSensor {
-    private static final Object LOCK = new Object();
+    /** It is its own lock, which programs may take too. */
     private static final IndicatorsPerIdentifier RESULTS = new IndicatorsPerIdentifier();
-    private static final Map<String, Counters> RUNNING = new HashMap<>();
-    /** Counters that wait for their thread's next region, since opening them takes far longer than reading. */
-    private static final List<Counters> IDLE = new ArrayList<>();
 
-    /** All its methods are static. */
-    public TLPCSensor() {}
+    private static final Map<String, Measurement> RUNNING = new ConcurrentHashMap<>();
+
+    private TLPCSensor() {}
 
     /** Starts counting this thread. If the identifier is running, that earlier start is forgotten. */
     public static void start(String identifier) {
-        Objects.requireNonNull(identifier, "identifier");
-        Counters counters;
-        synchronized (LOCK) {
-            release(RUNNING.remove(identifier));
-            counters = take();
-            RUNNING.put(identifier, counters);
-        }
-        counters.metrics.start();
+        Measurement measurement = new Measurement();
+        close(RUNNING.put(identifier, measurement));
+        measurement.start();
     }
 
     /** Stops counting, and stores the figures in place of any earlier ones of this identifier. */
     public static void stop(String identifier) {
-        synchronized (LOCK) {
-            RESULTS.put(identifier, read(identifier));
-            release(RUNNING.remove(identifier));
+        Measurement measurement = running(identifier, RUNNING.remove(identifier));
+        IndicatorPerLabel figures = measurement.figures();
+        measurement.close();
+        synchronized (RESULTS) {
+            RESULTS.put(identifier, figures);
         }
     }
 
     /** The figures so far. Counting goes on. */
     public static IndicatorPerLabel read(String identifier) {
-        synchronized (LOCK) {
-            Counters counters = RUNNING.get(identifier);
-            if (counters == null) {
-                throw new NullPointerException("region `" + identifier + "` is not running");
-            }
-            counters.metrics.end();
-            return counters.figures();
-        }
+        return running(identifier, RUNNING.get(identifier)).figures();
     }
 
     /** Writes the stored figures to a file, and then does {@link #reset()}. If it cannot, they stay. */
     public static void report(String path) {
-        synchronized (LOCK) {
+        synchronized (RESULTS) {
             try {
                 Files.write(Paths.get(path), Report.of(RESULTS).getBytes(StandardCharsets.UTF_8));
             } catch (IOException error) {
@@ -74,19 +59,18 @@ public class TLPCSensor {
 
     /** Forgets all figures and all running regions. */
     public static void reset() {
-        synchronized (LOCK) {
+        synchronized (RESULTS) {
             RESULTS.clear();
-            RUNNING.values().forEach(TLPCSensor::release);
-            RUNNING.clear();
         }
+        RUNNING.keySet().forEach(identifier -> close(RUNNING.remove(identifier)));
     }
 
     /** Forgets the figures and the running region of one identifier. */
     public static void reset(String identifier) {
-        synchronized (LOCK) {
+        synchronized (RESULTS) {
             RESULTS.remove(identifier);
-            release(RUNNING.remove(identifier));
         }
+        close(RUNNING.remove(identifier));
     }
 
     /** The stored figures themselves, and not a copy. */
@@ -103,43 +87,34 @@ public class TLPCSensor {
         if (amount <= 0) {
             return;
         }
-        String identifier = "\0consume " + System.identityHashCode(Thread.currentThread());
-        start(identifier);
+        Measurement measurement = new Measurement();
+        measurement.start();
         try {
             // Energy has no figure in the first 10 ms.
             long patience = System.nanoTime() + 100_000_000;
             for (long sum = 0; sum < amount; ) {
                 boolean isLate = System.nanoTime() - patience > 0;
-                Long figure = read(identifier).get(key);
+                Long figure = measurement.figures().get(key);
                 if (figure == null && isLate) {
                     throw new IllegalStateException("`" + key + "` is not measured, so it cannot be consumed");
                 }
                 sum += figure == null ? 0 : figure;
             }
         } finally {
-            reset(identifier);
+            measurement.close();
         }
     }
 
-    private static void release(Counters counters) {
-        if (counters != null) {
-            IDLE.add(counters);
+    private static Measurement running(String identifier, Measurement measurement) {
+        if (measurement == null) {
+            throw new NullPointerException("region `" + identifier + "` is not running");
         }
+        return measurement;
     }
 
-    /** Idle counters of this thread, or else new ones. It closes those of threads that have ended. */
-    private static Counters take() {
-        for (Iterator<Counters> all = IDLE.iterator(); all.hasNext(); ) {
-            Counters counters = all.next();
-            if (counters.thread == Thread.currentThread()) {
-                all.remove();
-                return counters;
-            }
-            if (!counters.thread.isAlive()) {
-                all.remove();
-                counters.metrics.close();
-            }
+    private static void close(Measurement measurement) {
+        if (measurement != null) {
+            measurement.close();
         }
-        return new Counters();
     }
 }
