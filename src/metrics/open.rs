@@ -1,5 +1,8 @@
 //! Choosing a back end, and measuring what an empty region costs on it.
 
+use std::cell::Cell;
+use std::sync::MutexGuard;
+
 use rawpmc_linux::affinity;
 use rawpmc_linux::energy::Meter;
 use rawpmc_linux::options::Options;
@@ -24,6 +27,9 @@ type EmptyRegion<'a> = &'a dyn Fn(&mut Metrics);
 const WARM_UP_REGIONS: usize = 4;
 const CALIBRATION_REGIONS: usize = 31;
 
+/// Opening takes descriptors for a moment, and a thousand threads at once would take them all.
+static ONE_AT_A_TIME: PerProcess<()> = PerProcess::new(());
+
 impl Metrics {
     /// Opens the best back end that `options` allow. The caller has applied the environment to them.
     pub(crate) fn open(options: &Options, empty_region: EmptyRegion<'_>) -> Result<Self> {
@@ -35,9 +41,7 @@ impl Metrics {
     /// Opens the back end of a thread's named regions under `rawpmc run --simulate`.
     #[cfg(feature = "regions")]
     pub(crate) fn open_simulated() -> Result<Self> {
-        let options = &Options::default();
-        BackendChooser { options, reads_uncore: false, empty_region: &super::empty_region }
-            .finish(simulated::open()?)
+        BackendChooser::new(&Options::default(), false, &super::empty_region).finish(simulated::open()?)
     }
 
     /// As [`open`](Self::open), for `options` that name only events of the cores. It reads `uncore` too.
@@ -48,12 +52,10 @@ impl Metrics {
     ) -> Result<Self> {
         let _own_work = OwnWork::begin(NeedsEvents::IfAskedFor(options));
         let pin = options.pin.map(affinity::pin).transpose()?;
-        // Opening takes descriptors for a moment, and a thousand threads at once would take them all.
-        static ONE_AT_A_TIME: PerProcess<()> = PerProcess::new(());
-        let turn = ONE_AT_A_TIME.lock();
-        let mut metrics = BackendChooser { options, reads_uncore: uncore.is_some(), empty_region }.open()?;
+        let chooser = BackendChooser::new(options, uncore.is_some(), empty_region);
+        let mut metrics = chooser.open()?;
         let mut meter = options.energy.unwrap_or(metrics.counting.energy_by_default).then(Meter::here);
-        drop(turn);
+        drop(chooser);
         // This sleeps if the back end has not given the frequency. A getter must not, since it may run in a region.
         tsc::hertz();
         meter.iter_mut().for_each(|meter| meter.calibrate(&options.energy_options));
@@ -70,9 +72,15 @@ struct BackendChooser<'a> {
     options: &'a Options,
     reads_uncore: bool,
     empty_region: EmptyRegion<'a>,
+    /// The hold on [`ONE_AT_A_TIME`].
+    turn: Cell<Option<MutexGuard<'static, ()>>>,
 }
 
-impl BackendChooser<'_> {
+impl<'a> BackendChooser<'a> {
+    fn new(options: &'a Options, reads_uncore: bool, empty_region: EmptyRegion<'a>) -> Self {
+        Self { options, reads_uncore, empty_region, turn: Cell::new(Some(ONE_AT_A_TIME.lock())) }
+    }
+
     fn open(&self) -> Result<Metrics> {
         if let Some(settings) = under_run::settings_for(self.options) {
             return self.under_run(&settings);
@@ -170,7 +178,11 @@ impl BackendChooser<'_> {
             has_unconfirmed: false,
             why_not_raw: None,
         };
-        metrics.baseline = calibrate(&mut metrics, self.empty_region)?;
+        // A binding's empty region may wait for its interpreter's lock, whose holder may be waiting for a turn.
+        self.turn.set(None);
+        let baseline = calibrate(&mut metrics, self.empty_region);
+        self.turn.set(Some(ONE_AT_A_TIME.lock()));
+        metrics.baseline = baseline?;
         metrics.confirm_events();
         Ok(metrics)
     }
