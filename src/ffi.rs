@@ -9,7 +9,7 @@ use rawpmc_model::report as model;
 #[cfg(feature = "regions")]
 pub use crate::bench::ffi as bench;
 #[cfg(feature = "regions")]
-pub use crate::regions::{MarkerTotals, Pause, Resume, note_mistake, refuse_to_leave};
+pub use crate::regions::{MarkerTotals, Pause, Resume, finish_regions, note_mistake, refuse_to_leave};
 use crate::{Builder, Metrics, Report};
 
 /// A builder that starts from `options`.

@@ -175,3 +175,11 @@ pub extern "C" fn rawpmc_regions_reset() {
         Ok(())
     });
 }
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_regions_finish() {
+    status_of(|| {
+        rawpmc::ffi::finish_regions();
+        Ok(())
+    });
+}

@@ -50,6 +50,11 @@ impl Pause {
         self.update(Recorder::cut_short).1
     }
 
+    /// Ends the innermost call as unchecked, since its task was suspended during it.
+    pub fn leave_suspended(self) -> Resume {
+        self.update(Recorder::leave_suspended).1
+    }
+
     fn update<T>(self, step: impl FnOnce(&mut Recorder) -> T) -> (Option<T>, Resume) {
         let Some(mut recorder) = self.0.borrow() else { return (None, Resume::NOTHING) };
         (recorder.guarded(step), recorder.resume_unless_stopped())

@@ -41,6 +41,7 @@ pub use self::fast::thread_slot::Resume;
 use self::fast::{CallId, Copies};
 pub use self::pause::{Pause, note_mistake, refuse_to_leave};
 use self::results::Results;
+pub use self::thread::finish_regions;
 use crate::report::Report;
 
 /// An open region, which ends when this is dropped. It belongs to its thread.

@@ -229,6 +229,13 @@ fn save() {
     let _ = save.map(|save| catch_unwind(AssertUnwindSafe(save)));
 }
 
+/// Saves the regions as `exit` would, for a process that is about to call `_exit`. It then forgets them, so that
+/// no call is saved twice if the process goes on.
+pub fn finish_regions() {
+    save();
+    registry::lock().reset();
+}
+
 /// No other thread may hold the registry at the moment of a fork, or the child could never have it.
 extern "C" fn before_fork() {
     HELD_FOR_FORK.with(|held| held.replace(Some(registry::lock())));

@@ -34,6 +34,12 @@ RAWPMC_API rawpmc_status rawpmc_region_abandon(rawpmc_pause *paused);
 // The same for a call that did only part of its work, as a test that fails does.
 RAWPMC_API rawpmc_status rawpmc_region_cut_short(rawpmc_pause *paused);
 
+// Ends that call as unchecked, since its task was suspended and others may have run.
+RAWPMC_API rawpmc_status rawpmc_region_leave_suspended(rawpmc_pause *paused);
+
+// Saves the regions as `exit` would, and forgets them. It is for a process that is about to call `_exit`.
+RAWPMC_API void rawpmc_regions_finish(void);
+
 #ifdef __cplusplus
 }
 #endif

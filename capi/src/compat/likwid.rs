@@ -74,6 +74,11 @@ pub extern "C" fn rawpmc_region_cut_short(pause: Pause) -> Status {
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn rawpmc_region_leave_suspended(pause: Pause) -> Status {
+    then_resume(Text::of(c""), |_| (Ok(()), pause.leave_suspended()))
+}
+
+#[unsafe(no_mangle)]
 pub unsafe extern "C" fn rawpmc_marker_get(
     pause: Pause,
     tag: Text,

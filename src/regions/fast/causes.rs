@@ -20,6 +20,7 @@ pub(super) enum Cause {
     Restarted,
     Interleaved,
     CutShort,
+    Suspended,
     SimulatedOverlap,
 }
 
@@ -36,6 +37,7 @@ impl Cause {
         match self {
             Self::Sample(condition) => condition.verdict(),
             Self::Process(verdict, _) => *verdict,
+            Self::Suspended => Verdict::Unchecked,
             _ => Verdict::Invalid,
         }
     }
@@ -61,6 +63,9 @@ impl Cause {
                 .with_cure("regions with no `await` or `yield` inside, or one around the whole event loop"),
             Self::CutShort => Code::Invalid
                 .because("it was cut short: its work failed, or the region around it ended first"),
+            Self::Suspended => Code::Unconfirmed
+                .because("its task was suspended, so it has whatever the event loop ran meanwhile")
+                .with_cure("regions with no `await` inside, or one around the whole event loop"),
             Self::SimulatedOverlap => Code::Invalid
                 .because("it outlasted a region that began before it, which a simulation cannot follow")
                 .with_cure("regions that nest"),

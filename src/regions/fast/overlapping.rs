@@ -70,8 +70,19 @@ impl Recorder {
         self.end_as_invalid(Cause::CutShort);
     }
 
-    /// The calls around it stay valid.
+    /// Ends the innermost call as unchecked, since other tasks of its thread may have run during it.
+    pub fn leave_suspended(&mut self) {
+        self.end_marked(Cause::Suspended);
+    }
+
     fn end_as_invalid(&mut self, cause: Cause) {
+        // The counts of all threads would bring their own verdict.
+        self.frames[self.depth].process = None;
+        self.end_marked(cause);
+    }
+
+    /// The calls around it keep their verdict.
+    fn end_marked(&mut self, cause: Cause) {
         if self.too_deep > 0 {
             let _ = self.refuse_to_leave(b"");
         } else if self.has_open_call() {
