@@ -24,3 +24,11 @@ def build_wheel(
     for licence in HERE.parents[1].glob("LICENSE-*"):
         shutil.copy(licence, HERE)
     return str(maturin.build_wheel(wheel_directory, config_settings, metadata_directory))
+
+
+class UnsupportedOperation(Exception):
+    """PEP 517 has a front end look for this name."""
+
+
+def build_sdist(sdist_directory: str, config_settings: Mapping[str, Any] | None = None) -> str:
+    raise UnsupportedOperation("the package is built from the whole checkout\n  try: python -m build --wheel")

@@ -9,10 +9,11 @@ with rawpmc.region("work"):     # added up over all calls and threads; `rawpmc r
 """
 
 import os
+from contextlib import closing
 from typing import Any
 
 from . import _calibration as _calibration
-from . import _native
+from . import _native, _workers
 from ._command import command, events
 from ._errors import Error
 from ._measuring import Benchmark, Metrics, benchmark, configure
@@ -39,6 +40,8 @@ __all__ = [
 __version__ = _native.VERSION
 
 os.register_at_fork(after_in_child=_native.after_fork)
+os.register_at_fork(after_in_child=_workers.watch)
+_workers.watch()
 
 
 def load_ipython_extension(shell: Any) -> None:
@@ -46,9 +49,11 @@ def load_ipython_extension(shell: Any) -> None:
 
     def measure(line: str, cell: str) -> Report:
         code = compile(shell.transform_cell(cell), "<cell>", "exec")
-        metrics = Metrics(line.strip() or None)
-        with metrics:
-            exec(code, shell.user_global_ns, shell.user_ns)  # noqa: S102
-        return metrics.report("cell")
+        names = shell.user_global_ns, shell.user_ns
+        # The shell keeps the frames of a cell that fails, and they must not keep the counters.
+        with closing(Metrics(line.strip() or None)) as metrics:
+            with metrics:
+                exec(code, *names)  # noqa: S102
+            return metrics.report("cell")
 
     shell.register_magic_function(measure, magic_kind="cell", magic_name="rawpmc")

@@ -29,7 +29,8 @@ def output_of(*arguments: StrPath) -> str:
 
     done = subprocess.run([command(), *arguments], capture_output=True, encoding="utf-8", check=False)
     if done.returncode != 0:
-        raise Error(done.stderr.strip().removeprefix("error: "))
+        # Notes may come before the error.
+        raise Error(f"\n{done.stderr}".split("\nerror: ", 1)[-1].strip())
     return done.stdout
 
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import threading
+import weakref
 from collections.abc import Callable, Iterable
+from types import FunctionType
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from . import _native
@@ -31,6 +34,14 @@ def _options(events: Events, choices: Choices) -> _native.Options:
     )
 
 
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.metrics: list[weakref.ref[Metrics]] = []
+
+
+_thread = _Thread()
+
+
 class Metrics(_native.Metrics):
     """The counters of this thread. Each `with` block is one region, and replaces the last.
 
@@ -39,6 +50,11 @@ class Metrics(_native.Metrics):
 
     def __init__(self, events: Events = None, **choices: Unpack[Choices]) -> None:
         self._open(_options(events, choices))
+        _thread.metrics = [weakref.ref(metrics) for metrics in [*self._others(), self]]
+
+    def _others(self) -> list[Metrics]:
+        """The native `__enter__` keeps these alive during the first region."""
+        return [other for alive in _thread.metrics if (other := alive()) is not None and other is not self]
 
     def report(self, name: str = "region") -> Report:
         """The last region as a result, in which it is called `name`."""
@@ -73,7 +89,7 @@ class Benchmark:
         return self._finished.metric(name)
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Literal["clean", "switched", "unchecked"]:
         """The worst verdict among the samples that were kept."""
         return self._finished.verdict()
 
@@ -92,4 +108,14 @@ def benchmark(
 
     `elements` is how many things one call works on, which adds a column to the table.
     """
-    return Benchmark(_native.Benchmark(function, lambda: None, _options(events, choices), elements))
+    import inspect
+
+    lazy = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
+    if any(is_lazy(function) for is_lazy in lazy):
+        raise TypeError(
+            "a benchmark would count only the making of a generator or coroutine\n"
+            "  try: a function that runs it to its end"
+        )
+    # A function in C costs less to call than the empty one that is subtracted, and would count too little.
+    work = function if isinstance(function, FunctionType) else lambda: function()
+    return Benchmark(_native.Benchmark(work, lambda: None, _options(events, choices), elements))

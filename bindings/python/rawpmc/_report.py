@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import html
 import json
 import os
-from collections.abc import Iterator
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import _native
+from . import _native, _tables
 from ._command import StrPath, output_of
+from ._tables import Json
 
 if TYPE_CHECKING:
     import pandas
-
-Row = dict[str, Any]
-
-WORST_FIRST = ("invalid", "unchecked", "switched", "clean")
 
 
 class Report:
@@ -46,12 +42,13 @@ class Report:
 
         With `threads`, each thread's part of a region follows the sum, so the rows no longer add up.
         """
-        import pandas
+        return _tables.regions_frame(self.document, threads)
 
-        rows = list(self._rows(threads))
-        # A column of `Int64` keeps every digit of a count, even beside a missing one.
-        columns = {name: pandas.array([row.get(name) for row in rows]) for name in _columns(rows)}
-        return pandas.DataFrame(columns).set_index("region") if rows else pandas.DataFrame()
+    def timeline_to_pandas(self) -> pandas.DataFrame:
+        """A row for each period of a result of `rawpmc run -I`, by its start in nanoseconds."""
+        if "timeline" not in self.document:
+            raise ValueError("this result has no timeline\n  try: rawpmc run -I MS -o FILE.json")
+        return _tables.timeline_frame(self.document)
 
     def save(self, path: StrPath) -> None:
         """Saves as JSON, CSV or a web page if `path` ends in .json, .csv or .html, and else as the table."""
@@ -66,13 +63,10 @@ class Report:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        rows = list(self._rows(threads=False))
-        columns = _columns(rows, without="notes")
-        lines = [_html_row("th", columns)]
-        lines += [_html_row("td", [_text(row.get(name)) for name in columns]) for row in rows]
-        notes = dict.fromkeys([f"{row['region']}: {row['notes']}" for row in rows if row["notes"]])
-        notes |= dict.fromkeys(self.document.get("notes", []))
-        return f"<table>{''.join(lines)}</table>" + "".join(f"<p>{html.escape(it)}</p>" for it in notes)
+        return _tables.html_table(self.document)
+
+    def __reduce__(self) -> tuple[type[Report], tuple[str]]:
+        return Report, (self._json,)
 
     def _convert(self, option: str) -> str:
         import tempfile
@@ -82,63 +76,20 @@ class Report:
             file.flush()
             return output_of("report", option, file.name)
 
-    def _region(self, title: str) -> Row:
-        return next((region for region in self.document["regions"] if _title(region) == title), {})
+    def _region(self, title: str) -> Json:
+        return next((region for region in self.document["regions"] if _tables.title(region) == title), {})
 
-    def _value(self, title: str, event: str) -> Row:
-        values: dict[str, Row] = self._region(title).get("values", {})
-        for name, value in values.items():
-            if event.lower() in (name.lower(), value.get("label", name).lower()):
-                return value
-        return {}
-
-    def _rows(self, threads: bool) -> Iterator[Row]:
-        regions = self.document["regions"]
-        summed = {region["name"] for region in regions if region.get("thread") is None}
-        for region in regions:
-            if threads or region.get("thread") is None or region["name"] not in summed:
-                yield _row(region)
-
-
-def _title(region: Row) -> str:
-    path = " > ".join([*region.get("parents", []), region["name"]])
-    return path if region.get("thread") is None else f"{path} [{region['thread']}]"
-
-
-def _row(region: Row) -> Row:
-    values, energy = region["values"], region.get("energy", {})
-    verdict = next((it for it in WORST_FIRST if region.get("verdicts", {}).get(it)), "unchecked")
-    row = {"region": _title(region), "calls": region["calls"], "verdict": verdict}
-    row |= region.get("parameters") or {}
-    row |= {name: value["total"] for name, value in values.items()}
-    row |= region.get("metrics", {})
-    row |= {f"{domain}-joules": figures["joules"] for domain, figures in energy.items()}
-
-    estimated = [name for name, value in values.items() if value.get("estimated")]
-    estimated += region.get("estimated_metrics", [])
-    absent: dict[str, list[str]] = {}
-    for name, reason in region.get("unavailable", {}).items():
-        absent.setdefault(reason, []).append(name)
-    notes = [*region.get("reasons", []), *([f"estimated: {', '.join(estimated)}"] if estimated else [])]
-    marked = {**values, **energy}
-    notes += [f"{name}: {mark}" for name, figures in marked.items() for mark in figures.get("marks", [])]
-    notes += [f"absent: {', '.join(names)}: {reason}" for reason, names in absent.items()]
-    return row | {"notes": ". ".join(notes)}
-
-
-def _columns(rows: list[Row], without: str = "") -> list[str]:
-    names = dict.fromkeys(name for row in rows for name in row if name != without)
-    return sorted(names, key=lambda name: name == "notes")
-
-
-def _text(cell: object) -> str:
-    if cell is None:
-        return "-"
-    return f"{cell:,}" if isinstance(cell, int) else f"{cell:.4g}" if isinstance(cell, float) else str(cell)
-
-
-def _html_row(tag: str, cells: list[str]) -> str:
-    return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+    def _value(self, title: str, event: str) -> Json:
+        """Finds an event as the library does: by its name, then by its term `name=`, then by its label."""
+        region, wanted = self._region(title), event.lower()
+        values: dict[str, Json] = region.get("values", {})
+        if event in values or event in region.get("unavailable", {}):
+            return values.get(event, {})
+        given = re.compile(rf"[/,]name={re.escape(wanted)}[/,]")
+        found = [value for name, value in values.items() if name.lower() == wanted]
+        found += [value for name, value in values.items() if given.search(name.lower())]
+        found += [value for value in values.values() if value.get("label", "").lower() == wanted]
+        return found[0] if found else {}
 
 
 def load(path: StrPath, *more: StrPath) -> Report:

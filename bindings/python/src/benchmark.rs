@@ -4,8 +4,10 @@ use std::ffi::{CString, c_void};
 use std::ptr;
 
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
 use crate::c;
+use crate::calls::call;
 use crate::options::Options;
 use crate::report::Report;
 
@@ -28,10 +30,11 @@ extern "C" fn sample<const FUNCTION: usize>(metrics: c::Handle, context: *mut c_
     // SAFETY: `Benchmark::new` passed this pointer, and does not touch the context meanwhile.
     let Context { functions, outcome } = unsafe { &mut *context.cast::<Context<'_>>() };
     let function = &functions[FUNCTION];
+    let no_arguments = PyTuple::empty(function.py());
     // SAFETY: the library lends the handle for these two calls.
     unsafe { c::rawpmc_metrics_start(metrics) };
     if outcome.is_ok() {
-        *outcome = (0..iterations).try_for_each(|_| function.call0().map(drop));
+        *outcome = (0..iterations).try_for_each(|_| call(function, &no_arguments, None).map(drop));
     }
     // SAFETY: the same.
     unsafe { c::rawpmc_metrics_end(metrics) };

@@ -103,6 +103,10 @@ unsafe extern "C" {
     pub fn rawpmc_process_region_enter(paused: Handle, empty: EmptyRegions, name: Text) -> Status;
     pub fn rawpmc_region_leave(paused: Handle, name: Text, length: usize) -> Status;
     pub fn rawpmc_region_abandon(paused: Handle) -> Status;
+    pub fn rawpmc_region_leave_suspended(paused: Handle) -> Status;
+    pub fn rawpmc_marker_begin_thread(paused: Handle, empty: EmptyRegions) -> Status;
+    pub fn rawpmc_region_start(name: Text) -> Status;
+    pub fn rawpmc_region_stop(name: Text) -> Status;
     pub fn rawpmc_work(unit: Text, amount: u64) -> Status;
     pub fn rawpmc_regions_configure_with(
         options: &Options,
@@ -112,6 +116,7 @@ unsafe extern "C" {
     ) -> Status;
     pub safe fn rawpmc_regions_report(report: &mut Handle) -> Status;
     pub safe fn rawpmc_regions_reset();
+    pub safe fn rawpmc_regions_finish();
 
     pub fn rawpmc_report_free(report: Handle);
     pub fn rawpmc_report_text(report: Handle, format: c_uint) -> Text;

@@ -2,6 +2,7 @@
 
 mod benchmark;
 mod c;
+mod calls;
 mod metrics;
 mod options;
 mod plain;
@@ -19,8 +20,10 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<report::Report>()?;
     module.add_function(wrap_pyfunction!(report::regions_report, module)?)?;
     module.add_function(wrap_pyfunction!(report::regions_reset, module)?)?;
+    module.add_function(wrap_pyfunction!(report::regions_finish, module)?)?;
     module.add_function(wrap_pyfunction!(options::configure, module)?)?;
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    tasks::prepare(module.py())?;
     metrics::add_to(module)?;
     region::add_to(module)
 }

@@ -7,17 +7,19 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
-use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
+use pyo3::{ffi, intern};
 
 use crate::c;
+use crate::calls::{attached, call, call_method};
 use crate::options::Options;
 use crate::plain::{self, Object, answer};
 use crate::report::Report;
 use crate::tasks::{self, FORKS, TaskCall};
 
-const INTERLEAVED: &str = "the region interleaved with one of another task, and so has its work too; try: a region with no `await` inside";
+const SUSPENDED: &str = "its task was suspended, so it interleaved with whatever the event loop ran meanwhile; try: a region with no `await` inside, or one around the whole event loop";
+const NOT_MEASURED: &str = "no region has been measured; try: a `with` block on this Metrics";
 
 #[pyclass(frozen, subclass, module = "rawpmc._native")]
 pub struct Metrics {
@@ -27,7 +29,12 @@ pub struct Metrics {
     forks: u64,
     is_running: Cell<bool>,
     in_task: Cell<Option<TaskCall>>,
-    has_interleaved: Cell<bool>,
+    was_suspended: Cell<bool>,
+    /// Whether its first region is yet to come.
+    is_new: Cell<bool>,
+    /// The thread's other `Metrics`, during that region. `with Metrics() as m` drops the last `m` once the counting
+    /// has begun, and closing it must wait for the end.
+    others: Cell<Option<Py<PyAny>>>,
 }
 
 // SAFETY: each method first checks that it runs on `thread`, and `rawpmc.h` lets any thread close a handle.
@@ -49,9 +56,12 @@ thread_local! {
 extern "C" fn empty_region(lent: c::Handle) {
     let Some((metrics, outcome)) = OPENING.take() else { return };
     metrics.get().handle.set(lent);
-    let run =
-        |py: Python<'_>| py.import("rawpmc._calibration")?.call_method1("empty_with", (&metrics,)).map(drop);
-    let outcome = outcome.and_then(|()| Python::attach(run));
+    // SAFETY: the library calls this from within `_open`.
+    let py = unsafe { Python::assume_attached() };
+    let outcome = outcome.and_then(|()| {
+        let empty_with = py.import("rawpmc._calibration")?.getattr("empty_with")?;
+        call(&empty_with, &PyTuple::new(py, [&metrics])?, None).map(drop)
+    });
     metrics.get().handle.set(ptr::null_mut());
     OPENING.set(Some((metrics, outcome)));
 }
@@ -88,11 +98,21 @@ impl Metrics {
         if self.is_running.get() { Err(PyRuntimeError::new_err(message)) } else { Ok(handle) }
     }
 
+    #[cold]
+    fn prepare(&self, object: Borrowed<'_, '_, Self>) -> PyResult<()> {
+        self.idle()?;
+        if self.is_new.take() {
+            self.others.set(Some(call_method(&object, intern!(object.py(), "_others"))?.unbind()));
+        }
+        self.in_task.set(TaskCall::begin(object.py())?);
+        Ok(())
+    }
+
     #[inline(always)]
-    fn start(&self, py: Python<'_>) -> PyResult<()> {
-        if tasks::may_be_in_loop(py) {
-            self.idle()?;
-            self.in_task.set(Python::attach(TaskCall::begin)?);
+    fn start(&self, object: Borrowed<'_, '_, Self>) -> PyResult<()> {
+        self.check_thread()?;
+        if self.is_new.get() || tasks::may_be_in_loop(object.py()) {
+            attached(object.py(), || self.prepare(object))?;
         }
         let handle = self.idle()?;
         self.is_running.set(true);
@@ -102,15 +122,25 @@ impl Metrics {
     }
 
     #[inline(always)]
-    fn end(&self) -> PyResult<()> {
+    fn end(&self, py: Python<'_>) -> PyResult<()> {
         let handle = self.handle()?;
         if !self.is_running.replace(false) {
             return Err(PyRuntimeError::new_err("this Metrics is not in a region"));
         }
         // SAFETY: the handle is open.
         unsafe { c::rawpmc_metrics_end(handle) };
-        self.has_interleaved.set(self.in_task.take().is_some_and(|call| Python::attach(|py| call.end(py))));
+        let in_task = self.in_task.take();
+        self.was_suspended.set(in_task.is_some_and(|call| attached(py, || call.was_suspended(py))));
+        if let Some(others) = self.others.take() {
+            attached(py, || drop(others));
+        }
         Ok(())
+    }
+
+    /// Why there are no counts, if the library does not know or would give a cure for C.
+    fn own_reason(&self) -> Option<String> {
+        let reason = self.was_suspended.get().then_some(SUSPENDED);
+        reason.or(self.is_new.get().then_some(NOT_MEASURED)).map(String::from)
     }
 
     fn figure<T: Default>(
@@ -121,31 +151,29 @@ impl Metrics {
         let (handle, mut value) = (self.idle()?, T::default());
         // SAFETY: the handle is open, and the name is a string.
         let is_present = unsafe { getter(handle, name.as_ptr(), &mut value) }.found()?;
-        Ok((is_present && !self.has_interleaved.get()).then_some(value))
+        Ok((is_present && !self.was_suspended.get()).then_some(value))
     }
 }
 
-/// Runs `step` on the `self` of a method.
+/// The `self` of a method.
 ///
 /// # Safety
 ///
-/// The thread is attached, and `object` is a live `Metrics`.
+/// The thread is attached, and `object` is a `Metrics` that lives for `'a`.
 #[inline(always)]
-unsafe fn with_self<T>(object: Object, step: impl FnOnce(Python<'_>, &Metrics) -> T) -> T {
+unsafe fn borrow<'a>(object: Object) -> Borrowed<'a, 'a, Metrics> {
     // SAFETY: the caller's promise.
-    let metrics =
-        unsafe { Borrowed::from_ptr(Python::assume_attached(), object).cast_unchecked::<Metrics>() };
-    step(metrics.py(), metrics.get())
+    unsafe { Borrowed::from_ptr(Python::assume_attached(), object).cast_unchecked() }
 }
 
 unsafe extern "C" fn enter(object: Object, _: Object) -> Object {
     // SAFETY: Python calls a method with the thread attached, and has checked the type of `self`.
-    unsafe { answer(with_self(object, |py, metrics| metrics.start(py)), object) }
+    unsafe { answer(borrow(object).get().start(borrow(object)), object) }
 }
 
 unsafe extern "C" fn exit(object: Object, _: *mut Object, _: isize) -> Object {
     // SAFETY: as in `enter`.
-    unsafe { answer(with_self(object, |_, metrics| metrics.end()), ffi::Py_None()) }
+    unsafe { answer(borrow(object).get().end(Python::assume_attached()), ffi::Py_None()) }
 }
 
 pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -158,9 +186,16 @@ impl Metrics {
     #[new]
     #[pyo3(signature = (*_arguments, **_keywords))]
     fn new(_arguments: &Bound<'_, PyTuple>, _keywords: Option<&Bound<'_, PyDict>>) -> Self {
-        let (is_running, in_task, has_interleaved) = Default::default();
-        let (thread, forks) = (THREAD.with(|thread| *thread), FORKS.load(Relaxed));
-        Self { handle: Cell::new(ptr::null_mut()), thread, forks, is_running, in_task, has_interleaved }
+        Self {
+            handle: Cell::new(ptr::null_mut()),
+            thread: THREAD.with(|thread| *thread),
+            forks: FORKS.load(Relaxed),
+            is_running: Cell::new(false),
+            in_task: Cell::new(None),
+            was_suspended: Cell::new(false),
+            is_new: Cell::new(false),
+            others: Cell::new(None),
+        }
     }
 
     fn _open(slf: Bound<'_, Self>, options: &Options) -> PyResult<()> {
@@ -172,6 +207,7 @@ impl Metrics {
             c::rawpmc_metrics_open_with(&mut handle, &options.for_c(), c::OPTIONS_SIZE, empty_region)
         };
         slf.get().handle.set(handle);
+        slf.get().is_new.set(true);
         OPENING.take().map_or(Ok(()), |(_, outcome)| outcome).and(status.check())
     }
 
@@ -211,7 +247,7 @@ impl Metrics {
     /// Why `get` has no count of an event, with the cure. It is None if there is a count.
     fn why_absent(&self, name: CString) -> PyResult<Option<String>> {
         let is_absent = self.get(name)?.is_none();
-        Ok(is_absent.then(|| if self.has_interleaved.get() { INTERLEAVED.into() } else { c::last_message() }))
+        Ok(is_absent.then(|| self.own_reason().unwrap_or_else(c::last_message)))
     }
 
     /// Whether the last region's counts can be trusted: "clean", "switched", "unchecked" or "invalid".
@@ -219,7 +255,7 @@ impl Metrics {
     fn verdict(&self) -> PyResult<&'static str> {
         // SAFETY: the handle is open.
         let verdict = unsafe { c::rawpmc_metrics_verdict(self.idle()?) } as usize;
-        Ok(c::VERDICTS[if self.has_interleaved.get() { 0 } else { verdict }])
+        Ok(c::VERDICTS[if self.was_suspended.get() { 0 } else { verdict }])
     }
 
     /// Why the last region is not clean, or None.
@@ -227,8 +263,7 @@ impl Metrics {
     fn reason(&self) -> PyResult<Option<String>> {
         // SAFETY: the handle is open, and the text is copied at once.
         let reason = unsafe { c::string(c::rawpmc_metrics_reason(self.idle()?)) };
-        Ok(Some(if self.has_interleaved.get() { INTERLEAVED.into() } else { reason })
-            .filter(|it| !it.is_empty()))
+        Ok(self.own_reason().or(Some(reason).filter(|it| !it.is_empty())))
     }
 
     /// Where the counts come from: "raw", "perf" or "clock".
@@ -240,8 +275,8 @@ impl Metrics {
 
     fn _report(&self, name: CString) -> PyResult<Report> {
         let handle = self.idle()?;
-        if self.has_interleaved.get() {
-            return Err(c::Error::new_err((INTERLEAVED, "invalid")));
+        if self.was_suspended.get() {
+            return Err(c::Error::new_err((SUSPENDED, "invalid")));
         }
         // SAFETY: the handle is open, and the name is a string.
         Report::from(|report| unsafe { c::rawpmc_metrics_report(handle, name.as_ptr(), report) })

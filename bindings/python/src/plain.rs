@@ -1,7 +1,7 @@
 //! Functions that Python calls with no wrapper of PyO3's, which would cost more than the reading of the counters.
 //!
 //! PyO3 does not know that such a function's thread is attached. So a rare path that needs more than a token calls
-//! `Python::attach`.
+//! [`attached`].
 
 use std::ffi::{CStr, c_int};
 use std::ptr;
@@ -9,6 +9,8 @@ use std::ptr;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyType;
+
+use crate::calls::attached;
 
 pub type Object = *mut ffi::PyObject;
 
@@ -20,12 +22,14 @@ pub type Object = *mut ffi::PyObject;
 #[inline(always)]
 pub unsafe fn answer(outcome: PyResult<()>, result: Object) -> Object {
     // SAFETY: the caller's promise.
-    outcome.map_or_else(raise, |()| unsafe { ffi::Py_NewRef(result) })
+    unsafe {
+        outcome.map_or_else(|error| raise(Python::assume_attached(), error), |()| ffi::Py_NewRef(result))
+    }
 }
 
 #[cold]
-pub fn raise(error: PyErr) -> Object {
-    Python::attach(|py| error.restore(py));
+pub fn raise(py: Python<'_>, error: PyErr) -> Object {
+    attached(py, || error.restore(py));
     ptr::null_mut()
 }
 

@@ -12,9 +12,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
 use pyo3::{ffi, intern};
 
 use crate::c;
+use crate::calls::{attached, call, call_method};
 use crate::plain::{self, Object, answer, raise};
 use crate::region_type::{self, Region};
 use crate::tasks::{self, TaskCall};
@@ -25,112 +27,157 @@ type Key = (usize, usize);
 struct Call {
     key: Key,
     in_task: Option<TaskCall>,
+    /// Whether other tasks were in regions when it began. Their work is in it if its task is then suspended.
+    is_among_others: bool,
+}
+
+impl Call {
+    fn outside_loop(address: usize) -> Self {
+        Self { key: (address, 0), in_task: None, is_among_others: false }
+    }
 }
 
 struct Calls {
     /// Outermost first.
     open: Vec<Call>,
-    abandoned: BTreeMap<Key, Vec<Option<TaskCall>>>,
+    /// How many abandoned calls of each key have yet to see their `__exit__`.
+    abandoned: BTreeMap<Key, usize>,
 }
 
 thread_local! {
-    /// No Python code runs while it is borrowed.
+    /// Nothing that could enter a region runs while it is borrowed.
     static CALLS: RefCell<Calls> = const { RefCell::new(Calls { open: Vec::new(), abandoned: BTreeMap::new() }) };
 }
 
 impl Calls {
-    /// Abandons the open call at `index`, and all inside it.
-    fn abandon_from(&mut self, index: usize) {
+    /// Abandons the open call at `index`, and all inside it. The counting is paused before and after.
+    fn abandon_from(&mut self, index: usize, paused: &mut c::Handle) {
         for _ in index..self.open.len() {
-            // SAFETY: it gets the pause just before it. It cannot fail.
-            let _ = unsafe { c::rawpmc_region_abandon(c::rawpmc_region_pause()) };
+            // SAFETY: it is the thread's last pause. The call cannot fail.
+            let _ = unsafe { c::rawpmc_region_abandon(*paused) };
+            *paused = c::rawpmc_region_pause();
         }
-        // That has begun a new stretch, and the caller expects the counting to be paused.
-        c::rawpmc_region_pause();
         self.forget_from(index);
     }
 
     fn forget_from(&mut self, index: usize) {
         for call in self.open.drain(index..) {
-            self.abandoned.entry(call.key).or_default().push(call.in_task);
+            *self.abandoned.entry(call.key).or_default() += 1;
         }
     }
 
-    /// Takes the call with this key, or else any of its region. It also says whether that is to be left normally.
-    fn take(&mut self, key: Key) -> Option<(Option<TaskCall>, bool)> {
-        let of_region = (key.0, 0)..=(key.0, usize::MAX);
+    /// `key` if a call has it, or else that of any call of its region. An `ExitStack` may end a call in another
+    /// task than the one that began it.
+    fn find(&self, key: Key) -> Option<Key> {
+        let keys = || self.open.iter().rev().map(|call| call.key).chain(self.abandoned.keys().copied());
         let is_known = self.abandoned.contains_key(&key) || self.open.iter().any(|call| call.key == key);
-        let key = if is_known {
-            key
-        } else {
-            let open = self.open.iter().rev().map(|call| call.key).find(|key| of_region.contains(key));
-            open.or_else(|| Some(*self.abandoned.range(of_region).next()?.0))?
-        };
+        if is_known { Some(key) } else { keys().find(|other| other.0 == key.0) }
+    }
+
+    /// Takes the call with this key, and returns it if it is the innermost. Any other is abandoned, or was.
+    fn take(&mut self, key: Key, paused: &mut c::Handle) -> Option<Call> {
         match self.open.iter().rposition(|call| call.key == key) {
-            Some(index) if index + 1 == self.open.len() => return Some((self.open.pop()?.in_task, true)),
-            Some(index) => self.abandon_from(index),
+            Some(index) if index + 1 == self.open.len() => return self.open.pop(),
+            Some(index) => self.abandon_from(index, paused),
             None => {}
         }
-        let mut calls = self.abandoned.remove(&key)?;
-        let call = calls.pop()?;
-        self.abandoned.extend((!calls.is_empty()).then_some((key, calls)));
-        Some((call, false))
+        let remaining = self.abandoned.remove(&key)? - 1;
+        self.abandoned.extend((remaining > 0).then_some((key, remaining)));
+        None
     }
 }
 
 /// Makes the call of a region that may be entered in an event loop, and abandons those of other tasks.
 #[cold]
-fn call_in_loop(py: Python<'_>, address: usize) -> PyResult<Call> {
-    let Some(in_task) = TaskCall::begin(py)? else { return Ok(Call { key: (address, 0), in_task: None }) };
+fn call_in_loop(py: Python<'_>, address: usize, paused: &mut c::Handle) -> PyResult<Call> {
+    let Some(in_task) = TaskCall::begin(py)? else { return Ok(Call::outside_loop(address)) };
     let task = in_task.task(py)?;
-    CALLS.with_borrow_mut(|calls| {
+    let is_among_others = CALLS.with_borrow_mut(|calls| {
         let others = calls.open.iter().position(|call| ![0, task].contains(&call.key.1));
-        others.into_iter().for_each(|index| calls.abandon_from(index));
+        others.into_iter().for_each(|index| calls.abandon_from(index, paused));
+        !calls.abandoned.is_empty()
     });
-    Ok(Call { key: (address, task), in_task: Some(in_task) })
+    Ok(Call { key: (address, task), in_task: Some(in_task), is_among_others })
 }
 
-/// Ends a call that is in a task, or is not the innermost. It returns true if that is yet to be left normally.
+/// Ends a call that is in a task, or is not the innermost.
 #[cold]
-fn end_with_care(py: Python<'_>, address: usize, region: &Region) -> PyResult<bool> {
+fn end_with_care(py: Python<'_>, address: usize, region: &Region, mut paused: c::Handle) -> PyResult<()> {
     let key = (address, tasks::current_task(py)?);
     let not_open =
         || PyRuntimeError::new_err(format!("region `{}` is not open on this thread", region.name()));
-    let (in_task, is_open) = CALLS.with_borrow_mut(|calls| calls.take(key)).ok_or_else(not_open)?;
-    if in_task.is_some_and(|call| call.end(py)) && is_open {
-        // SAFETY: it gets the pause just before it.
-        return unsafe { c::rawpmc_region_abandon(c::rawpmc_region_pause()) }.check().map(|()| false);
-    }
-    Ok(is_open)
+    let key = CALLS.with_borrow(|calls| calls.find(key)).ok_or_else(not_open)?;
+    let Some(call) = CALLS.with_borrow_mut(|calls| calls.take(key, &mut paused)) else {
+        if !is_any_open() {
+            return Ok(());
+        }
+        // SAFETY: it is the thread's last pause. On a thread that has begun, this only ends that pause.
+        return unsafe { c::rawpmc_marker_begin_thread(paused, empty_regions) }.check();
+    };
+    let was_suspended = call.in_task.is_some_and(|call| call.was_suspended(py));
+    // SAFETY: it is the thread's last pause, and the name has this length.
+    let status = unsafe {
+        if was_suspended && call.is_among_others {
+            c::rawpmc_region_abandon(paused)
+        } else if was_suspended && !region.is_process_wide {
+            c::rawpmc_region_leave_suspended(paused)
+        } else {
+            c::rawpmc_region_leave(paused, region.text, region.length)
+        }
+    };
+    status.check()
+}
+
+fn is_any_open() -> bool {
+    CALLS.with_borrow(|calls| !calls.open.is_empty())
 }
 
 /// Runs empty `with` statements, so that the library can subtract the interpreter's part of a region.
 extern "C" fn empty_regions(nested: bool) {
-    Python::attach(|py| {
+    // SAFETY: the library calls this from within `enter`.
+    let py = unsafe { Python::assume_attached() };
+    attached(py, || {
+        // Nothing can be imported once the interpreter is ending.
+        let Ok(module) = py.import("rawpmc._calibration") else { return empty_regions_in_c(nested) };
         let function = if nested { intern!(py, "nested_regions") } else { intern!(py, "empty_region") };
-        let outcome = py.import("rawpmc._calibration").and_then(|module| module.call_method0(function));
+        let Err(error) = call_method(&module, function) else { return };
         // No exception can pass through the library. Ctrl-C must not be lost, so it is raised again until the
         // program's own code gets it.
-        match outcome {
+        if error.is_instance_of::<PyKeyboardInterrupt>(py) {
             // SAFETY: it only sets a flag.
-            Err(error) if error.is_instance_of::<PyKeyboardInterrupt>(py) => unsafe {
-                ffi::PyErr_SetInterrupt()
-            },
-            Err(error) => error.write_unraisable(py, None),
-            Ok(_) => {}
+            unsafe { ffi::PyErr_SetInterrupt() };
+        } else {
+            error.write_unraisable(py, None);
         }
+        empty_regions_in_c(nested);
     });
 }
 
+/// The library needs its empty regions even if Python cannot run them. Too little is then subtracted.
+fn empty_regions_in_c(nested: bool) {
+    let name = c"empty".as_ptr();
+    // SAFETY: the name is a string. With one, neither call can fail.
+    unsafe {
+        let _ = c::rawpmc_region_start(name);
+        nested.then(|| empty_regions_in_c(false));
+        let _ = c::rawpmc_region_stop(name);
+    }
+}
+
 unsafe extern "C" fn enter(object: Object, _: Object) -> Object {
-    let paused = c::rawpmc_region_pause();
     // SAFETY: Python calls a method with the thread attached, and has checked the type of `self`.
     let (py, region) = unsafe { (Python::assume_attached(), &*object.cast::<Region>()) };
-    let mut call = Call { key: (object.addr(), 0), in_task: None };
+    // The library takes the cost of a whole `with region(name)` off the region around it. For an object that
+    // is used again, that would take off instructions that never ran.
+    if region.was_entered.replace(true) && is_any_open() {
+        region.make_again(py);
+    }
+    let mut paused = c::rawpmc_region_pause();
+    let mut call = Call::outside_loop(object.addr());
     if tasks::may_be_in_loop(py) {
-        match Python::attach(|py| call_in_loop(py, object.addr())) {
+        match attached(py, || call_in_loop(py, object.addr(), &mut paused)) {
             Ok(in_loop) => call = in_loop,
-            Err(error) => return raise(error),
+            Err(error) => return raise(py, error),
         }
     }
     CALLS.with_borrow_mut(|calls| calls.open.push(call));
@@ -146,18 +193,31 @@ unsafe extern "C" fn enter(object: Object, _: Object) -> Object {
 
 unsafe extern "C" fn exit(object: Object, _: *mut Object, _: isize) -> Object {
     let paused = c::rawpmc_region_pause();
-    // SAFETY: Python has checked the type of `self`.
-    let region = unsafe { &*object.cast::<Region>() };
+    // SAFETY: as in `enter`.
+    let (py, region) = unsafe { (Python::assume_attached(), &*object.cast::<Region>()) };
     let is_plain = |call: &mut Call| call.key == (object.addr(), 0);
-    if !CALLS.with_borrow_mut(|calls| calls.open.pop_if(is_plain).is_some()) {
-        match Python::attach(|py| end_with_care(py, object.addr(), region)) {
-            Ok(true) => {}
-            // SAFETY: the thread is attached.
-            outcome => return unsafe { answer(outcome.map(drop), ffi::Py_None()) },
-        }
-    }
-    // SAFETY: the pause is this thread's, the name has this length, and the thread is attached.
-    unsafe { answer(c::rawpmc_region_leave(paused, region.text, region.length).check(), ffi::Py_None()) }
+    let outcome = if CALLS.with_borrow_mut(|calls| calls.open.pop_if(is_plain).is_some()) {
+        // SAFETY: the pause is this thread's, and the name has this length.
+        unsafe { c::rawpmc_region_leave(paused, region.text, region.length) }.check()
+    } else {
+        attached(py, || end_with_care(py, object.addr(), region, paused))
+    };
+    // SAFETY: the thread is attached.
+    unsafe { answer(outcome, ffi::Py_None()) }
+}
+
+/// Calls `function` in `region`. In Python, passing the arguments on would cost more than a short function does.
+#[pyfunction]
+fn call_in<'py>(
+    region: &Bound<'py, PyAny>,
+    function: &Bound<'py, PyAny>,
+    arguments: &Bound<'py, PyTuple>,
+    keywords: &Bound<'py, PyDict>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let exit = region.getattr(intern!(region.py(), "__exit__"))?;
+    let _entered = region.call_method0(intern!(region.py(), "__enter__"))?;
+    let outcome = call(function, arguments, Some(keywords));
+    exit.call0().and(outcome)
 }
 
 /// Declares that this thread's open regions do `amount` more of `unit`, such as "flops" or "bytes".
@@ -176,6 +236,7 @@ fn after_fork() {
 
 pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     plain::add_enter_and_exit(&region_type::add_to(module)?, enter, exit)?;
+    module.add_function(wrap_pyfunction!(call_in, module)?)?;
     module.add_function(wrap_pyfunction!(work, module)?)?;
     module.add_function(wrap_pyfunction!(after_fork, module)?)
 }

@@ -1,6 +1,7 @@
 //! The type `Region`, and the two functions that make one. Most `with` statements make their own, so this is
 //! plain C too.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
@@ -9,9 +10,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
 
 use crate::c;
+use crate::calls::{attached, call};
 use crate::plain::{Object, definition, raise};
 
 #[repr(C)]
@@ -22,15 +25,28 @@ pub struct Region {
     pub text: c::Text,
     pub length: usize,
     pub is_process_wide: bool,
+    pub was_entered: Cell<bool>,
 }
 
 /// It holds a reference for ever.
 static TYPE: AtomicPtr<ffi::PyTypeObject> = AtomicPtr::new(ptr::null_mut());
+/// The function `region`.
+static REGION: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
 
 impl Region {
     pub fn name(&self) -> String {
         // SAFETY: the text lasts as long as the region.
         unsafe { c::string(self.text) }
+    }
+
+    /// Does the work of `region(name)`, and drops the result.
+    #[cold]
+    pub fn make_again(&self, py: Python<'_>) {
+        // SAFETY: the name lasts as long as the region.
+        let name = unsafe { Borrowed::from_ptr(py, self.name) };
+        if let Some(make) = REGION.get(py) {
+            drop(make.bind(py).call1((name,)));
+        }
     }
 }
 
@@ -41,7 +57,7 @@ unsafe extern "C" fn make<const IS_PROCESS_WIDE: bool>(_module: Object, name: Ob
     unsafe {
         let text = ffi::PyUnicode_AsUTF8AndSize(name, &mut length);
         if text.is_null() || CStr::from_ptr(text).count_bytes() != length.cast_unsigned() {
-            return refuse(ffi::PyUnicode_Check(name) != 0);
+            return refuse(Python::assume_attached(), ffi::PyUnicode_Check(name) != 0);
         }
         let object = ffi::PyObject_New::<ffi::PyObject>(TYPE.load(Relaxed));
         if !object.is_null() {
@@ -52,6 +68,7 @@ unsafe extern "C" fn make<const IS_PROCESS_WIDE: bool>(_module: Object, name: Ob
                 text,
                 length,
                 is_process_wide: IS_PROCESS_WIDE,
+                was_entered: Cell::new(false),
             });
         }
         object
@@ -59,12 +76,15 @@ unsafe extern "C" fn make<const IS_PROCESS_WIDE: bool>(_module: Object, name: Ob
 }
 
 #[cold]
-fn refuse(is_string: bool) -> Object {
-    Python::attach(|py| drop(PyErr::take(py)));
-    raise(match is_string {
-        true => PyValueError::new_err("a region's name cannot hold a NUL or a lone surrogate"),
-        false => PyTypeError::new_err("a region's name must be a str\n  try: @rawpmc.region(\"name\")"),
-    })
+fn refuse(py: Python<'_>, is_string: bool) -> Object {
+    attached(py, || drop(PyErr::take(py)));
+    raise(
+        py,
+        match is_string {
+            true => PyValueError::new_err("a region's name cannot hold a NUL or a lone surrogate"),
+            false => PyTypeError::new_err("a region's name must be a str\n  try: @rawpmc.region(\"name\")"),
+        },
+    )
 }
 
 unsafe extern "C" fn free(object: Object) {
@@ -77,17 +97,14 @@ unsafe extern "C" fn free(object: Object) {
 }
 
 unsafe extern "C" fn decorate(object: Object, arguments: Object, _keywords: Object) -> Object {
-    Python::attach(|py| {
-        // SAFETY: Python passes a live `Region` and a live tuple.
-        let (region, name, arguments) = unsafe {
-            let name = (*object.cast::<Region>()).name;
-            (Borrowed::from_ptr(py, object), Borrowed::from_ptr(py, name), Borrowed::from_ptr(py, arguments))
-        };
-        let decorated = py
-            .import("rawpmc._decorator")
-            .and_then(|it| it.call_method1("decorate", (region, name, arguments)));
-        decorated.map_or_else(raise, Bound::into_ptr)
-    })
+    // SAFETY: Python passes a live `Region` and a live tuple, with the thread attached.
+    let (py, given) = unsafe {
+        let (py, Region { name, is_process_wide, .. }) = (Python::assume_attached(), &*object.cast());
+        (py, (Borrowed::from_ptr(py, *name), *is_process_wide, Borrowed::from_ptr(py, arguments)))
+    };
+    let decorate =
+        || call(&py.import("rawpmc._decorator")?.getattr("decorate")?, &given.into_pyobject(py)?, None);
+    attached(py, decorate).map_or_else(|error| raise(py, error), Bound::into_ptr)
 }
 
 /// Adds the type and its two functions to `module`, and returns the type.
@@ -125,8 +142,10 @@ pub fn add_to<'py>(module: &Bound<'py, PyModule>) -> PyResult<Bound<'py, PyType>
         let function = definition(name, doc, ffi::PyMethodDefPointer { PyCFunction: function }, ffi::METH_O);
         // SAFETY: the definition lasts for ever, and its flags fit its function. The result is a new reference.
         let function =
-            unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyCFunction_New(function, module.as_ptr())) };
-        module.add(name.to_string_lossy(), function?)?;
+            unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyCFunction_New(function, module.as_ptr())) }?;
+        function.setattr("__module__", "rawpmc")?;
+        module.add(name.to_string_lossy(), function)?;
     }
+    let _ = REGION.set(py, module.getattr("region")?.unbind());
     Ok(class.cast_into()?)
 }

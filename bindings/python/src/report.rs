@@ -61,3 +61,9 @@ pub fn regions_report() -> PyResult<Report> {
 pub fn regions_reset() {
     c::rawpmc_regions_reset();
 }
+
+/// Saves the regions as the exit of the process would.
+#[pyfunction]
+pub fn regions_finish() {
+    c::rawpmc_regions_finish();
+}

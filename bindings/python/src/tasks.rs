@@ -3,28 +3,51 @@
 //! The GIL guards the statics here, so they need no ordering.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicIsize, AtomicU64};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::{ffi, intern};
+use pyo3::types::PyDict;
 
+use crate::calls::call_method;
+
+/// `sys.modules`. The interpreter lets go of it before the last `__del__` has run.
+static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
 /// `asyncio._get_running_loop`, once the program has imported `asyncio`.
 static RUNNING_LOOP: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
 /// How many modules there were when `asyncio` was last found missing. Asking that is cheaper than a look-up.
-static MODULES_WITHOUT_ASYNCIO: AtomicIsize = AtomicIsize::new(0);
+static MODULES_WITHOUT_ASYNCIO: AtomicUsize = AtomicUsize::new(0);
 /// How many forks lie between the process that loaded this module and this one.
 pub static FORKS: AtomicU64 = AtomicU64::new(0);
+
+pub fn prepare(py: Python<'_>) -> PyResult<()> {
+    let _ = MODULES.set(py, py.import("sys")?.getattr("modules")?.cast_into()?.unbind());
+    Ok(())
+}
 
 /// Whether an event loop runs on this thread, or may. It needs none of PyO3's bookkeeping.
 #[inline]
 pub fn may_be_in_loop(py: Python<'_>) -> bool {
-    let Some(running_loop) = RUNNING_LOOP.get(py) else {
-        // SAFETY: the thread is attached, and the interpreter always has its dictionary of modules.
-        return unsafe { ffi::PyDict_Size(ffi::PyImport_GetModuleDict()) }
-            != MODULES_WITHOUT_ASYNCIO.load(Relaxed);
-    };
-    !running_loop.bind(py).call0().is_ok_and(|event_loop| event_loop.is_none())
+    match RUNNING_LOOP.get(py) {
+        Some(running_loop) => !running_loop.bind(py).call0().is_ok_and(|event_loop| event_loop.is_none()),
+        None => {
+            MODULES.get(py).is_some_and(|all| all.bind(py).len() != MODULES_WITHOUT_ASYNCIO.load(Relaxed))
+        }
+    }
+}
+
+/// The module `rawpmc._tasks`, if an event loop runs on this thread.
+fn in_loop(py: Python<'_>) -> PyResult<Option<Bound<'_, PyModule>>> {
+    if let Some(modules) = MODULES.get(py).map(|all| all.bind(py)).filter(|_| RUNNING_LOOP.get(py).is_none())
+    {
+        // A module that is still being imported may lack the function.
+        match modules.get_item("asyncio")?.and_then(|asyncio| asyncio.getattr("_get_running_loop").ok()) {
+            Some(function) => drop(RUNNING_LOOP.set(py, function.unbind())),
+            None => MODULES_WITHOUT_ASYNCIO.store(modules.len(), Relaxed),
+        }
+    }
+    may_be_in_loop(py).then(|| py.import(intern!(py, "rawpmc._tasks"))).transpose()
 }
 
 /// A `_tasks.Call`: one call of a region in an event loop.
@@ -33,27 +56,14 @@ pub struct TaskCall(Py<PyAny>);
 impl TaskCall {
     /// `None` outside an event loop.
     pub fn begin(py: Python<'_>) -> PyResult<Option<Self>> {
-        if RUNNING_LOOP.get(py).is_none() {
-            let modules = py.import("sys")?.getattr("modules")?;
-            // A module that is still being imported may lack the function.
-            let Ok(function) = modules.get_item("asyncio").and_then(|it| it.getattr("_get_running_loop"))
-            else {
-                MODULES_WITHOUT_ASYNCIO.store(modules.len()?.cast_signed(), Relaxed);
-                return Ok(None);
-            };
-            let _ = RUNNING_LOOP.set(py, function.unbind());
-        }
-        let call = py.import(intern!(py, "rawpmc._tasks"))?.call_method0(intern!(py, "begin"))?;
-        Ok((!call.is_none()).then(|| Self(call.unbind())))
+        let Some(tasks) = in_loop(py)? else { return Ok(None) };
+        Ok(Some(Self(call_method(&tasks, intern!(py, "Call"))?.unbind())))
     }
 
-    /// Ends the call, and says whether it interleaved with another task's. If that is unknown, it did.
-    pub fn end(self, py: Python<'_>) -> bool {
-        !self
-            .0
-            .bind(py)
-            .call_method0(intern!(py, "end"))
-            .is_ok_and(|answer| answer.is_truthy().is_ok_and(|it| !it))
+    /// Whether the task has been suspended since the call began. If that is unknown, it has.
+    pub fn was_suspended(self, py: Python<'_>) -> bool {
+        let answer = call_method(self.0.bind(py), intern!(py, "was_suspended"));
+        answer.and_then(|answer| answer.is_truthy()).unwrap_or(true)
     }
 
     /// Tells the call's task from all others that are alive.
@@ -64,10 +74,5 @@ impl TaskCall {
 
 /// The same for the task that runs now, or 0 outside an event loop.
 pub fn current_task(py: Python<'_>) -> PyResult<usize> {
-    match RUNNING_LOOP.get(py) {
-        Some(_) => {
-            py.import(intern!(py, "rawpmc._tasks"))?.call_method0(intern!(py, "current_task"))?.extract()
-        }
-        None => Ok(0),
-    }
+    in_loop(py)?.map_or(Ok(0), |tasks| call_method(&tasks, intern!(py, "current_task"))?.extract())
 }

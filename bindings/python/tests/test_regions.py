@@ -1,8 +1,9 @@
 """Named regions. These tests run against the installed wheel, with `RAWPMC_BACKEND=clock`."""
 
 import asyncio
+import inspect
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -36,11 +37,25 @@ def test_regions_nest_recurse_and_end_with_an_exception() -> None:
     assert down.__name__ == "down"
 
 
+def test_a_decorated_method_keeps_its_arguments_and_signature() -> None:
+    class Scale:
+        @rawpmc.region("method")
+        def apply(self, value: int, *, by: int = 2) -> int:
+            return value * by
+
+    assert (Scale().apply(3), Scale().apply(value=3, by=5)) == (6, 15)
+    assert list(inspect.signature(Scale().apply).parameters) == ["value", "by"]
+    assert calls() == {"method": (2, 0)}
+
+
 def test_mistakes_raise() -> None:
     with pytest.raises(ValueError):
         rawpmc.region("a\0b")
     with pytest.raises(TypeError, match="generator"):
         rawpmc.region("lazy")(lambda: (yield))
+    for decorated in (staticmethod(len), dict):
+        with pytest.raises(TypeError, match="one function"):
+            rawpmc.region("no function")(decorated)
     with rawpmc.region("mine") as region, ThreadPoolExecutor() as pool, pytest.raises(RuntimeError):
         pool.submit(region.__exit__, None, None, None).result()
     with pytest.raises(ValueError, match="before the first region"):
@@ -75,6 +90,25 @@ def test_tasks_that_interleave_are_invalid_and_no_others() -> None:
         asyncio.run(main())
     assert calls() == {"all": (1, 0), "all > waits": (101, 100), "all > waits > computes": (101, 0)}
     assert "interleaved" in str(rawpmc.regions_report())
+
+
+@pytest.mark.parametrize("make", [rawpmc.region, rawpmc.process_region])
+def test_a_task_is_marked_if_others_may_have_run(make: Callable[[str], rawpmc.Region]) -> None:
+    both, one = f"both of {make.__name__}", f"one of {make.__name__}"
+
+    async def waits(name: str) -> None:
+        with make(name):
+            await asyncio.sleep(0)
+
+    async def main() -> None:
+        await asyncio.gather(waits(both), waits(both))
+        await asyncio.gather(waits(one), asyncio.sleep(0))
+
+    asyncio.run(main())
+    assert calls() == {both: (2, 2), one: (1, 0)}
+    row = rawpmc.regions_report().to_pandas().loc[one]
+    # A process-wide region is meant to have the work of all tasks.
+    assert (row["verdict"] == "unchecked") == ("suspended" in row["notes"]) == (make is rawpmc.region)
 
 
 def test_a_forked_child_has_only_its_own_regions() -> None:
