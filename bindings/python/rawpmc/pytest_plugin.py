@@ -1,11 +1,12 @@
 """Measuring tests. pytest loads this by itself once the package is installed."""
 
 from collections.abc import Generator, Iterator
-from contextlib import nullcontext
+from typing import Any
 
 import pytest
 
 import rawpmc
+from rawpmc._native import cut_short
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -26,7 +27,12 @@ def rawpmc_metrics() -> Iterator[rawpmc.Metrics]:
 
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, None]:
-    is_wanted = item.config.getoption("--rawpmc") or "rawpmc_region" in getattr(item, "fixturenames", ())
-    with rawpmc.region(item.nodeid) if is_wanted else nullcontext():
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
+    if not item.config.getoption("--rawpmc") and "rawpmc_region" not in getattr(item, "fixturenames", ()):
         yield
+        return
+    with rawpmc.region(item.nodeid) as region:
+        outcome = yield
+        # A test that fails or skips itself has done only part of its work, and would look fast.
+        if outcome.excinfo:
+            cut_short(region)

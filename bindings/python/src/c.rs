@@ -103,6 +103,7 @@ unsafe extern "C" {
     pub fn rawpmc_process_region_enter(paused: Handle, empty: EmptyRegions, name: Text) -> Status;
     pub fn rawpmc_region_leave(paused: Handle, name: Text, length: usize) -> Status;
     pub fn rawpmc_region_abandon(paused: Handle) -> Status;
+    pub fn rawpmc_region_cut_short(paused: Handle) -> Status;
     pub fn rawpmc_region_leave_suspended(paused: Handle) -> Status;
     pub fn rawpmc_marker_begin_thread(paused: Handle, empty: EmptyRegions) -> Status;
     pub fn rawpmc_region_start(name: Text) -> Status;

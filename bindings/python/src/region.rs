@@ -220,6 +220,18 @@ fn call_in<'py>(
     exit.call0().and(outcome)
 }
 
+/// Ends the call of `region` as invalid if it is the innermost, since its work has failed.
+#[pyfunction]
+fn cut_short(region: &Bound<'_, PyAny>) {
+    CALLS.with_borrow_mut(|calls| {
+        if calls.open.last().is_some_and(|call| call.key.0 == region.as_ptr().addr()) {
+            // SAFETY: it gets the pause just before it. It cannot fail.
+            let _ = unsafe { c::rawpmc_region_cut_short(c::rawpmc_region_pause()) };
+            calls.forget_from(calls.open.len() - 1);
+        }
+    });
+}
+
 /// Declares that this thread's open regions do `amount` more of `unit`, such as "flops" or "bytes".
 #[pyfunction]
 fn work(unit: CString, amount: u64) -> PyResult<()> {
@@ -237,6 +249,7 @@ fn after_fork() {
 pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     plain::add_enter_and_exit(&region_type::add_to(module)?, enter, exit)?;
     module.add_function(wrap_pyfunction!(call_in, module)?)?;
+    module.add_function(wrap_pyfunction!(cut_short, module)?)?;
     module.add_function(wrap_pyfunction!(work, module)?)?;
     module.add_function(wrap_pyfunction!(after_fork, module)?)
 }

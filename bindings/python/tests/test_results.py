@@ -129,12 +129,15 @@ def test_the_cell_magic_measures_a_cell() -> None:
 @pytest.mark.parametrize(("options", "others"), [([], None), (["--rawpmc"], 1)])
 def test_tests_become_regions(tmp_path: Path, options: list[str], others: int | None) -> None:
     (tmp_path / "test_it.py").write_text(
+        "import pytest\n"
+        "def test_half(rawpmc_region): pytest.skip()\n"
         "def test_one(rawpmc_region): pass\n"
         "def test_two(rawpmc_metrics):\n"
         "    with rawpmc_metrics: pass\n"
         "    assert rawpmc_metrics.get('time') is not None\n"
     )
     report = run(tmp_path, "-m", "pytest", *options)
+    assert report.to_pandas().loc["total > test_it.py::test_half", "verdict"] == "invalid"
     assert (report.calls("total > test_it.py::test_one"), report.calls("total > test_it.py::test_two")) == (
         1,
         others,
