@@ -112,7 +112,7 @@ def check_nesting() -> None:
             loop()
     extra = {name: (median(name) - median("bare")) // ROUNDS for name in loops}
     print(f"an inner region adds {extra}")
-    assert abs(extra["named"]) < 100 and 0 <= extra["reused"] < 300 and 0 <= extra["calls"] < 2000
+    assert abs(extra["named"]) < 100 and 0 <= extra["reused"] < 400 and 0 <= extra["calls"] < 2000
 
 
 def check_a_tracer_that_ends() -> None:

@@ -26,5 +26,7 @@ def empty_region() -> None:
 
 def nested_regions() -> None:
     _hide_from_tracer()
-    with region("outer"), region("inner"):
+    # A local name is the cheapest way to the function, so no program has more subtracted than it ran.
+    make = region
+    with make("outer"), make("inner"):
         pass
