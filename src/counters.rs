@@ -59,7 +59,7 @@ impl Counters {
         self.0.joules(domain)
     }
 
-    /// Why [`joules`](Self::joules) may be wrong for this domain.
+    /// Why [`joules`](Self::joules) is absent or may be wrong for this domain.
     pub fn energy_caveat(&self, domain: &str) -> Option<String> {
         self.0.energy_caveat(domain)
     }

@@ -106,6 +106,15 @@ fn start_and_end_do_not_allocate() {
 }
 
 #[test]
+fn energy_that_is_absent_has_a_caveat_whatever_the_cause() {
+    let mut metrics = Metrics::builder().energy(true).open().unwrap();
+    assert!(metrics.joules("package").is_none() && metrics.energy_caveat("package").is_some());
+    metrics_start(&mut metrics);
+    metrics_end(&mut metrics);
+    assert!(metrics.joules("package").is_some() || metrics.energy_caveat("package").is_some(), "{metrics}");
+}
+
+#[test]
 fn there_is_no_value_until_a_region_has_ended() {
     let mut metrics = Metrics::new().unwrap();
     let is_empty = |metrics: &Metrics| metrics.get("time").is_none() && metrics.verdict() == Verdict::Invalid;

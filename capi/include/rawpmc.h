@@ -252,6 +252,7 @@ RAWPMC_API const char *rawpmc_report_event(const rawpmc_report *report, const ch
 RAWPMC_API rawpmc_status rawpmc_report_calls(const rawpmc_report *report, const char *region,
                                              rawpmc_verdict at_least, uint64_t *calls);
 
+// A benchmark's counts and those of the uncore have only a total. Their other statistics are absent.
 RAWPMC_API rawpmc_status rawpmc_report_get(const rawpmc_report *report, const char *region, const char *name,
                                            rawpmc_statistic statistic, uint64_t *count);
 

@@ -33,8 +33,13 @@ const FORMATS: [fn(&Report) -> String; 3] = [
     |report| measured_here(report).to_csv(),
     |report| measured_here(report).to_json(),
 ];
-const STATISTICS: [fn(&Value) -> u64; 5] =
-    [|value| value.total, |value| value.min, |value| value.median, |value| value.p99, |value| value.max];
+const STATISTICS: [fn(&Value) -> Option<u64>; 5] = [
+    |value| Some(value.total),
+    |value| value.has_range().then_some(value.min),
+    |value| (value.count > 0).then_some(value.median),
+    |value| value.has_range().then_some(value.p99),
+    |value| value.has_range().then_some(value.max),
+];
 
 impl Snapshot {
     pub fn new(report: Report) -> Box<Self> {
@@ -157,8 +162,10 @@ pub extern "C" fn rawpmc_report_get(
     count: Out<'_, u64>,
 ) -> Status {
     answer(count, NO_COUNT, || {
-        let (report, region) = find(report, region)?;
-        Ok(variant(&STATISTICS, statistic, "statistic")?(value(report, region, name.get("name")?)?))
+        let ((report, region), name) = (find(report, region)?, name.get("name")?);
+        let message = || format!("`{name}` has only a total, since its calls were not counted one by one");
+        let absent = || Failure::new(Status::Absent, Code::NoValue, message());
+        variant(&STATISTICS, statistic, "statistic")?(value(report, region, name)?).ok_or_else(absent)
     })
 }
 

@@ -39,9 +39,9 @@ impl EventCount {
     ///
     /// If `event` is not one event that this thread can count.
     pub fn new(event: &str) -> Result<Self> {
-        let (events, groups) = (vec![event.into()], Vec::new());
-        let options =
-            Options { events, groups, energy: Some(false), ..Options::with_tables().with_environment()? };
+        let (events, groups, metrics) = (vec![event.into()], Vec::new(), Vec::new());
+        let given = Options::with_tables().with_environment()?;
+        let options = Options { events, groups, metrics, energy: Some(false), ..given };
         // A count of the whole machine must not pass for the thread's.
         let metrics = Metrics::open(&Options { uncore_planner: None, ..options }, &empty_region)?;
         let [(event, _)] = metrics.events().collect::<Vec<_>>()[..] else {

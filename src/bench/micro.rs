@@ -14,10 +14,13 @@ use super::passes;
 use super::sampling::{Sampler, Samples, sample, warm_up};
 use crate::builder::Builder;
 use crate::metrics::{Metrics, empty_region};
+use crate::regions::other_threads;
 
 const PASSES_DISAGREE: &str =
     "the passes differ in instructions by over 1 %, so they did not do the same work";
 const PASSES_DIFFER: &str = "a metric is put together from passes whose cycles differ by more than 3 %";
+const OTHER_THREADS: &str =
+    "only this thread is counted, and other threads worked meanwhile; try: rows, or a process-wide region";
 
 /// Measures one iteration of `work` with the default events. [`Builder::benchmark`] takes others.
 ///
@@ -144,10 +147,13 @@ impl Benchmark {
     /// Makes one more pass. The first one decides how many iterations make a sample.
     pub(super) fn measure(&mut self, pass: Options, work: Sampler<'_>, nothing: Sampler<'_>) -> Result<()> {
         let metrics = &mut Metrics::open(&Options { energy: Some(false), ..pass }, &empty_region)?;
-        self.iterations = warm_up(metrics, work, self.iterations, self.passes() == 0);
-        let samples = Samples::take(metrics, work, self.iterations)?;
+        let (samples, others_worked) = other_threads::work_during(|| {
+            self.iterations = warm_up(metrics, work, self.iterations, self.passes() == 0);
+            Samples::take(metrics, work, self.iterations)
+        });
+        add_new(&mut self.report.notes, others_worked.then(|| OTHER_THREADS.into()));
         let overhead = Samples::take(metrics, nothing, self.iterations)?;
-        self.add_pass(metrics.empty_report(), &samples, &overhead)
+        self.add_pass(metrics.empty_report(), &samples?, &overhead)
     }
 
     /// The median sample, with the events of all passes so far. There is none before the first pass.
@@ -164,7 +170,7 @@ impl Benchmark {
             // The iterations were not counted one by one, so only their mean is known.
             value.summarise(0, |_| 0);
         }
-        Report { regions: vec![region], ..self.report.clone() }
+        Report { regions: vec![region], is_benchmark: true, ..self.report.clone() }
     }
 
     fn add_pass(&mut self, pass: Report, samples: &Samples, overhead: &Samples) -> Result<()> {

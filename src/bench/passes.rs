@@ -5,10 +5,10 @@ use rawpmc_linux::affinity;
 use rawpmc_linux::options::Options;
 use rawpmc_linux::perf::core_groups;
 use rawpmc_model::events::select;
-use rawpmc_model::plan::{Core, passes_for_all};
+use rawpmc_model::plan::{Core, passes_for_all, passes_spreading_formulas};
 use rawpmc_model::processor::CoreGroup;
 use rawpmc_model::report::Backend;
-use rawpmc_model::{CpuList, Formula, Request, Result};
+use rawpmc_model::{CpuList, Formula, Request, Result, Selection};
 
 use crate::metrics::{Metrics, empty_region};
 
@@ -28,12 +28,13 @@ pub fn split(options: &Options) -> Result<(Vec<Options>, Vec<Formula>)> {
     let wholes =
         cores.iter().map(|core| select(Some(&core.processor), &request)).collect::<Result<Vec<_>>>()?;
     let absent = Vec::from_iter(wholes.iter().flat_map(|whole| whole.absent.clone()));
-    let mut passes = passes_for_all(&cores, &request, &absent)?;
-    if passes.len() > 1 && !request.metrics.is_empty() {
+    let whole = Selection { absent, ..wholes[0].clone() };
+    let passes = match passes_for_all(&cores, &request, &whole.absent) {
+        Ok(passes) if passes.len() == 1 || request.metrics.is_empty() => passes,
         // A metric that spans passes needs each one's length, which the fixed counters give.
-        passes = passes_for_all(&cores, &Request { with_fixed: true, ..request }, &absent)?;
-    }
-    let mut formulas = wholes[0].formulas.clone();
+        _ => passes_spreading_formulas(&cores, &Request { with_fixed: true, ..request }, &whole)?,
+    };
+    let mut formulas = whole.formulas;
     formulas
         .retain(|formula| passes.len() > 1 && wholes.iter().all(|whole| whole.formulas.contains(formula)));
     // All passes use one back end, even if `raw` could count the events of one of them.

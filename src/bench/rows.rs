@@ -8,10 +8,10 @@ use std::io::{self, Write};
 use rawpmc_linux::counters;
 use rawpmc_linux::counters::{Target, Targets};
 use rawpmc_linux::options::Options;
-use rawpmc_model::Result;
 use rawpmc_model::report::combine::add_new;
 use rawpmc_model::report::text::{figure, printable};
 use rawpmc_model::report::{Region, Report, TIME, Verdict};
+use rawpmc_model::{Code, Result};
 
 use crate::counters::Counters;
 
@@ -176,9 +176,12 @@ fn figures(counters: &counters::Counters, report: &Report, scale: u64) -> Vec<Ce
     let mut figures = vec![("seconds".into(), ratio(count(TIME), Some((1e9, false))))];
     let events = counters.names().filter(|&name| name != CPU_TIME);
     figures.extend(events.map(|name| (name.into(), each(count(name)))));
-    for domain in
-        region.names().filter(|&name| region.domain(name).is_some() || counters.energy_caveat(name).is_some())
-    {
+    // A domain that cannot be read has no column. One for which this block is too short keeps its own.
+    let is_too_short = |name: &str| {
+        let is_short = region.why_absent(name).is_some_and(|reason| reason.code == Code::BelowResolution);
+        is_short && counters.energy_caveat(name).is_some()
+    };
+    for domain in region.names().filter(|&name| region.domain(name).is_some() || is_too_short(name)) {
         let joules = region.domain(domain).map(|energy| (energy.joules, !energy.marks.is_empty()));
         figures.push((format!("{domain}-joules"), each(joules)));
     }
@@ -187,9 +190,9 @@ fn figures(counters: &counters::Counters, report: &Report, scale: u64) -> Vec<Ce
         ("CPUs".into(), ratio(count(CPU_TIME), count(TIME))),
         ("GHz".into(), ratio(count("cycles"), count(CPU_TIME))),
     ]);
-    let metrics = report.metrics(region);
     for formula in report.formulas.iter().filter(|formula| !formula.name.eq_ignore_ascii_case("ipc")) {
-        let metric = metrics.iter().find(|metric| metric.formula == formula);
+        // A sum, such as `flop`, is for one operation, as the events beside it are.
+        let metric = report.formula_per(region, formula, scale as f64).filter(|_| scale > 0);
         let is_doubtful = counters.is_flawed() || is_marked(&formula.name);
         figures.push((formula.name.clone(), metric.map(|it| (it.value, it.estimated || is_doubtful))));
     }

@@ -133,10 +133,11 @@ impl Metrics {
         self.reader.syscall_readings().energy.as_ref().filter(|_| self.sample().is_valid())?.joules(domain)
     }
 
-    /// Why [`joules`](Self::joules) may be wrong for this domain: chiefly, that the region was too
-    /// short for RAPL to resolve. The verdict speaks of the counts only.
+    /// Why [`joules`](Self::joules) is absent or may be wrong for this domain: chiefly, for lack of privilege, or
+    /// that the region was too short for RAPL. The verdict speaks of the counts only.
     pub fn energy_caveat(&self, domain: &str) -> Option<String> {
-        self.reader.syscall_readings().energy.as_ref()?.mark(domain)
+        let meter = self.reader.syscall_readings().energy.as_ref()?;
+        if self.sample().is_valid() { meter.mark(domain) } else { self.reason() }
     }
 
     /// Why a count or metric of the uncore, such as `dram-gb-per-s`, is absent or may be wrong: chiefly, for lack

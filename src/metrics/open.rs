@@ -88,7 +88,11 @@ impl<'a> BackendChooser<'a> {
         match self.options.backend {
             Some(Backend::Simulated) => Err(simulated::only_for_regions()),
             // Valgrind cannot run `rdpmc`.
-            _ if simulated::is_simulated() => self.clock(&simulated::only_for_regions()),
+            _ if simulated::is_simulated() => {
+                let mut metrics = self.clock(&simulated::only_for_regions())?;
+                metrics.counting.selection.notes.push(simulated::OF_VALGRIND.into());
+                Ok(metrics)
+            }
             // Setting a CPU up is no cure on a machine with no PMU.
             Some(Backend::Raw) => {
                 self.raw().map_err(|error| if core_groups().is_empty() { no_pmu() } else { error })

@@ -8,6 +8,10 @@ use rawpmc_linux::sys::environment::variable;
 use rawpmc_model::Error;
 use rawpmc_read::sys::valgrind;
 
+/// What the `clock` back end measures there.
+pub(super) const OF_VALGRIND: &str =
+    "the time and the software events are Valgrind's, and say nothing of the program alone";
+
 /// Whether this process belongs to a command of `rawpmc run --simulate`.
 pub(crate) fn is_simulated() -> bool {
     valgrind::is_running() && variable(simulation::VARIABLE).is_some()

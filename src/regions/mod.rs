@@ -19,7 +19,7 @@ mod distribution;
 mod fast;
 mod markers;
 mod memory;
-mod other_threads;
+pub(crate) mod other_threads;
 mod output;
 mod paths;
 mod pause;

@@ -91,6 +91,14 @@ pub(super) fn mark(region: &mut Region, time: u64) {
     }
 }
 
+/// Runs `work`, and tells by the same rule whether other threads worked meanwhile.
+pub(crate) fn work_during<T>(work: impl FnOnce() -> T) -> (T, bool) {
+    let mut checkpoint = OtherThreads { time: None }.at_start();
+    let (began, result) = (checkpoint.ticks, work());
+    let time = checkpoint.advance(None);
+    (result, time > tsc::nanoseconds(tsc::now().saturating_sub(began)) / LEAST_SHARE)
+}
+
 fn cpu_time(clock: ClockId) -> u64 {
     clock.now().map_or(0, |time| Duration::from(time).as_nanos().try_into().unwrap_or(u64::MAX))
 }

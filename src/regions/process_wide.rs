@@ -142,7 +142,7 @@ impl ProcessCall {
             why_absent = why_absent.or(Absent::find(&counters.selection.absent, &event.name));
         }
         let known = all.disturbances.first().map(|(_, reason)| reason).or(why_absent.map(|it| &it.reason));
-        let reason = || known.cloned().unwrap_or_else(not_all_counted);
+        let reason = || known.cloned().map_or_else(not_all_counted, with_own_cure);
         (sample.estimated | sample.missing != 0).then(|| (Verdict::Unchecked, reason()))
     }
 }
@@ -150,6 +150,14 @@ impl ProcessCall {
 impl Drop for ProcessCall {
     fn drop(&mut self) {
         OPEN_CALLS.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Pinning helps other readers on a CPU that is set up, but these calls never read `raw`.
+fn with_own_cure(reason: Reason) -> Reason {
+    match reason.code {
+        Code::CpuIsSetUp => reason.with_cure("a plain region on each thread, or CPUs that are not set up"),
+        _ => reason,
     }
 }
 

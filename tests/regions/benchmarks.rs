@@ -1,7 +1,9 @@
 //! Rows and micro-benchmarks, on software events.
 
 use std::hint::black_box;
+use std::time::Duration;
 
+use nix::time::ClockId;
 use rawpmc::{Metrics, Rows, Target};
 
 use crate::support::skip_without_perf;
@@ -47,4 +49,18 @@ fn a_benchmark_refuses_a_misspelt_event_and_energy() {
     let refusal = |builder: rawpmc::Builder| builder.benchmark(|| ()).unwrap_err().to_string();
     assert!(refusal(Metrics::builder().events("page-fautls")).contains("page-faults"));
     assert!(refusal(Metrics::builder().energy(true)).contains("too short for RAPL"));
+}
+
+#[test]
+fn a_benchmark_says_that_it_lacks_the_work_of_other_threads() {
+    let work = || {
+        let used = || Duration::from(ClockId::CLOCK_THREAD_CPUTIME_ID.now().unwrap());
+        while used() < Duration::from_millis(5) {}
+    };
+    // On a very busy machine the other thread gets too little of the time.
+    let is_noted = |_| {
+        let result = rawpmc::benchmark(|| std::thread::spawn(work).join()).unwrap();
+        result.to_string().contains("other threads worked meanwhile")
+    };
+    assert!((0..20).any(is_noted));
 }

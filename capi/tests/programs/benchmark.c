@@ -32,6 +32,9 @@ static void one_function(void) {
     CHECK(rawpmc_report_calls(report, "touch", RAWPMC_INVALID, &calls) == RAWPMC_OK);
     CHECK(rawpmc_report_get(report, "touch", "page-faults", RAWPMC_TOTAL, &total) == RAWPMC_OK);
     CHECK(total == 4 * calls);
+    for (rawpmc_statistic statistic = RAWPMC_MIN; statistic <= RAWPMC_MAX; statistic++)
+        CHECK(rawpmc_report_get(report, "touch", "page-faults", statistic, &total) == RAWPMC_ABSENT);
+    CHECK(strstr(rawpmc_report_text(report, RAWPMC_JSON), "\"benchmark\": true"));
     rawpmc_report_free(report);
     rawpmc_benchmark_free(b);
 

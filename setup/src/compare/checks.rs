@@ -142,8 +142,12 @@ impl<'a> FigurePair<'a> {
         checks.extend(self.total(per_call));
         if !self.is_repeatable() && median_by_runs.or_else(|| by_runs(&means)).is_none() {
             // The calls of one run do not show what changes between runs, however well they agree.
-            let [old, new] = self.each(Side::total);
-            let is_stray = self.values().is_some() && (new - old).abs() <= ASSUMED_STRAY_COUNTS;
+            let [old, new] = match self.are_benchmarks() {
+                true => self.each(Side::mean).map(|mean| mean * self.sides[0].calls_per_run()),
+                false => self.each(Side::total),
+            };
+            let is_count = matches!(self.found[0], Quantity::Count(_) | Quantity::Mean(_));
+            let is_stray = is_count && (new - old).abs() <= ASSUMED_STRAY_COUNTS;
             for check in &mut checks {
                 let factor = 1.0 + check.percent / 100.0;
                 check.may_be_noise = is_stray || (1.0 / noise..=noise).contains(&factor);
@@ -153,13 +157,14 @@ impl<'a> FigurePair<'a> {
     }
 
     /// Checks the total of a run. Gives `None` if the number of calls in a run is unchanged, or the figure is
-    /// a ratio, since the mean call's check then says the same.
+    /// a ratio, since the mean call's check then says the same. A benchmark's number of calls means nothing.
     fn total(&self, per_call: Check) -> Option<Check> {
         let percent = self.change(Side::total).percent;
         let is_ratio = matches!(self.found[0], Quantity::Metric(_))
             && self.each(|side, it| Change::between(side.mean(it), side.total(it)).percent) == [0.0; 2];
         let [old, new] = self.sides.map(Side::calls_per_run);
-        (old != new && !is_ratio).then(|| match by_runs(&self.in_runs(Side::totals)) {
+        let is_needed = old != new && !is_ratio && !self.are_benchmarks();
+        is_needed.then(|| match by_runs(&self.in_runs(Side::totals)) {
             Some(measured) => measured.widened_to(Statistic::Total, percent),
             None => per_call.moved_to(Statistic::Total, percent),
         })
@@ -181,6 +186,10 @@ impl<'a> FigurePair<'a> {
     fn values(&self) -> Option<[&Value; 2]> {
         let [Quantity::Count(old), Quantity::Count(new)] = self.found else { return None };
         Some([old, new])
+    }
+
+    fn are_benchmarks(&self) -> bool {
+        self.sides.iter().all(|side| side.result.report.is_benchmark)
     }
 
     fn is_repeatable(&self) -> bool {

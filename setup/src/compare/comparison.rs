@@ -145,6 +145,8 @@ impl Comparison {
         self.warnings.extend(
             [old, new].into_iter().filter_map(|side| warnings::about_calls(side.result, side.region)),
         );
+        let scopes = doubts::unlike_scopes([old, new]);
+        self.warnings.extend(scopes.map(|cause| format!("`{}`: {cause}", new.region.title())));
         let mut change = RegionChange {
             title: new.region.title(),
             calls: (old.region.calls, new.region.calls),

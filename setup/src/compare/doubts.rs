@@ -34,15 +34,30 @@ pub(super) fn about(sides: [&Side<'_>; 2], found: [Quantity<'_>; 2], checks: &[C
 fn mismatch(sides: [&Side<'_>; 2], found: [Quantity<'_>; 2]) -> Option<String> {
     let [old, new] = sides.map(|side| side.result.report.ring);
     let plain = |expression: &Expr| expression.renamed(str::to_ascii_lowercase).to_string().replace(' ', "");
+    if let Some(cause) = unlike_scopes(sides).filter(|_| !matches!(found[0], Quantity::Energy(_))) {
+        return Some(cause);
+    }
     match found {
         _ if old != new && found[0].needs_counter() => Some(format!("the rings are {old} and {new}")),
         [Quantity::Metric(old), Quantity::Metric(new)] => {
             let [old, new] = [old, new].map(|metric| &metric.formula.expression);
             (plain(old) != plain(new)).then(|| format!("its formulas are `{old}` and `{new}`"))
         }
-        [Quantity::Count(old), Quantity::Count(new)] => unlike(old, new),
+        [Quantity::Count(old), Quantity::Count(new)] | [Quantity::Mean(old), Quantity::Mean(new)] => {
+            unlike(old, new)
+        }
         _ => None,
     }
+}
+
+/// A process-wide region has the work of all threads and the wall time. Any other has those of the threads that enter it.
+pub(super) fn unlike_scopes(sides: [&Side<'_>; 2]) -> Option<String> {
+    let [wide, other] = match sides.map(Side::is_process_wide) {
+        [true, false] => [&sides[0].result.name, &sides[1].result.name],
+        [false, true] => [&sides[1].result.name, &sides[0].result.name],
+        _ => return None,
+    };
+    Some(format!("it counts all threads of the process in {wide}, and only those that enter it in {other}"))
 }
 
 fn in_side(side: &Side<'_>, found: Quantity<'_>, agree: bool) -> Option<String> {

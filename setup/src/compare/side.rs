@@ -2,7 +2,7 @@
 
 use rawpmc_model::report::combine::known_runs;
 use rawpmc_model::report::text::{amount, quantity};
-use rawpmc_model::report::{Backend, Energy, Metric, Percentiles, Region, Run, Value, Verdict};
+use rawpmc_model::report::{Backend, Energy, Metric, Percentiles, Region, Run, Scope, TIME, Value, Verdict};
 use rawpmc_model::{Absent, Code, Reason, joined};
 
 use super::classify;
@@ -19,7 +19,7 @@ pub(super) struct Side<'a> {
 #[derive(Clone, Copy)]
 pub(super) enum Quantity<'a> {
     Count(&'a Value),
-    /// A simulated count that has no median, or is compared with one that has none.
+    /// A count of a simulation or a benchmark that has no median, or is compared with one that has none.
     Mean(&'a Value),
     /// Its value is that of the mean call.
     Metric(Metric<'a>),
@@ -90,6 +90,10 @@ impl<'a> Side<'a> {
         self.is_simulated() || !matches!(found, Quantity::Energy(_)) && is_work()
     }
 
+    pub(super) fn is_process_wide(&self) -> bool {
+        self.region.scope == Scope::Process
+    }
+
     pub(super) fn failure(&self) -> Option<String> {
         let reason = self.region.reasons.iter().find(|reason| reason.code == Code::CommandFailed)?;
         Some(format!("in {}, {reason}", self.result.name))
@@ -107,7 +111,9 @@ impl<'a> Side<'a> {
         let (report, region) = (&self.result.report, self.region);
         let found = match (region.value(name), region.domain(name)) {
             _ if region.calls == 0 => return Err(Code::NotMeasured.because("the region has no calls")),
-            (Some(value), _) if value.count == 0 && self.is_simulated() => Some(Quantity::Mean(value)),
+            (Some(value), _) if value.count == 0 && (self.is_simulated() || report.is_benchmark) => {
+                Some(Quantity::Mean(value))
+            }
             (Some(value), _) if value.count == 0 => return Err(Code::NotMeasured.because("it has no median")),
             (Some(value), _) => Some(Quantity::Count(value)),
             (_, Some(energy)) => Some(Quantity::Energy(energy)),
@@ -127,6 +133,7 @@ impl<'a> Side<'a> {
         };
         match found {
             Quantity::Count(Value { estimated: true, .. })
+            | Quantity::Mean(Value { estimated: true, .. })
             | Quantity::Metric(Metric { estimated: true, .. }) => Some("estimated".into()),
             Quantity::Count(value) | Quantity::Mean(value) => of_uncore(&value.name),
             Quantity::Metric(metric) => of_uncore(&metric.formula.name),
@@ -138,7 +145,7 @@ impl<'a> Side<'a> {
         let mean = self.mean(found);
         let (number, text) = match found {
             Quantity::Count(value) => (value.median as f64, amount(&value.name, value.median)),
-            Quantity::Mean(_) => (mean, quantity(mean, "")),
+            Quantity::Mean(value) => (mean, quantity(mean, if value.name == TIME { "ns" } else { "" })),
             Quantity::Metric(metric) => (mean, quantity(mean, &metric.formula.unit)),
             Quantity::Energy(_) => (mean, quantity(mean, "J")),
         };

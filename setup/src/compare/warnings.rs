@@ -1,5 +1,6 @@
 //! Reasons why two results may differ although the program did not.
 
+use rawpmc_model::Code;
 use rawpmc_model::report::{Backend, Machine, Region, Report, Verdict};
 
 use crate::results::Loaded;
@@ -36,10 +37,11 @@ fn settings(report: &Report) -> [(&'static str, Option<String>); 11] {
     ]
 }
 
-/// A warning if calls of `region` may have wrong counts, or none. A switch harms only `raw` counts.
+/// A warning if calls of `region` may have wrong counts or none, or lack other threads' work. A switch harms only
+/// `raw` counts.
 pub(super) fn about_calls(result: &Loaded, region: &Region) -> Option<String> {
     let harmless =
         if result.report.backend == Backend::Raw { 0 } else { region.calls_with(Verdict::Switched) };
-    (region.disturbed() > harmless)
+    (region.disturbed() > harmless || region.reasons.iter().any(|reason| reason.code == Code::OtherThreads))
         .then(|| format!("`{}` in {}: {}", region.title(), result.name, result.report.verdict_line(region)))
 }

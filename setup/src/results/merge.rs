@@ -51,6 +51,7 @@ pub(crate) fn merge(mut results: Vec<Loaded>, relation: Relation) -> Result<Repo
     merged.executions = reports().try_fold(0_u64, |sum, report| sum.checked_add(report.executions?));
     merged.is_gated = reports().any(|report| report.is_gated);
     merged.is_narrowed = reports().any(|report| report.is_narrowed);
+    merged.is_benchmark = reports().all(|report| report.is_benchmark);
     merged.named_events.clone_from(&first.report.named_events);
     merged.machine = Some(common_machine(&machines));
     merged.notes = notes(&results, &machines);

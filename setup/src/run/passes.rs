@@ -1,12 +1,9 @@
 //! Splitting the events into passes that fit every kind of core that the command may run on.
 
-use std::collections::BTreeSet;
-
 use rawpmc_model::events::BRANCH_EVENTS;
-use rawpmc_model::events::syntax::Entry;
 use rawpmc_model::names::answers_to;
-use rawpmc_model::plan::{Core, passes_for_all};
-use rawpmc_model::{Absent, Code, Error, ErrorKind, Event, Formula, Request, Selection};
+use rawpmc_model::plan::{Core, passes_for_all, passes_spreading_formulas};
+use rawpmc_model::{Absent, Code, Error, Event, Formula, Request, Selection};
 
 /// On which kinds of core of a hybrid the command may run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,12 +16,7 @@ pub(super) enum Kinds {
 /// The fewest passes for `request`. `whole` is what it stands for on all of `cores`, and gets a note
 /// if a metric has to be put together from several passes.
 pub(super) fn split(request: &Request, whole: &mut Selection, cores: &[Core]) -> Result<Vec<Request>, Error> {
-    let passes = match passes_for_all(cores, request, &whole.absent) {
-        Err(error) if error.kind() == ErrorKind::Unavailable && !whole.formulas.is_empty() => {
-            passes_for_all(cores, &with_weak_formulas(request, whole), &whole.absent)?
-        }
-        passes => passes?,
-    };
+    let passes = passes_spreading_formulas(cores, request, whole)?;
     let is_kept_whole = |formula: &Formula| {
         let counted = || formula.expression.names().filter(|name| whole.position(name).is_some());
         passes
@@ -36,22 +28,6 @@ pub(super) fn split(request: &Request, whole: &mut Selection, cores: &[Core]) ->
         whole.notes.push(note.into());
     }
     Ok(passes)
-}
-
-/// `request` as plain events. Those of a formula share a pass if they fit one, and may be split if they do not.
-fn with_weak_formulas(request: &Request, whole: &Selection) -> Request {
-    let weak_set = |formula: &Formula| {
-        let positions =
-            BTreeSet::from_iter(formula.expression.names().filter_map(|name| whole.position(name)));
-        let counted = positions.into_iter().map(|at| &whole.events[at]).filter(|event| event.is_hardware());
-        Entry { events: counted.map(|event| event.name.clone()).collect(), is_set: true, is_weak: true }
-            .text()
-    };
-    let singles = whole.events.iter().map(|event| event.name.clone());
-    let sets = whole.formulas.iter().map(weak_set).filter(|set| !set.is_empty());
-    // The user's lists come along for their braces.
-    let events = singles.chain(sets).chain(request.events.clone()).collect();
-    Request { events, groups: Vec::new(), metrics: Vec::new(), ..request.clone() }
 }
 
 /// One pass with the default events of `whole`, and with branches and their misses, if all that fits `cores`.

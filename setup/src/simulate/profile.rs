@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rawpmc_linux::simulation::{LEDGER, Ledger, PROCESS_CALL_BEGINS, PROCESS_CALL_ENDS};
 use rawpmc_model::{Code, Error, Reason};
 
-use super::dump::{Calls, Costs, Dump, add, is_whole};
+use super::dump::{Calls, Column, Costs, Dump, add, is_whole};
 use super::forks::Forks;
 
 /// The files are `dump.PID.PART`, `dump.PID` at the end of a process, and `log.PID`.
@@ -47,6 +47,7 @@ pub(super) struct Process {
     pub(super) accounts: HashMap<usize, Calls>,
     /// What all threads counted during the calls of each process-wide account.
     pub(super) process_wide: HashMap<usize, Calls>,
+    total: Costs,
     summary: Costs,
     /// The value of `summary` at the start of each such call that is open.
     began: HashMap<usize, Costs>,
@@ -163,6 +164,12 @@ impl Profile {
 }
 
 impl Process {
+    /// Whether signal handlers are known to have run. They are in Callgrind's total and not in its summary, which has
+    /// a few instructions more for each call of a region. So less work than that goes unnoticed.
+    pub(super) fn has_run_signal_handlers(&self) -> bool {
+        self.total[Column::Ir as usize] > self.summary[Column::Ir as usize]
+    }
+
     fn add(&mut self, dump: Dump, is_final: bool) {
         if self.has_ended || dump.blocks.start == 0 {
             *self = Self { is_ambiguous: self.is_ambiguous || self.has_ended, ..Self::default() };
@@ -173,6 +180,7 @@ impl Process {
             sum.count += calls.count;
             add(&mut sum.costs, &calls.costs);
         }
+        add(&mut self.total, &dump.total);
         add(&mut self.summary, &dump.summary);
         let account = |prefix| dump.name.as_ref()?.strip_prefix(prefix)?.parse().ok();
         self.began.extend(account(PROCESS_CALL_BEGINS).map(|account| (account, self.summary)));

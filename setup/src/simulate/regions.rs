@@ -10,6 +10,7 @@ use super::events::{Event, Events};
 use super::profile::{Process, Profile};
 
 const HOT: &str = "beyond 1000 calls of a region on a thread, only the totals are exact, and medians are estimated or absent";
+const HANDLERS: &str = "signal handlers ran. Their work is in the total and, unlike on a PMU, in no region that they interrupted";
 
 /// Gives each region of `saved` its simulated values, or the reason why it has none.
 pub(super) fn complete(saved: &mut Report, profile: &Profile, events: &Events) {
@@ -37,6 +38,7 @@ pub(super) fn complete(saved: &mut Report, profile: &Profile, events: &Events) {
             (Backend::Simulated, Ring::User, vec![], vec![]);
     }
     saved.notes.extend(has_hot_region.then(|| HOT.into()));
+    saved.notes.extend(process.filter(|it| it.has_run_signal_handlers()).map(|_| HANDLERS.into()));
 }
 
 fn no_ledger() -> Reason {

@@ -300,3 +300,42 @@ fn a_median_that_a_merge_estimated_fails_no_program_that_is_unchanged() {
     compare(&scratch.json("report a b c d"), &scratch.json("report a b"), INSTRUCTIONS).expect(0, "Passed");
     assert_eq!(scratch.json("report a c")["regions"][0]["values"]["instructions"]["median"], 24);
 }
+
+/// A saved benchmark, whose iterations each have `instructions` and whose sample has `misses`.
+fn benchmark(iterations: u64, instructions: u64, misses: u64) -> Value {
+    let value = |total: u64| json!({"total": total, "count": 0, "median": null});
+    let values = json!({"instructions": value(iterations * instructions), "llc-misses": value(misses)});
+    let region =
+        json!({"name": "r", "calls": iterations, "verdicts": {"clean": iterations}, "values": values});
+    with(result(&[region]), "benchmark", json!(true))
+}
+
+#[test]
+fn benchmarks_are_gated_on_one_iteration_however_many_make_a_sample() {
+    let old = benchmark(32, 1000, 0);
+    compare(&old, &benchmark(64, 1000, 0), INSTRUCTIONS).expect(0, "Passed: instructions");
+    compare(&old, &benchmark(16, 1030, 0), INSTRUCTIONS).expect(3, "changed by +3.00 %");
+    compare(&old, &benchmark(32, 1000, 2), "--fail-above llc-misses=5").expect(4, "Cannot tell");
+    compare(&benchmark(32, 1000, 128), &benchmark(16, 1000, 128), "--fail-above llc-misses=5")
+        .expect(3, "+100.00 %");
+}
+
+#[test]
+fn a_region_of_all_threads_is_not_gated_against_one_of_a_single_thread() {
+    let (all, one) = (with(once("r", 4000), "process_wide", json!(true)), once("r", 1000));
+    let of_main = with(one.clone(), "thread", json!("main"));
+    for other in [&[one.clone()][..], &[one, of_main]] {
+        let scratch = pair(std::slice::from_ref(&all), other);
+        scratch.run(GATE).expect(4, "cannot be compared: it counts all threads of the process in old");
+        scratch.run("compare new old").expect(0, "only those that enter it in new");
+    }
+}
+
+#[test]
+fn a_comparison_warns_that_other_threads_did_work_which_a_region_lacks() {
+    let lacking = with(once("r", 1000), "reasons", json!(["other threads worked meanwhile"]));
+    let lacking = with(lacking, "reason_codes", json!(["other-threads"]));
+    pair(&[once("r", 4000)], &[lacking])
+        .run(GATE)
+        .expect(0, "`r` in new: clean (other threads worked meanwhile)");
+}

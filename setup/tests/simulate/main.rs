@@ -115,7 +115,9 @@ fn regions_in_c_and_cpp_are_exact_on_several_threads_nested_and_with_many_calls(
         let hot = &region(&result, "hot")["values"]["instructions"];
         assert_eq!([&hot["total"], &hot["median"]], [4500, 3]);
         assert!(hot["max"].is_null() && result["executions"] == 1);
+        assert!(!result["notes"].to_string().contains("signal handlers ran"));
     }
+    assert!(scratch.simulate("-- ./regions 0 signal")["notes"].to_string().contains("signal handlers ran"));
 }
 
 #[inline(always)]

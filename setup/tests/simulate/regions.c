@@ -1,5 +1,7 @@
-// Regions of known length, as C or as C++. The argument is the number of calls of `hot`.
+// Regions of known length, as C or as C++. The argument is the number of calls of `hot`, and a second one
+// asks for a signal.
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 
 #ifdef __cplusplus
@@ -19,6 +21,11 @@ static void *work(void *unused) {
     return unused;
 }
 
+static void handle(int number) {
+    for (int round = 0; round < number * 10; round++)
+        SPIN();
+}
+
 int main(int count, char **words) {
     pthread_t threads[2];
     for (int at = 0; at < 2; at++)
@@ -28,5 +35,7 @@ int main(int count, char **words) {
         pthread_join(threads[at], NULL);
     for (long calls = count > 1 ? atol(words[1]) : 0; calls > 0; calls--)
         IN_REGION("hot", __asm__ __volatile__("nop\nnop\nnop"));
+    if (count > 2 && signal(SIGUSR1, handle) != SIG_ERR)
+        IN_REGION("interrupted", raise(SIGUSR1));
     return 0;
 }

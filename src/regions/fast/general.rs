@@ -1,5 +1,6 @@
 //! The general form of entering and leaving a region, for any back end, verdict and option.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use rawpmc_model::report::{Backend, Verdict};
@@ -120,9 +121,10 @@ impl Recorder {
             let cause = doubt.map(|(verdict, reason)| Cause::Process(verdict, reason));
             let quality =
                 cause.map_or(Quality::CLEAN, |it| self.causes.quality(it, &self.metrics, &self.log));
+            // A reading with `rdpmc` leaves these two as they are, so later calls would get this one's.
             frame.quality = Quality {
-                estimated: self.sample.estimated,
-                missing: self.sample.missing,
+                estimated: take(&mut self.sample.estimated),
+                missing: take(&mut self.sample.missing),
                 is_plain: false,
                 ..quality
             };

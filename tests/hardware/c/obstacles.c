@@ -119,9 +119,18 @@ static int pool(void) {
     return 0;
 }
 
+// A plain call that is not clean follows a process-wide one.
+static int then_plain(void) {
+    measure("solve");
+    rawpmc_region_start("plain");
+    spin(1);
+    usleep(1000);
+    return rawpmc_region_stop("plain");
+}
+
 int main(int argc, char **argv) {
-    const char *names[] = {"older", "opening", "switching-off", "closing", "pool"};
-    int (*programs[])(void) = {older, opening, switching_off, closing, pool};
+    const char *names[] = {"older", "opening", "switching-off", "closing", "pool", "then-plain"};
+    int (*programs[])(void) = {older, opening, switching_off, closing, pool, then_plain};
     for (size_t at = 0; argc == 2 && at < sizeof names / sizeof *names; at++)
         if (strcmp(argv[1], names[at]) == 0)
             return programs[at]();

@@ -115,6 +115,22 @@ fn on_a_set_up_cpu_a_team_has_its_sum_and_a_process_region_says_why_it_has_no_co
     assert_eq!(solve["unavailable_codes"]["instructions"], "cpu-is-set-up");
 }
 
+#[test]
+#[ignore = "needs root and a PMU"]
+fn a_process_region_with_no_counts_takes_none_from_the_next_plain_one() {
+    let _machine = Machine::take();
+    rawpmc("setup -c 1").succeeds();
+    let mut pinned = Command::new("taskset");
+    pinned.args(["-c", "1"]).arg(built("c/obstacles")).arg("then-plain");
+    let report = alone(pinned);
+    assert!(sum(&report, "solve")["unavailable"].to_string().contains("try: a plain region"), "{report}");
+    let plain = sum(&report, "plain");
+    // Another task may have run while it slept.
+    if plain["verdicts"]["invalid"].is_null() {
+        assert_counts(plain, 1_000_000, 10_000);
+    }
+}
+
 fn with_obstacle(name: &str) -> Command {
     let mut program = Command::new(built("c/obstacles"));
     program.arg(name);

@@ -182,6 +182,34 @@ fn a_benchmark_counts_more_events_than_counters_exactly() {
 
 #[test]
 #[ignore = "needs root and a PMU"]
+fn a_groups_sum_is_for_one_iteration_or_operation_even_if_it_fits_no_pass() {
+    let machine = Machine::take();
+    if machine.profile().is_none() {
+        skip!("only the emulator counts flops in any code");
+    }
+    // Efficiency cores have no such events.
+    move_to(machine.cpu_of_each_kind()[0]);
+    // On Skylake, the NMI watchdog leaves `flops-per-cycle` one counter too few.
+    let flops = || rawpmc::Metrics::builder().group("flops");
+    let result = flops().benchmark(thousand_nops).unwrap();
+    let each = result.metric("flop").unwrap() / result.get("instructions").unwrap_or(1000.0);
+    assert!(result.metric("flops-per-cycle").is_some(), "{result}");
+
+    let (mut counters, mut table) =
+        (flops().open_for(rawpmc::Target::ThreadAndChildren).unwrap(), Vec::new());
+    let mut rows = rawpmc::Rows::with(&mut counters).to(&mut table);
+    drop((rows.row(20_000_000, &[]), spin::<10_000_000>()));
+    drop(rows);
+    let table = String::from_utf8(table).unwrap();
+    let mut lines = table.lines().filter(|line| !line.starts_with('#')).map(str::split_whitespace);
+    let (_, cell) = lines.next().unwrap().zip(lines.next().unwrap()).find(|it| it.0 == "flop").unwrap();
+    // The row's events may take turns, so its figure is rough.
+    let ratio = cell.trim_start_matches('~').parse::<f64>().unwrap() / each;
+    assert!((0.1..10.0).contains(&ratio), "{table}{result}");
+}
+
+#[test]
+#[ignore = "needs root and a PMU"]
 fn a_row_counts_all_threads_per_operation() {
     let mut machine = Machine::take();
     machine.set_paranoid(2);

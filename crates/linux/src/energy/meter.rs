@@ -89,9 +89,9 @@ impl Meter {
         self.last.get(domain).map(|energy| energy.joules)
     }
 
-    /// Why [`joules`](Self::joules) may be wrong, or that the region was too short for it.
+    /// Why [`joules`](Self::joules) may be wrong, or is absent.
     pub fn mark(&self, domain: &str) -> Option<String> {
-        self.last.below_resolution(domain).map(String::from).or_else(|| self.last.get(domain)?.mark())
+        self.last.why_absent(domain).map(String::from).or_else(|| self.last.get(domain)?.mark())
     }
 
     /// The last region's energy in all domains.

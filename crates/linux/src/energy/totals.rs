@@ -178,9 +178,17 @@ impl Totals {
         self.find(domain)?.ok()
     }
 
+    /// Why `domain` has no figure. `None` if it has one, or if there is no such domain.
+    pub fn why_absent(&self, domain: &str) -> Option<Reason> {
+        match self.find(domain) {
+            Some(found) => Some(found.err()?.reason()),
+            None => Some(Absent::find(&self.figures().1, domain)?.reason.clone()),
+        }
+    }
+
     /// The reason, if `domain` has no figure only because too little has been measured so far.
     pub fn below_resolution(&self, domain: &str) -> Option<Reason> {
-        Some(self.find(domain)?.err()?.reason()).filter(|reason| reason.code == Code::BelowResolution)
+        self.why_absent(domain).filter(|reason| reason.code == Code::BelowResolution)
     }
 
     fn find(&self, domain: &str) -> Option<Result<Energy, Absence>> {

@@ -7,7 +7,7 @@ mod solver;
 #[cfg(test)]
 mod tests;
 
-pub use kinds::{Core, passes_for_all};
+pub use kinds::{Core, passes_for_all, passes_spreading_formulas};
 pub use passes::{passes, passes_with};
 use solver::FreeCounters;
 

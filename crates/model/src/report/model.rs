@@ -86,6 +86,8 @@ pub struct Report {
     pub is_gated: bool,
     /// Whether `--region` has left regions out.
     pub is_narrowed: bool,
+    /// Whether the calls are the iterations of a benchmark. It chose their number, and knows only their mean.
+    pub is_benchmark: bool,
     /// The measurements that `rawpmc report` merged into it.
     pub merged_from: Vec<Origin>,
     /// Why a better back end was not used, errata, and the like.
@@ -117,6 +119,7 @@ impl Report {
             executions: None,
             is_gated: false,
             is_narrowed: false,
+            is_benchmark: false,
             merged_from: Vec::new(),
             notes: Vec::new(),
             named_events: Vec::new(),

@@ -63,7 +63,7 @@ pub fn all_threads(rows: &[&Region]) -> Result<Region> {
     let counted = rows.iter().filter(|row| has_only_parts || !is_part(row));
     let parts = Vec::from_iter(counted.map(|row| Part::new("a thread", row)));
     let sum = if let [only] = parts[..] { only.region.clone() } else { sum::add_up(&parts)? };
-    Ok(Region { scope: Scope::Whole, ..sum })
+    Ok(Region { scope: if sum.scope == Scope::Process { Scope::Process } else { Scope::Whole }, ..sum })
 }
 
 /// Groups the regions of `lists` that have the same name, parents and thread. Each region comes with the

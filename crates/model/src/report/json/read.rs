@@ -55,6 +55,7 @@ impl Document {
         report.metric_tree = self.tree.map(|tree| tree.0);
         report.timeline = self.timeline.0;
         (report.is_gated, report.is_narrowed) = (self.gated, self.narrowed);
+        report.is_benchmark = self.benchmark;
         report.sweep = self.sweep.0;
         for entry in self.regions.0 {
             let name = entry.name.clone();

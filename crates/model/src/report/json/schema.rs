@@ -39,6 +39,8 @@ pub struct Document<Regions = RegionEntries> {
     pub(super) gated: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) narrowed: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) benchmark: bool,
     #[serde(default, skip_serializing_if = "Lenient::is_empty")]
     pub(super) merged_from: Lenient<Vec<Origin>>,
     #[serde(default)]

@@ -91,6 +91,7 @@ impl Report {
             executions: self.executions.map(Count),
             gated: self.is_gated,
             narrowed: self.is_narrowed,
+            benchmark: self.is_benchmark,
             merged_from: Lenient(self.merged_from.clone()),
             notes: self.notes.clone(),
             named_events: self.named_events.clone(),
