@@ -64,6 +64,29 @@ fn a_file_gives_the_same_code_however_it_was_saved() {
 }
 
 #[test]
+fn text_that_the_assembler_would_take_for_other_instructions_is_refused() {
+    if !has_assembler() {
+        return;
+    }
+    for att in ["mov (%rsi), %rax", "nop\nvaddps %YMM1, %YMM2, %YMM3", "mov %r8b, %r9b"] {
+        assert_refused(&mut asm(&[att]), &["AT&T", "--syntax att"]);
+    }
+    assert_refused(&mut asm(&["nop", "--init", "mov %rsi, %rax"]), &["--init:1", "--syntax att"]);
+    for nasm in ["mov rax, qword [rsi]", "mov rax,QWORD[rsi]", "mov rax, qword ds:[rsi]"] {
+        assert_refused(&mut asm(&[nasm]), &["`qword ptr`"]);
+    }
+    assert_refused(&mut asm(&["imul\u{a0}rax, rax"]), &["no-break spaces"]);
+    // The bytes are those of Intel's manual for `mov rax, [rsi]`.
+    for load in [
+        "mov rax, qword ptr [rsi] # not (%rsi), nor qword [rsi]",
+        ".att_syntax; mov (%rsi), %rax",
+        "n = 4; mov rax, [rsi + 8 %n]",
+    ] {
+        assert_eq!(json(&mut asm(&[load]))["code"], "488b06", "{load}");
+    }
+}
+
+#[test]
 fn a_hex_file_needs_no_option_and_half_an_instruction_is_refused() {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("code.HEX");

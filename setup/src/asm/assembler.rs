@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use elf::ElfBytes;
 use elf::abi::{SHF_ALLOC, SHT_NOTE, SHT_RELA};
 use elf::endian::LittleEndian;
+use iced_x86::Register;
 use rawpmc_model::Error;
 
 use super::job::SharedFile;
@@ -16,6 +17,9 @@ use crate::user::User;
 /// An assembler may complain of each of many lines.
 const MOST_MESSAGES: usize = 10;
 const COMMENT_CURE: &str = "`#` before a comment, since `;` separates instructions";
+/// Without `ptr`, GNU as takes each of these for its number of bytes, and adds that to the address.
+const SIZES: [&str; 11] =
+    ["byte", "word", "dword", "fword", "qword", "mmword", "tbyte", "oword", "xmmword", "ymmword", "zmmword"];
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
 pub(crate) enum Syntax {
@@ -35,6 +39,9 @@ impl Assembler<'_> {
     pub(crate) fn assemble(&self, text: &str, origin: &str) -> Result<Vec<u8>, Error> {
         let source = Source { origin, lines: text.lines().collect() };
         source.refuse_nasm_comment()?;
+        if matches!(self.syntax, Syntax::Intel) {
+            source.refuse_other_syntax()?;
+        }
         // The directive shares the first line, so that the assembler's line numbers are the user's.
         let directive = match self.syntax {
             Syntax::Intel => ".intel_syntax noprefix; ",
@@ -77,6 +84,24 @@ fn cannot_start(cause: io::Error) -> Error {
     }
 }
 
+/// The size in `code` that an address follows with no `ptr`, as in `qword [rsi]` or `qword fs:[0]`.
+fn bare_size(code: &str) -> Option<&'static str> {
+    let is_in_word = |c: char| c.is_alphanumeric() || "_.".contains(c);
+    let is_address = |rest: &str| rest.starts_with('[') || rest.get(1..3) == Some("s:");
+    SIZES.into_iter().find(|size| {
+        let mut places = code.match_indices(size).map(|(at, _)| (&code[..at], &code[at + size.len()..]));
+        places.any(|(before, after)| !before.ends_with(is_in_word) && is_address(after.trim_start()))
+    })
+}
+
+/// Whether `%` stands before the name of a register. Elsewhere it is a remainder.
+fn has_att_register(code: &str) -> bool {
+    let is_register = |name: &str| Register::values().any(|it| format!("{it:?}").eq_ignore_ascii_case(name));
+    let mut names =
+        code.split('%').skip(1).filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric()).next());
+    names.any(|name| name == "st" || is_register(name) || name.strip_suffix('b').is_some_and(is_register))
+}
+
 struct Source<'a> {
     origin: &'a str,
     lines: Vec<&'a str>,
@@ -99,6 +124,25 @@ impl Source<'_> {
             .map_or(Ok(()), |message| Err(Error::invalid(message).with_cure(COMMENT_CURE)))
     }
 
+    /// In Intel's mode, GNU as makes other instructions of AT&T's and NASM's text, and says nothing. It takes
+    /// `mov (%rsi), %rax` for `mov rsi, rax`, and `qword [rsi]` for `[rsi + 8]`.
+    fn refuse_other_syntax(&self) -> Result<(), Error> {
+        let mut is_chosen = false;
+        for (at, line) in self.lines.iter().enumerate() {
+            let code = line.split(['#', '"']).next().unwrap_or_default().to_ascii_lowercase();
+            is_chosen |= code.contains(".att_syntax") || code.contains(".intel_syntax");
+            let (message, cure) = match bare_size(&code) {
+                Some(size) => (format!("GNU as would add `{size}` to the address"), format!("`{size} ptr`")),
+                None if !is_chosen && has_att_register(&code) => {
+                    ("this is AT&T's syntax, and the default is Intel's".into(), "--syntax att".into())
+                }
+                None => continue,
+            };
+            return Err(Error::invalid(self.about_line(at + 1, &message).unwrap_or(message)).with_cure(cure));
+        }
+        Ok(())
+    }
+
     /// The assembler's `messages` about the file `path`, each against the user's line.
     fn refusal(&self, messages: &str, path: &str) -> Error {
         let rewrite = |line: &str| {
@@ -113,8 +157,10 @@ impl Source<'_> {
             messages => Error::invalid(messages),
         };
         let has = |text| self.lines.iter().any(|line| line.contains(text));
-        if has("%") {
-            error.with_cure("--syntax att, if this is AT&T's syntax")
+        if has("\u{a0}") {
+            error.with_cure("plain spaces, since the text has no-break spaces, as one from a web page may")
+        } else if has("//") {
+            error.with_cure("`#` before a comment")
         } else if has(" ;") || has("\t;") {
             error.with_cure(COMMENT_CURE)
         } else {
