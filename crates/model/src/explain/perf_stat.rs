@@ -110,6 +110,12 @@ fn number(text: &str, unit: &str) -> Option<f64> {
     if matches!(unit, "" | "ns") && matches!(last_digits, 3 | 4) { whole(text) } else { decimal(text) }
 }
 
+/// `1.23457E+11`, as a spreadsheet saves a count of twelve digits or more.
+fn scientific(text: &str) -> Option<f64> {
+    let is_scientific = text.starts_with(|c: char| c.is_ascii_digit()) && text.contains(['E', 'e']);
+    is_scientific.then(|| text.replace(',', ".").parse().ok())?.filter(|value: &f64| value.is_finite())
+}
+
 fn count(event: &str, value: Option<f64>, unit: &str, percent_running: Option<f64>) -> Count {
     let value = value.map(|value| if unit == "msec" { value * 1e6 } else { value });
     Count { event: event.into(), value, estimated: percent_running.is_some_and(|percent| percent < 100.0) }
@@ -159,7 +165,7 @@ fn csv_line(line: &str, separator: char) -> Option<Line> {
     });
     let fields = Vec::from_iter(fields.map(|field| field.trim().trim_matches('"')));
     let is_start = |it: &[&str]| {
-        is_value(it[0])
+        (is_value(it[0]) || scientific(it[0]).is_some())
             && (it[1].is_empty() || UNITS.contains(&it[1]))
             && it[2].starts_with(char::is_alphabetic)
     };
@@ -181,7 +187,7 @@ fn csv_line(line: &str, separator: char) -> Option<Line> {
     let after_noise = rest.iter().take(2).position(|field| field.ends_with('%')).map_or(0, |noise| noise + 1);
     let running =
         rest[after_noise..].iter().filter(|field| is_value(field)).nth(1).and_then(|it| decimal(it));
-    Some((place.join(" "), count(&event, number(&value, unit), unit, running)))
+    Some((place.join(" "), count(&event, scientific(&value).or_else(|| number(&value, unit)), unit, running)))
 }
 
 /// `{[PLACE, ]"counter-value" : "VALUE", "unit" : "UNIT", "event" : "EVENT", ..., "pcnt-running" : 100.00, ...}`
@@ -285,6 +291,14 @@ mod tests {
             assert_eq!(counts(&format!("{count};;cycles;5;100;;"))[0].1, Some(1_234_567.0), "{count}");
         }
         assert_eq!(counts("# title\r\"1,234,567\",,cycles,5,100,,\r")[0].1, Some(1_234_567.0));
+    }
+
+    #[test]
+    fn an_interval_whose_count_a_spreadsheet_gave_an_exponent_is_in_the_sum() {
+        for count in ["1.5E+11", "1,5E+11", "15e10"] {
+            let text = format!("1,0;700;;cycles;5;100;;\n2,0;{count};;cycles;5;100;;\n");
+            assert_eq!(counts(&text), [("cycles".to_owned(), Some(150_000_000_700.0), false)], "{count}");
+        }
     }
 
     #[test]
