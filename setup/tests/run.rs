@@ -106,6 +106,7 @@ fn a_command_that_cannot_start_has_the_status_that_a_shell_gives() {
     assert!(
         expect(&mut scratch.rawpmc("run -o out.json -- ./nothing"), 127).1.contains("cannot run ./nothing")
     );
+    assert!(expect(&mut scratch.rawpmc("run -- N=1 true"), 127).1.contains("`env` before it"));
     assert!(expect(&mut scratch.rawpmc("run -- /dev/null"), 126).1.contains("try:"));
     assert!(!scratch.path().join("out.json").exists());
 }

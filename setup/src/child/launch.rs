@@ -114,6 +114,9 @@ impl fmt::Display for NotStarted {
             io::ErrorKind::NotFound if !self.program.contains('/') && Path::new(&self.program).is_file() => {
                 format!("./{}, since the current directory is not on the PATH", self.program)
             }
+            io::ErrorKind::NotFound if self.program.split('/').next().is_some_and(|it| it.contains('=')) => {
+                "`env` before it, since no shell runs the command".into()
+            }
             io::ErrorKind::NotFound => "a program on the PATH, or its full path".into(),
             _ => "a program that its user may execute".into(),
         };

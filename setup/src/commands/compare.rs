@@ -167,15 +167,49 @@ fn words(line: &OsStr) -> Result<Vec<OsString>, Error> {
             Err(Error::invalid(format!("`{line}` needs a shell, and none runs it"))
                 .with_cure("\"sh -c 'COMMAND'\", which counts the shell too"))
         }
+        Some(Ok(words)) if has_expansion(&line.to_string_lossy(), &words) => {
+            let line = printable(&line.to_string_lossy());
+            Err(Error::invalid(format!("`{line}` needs a shell to expand its `$`, and none runs it"))
+                .with_cure("double quotes around the command, so that your shell expands it; or \\$ for the sign itself"))
+        }
         Some(Ok(words)) if !words.is_empty() => Ok(words.into_iter().map(OsString::from).collect()),
         _ => Err(Error::invalid(format!("`{}` is not a command line", printable(&line.to_string_lossy())))
             .with_cure("a program and its arguments in UTF-8, with every quote closed")),
     }
 }
 
-/// Whether `line`, which splits into `words`, has an operator of the shell outside quotes. The test replaces
-/// each operator by a space, which changes the splitting only where the operator was not quoted.
 fn has_operator(line: &str, words: &[String]) -> bool {
-    let blank = |text: &str| text.replace(['<', '>', '|', '&', ';'], " ");
+    has_unquoted(line, words, |text| text.replace(['<', '>', '|', '&', ';', '`'], " "))
+}
+
+/// A program that gets `$N` in place of a number may do no work, and then every gate would pass.
+fn has_expansion(line: &str, words: &[String]) -> bool {
+    let begins_name = |c: char| c.is_ascii_alphanumeric() || "_{(".contains(c);
+    has_unquoted(line, words, |text| {
+        let blank = |(at, c): (usize, char)| {
+            if c == '$' && text[at + 1..].starts_with(begins_name) { ' ' } else { c }
+        };
+        text.char_indices().map(blank).collect()
+    })
+}
+
+/// Whether `line`, which splits into `words`, has outside quotes a sign that `blank` replaces by a space. That
+/// changes the splitting only where the sign was not quoted.
+fn has_unquoted(line: &str, words: &[String], blank: impl Fn(&str) -> String) -> bool {
     shell_words::split(&blank(line)) != Ok(words.iter().map(|word| blank(word)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_only_a_shell_would_expand_is_refused() {
+        for line in ["./a $N", "./a --size=${N}", "./a $(nproc)", "./a `nproc`"] {
+            assert!(words(line.as_ref()).unwrap_err().to_string().contains("needs a shell"), "{line}");
+        }
+        for (line, last) in [("./a sort$", "sort$"), (r"./a \$N", "$N"), ("sh -c 'a $N'", "a $N")] {
+            assert_eq!(words(line.as_ref()).unwrap().pop().unwrap(), last);
+        }
+    }
 }
