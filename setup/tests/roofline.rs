@@ -23,7 +23,7 @@ impl Scratch {
             label: name.into(),
             unit: String::new(),
             expression: Expr::parse(&format!("{name}-count")).unwrap(),
-            better: None,
+            ..Formula::default()
         };
         let formulas = ["flop", "l2-loaded-bytes", "dram-loaded-bytes"].map(metric).into();
         let report = Report { regions: regions.into(), formulas, ..Report::new(Backend::Clock, Ring::User) };

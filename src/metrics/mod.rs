@@ -114,11 +114,12 @@ impl Metrics {
         self.count(&self.sample(), name, &Sample::EMPTY)
     }
 
-    /// A derived metric of the group being counted, such as `ipc`. `None` if an input is absent or
-    /// a divisor is 0.
+    /// A derived metric of the group being counted, such as `ipc`. `None` if an input is absent,
+    /// a divisor is 0, or it is a top-down share that cannot be.
     pub fn metric(&self, name: &str) -> Option<f64> {
-        let formula = Formula::find(&self.counting.selection.formulas, name)?;
-        formula.evaluate(&|event| self.get(event).map(|count| count as f64))
+        let formulas = &self.counting.selection.formulas;
+        Formula::find(formulas, name)?
+            .possible_value(formulas, &|event| self.get(event).map(|count| count as f64))
     }
 
     /// The last region's wall time.

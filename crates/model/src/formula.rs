@@ -1,9 +1,30 @@
 //! Derived metrics: figures that are computed from counts.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 
 use crate::expr::Expr;
 use crate::names::{declared, find_named};
+
+/// The per cents that a node of the top-down tree can have. The margins allow for counters that start a moment apart.
+const POSSIBLE_SHARES: RangeInclusive<f64> = -1.0..=101.0;
+/// By how many points a share may exceed the one that it is a part of, and level 1 may miss 100 %.
+pub(crate) const SHARE_TOLERANCE: f64 = 10.0;
+
+/// What limits a metric that is a node of the top-down tree.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Share {
+    /// The metric that it cannot exceed.
+    pub part_of: Option<String>,
+}
+
+impl Share {
+    /// That of a node at `level` below `parent`. Only down to level 2 is a node in the unit of its parent.
+    pub(crate) fn of_node(level: u8, parent: Option<&String>) -> Self {
+        Self { part_of: parent.filter(|_| level == 2).cloned() }
+    }
+}
 
 /// Which way a figure is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +51,9 @@ pub struct Formula {
     /// fixed list of fields. The record and JSON each store it separately.
     #[serde(skip)]
     pub better: Option<Better>,
+    /// Its limits, if it is a node of the top-down tree. It is stored as `better` is.
+    #[serde(skip)]
+    pub share: Option<Share>,
 }
 
 impl Formula {
@@ -46,5 +70,25 @@ impl Formula {
     /// Its value. `None` if a count is missing or a divisor is zero.
     pub fn evaluate(&self, count: &dyn Fn(&str) -> Option<f64>) -> Option<f64> {
         self.expression.eval(count)
+    }
+
+    /// As [`evaluate`](Self::evaluate), and also `None` for a share that is impossible beside `formulas`.
+    pub fn possible_value(&self, formulas: &[Self], count: &dyn Fn(&str) -> Option<f64>) -> Option<f64> {
+        let value_of = |name: &str| Self::find(formulas, name)?.evaluate(count);
+        self.evaluate(count).filter(|&value| self.why_impossible(value, value_of).is_none())
+    }
+
+    /// Why `value` cannot be its share. `value_of` gives the other metrics of the same counts.
+    pub(crate) fn why_impossible(
+        &self,
+        value: f64,
+        value_of: impl Fn(&str) -> Option<f64>,
+    ) -> Option<String> {
+        let fault = match self.share.as_ref()?.part_of.as_deref().and_then(value_of) {
+            _ if !POSSIBLE_SHARES.contains(&value) => "no share can be",
+            Some(whole) if value > whole + SHARE_TOLERANCE => "is more than the node above it",
+            _ => return None,
+        };
+        Some(format!("its formula gives {value:.0} %, which {fault}, so it does not suit these counts"))
     }
 }

@@ -31,6 +31,6 @@ pub use constants::Constants;
 pub use cpu_list::{CpuList, MOST_CPUS};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Absent, Counter, Encoding, Event, Origin, Request, Ring, Selection, Software};
-pub use formula::{Better, Formula};
+pub use formula::{Better, Formula, Share};
 pub use kernel_event::{Breakpoint, KernelEvent};
 pub use reason::{Code, Reason, joined};

@@ -82,7 +82,7 @@ impl Record {
 mod tests {
     use super::*;
     use crate::event::{Absent, Encoding, Event, Origin, Software};
-    use crate::formula::{Better, Formula};
+    use crate::formula::{Better, Formula, Share};
     use crate::reason::Code;
 
     const FORMAT_1: &[u8] = include!("../tests/samples/record-1.in");
@@ -105,7 +105,13 @@ mod tests {
                     Software::PageFaults.event(),
                     event("l2-misses", "L2 Misses", Ring::Kernel, 0x3f24, Some(5)),
                 ],
-                formulas: vec![Formula { name, label, unit, expression: expression.into(), better: None }],
+                formulas: vec![Formula {
+                    name,
+                    label,
+                    unit,
+                    expression: expression.into(),
+                    ..Formula::default()
+                }],
                 absent: vec![Absent {
                     name: "cycles".into(),
                     reason: crate::reason::Code::Unknown.because("why"),
@@ -136,6 +142,15 @@ mod tests {
         record.selection.formulas[0].better = Some(Better::Lower);
         // One formula whose direction is the second, and one absent event with no code.
         let bytes = rawpmc_read::record::seal(&[FIELDS, b"\x01\x01\x01\x01\x00"].concat());
+        assert_eq!(record.to_bytes(), bytes);
+        assert_eq!(Record::from_bytes(&bytes), Ok(record));
+    }
+
+    #[test]
+    fn the_limits_of_a_share_follow_the_directions_and_the_codes() {
+        let mut record = format_1();
+        record.selection.formulas[0].share = Some(Share { part_of: Some("a".into()) });
+        let bytes = rawpmc_read::record::seal(&[FIELDS, b"\x01\x00\x01\x00", b"\x01\x01\x01\x01a"].concat());
         assert_eq!(record.to_bytes(), bytes);
         assert_eq!(Record::from_bytes(&bytes), Ok(record));
     }

@@ -2,7 +2,6 @@
 
 use indexmap::IndexSet;
 use maud::{Markup, html};
-use rawpmc_model::Formula;
 use rawpmc_model::names::UNCORE_TIME;
 use rawpmc_model::report::text::{duration, printable};
 use rawpmc_model::report::{Period, Report, Style, TIME, TSC, Value};
@@ -60,12 +59,16 @@ fn all_series(report: &Report, periods: &[Period]) -> Vec<Series> {
         levels: periods.iter().map(|period| level(period).filter(|level| level.is_finite())).collect(),
     };
     let mut all = Vec::new();
-    for formula in &report.plotted_formulas() {
+    let formulas = report.plotted_formulas();
+    for formula in &formulas {
+        let evaluate = |period: &Period, parts: f64| {
+            formula.possible_value(&formulas, &|name| Some(period.total(name)? as f64 / parts))
+        };
         // A ratio is the same for a part of a period, and a sum such as of bytes is not.
-        let is_sum = periods.iter().any(|it| evaluate(formula, it, 1.0) != evaluate(formula, it, 2.0));
+        let is_sum = periods.iter().any(|it| evaluate(it, 1.0) != evaluate(it, 2.0));
         let name = if formula.label.is_empty() { &formula.name } else { &formula.label };
         let label = format!("{name}{}", if is_sum { " per second" } else { "" });
-        all.push(series(label, &formula.unit, &|period| evaluate(formula, period, seconds(period)?)));
+        all.push(series(label, &formula.unit, &|period| evaluate(period, seconds(period)?)));
     }
     for domain in IndexSet::<_>::from_iter(periods.iter().flat_map(|period| period.energy.keys())) {
         let watts = |period: &Period| period.energy.get(domain).map(|draw| draw.joules / draw.seconds);
@@ -86,10 +89,6 @@ fn all_series(report: &Report, periods: &[Period]) -> Vec<Series> {
 /// For how long the counting was on.
 fn seconds(period: &Period) -> Option<f64> {
     Some(period.total(TIME)? as f64 / 1e9)
-}
-
-fn evaluate(formula: &Formula, period: &Period, parts: f64) -> Option<f64> {
-    formula.evaluate(&|name| Some(period.total(name)? as f64 / parts))
 }
 
 fn plot(series: &Series, periods: &[Period], end: u64) -> Markup {

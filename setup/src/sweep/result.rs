@@ -86,6 +86,7 @@ fn per_work(regions: &[Region]) -> Vec<Formula> {
                 unit: event_unit.into(),
                 expression: format!("{event} / {}", declared(unit)).as_str().into(),
                 better: Some(Better::Lower),
+                share: None,
             };
             let has_operands =
                 |region: &Region| formula.expression.names().all(|it| region.value(it).is_some());

@@ -126,7 +126,9 @@ impl<'a, W: Write> Events<'a, W> {
 fn arguments<'a>(counts: &[Count<'a>], formulas: &'a [Formula]) -> Arguments<'a> {
     let mut args = Arguments::from_iter(counts.iter().map(|&(name, count, _)| (name, count.into())));
     let count_of = |name: &str| Some(find_named(counts, name, |count| (count.0, ""))?.1 as f64);
-    args.extend(formulas.iter().filter_map(|it| Some((&it.name[..], it.evaluate(&count_of)?.into()))));
+    args.extend(
+        formulas.iter().filter_map(|it| Some((&it.name[..], it.possible_value(formulas, &count_of)?.into()))),
+    );
     let estimates = Vec::from_iter(counts.iter().filter(|count| count.2).map(|count| count.0));
     args.extend((!estimates.is_empty()).then(|| ("estimated", estimates.join(", ").into())));
     args

@@ -128,8 +128,9 @@ impl Counters {
 
     /// A derived metric of the group being counted, as `Metrics::metric` gives it.
     pub fn metric(&self, name: &str) -> Option<f64> {
-        let formula = Formula::find(&self.attached.events.selection.formulas, name)?;
-        formula.evaluate(&|event| self.get(event).map(|count| count as f64))
+        let formulas = &self.attached.events.selection.formulas;
+        Formula::find(formulas, name)?
+            .possible_value(formulas, &|event| self.get(event).map(|count| count as f64))
     }
 
     /// The last region's wall time.

@@ -103,6 +103,7 @@ impl Channels {
                 unit: unit.into(),
                 expression: expression.into(),
                 better,
+                share: None,
             });
         };
         let kinds = [

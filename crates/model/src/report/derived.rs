@@ -1,7 +1,5 @@
 //! The metrics, absences and verdicts of a region, which every format derives in the same way.
 
-use std::ops::RangeInclusive;
-
 use indexmap::{IndexMap, IndexSet};
 
 use super::model::{Backend, Energy, Region, Report};
@@ -27,12 +25,6 @@ pub struct Metric<'a> {
     /// Whether its counts are from several passes that are not known to have run alike.
     pub passes_differ: bool,
 }
-
-/// How far from 100 % the shares may add up before they name no bottleneck.
-pub(super) const TOLERANCE: f64 = 10.0;
-
-/// The per cents that a node of the top-down tree can have. The margins allow for counters that start a moment apart.
-const POSSIBLE_SHARES: RangeInclusive<f64> = -1.0..=101.0;
 
 /// `formula` over the totals of `region`, each divided by `divisor`.
 pub(super) fn evaluate<'a>(
@@ -73,23 +65,11 @@ impl Report {
         divisor: f64,
     ) -> Result<Metric<'a>, Reason> {
         let metric = evaluate(formula, region, divisor).map_err(|cause| Code::NoValue.because(cause))?;
-        let Some(node) = self.metric_tree.as_ref().and_then(|tree| tree.nodes.get(&formula.name)) else {
-            return Ok(metric);
-        };
-        // Only down to level 2 is a node in the unit of its parent.
-        let parent = node.parent.as_ref().filter(|_| node.level == 2);
-        let parent =
-            parent.and_then(|name| evaluate(Formula::find(&self.formulas, name)?, region, divisor).ok());
-        let fault = match parent {
-            _ if !POSSIBLE_SHARES.contains(&metric.value) => "no share can be",
-            Some(parent) if metric.value > parent.value + TOLERANCE => "is more than the node above it",
-            _ => return Ok(metric),
-        };
-        let cause = format!(
-            "its formula gives {:.0} %, which {fault}, so it does not suit these counts",
-            metric.value
-        );
-        Err(Code::NoValue.because(cause))
+        let value_of =
+            |name: &str| Some(evaluate(Formula::find(&self.formulas, name)?, region, divisor).ok()?.value);
+        formula
+            .why_impossible(metric.value, value_of)
+            .map_or(Ok(metric), |cause| Err(Code::NoValue.because(cause)))
     }
 
     /// The formulas that have a result over the totals of `region`.

@@ -2,10 +2,11 @@
 
 use indexmap::IndexSet;
 
-use super::derived::{Metric, TOLERANCE};
+use super::derived::Metric;
 use super::metric_tree::{MetricTree, TreeNode};
 use super::model::{Region, Report};
 use crate::event::Absent;
+use crate::formula::SHARE_TOLERANCE;
 
 /// One node of the tree, in one region.
 #[derive(Clone, Debug)]
@@ -67,7 +68,7 @@ impl Report {
             tree.children(None).map(|(name, _)| Some(self.metric(region, name)?.value)).sum();
         let fault = match sum {
             None => Some("level 1 is not complete".into()),
-            Some(sum) if (sum - 100.0).abs() > TOLERANCE => {
+            Some(sum) if (sum - 100.0).abs() > SHARE_TOLERANCE => {
                 Some(format!("the shares of level 1 add up to {sum:.0} %, so the counts disagree"))
             }
             Some(_) => None,

@@ -1,6 +1,7 @@
 //! The top-down method's shares of the pipeline's slots, as a sentence and a bar.
 
-use super::derived::{Metric, TOLERANCE};
+use super::derived::Metric;
+use crate::formula::SHARE_TOLERANCE;
 
 /// A top-level category, and the two into which level 2 splits it.
 #[derive(Debug, PartialEq)]
@@ -81,7 +82,7 @@ impl TopDown {
         }
         let sum: f64 = found.iter().map(|(_, percent)| percent).sum();
         let &(largest, percent) = found.iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| sum > 0.0)?;
-        let bottleneck = ((sum - 100.0).abs() <= TOLERANCE).then_some(largest.label);
+        let bottleneck = ((sum - 100.0).abs() <= SHARE_TOLERANCE).then_some(largest.label);
         let sentence = if bottleneck.is_none() {
             format!("No bottleneck can be named: the shares add up to {sum:.0} %, so the counts disagree.")
         } else {

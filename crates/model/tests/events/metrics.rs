@@ -6,6 +6,7 @@ use std::fs;
 use rawpmc_model::events::{MetricScope, Table, description_of, select, syntax, table_names};
 use rawpmc_model::plan::{passes_with, plan_with};
 use rawpmc_model::processor::Processor;
+use rawpmc_model::report::{Backend, Document, Region, Report, Value, Verdict};
 use rawpmc_model::{Better, Code, Constants, Error, ErrorKind, Request, Selection};
 
 use crate::{assert_says, events, groups, model, table};
@@ -149,6 +150,41 @@ fn amds_formulas_keep_their_own_retiring_beside_ours() {
     let expected = [("retiring_fastpath", 30.0), ("retiring_microcode", 10.0)];
     assert_worked("amdzen4", &metrics("retiring_group"), &counts, &expected);
     assert_worked("amdzen4", &metrics("light-operations"), &counts, &[("light-operations", 30.0)]);
+}
+
+#[test]
+fn an_impossible_share_is_absent_wherever_it_is_worked_out() {
+    // Zen 4 has 6 slots a cycle, so 100 cycles have 600.
+    let counts = [
+        ("ex_ret_ops", 120),
+        ("de_src_op_disp.all", 60),
+        ("ex_ret_ucode_ops", 300),
+        ("de_no_dispatch_per_slot.backend_stalls", 900),
+    ];
+    let count = |name: &str| counts.iter().find(|it| it.0 == name).map_or(100, |it| it.1);
+    for (name, expected) in [
+        ("retiring", Ok(20.0)),
+        ("bad_speculation", Err("-10 %, which no share can be")),
+        ("backend_bound", Err("150 %, which no share can be")),
+        ("backend-bound", Err("150 %, which no share can be")),
+        ("retiring_microcode", Err("50 %, which is more than the node above it")),
+        ("heavy-operations", Err("50 %, which is more than the node above it")),
+    ] {
+        let selection = selected("amdzen4", &metrics(&format!("retiring,{name}")));
+        let formula = selection.formulas.iter().find(|formula| formula.name == name).unwrap();
+        let value = formula.possible_value(&selection.formulas, &|name| Some(count(name) as f64));
+        assert_eq!(value, expected.ok(), "{name}");
+
+        let value = |name: &str| Value::single(name, name, count(name), count(name));
+        let values = selection.events.iter().map(|event| value(&event.name)).collect();
+        let mut report = Report::of_selection(Backend::Perf, selection.events[0].ring, &selection);
+        report.regions.push(Region { values, ..Region::single("r", Verdict::Clean, None) });
+        let saved = serde_json::from_str::<Document>(&report.to_json()).unwrap().into_report().unwrap();
+        for report in [report, saved] {
+            assert_eq!(report.metric(&report.regions[0], name).map(|it| it.value), expected.ok(), "{name}");
+            assert!(expected.err().is_none_or(|why| report.to_string().contains(why)), "{report}");
+        }
+    }
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::event::Ring;
 use crate::events::reason;
 use crate::expr::{Expr, as_operand};
-use crate::formula::Formula;
+use crate::formula::{Formula, Share};
 use crate::names::{TIME, TSC, find_named, is_same_request};
 use crate::reason::{Code, Reason};
 
@@ -81,7 +81,8 @@ impl<'a> Expansion<'a> {
         let expression = self.find_events(&written, &group.events)?;
         let label = metric.label.clone().unwrap_or_else(|| name.into());
         let (unit, better) = (metric.unit.clone(), metric.better);
-        Ok(self.finish(Formula { name: name.into(), label, unit, expression, better }))
+        let share = metric.level.map(|level| Share::of_node(level, metric.parent.as_ref()));
+        Ok(self.finish(Formula { name: name.into(), label, unit, expression, better, share }))
     }
 
     /// Expands an entry of `[vendor_metrics]`.
@@ -91,7 +92,8 @@ impl<'a> Expansion<'a> {
         let expression = scaled(self.find_events(&written, &[])?, metric.scale.unwrap_or(1.0))?;
         self.events.iter().try_for_each(|event| self.check_rights(event))?;
         let (unit, better) = (metric.unit.clone().unwrap_or_default(), metric.better);
-        Ok(self.finish(Formula { name: name.into(), label: name.into(), unit, expression, better }))
+        let share = metric.level.map(|level| Share::of_node(level, metric.parent.as_ref()));
+        Ok(self.finish(Formula { name: name.into(), label: name.into(), unit, expression, better, share }))
     }
 
     fn finish(mut self, mut formula: Formula) -> ExpandedMetric {

@@ -123,6 +123,8 @@ pub struct Metric {
     #[serde(default)]
     pub unit: String,
     pub better: Option<Better>,
+    pub level: Option<u8>,
+    pub parent: Option<String>,
 }
 
 /// One of the vendor's metrics. Other formulas and thresholds see its value before `scale` is applied.

@@ -6,7 +6,7 @@ use super::schema::{Document, FormulaEntry, RegionEntry, ValueEntry};
 use super::tolerant::{Count, Object};
 use crate::error::Error;
 use crate::event::{Absent, Ring};
-use crate::formula::Formula;
+use crate::formula::{Formula, Share};
 use crate::names::{TIME, TOTAL, TSC};
 use crate::reason::{Code, Reason};
 use crate::report::runs::is_lower_bound;
@@ -49,10 +49,14 @@ impl Document {
         let commit_time = self.commit_time.map(|Count(time)| time);
         report.revision =
             Revision { label: self.label, commit: self.commit, commit_time, is_dirty: self.dirty };
-        let formula = |FormulaEntry { formula, better }| Formula { better, ..formula };
+        report.metric_tree = self.tree.map(|tree| tree.0);
+        let formula = |FormulaEntry { formula, better, share }| {
+            let node = report.metric_tree.as_ref().and_then(|tree| tree.nodes.get(&formula.name));
+            let share = share.or(node.map(|node| Share::of_node(node.level, node.parent.as_ref())));
+            Formula { better, share, ..formula }
+        };
         report.formulas = self.formulas.into_iter().map(formula).collect();
         report.named_events = self.named_events;
-        report.metric_tree = self.tree.map(|tree| tree.0);
         report.timeline = self.timeline.0;
         (report.is_gated, report.is_narrowed) = (self.gated, self.narrowed);
         report.is_benchmark = self.benchmark;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tolerant::{Count, Lenient, Object};
 use crate::event::Ring;
-use crate::formula::{Better, Formula};
+use crate::formula::{Better, Formula, Share};
 use crate::reason::Code;
 use crate::report::{Across, Machine, MetricTree, Origin, Pass, Percentiles, Period, Point, Run};
 
@@ -70,6 +70,8 @@ pub(super) struct FormulaEntry {
     pub formula: Formula,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub better: Option<Better>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share: Option<Share>,
 }
 
 #[derive(Serialize, Deserialize)]

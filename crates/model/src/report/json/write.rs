@@ -76,7 +76,11 @@ impl Report {
     }
 
     fn document(&self, regions: impl Iterator<Item = impl Borrow<Region>>) -> impl Serialize {
-        let formula = |formula: &Formula| FormulaEntry { formula: formula.clone(), better: formula.better };
+        let formula = |formula: &Formula| FormulaEntry {
+            formula: formula.clone(),
+            better: formula.better,
+            share: formula.share.clone(),
+        };
         Document {
             format: FORMAT,
             backend: self.backend.to_string(),
