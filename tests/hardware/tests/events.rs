@@ -117,7 +117,12 @@ fn each_group_of_each_core_gives_all_its_metrics() {
                     let [name, label] = ["name", "label"].map(|key| metric[key].as_str().unwrap());
                     // A real loop may never miss a cache, which leaves a rate with no divisor.
                     let has_value = metrics.metric(name).is_some() && metrics.to_string().contains(label);
-                    assert!(has_value || machine.profile().is_none(), "{name}:\n{metrics}");
+                    // The emulator's signatures give top-down shares that cannot be, and those must say so.
+                    let is_impossible =
+                        |line: &str| line.contains(name) && line.contains("its formula gives");
+                    let is_refused =
+                        metrics.metric(name).is_none() && metrics.to_string().lines().any(is_impossible);
+                    assert!(has_value || is_refused || machine.profile().is_none(), "{name}:\n{metrics}");
                 }
             });
         }

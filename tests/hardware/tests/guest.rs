@@ -188,7 +188,8 @@ fn kvm_guest_topdown_counts_its_slots_on_a_general_counter() {
         let total = run(options, &[LOOP])[0].take();
         let count = |event| total["values"][event]["total"].as_u64().unwrap();
         assert_eq!(count("slots"), 18 * count("instructions"), "{total}");
-        assert!(total["metrics"]["memory-bound"].is_number(), "{total}");
+        // The signature of the memory's slots is thousands of times the slots.
+        assert!(total["unavailable"]["memory-bound"].to_string().contains("no share can be"), "{total}");
     }
     rawpmc("setup -c 1 -g topdown").succeeds();
 }

@@ -163,7 +163,10 @@ fn top_down_on_a_hybrid_keeps_the_command_on_the_performance_cores() {
     let outcome = run("-g topdown", &["grep", "Cpus_allowed_list", "/proc/self/status"]).succeeds();
     assert!(outcome.stdout.ends_with(&format!("\t{cores}")), "{outcome:?}");
     let result = result(&outcome);
-    assert!(result["regions"][0]["metrics"].get("retiring").is_some(), "{result}");
+    // The emulator's signatures give a share that cannot be, but only counted events give a figure at all.
+    let total = &result["regions"][0];
+    let is_impossible = total["unavailable"]["retiring"].to_string().contains("no share can be");
+    assert!(total["metrics"]["retiring"].is_number() || is_impossible, "{result}");
     assert!(result["notes"].to_string().contains(&format!("kept on CPUs {}", cores.trim())), "{result}");
 }
 
