@@ -59,7 +59,9 @@ pub(super) fn definition(entry: &Entry, all: &[&Entry]) -> Result<VendorDefiniti
         Err(lack) => metric.needs = Some(lack),
     }
     metric.threshold = threshold(entry.value("Threshold"), all);
-    metric.unit = entry.field("UnitOfMeasure")?.map(|unit| if unit == "percent" { "%" } else { unit }.into());
+    metric.unit = entry
+        .field("UnitOfMeasure")?
+        .map(|unit| if unit.eq_ignore_ascii_case("percent") { "%" } else { unit }.into());
     metric.scope = match entry.field("ResolutionLevels")? {
         Some(levels) if levels.contains("THREAD") => None,
         Some(levels) if levels.contains("CORE") => Some(MetricScope::Core),

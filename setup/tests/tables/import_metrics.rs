@@ -44,7 +44,7 @@ fn intels_notation_becomes_a_tables() {
         node("Mine_A", "uops_issued.any:c1:e1 / uops_issued.any:u0x2 if baclears.any > = 1 else 0",
              json!({"BaseFormula": "metric_TMA_..Mine_A(%) > 10"})),
         node("Mine_B", "baclears.any:USER / tma_mine_a", json!({"Formula": "metric_TMA_..Mine_B(%) >0.1 && metric_TMA_..Mine_A(%) >0.2"})),
-        {"MetricName": "mine_c", "Formula": "100 * a / b", "UnitOfMeasure": "percent",
+        {"MetricName": "mine_c", "Formula": "100 * a / b", "UnitOfMeasure": "PERCENT",
          "Events": [{"Name": "BACLEARS.ANY", "Alias": "a"}], "Constants": [{"Name": "20", "Alias": "b"}]},
     ]});
     let first = "{cpu/UOPS_ISSUED.ANY,cmask=1,edge=1/} / {cpu/UOPS_ISSUED.ANY,umask=0x2/} if BACLEARS.ANY >= 1 else 0";
@@ -56,6 +56,7 @@ fn intels_notation_becomes_a_tables() {
             "mine_c": ["100 * BACLEARS.ANY / 20", null, 1.0, "thread", null],
         })
     );
+    assert_eq!(imported(&list, &["unit"])["mine_c"], json!(["%"]));
 }
 
 #[test]
