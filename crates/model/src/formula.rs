@@ -21,7 +21,7 @@ pub struct Share {
 
 impl Share {
     /// That of a node at `level` below `parent`. Only down to level 2 is a node in the unit of its parent.
-    pub(crate) fn of_node(level: u8, parent: Option<&String>) -> Self {
+    pub fn of_node(level: u8, parent: Option<&String>) -> Self {
         Self { part_of: parent.filter(|_| level == 2).cloned() }
     }
 }
