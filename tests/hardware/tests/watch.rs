@@ -241,7 +241,9 @@ fn a_commands_timeline_agrees_with_perf_and_keeps_its_regions() {
     for options in ["", "-c 1"] {
         let run =
             format!("run -e instructions -I 50 --format json --user root {options} -- {SUBJECT} regions 60");
-        let output = rawpmc(&run).succeeds().stderr;
+        // On a busy host, other tasks may take enough of the CPU to make a try invalid.
+        let mut tries = (0..5).map(|_| rawpmc(&run).succeeds().stderr);
+        let output = tries.find(|output| !output.contains("other tasks had over")).expect("a quiet try");
         // The library's own work is left out, apart from what of it was under way at the end of an interval.
         let total = totals(&output)[""]["counts"]["instructions"].as_u64().unwrap();
         assert!(total.abs_diff(theirs) < 2_000_000, "{output}");
