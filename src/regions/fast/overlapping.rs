@@ -62,23 +62,17 @@ impl Recorder {
 
     /// Ends the innermost call as invalid, since it has another call's work.
     pub fn abandon(&mut self) {
-        self.end_as_invalid(Cause::Interleaved);
+        self.end_marked(Cause::Interleaved);
     }
 
     /// Ends the innermost call as invalid, since it lacks part of its work.
     pub fn cut_short(&mut self) {
-        self.end_as_invalid(Cause::CutShort);
+        self.end_marked(Cause::CutShort);
     }
 
     /// Ends the innermost call as unchecked, since other tasks of its thread may have run during it.
     pub fn leave_suspended(&mut self) {
         self.end_marked(Cause::Suspended);
-    }
-
-    fn end_as_invalid(&mut self, cause: Cause) {
-        // The counts of all threads would bring their own verdict.
-        self.frames[self.depth].process = None;
-        self.end_marked(cause);
     }
 
     /// The calls around it keep their verdict.
